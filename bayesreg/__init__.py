@@ -1,0 +1,1 @@
+"""Regularised regression in which a prior is a penalty."""

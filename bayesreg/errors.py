@@ -1,0 +1,38 @@
+"""The error and the warnings that the package raises, and help with their wording."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class InputError(ValueError):
+    """The data or the request cannot work. The message names the cause and what would."""
+
+
+class DataWarning(UserWarning):
+    """Part of the data was set aside, or read in a way that the user should know about."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A result falls short of its check. The message gives a remedy."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn, pointing at the first line outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Quote the first few items for a message: `'a', 'b' and 3 more`."""
+    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
+    if len(shown) > most:
+        return f"{', '.join(shown[:most])} and {len(shown) - most} more"
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
