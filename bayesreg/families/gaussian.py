@@ -1,0 +1,41 @@
+"""Normal errors."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesreg.arrays import Floats, Traced
+from bayesreg.families.base import Family, Noise, even_shares
+from bayesreg.hyper import Distribution, HalfT, Setting
+
+
+class Gaussian(Family):
+    """y ~ N(eta, sigma^2)."""
+
+    name = "gaussian"
+    equation = "y ~ Normal(η, sigma²)"
+    parameters = ("sigma",)
+    quadratic = True
+
+    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.Normal(eta, noise["sigma"])
+
+    def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        sigma = noise["sigma"]
+        return -0.5 * ((y - eta) / sigma) ** 2 - np.log(np.sqrt(2 * np.pi) * sigma)
+
+    def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return (y - eta) / noise["sigma"] ** 2
+
+    def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return np.ones_like(eta) / noise["sigma"] ** 2
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
+        return rng.normal(eta, noise["sigma"])
+
+    def replicate(self, eta: Floats, noise: Noise) -> Floats:
+        return eta + noise["sigma"] * ndtri(even_shares(eta.shape[1]))
+
+    def defaults(self, y_sd: float) -> dict[str, Setting]:
+        return {"sigma": HalfT(3.0, y_sd)}

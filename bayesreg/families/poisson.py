@@ -1,0 +1,62 @@
+"""Counts whose variance is their mean."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.design import Recipe
+from bayesreg.families.base import Family, Noise, refuse_values
+from bayesreg.hyper import Distribution
+
+# NumPy draws Poisson counts only up to about 9e18. Beyond this the noise is below rounding.
+_LARGEST_RATE = 1e18
+
+
+class Poisson(Family):
+    """y ~ Poisson(exp(eta))."""
+
+    name = "poisson"
+    equation = "y ~ Poisson(exp(η))"
+    ratio = "rate ratio"
+    discrete = True
+
+    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        import jax.numpy as jnp
+        import numpyro.distributions as dist
+
+        return dist.Poisson(jnp.exp(eta), validate_args=False)
+
+    def loss(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return self.mean(eta) - y * eta
+
+    def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return -self.loss(y, eta, noise) - gammaln(y + 1)
+
+    def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return y - self.mean(eta)
+
+    def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return self.mean(eta)
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
+        return counts(rng, self.mean(eta))
+
+    def mean(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(eta)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def escape(self, y: Floats) -> Ints:
+        return -(y == 0).astype(int)
+
+    def check(self, y: Floats | None, recipe: Recipe) -> None:
+        super().check(y, recipe)
+        if y is not None:
+            needs = "counts 0, 1, 2, ... (for rates, give the counts and an exposure)"
+            refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), y, recipe)
+
+
+def counts(rng: np.random.Generator, rate: Floats) -> Floats:
+    return np.where(rate < _LARGEST_RATE, rng.poisson(np.minimum(rate, _LARGEST_RATE)), rate)

@@ -1,0 +1,28 @@
+"""The Gaussian prior, whose mode is ridge regression."""
+
+from dataclasses import dataclass
+
+from bayesreg.arrays import Traced
+from bayesreg.hyper import Distribution
+from bayesreg.priors.base import ScaledPrior
+from bayesreg.priors.block import Block
+from bayesreg.proximal import L2, Penalty
+
+
+@dataclass(frozen=True)
+class Gaussian(ScaledPrior):
+    """w ~ N(0, scale^2), for each coefficient.
+
+    It shrinks every coefficient and sets none to zero.
+    """
+
+    power = 2
+    equation = "p(w) ∝ exp(-Σ w² / (2 scale²))"
+
+    def penalty(self, block: Block) -> Penalty:
+        return L2(block.factors, block.signs)
+
+    def given_scale(self, scale: Traced, block: Block) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.Normal(0.0, scale / block.spread(block.factors) ** 0.5)

@@ -1,0 +1,79 @@
+"""The group-lasso prior, whose mode keeps or drops whole groups."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.errors import InputError, listing
+from bayesreg.priors.block import Block, by_term
+from bayesreg.priors.norm import NormPrior
+from bayesreg.proximal import GroupL2, Penalty
+
+
+@dataclass(frozen=True)
+class GroupLasso(NormPrior):
+    """R(w) is the sum over groups of sqrt(size) norm(w_group).
+
+    `groups` is a label for each term, or a dict of labels by term or group. A term without a
+    label stays in its part of the formula, so by default a factor's columns are one group.
+    """
+
+    groups: Any = None
+
+    equation = "p(w) ∝ exp(-Σ √size ‖w_group‖ / scale)"
+
+    def labels(self, block: Block) -> Ints:
+        """Each term's group, numbered from 0. Unpenalised terms are groups apart."""
+        given = by_term(block.recipe, "groups", self.groups, None)
+        own = [
+            ("formula", block.recipe.groups[j]) if given[j] is None else ("user", given[j])
+            for j in block.positions
+        ]
+        return pd.factorize(pd.Series(list(zip(own, block.factors > 0, strict=True))))[0]
+
+    def resolve(self, block: Block) -> Self:
+        labels = self.labels(block)
+        uneven = block.factors != _by_group(block.factors, labels)[labels]
+        if uneven.any():
+            terms = block.take(np.isin(labels, labels[uneven])).terms
+            raise InputError(
+                f"A group has one penalty factor, but they differ among {listing(terms)}."
+            )
+        return super().resolve(block)
+
+    def penalty(self, block: Block) -> Penalty:
+        return GroupL2(self.labels(block), block.factors, block.signs)
+
+    def norm(self, w: Traced, block: Block) -> Traced:
+        import jax.numpy as jnp
+
+        labels, sizes, rates = self._groups(block)
+        squares = jnp.zeros(len(sizes)).at[labels].add(jnp.sum(w**2, axis=1))
+        return rates @ jnp.sqrt(squares)
+
+    def unit_sd(self, block: Block) -> Traced:
+        return block.spread(1 / block.factors)
+
+    def direction(self, key: Traced, block: Block) -> Traced:
+        """Each group is a uniform direction times a Gamma(size, rate) length."""
+        import jax
+        import jax.numpy as jnp
+
+        labels, sizes, rates = self._groups(block)
+        first, second = jax.random.split(key)
+        z = jax.random.normal(first, (block.size, len(block.recipe.responses)))
+        norms = jnp.sqrt(jnp.zeros(len(sizes)).at[labels].add(jnp.sum(z**2, axis=1)))
+        return z * (jax.random.gamma(second, sizes) / rates / norms)[labels, None]
+
+    def _groups(self, block: Block) -> tuple[Ints, Floats, Floats]:
+        labels = self.labels(block)
+        sizes = np.bincount(labels) * float(len(block.recipe.responses))
+        return labels, sizes, np.sqrt(sizes) * _by_group(block.factors, labels)
+
+
+def _by_group(values: Floats, labels: Ints) -> Floats:
+    """The value of each group's first term."""
+    return values[np.unique(labels, return_index=True)[1]]

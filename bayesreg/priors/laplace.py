@@ -1,0 +1,27 @@
+"""The Laplace prior, whose mode is the lasso."""
+
+from dataclasses import dataclass
+
+from bayesreg.arrays import Traced
+from bayesreg.hyper import Distribution
+from bayesreg.priors.base import ScaledPrior
+from bayesreg.priors.block import Block
+from bayesreg.proximal import L1, Penalty
+
+
+@dataclass(frozen=True)
+class Laplace(ScaledPrior):
+    """p(w) = exp(-|w| / scale) / (2 scale), for each coefficient.
+
+    The kink at zero makes the mode sparse. The posterior mean is not.
+    """
+
+    equation = "p(w) ∝ exp(-Σ |w| / scale)"
+
+    def penalty(self, block: Block) -> Penalty:
+        return L1(block.factors, block.signs)
+
+    def given_scale(self, scale: Traced, block: Block) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.Laplace(0.0, scale / block.spread(block.factors))

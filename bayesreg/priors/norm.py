@@ -1,0 +1,55 @@
+"""What the priors exp(-norm(w) / scale) have in common."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesreg.arrays import Traced
+from bayesreg.errors import InputError, listing
+from bayesreg.hyper import Distribution
+from bayesreg.priors.base import ScaledPrior
+from bayesreg.priors.block import Block
+
+
+@dataclass(frozen=True)
+class NormPrior(ScaledPrior):
+    """p(w) is proportional to scale^-d exp(-R(w) / scale), for a norm R on d dimensions."""
+
+    def norm(self, w: Traced, block: Block) -> Traced:
+        """R(w) in JAX, for w of terms by responses."""
+        raise InputError(f"{self.name} defines no norm().")
+
+    def unit_sd(self, block: Block) -> Traced:
+        """Roughly the sd of a coefficient at scale 1. It only guides the sampler."""
+        return 1.0
+
+    def direction(self, key: Traced, block: Block) -> Traced:
+        """A draw at scale 1, of terms by responses, up to a positive multiple."""
+        raise InputError(f"{self.name} is an improper prior, so nothing can be drawn from it.")
+
+    def given_scale(self, scale: Traced, block: Block) -> Distribution:
+        from bayesreg.priors.densities import NormExponential
+
+        dimensions = (block.size - self.flat(block).sum()) * len(block.recipe.responses)
+        return NormExponential(
+            scale,
+            shape=block.shape,
+            dimensions=int(dimensions),
+            norm=lambda w: self.norm(w, block),
+            direction=lambda key: self.direction(key, block),
+            unit_sd=self.unit_sd(block),
+        )
+
+    def check_terms_are_alike(self, block: Block) -> None:
+        """For a norm that is not a sum over terms, and so cannot treat them one by one."""
+        if block.signs.any():
+            raise InputError(
+                f"{self.name} ties its terms together, so it cannot hold "
+                f"{listing(block.take(block.signs != 0).terms)} to a sign. Signs work with "
+                "Laplace, ElasticNet and GroupLasso, or on a term whose penalty factor is 0."
+            )
+        if len(np.unique(block.factors)) > 1:
+            raise InputError(
+                f"{self.name} ties its terms together, so their penalty factors must be equal, "
+                "or 0 to leave a term out. Laplace and GroupLasso take unequal factors."
+            )

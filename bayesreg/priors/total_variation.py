@@ -1,0 +1,45 @@
+"""The total-variation prior, whose mode is piecewise constant."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayesreg.arrays import Bools, Floats, Traced
+from bayesreg.errors import InputError
+from bayesreg.priors.block import Block
+from bayesreg.priors.norm import NormPrior
+from bayesreg.proximal import Penalty, Variation
+
+
+@dataclass(frozen=True)
+class TotalVariation(NormPrior):
+    """R(w) is the sum of |w[j + 1] - w[j]|, in the order of the terms. The level is flat.
+
+    Neighbours must share their units, so columns are not standardised by default.
+    """
+
+    standardize = False
+    equation = "p(w) ∝ exp(-Σ |w[j+1] - w[j]| / scale)"
+
+    def resolve(self, block: Block) -> Self:
+        self.check_terms_are_alike(block)
+        if block.size == 1:
+            raise InputError("TotalVariation needs two or more penalised terms to compare.")
+        return super().resolve(block)
+
+    def penalty(self, block: Block) -> Penalty:
+        return Variation(block.factors)
+
+    def norm(self, w: Traced, block: Block) -> Traced:
+        return block.factors[0] * abs(w[1:] - w[:-1]).sum()
+
+    def unit_sd(self, block: Block) -> Traced:
+        return 2**0.5 / block.factors[0]
+
+    def basis(self, block: Block) -> Floats:
+        """w is its first entry plus the running sum of the steps."""
+        return np.tri(block.size)
+
+    def flat(self, block: Block) -> Bools:
+        return np.arange(block.size) == 0

@@ -1,0 +1,1 @@
+"""The engines that draw from a posterior, and the runner of their chains."""
