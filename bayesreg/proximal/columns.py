@@ -1,0 +1,79 @@
+"""The matrix X, dense or sparse, and the few things that the solvers ask of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class SparseColumns:
+    """The matrix `(matrix - center) / scale` for a SciPy CSC matrix, never made dense."""
+
+    matrix: Any
+    center: Floats
+    scale: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @property
+    def T(self) -> "_Transposed":
+        return _Transposed(self)
+
+    def __matmul__(self, w: Floats) -> Floats:
+        scaled = (w.T / self.scale).T
+        return self.matrix @ scaled - self.center @ scaled
+
+
+@dataclass(frozen=True, eq=False)
+class _Transposed:
+    T: SparseColumns
+
+    def __matmul__(self, r: Floats) -> Floats:
+        X = self.T
+        shift = np.multiply.outer(r.sum(axis=0), X.center)
+        return (((X.matrix.T @ r).T - shift) / X.scale).T
+
+
+Columns = Floats | SparseColumns
+
+
+def take(X: Columns, terms: Ints) -> Columns:
+    """A copy of some columns, each contiguous in memory."""
+    if isinstance(X, SparseColumns):
+        return SparseColumns(X.matrix[:, terms], X.center[terms], X.scale[terms])
+    return np.asfortranarray(X[:, terms])
+
+
+def square_sums(X: Columns, h: Floats, means: Floats) -> Floats:
+    """The diagonal of (X - means)' diag(h) (X - means)."""
+    if not isinstance(X, SparseColumns):
+        centred = X - means if means.any() else X
+        return np.einsum("ij,ij,i->j", centred, centred, h)
+    M, center = X.matrix, X.center + means * X.scale
+    column = np.repeat(np.arange(M.shape[1]), np.diff(M.indptr))
+    weights = h[M.indices]
+    stored = np.bincount(column, weights * (M.data - center[column]) ** 2, M.shape[1])
+    absent = np.maximum(h.sum() - np.bincount(column, weights, M.shape[1]), 0)
+    return (stored + absent * center**2) / X.scale**2
+
+
+def cross(A: Columns, B: Columns, h: Floats, a: Floats, b: Floats) -> Floats:
+    """(A - a)' diag(h) (B - b), for two sets of columns of one matrix."""
+    if isinstance(A, SparseColumns) and isinstance(B, SparseColumns):
+        a, b = A.center + a * A.scale, B.center + b * B.scale
+        weighted = B.matrix.copy()
+        weighted.data = weighted.data * h[weighted.indices]
+        product = (A.matrix.T @ weighted).toarray()
+        product -= np.outer(A.matrix.T @ h - h.sum() * a, b) + np.outer(a, B.matrix.T @ h)
+        return product / np.outer(A.scale, B.scale)
+    right = np.asarray(B) - b
+    if A is B:
+        right *= np.sqrt(h)[:, None]
+        return right.T @ right
+    right *= h[:, None]
+    return A.T @ right - np.outer(a, right.sum(axis=0))

@@ -1,0 +1,158 @@
+"""An active-set method for a quadratic with kinks and bounds, on an updated Cholesky factor.
+
+The scheme is that of Osborne, Presnell and Turlach (2000): a Newton step on the terms that are
+free to move, cut where one reaches a kink or a bound; when the step is whole, free another.
+"""
+
+import numpy as np
+from numba import njit
+
+from bayesreg.arrays import Floats, Ints
+
+# A column that depends on the active ones keeps this share of its diagonal. The step then runs
+# far along the null direction and is cut, which swaps the column for another.
+LEAST_PIVOT = 1e-14
+
+_helper = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+
+
+@_helper
+def _forward(L: Floats, x: Floats, size: int) -> None:
+    """x = L^-1 x."""
+    for i in range(size):
+        total = 0.0
+        for j in range(i):
+            total += L[i, j] * x[j]
+        x[i] = (x[i] - total) / L[i, i]
+
+
+@_helper
+def _backward(L: Floats, x: Floats, size: int) -> None:
+    """x = L'^-1 x."""
+    for i in range(size - 1, -1, -1):
+        value = x[i] = x[i] / L[i, i]
+        for j in range(i):
+            x[j] -= L[i, j] * value
+
+
+@_helper
+def _append(L: Floats, active: Ints, size: int, G: Floats, term: int, diagonal: float) -> None:
+    """Give the factor a last row, for `term`."""
+    row = L[size]
+    for i in range(size):
+        row[i] = G[term, active[i]]
+    _forward(L, row, size)
+    rest = diagonal
+    for i in range(size):
+        rest -= row[i] * row[i]
+    row[size] = np.sqrt(max(rest, LEAST_PIVOT * diagonal))
+    active[size] = term
+
+
+@_helper
+def _remove(L: Floats, active: Ints, size: int, gone: int, cos: Floats, sin: Floats) -> None:
+    """Delete a row of the factor, and rotate the later ones back into a triangle."""
+    for i in range(gone, size - 1):
+        active[i] = active[i + 1]
+        for j in range(gone):
+            L[i, j] = L[i + 1, j]
+        carry = L[i + 1, gone]
+        for j in range(gone, i):
+            following = L[i + 1, j + 1]
+            L[i, j] = cos[j] * carry + sin[j] * following
+            carry = cos[j] * following - sin[j] * carry
+        L[i, i] = np.sqrt(carry**2 + L[i + 1, i + 1] ** 2)
+        cos[i], sin[i] = carry / L[i, i], L[i + 1, i + 1] / L[i, i]
+
+
+@_helper
+def _stop(side: float, rising: bool, l1: float, lower: float, upper: float) -> float:
+    """The kink or bound that a term on this side of 0 meets first."""
+    if rising:
+        return 0.0 if l1 > 0 and side < 0 else upper
+    return 0.0 if l1 > 0 and side > 0 else lower
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+def pivot(
+    G: Floats,
+    L: Floats,
+    active: Ints,
+    size: int,
+    w: Floats,
+    g: Floats,
+    l1: Floats,
+    l2: Floats,
+    lower: Floats,
+    upper: Floats,
+    slack: Floats,
+) -> int:
+    """Minimise, in place, a quadratic with Hessian G and gradient g at w, plus the penalty.
+
+    L L' is G + diag(l2) on `active[:size]`, and is kept so. Returns the new size. A term is freed
+    only if it violates optimality by more than its `slack`.
+    """
+    m = len(w)
+    step, side, state = np.empty(m), np.empty(m), np.empty(m)
+    cos, sin = np.empty(m), np.empty(m)
+    resting, moving, barred = 0.0, 1.0, 2.0
+    for j in range(m):
+        side[j] = 1.0 if w[j] > 0 else -1.0
+        inside = lower[j] < w[j] < upper[j] and (w[j] != 0 or l1[j] == 0)
+        state[j] = barred if G[j, j] + l2[j] <= 0 else moving if inside else resting
+        step[j] = 0.0
+    for i in range(size - 1, -1, -1):
+        step[active[i]] = 1.0
+        if state[active[i]] != moving:
+            _remove(L, active, size, i, cos, sin)
+            size -= 1
+    for j in range(m):
+        if state[j] == moving and step[j] == 0:
+            _append(L, active, size, G, j, G[j, j] + l2[j])
+            size += 1
+
+    freed = -1
+    for _ in range(100 + 20 * m):
+        for i in range(size):
+            j = active[i]
+            step[i] = -(g[j] + l2[j] * w[j] + l1[j] * side[j])
+        _forward(L, step, size)
+        _backward(L, step, size)
+
+        length, blocked, rest = 1.0, -1, 0.0
+        for i in range(size):
+            j = active[i]
+            stop = _stop(side[j], step[i] > 0, l1[j], lower[j], upper[j])
+            if step[i] != 0 and (stop - w[j]) / step[i] <= length:
+                length, blocked, rest = max((stop - w[j]) / step[i], 0.0), i, stop
+        for i in range(size):
+            j, change = active[i], length * step[i]
+            w[j] = min(max(w[j] + change, lower[j]), upper[j])
+            for other in range(m):
+                g[other] += G[j, other] * change
+
+        if blocked >= 0:
+            j = active[blocked]
+            w[j] = rest
+            # Only rounding turns a term straight back, and it would do so for ever.
+            state[j] = barred if j == freed and length == 0 else resting
+            _remove(L, active, size, blocked, cos, sin)
+            size -= 1
+            continue
+
+        freed, best = -1, 0.0
+        for j in range(m):
+            if state[j] == resting:
+                slope = g[j] + l2[j] * w[j]
+                rising = slope + (l1[j] if w[j] >= 0 else -l1[j]) < 0
+                side[j] = 1.0 if w[j] > 0 or (w[j] == 0 and rising) else -1.0
+                slope += l1[j] * side[j]
+                gain = -slope * (w[j] < upper[j]) if rising else slope * (w[j] > lower[j])
+                if gain > slack[j] and gain * gain > best * (G[j, j] + l2[j]):
+                    freed, best = j, gain * gain / (G[j, j] + l2[j])
+        if freed < 0:
+            break
+        _append(L, active, size, G, freed, G[freed, freed] + l2[freed])
+        state[freed] = moving
+        size += 1
+    return size

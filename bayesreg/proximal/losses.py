@@ -1,0 +1,50 @@
+"""The smooth part of the objective, as a function of the linear predictor."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+
+
+class Loss(ABC):
+    """A smooth function of eta, of shape (n,) or (n, k), already weighted and divided by n."""
+
+    quadratic = False
+    """Whether the curvature is constant, so that a Newton step needs no line search."""
+
+    shape: tuple[int, ...]
+    """The shape of eta."""
+
+    @abstractmethod
+    def value(self, eta: Floats) -> float:
+        """The loss, which may be inf on overflow."""
+
+    @abstractmethod
+    def gradient(self, eta: Floats) -> Floats:
+        """The first derivative in each entry of eta."""
+
+    @abstractmethod
+    def curvature(self, eta: Floats) -> Floats:
+        """The second derivative in each entry, or a positive stand-in where that is negative."""
+
+
+class Squares(Loss):
+    """sum(weights * (y - eta)^2) / (2 n). With data reduced to a triangle, n is not len(y)."""
+
+    quadratic = True
+
+    def __init__(self, y: Floats, n: float, weights: Floats | None = None) -> None:
+        self.y = np.asarray(y, dtype=float)
+        self.shape = self.y.shape
+        rows = 1.0 if weights is None else np.asarray(weights).T
+        self._curvature = (np.ones(self.y.shape).T * rows / n).T
+
+    def value(self, eta: Floats) -> float:
+        return float(np.sum(self._curvature * (eta - self.y) ** 2)) / 2
+
+    def gradient(self, eta: Floats) -> Floats:
+        return self._curvature * (eta - self.y)
+
+    def curvature(self, eta: Floats) -> Floats:
+        return self._curvature

@@ -1,0 +1,89 @@
+"""The null model: the best fit that costs no penalty, and the least lam that gives it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.proximal.columns import square_sums, take
+from bayesreg.proximal.newton import Newton, Point
+from bayesreg.proximal.penalties import Box
+from bayesreg.proximal.penalties.base import Flat, Selecting, as_matrix
+from bayesreg.proximal.problem import Problem
+
+
+class Null:
+    """The solution `point`, with gradient `g`, that holds from `lam` (lambda_max) upward.
+
+    `scale` is the largest gradient at w = 0, and `t` the step at which prox residuals are taken.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, penalty = problem, problem.penalty
+        self._move(_fit_intercept(problem))
+        self.scale = float(np.abs(self.g).max(initial=0.0)) or 1.0
+        self.floor, self.t = np.zeros(problem.shape), 1.0
+        if not isinstance(penalty, Selecting):
+            h = as_matrix(problem.loss.curvature(self.point.eta)).max(axis=1)
+            self.t = 1 / (square_sums(problem.X, h, np.zeros(len(self.g))).max(initial=0) or 1)
+        flat = penalty.flat(len(self.g))
+        if flat is None:
+            self.lam = self._search()
+            return
+        if len(flat.terms) or flat.level is not None:
+            self._fit_flat(flat)
+        self.lam = penalty.dual(self.g)
+
+    def _move(self, point: Point) -> None:
+        self.point, self.g = point, self._problem.X.T @ point.r
+
+    def _fit_flat(self, flat: Flat) -> None:
+        problem, count = self._problem, len(flat.terms)
+        X, penalty = take(problem.X, flat.terms), problem.penalty
+        if flat.level is not None:
+            basis = np.zeros((len(self.g), count + 1))
+            basis[flat.terms, np.arange(count)] = basis[flat.level, count] = 1.0
+            X = problem.X @ basis
+        terms = np.arange(X.shape[1])
+        box = penalty.restrict(flat.terms).at_zero() if isinstance(penalty, Selecting) else Box()
+        assert isinstance(box, Box)
+        box = box.restrict(terms)
+        start = box.clip(np.zeros((len(terms), *problem.shape[1:])))
+        eta = X @ start + self.point.intercept
+        point = Point(start, self.point.intercept, eta, problem.loss.gradient(eta))
+        point, floor = Newton(replace(problem, X=X, penalty=box)).minimise(point, 0.0, 0.0)
+        w = np.zeros(problem.shape)
+        w[flat.terms], self.floor[flat.terms] = point.w[:count], floor[:count]
+        if flat.level is not None:
+            w[flat.level], self.floor[flat.level] = point.w[count], floor[count]
+        self._move(replace(point, w=w))
+
+    def _search(self) -> float:
+        """lambda_max from the value and the prox alone; inf if R never falls to 0."""
+        penalty, newton = self._problem.penalty, Newton(self._problem)
+        reference = penalty.value(-self.t * self.g)
+        for high in self.scale * 10.0 ** np.arange(7):
+            point, floor = newton.minimise(self.point, high, 1e-12 * self.scale)
+            if penalty.value(point.w) <= 1e-20 * reference:
+                break
+        else:
+            return np.inf
+        self._move(point)
+        self.floor, low = floor, 0.0
+        for _ in range(80):
+            middle = (low + high) / 2
+            moved = penalty.prox(point.w - self.t * self.g, self.t * middle)
+            low, high = (
+                (low, middle) if penalty.value(moved) <= 1e-20 * reference else (middle, high)
+            )
+        return float(high) if low > 0 else 0.0
+
+
+def _fit_intercept(problem: Problem) -> Point:
+    loss, eta = problem.loss, np.zeros(problem.loss.shape)
+    w: Floats = np.zeros(problem.shape)
+    point = Point(w, np.zeros(loss.shape[1:]), eta, loss.gradient(eta))
+    if not problem.intercept:
+        return point
+    alone = Problem(np.empty((len(eta), 0)), loss, Box().restrict(np.arange(0)), intercept=True)
+    return replace(Newton(alone).minimise(replace(point, w=w[:0]), 0.0, 0.0)[0], w=w)

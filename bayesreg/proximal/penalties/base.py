@@ -1,0 +1,101 @@
+"""What a penalty must have, and what it may declare."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesreg.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """The directions that cost nothing: single terms, and terms that may share one level."""
+
+    terms: Ints
+    level: Ints | None = None
+
+
+class Penalty(ABC):
+    """A convex function R of w, of shape (p,) or (p, k). A subclass needs `value` and `prox`."""
+
+    norm = True
+    """Whether R(c w) = c R(w) for c > 0, so that lam has the units of the gradient."""
+
+    @abstractmethod
+    def value(self, w: Floats) -> float:
+        """R(w), for a w that meets the penalty's constraints."""
+
+    @abstractmethod
+    def prox(self, z: Floats, t: float) -> Floats:
+        """The w that minimises t R(w) + |w - z|^2 / 2."""
+
+    def violation(self, w: Floats, g: Floats, lam: float, t: float) -> Floats:
+        """How far each entry is from optimal, in the units of the loss's gradient g.
+
+        By default, how far a proximal gradient step of length t would move it, divided by t.
+        """
+        return np.abs(w - self.prox(w - t * g, t * lam)) / t
+
+    def at_zero(self) -> "Penalty":
+        """What is left at lam 0: the constraints."""
+        return self
+
+    def flat(self, p: int) -> Flat | None:
+        """Where R is 0. None if that is not known, and must be found from the prox."""
+        return None
+
+    def dual(self, g: Floats) -> float:
+        """The least lam at which a flat w with gradient g is optimal. It comes with `flat`."""
+        raise NotImplementedError
+
+
+class Selecting(Penalty):
+    """A sum over terms or groups, each of which rests at 0 until its gradient is large enough.
+
+    Such a problem can be solved on a working set of terms, and checked on the rest.
+    """
+
+    l1: Floats
+    lower: Floats
+    upper: Floats
+
+    @abstractmethod
+    def entry(self, g: Floats) -> Floats:
+        """For each term, the lam below which it leaves 0; inf if it never rests there."""
+
+    @abstractmethod
+    def restrict(self, terms: Ints) -> "Selecting":
+        """The penalty on these terms alone, with each of its arrays written out in full."""
+
+    def flat(self, p: int) -> Flat:
+        return Flat(np.flatnonzero(np.broadcast_to(self.l1, p) == 0))
+
+    def dual(self, g: Floats) -> float:
+        penalised = np.broadcast_to(self.l1, len(g)) > 0
+        return float(self.entry(g).max(initial=0.0, where=penalised))
+
+    def clip(self, z: Floats) -> Floats:
+        """The nearest point within the bounds."""
+        return np.minimum(np.maximum(z.T, self.lower), self.upper).T
+
+
+def factor_array(factors: ArrayLike | None) -> Floats:
+    return np.asarray(1.0 if factors is None else factors, dtype=float)
+
+
+def sign_bounds(signs: ArrayLike | None) -> tuple[Floats, Floats]:
+    """The lower and upper bounds that signs of -1, 0 and +1 stand for."""
+    signs = np.asarray(0 if signs is None else signs)
+    return np.where(signs > 0, 0.0, -np.inf), np.where(signs < 0, 0.0, np.inf)
+
+
+def pick(values: Floats, terms: Ints) -> Floats:
+    """Index an array by term, where a scalar stands for all terms."""
+    return values[terms] if values.ndim else np.full(len(terms), values)
+
+
+def as_matrix(w: Floats) -> Floats:
+    """A view with a column for each response."""
+    return w if w.ndim == 2 else w[:, None]
