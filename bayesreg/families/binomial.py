@@ -5,6 +5,7 @@ from scipy.special import expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Recipe
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares, refuse_values
 from bayesreg.hyper import Distribution
 
@@ -51,3 +52,6 @@ class Binomial(Family):
         if y is not None:
             needs = "0 and 1, booleans or two labels (for counts of each outcome, use weights)"
             refuse_values(self.name, needs, (y != 0) & (y != 1), y, recipe)
+
+    def augmentation(self) -> Augmentation:
+        return Augmentation.POLYA_GAMMA

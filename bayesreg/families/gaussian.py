@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesreg.arrays import Floats, Traced
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares
 from bayesreg.hyper import Distribution, HalfT, Setting
 
@@ -39,3 +40,6 @@ class Gaussian(Family):
 
     def defaults(self, y_sd: float) -> dict[str, Setting]:
         return {"sigma": HalfT(3.0, y_sd)}
+
+    def augmentation(self) -> Augmentation:
+        return Augmentation.NONE

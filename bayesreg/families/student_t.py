@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import betaln, stdtrit
 
 from bayesreg.arrays import Floats, Traced
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares
 from bayesreg.hyper import Distribution, Gamma, HalfT, Setting
 
@@ -48,3 +49,6 @@ class StudentT(Family):
 
     def defaults(self, y_sd: float) -> dict[str, Setting]:
         return {"sigma": HalfT(3.0, y_sd), "df": Gamma(2.0, 0.1)}
+
+    def augmentation(self) -> Augmentation:
+        return Augmentation.GAMMA

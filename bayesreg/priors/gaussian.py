@@ -6,6 +6,7 @@ from bayesreg.arrays import Traced
 from bayesreg.hyper import Distribution
 from bayesreg.priors.base import ScaledPrior
 from bayesreg.priors.block import Block
+from bayesreg.priors.mixture import Mixture
 from bayesreg.proximal import L2, Penalty
 
 
@@ -26,3 +27,6 @@ class Gaussian(ScaledPrior):
         import numpyro.distributions as dist
 
         return dist.Normal(0.0, scale / block.spread(block.factors) ** 0.5)
+
+    def mixture(self, block: Block) -> Mixture:
+        return Mixture(self.scale, self.relative, block.factors**0.5)

@@ -6,6 +6,7 @@ from bayesreg.arrays import Traced
 from bayesreg.hyper import Distribution
 from bayesreg.priors.base import ScaledPrior
 from bayesreg.priors.block import Block
+from bayesreg.priors.mixture import GammaPower, Mixture
 from bayesreg.proximal import L1, Penalty
 
 
@@ -25,3 +26,7 @@ class Laplace(ScaledPrior):
         import numpyro.distributions as dist
 
         return dist.Laplace(0.0, scale / block.spread(block.factors))
+
+    def mixture(self, block: Block) -> Mixture:
+        """A normal whose variance is exponential with mean 2 is a Laplace with scale 1."""
+        return Mixture(self.scale, self.relative, block.factors, GammaPower(1.0, 0.5, 2.0))

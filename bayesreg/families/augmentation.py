@@ -1,0 +1,14 @@
+"""The latent variables that make a likelihood normal in eta, for the Gibbs engine."""
+
+from enum import IntEnum
+
+
+class Augmentation(IntEnum):
+    """Given a precision omega for each row, a working response is N(eta, sigma^2 / omega)."""
+
+    # omega is 1 and the working response is y.
+    NONE = 0
+    # omega ~ Gamma(df / 2, df / 2) and the working response is y.
+    GAMMA = 1
+    # omega ~ PG(1, eta), the working response is (y - 1/2) / omega, and sigma is 1.
+    POLYA_GAMMA = 2

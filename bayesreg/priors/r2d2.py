@@ -1,0 +1,60 @@
+"""The R2D2 prior of Zhang, Naughton, Bondell and Reich (2022), with normal coefficients."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Self
+
+from bayesreg.arrays import Traced
+from bayesreg.errors import InputError
+from bayesreg.hyper import Distribution
+from bayesreg.priors import sparsity
+from bayesreg.priors.base import Prior
+from bayesreg.priors.block import Block
+from bayesreg.priors.mixture import Beta
+
+
+@dataclass(frozen=True)
+class R2D2(Prior):
+    """A beta prior on R^2, whose explained variance a Dirichlet shares out among the terms.
+
+    R^2 has this `mean` and `precision` (a + b), so by default it is uniform. A smaller
+    `concentration` puts the variance on fewer terms. In a family without sigma, R^2 is that of
+    the normal approximation to the likelihood.
+    """
+
+    _: KW_ONLY
+    mean: float = 0.5
+    precision: float = 2.0
+    concentration: float = 0.5
+    # The sd, over sigma, of a coefficient that explains as much as the noise. `resolve` sets it.
+    unit: Any = field(default=None, init=False, repr=False)
+
+    target_accept = 0.95
+    traced = ("unit",)
+    equation = "w ~ Normal(0, sigma² · share · r2 / (1 - r2)), share ~ Dirichlet, r2 ~ Beta"
+
+    def __post_init__(self) -> None:
+        for name in ("mean", "precision", "concentration"):
+            sparsity.positive(name, getattr(self, name))
+        if self.mean >= 1:
+            raise InputError(f"mean is that of R², so it must be below 1, not {self.mean}.")
+
+    def resolve(self, block: Block) -> Self:
+        return self if self.unit is not None else self.with_values(unit=block.unit * block.noise_sd)
+
+    def distribution(self, block: Block, sigma: Traced) -> Distribution:
+        import jax.numpy as jnp
+        import numpyro
+        import numpyro.distributions as dist
+
+        r2 = numpyro.sample("r2", self._r2().distribution())
+        # Normalised gammas are Dirichlet, and NUTS moves them more freely than a simplex.
+        gammas = dist.Gamma(self.concentration).expand([block.size]).to_event(1)
+        weight = numpyro.sample("local_weight", gammas)
+        variance = weight / weight.sum() * r2 / (1 - r2)
+        return sparsity.normal(sigma * self.resolve(block).unit * jnp.sqrt(variance), block)
+
+    def settings(self) -> dict[str, str]:
+        return {"r2": f"~ {self._r2()}", "share": f"~ Dirichlet({self.concentration:g})"}
+
+    def _r2(self) -> Beta:
+        return Beta(self.mean * self.precision, (1 - self.mean) * self.precision)
