@@ -30,6 +30,10 @@ class Prior:
     traced: ClassVar[tuple[str, ...]] = ()
     # Whether the prior is on the scale of the user's columns unless they ask otherwise.
     standardize: ClassVar[bool] = True
+    # Whether its penalty has a lambda, and so a path.
+    has_lambda: ClassVar[bool] = True
+    # Whether all its variables are continuous, as NUTS needs.
+    continuous: ClassVar[bool] = True
     # The density and the penalty in plain text, for reports.
     equation: ClassVar[str] = ""
 
@@ -60,6 +64,13 @@ class Prior:
     def flat(self, block: Block) -> Bools:
         """The entries of c (of w, without a basis) along which the density has infinite mass."""
         return np.zeros(block.size, dtype=bool)
+
+    def face(self, w: Floats, response: int, block: Block) -> Floats:
+        """Columns that span the coefficients with the same structure as one response's mode.
+
+        `w` is terms by responses, and `block` is as for `penalty`. A refit stays in this span.
+        """
+        return unit_columns((w[:, response] != 0) | (block.factors == 0))
 
     @property
     def name(self) -> str:
@@ -134,3 +145,8 @@ class ScaledPrior(Prior):
     def at(self, lam: float, sigma: float, n: float) -> Self:
         """The prior, with a fixed absolute scale, whose mode is the penalised fit at `lam`."""
         return self.with_values(scale=(sigma**2 / (n * lam)) ** (1 / self.power), relative=False)
+
+
+def unit_columns(chosen: Bools) -> Floats:
+    """These columns of the identity matrix."""
+    return (np.arange(len(chosen))[:, None] == np.flatnonzero(chosen)).astype(float)

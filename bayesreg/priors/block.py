@@ -24,6 +24,7 @@ class Block:
     column_sd: Floats  # of the columns that the prior sees: 1 if they are standardised
     n: float  # the sum of the weights
     noise_sd: float  # of a row on the linear predictor's scale, over sigma: 1 if Gaussian
+    can_separate: bool = False  # whether large coefficients could fit every row perfectly
 
     @property
     def size(self) -> int:

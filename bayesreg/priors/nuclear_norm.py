@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from bayesreg.arrays import Traced
+from bayesreg.arrays import Floats, Traced
 from bayesreg.errors import InputError
+from bayesreg.priors.base import unit_columns
 from bayesreg.priors.block import Block
 from bayesreg.priors.norm import NormPrior
 from bayesreg.proximal import Nuclear, Penalty
@@ -29,6 +30,13 @@ class NuclearNorm(NormPrior):
 
     def penalty(self, block: Block) -> Penalty:
         return Nuclear(block.factors)
+
+    def face(self, w: Floats, response: int, block: Block) -> Floats:
+        """The mode's left singular vectors, so that a refit keeps its rank."""
+        free = block.factors == 0
+        U, singular, _ = np.linalg.svd(np.where(free[:, None], 0, w), full_matrices=False)
+        U[free] = 0
+        return np.column_stack([U[:, singular > 1e-10 * singular[0]], unit_columns(free)])
 
     def norm(self, w: Traced, block: Block) -> Traced:
         import jax.numpy as jnp

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Traced
 from bayesreg.errors import InputError
+from bayesreg.priors.base import unit_columns
 from bayesreg.priors.block import Block
 from bayesreg.priors.norm import NormPrior
 from bayesreg.proximal import Penalty, Variation
@@ -43,3 +44,10 @@ class TotalVariation(NormPrior):
 
     def flat(self, block: Block) -> Bools:
         return np.arange(block.size) == 0
+
+    def face(self, w: Floats, response: int, block: Block) -> Floats:
+        """One column for each run of equal coefficients."""
+        chained = block.factors > 0
+        runs = np.full(block.size, -1)
+        runs[chained] = np.cumsum(np.diff(w[chained, response], prepend=np.nan) != 0) - 1
+        return np.column_stack([runs[:, None] == np.arange(runs.max() + 1), unit_columns(~chained)])

@@ -24,6 +24,7 @@ class Uniform(Prior):
     lower: Any = None
     upper: Any = None
 
+    has_lambda = False
     traced = ("limits",)
     equation = "p(w) ∝ 1"
 

@@ -43,6 +43,14 @@ class Target:
     intercept_prior: tuple[Any, float] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A point near the mode, where NUTS reads the likelihood's curvature."""
+
+    theta: Floats
+    noise: dict[str, float]
+
+
 @dataclass(frozen=True)
 class Run:
     """How long to sample. None leaves the choice to the engine."""

@@ -1,0 +1,111 @@
+"""The small triangular factor that holds all that least squares needs from the rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from bayesreg.arrays import Floats
+
+_CHUNK_CELLS = 2**19
+# A Gram matrix loses about eps / rcond. Above this it keeps ten digits, and is far quicker.
+_SAFE_RCOND = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Triangle:
+    """For the columns A = [X y]: the total weight n, their means, and R'R = (A - mean)'W(A - mean).
+
+    R has at most as many rows as columns.
+    """
+
+    n: float
+    mean: Floats
+    R: Floats
+
+    def uncentred(self) -> Floats:
+        """A factor of A'WA."""
+        return np.vstack([np.sqrt(self.n) * self.mean, self.R])
+
+
+def triangle(X: Any, y: Floats, weights: Floats | None = None) -> Triangle:
+    """Reduce the rows in one or two passes, a chunk at a time. X is dense or SciPy sparse."""
+    y = y[:, None] if y.ndim == 1 else y
+    width = X.shape[1] + y.shape[1]
+    n = float(len(y) if weights is None else weights.sum())
+    if n == 0:
+        return Triangle(0.0, np.zeros(width), np.zeros((0, width)))
+    X = X.tocsr() if hasattr(X, "tocsr") else X
+    shift = np.concatenate([typical_row(X, weights), typical_row(y, weights)])
+    # With a leading column of ones, the factor's first row holds the means and the rest is centred.
+    R = _by_gram(_chunks(X, y, weights, shift)) if len(y) * width**2 > 1e7 else None
+    if R is None:
+        R = np.zeros((0, width + 1))
+        for chunk in _chunks(X, y, weights, shift):
+            R = _factor([R, chunk])
+    return Triangle(n, shift + R[0, 1:] / R[0, 0], R[1:, 1:])
+
+
+def merge(parts: Sequence[Triangle]) -> Triangle:
+    """The triangle of all the parts' rows together."""
+    filled = [part for part in parts if part.n > 0]
+    if len(filled) <= 1:
+        return (filled or parts)[0]
+    n = sum(part.n for part in filled)
+    sizes = np.array([part.n for part in filled])
+    gaps = np.array([part.mean - filled[0].mean for part in filled])
+    gap = sizes @ gaps / n
+    between = np.sqrt(sizes)[:, None] * (gaps - gap)
+    return Triangle(n, filled[0].mean + gap, _factor([*(part.R for part in filled), between]))
+
+
+def typical_row(X: Any, weights: Floats | None) -> Floats:
+    """Each column's median over a few rows.
+
+    Subtracting it keeps the digits of a column with a large mean, and turns a constant column
+    into exact zeros, which subtracting a computed mean would not.
+    """
+    rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+    some = X[rows[np.linspace(0, len(rows) - 1, 5).astype(int)]]
+    return np.sort(some.toarray() if hasattr(some, "toarray") else some, axis=0)[2]
+
+
+def _chunks(X: Any, y: Floats, weights: Floats | None, shift: Floats) -> Iterator[Floats]:
+    """Rows of sqrt(W) [1, A - shift], in a buffer that the next chunk overwrites."""
+    p = X.shape[1]
+    size = min(len(y), max(_CHUNK_CELLS // (len(shift) + 1), 2 * len(shift)))
+    by_columns = isinstance(X, np.ndarray) and X.strides[0] < X.strides[1]
+    buffer = np.empty((size, len(shift) + 1), order="F" if by_columns else "C")
+    for start in range(0, len(y), size):
+        rows = slice(start, start + size)
+        part = X[rows]
+        chunk = buffer[: part.shape[0]]
+        chunk[:, 0] = 1
+        np.subtract(
+            part.toarray() if hasattr(part, "toarray") else part, shift[:p], chunk[:, 1 : p + 1]
+        )
+        np.subtract(y[rows], shift[p:], chunk[:, p + 1 :])
+        if weights is not None:
+            chunk *= np.sqrt(weights[rows])[:, None]
+        yield chunk
+
+
+def _by_gram(chunks: Iterator[Floats]) -> Floats | None:
+    """The factor by Cholesky, or None if the columns are too nearly dependent for that."""
+    gram: Any = sum(chunk.T @ chunk for chunk in chunks)
+    live = np.ix_(*[np.flatnonzero(np.diag(gram))] * 2)
+    norms = np.sqrt(np.diag(gram[live]))
+    correlation = gram[live] / np.outer(norms, norms)
+    root, failed = scipy.linalg.lapack.dpotrf(correlation)
+    size = np.abs(correlation).sum(axis=0).max()
+    if failed or not scipy.linalg.lapack.dpocon(root, size)[0] > _SAFE_RCOND:
+        return None
+    R = np.zeros_like(gram)
+    R[live] = root * norms
+    return R
+
+
+def _factor(blocks: Sequence[Floats]) -> Floats:
+    return np.linalg.qr(np.vstack(blocks), mode="r")

@@ -1,0 +1,238 @@
+"""The front door: a design, a family and a prior."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from bayesreg import design
+from bayesreg.fitting import modes, posterior_paths, posteriors
+from bayesreg.fitting.spec import Spec
+from bayesreg.hyper import Setting
+from bayesreg.priors import Laplace, Prior
+from bayesreg.results import Mode, Path, Posterior, PosteriorPath
+from bayesreg.sampling.target import Run
+
+_LAPLACE = Laplace()
+
+
+class Model:
+    """A regression in which the prior is also the penalty. It never changes once made.
+
+    Args:
+        formula: Such as `"y ~ ."`, `"y ~ a + log(b) - 1"` or `"y1 + y2 ~ ."`.
+        data: A pandas, polars or Dask frame, or the path of a file or of a folder of Parquet files.
+        prior: It acts on the standardised columns. The intercept's prior is flat.
+        family: `"gaussian"`, `"binomial"`, `"poisson"`, `"negative_binomial"` or `"student_t"`.
+        sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
+            distribution, or None to learn it.
+        weights: Frequency weights, as an array or a column's name. Weight 2 is the row twice.
+        offset, exposure: Added to the linear predictor, the exposure as its log. Each is an array
+            or a column's name.
+        factors: Numeric columns to treat as factors.
+        reference: Each factor's baseline level.
+        penalty_factors: A multiplier of the penalty, by term or group. 0 gives a flat prior.
+        signs: 1 or -1, by term or group, to keep a coefficient on that side of zero.
+        missing: `"raise"`, or `"drop"` to leave out incomplete rows.
+        standardize: Whether the prior sees columns with sd 1. By default it does, except under
+            `TotalVariation`.
+    """
+
+    _spec: Spec
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        prior: Prior = _LAPLACE,
+        family: str = "gaussian",
+        sigma: Setting = None,
+        df: Setting = None,
+        dispersion: Setting = None,
+        weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+        factors: Sequence[str] = (),
+        reference: Mapping[str, Any] | None = None,
+        penalty_factors: Any = None,
+        signs: Any = None,
+        missing: str = "raise",
+        standardize: bool | None = None,
+    ) -> None:
+        table = design.from_formula(
+            formula,
+            data,
+            weights=weights,
+            offset=offset,
+            exposure=exposure,
+            factors=factors,
+            reference=reference,
+            missing=missing,
+        )
+        noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
+        vars(self)["_spec"] = Spec.of(
+            table, prior, family, noise, penalty_factors, signs, standardize
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        intercept: bool = True,
+        prior: Prior = _LAPLACE,
+        family: str = "gaussian",
+        sigma: Setting = None,
+        df: Setting = None,
+        dispersion: Setting = None,
+        weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+        factors: Sequence[str] = (),
+        reference: Mapping[str, Any] | None = None,
+        penalty_factors: Any = None,
+        signs: Any = None,
+        missing: str = "raise",
+        standardize: bool | None = None,
+    ) -> "Model":
+        """The model of y on the columns of X: an array, a SciPy sparse matrix or a frame.
+
+        Terms are x0, x1, ... unless X has names. A 2-D y holds several responses.
+        """
+        table = design.from_arrays(
+            X,
+            y,
+            intercept=intercept,
+            weights=weights,
+            offset=offset,
+            exposure=exposure,
+            factors=factors,
+            reference=reference,
+            missing=missing,
+        )
+        noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
+        return cls._of(Spec.of(table, prior, family, noise, penalty_factors, signs, standardize))
+
+    @classmethod
+    def _of(cls, spec: Spec) -> "Model":
+        model = object.__new__(cls)
+        vars(model)["_spec"] = spec
+        return model
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._spec.recipe.terms)
+
+    @property
+    def prior(self) -> Prior:
+        return self._spec.prior
+
+    @property
+    def family(self) -> str:
+        return self._spec.family.name
+
+    @property
+    def sigma(self) -> Setting:
+        return self._spec.settings.get("sigma")
+
+    @property
+    def df(self) -> Setting:
+        return self._spec.settings.get("df")
+
+    @property
+    def dispersion(self) -> Setting:
+        return self._spec.settings.get("dispersion")
+
+    def map(
+        self, lam: float | None = None, *, budget: float | None = None, refit: bool = False
+    ) -> Mode:
+        """The minimiser of loss + lam R(w), or of the loss subject to R(w) <= budget.
+
+        With neither, it is the mode under the model's own fixed scales. `refit` fits again
+        without the penalty, keeping only what the penalty selected.
+        """
+        return modes.mode(self._spec, lam, budget, refit)
+
+    def path(self, lams: ArrayLike | None = None) -> Path:
+        """The mode at each lambda: by default 100 of them, down from where all terms are zero."""
+        return modes.path(self._spec, lams)
+
+    def at(self, lam: float, sigma: float | None = None) -> "Model":
+        """The model with sigma and the prior's scale fixed so that its mode is `map(lam)`.
+
+        A learned sigma, df or dispersion is held at an estimate that does not depend on `lam`.
+        """
+        return self._of(modes.at(self._spec, lam, sigma))
+
+    def sample(
+        self,
+        *,
+        draws: int = Run.draws,
+        chains: int = Run.chains,
+        warmup: int | None = None,
+        thin: int | None = None,
+        sampler: str = "auto",
+        target_accept: float | None = None,
+        max_tree_depth: int | None = None,
+        seed: int | None = None,
+        progress: bool | None = None,
+    ) -> Posterior:
+        """Draw from the posterior, and warn if the chains fall short.
+
+        Args:
+            draws: Kept draws in each chain.
+            chains: They run in parallel threads.
+            warmup: Steps before the first kept draw. Each engine has its default.
+            thin: Steps for each kept draw. By default 1 for NUTS; Gibbs chooses its own.
+            sampler: `"nuts"`, `"gibbs"`, or `"auto"` for Gibbs wherever it applies.
+            target_accept, max_tree_depth: For NUTS. Giving either makes `"auto"` choose it.
+            seed: The same seed gives the same draws.
+            progress: Whether to show a bar. By default, only on a terminal.
+        """
+        run = Run(draws, chains, warmup, thin, target_accept, max_tree_depth, seed, progress)
+        return posteriors.sample(self._spec, run, sampler)
+
+    def posterior_path(
+        self,
+        lams: ArrayLike | None = None,
+        *,
+        prob: float = 0.95,
+        sampler: str = "auto",
+        **options: Any,
+    ) -> PosteriorPath:
+        """The mode, the posterior mean and a credible band of `at(lam)`, for each lambda.
+
+        By default there are 20 lambdas, over the range of `path()`. `options` are as for `sample`.
+        """
+        return posterior_paths.posterior_path(self._spec, lams, prob, Run(**options), sampler)
+
+    @property
+    def numpyro_model(self) -> Callable[..., None]:
+        """A plain NumPyro model. Call it with `observed=False` to leave y unobserved."""
+        return self._numpyro
+
+    def log_posterior(self, w: ArrayLike, intercept: ArrayLike | None = None) -> float:
+        """The NumPyro model's log density, up to a constant, under fixed scales.
+
+        `w` is in the user's units. Without an `intercept`, the best one for this w is used.
+        """
+        return self._numpyro.log_posterior(w, intercept)
+
+    @cached_property
+    def _numpyro(self) -> Any:
+        from bayesreg.fitting.numpyro_model import NumPyroModel
+
+        return NumPyroModel(self._spec)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A Model never changes. To set {name}, make a new one.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._of, (replace(self._spec),)
+
+    def __repr__(self) -> str:
+        return f"Model({self._spec.about().heading()})"

@@ -1,0 +1,52 @@
+"""Observed data among simulated data. `simulated` has a column for each data set."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def predictive_check(
+    observed: Floats, simulated: Floats, ax: "Axes | None", *, label: str
+) -> "Axes":
+    """Their distribution functions."""
+    ax, share = style.axes(ax), np.arange(len(observed) + 1) / len(observed)
+
+    def steps(values: Floats) -> Floats:
+        return np.sort(np.concatenate([values.min(axis=0, keepdims=True), values]), axis=0)
+
+    ax.step(steps(simulated), share, where="post", color=style.SKY, lw=0.7, alpha=0.4)
+    ax.step(steps(observed), share, where="post", color=style.INK, lw=1.8)
+    low, high = np.quantile(simulated, [0.001, 0.999])
+    low, high = min(low, observed.min()), max(high, observed.max())
+    if low < high:
+        ax.set_xlim(low - 0.02 * (high - low), high + 0.02 * (high - low))
+    ax.set_xlabel(style.short(label, 60), **style.plain())
+    ax.set_ylabel("share of rows at or below")
+    return _legend(ax, "lower right")
+
+
+def binned_check(
+    observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None"
+) -> "Axes":
+    """The share of ones, in bands of rows with like predictions."""
+    ax = style.axes(ax)
+    bands = np.array_split(np.argsort(expected), int(np.clip(len(observed) // 15, 1, 10)))
+    x, seen, made = (
+        [v[rows].mean(axis=0) for rows in bands] for v in (expected, observed, simulated)
+    )
+    ax.plot(x, np.array(made), ".-", color=style.SKY, lw=0.7, alpha=0.4)
+    ax.plot(x, seen, "o-", color=style.INK, lw=1.8)
+    ax.set(xlabel="predicted probability, in bands of rows", ylabel="share of ones in the band")
+    return _legend(ax, "upper left")
+
+
+def _legend(ax: "Axes", where: str) -> "Axes":
+    names = ["observed", "simulated from the posterior"]
+    ax.legend([ax.lines[-1], ax.lines[0]], names, frameon=False, fontsize="small", loc=where)
+    return ax

@@ -1,0 +1,109 @@
+"""Coefficients against lambda. Frames have a row for each lambda and a column for each term."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError, listing
+from bayesreg.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_LINES = 200
+_MOST_BANDS = 4
+
+
+def path(coef: pd.DataFrame, size: Floats, ax: "Axes | None", *, label: str) -> "Axes":
+    """The terms of largest `size` are coloured and named, and the next are grey."""
+    ax, coef = style.axes(ax), coef.sort_index()
+    order = np.argsort(-size, kind="stable")[:_MOST_LINES]
+    named, others = order[: len(style.COLOURS)], order[len(style.COLOURS) :]
+    marker = "o" if len(coef) == 1 else ""
+    if len(others):
+        ax.plot(coef.index, coef.iloc[:, others].to_numpy(), color="#CCCCCC", lw=0.8, marker=marker)
+        drawn = f"; {len(order)} are drawn" * (len(order) < len(size))
+        style.footnote(ax, [f"The leading {len(named)} of {len(size):,} terms are named{drawn}."])
+    for j, colour in zip(named, style.COLOURS, strict=False):
+        ax.plot(coef.index, coef.iloc[:, j].to_numpy(), color=colour, lw=1.8, marker=marker)
+    _finish(ax, coef.iloc[:, named], label)
+    return ax
+
+
+def posterior_path(
+    mode: pd.DataFrame,
+    mean: pd.DataFrame,
+    lower: pd.DataFrame,
+    upper: pd.DataFrame,
+    size: Floats,
+    terms: Sequence[str] | None,
+    prob: float,
+    ax: "Axes | None",
+    *,
+    label: str,
+) -> "Axes":
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
+    chosen = [terms] if isinstance(terms, str) else terms
+    if unknown := [term for term in chosen or () if term not in mode.columns]:
+        raise InputError(f"There is no term {listing(unknown)}, only {listing(mode.columns)}.")
+    ax = style.axes(ax)
+    if chosen is None:
+        chosen = list(mode.columns[np.argsort(-size, kind="stable")[:_MOST_BANDS]])
+        if len(chosen) < len(size):
+            style.footnote(ax, [f"The leading {len(chosen)} of {len(size):,} terms."])
+    mode, mean, lower, upper = (frame.sort_index() for frame in (mode, mean, lower, upper))
+    marker = "o" if len(mode) == 1 else ""
+    for term, colour in zip(chosen, cycle(style.COLOURS)):
+        ax.fill_between(mean.index, lower[term], upper[term], color=colour, alpha=0.15, lw=0)
+        ax.plot(mean.index, mean[term].to_numpy(), color=colour, lw=2, marker=marker)
+        ax.plot(mode.index, mode[term].to_numpy(), color=colour, lw=1.6, ls="--", marker=marker)
+    _finish(ax, mean[list(chosen)], label)
+    keys = [
+        Line2D([], [], color=style.INK, ls="--", label="mode"),
+        Line2D([], [], color=style.INK, label="posterior mean"),
+        Patch(color=style.INK, alpha=0.15, lw=0, label=f"{100 * prob:g}% interval"),
+    ]
+    ax.legend(handles=keys, frameon=False, fontsize="small", loc="best")
+    return ax
+
+
+def lambda_axis(ax: "Axes", lams: Floats) -> None:
+    """Logarithmic and falling, so that terms enter from left to right."""
+    positive = lams[lams > 0]
+    if len(positive) == len(lams):
+        ax.set_xscale("log")
+    elif len(positive):
+        ax.set_xscale("symlog", linthresh=positive.min(), linscale=0.3)
+    if lams.min() < lams.max():
+        ax.set_xlim(lams.max(), lams.min())
+    ax.set_xlabel("lambda")
+
+
+def _finish(ax: "Axes", named: pd.DataFrame, label: str) -> None:
+    lambda_axis(ax, named.index.to_numpy())
+    ax.axhline(0, color=style.GREY, lw=0.8, zorder=0)
+    ax.set_ylabel(label)
+    bottom, top = ax.get_ylim()
+    heights = _apart((named.iloc[0].to_numpy() - bottom) / (top - bottom), 0.05)
+    for name, height, colour in zip(named.columns, heights, cycle(style.COLOURS)):
+        where = {"transform": ax.transAxes, "va": "center", "fontsize": "small"}
+        ax.text(1.01, height, style.short(name), color=colour, **where, **style.plain())
+
+
+def _apart(heights: Floats, gap: float) -> Floats:
+    """The nearest heights, in the same order, that are at least `gap` apart."""
+    from scipy.optimize import isotonic_regression
+
+    order, steps = np.argsort(heights), gap * np.arange(len(heights))
+    moved = np.empty_like(heights)
+    if len(heights):
+        moved[order] = (
+            np.clip(isotonic_regression(heights[order] - steps).x, 0, 1 - steps[-1]) + steps
+        )
+    return moved

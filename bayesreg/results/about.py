@@ -1,0 +1,79 @@
+"""What a result keeps of its model: names and words, and no row of data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesreg import families
+from bayesreg.arrays import Floats
+from bayesreg.design import Recipe
+from bayesreg.errors import listing
+
+
+@dataclass(frozen=True, eq=False)
+class About:
+    recipe: Recipe
+    family_name: str
+    prior_name: str
+    n: float
+    column_sd: Floats  # by term; 0 for one that was set aside
+
+    @property
+    def family(self) -> families.Family:
+        return families.named(self.family_name)
+
+    @property
+    def several(self) -> bool:
+        """Whether there are several responses."""
+        return len(self.recipe.responses) > 1
+
+    def index(self, terms: tuple[str, ...] | None = None) -> pd.Index:
+        """Labels for w, flattened: the terms, or (term, response) pairs."""
+        names = pd.Index(self.recipe.terms if terms is None else terms, name="term", dtype=str)
+        if not self.several:
+            return names
+        return pd.MultiIndex.from_product(
+            [names, self.recipe.responses], names=["term", "response"]
+        )
+
+    def by_lam(self, lams: Floats, w: Floats) -> pd.DataFrame:
+        rows = pd.Index(lams, name="lam")
+        return pd.DataFrame(w.reshape(len(lams), -1), rows, self.index(), copy=False)
+
+    @property
+    def flat_sd(self) -> Floats:
+        """`column_sd` for each entry of `index()`."""
+        return np.repeat(self.column_sd, len(self.recipe.responses))
+
+    def heading(self) -> str:
+        recipe = self.recipe
+        what = recipe.formula or " + ".join(recipe.responses) + " ~ X"
+        what = what if len(what) <= 70 else what[:67] + "..."
+        terms = f"{len(recipe.terms):,} term{'s' * (len(recipe.terms) != 1)}"
+        return f"{what}; {self.family_name} family, {self.prior_name} prior, n = {self.n:,.10g}, {terms}"
+
+    def scale_of_predictions(self) -> str:
+        """What a predicted mean is, in words."""
+        if self.family_name != "binomial":
+            return f"the expected {listing(self.recipe.responses)}"
+        labels = self.recipe.labels or (None,) * len(self.recipe.responses)
+        events = (
+            f"{response!r} is {pair[1] if pair else 1!r}"
+            for response, pair in zip(self.recipe.responses, labels, strict=True)
+        )
+        return f"the probability that {', '.join(events)}"
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A sampled model in words, so that a saved posterior needs no prior object."""
+
+    equation: str
+    settings: dict[str, str]
+    standardized: bool
+    unpenalised: list[str]
+    factors: dict[str, float]
+    signs: dict[str, int]
+    notes: list[str]
+    mode_at_medians: bool

@@ -1,0 +1,100 @@
+"""ArviZ's R-hat and effective sample sizes, and what to do when they fall short."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesreg.arrays import Floats
+from bayesreg.results.display import labels
+from bayesreg.threads import in_threads
+
+COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
+MOST_R_HAT = 1.01
+LEAST_ESS_PER_CHAIN = 100
+_BATCH = 32
+
+
+def table(draws: Floats) -> pd.DataFrame:
+    """A row for each variable in draws of (chain, draw, variable); NaN for one that never moves.
+
+    These are the rank-normalised diagnostics of Vehtari et al. (2021). ArviZ would rank each
+    variable three times, one by one; here a batch is ranked at once and handed to its estimators.
+    """
+    count = draws.shape[0] * (draws.shape[1] // 2 * 2)
+    # Tied values share the mean of their ranks, so ranks go in halves.
+    scores = ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+
+    def batch(start: int) -> Floats:
+        return _diagnose(np.moveaxis(draws[..., start : start + _BATCH], -1, 0).copy(), scores)
+
+    import arviz_stats.base  # noqa: F401  (before the threads, which would race to import it)
+
+    parts = in_threads(batch, range(0, draws.shape[-1], _BATCH))
+    return pd.DataFrame(np.concatenate([np.empty((0, 3)), *parts]), columns=COLUMNS)
+
+
+def _diagnose(draws: Floats, scores: Floats) -> Floats:
+    from arviz_stats.base import array_stats
+
+    found = np.full((len(draws), 3), np.nan)
+    moves = np.ptp(draws, axis=(1, 2)) > 0
+    if not moves.any():
+        return found
+    draws, half = draws[moves], draws.shape[2] // 2
+    split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
+    ranked = _normal_scores(split, scores)
+    folded = _normal_scores(np.abs(split - np.median(split, (1, 2), keepdims=True)), scores)
+    tails = split <= np.quantile(draws, [0.05, 0.95], axis=(1, 2), keepdims=True)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found[moves, 0] = array_stats.ess(ranked, method="identity")
+        found[moves, 1] = array_stats.ess(tails, method="identity").min(axis=0)
+        if draws.shape[1] > 1:
+            found[moves, 2] = np.fmax(
+                *array_stats.rhat(np.stack([ranked, folded]), method="identity")
+            )
+    return found
+
+
+def _normal_scores(draws: Floats, scores: Floats) -> Floats:
+    flat = draws.reshape(len(draws), -1)
+    order = np.argsort(flat, axis=1)
+    ordered = np.take_along_axis(flat, order, axis=1)
+    found = np.empty_like(flat)
+    for row, own, values in zip(found, order, ordered, strict=True):
+        edges = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+        row[own] = np.repeat(scores[edges[:-1] + edges[1:] - 1], np.diff(edges))
+    return found.reshape(draws.shape)
+
+
+def worst(checks: pd.DataFrame) -> dict[str, float]:
+    return {name: checks[name].max() if name == "r_hat" else checks[name].min() for name in COLUMNS}
+
+
+def problems(checks: pd.DataFrame, sampler: str, chains: int, divergences: int) -> list[str]:
+    """A sentence and a remedy for each way in which a run falls short."""
+    longer = "more draws and warmup" if sampler == "nuts" else "more draws, or a larger thin"
+    found = []
+    if divergences:
+        found.append(
+            f"NUTS diverged in {divergences:,} of its draws, so the posterior may be biased. "
+            "Raise target_accept (0.99, say), or use sampler='gibbs' if the model allows it."
+        )
+    r_hat, ess = checks["r_hat"], checks[["ess_bulk", "ess_tail"]].min(axis=1)
+    if (high := r_hat > MOST_R_HAT).any():
+        found.append(
+            f"The chains disagree: R-hat is {r_hat.max():.3f}{_where(r_hat, high)}, and should be "
+            f"at most {MOST_R_HAT}. Sample again with {longer}."
+        )
+    if (low := ess < LEAST_ESS_PER_CHAIN * chains).any():
+        found.append(
+            f"The effective sample size is {ess.min():.0f}{_where(-ess, low)}, and should be at "
+            f"least {LEAST_ESS_PER_CHAIN * chains}. Sample again with {longer}."
+        )
+    return found
+
+
+def _where(badness: pd.Series, failing: pd.Series) -> str:
+    if len(badness) == 1:
+        return ""
+    name = labels(badness.index[[np.nanargmax(badness)]])[0].removesuffix(": ")
+    return f" for {name!r}" + f" (the worst of {failing.sum():,})" * int(failing.sum() > 1)

@@ -1,0 +1,117 @@
+"""Fits along a sequence of lambdas."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesreg import plots
+from bayesreg.arrays import Floats
+from bayesreg.results import display
+from bayesreg.results.about import About
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ROWS_SHOWN = 12
+_TERMS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(display.Shown):
+    """The mode at each lambda, in the user's units.
+
+    Attributes:
+        lams: In the order given.
+        coef: A row for each lambda, and a column for each term, or (term, response) pair.
+        intercept, kkt: Arrays with a row for each lambda.
+    """
+
+    lams: Floats
+    coef: pd.DataFrame
+    intercept: Floats
+    kkt: Floats
+    _about: About
+
+    def plot(self, ax: "Axes | None" = None, *, standardized: bool = False) -> "Axes":
+        """Each coefficient against lambda. `standardized` shows them per sd of their column."""
+        coef, size = _for_plot(self.coef, self._about, standardized)
+        return plots.path(coef, size, ax, label=plots.coefficient_label(standardized))
+
+    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
+        table, notes = _excerpt(self.coef, self._about)
+        rows = _some_rows(len(self.lams))
+        nonzero = np.count_nonzero(self.coef.to_numpy()[rows], axis=1)
+        table.insert(0, "non-zero", nonzero, allow_duplicates=True)
+        notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
+        return f"Path: {self._about.heading()}", table, notes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PosteriorPath(display.Shown):
+    """The mode beside the posterior, at each lambda, in the user's units.
+
+    Attributes:
+        mode, mean, lower, upper: A row for each lambda, and a column for each term.
+        prob: The probability between `lower` and `upper`.
+        diagnostics: For each lambda the worst R-hat and ESS, and the number of divergences.
+    """
+
+    lams: Floats
+    mode: pd.DataFrame
+    mean: pd.DataFrame
+    lower: pd.DataFrame
+    upper: pd.DataFrame
+    prob: float
+    diagnostics: pd.DataFrame
+    _about: About
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        terms: list[str] | None = None,
+        standardized: bool = False,
+    ) -> "Axes":
+        """Mode (dashed), mean and band against lambda, for `terms` or the few leading ones."""
+        frames = self.mode, self.mean, self.lower, self.upper
+        (mode, size), (mean, _), (lower, _), (upper, _) = (
+            _for_plot(frame, self._about, standardized) for frame in frames
+        )
+        label = plots.coefficient_label(standardized)
+        return plots.posterior_path(
+            mode, mean, lower, upper, size, terms, self.prob, ax, label=label
+        )
+
+    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
+        table, notes = _excerpt(self.mean, self._about)
+        rows = _some_rows(len(self.lams))
+        for name, frame in (("zeros in mean", self.mean), ("zeros in mode", self.mode)):
+            table.insert(0, name, (frame.iloc[rows] == 0).sum(axis=1), allow_duplicates=True)
+        worst = self.diagnostics
+        notes.append(
+            f"Largest R-hat {worst['r_hat'].max():.3f}, smallest bulk ESS "
+            f"{worst['ess_bulk'].min():.0f}, {worst['divergences'].sum()} divergences."
+        )
+        return f"Posterior means along the path: {self._about.heading()}", table, notes
+
+
+def _size(frame: pd.DataFrame, about: About) -> Floats:
+    return np.abs(frame.to_numpy()).mean(axis=0) * about.flat_sd
+
+
+def _for_plot(frame: pd.DataFrame, about: About, standardized: bool) -> tuple[pd.DataFrame, Floats]:
+    shown = frame * about.flat_sd if standardized else frame
+    return shown.set_axis(display.labels(frame.columns), axis=1), _size(frame, about)
+
+
+def _some_rows(count: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, _ROWS_SHOWN)).round().astype(int).tolist()
+
+
+def _excerpt(frame: pd.DataFrame, about: About) -> tuple[pd.DataFrame, list[str]]:
+    rows, columns = _some_rows(len(frame)), display.leading(_size(frame, about), _TERMS_SHOWN)
+    table = frame.iloc[rows, columns].set_axis(display.labels(frame.columns[columns]), axis=1)
+    notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] * (len(rows) < len(frame))
+    return table, notes + display.cut_note(len(columns), frame.shape[1])

@@ -1,0 +1,238 @@
+"""The whole posterior."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg import plots
+from bayesreg.arrays import Floats
+from bayesreg.design import Design, check_memory
+from bayesreg.errors import InputError
+from bayesreg.results import diagnostics, display, inference_data, loo, prediction, storage, summary
+from bayesreg.results.about import About, Wording
+from bayesreg.results.mode import Mode
+from bayesreg.results.replicas import Replicas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(display.Shown):
+    """Draws from a model's posterior, in the user's units, with the evidence that they converged.
+
+    Attributes:
+        idata: A DataTree for ArviZ. Its `posterior` holds `w`, `intercept`, the family's
+            parameters and the prior's own variables.
+        mode: The `Mode` of w, or None if the prior has none. Learned scales are held at their
+            posterior medians.
+    """
+
+    idata: Any
+    mode: Mode | None
+    _about: About
+    _wording: Wording
+    _checks: pd.DataFrame  # for the rows of the summary, and then for the prior's scalars
+    _shrinkage: Floats | None
+    _replicas: Replicas | None
+    _design: Design | None = None  # kept only while the log-likelihood is not
+    _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        idata: Any,
+        about: About,
+        wording: Wording,
+        mode: Mode | None,
+        shrinkage: Floats | None,
+        design: Design | None,
+    ) -> "Posterior":
+        draws = idata["posterior"].dataset
+        blocks = summary.blocks(about, draws, scales=True)
+        checks = pd.concat([diagnostics.table(rows).set_axis(index) for index, rows in blocks])
+        replicas = design and Replicas.of(prediction.Parameters(about, draws), design)
+        kept = None if "log_likelihood" in idata.children else design
+        return cls(idata, mode, about, wording, checks, shrinkage, replicas, kept)
+
+    @property
+    def sampler(self) -> str:
+        """The engine that made the draws: `"nuts"` or `"gibbs"`."""
+        return str(self._draws.attrs["sampler"])
+
+    @property
+    def divergences(self) -> int:
+        stats = self.idata["sample_stats"].dataset
+        return int(stats["diverging"].sum()) if "diverging" in stats else 0
+
+    @property
+    def problems(self) -> list[str]:
+        """Each way in which the run falls short, with a remedy. Empty if it converged."""
+        chains = self._draws.sizes["chain"]
+        return diagnostics.problems(self._checks, self.sampler, chains, self.divergences)
+
+    def summary(self, prob: float = 0.95, interval: str = "eti", exp: bool = False) -> pd.DataFrame:
+        """A row for each term, then `(intercept)` and the family's parameters, such as `(sigma)`.
+
+        `interval` is `"eti"` (equal-tailed) or `"hdi"` (highest density). `exp` summarises exp(w)
+        and exp(intercept): odds ratios, or rate ratios. `p_positive` is always P(w > 0).
+        """
+        if interval not in ("eti", "hdi"):
+            raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")
+        key = summary.checked_prob(prob), interval, bool(exp)
+        if key not in self._summaries:
+            self._summaries[key] = self._summarise(*key)
+        return self._summaries[key].copy()
+
+    def predict(
+        self, new: Any, *, prob: float = 0.95, offset: Any = None, exposure: Any = None
+    ) -> pd.DataFrame:
+        """A row for each new row, with its label. Columns are matched by name.
+
+        `mean`, `lower` and `upper` are for the expected response, and `pred_lower` and
+        `pred_upper` for a new observation. `.attrs["scale"]` says what is predicted. An
+        incomplete row is blank, with a warning. `offset` or `exposure` is needed if the fit had
+        one as an array.
+        """
+        prob = summary.checked_prob(prob)
+        return prediction.intervals(self._parameters, prob, new, offset, exposure)
+
+    def predict_draws(
+        self, new: Any, *, offset: Any = None, exposure: Any = None, seed: int | None = None
+    ) -> Any:
+        """An xarray Dataset over (chain, draw, row): the expected response `mean`, and a new `y`."""
+        return prediction.draws(self._parameters, self._draws, new, offset, exposure, seed)
+
+    def loo(self) -> Any:
+        """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if it is unreliable."""
+        count = self._parameters.count
+        if "log_likelihood" in self.idata.children:
+            pointwise = self.idata["log_likelihood"].to_dataset()
+        elif self._design is not None:
+            size = 8 * count * len(inference_data.observations(self._design))
+            check_memory(5 * size, "LOO's pointwise log-likelihood", "draws (or use kfold)")
+            pointwise = inference_data.log_likelihood(self._about, self._draws, self._design)
+        else:
+            raise InputError(
+                "LOO needs each row's log-likelihood, which this posterior was too large to keep. "
+                "Call loo() on a fit in memory, before saving it, or use cross_validate(model)."
+            )
+        relative_ess = min(1.0, self._checks["ess_bulk"].mean() / count)
+        return loo.loo(self.idata["posterior"].to_dataset(), pointwise, relative_ess)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, prob: float = 0.95, standardized: bool = False
+    ) -> "Axes":
+        """A forest plot: each term's mean and interval, with its mode marked.
+
+        `standardized` shows the coefficients per sd of their column.
+        """
+        table, notes = self._leading(self.summary(prob), terms_only=True)
+        if standardized:
+            sd = pd.Series(self._about.flat_sd, self._about.index())
+            table = table.mul(sd[table.index], axis=0)
+        table = table.set_axis(display.labels(table.index))
+        return plots.forest(
+            table, prob, ax, label=plots.coefficient_label(standardized), notes=notes
+        )
+
+    def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
+        """Each term's probability of being non-zero, under a spike-and-slab prior."""
+        if "included" not in self._draws:
+            raise InputError(
+                f"Under {self._about.prior_name} no coefficient is ever exactly zero. "
+                "Inclusion probabilities need SpikeSlab()."
+            )
+        return self._bars(self._inclusion, self._inclusion, "inclusion probability", ax)
+
+    def plot_shrinkage(self, ax: "Axes | None" = None) -> "Axes":
+        """Each term's mean shrinkage factor under a sparse prior: 0 is left alone, 1 is removed."""
+        if self._shrinkage is None:
+            raise InputError(
+                "Shrinkage factors need a sparse prior, such as Horseshoe() or SpikeSlab(), "
+                f"not {self._about.prior_name}."
+            )
+        kappa = self._shrinkage.ravel()
+        return self._bars(kappa, 1 - kappa, "shrinkage factor (0: kept whole, 1: removed)", ax)
+
+    def plot_predictive(self, ax: "Axes | None" = None, *, response: str | None = None) -> "Axes":
+        """The posterior predictive check: the observed response among data sets from the model."""
+        if self._replicas is None:
+            raise InputError("The predictive check needs rows, and this fit kept none.")
+        return self._replicas.plot(self._about, response, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores."""
+        parts = self._about, self._wording, self._checks, self._shrinkage, self._replicas
+        storage.write(path, storage.Saved(self.idata, self.mode, *parts))
+
+    @property
+    def _draws(self) -> Any:
+        return self.idata["posterior"].dataset
+
+    @property
+    def _parameters(self) -> prediction.Parameters:
+        return prediction.Parameters(self._about, self._draws)
+
+    @property
+    def _inclusion(self) -> Floats:
+        return (self._draws["w"].values != 0).mean(axis=(0, 1)).ravel()
+
+    def _summarise(self, prob: float, interval: str, exp: bool) -> pd.DataFrame:
+        linear = 1 + self._about.recipe.intercept
+        table = pd.concat(
+            summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
+            for i, (index, rows) in enumerate(summary.blocks(self._about, self._draws))
+        )
+        table[diagnostics.COLUMNS] = self._checks.to_numpy()[: len(table)]
+
+        def padded(*parts: Any) -> Floats:
+            values = np.concatenate([np.ravel(part) for part in parts])
+            return np.append(values, np.full(len(table) - len(values), np.nan))
+
+        if self.mode is not None:
+            mode = padded(*[self.mode.coef, self.mode.intercept][:linear])
+            table.insert(0, "mode", np.exp(mode) if exp else mode)
+        if "included" in self._draws:
+            table["inclusion"] = padded(self._inclusion)
+        return table
+
+    def _leading(self, table: pd.DataFrame, terms_only: bool) -> tuple[pd.DataFrame, list[str]]:
+        sd = self._about.flat_sd
+        shown = display.leading(np.abs(table["mean"].to_numpy()[: len(sd)]) * sd)
+        rest = np.arange(len(sd), len(sd) if terms_only else len(table))
+        return table.iloc[np.append(shown, rest)], display.cut_note(len(shown), len(sd))
+
+    def _bars(self, values: Floats, size: Floats, label: str, ax: "Axes | None") -> "Axes":
+        shown = display.leading(size)
+        series = pd.Series(values, display.labels(self._about.index())).iloc[shown]
+        notes = [f"The leading {len(shown)} of {len(values):,} terms."] * (len(shown) < len(values))
+        return plots.shares(series, ax, label=label, notes=notes)
+
+    def _verdict(self) -> list[str]:
+        sizes, worst = self._draws.sizes, diagnostics.worst(self._checks)
+        engine = f"NUTS, {self.divergences} divergences" if self.sampler == "nuts" else "Gibbs"
+        r_hat = f"largest R-hat {worst['r_hat']:.3f}" if sizes["chain"] > 1 else "no R-hat"
+        run = (
+            f"{sizes['chain']} × {sizes['draw']:,} draws by {engine}; {r_hat}, "  # noqa: RUF001
+            f"smallest bulk ESS {worst['ess_bulk']:.0f}."
+        )
+        return [run, *(f"Not converged. {problem}" for problem in self.problems)]
+
+    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
+        table, notes = self._leading(self.summary(), terms_only=False)
+        notes.append("lower and upper bound the 95% equal-tailed interval.")
+        if self.mode is not None and self._wording.mode_at_medians:
+            notes.append(
+                "mode is the mode of w given the posterior medians of the learned scales "
+                f"(lam {self.mode.lam:.4g})."
+            )
+        return f"Posterior: {self._about.heading()}", table, notes + self._verdict()
+
+
+def load(path: str | os.PathLike[str]) -> Posterior:
+    """The posterior that `Posterior.save` wrote. Nothing in the file is run as code."""
+    return Posterior(*storage.read(path))

@@ -1,0 +1,69 @@
+"""The table of a posterior."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError
+from bayesreg.results.about import About
+from bayesreg.threads import in_threads
+
+_BATCH = 128
+
+
+def blocks(about: About, posterior: Any, scales: bool = False) -> list[tuple[pd.Index, Floats]]:
+    """Labels, and draws as (chain, draw, row), for w, the intercept and the family's parameters.
+
+    With `scales`, the prior's own scalars follow.
+    """
+
+    def rows(name: str) -> Floats:
+        return posterior[name].values.reshape(*posterior[name].shape[:2], -1)
+
+    found = [(about.index(), rows("w"))]
+    if about.recipe.intercept:
+        found.append((about.index(("(intercept)",)), rows("intercept")))
+    names = list(about.family.parameters)
+    if scales:
+        own = (name for name, values in posterior.data_vars.items() if values.ndim == 2)
+        names += [name for name in own if name not in (*names, "intercept")]
+    for name in names:
+        index = pd.Index([f"({name})"], name="term")
+        if about.several:
+            index = pd.MultiIndex.from_product([index, [""]], names=["term", "response"])
+        found.append((index, rows(name)))
+    return found
+
+
+def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFrame:
+    """Mean, sd, interval and P(> 0) for draws of (chain, draw, row), in threads."""
+
+    def batch(start: int) -> Floats:
+        own = draws[..., start : start + _BATCH]
+        positive = (own > 0).mean(axis=(0, 1))
+        own = np.exp(own) if exp else own
+        first = own[0, 0]  # measured from here, a constant has exactly its value and sd 0
+        moments = first + (own - first).mean(axis=(0, 1)), (own - first).std(axis=(0, 1), ddof=1)
+        return np.column_stack([*moments, *intervals(own, prob, interval), positive])
+
+    import arviz_stats.base  # noqa: F401  (before the threads, which would race to import it)
+
+    parts = [np.empty((0, 5)), *in_threads(batch, range(0, draws.shape[-1], _BATCH))]
+    return pd.DataFrame(np.vstack(parts), columns=["mean", "sd", "lower", "upper", "p_positive"])
+
+
+def intervals(draws: Floats, prob: float, interval: str) -> Floats:
+    """ArviZ's lower and upper ends, over the first two axes."""
+    from arviz_stats.base import array_stats
+
+    ordered = np.sort(np.moveaxis(draws.reshape(-1, *draws.shape[2:]), 0, -1))
+    return np.moveaxis(getattr(array_stats, interval)(ordered, prob), -1, 0)
+
+
+def checked_prob(prob: Any) -> float:
+    if not (isinstance(prob, Real) and 0 < float(prob) < 1):
+        raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
+    return float(prob)
