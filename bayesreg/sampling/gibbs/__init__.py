@@ -1,0 +1,53 @@
+"""The Gibbs engine, for priors and likelihoods that are scale mixtures of normals."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.errors import InputError
+from bayesreg.sampling.chains import run_chains
+from bayesreg.sampling.gibbs import tuning
+from bayesreg.sampling.gibbs.chain import Chain
+from bayesreg.sampling.gibbs.obstacles import obstacle
+from bayesreg.sampling.gibbs.problem import mixture_of, pose
+from bayesreg.sampling.target import Draws, Run, Target
+
+__all__ = ["obstacle", "sample"]
+
+_WARMUP = 250
+# The least warm-up that has room for pilot runs.
+_TUNABLE = 100
+
+
+def sample(target: Target, run: Run) -> Draws:
+    """Warm up and draw. Unless `run.thin` is given, two pilot runs in warm-up choose it."""
+    mixture = mixture_of(target)
+    if (reason := obstacle(target)) or mixture is None:
+        raise InputError(reason)
+    problem = pose(target, mixture)
+    schedule = tuning.schedule(problem)
+    chains = [Chain(problem, schedule, seed) for seed in run.seeds()]
+    left = warmup = _WARMUP if run.warmup is None else run.warmup
+    thin = int(run.thin or tuning.first_thin(problem))
+
+    def go(discarded: int, kept: int, per_term: bool) -> dict[str, Any]:
+        for chain in chains:
+            chain.thin, chain.per_term = thin, per_term
+        stride = tuning.stride(problem, thin)
+        return run_chains(
+            chains, warmup=discarded, draws=kept, stride=stride, progress=run.progress
+        )
+
+    if run.thin is None and warmup >= _TUNABLE:
+        kept = min(2 * warmup // 5, 200)
+        for discarded in (warmup - 2 * kept, 0):
+            thin = tuning.next_thin(problem, thin, go(discarded, kept, per_term=False))
+        left = 0
+    variables = go(left, run.draws, per_term=True)
+    theta = variables.pop("theta")
+    if not np.isfinite(theta).all():
+        raise InputError(
+            "The draws overflowed. Check that each fixed scale and hyperprior is in the units of "
+            "the data, or use a prior with lighter tails."
+        )
+    return Draws(theta, variables, attrs={"thin": thin, "warmup": warmup})

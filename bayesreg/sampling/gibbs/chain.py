@@ -1,0 +1,115 @@
+"""One chain: a dispersed start, and draws under the names of the NumPyro sites."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayesreg.priors.mixture import Beta, Spike
+from bayesreg.sampling.gibbs.kernels.block import empty_block
+from bayesreg.sampling.gibbs.kernels.law import FIXED, Law
+from bayesreg.sampling.gibbs.kernels.state import SCALARS, State, System
+from bayesreg.sampling.gibbs.kernels.sweep import Schedule, Trace, advance
+from bayesreg.sampling.gibbs.problem import Problem
+
+
+class Chain:
+    def __init__(self, problem: Problem, schedule: Schedule, seed: Any) -> None:
+        self.problem, self.schedule = problem, schedule
+        self.rng = np.random.default_rng(seed)
+        self.state = _start(problem, self.rng)
+        self.thin = 1
+        self.sweeps = 0
+        # Whether draws hold the local scales, which warm-up has no use for.
+        self.per_term = False
+
+    def warm_up(self, count: int) -> None:
+        self._advance(count, 0)
+
+    def draw(self, count: int) -> dict[str, Any]:
+        problem = self.problem
+        recorded = problem.terms if self.per_term and problem.mixture.sparse else 0
+        trace = self._advance(count, recorded)
+        theta = trace.w[:, np.argsort(problem.order)]
+        theta[:, 0] += problem.intercept_mean
+        draws = {"theta": theta} | {name: trace.scalars[name] for name in _learned(problem)}
+        if recorded:
+            local = trace.local[:, problem.term_order]
+            spike = isinstance(problem.mixture.local, Spike)
+            draws |= {"included": local.astype(np.int8)} if spike else {"local_scale": local}
+            draws["prior_sd"] = trace.prior_sd[:, problem.term_order]
+        return draws
+
+    def _advance(self, count: int, recorded: int) -> Trace:
+        """Working arrays live only for this call, so a waiting chain holds no copy of the data."""
+        problem, rows = self.problem, len(self.problem.data.weights)
+        trace = Trace(
+            np.empty((count, len(problem.order))),
+            np.empty(count, SCALARS),
+            *np.empty((2, count, recorded), np.float32),
+        )
+        advance(
+            self.rng,
+            problem.data,
+            problem.prior,
+            problem.neighbours,
+            _own_system(problem),
+            self.state,
+            empty_block(problem.terms, rows),
+            np.empty(rows),
+            self.schedule,
+            self.sweeps,
+            self.thin,
+            trace,
+        )
+        self.sweeps += count * self.thin
+        return trace
+
+
+def _own_system(problem: Problem) -> System:
+    system = problem.system._replace(residual=np.empty_like(problem.system.residual))
+    if not problem.augmented:
+        return system
+    return system._replace(
+        columns=np.empty_like(problem.data.columns),
+        loadings=np.empty_like(system.loadings),
+        squares=np.empty_like(system.squares),
+    )
+
+
+def _laws(problem: Problem) -> dict[str, Law]:
+    prior = problem.prior
+    return {
+        "sigma": prior.sigma,
+        "df": problem.data.df,
+        "scale": prior.scale,
+        "slab_scale": prior.slab,
+    }
+
+
+def _learned(problem: Problem) -> list[str]:
+    names = [name for name, law in _laws(problem).items() if law.kind != FIXED]
+    return [*names, "inclusion"] if problem.prior.inclusion[0] > 0 else names
+
+
+def _start(problem: Problem, rng: np.random.Generator) -> State:
+    """Each scale is within a factor of e^2 of its prior's centre, and a spike is a prior draw."""
+    scalars = np.ones(1, SCALARS)[0]
+    for name, law in _laws(problem).items():
+        value = law.centre if law.kind == FIXED else _dispersed(law, rng, 1)[0]
+        scalars[name] = math.exp(value)
+    law, spike = problem.prior.local, problem.mixture.local
+    if isinstance(spike, Spike):
+        share = spike.inclusion
+        scalars["inclusion"] = rng.beta(*share) if isinstance(share, Beta) else share
+        sizes = np.diff(problem.neighbours.starts)
+        local = np.repeat(rng.random(len(sizes)) < scalars["inclusion"], sizes).astype(float)
+    elif law.kind == FIXED:
+        local = np.ones(problem.terms)
+    else:
+        local = np.exp(_dispersed(law, rng, problem.terms))
+    return State(np.zeros(len(problem.order)), local, scalars)
+
+
+def _dispersed(law: Law, rng: np.random.Generator, size: int) -> Any:
+    return rng.uniform(max(law.centre - 2, law.lower), min(law.centre + 2, law.upper), size)

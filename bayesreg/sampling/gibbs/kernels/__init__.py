@@ -1,0 +1,1 @@
+"""The compiled moves. Each leaves the posterior unchanged, and `sweep` puts them in order."""

@@ -1,0 +1,142 @@
+"""A family's latent precisions, and the normal regression that they leave.
+
+First come the moves that are made with the precisions integrated out.
+"""
+
+import math
+from typing import Any
+
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats
+from bayesreg.families.augmentation import Augmentation
+from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, gamma, kernel, normal, slice_sampler
+from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
+from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
+from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
+from bayesreg.sampling.gibbs.kernels.state import (
+    Hierarchy,
+    Rows,
+    State,
+    System,
+    shared_variance,
+    variance,
+)
+
+NONE, GAMMA = Augmentation.NONE.value, Augmentation.GAMMA.value
+
+
+@kernel
+def augment(
+    rng: Generator, data: Rows, prior: Hierarchy, system: System, state: State, roots: Floats
+) -> None:
+    """Draw the precisions, and rebuild the system with each row times their square root."""
+    y, response, residual = data.columns[-1], system.columns[-1], system.residual
+    rows, scalars, fit = len(y), state.scalars, system.residual
+    assign(fit, 0.0, y, rows)
+    for j in range(len(state.w)):
+        if state.w[j]:
+            add(fit, state.w[j], data.columns[j], rows)
+    if data.augmentation != GAMMA:
+        _stretch(rng, data, prior, state, len(system.squares), fit)
+    elif data.df.kind != FIXED:
+        scalars.df *= math.exp(_df(rng, WINDOW, (data, scalars, fit)))
+    for i in range(rows):
+        weight, eta = data.weights[i], data.offset[i] + fit[i]
+        if data.augmentation == GAMMA:
+            rate = (scalars.df + ((y[i] - eta) / scalars.sigma) ** 2) / 2
+            # A row of weight 2 has the sum of two rows' precisions. None may underflow to 0.
+            precision = max(gamma(rng, weight * (scalars.df + 1) / 2) / rate, 1e-300)
+            working = y[i]
+        else:
+            precision = polya_gamma(rng, eta, int(weight))
+            working = weight * (y[i] - 0.5) / precision
+        roots[i] = math.sqrt(precision)
+        response[i], residual[i] = roots[i] * (working - data.offset[i]), roots[i] * (working - eta)
+    _reweight(data.columns, roots, system)
+
+
+@kernel
+def _reweight(original: Floats, roots: Floats, system: System) -> None:
+    """Modified Gram-Schmidt against the flat columns, which become their own orthonormal basis."""
+    columns, loadings, rows = system.columns, system.loadings, len(roots)
+    first, flat = len(system.squares), len(loadings)
+    for position in range(len(columns)):
+        j = (first + position) % len(columns) if position < flat else position - flat
+        j = j if position < len(columns) - 1 else position
+        column = columns[j]
+        if j < len(columns) - 1:
+            for i in range(rows):
+                column[i] = roots[i] * original[j, i]
+        for a in range(min(position, flat)):
+            loadings[a, j] = dot(columns[first + a], column, rows)
+            add(column, -loadings[a, j], columns[first + a], rows)
+        if position < flat:
+            loadings[position, j] = math.sqrt(dot(column, column, rows))
+            assign(column, 1 / loadings[position, j], column, rows)
+        elif j < first:
+            system.squares[j] = dot(column, column, rows)
+    for basis in range(first, first + flat):
+        add(system.residual, -dot(columns[basis], system.residual, rows), columns[basis], rows)
+
+
+@kernel
+def draw_flat(rng: Generator, system: System, state: State) -> None:
+    """The coefficients with a flat prior, given the others, by back substitution."""
+    w, first = state.w, len(system.squares)
+    for a in range(len(system.loadings) - 1, -1, -1):
+        loadings, j = system.loadings[a], first + a
+        others = dot(loadings, w, first) + dot(loadings[j + 1 :], w[j + 1 :], len(w) - j - 1)
+        w[j] = (loadings[-1] - others + state.scalars.sigma * normal(rng)) / loadings[j]
+
+
+@slice_sampler
+def _df(step: float, given: Any) -> float:
+    data, scalars, fit = given
+    df, total = scalars.df * math.exp(step), log_density_at(data.df, scalars.df, step)
+    constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2
+    for i in range(len(fit)):
+        error = (data.columns[-1, i] - data.offset[i] - fit[i]) / scalars.sigma
+        total += data.weights[i] * (constant - (df + 1) / 2 * math.log1p(error**2 / df))
+    return total
+
+
+@kernel
+def _stretch(
+    rng: Generator, data: Rows, prior: Hierarchy, state: State, first_flat: int, fit: Floats
+) -> None:
+    """Multiply every coefficient, and a learned scale, by one factor (Liu and Sabatti, 2000).
+
+    The precisions pin the size of a logistic fit, the more so the better it separates the classes.
+    """
+    w, scalars, terms = state.w, state.scalars, len(state.local)
+    dimensions, penalty = float(len(w) - terms), 0.0
+    for j in range(terms, first_flat):
+        penalty += w[j] ** 2 / prior.intercept_variance
+    if prior.scale.kind == FIXED:
+        shared = shared_variance(prior.relative, scalars)
+        for j in range(terms):
+            if state.local[j]:
+                dimensions += 1
+                penalty += w[j] ** 2 / variance(shared, prior.multipliers[j], state.local[j])
+    given = (data, prior.scale, prior.slab, scalars, fit, dimensions, penalty)
+    factor = math.exp(_size(rng, min(WINDOW, 30 / math.sqrt(len(fit))), given))
+    assign(w, factor, w, len(w))
+    assign(fit, factor, fit, len(fit))
+    if prior.scale.kind != FIXED:
+        scalars.scale *= factor
+        scalars.slab_scale *= factor
+
+
+@slice_sampler
+def _size(step: float, given: Any) -> float:
+    data, scale_law, slab_law, scalars, fit, dimensions, penalty = given
+    factor = math.exp(step)
+    total = dimensions * step - factor**2 * penalty / 2
+    total += log_density_at(scale_law, scalars.scale, step)
+    total += log_density_at(slab_law, scalars.slab_scale, step)
+    for i in range(len(fit)):
+        eta = data.offset[i] + factor * fit[i]
+        loss = max(eta, 0.0) - data.columns[-1, i] * eta + math.log(1 + math.exp(-abs(eta)))
+        total -= data.weights[i] * loss
+    return total

@@ -1,0 +1,91 @@
+"""Linear algebra on the leading entries of arrays that are allocated once.
+
+Triangular matrices are lower and stored by rows, which BLAS reads as upper.
+"""
+
+import math
+
+import numpy as np
+from llvmlite.binding import add_symbol
+from numba import types
+from numba.extending import get_cython_function_address
+
+from bayesreg.arrays import Floats, Ints
+from bayesreg.sampling.gibbs.kernels.compiled import kernel, vectorised
+
+
+def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
+    """One of SciPy's routines, linked by name so that code which calls it can be cached."""
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    add_symbol(f"bayesreg_gibbs_{name}", address)
+    return types.ExternalFunction(f"bayesreg_gibbs_{name}", types.void(*[types.uintp] * arguments))
+
+
+_syrk = _routine("blas", "dsyrk", 10)
+_potrf = _routine("lapack", "dpotrf", 5)
+# Fortran takes every argument by address.
+_UPPER, _PLAIN = (np.frombuffer(letter, np.uint8) for letter in (b"U", b"N"))
+_ONE = np.ones(1)
+
+
+@vectorised
+def dot(a: Floats, b: Floats, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += a[i] * b[i]
+    return total
+
+
+@vectorised
+def add(target: Floats, times: float, source: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] += times * source[i]
+
+
+@vectorised
+def assign(target: Floats, times: float, source: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] = times * source[i]
+
+
+@kernel
+def add_outer_products(gram: Floats, vectors: Floats, size: int, count: int, ints: Ints) -> None:
+    """gram += v v' for the first `count` vectors v."""
+    ints[0], ints[1], ints[2] = size, count, gram.shape[1]
+    n, k, stride = ints.ctypes.data, ints[1:].ctypes.data, ints[2:].ctypes.data
+    upper, plain, one = _UPPER.ctypes.data, _PLAIN.ctypes.data, _ONE.ctypes.data
+    _syrk(upper, plain, n, k, one, vectors.ctypes.data, stride, one, gram.ctypes.data, stride)
+
+
+@kernel
+def cholesky(matrix: Floats, size: int, ints: Ints) -> bool:
+    """Factor in place, and say whether that succeeded."""
+    ints[0], ints[1] = size, matrix.shape[1]
+    n, stride, status = ints.ctypes.data, ints[1:].ctypes.data, ints[2:].ctypes.data
+    _potrf(_UPPER.ctypes.data, n, matrix.ctypes.data, stride, status)
+    return ints[2] == 0
+
+
+@kernel
+def rotate_in(factor: Floats, vector: Floats, size: int) -> None:
+    """Make L the factor of L L' + v v' by Givens rotations, which destroy v."""
+    for j in range(size):
+        length = math.sqrt(factor[j, j] ** 2 + vector[j] ** 2)
+        cos, sin = factor[j, j] / length, vector[j] / length
+        for i in range(j, size):
+            old = factor[i, j]
+            factor[i, j] = cos * old + sin * vector[i]
+            vector[i] = cos * vector[i] - sin * old
+
+
+@kernel
+def solve_lower(factor: Floats, x: Floats, size: int) -> None:
+    for i in range(size):
+        x[i] = (x[i] - dot(factor[i], x, i)) / factor[i, i]
+
+
+@kernel
+def solve_upper(factor: Floats, x: Floats, size: int) -> None:
+    for i in range(size - 1, -1, -1):
+        x[i] /= factor[i, i]
+        add(x, -x[i], factor[i], i)

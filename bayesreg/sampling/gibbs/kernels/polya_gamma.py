@@ -1,0 +1,67 @@
+"""Exact draws from PG(1, eta), by the alternating series of Polson, Scott and Windle (2013).
+
+Their envelope needs the normal distribution function for its weights. Here the left piece is
+enlarged to one whose mass is elementary, and the surplus is rejected.
+"""
+
+import math
+
+from numpy.random import Generator
+
+from bayesreg.sampling.gibbs.kernels.compiled import exponential, kernel, normal, uniform
+
+_CUT = 0.64
+_LEVY_MASS = 2 * math.erfc(1 / math.sqrt(2 * _CUT))
+
+
+@kernel
+def polya_gamma(rng: Generator, eta: float, count: int) -> float:
+    """The sum of `count` draws, which is PG(count, eta)."""
+    z = abs(eta) / 2
+    rate = math.pi**2 / 8 + z * z / 2
+    near = z * _CUT < 1
+    odds = math.exp(-rate * _CUT) / _LEVY_MASS if near else math.exp(z - rate * _CUT) / 2
+    odds *= math.pi / (2 * rate)
+    total = 0.0
+    while count > 0:
+        if uniform(rng) * (1 + odds) < odds:
+            x, inside = _CUT + exponential(rng) / rate, True
+        elif near:
+            x = _short_levy(rng)
+            inside = exponential(rng) > z * z * x / 2
+        else:
+            x = _inverse_gaussian(rng, 1 / z)
+            inside = not x > _CUT
+        if inside and _under_series(uniform(rng), x):
+            total += x / 4
+            count -= 1
+    return total
+
+
+@kernel
+def _short_levy(rng: Generator) -> float:
+    """1 / N(0, 1)^2, given that it is below the cut."""
+    while True:
+        excess = exponential(rng)
+        if excess**2 * _CUT <= 2 * exponential(rng):
+            return _CUT / (1 + _CUT * excess) ** 2
+
+
+@kernel
+def _inverse_gaussian(rng: Generator, mean: float) -> float:
+    half = mean * normal(rng) ** 2 / 2
+    ratio = 1 + half + math.sqrt(half * (half + 2))
+    return mean / ratio if uniform(rng) * (1 + ratio) < ratio else mean * ratio
+
+
+@kernel
+def _under_series(level: float, x: float) -> bool:
+    """Whether `level` is below the density over its first term, a ratio that is above 0.994."""
+    if not level > 0.994 or not x > 0:
+        return True
+    decay = 2 / x if x <= _CUT else math.pi**2 * x / 2
+    total = 1.0
+    # The next term is below 1e-26.
+    for n in range(1, 4):
+        total += (-1.0 if n % 2 else 1.0) * (2 * n + 1) * math.exp(-n * (n + 1) * decay)
+    return level < total

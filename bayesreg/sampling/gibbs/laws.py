@@ -1,0 +1,81 @@
+"""From the settings of priors and families to the laws that the kernels read."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayesreg import hyper
+from bayesreg.hyper import Setting
+from bayesreg.priors.mixture import LocalScale, Spike
+from bayesreg.sampling.gibbs.kernels import law as kinds
+from bayesreg.sampling.gibbs.kernels.law import Law, Table
+from bayesreg.sampling.gibbs.tables import REACH, tabulate
+
+_NO_TABLE = Table(np.zeros(2), np.zeros(2))
+
+
+def _law(kind: int, typical: Any, shape: Any = 1.0, power: Any = 0.0) -> Law:
+    centre = math.log(typical)
+    return Law(kind, centre, float(shape), float(power), centre - REACH, centre + REACH)
+
+
+def _gamma_power(shape: Any, rate: Any, power: float) -> Law:
+    return _law(kinds.GAMMA_POWER, (float(shape) / float(rate)) ** (1 / power), shape, power)
+
+
+def _bounded(low: Any, high: Any, power: float) -> Law:
+    upper = math.log(high)
+    lower = math.log(low) if low > 0 else upper - REACH
+    centre = math.log((float(low) + float(high)) / 2) if power else (lower + upper) / 2
+    return Law(kinds.POWER, centre, 1.0, power, lower, upper)
+
+
+_FORMS: dict[str, Callable[[Any], Law]] = {
+    "bayesreg.HalfT": lambda d: _law(kinds.HALF_T, d.scale, d.df),
+    "bayesreg.Gamma": lambda d: _gamma_power(d.shape, d.rate, 1),
+    "bayesreg.GammaPower": lambda d: _gamma_power(d.shape, d.rate, d.power),
+    "numpyro.HalfNormal": lambda d: _gamma_power(0.5, 0.5 / float(d.scale) ** 2, 2),
+    "numpyro.HalfCauchy": lambda d: _law(kinds.HALF_T, d.scale),
+    "numpyro.Exponential": lambda d: _gamma_power(1, d.rate, 1),
+    "numpyro.Gamma": lambda d: _gamma_power(d.concentration, d.rate, 1),
+    "numpyro.InverseGamma": lambda d: _gamma_power(d.concentration, d.rate, -1),
+    "numpyro.LogNormal": lambda d: _law(kinds.LOG_NORMAL, math.exp(d.loc), d.scale),
+    "numpyro.LogUniform": lambda d: _bounded(d.low, d.high, 0.0),
+    "numpyro.Uniform": lambda d: _bounded(d.low, d.high, 1.0),
+}
+NUMPYRO_NAMES = [name.split(".")[1] for name in _FORMS if name.startswith("numpyro")]
+
+
+def _form(setting: Setting) -> Callable[[Any], Law] | None:
+    """Found by name, so that NumPyro is not imported, and a subclass is not taken for its base."""
+    kind = type(setting)
+    return _FORMS.get(f"{kind.__module__.partition('.')[0]}.{kind.__name__}")
+
+
+def is_known(setting: Setting) -> bool:
+    return _form(setting) is not None or not hyper.is_learned(setting)
+
+
+def law_of(setting: Setting) -> Law:
+    form = _form(setting)
+    return _law(kinds.FIXED, setting) if form is None else form(setting)
+
+
+def local_law(local: Any) -> tuple[Law, Table]:
+    if isinstance(local, LocalScale):
+        return tabulate(local)
+    if isinstance(local, Spike):
+        return _law(kinds.SPIKE, 1.0), _NO_TABLE
+    return law_of(1.0 if local is None else local), _NO_TABLE
+
+
+def can_draw(local: Any) -> bool:
+    """Whether the kernels can draw from this law of the local scales."""
+    if local is None or isinstance(local, LocalScale | Spike):
+        return True
+    if _form(local) is None:
+        return False
+    law = law_of(local)
+    return (law.kind, law.shape, law.power) in ((kinds.HALF_T, 1, 0), (kinds.GAMMA_POWER, 1, 2))

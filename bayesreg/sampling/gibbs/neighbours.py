@@ -1,0 +1,31 @@
+"""The pairs of columns that are alike enough to stand in for each other."""
+
+import numpy as np
+
+from bayesreg.arrays import Floats, Ints
+from bayesreg.threads import in_threads
+
+_MOST = 16
+_LEAST_CORRELATION = 0.3
+_CHUNK = 256
+
+
+def correlated_pairs(columns: Floats, candidates: Ints) -> Ints:
+    """Each candidate with its most correlated others, every pair once. Columns are rows."""
+    most = min(_MOST, len(candidates) - 1)
+    if most < 1:
+        return np.empty((0, 2), np.int32)
+    directions = np.empty((len(candidates), columns.shape[1]), np.float32)
+    for i, j in enumerate(candidates):
+        directions[i] = columns[j] / (np.linalg.norm(columns[j]) or 1.0)
+
+    def codes(start: int) -> Ints:
+        correlation = np.abs(directions[start : start + _CHUNK] @ directions.T)
+        np.fill_diagonal(correlation[:, start:], 0)
+        nearest = np.argpartition(correlation, -most, axis=1)[:, -most:]
+        close = np.take_along_axis(correlation, nearest, axis=1) > _LEAST_CORRELATION
+        first, second = start + np.nonzero(close)[0], nearest[close]
+        return np.minimum(first, second) * len(candidates) + np.maximum(first, second)
+
+    found = np.unique(np.concatenate(in_threads(codes, range(0, len(candidates), _CHUNK))))
+    return candidates[np.column_stack(np.divmod(found, len(candidates)))].astype(np.int32)
