@@ -49,6 +49,17 @@ def take(X: Columns, terms: Ints) -> Columns:
     return np.asfortranarray(X[:, terms])
 
 
+def stored(X: Columns) -> tuple[tuple[Floats, Ints, Ints], Floats, Floats]:
+    """X for a kernel: CSC arrays (a dense X has no row numbers), its center and its scale."""
+    if isinstance(X, SparseColumns):
+        M = X.matrix
+        # Unsigned, so that Numba does not test each for a negative index.
+        arrays = M.data.astype(float), M.indices.astype(np.uint32), M.indptr.astype(np.int64)
+        return arrays, X.center.astype(float), X.scale.astype(float)
+    n, p = X.shape
+    return (X.ravel("F"), np.empty(0, np.uint32), n * np.arange(p + 1)), np.zeros(p), np.ones(p)
+
+
 def square_sums(X: Columns, h: Floats, means: Floats) -> Floats:
     """The diagonal of (X - means)' diag(h) (X - means)."""
     if not isinstance(X, SparseColumns):

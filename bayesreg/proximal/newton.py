@@ -1,4 +1,4 @@
-"""Proximal Newton (Lee, Sun and Saunders, 2014) on a set of terms, the others held at 0.
+"""Proximal Newton (Lee, Sun and Saunders, 2014): the one loop behind every solution.
 
 Each round minimises a quadratic model of the loss plus the penalty, then searches along the line
 to that point. A model is kept, with its factorisation, for as long as it converges quickly.
@@ -9,12 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.proximal.penalties.base import Selecting
 from bayesreg.proximal.problem import Problem
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps import Step, choose_step
 
 EPS = np.finfo(float).eps
-MOST_ROUNDS = 500
+MOST_ROUNDS = 1000
+MOST_STALLS = 20
+
+# The kkt to aim for: far below the promised 1e-6 while that costs little, just below it after.
+AIM_SMALL, AIM_LARGE = 1e-10, 5e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,17 @@ class Point:
     r: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The `violation` of optimality by each entry, and the `floor` that rounding alone may cause."""
+
+    violation: Floats
+    floor: Floats
+
+    def within(self, tolerance: float) -> bool:
+        return bool((self.violation <= np.maximum(tolerance, 16 * self.floor)).all())
+
+
 class Newton:
     """Minimises one problem, at any lam."""
 
@@ -34,33 +50,31 @@ class Newton:
         self.problem = problem
         self.step: Step | None = None
 
-    def minimise(self, point: Point, lam: float, tolerance: float) -> tuple[Point, Floats]:
-        """Go on until each violation is within `tolerance`, or is rounding error.
-
-        Returns the point, and for each entry the violation that rounding alone may cause.
-        """
-        X, loss, penalty = self.problem.X, self.problem.loss, self.problem.penalty
-        step = self.step or self._model(point)
-        excess, stalls = np.inf, 0
-        for done in range(MOST_ROUNDS):
-            g = X.T @ point.r
-            floor, slack = self._slack(step.quadratic, point, tolerance)
+    def minimise(self, point: Point, lam: float, scale: float) -> tuple[Point, Evidence]:
+        """Go on until the violations are negligible beside `scale`, or are rounding error."""
+        problem, step = self.problem, self.step or self._model(point)
+        small, linear = step.quadratic.small, problem.loss.quadratic
+        tolerance = scale * (AIM_SMALL if small else AIM_LARGE)
+        patience = 0.1 if small or not step.exact else 0.5
+        excess, least, stalls = np.inf, np.inf, 0
+        for done in range(MOST_ROUNDS + 1):
+            g = problem.X.T @ point.r
             t = 1 / (step.quadratic.diagonal.max(initial=0.0) or 1.0)
-            violation = penalty.violation(point.w, g, lam, t)
+            violation = problem.penalty.violation(point.w, g, lam, t)
+            floor = self._floor(step.quadratic, point)
+            slack = _slack(floor, tolerance)
             worst = max((violation / slack).max(initial=0.0), self._drift(step, point, tolerance))
-            # An exact step is taken twice: the second refines the first on its true residual.
-            if worst <= 1 and done >= (2 if step.exact else 0):
+            stalls, least = (0, worst) if worst < least else (stalls + 1, least)
+            if (worst <= 1 and done >= step.fewest) or stalls > MOST_STALLS or done == MOST_ROUNDS:
                 break
-            stalls += worst >= excess
-            if stalls > 20:
-                break
-            if not loss.quadratic and worst > max(1, 0.2 * excess):
+            if not linear and worst > max(1, patience * excess):
                 step = self._model(point)
-            excess = worst
-            if not step.exact and not loss.quadratic:
-                slack = slack * max(1, worst / 100)
-            point = self._advance(step, point, g, lam, floor if step.exact else slack)
-        return point, floor
+            if step.exact:
+                slack = floor
+            elif not linear:
+                slack = slack * max(0.5, worst / 100)
+            point, excess = self._advance(step, point, g, lam, slack), worst
+        return point, Evidence(violation, floor)
 
     def _model(self, point: Point) -> Step:
         problem = self.problem
@@ -68,28 +82,23 @@ class Newton:
         self.step = choose_step(Quadratic(problem.X, h, problem.intercept), problem.penalty)
         return self.step
 
-    def _slack(self, quadratic: Quadratic, point: Point, tolerance: float) -> tuple[Floats, Floats]:
-        """For each entry, the rounding error of its gradient, and the violation it is allowed."""
-        sizes = np.sqrt(quadratic.diagonal + quadratic.total * quadratic.means**2)
-        noise = self._noise(quadratic, point) + EPS * (sizes * np.abs(point.w)).sum(axis=0)
-        if not hasattr(self.problem.penalty, "entry"):
-            sizes = np.full(sizes.shape, sizes.max(initial=0.0))
-            noise = 4 * noise.max()
-        floor = 4 * sizes * noise + 1e-300
-        # A small column has a small gradient, however wrong its coefficient.
-        return floor, np.maximum(floor, np.minimum(tolerance, 1e8 * floor))
-
-    def _noise(self, quadratic: Quadratic, point: Point) -> Floats:
-        residual = np.abs(point.r).sum(axis=0) / np.sqrt(quadratic.total)
-        return EPS * (residual + np.abs(point.intercept) * np.sqrt(quadratic.total))
+    def _floor(self, quadratic: Quadratic, point: Point) -> Floats:
+        """The rounding error in each entry of the gradient, from that in r and in eta."""
+        root = np.sqrt(quadratic.total)
+        sizes = np.sqrt(quadratic.diagonal + quadratic.sums * quadratic.means)
+        noise = np.abs(point.r).sum(axis=0) / root + np.abs(point.intercept) * root
+        noise = noise + (sizes * np.abs(point.w)).sum(axis=0)
+        if not isinstance(self.problem.penalty, Selecting):
+            # A prox may mix the entries, and their errors with them.
+            return np.full(sizes.shape, 8 * EPS * sizes.max(initial=0.0) * noise.max() + 1e-300)
+        return 4 * EPS * sizes * noise + 1e-300
 
     def _drift(self, step: Step, point: Point, tolerance: float) -> float:
         """The intercept's violation, as a multiple of what it is allowed."""
         if not self.problem.intercept:
             return 0.0
-        h = step.quadratic.h
-        floor = 8 * EPS * (np.abs(point.r) + h * np.abs(point.eta)).sum(axis=0) + 1e-300
-        slack = np.maximum(floor, np.minimum(tolerance, 1e8 * floor))
+        noise = (np.abs(point.r) + step.quadratic.h * np.abs(point.eta)).sum(axis=0)
+        slack = _slack(8 * EPS * noise + 1e-300, tolerance)
         return float((np.abs(point.r.sum(axis=0)) / slack).max())
 
     def _advance(self, step: Step, point: Point, g: Floats, lam: float, slack: Floats) -> Point:
@@ -107,15 +116,20 @@ class Newton:
     def _search(self, old: Point, w: Floats, intercept: Floats, eta: Floats, lam: float) -> Point:
         """Halve the step until the objective falls by a share of what the model promised."""
         loss, penalty = self.problem.loss, self.problem.penalty
-        cost = lam * penalty.value(old.w)
+        cost, new_cost = lam * penalty.value(old.w), lam * penalty.value(w)
         before = loss.value(old.eta) + cost
-        promise = np.vdot(old.r, eta - old.eta) + lam * penalty.value(w) - cost
+        promise = np.vdot(old.r, eta - old.eta) + new_cost - cost
         for _ in range(200):
-            after = loss.value(eta) + lam * penalty.value(w)
+            after = loss.value(eta) + new_cost
             # Close to the minimum the fall is lost in the rounding of the objective.
             unseen = max(abs(promise), abs(after - before)) <= 1e-10 * (abs(before) + cost)
-            if unseen or after <= before + 1e-4 * promise:
+            if np.isfinite(after) and (unseen or after <= before + 1e-4 * promise):
                 return Point(w, intercept, eta, loss.gradient(eta))
             w, intercept = (old.w + w) / 2, (old.intercept + intercept) / 2
-            eta, promise = (old.eta + eta) / 2, promise / 2
+            eta, promise, new_cost = (old.eta + eta) / 2, promise / 2, lam * penalty.value(w)
         return old
+
+
+def _slack(floor: Floats, tolerance: float) -> Floats:
+    """The violation allowed. A small column has a small gradient however wrong its coefficient."""
+    return np.maximum(floor, np.minimum(tolerance, 1e8 * floor))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.proximal.columns import square_sums, take
-from bayesreg.proximal.newton import Newton, Point
+from bayesreg.proximal.newton import Evidence, Newton, Point
 from bayesreg.proximal.penalties import Box
 from bayesreg.proximal.penalties.base import Flat, Selecting, as_matrix
 from bayesreg.proximal.problem import Problem
@@ -22,7 +22,7 @@ class Null:
         self._problem, penalty = problem, problem.penalty
         self._move(_fit_intercept(problem))
         self.scale = float(np.abs(self.g).max(initial=0.0)) or 1.0
-        self.floor, self.t = np.zeros(problem.shape), 1.0
+        self._floor, self.t = np.zeros(problem.shape), 1.0
         if not isinstance(penalty, Selecting):
             h = as_matrix(problem.loss.curvature(self.point.eta)).max(axis=1)
             self.t = 1 / (square_sums(problem.X, h, np.zeros(len(self.g))).max(initial=0) or 1)
@@ -33,6 +33,13 @@ class Null:
         if len(flat.terms) or flat.level is not None:
             self._fit_flat(flat)
         self.lam = penalty.dual(self.g)
+
+    def evidence(self, lam: float) -> Evidence:
+        """That the null model is the solution at a lam of lambda_max or more."""
+        if lam == np.inf:
+            return Evidence(np.zeros(0), np.zeros(0))
+        violation = self._problem.penalty.violation(self.point.w, self.g, lam, self.t)
+        return Evidence(violation, self._floor.max(initial=0.0))
 
     def _move(self, point: Point) -> None:
         self.point, self.g = point, self._problem.X.T @ point.r
@@ -51,25 +58,25 @@ class Null:
         start = box.clip(np.zeros((len(terms), *problem.shape[1:])))
         eta = X @ start + self.point.intercept
         point = Point(start, self.point.intercept, eta, problem.loss.gradient(eta))
-        point, floor = Newton(replace(problem, X=X, penalty=box)).minimise(point, 0.0, 0.0)
-        w = np.zeros(problem.shape)
-        w[flat.terms], self.floor[flat.terms] = point.w[:count], floor[:count]
+        point, evidence = Newton(replace(problem, X=X, penalty=box)).minimise(point, 0.0, 0.0)
+        w, floor = np.zeros(problem.shape), evidence.floor
+        w[flat.terms], self._floor[flat.terms] = point.w[:count], floor[:count]
         if flat.level is not None:
-            w[flat.level], self.floor[flat.level] = point.w[count], floor[count]
+            w[flat.level], self._floor[flat.level] = point.w[count], floor[count]
         self._move(replace(point, w=w))
 
     def _search(self) -> float:
         """lambda_max from the value and the prox alone; inf if R never falls to 0."""
         penalty, newton = self._problem.penalty, Newton(self._problem)
         reference = penalty.value(-self.t * self.g)
-        for high in self.scale * 10.0 ** np.arange(7):
-            point, floor = newton.minimise(self.point, high, 1e-12 * self.scale)
+        for high in (self.scale * 10.0**power for power in range(7)):
+            point, evidence = newton.minimise(self.point, high, 1e-3 * self.scale)
             if penalty.value(point.w) <= 1e-20 * reference:
                 break
         else:
             return np.inf
         self._move(point)
-        self.floor, low = floor, 0.0
+        self._floor, low = evidence.floor, 0.0
         for _ in range(80):
             middle = (low + high) / 2
             moved = penalty.prox(point.w - self.t * self.g, self.t * middle)

@@ -1,12 +1,17 @@
 """The Hessian of the loss on some of the terms, with the intercept minimised out."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from bayesreg.arrays import Floats
-from bayesreg.proximal.columns import Columns, cross, square_sums
+from bayesreg.arrays import Floats, Ints
+from bayesreg.proximal.columns import Columns, cross, square_sums, take
 from bayesreg.proximal.penalties.base import as_matrix
+
+SMALL = 200
+
+Built = TypeVar("Built")
 
 
 class Quadratic:
@@ -16,31 +21,60 @@ class Quadratic:
     """
 
     def __init__(self, X: Columns, h: Floats, intercept: bool) -> None:
-        self.X, self.h, self.intercept = X, h, intercept
+        self.X, self.h, self._intercept = X, h, intercept
         self.total = h.sum(axis=0)
-        shape = (X.shape[1], *h.shape[1:])
-        self.means = X.T @ h / self.total if intercept else np.zeros(shape)
-        self.diagonal = np.empty(shape)
-        for diagonal, (weights, means) in zip(
-            as_matrix(self.diagonal).T, self.responses(), strict=True
-        ):
-            diagonal[:] = square_sums(X, weights, means)
+        self.sums = X.T @ h
+        self.means = self.sums / self.total * intercept
+        diagonals = [square_sums(X, h, means) for h, means in self.responses()]
+        self.diagonal = np.transpose(diagonals).reshape(self.means.shape)
+        self.small = self.means.size <= SMALL
+        self._hessian: Floats | None = None
+
+    def __matmul__(self, d: Floats) -> Floats:
+        if self.small:
+            return (self.hessian() @ d.ravel()).reshape(d.shape)
+        eta = self.X @ d
+        if self._intercept:
+            eta -= (self.means * d).sum(axis=0)
+        return self.X.T @ (self.h * eta)
 
     def responses(self) -> list[tuple[Floats, Floats]]:
         """The curvature and the means of each response."""
         return list(zip(as_matrix(self.h).T, as_matrix(self.means).T, strict=True))
 
-    def __matmul__(self, d: Floats) -> Floats:
-        return self.X.T @ (self.h * (self.X @ d - (self.means * d).sum(axis=0)))
+    def each(self, build: Callable[[Floats, Floats], Built]) -> list[Built]:
+        """`build(h, means)` for each response; only once if they all have one curvature."""
+        responses, h = self.responses(), as_matrix(self.h)
+        if len(responses) == 1 or (h == h[:, :1]).all():
+            return [build(*responses[0])] * len(responses)
+        return [build(*response) for response in responses]
 
     def grams(self) -> list[Floats]:
         """The Hessian of each response, written out."""
-        return [cross(self.X, self.X, h, means, means) for h, means in self.responses()]
+        return self.each(lambda h, means: cross(self.X, self.X, h, means, means))
+
+    def hessian(self) -> Floats:
+        """The Hessian in w flattened, written out."""
+        if self._hessian is None:
+            grams = self.grams()
+            self._hessian = np.zeros((self.means.size,) * 2)
+            for response, G in enumerate(grams):
+                self._hessian[response :: len(grams), response :: len(grams)] = G
+        return self._hessian
+
+    def exchange(self, X: Columns, slots: Ints) -> list[Floats]:
+        """Take an X with new columns at `slots`. Returns those columns of each Gram matrix."""
+        new = Quadratic(take(X, slots), self.h, self._intercept)
+        self.X, self._hessian = X, None
+        self.sums[slots], self.means[slots] = new.sums, new.means
+        self.diagonal[slots] = new.diagonal
+        return self.each(lambda h, means: cross(X, new.X, h, means, means[slots]))
 
 
 def largest_eigenvalue(times: Callable[[Floats], Floats], shape: tuple[int, ...]) -> float:
     """Estimate it, from below, by power iteration."""
-    v, value = np.random.default_rng(0).standard_normal(shape), 0.0
+    v: Floats = np.random.default_rng(0).standard_normal(shape)
+    value = 0.0
     for _ in range(200):
         v = times(v / np.linalg.norm(v))
         value, previous = float(np.linalg.norm(v)), value

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.proximal.penalties.blocks import Blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,10 @@ class Selecting(Penalty):
     def restrict(self, terms: Ints) -> "Selecting":
         """The penalty on these terms alone, with each of its arrays written out in full."""
 
+    @abstractmethod
+    def blocks(self, shape: tuple[int, ...]) -> Blocks:
+        """The penalty on a w of this shape, flattened."""
+
     def flat(self, p: int) -> Flat:
         return Flat(np.flatnonzero(np.broadcast_to(self.l1, p) == 0))
 
@@ -94,6 +100,11 @@ def sign_bounds(signs: ArrayLike | None) -> tuple[Floats, Floats]:
 def pick(values: Floats, terms: Ints) -> Floats:
     """Index an array by term, where a scalar stands for all terms."""
     return values[terms] if values.ndim else np.full(len(terms), values)
+
+
+def spread(values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """An array by term, with a value for each entry of a w of this shape, flattened."""
+    return np.broadcast_to(values, shape[::-1]).T.flatten()
 
 
 def as_matrix(w: Floats) -> Floats:

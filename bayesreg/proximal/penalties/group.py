@@ -4,7 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.proximal.penalties.base import Selecting, as_matrix, factor_array, pick, sign_bounds
+from bayesreg.proximal.penalties.base import (
+    Selecting,
+    as_matrix,
+    factor_array,
+    pick,
+    sign_bounds,
+    spread,
+)
+from bayesreg.proximal.penalties.blocks import Blocks
 from bayesreg.proximal.penalties.separable import Box
 
 
@@ -57,9 +65,12 @@ class GroupL2(Selecting):
         return np.divide(pull, self.weights(g), out=np.full(len(g), np.inf), where=self.l1 > 0)
 
     def restrict(self, terms: Ints) -> "GroupL2":
-        part = GroupL2(self.groups[terms], pick(self._factors, terms), pick(self._signs, terms))
-        part.l1 = self.l1[terms]
-        return part
+        """The terms must be whole groups."""
+        return GroupL2(self.groups[terms], pick(self._factors, terms), pick(self._signs, terms))
+
+    def blocks(self, shape: tuple[int, ...]) -> Blocks:
+        arrays = self.groups, self.weights(np.empty(shape)), np.zeros(()), self.lower, self.upper
+        return Blocks(*(spread(a, shape) for a in arrays))
 
     def at_zero(self) -> Box:
         return Box(self.lower, self.upper)

@@ -11,7 +11,9 @@ from bayesreg.proximal.penalties.base import (
     factor_array,
     pick,
     sign_bounds,
+    spread,
 )
+from bayesreg.proximal.penalties.blocks import Blocks
 
 
 class Separable(Selecting):
@@ -53,6 +55,9 @@ class Separable(Selecting):
 
     def restrict(self, terms: Ints) -> "Separable":
         return Separable(*(pick(a, terms) for a in (self.l1, self.l2, self.lower, self.upper)))
+
+    def blocks(self, shape: tuple[int, ...]) -> Blocks:
+        return Blocks(None, *(spread(a, shape) for a in (self.l1, self.l2, self.lower, self.upper)))
 
     def at_zero(self) -> "Box":
         return Box(self.lower, self.upper)

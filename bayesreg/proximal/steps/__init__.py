@@ -1,19 +1,37 @@
 """Ways to minimise a quadratic plus a penalty, and the choice among them."""
 
-from bayesreg.proximal.columns import SparseColumns
-from bayesreg.proximal.penalties import Penalty, Separable
+from bayesreg.proximal.columns import Columns, SparseColumns
+from bayesreg.proximal.penalties import Penalty, Separable, Variation
+from bayesreg.proximal.penalties.base import Selecting
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps.active import ActiveSet
 from bayesreg.proximal.steps.base import Step
+from bayesreg.proximal.steps.descent import Descent
 from bayesreg.proximal.steps.fista import Fista
+from bayesreg.proximal.steps.jumps import Jumps
 from bayesreg.proximal.steps.ridge import Ridge
+
+__all__ = ["ActiveSet", "Step", "choose_step"]
+
+MOST_IN_GRAM = 2000
+MOST_IN_SPARSE_GRAM = 400
+
+
+def _fits_gram(X: Columns) -> bool:
+    """Whether X has few enough columns that their Gram matrix pays."""
+    return X.shape[1] <= (MOST_IN_SPARSE_GRAM if isinstance(X, SparseColumns) else MOST_IN_GRAM)
 
 
 def choose_step(quadratic: Quadratic, penalty: Penalty) -> Step:
     """The fastest step that the penalty's traits allow."""
+    X = quadratic.X
     if isinstance(penalty, Separable):
-        if penalty.smooth and not isinstance(quadratic.X, SparseColumns):
+        if penalty.smooth and not isinstance(X, SparseColumns):
             return Ridge(quadratic, penalty)
-        if quadratic.X.shape[1] <= 2000:
+        if _fits_gram(X):
             return ActiveSet(quadratic, penalty)
+    if isinstance(penalty, Selecting):
+        return Descent(quadratic, penalty)
+    if isinstance(penalty, Variation) and X.shape[1] <= MOST_IN_GRAM:
+        return Jumps(quadratic, penalty)
     return Fista(quadratic, penalty)

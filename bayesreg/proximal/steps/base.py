@@ -12,6 +12,9 @@ class Step(ABC):
     exact = False
     """Whether it solves to rounding error, at a cost that is mostly paid once."""
 
+    fewest = 1
+    """How many times to take it, even from a point that passes the check."""
+
     quadratic: Quadratic
 
     @abstractmethod

@@ -17,17 +17,14 @@ class Ridge(Step):
     """The step for a dense X and a penalty with no kink and no bound."""
 
     exact = True
+    fewest = 3
 
     def __init__(self, quadratic: Quadratic, penalty: Separable) -> None:
         self.quadratic, self._l2 = quadratic, penalty.l2
-        self._inverses: list[_Inverse] = []
-        responses = quadratic.responses()
-        for h, means in responses:
-            if self._inverses and np.array_equal(h, responses[0][0]):
-                self._inverses.append(self._inverses[0])
-            else:
-                root = (np.asarray(quadratic.X) - means) * np.sqrt(h)[:, None]
-                self._inverses.append(_Inverse(root, penalty.l2))
+        X = np.asarray(quadratic.X)
+        self._inverses = quadratic.each(
+            lambda h, means: _Inverse((X - means) * np.sqrt(h)[:, None], penalty.l2)
+        )
 
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:
         slopes = as_matrix(g).T + lam * self._l2 * as_matrix(w).T

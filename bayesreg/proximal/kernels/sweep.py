@@ -1,0 +1,87 @@
+"""Block coordinate descent on a quadratic, straight from the columns of X."""
+
+import numpy as np
+from numba import njit
+
+from bayesreg.arrays import Floats, Ints
+
+Stored = tuple[Floats, Ints, Ints]
+
+_helper = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+
+
+@_helper
+def _dot(M: Stored, term: int, u: Floats) -> float:
+    data, rows, starts = M
+    values, total = data[starts[term] : starts[term + 1]], 0.0
+    if len(rows):
+        at = rows[starts[term] : starts[term + 1]]
+        for i in range(len(values)):
+            total += values[i] * u[at[i]]
+    else:
+        for i in range(len(values)):
+            total += values[i] * u[i]
+    return total
+
+
+@_helper
+def _add(M: Stored, term: int, times: float, h: Floats, u: Floats) -> None:
+    data, rows, starts = M
+    values = data[starts[term] : starts[term + 1]]
+    if len(rows):
+        at = rows[starts[term] : starts[term + 1]]
+        for i in range(len(values)):
+            u[at[i]] += times * values[i] * h[at[i]]
+    else:
+        for i in range(len(values)):
+            u[i] += times * values[i] * h[i]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def sweep(
+    M: Stored,
+    centring: tuple[Floats, Floats, Floats, Floats],
+    h: Floats,
+    blocks: tuple[Ints, Ints, Floats],
+    penalty: tuple[Floats, Floats, Floats, Floats],
+    lam: float,
+    w: Floats,
+    g: Floats,
+    count: int,
+) -> None:
+    """Take a proximal gradient step in each block in turn, `count` times, changing w in place.
+
+    w and its gradient g are flat, with k responses for each term; h has a row for each response.
+    The matrix is (M - center) / scale, where M is CSC, or dense if it has no row numbers. The
+    centring enters only through two sums for each response, so a sparse column stays sparse.
+    """
+    center, scale, column_sums, total = centring
+    members, edges, curvature = blocks
+    l1, l2, lower, upper = penalty
+    k = len(h)
+    u, u_sum, shift, z = np.zeros(h.shape), np.zeros(k), np.zeros(k), np.empty(len(w))
+    for _ in range(count):
+        for block in range(len(curvature)):
+            if curvature[block] <= 0:
+                continue
+            t, length = 1 / curvature[block], 0.0
+            entries = members[edges[block] : edges[block + 1]]
+            for e in entries:
+                j, c = e // k, e % k
+                change = _dot(M, j, u[c]) - shift[c] * column_sums[e]
+                change -= center[e] * (u_sum[c] - shift[c] * total[c])
+                z[e] = w[e] - t * (g[e] + change / scale[j])
+                # Only single entries have bounds other than 0, and those are imposed below.
+                if len(entries) > 1:
+                    z[e] = min(max(z[e], lower[e]), upper[e])
+                length += z[e] * z[e]
+            threshold = t * lam * l1[entries[0]]
+            kept = 1 - threshold / np.sqrt(length) if length > threshold * threshold else 0.0
+            for e in entries:
+                new = min(max(z[e] * kept / (1 + t * lam * l2[e]), lower[e]), upper[e])
+                if new != w[e]:
+                    j, c = e // k, e % k
+                    d, w[e] = (new - w[e]) / scale[j], new
+                    _add(M, j, d, h[c], u[c])
+                    u_sum[c] += d * column_sums[e]
+                    shift[c] += d * center[e]

@@ -1,0 +1,51 @@
+"""Newton's method on the fixed point of a proximal gradient step (Patrinos et al., 2014).
+
+The prox is differentiated numerically, so this serves any penalty. Each trial point is passed
+through a proximal gradient step, which keeps its zeros exact, and is kept if the objective falls.
+"""
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.proximal.penalties import Penalty
+
+LENGTHS = 0.5 ** np.arange(50)
+
+
+def polish(
+    H: Floats, penalty: Penalty, w: Floats, g: Floats, lam: float, t: float, enough: Floats
+) -> Floats:
+    """Minimise a quadratic with Hessian H and gradient g at w, plus lam R.
+
+    Stops when a proximal gradient step of length t moves each entry by no more than `enough`.
+    """
+    shape, start, g = w.shape, w.ravel(), g.ravel()
+
+    def forward(x: Floats) -> Floats:
+        return x - t * (g + H @ (x - start))
+
+    def prox(z: Floats) -> Floats:
+        return penalty.prox(z.reshape(shape), t * lam).ravel()
+
+    def objective(x: Floats) -> float:
+        return (g + H @ (x - start) / 2) @ (x - start) + lam * penalty.value(x.reshape(shape))
+
+    x, identity = start, np.eye(len(start))
+    for _ in range(30):
+        z = forward(x)
+        stepped = prox(z)
+        if (np.abs(stepped - x) <= enough.ravel()).all():
+            break
+        # Central differences, narrow enough to stay on one side of the nearest kink.
+        width = np.maximum(1e-4 * np.abs(z - stepped).max(), 1e-9 * np.abs(z).max())
+        P = np.transpose([prox(z + e) - prox(z - e) for e in width * identity]) / (2 * width)
+        jacobian = identity - P + P @ (t * H + 1e-14 * identity)
+        d = np.linalg.lstsq(jacobian, stepped - x, rcond=1e-15)[0]
+        bar = objective(stepped)
+        bar += 1e-14 * abs(lam * penalty.value(stepped.reshape(shape)))
+        trials = (prox(forward(stepped + length * (x + d - stepped))) for length in LENGTHS)
+        better = next((trial for trial in trials if objective(trial) <= bar), None)
+        if better is None:
+            break
+        x = stepped = better
+    return stepped.reshape(shape)
