@@ -1,0 +1,149 @@
+"""From arrays to a design. A plain numeric matrix is checked in one pass and not rebuilt."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesreg.arrays import Bools, Floats
+from bayesreg.design import notes
+from bayesreg.design.build import Plan, Rows, build, code_responses
+from bayesreg.design.columns import gaps, is_numeric, matrix_gaps, settle
+from bayesreg.design.design import Design
+from bayesreg.design.formula import AllOthers
+from bayesreg.design.memory import check_memory
+from bayesreg.design.options import Options
+from bayesreg.design.parts import Columns
+from bayesreg.design.recipe import Recipe
+from bayesreg.design.sources import as_table, is_table
+from bayesreg.design.table import Table, count
+from bayesreg.design.vectors import adopt_index, beside, plain_array
+from bayesreg.errors import InputError
+
+# Below this a copy is cheap, and protects the model from later changes to the user's array.
+COPY_BELOW_BYTES = 32_000_000
+
+
+def from_arrays(X: Any, y: Any, *, intercept: bool = True, **options: Any) -> Design:
+    """The design with X's columns as terms, named x0, x1, ... unless X has names.
+
+    The options are those of `from_formula`.
+    """
+    chosen = Options.of(**options)
+    if y is None or isinstance(y, str):
+        raise InputError("y must hold the response's values. To name a column, use a formula.")
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if isinstance(X, pd.DataFrame) and X.columns.tolist() == list(range(X.shape[1])):
+        return _from_unnamed(X, y, intercept, chosen)
+    if is_table(X):
+        return _from_table(as_table(X), y, intercept, chosen)
+    X = _two_dimensional(X)
+    if sparse.issparse(X) and (chosen.names_columns or not is_numeric(X.dtype)):
+        raise InputError(
+            "A sparse X is used as it stands, and must hold real numbers. Code its factors and "
+            "select its columns beforehand, and give weights, offset and exposure as arrays."
+        )
+    if chosen.names_columns or not is_numeric(X.dtype):
+        return _from_unnamed(X, y, intercept, chosen)
+    return _from_matrix(X, y, intercept, chosen)
+
+
+def _from_unnamed(X: Any, y: Any, intercept: bool, options: Options) -> Design:
+    """Columns without names are x0, x1, ..., and options may give them by position."""
+
+    def name(given: str) -> str:
+        return f"x{given}" if given.isdecimal() else given
+
+    frame = pd.DataFrame(X).set_axis(_default_names(X.shape[1]), axis="columns")
+    options = replace(
+        options,
+        factors=tuple(map(name, options.factors)),
+        exclude=tuple(map(name, options.exclude)),
+        reference={name(key): level for key, level in options.reference.items()},
+    )
+    return _from_table(Table(frame, labelled=isinstance(X, pd.DataFrame)), y, intercept, options)
+
+
+def _from_table(table: Table, y: Any, intercept: bool, options: Options) -> Design:
+    table = adopt_index(table, {"y": y, **options.vectors})
+    columns = table.frame.columns.tolist()
+    plan = Plan.of(AllOthers(()), columns, options)
+    plan = replace(plan, text=None, formula=replace(plan.formula, intercept=bool(intercept)))
+    responses = _responses(table, y)
+    for name in set(responses.frame.columns).intersection(plan.columns):
+        if table.frame[name].equals(responses.frame[name]):
+            raise InputError(f"The response {name!r} is also a column of X. Drop it from X.")
+    design = build(plan, table, responses)
+    if not design.recipe.variables and design.recipe.columns == columns:
+        return design
+    return replace(design, recipe=replace(design.recipe, array_columns=tuple(columns)))
+
+
+def _from_matrix(given: Any, y: Any, intercept: bool, options: Options) -> Design:
+    n, p = given.shape
+    table = Table(pd.DataFrame(index=pd.RangeIndex(n)), labelled=False)
+    table = adopt_index(table, {"y": y, **options.vectors})
+    responses, names = _responses(table, y), _default_names(p)
+    X = _float_sparse(given) if sparse.issparse(given) else _float_dense(given)
+    found = _sparse_gaps(X, names) if sparse.issparse(X) else matrix_gaps(X, names)
+    found |= {name: mask | found.get(name, False) for name, mask in gaps(responses.frame).items()}
+    rows = Rows.of(table, responses, found, options)
+    coded, labels = code_responses(dict(rows.table.frame.items()), rows.table)
+    recipe = Recipe(
+        (Columns(names),),
+        responses=tuple(responses.frame.columns),
+        labels=labels,
+        intercept=bool(intercept),
+        offset=options.recalled("offset"),
+        exposure=options.recalled("exposure"),
+    )
+    said = (*rows.notes, *notes.describe(recipe, len(rows.table), options))
+    X = X[rows.kept] if found or rows.notes else X
+    return Design(X, coded, rows.weights, rows.offset, rows.table.frame.index, recipe, said)
+
+
+def _responses(table: Table, y: Any) -> Table:
+    responses = beside(table, y, "y")
+    return settle(responses.select(responses.frame.columns, "y"))
+
+
+def _default_names(p: int) -> tuple[str, ...]:
+    return tuple([f"x{j}" for j in range(p)])
+
+
+def _two_dimensional(X: Any) -> Any:
+    if not sparse.issparse(X):
+        X = plain_array(X, "X")
+    if X.ndim not in (1, 2):
+        raise InputError(f"X must have a row for each observation, and has shape {X.shape}.")
+    return X.reshape((X.shape[0], 1)) if X.ndim == 1 else X
+
+
+def _float_dense(X: Any) -> Floats:
+    is_contiguous = X.flags.c_contiguous or X.flags.f_contiguous
+    if X.dtype == np.float64 and X.nbytes >= COPY_BELOW_BYTES and is_contiguous:
+        view = X.view()
+        view.flags.writeable = False
+        return view
+    what = f"a float64 copy of X ({count(X.shape[0], 'row')}, {count(X.shape[1], 'column')})"
+    check_memory(8 * X.size, what, "use fewer rows or columns")
+    return X.astype(np.float64)
+
+
+def _float_sparse(X: Any) -> sparse.csc_array:
+    check_memory(12 * X.nnz, "a copy of the sparse X", "use fewer rows or columns")
+    X = sparse.csc_array(X.astype(np.float64, copy=False), copy=X.format == "csc")
+    X.sum_duplicates()
+    return X
+
+
+def _sparse_gaps(X: sparse.csc_array, names: tuple[str, ...]) -> dict[str, Bools]:
+    bad = np.flatnonzero(~np.isfinite(X.data))
+    columns = np.searchsorted(X.indptr, bad, side="right") - 1
+    found = {names[j]: np.zeros(X.shape[0], dtype=bool) for j in np.unique(columns)}
+    for row, j in zip(X.indices[bad], columns, strict=True):
+        found[names[j]][row] = True
+    return found

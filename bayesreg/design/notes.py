@@ -1,0 +1,67 @@
+"""Sentences that say how a table was read. They stay short however wide it is."""
+
+import numpy as np
+
+from bayesreg.design.columns import floats
+from bayesreg.design.options import Options
+from bayesreg.design.parts import Columns, Factor
+from bayesreg.design.recipe import Recipe
+from bayesreg.design.spelling import is_missing_mark
+from bayesreg.design.table import Table, count
+from bayesreg.errors import listing
+
+MOST_FACTORS = 20
+FEW_VALUES = 10
+
+
+def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
+    """Rows, response, numeric terms and factors."""
+    notes = [f"{count(n, 'row')} and {count(len(recipe.terms), 'term')}."]
+    for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
+        if labels is not None:
+            notes.append(f"Response {name!r}: {labels[1]!r} counts as 1 and {labels[0]!r} as 0.")
+    others = [variable.name for variable in recipe.variables if not isinstance(variable, Factor)]
+    if numeric := list(dict.fromkeys([*_plain_columns(recipe), *others])):
+        notes.append(f"Numeric: {listing(numeric, most=12)}.")
+    notes += _factor_notes(recipe)
+    for role, given in options.vectors.items():
+        if isinstance(given, str):
+            notes.append(f"{role.capitalize()}: column {given!r}.")
+    if options.exclude:
+        notes.append(f"Excluded: {listing(options.exclude)}.")
+    return notes
+
+
+def integer_hints(recipe: Recipe, table: Table) -> list[str]:
+    """Point out plain columns that may be codes. With two values it would make no difference."""
+    names = _plain_columns(recipe)
+    head = floats(table.frame.iloc[:50][names])
+    whole = np.flatnonzero((head == np.round(head)).all(axis=0))
+    values = np.sort(floats(table.frame[[names[j] for j in whole]]), axis=0)
+    distinct = 1 + (values[1:] != values[:-1]).sum(axis=0)
+    few = (distinct > 2) & (distinct <= min(FEW_VALUES, len(table) // 2))
+    codes = [names[j] for j in whole[few & (values == np.round(values)).all(axis=0)]]
+    if not codes:
+        return []
+    return [
+        f"Read as numbers, though with only a few whole values: {listing(codes)}. "
+        "If those are codes, name the column in factors= (--factor)."
+    ]
+
+
+def _plain_columns(recipe: Recipe) -> list[str]:
+    return [name for part in recipe.parts if isinstance(part, Columns) for name in part.terms]
+
+
+def _factor_notes(recipe: Recipe) -> list[str]:
+    factors = {v.name: v for v in recipe.variables if isinstance(v, Factor)}
+    baselines = recipe.baselines
+    notes = []
+    for name, factor in list(factors.items())[:MOST_FACTORS]:
+        coding = f"baseline {baselines[name]!r}" if name in baselines else "no baseline"
+        notes.append(f"Factor {name!r}: {count(len(factor.levels), 'level')}, {coding}.")
+        if marks := [level for level in factor.levels if is_missing_mark(level)]:
+            notes[-1] += f" {listing(marks)} counts as a level; only an empty cell is missing."
+    if len(factors) > MOST_FACTORS:
+        notes.append(f"And {count(len(factors) - MOST_FACTORS, 'more factor')}.")
+    return notes

@@ -1,0 +1,62 @@
+"""The choices that `from_formula` and `from_arrays` share."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayesreg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Options:
+    """`vectors` has those of weights, offset and exposure that were given: names or arrays."""
+
+    vectors: dict[str, Any]
+    factors: tuple[str, ...]
+    reference: dict[str, object]
+    missing: str
+    exclude: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+        factors: Any = (),
+        reference: Mapping[Any, object] | None = None,
+        missing: str = "raise",
+        exclude: Any = (),
+    ) -> "Options":
+        if not isinstance(reference, Mapping | None):
+            raise InputError("reference must map factors to baselines, as in {'region': 'north'}.")
+        vectors = {"weights": weights, "offset": offset, "exposure": exposure}
+        return cls(
+            {role: given for role, given in vectors.items() if given is not None},
+            _names(factors),
+            {str(name): level for name, level in (reference or {}).items()},
+            missing,
+            _names(exclude),
+        )
+
+    @property
+    def named(self) -> list[str]:
+        """The columns that serve as weights, offset or exposure."""
+        return [given for given in self.vectors.values() if isinstance(given, str)]
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.named or self.factors or self.reference or self.exclude)
+
+    def recalled(self, role: str) -> str | bool:
+        """What a recipe keeps of an offset or exposure: its column, or whether there was one."""
+        given = self.vectors.get(role)
+        return given if isinstance(given, str) else given is not None
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    is_several = isinstance(names, Iterable) and not isinstance(names, str)
+    return tuple(map(str, names)) if is_several else (str(names),)

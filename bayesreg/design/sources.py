@@ -1,0 +1,63 @@
+"""Whatever users pass as data, as a `Table`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from bayesreg.design.files import NOTES, open_table
+from bayesreg.design.table import Table
+from bayesreg.errors import InputError
+
+
+def is_table(data: object) -> bool:
+    """Whether the columns of `data` have names."""
+    if isinstance(data, Table | pd.DataFrame | Mapping | str | os.PathLike):
+        return True
+    return _is_polars_frame(data) or bool(getattr(getattr(data, "dtype", None), "names", None))
+
+
+def as_table(data: Any) -> Table:
+    """A pandas or polars frame, a dict of columns, a record array or a file's path."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return open_table(data)
+    if isinstance(data, pd.DataFrame):
+        return Table(_text_names(data), tuple(data.attrs.get(NOTES, ())))
+    if _is_polars_frame(data):
+        return Table(_from_polars(data), labelled=False)
+    if not is_table(data):
+        raise InputError(
+            "The data must be a pandas or polars DataFrame, a dict of columns or a file's path, "
+            f"not {type(data).__name__}. For arrays, use Model.from_arrays(X, y)."
+        )
+    return _from_columns(data)
+
+
+def _from_columns(data: Any) -> Table:
+    columns = list(data.values()) if isinstance(data, Mapping) else [data]
+    one_row = all(pd.api.types.is_scalar(column) for column in columns)
+    try:
+        frame = pd.DataFrame([data] if one_row else data)
+    except ValueError as error:
+        raise InputError(f"The columns do not make a table: {error}.") from None
+    return Table(_text_names(frame), labelled=any(isinstance(c, pd.Series) for c in columns))
+
+
+def _is_polars_frame(data: object) -> bool:
+    return type(data).__module__.startswith("polars.") and type(data).__name__.endswith("Frame")
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    import polars as pl
+
+    # Only an Enum has an order of its own. A Categorical's depends on the order of the rows.
+    return data.lazy().with_columns(pl.col(pl.Categorical).cast(pl.String)).collect().to_pandas()
+
+
+def _text_names(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.columns.inferred_type == "string" and not frame.columns.hasnans:
+        return frame
+    return frame.set_axis([str(name) for name in frame.columns], axis="columns")

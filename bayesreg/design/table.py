@@ -1,0 +1,81 @@
+"""A frame with text for column names, and what messages need to point at its rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Bools, Ints
+from bayesreg.errors import InputError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`notes` says how a file was read, and `lines` where in it each row stands.
+
+    `labelled` is false when the index only counts rows, because the source has no index.
+    """
+
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    lines: Ints | None = None
+    labelled: bool = True
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: Bools | slice) -> "Table":
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, frame=self.frame.iloc[rows], lines=lines)
+
+    def select(self, names: Iterable[str], what: str = "the data") -> "Table":
+        """These columns, each of which must be there exactly once."""
+        wanted = list(dict.fromkeys(names))
+        present = self.frame.columns.tolist()
+        require(wanted, present, what)
+        counts = Counter(present)
+        if repeated := [name for name in wanted if counts[name] > 1]:
+            raise InputError(
+                f"More than one column of {what} is named {listing(repeated)}. Rename them."
+            )
+        return self if wanted == present else replace(self, frame=self.frame[wanted])
+
+    def where(self, mask: Bools) -> str:
+        """Name the rows under a mask: `rows 3 and 8 (lines 4 and 9 of the file)`."""
+        positions = np.flatnonzero(mask)
+        shown, s = positions[:5], "s" if len(positions) > 1 else ""
+        labels = self.frame.index[shown]
+        if self.lines is not None and not self.labelled:
+            labels = labels + 1  # People count the rows of a file from one.
+        text = f"row{s} {_first_of(labels.tolist(), len(positions))}"
+        if self.lines is None:
+            return text
+        lines = _first_of(self.lines[shown].tolist(), len(positions))
+        return f"{text} (line{s} {lines} of the file)"
+
+
+def require(names: Iterable[str], present: list[str], what: str = "the data") -> None:
+    """Refuse names that are not columns, and suggest what may have been meant."""
+    known = set(present)
+    if absent := [name for name in names if name not in known]:
+        by_case = {name.casefold().strip(): name for name in present}
+        close = get_close_matches(absent[0].casefold().strip(), by_case, n=1, cutoff=0.75)
+        hint = f"Did you mean {by_case[close[0]]!r}? " if close else ""
+        raise InputError(
+            f"There is no column {listing(absent)} in {what}. {hint}"
+            f"The columns are {listing(present, most=12) or 'none'}."
+        )
+
+
+def _first_of(shown: list[object], total: int) -> str:
+    if total == len(shown):
+        return listing(shown)
+    return f"{', '.join(listing([item]) for item in shown)} and {total - len(shown):,} more"
+
+
+def count(n: int, noun: str) -> str:
+    """`1 row`, `2,500 rows`."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
