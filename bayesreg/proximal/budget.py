@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesreg.proximal.newton import Point
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.solver import Solver
 
@@ -43,6 +44,6 @@ def _slack(solver: Solver, lam: float, budget: float) -> Solution:
         if solver.problem.penalty.value(free.w) <= budget:
             return free
     problem = solver.problem
-    g = problem.X.T @ problem.loss.gradient(problem.predictor(limit))
+    g = problem.X.T @ Point.at(problem, limit.w, limit.intercept).r
     violation = problem.penalty.violation(limit.w, g, 0.0, solver.null.t)
     return replace(limit, lam=0.0, kkt=float(violation.max(initial=0.0)) / solver.null.scale)

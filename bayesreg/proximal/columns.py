@@ -1,11 +1,14 @@
 """The matrix X, dense or sparse, and the few things that the solvers ask of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
+
+CHUNK_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +23,9 @@ class SparseColumns:
     def shape(self) -> tuple[int, int]:
         return self.matrix.shape
 
-    @property
+    @cached_property
     def T(self) -> "_Transposed":
-        return _Transposed(self)
+        return _Transposed(self.matrix.T, self.center, self.scale)
 
     def __matmul__(self, w: Floats) -> Floats:
         scaled = (w.T / self.scale).T
@@ -31,12 +34,13 @@ class SparseColumns:
 
 @dataclass(frozen=True, eq=False)
 class _Transposed:
-    T: SparseColumns
+    matrix: Any
+    center: Floats
+    scale: Floats
 
     def __matmul__(self, r: Floats) -> Floats:
-        X = self.T
-        shift = np.multiply.outer(r.sum(axis=0), X.center)
-        return (((X.matrix.T @ r).T - shift) / X.scale).T
+        shift = np.multiply.outer(r.sum(axis=0), self.center)
+        return (((self.matrix @ r).T - shift) / self.scale).T
 
 
 Columns = Floats | SparseColumns
@@ -54,17 +58,20 @@ def stored(X: Columns) -> tuple[tuple[Floats, Ints, Ints], Floats, Floats]:
     if isinstance(X, SparseColumns):
         M = X.matrix
         # Unsigned, so that Numba does not test each for a negative index.
-        arrays = M.data.astype(float), M.indices.astype(np.uint32), M.indptr.astype(np.int64)
+        arrays = M.data.astype(float), M.indices.astype(np.uint32), M.indptr.astype(np.uint64)
         return arrays, X.center.astype(float), X.scale.astype(float)
     n, p = X.shape
-    return (X.ravel("F"), np.empty(0, np.uint32), n * np.arange(p + 1)), np.zeros(p), np.ones(p)
+    starts = n * np.arange(p + 1, dtype=np.uint64)
+    return (X.ravel("F"), np.empty(0, np.uint32), starts), np.zeros(p), np.ones(p)
 
 
 def square_sums(X: Columns, h: Floats, means: Floats) -> Floats:
     """The diagonal of (X - means)' diag(h) (X - means)."""
     if not isinstance(X, SparseColumns):
-        centred = X - means if means.any() else X
-        return np.einsum("ij,ij,i->j", centred, centred, h)
+        sums, width = np.empty(X.shape[1]), max(8, CHUNK_CELLS // len(X))
+        for part in (slice(j, j + width) for j in range(0, len(sums), width)):
+            sums[part] = h @ (X[:, part] - means[part]) ** 2
+        return sums
     M, center = X.matrix, X.center + means * X.scale
     column = np.repeat(np.arange(M.shape[1]), np.diff(M.indptr))
     weights = h[M.indices]

@@ -24,12 +24,21 @@ AIM_SMALL, AIM_LARGE = 1e-10, 5e-7
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """Coefficients, with their linear predictor and the loss's gradient r in it."""
+    """Coefficients, with their linear predictor and the loss's gradient r in it.
+
+    The loss itself is kept if a line search has worked it out.
+    """
 
     w: Floats
     intercept: Floats
     eta: Floats
     r: Floats
+    loss: float | None = None
+
+    @classmethod
+    def at(cls, problem: Problem, w: Floats, intercept: float | Floats) -> "Point":
+        eta = problem.X @ w + intercept
+        return cls(w, np.asarray(intercept), eta, problem.loss.gradient(eta))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +59,18 @@ class Newton:
         self.problem = problem
         self.step: Step | None = None
 
+    @property
+    def direct(self) -> bool:
+        """Whether one step is likely to do, wherever it starts."""
+        return self.problem.loss.quadratic and self.step is not None and self.step.exact
+
     def minimise(self, point: Point, lam: float, scale: float) -> tuple[Point, Evidence]:
         """Go on until the violations are negligible beside `scale`, or are rounding error."""
         problem, step = self.problem, self.step or self._model(point)
         small, linear = step.quadratic.small, problem.loss.quadratic
         tolerance = scale * (AIM_SMALL if small else AIM_LARGE)
-        patience = 0.1 if small or not step.exact else 0.5
+        # A large factorisation is worth a few slow rounds.
+        patience = 0.1 if small else 0.25
         excess, least, stalls = np.inf, np.inf, 0
         for done in range(MOST_ROUNDS + 1):
             g = problem.X.T @ point.r
@@ -117,14 +132,15 @@ class Newton:
         """Halve the step until the objective falls by a share of what the model promised."""
         loss, penalty = self.problem.loss, self.problem.penalty
         cost, new_cost = lam * penalty.value(old.w), lam * penalty.value(w)
-        before = loss.value(old.eta) + cost
+        before = (loss.value(old.eta) if old.loss is None else old.loss) + cost
         promise = np.vdot(old.r, eta - old.eta) + new_cost - cost
         for _ in range(200):
-            after = loss.value(eta) + new_cost
+            value = loss.value(eta)
+            after = value + new_cost
             # Close to the minimum the fall is lost in the rounding of the objective.
             unseen = max(abs(promise), abs(after - before)) <= 1e-10 * (abs(before) + cost)
             if np.isfinite(after) and (unseen or after <= before + 1e-4 * promise):
-                return Point(w, intercept, eta, loss.gradient(eta))
+                return Point(w, intercept, eta, loss.gradient(eta), value)
             w, intercept = (old.w + w) / 2, (old.intercept + intercept) / 2
             eta, promise, new_cost = (old.eta + eta) / 2, promise / 2, lam * penalty.value(w)
         return old

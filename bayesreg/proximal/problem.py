@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayesreg.arrays import Floats
 from bayesreg.proximal.columns import Columns
 from bayesreg.proximal.losses import Loss
@@ -23,12 +21,6 @@ class Problem:
     def shape(self) -> tuple[int, ...]:
         """The shape of w: (p,), or (p, k) with k responses."""
         return (self.X.shape[1], *self.loss.shape[1:])
-
-    def predictor(self, solution: "Solution") -> Floats:
-        """eta = X w + intercept."""
-        if solution.w.any():
-            return self.X @ solution.w + solution.intercept
-        return np.zeros(self.loss.shape) + solution.intercept
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,6 +38,24 @@ class Quadratic:
             eta -= (self.means * d).sum(axis=0)
         return self.X.T @ (self.h * eta)
 
+    def rough(self) -> Callable[[Floats], Floats]:
+        """The product in single precision where that is faster, for finding a direction."""
+        if not isinstance(self.X, np.ndarray) or self.h.ndim > 1:
+            return self.__matmul__
+        # Unit columns and a unit vector keep the numbers within single precision's range.
+        sizes = np.sqrt(np.where(self.diagonal > 0, self.diagonal, 1))
+        root = self.X - self.means
+        root *= np.sqrt(self.h)[:, None]
+        single = np.divide(root, sizes, out=np.empty(root.shape, np.float32, order="F"))
+
+        def times(d: Floats) -> Floats:
+            length = np.linalg.norm(d * sizes) or 1.0
+            return (single.T @ (single @ (d * sizes / length).astype(np.float32))) * (
+                sizes * length
+            )
+
+        return times
+
     def responses(self) -> list[tuple[Floats, Floats]]:
         """The curvature and the means of each response."""
         return list(zip(as_matrix(self.h).T, as_matrix(self.means).T, strict=True))

@@ -8,9 +8,8 @@ from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, warn
 from bayesreg.proximal.newton import Evidence, Newton, Point
 from bayesreg.proximal.null import Null
-from bayesreg.proximal.penalties.base import Selecting, as_matrix
+from bayesreg.proximal.penalties.base import Selecting
 from bayesreg.proximal.problem import Problem, Solution
-from bayesreg.proximal.screen import Screen
 from bayesreg.proximal.working import WorkingSet
 
 PROMISED = 1e-6
@@ -23,22 +22,17 @@ class Solver:
         self.problem, self.null = problem, Null(problem)
         self._point, self._lam = self.null.point, self.null.lam
         if start is not None and start.lam < self.null.lam:
-            eta = problem.predictor(start)
-            self._point = Point(
-                start.w, np.asarray(start.intercept), eta, problem.loss.gradient(eta)
-            )
-            self._lam = start.lam
-        self._set: WorkingSet | None = None
-        self._screen = Screen(problem)
-        self._entry: Floats | None = None
+            self._point, self._lam = Point.at(problem, start.w, start.intercept), start.lam
+        self._before = self._point, self._lam
+        self._working: WorkingSet | None = None
 
     def solve(self, lam: float) -> Solution:
-        scale = self._scale(lam)
         if lam >= self.null.lam and lam > 0:
             point, evidence = self.null.point, self.null.evidence(lam)
         else:
             evidence = self._approach(lam) if lam > 0 else self._unpenalised()
             point = self._point
+        scale = lam if lam > 0 and self.problem.penalty.norm else self.null.scale
         kkt = float(evidence.violation.max(initial=0.0)) / scale
         if not evidence.within(PROMISED * scale):
             warn(
@@ -49,52 +43,50 @@ class Solver:
         intercept = float(point.intercept) if point.w.ndim == 1 else point.intercept.copy()
         return Solution(point.w + 0.0, intercept, lam, kkt)
 
-    def _scale(self, lam: float) -> float:
-        return lam if lam > 0 and self.problem.penalty.norm else self.null.scale
-
     def _unpenalised(self) -> Evidence:
         penalty, p = self.problem.penalty.at_zero(), self.problem.X.shape[1]
         if isinstance(penalty, Selecting):
             penalty = penalty.restrict(np.arange(p))
         newton = Newton(replace(self.problem, penalty=penalty))
         self._point, evidence = newton.minimise(self._point, 0.0, self.null.scale)
-        self._lam, self._entry = 0.0, None
+        self._before, self._lam = (self._point, 0.0), 0.0
         return evidence
 
     def _approach(self, lam: float) -> Evidence:
         """Get to lam by way of larger ones: a long leap lets in many terms that must leave."""
-        self._set = working = self._set or WorkingSet(self.problem)
-        if not working.whole or not isinstance(self.problem.penalty, Selecting):
-            while max(2 * lam, 1e-8 * self.null.lam) < self._lam / 2 < np.inf:
-                self._descend(working, self._lam / 3, 1e4 * self._lam)
-        # The elastic net's kkt is not relative to lam, but its zeros are.
-        return self._descend(working, lam, lam if self.null.lam < np.inf else self.null.scale)
+        self._working = working = self._working or WorkingSet(self.problem)
+        if not working.few:
+            while max(2 * lam, 1e-10 * self.null.lam) < self._lam / 2 < np.inf:
+                self._descend(working, self._lam / 3, 1e3 * self._lam)
+        if self.problem.penalty.norm:
+            return self._descend(working, lam, lam)
+        # The elastic net's kkt is not relative to lam, but its zeros depend on that.
+        kinked = self.null.lam < np.inf
+        return self._descend(working, lam, min(self.null.scale, lam if kinked else np.inf))
 
     def _descend(self, working: WorkingSet, lam: float, scale: float) -> Evidence:
         """Solve on the working set, and widen that until no other term would enter."""
-        scale = min(scale, self.null.scale) if not self.problem.penalty.norm else scale
         # The strong rule (Tibshirani et al., 2012) guesses that entries move no faster than lam.
-        threshold = min(lam, max(2 * lam - self._lam, 0.9 * lam))
-        for attempt in range(len(self._point.w) + 100):
-            if not working.whole:
-                entry = self._entries(lam)
-                if attempt > 30:
-                    # Rounding could make the same terms leave and return for ever.
-                    working.extend(np.flatnonzero(entry > lam))
-                else:
-                    working.admit(entry, threshold)
-            start = replace(self._point, w=self._point.w[working.terms])
+        working.admit(self._point, min(lam, max(2 * lam - self._lam, 0.9 * lam)))
+        start = self._extrapolate(working, lam)
+        self._before, self._lam = (self._point, self._lam), lam
+        while True:
             point, evidence = working.newton.minimise(start, lam, scale)
-            w = np.zeros(self.problem.shape)
+            w: Floats = np.zeros(self.problem.shape)
             w[working.terms] = point.w
-            self._point, self._lam, self._entry = replace(point, w=w), lam, None
-            if working.whole or not (self._entries(lam)[~working.held] > lam).any():
-                break
-        return evidence
+            self._point = replace(point, w=w)
+            if not working.widen(self._point, lam):
+                return evidence
+            start = replace(point, w=w[working.terms])
 
-    def _entries(self, lam: float) -> Floats:
-        """The lam at which each term would enter; inf for those that have."""
-        if self._entry is None:
-            self._entry = self._screen.entries(self._point.r, lam)
-            self._entry[as_matrix(self._point.w).any(axis=1)] = np.inf
-        return self._entry
+    def _extrapolate(self, working: WorkingSet, lam: float) -> Point:
+        """Continue the line through the last two solutions, unless one step is exact anyway."""
+        point, (before, before_lam) = self._point, self._before
+        part, w = working.newton.problem, point.w[working.terms]
+        near = abs(lam - self._lam) < 1.5 * abs(self._lam - before_lam) < self._lam / 2
+        if not near or working.newton.direct or not isinstance(part.penalty, Selecting):
+            return replace(point, w=w)
+        ahead = (lam - self._lam) / (self._lam - before_lam)
+        guess = w + ahead * (w - before.w[working.terms])
+        guess = part.penalty.clip(np.where(guess * w > 0, guess, 0.0))
+        return Point.at(part, guess, point.intercept + ahead * (point.intercept - before.intercept))

@@ -9,9 +9,8 @@ from numba import njit
 
 from bayesreg.arrays import Floats, Ints
 
-# A column that depends on the active ones keeps this share of its diagonal. The step then runs
-# far along the null direction and is cut, which swaps the column for another.
-LEAST_PIVOT = 1e-14
+EPS = np.finfo(float).eps
+RESTING, MOVING, BARRED = 0.0, 1.0, 2.0
 
 _helper = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
@@ -37,15 +36,20 @@ def _backward(L: Floats, x: Floats, size: int) -> None:
 
 @_helper
 def _append(L: Floats, active: Ints, size: int, G: Floats, term: int, diagonal: float) -> None:
-    """Give the factor a last row, for `term`."""
+    """Give the factor a last row, for `term`.
+
+    The diagonal is raised by its rounding error. If the column depends on the active ones, the
+    step then runs far along the null direction and is cut, which swaps the column for another.
+    """
+    damping = EPS * (len(G) + 10) * diagonal
     row = L[size]
     for i in range(size):
         row[i] = G[term, active[i]]
     _forward(L, row, size)
-    rest = diagonal
+    rest = diagonal + damping
     for i in range(size):
         rest -= row[i] * row[i]
-    row[size] = np.sqrt(max(rest, LEAST_PIVOT * diagonal))
+    row[size] = np.sqrt(max(rest, damping))
     active[size] = term
 
 
@@ -63,6 +67,29 @@ def _remove(L: Floats, active: Ints, size: int, gone: int, cos: Floats, sin: Flo
             carry = cos[j] * following - sin[j] * carry
         L[i, i] = np.sqrt(carry**2 + L[i + 1, i + 1] ** 2)
         cos[i], sin[i] = carry / L[i, i], L[i + 1, i + 1] / L[i, i]
+
+
+@_helper
+def _update_resting(
+    G: Floats, active: Ints, size: int, state: Floats, change: Floats, g: Floats
+) -> None:
+    """g += G @ change for the terms that are not active, reading whichever rows are fewer."""
+    m = len(g)
+    if 2 * size < m:
+        for i in range(size):
+            j = active[i]
+            amount = change[j]
+            for other in range(m):
+                g[other] += G[j, other] * amount * (state[other] != MOVING)
+        return
+    for j in range(m):
+        change[j] = change[j] if state[j] == MOVING else 0.0
+    for j in range(m):
+        if state[j] != MOVING:
+            total = 0.0
+            for other in range(m):
+                total += G[j, other] * change[other]
+            g[j] += total
 
 
 @_helper
@@ -94,20 +121,19 @@ def pivot(
     """
     m = len(w)
     step, side, state = np.empty(m), np.empty(m), np.empty(m)
-    cos, sin = np.empty(m), np.empty(m)
-    resting, moving, barred = 0.0, 1.0, 2.0
+    cos, sin, change = np.empty(m), np.empty(m), np.empty(m)
     for j in range(m):
         side[j] = 1.0 if w[j] > 0 else -1.0
         inside = lower[j] < w[j] < upper[j] and (w[j] != 0 or l1[j] == 0)
-        state[j] = barred if G[j, j] + l2[j] <= 0 else moving if inside else resting
+        state[j] = BARRED if G[j, j] + l2[j] <= 0 else MOVING if inside else RESTING
         step[j] = 0.0
     for i in range(size - 1, -1, -1):
         step[active[i]] = 1.0
-        if state[active[i]] != moving:
+        if state[active[i]] != MOVING:
             _remove(L, active, size, i, cos, sin)
             size -= 1
     for j in range(m):
-        if state[j] == moving and step[j] == 0:
+        if state[j] == MOVING and step[j] == 0:
             _append(L, active, size, G, j, G[j, j] + l2[j])
             size += 1
 
@@ -126,23 +152,25 @@ def pivot(
             if step[i] != 0 and (stop - w[j]) / step[i] <= length:
                 length, blocked, rest = max((stop - w[j]) / step[i], 0.0), i, stop
         for i in range(size):
-            j, change = active[i], length * step[i]
-            w[j] = min(max(w[j] + change, lower[j]), upper[j])
-            for other in range(m):
-                g[other] += G[j, other] * change
+            j = active[i]
+            change[j] = length * step[i]
+            # Of an active term's slope, the Newton step leaves the share 1 - length.
+            g[j] -= length * (g[j] + l2[j] * w[j] + l1[j] * side[j]) + l2[j] * change[j]
+            w[j] = min(max(w[j] + change[j], lower[j]), upper[j])
+        _update_resting(G, active, size, state, change, g)
 
         if blocked >= 0:
             j = active[blocked]
             w[j] = rest
             # Only rounding turns a term straight back, and it would do so for ever.
-            state[j] = barred if j == freed and length == 0 else resting
+            state[j] = BARRED if j == freed and length == 0 else RESTING
             _remove(L, active, size, blocked, cos, sin)
             size -= 1
             continue
 
         freed, best = -1, 0.0
         for j in range(m):
-            if state[j] == resting:
+            if state[j] == RESTING:
                 slope = g[j] + l2[j] * w[j]
                 rising = slope + (l1[j] if w[j] >= 0 else -l1[j]) < 0
                 side[j] = 1.0 if w[j] > 0 or (w[j] == 0 and rising) else -1.0
@@ -153,6 +181,6 @@ def pivot(
         if freed < 0:
             break
         _append(L, active, size, G, freed, G[freed, freed] + l2[freed])
-        state[freed] = moving
+        state[freed] = MOVING
         size += 1
     return size

@@ -5,41 +5,36 @@ from numba import njit
 
 from bayesreg.arrays import Floats, Ints
 
-Stored = tuple[Floats, Ints, Ints]
-
 _helper = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @_helper
-def _dot(M: Stored, term: int, u: Floats) -> float:
-    data, rows, starts = M
-    values, total = data[starts[term] : starts[term + 1]], 0.0
+def _dot(data: Floats, rows: Ints, start: int, stop: int, u: Floats, c: int) -> float:
+    total = 0.0
     if len(rows):
-        at = rows[starts[term] : starts[term + 1]]
-        for i in range(len(values)):
-            total += values[i] * u[at[i]]
+        for i in range(start, stop):
+            total += data[i] * u[c, rows[i]]
     else:
-        for i in range(len(values)):
-            total += values[i] * u[i]
+        for i in range(stop - start):
+            total += data[start + i] * u[c, i]
     return total
 
 
 @_helper
-def _add(M: Stored, term: int, times: float, h: Floats, u: Floats) -> None:
-    data, rows, starts = M
-    values = data[starts[term] : starts[term + 1]]
+def _add(
+    data: Floats, rows: Ints, start: int, stop: int, d: float, h: Floats, u: Floats, c: int
+) -> None:
     if len(rows):
-        at = rows[starts[term] : starts[term + 1]]
-        for i in range(len(values)):
-            u[at[i]] += times * values[i] * h[at[i]]
+        for i in range(start, stop):
+            u[c, rows[i]] += d * data[i] * h[c, rows[i]]
     else:
-        for i in range(len(values)):
-            u[i] += times * values[i] * h[i]
+        for i in range(stop - start):
+            u[c, i] += d * data[start + i] * h[c, i]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def sweep(
-    M: Stored,
+    M: tuple[Floats, Ints, Ints],
     centring: tuple[Floats, Floats, Floats, Floats],
     h: Floats,
     blocks: tuple[Ints, Ints, Floats],
@@ -55,6 +50,7 @@ def sweep(
     The matrix is (M - center) / scale, where M is CSC, or dense if it has no row numbers. The
     centring enters only through two sums for each response, so a sparse column stays sparse.
     """
+    data, rows, starts = M
     center, scale, column_sums, total = centring
     members, edges, curvature = blocks
     l1, l2, lower, upper = penalty
@@ -68,7 +64,9 @@ def sweep(
             entries = members[edges[block] : edges[block + 1]]
             for e in entries:
                 j, c = e // k, e % k
-                change = _dot(M, j, u[c]) - shift[c] * column_sums[e]
+                change = (
+                    _dot(data, rows, starts[j], starts[j + 1], u, c) - shift[c] * column_sums[e]
+                )
                 change -= center[e] * (u_sum[c] - shift[c] * total[c])
                 z[e] = w[e] - t * (g[e] + change / scale[j])
                 # Only single entries have bounds other than 0, and those are imposed below.
@@ -82,6 +80,6 @@ def sweep(
                 if new != w[e]:
                     j, c = e // k, e % k
                     d, w[e] = (new - w[e]) / scale[j], new
-                    _add(M, j, d, h[c], u[c])
+                    _add(data, rows, starts[j], starts[j + 1], d, h, u, c)
                     u_sum[c] += d * column_sums[e]
                     shift[c] += d * center[e]

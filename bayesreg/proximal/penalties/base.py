@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.proximal.penalties.blocks import Blocks
 
 
@@ -81,6 +81,10 @@ class Selecting(Penalty):
     def dual(self, g: Floats) -> float:
         penalised = np.broadcast_to(self.l1, len(g)) > 0
         return float(self.entry(g).max(initial=0.0, where=penalised))
+
+    def support(self, w: Floats) -> Bools:
+        """The terms that have left 0."""
+        return np.asarray(as_matrix(w).any(axis=1))
 
     def clip(self, z: Floats) -> Floats:
         """The nearest point within the bounds."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.proximal.penalties.base import (
     Selecting,
     as_matrix,
@@ -63,6 +63,9 @@ class GroupL2(Selecting):
     def entry(self, g: Floats) -> Floats:
         pull = self.lengths(self.clip(-g))
         return np.divide(pull, self.weights(g), out=np.full(len(g), np.inf), where=self.l1 > 0)
+
+    def support(self, w: Floats) -> Bools:
+        return self.lengths(w) > 0
 
     def restrict(self, terms: Ints) -> "GroupL2":
         """The terms must be whole groups."""

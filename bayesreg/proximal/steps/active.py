@@ -62,7 +62,7 @@ class Factor:
     def _factorise(self, active: Ints, l2: Floats) -> None:
         """LAPACK is quicker than a row at a time. A singular block is left to the kernel."""
         block, size = self.G[active][:, active], len(active)
-        block.flat[:: size + 1] += l2[active] + 1e-14 * block.diagonal()
+        block.flat[:: size + 1] += l2[active] + np.finfo(float).eps * len(self.G) * block.diagonal()
         with suppress(np.linalg.LinAlgError):
             self.L[:size, :size] = np.linalg.cholesky(block)
             self.active[:size], self.size = active, size

@@ -14,7 +14,7 @@ from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps.base import Step
 
 MOST_ROUNDS = 100
-SWEEPS = 3
+SWEEPS = 2
 
 
 class Descent(Step):
@@ -24,6 +24,7 @@ class Descent(Step):
         self.quadratic, self._penalty = quadratic, penalty
         self._shape, self._diagonal = quadratic.diagonal.shape, quadratic.diagonal.ravel()
         self._blocks = blocks = penalty.blocks(self._shape)
+        self._rough = quadratic.__matmul__ if quadratic.small else quadratic.rough()
         labels = np.arange(len(blocks.l1)) if blocks.labels is None else blocks.labels
         edges = np.append(0, np.bincount(labels).cumsum())
         # The trace of a block bounds its largest eigenvalue.
@@ -95,9 +96,10 @@ class Descent(Step):
         for _ in range(300):
             if size <= goal or (np.abs(rest) <= slack / 2).all():
                 break
-            product = (self._times(direction) + face @ direction) * face.moving
+            product = self._rough(direction.reshape(self._shape)).ravel() + face @ direction
+            product *= face.moving
             curvature = direction @ product
-            if curvature <= 1e-14 * (direction * self._diagonal) @ direction:
+            if curvature <= 1e-12 * (direction * self._diagonal) @ direction:
                 return d if d.any() else direction
             d += size / curvature * direction
             rest = rest - size / curvature * product
