@@ -1,5 +1,6 @@
 """From a table and a formula to a design."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ from bayesreg.design.coding import parts_of
 from bayesreg.design.columns import gaps, is_numeric, matrix_gaps, settle
 from bayesreg.design.design import Design
 from bayesreg.design.expressions import Expression
-from bayesreg.design.formula import AllOthers, Formula, Mention, parse, removed_names
+from bayesreg.design.formula import AllOthers, Formula, Mention, names_in, parse
 from bayesreg.design.memory import check_memory
 from bayesreg.design.missing import complete_rows, describe
 from bayesreg.design.options import Options
@@ -49,7 +50,7 @@ class Plan:
     def of(cls, formula: str | AllOthers, columns: list[str], options: Options) -> "Plan":
         require([*options.named, *options.factors, *options.exclude], columns)
         parsed = parse(formula, columns, {*options.named, *options.exclude})
-        require(removed_names(formula), columns)
+        require(names_in(formula), columns)
         known, factors = set(columns), set(options.factors)
         mentions = [*parsed.responses, *(item for items in parsed.interactions for item in items)]
         variables = {item: Variable.of(item, known, factors) for item in dict.fromkeys(mentions)}
@@ -107,6 +108,11 @@ class Plan:
                 )
         if single := [name for name, factor in factors.items() if not factor.suffixes]:
             warn(f"A factor with one level gives no term: {listing(single)}.")
+        for name, factor in factors.items():
+            spellings = Counter(level.strip().casefold() for level in factor.levels)
+            alike = [x for x in factor.levels if len(x) > 2 and spellings[x.strip().casefold()] > 1]
+            if alike:
+                warn(f"Levels of {name!r} differ only in case or spacing: {listing(alike)}.")
 
     def responses(self, table: Table, weights: Floats | None) -> dict[str, pd.Series]:
         found = {}
@@ -190,7 +196,7 @@ def matrix(recipe: Recipe, table: Table) -> Floats:
     check_memory(
         8 * len(table) * width,
         f"a design of {count(len(table), 'row')} and {count(width, 'term')}",
-        "use fewer rows, interactions or factor levels",
+        "the rows, the interactions or the levels of factors",
     )
     X = assemble(recipe.parts, table)
     if recipe.variables:

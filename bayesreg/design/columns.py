@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayesreg.arrays import Bools, Floats
-from bayesreg.design.spelling import Spelling, as_cells
+from bayesreg.design.spelling import Convention, Spelling, as_cells
 from bayesreg.design.table import Table
 from bayesreg.errors import InputError
 
@@ -100,7 +100,9 @@ def why_not_numbers(table: Table, name: str, spelling: Spelling) -> str:
             f"Column {name!r} should hold numbers, but has {value!r}{others} in "
             f"{table.where(wrong)}. Correct it, or leave the cell empty if the value is missing."
         )
-    unsure = spelling.holds(",") | spelling.holds(".")
+    unsure = spelling.holds("," if decimal == "." else ".")
+    if not unsure.any():
+        unsure = spelling.holds(decimal)
     first = np.arange(len(unsure)) == unsure.argmax()
     value = spelling.cells[int(unsure.argmax())].as_py()
     return (
@@ -148,12 +150,12 @@ def _numbers(table: Table, name: str) -> Floats:
 
 
 def _parsed(table: Table, name: str, spelling: Spelling, advice: str = "") -> Floats:
+    if spelling.missing.all():
+        return np.full(len(table), np.nan)
     # A file's reader has weighed the whole file, so what it left as text stays in doubt.
-    if table.lines is None or not (spelling.holds(",") | spelling.holds(".")).any():
-        if spelling.is_numbers(".") and (spelling.votes(".") or not spelling.holds(",").any()):
-            return spelling.numbers(".")
-        if spelling.is_numbers(",") and spelling.votes(","):
-            return spelling.numbers(",")
+    in_doubt = table.lines is not None and (spelling.holds(",") | spelling.holds(".")).any()
+    if not in_doubt and (numbers := Convention.of([spelling]).read(spelling)) is not None:
+        return numbers
     raise InputError(why_not_numbers(table, name, spelling) + advice)
 
 

@@ -83,7 +83,7 @@ def parse(formula: str | AllOthers, columns: Sequence[str], reserved: Collection
 _LITERALS = frozenset({"0", "1"})
 
 
-def removed_names(formula: str | AllOthers) -> list[str]:
+def names_in(formula: str | AllOthers) -> list[str]:
     """Every column named outside a function, so that a misspelt `- name` does not pass."""
     if isinstance(formula, AllOthers):
         return []
@@ -143,7 +143,7 @@ def _tokens(formula: str) -> list[tuple[str, str]]:
 
 
 def _check_operators(formula: str) -> None:
-    """Refuse what looks like arithmetic, but as formula algebra would silently be something else."""
+    """Refuse what looks like arithmetic, but in a formula silently means something else."""
     tokens = _tokens(formula)
     operators = "".join(text for kind, text in tokens if kind == "operator")
     if "|" in operators or operators.count("~") > 1:

@@ -129,12 +129,12 @@ def _float_dense(X: Any) -> Floats:
         view.flags.writeable = False
         return view
     what = f"a float64 copy of X ({count(X.shape[0], 'row')}, {count(X.shape[1], 'column')})"
-    check_memory(8 * X.size, what, "use fewer rows or columns")
+    check_memory(8 * X.size, what, "the rows or the columns")
     return X.astype(np.float64)
 
 
 def _float_sparse(X: Any) -> sparse.csc_array:
-    check_memory(12 * X.nnz, "a copy of the sparse X", "use fewer rows or columns")
+    check_memory(12 * X.nnz, "a copy of the sparse X", "the rows or the columns")
     X = sparse.csc_array(X.astype(np.float64, copy=False), copy=X.format == "csc")
     X.sum_duplicates()
     return X

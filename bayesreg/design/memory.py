@@ -29,12 +29,12 @@ def memory_limit() -> float:
 def check_memory(n_bytes: float, what: str, reduce: str) -> None:
     """Refuse to allocate past the limit.
 
-    `what` is a noun phrase ("the draws") and `reduce` an instruction ("ask for fewer draws").
+    Both are noun phrases: `what` is to be allocated, and `reduce` is what would make it smaller.
     """
     limit = memory_limit()
     if n_bytes > limit:
         raise InputError(
             f"{what[:1].upper()}{what[1:]} would take {n_bytes / 1e9:.3g} GB of memory, and the "
-            f"limit is {limit / 1e9:.3g} GB. {reduce[:1].upper()}{reduce[1:].rstrip('.')}, or "
+            f"limit is {limit / 1e9:.3g} GB. Reduce {reduce}, or "
             f"raise the limit with the environment variable {VARIABLE}."
         )

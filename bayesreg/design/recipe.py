@@ -9,7 +9,7 @@ from bayesreg.design.new_rows import NewRows, new_rows
 from bayesreg.design.parts import Columns, Factor, Numeric, Part, Product, columns_of
 
 # Rows that results add to the terms.
-RESERVED = ("(intercept)", "(sigma)")
+RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
 
 Labels = tuple[tuple[str, str] | None, ...]
 

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bayesreg.design.files import NOTES, open_table
-from bayesreg.design.table import Table
+from bayesreg.design.layout import UNNAMED
+from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError
 
 
@@ -25,7 +26,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, str | os.PathLike):
         return open_table(data)
     if isinstance(data, pd.DataFrame):
-        return Table(_text_names(data), tuple(data.attrs.get(NOTES, ())))
+        return _from_pandas(text_names(data))
     if _is_polars_frame(data):
         return Table(_from_polars(data), labelled=False)
     if not is_table(data):
@@ -36,6 +37,15 @@ def as_table(data: Any) -> Table:
     return _from_columns(data)
 
 
+def _from_pandas(frame: pd.DataFrame) -> Table:
+    notes = tuple(frame.attrs.get(NOTES, ()))
+    if frame.columns[:1].tolist() != [UNNAMED]:
+        return Table(frame, notes)
+    return Table(
+        frame.iloc[:, 1:], (*notes, f"{UNNAMED!r} holds row labels, and is not a predictor.")
+    )
+
+
 def _from_columns(data: Any) -> Table:
     columns = list(data.values()) if isinstance(data, Mapping) else [data]
     one_row = all(pd.api.types.is_scalar(column) for column in columns)
@@ -43,7 +53,7 @@ def _from_columns(data: Any) -> Table:
         frame = pd.DataFrame([data] if one_row else data)
     except ValueError as error:
         raise InputError(f"The columns do not make a table: {error}.") from None
-    return Table(_text_names(frame), labelled=any(isinstance(c, pd.Series) for c in columns))
+    return Table(text_names(frame), labelled=any(isinstance(c, pd.Series) for c in columns))
 
 
 def _is_polars_frame(data: object) -> bool:
@@ -55,9 +65,3 @@ def _from_polars(data: Any) -> pd.DataFrame:
 
     # Only an Enum has an order of its own. A Categorical's depends on the order of the rows.
     return data.lazy().with_columns(pl.col(pl.Categorical).cast(pl.String)).collect().to_pandas()
-
-
-def _text_names(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.columns.inferred_type == "string" and not frame.columns.hasnans:
-        return frame
-    return frame.set_axis([str(name) for name in frame.columns], axis="columns")

@@ -17,6 +17,10 @@ MISSING_MARKS = frozenset(
 _SPACES = (
     "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE} '\N{RIGHT SINGLE QUOTATION MARK}"
 )
+_BLANKS = (
+    " \t\r\n\f\v\x1a\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+    "\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
+)
 
 
 def _pattern(point: str, group: str) -> str:
@@ -29,6 +33,7 @@ def _pattern(point: str, group: str) -> str:
 
 _GROUP = {".": ",", ",": "."}
 _NUMBER = {point: _pattern(point, group) for point, group in _GROUP.items()}
+_AMOUNT = r"^[-+(]?(\p{Sc}[\s\p{Z}]?-?\d[\d.,]*|\d[\d.,\p{Z}]*[-%)\p{Sc}])\)?$"
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,17 @@ class Spelling:
         fits = {mark: _mask(pc.match_substring_regex(cells, _NUMBER[mark])) for mark in _NUMBER}
         return cls(cells, _mask(pc.or_(marked, cells.is_null())), fits)
 
+    @property
+    def numeric(self) -> Bools:
+        return self.fits["."] | self.fits[","]
+
     def is_numbers(self, decimal: str) -> bool:
         return bool((self.fits[decimal] | self.missing).all())
 
     def is_mostly_numbers(self) -> bool:
-        return 2 * (self.fits["."] | self.fits[","]).sum() > (~self.missing).sum()
+        """Amounts such as $12, 5% or (3.50) count here, so that they are never taken for levels."""
+        amounts = self.numeric | _mask(pc.match_substring_regex(self.cells, _AMOUNT))
+        return bool(2 * amounts.sum() > (~self.missing).sum())
 
     def votes(self, decimal: str) -> int:
         """How many cells are numbers only under this decimal mark."""
@@ -67,12 +78,45 @@ class Spelling:
         return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
 
 
+@dataclass(frozen=True)
+class Convention:
+    """How a file writes numbers. 1,234 alone settles nothing, so other cells must.
+
+    `grouped` says that some number shows separators of thousands beyond doubt, as 1,234.5 does.
+    `certain` says that the user named the decimal mark, and `doubted` that nothing supports it.
+    """
+
+    decimal: str
+    grouped: bool
+    certain: bool = False
+    doubted: bool = False
+
+    @classmethod
+    def of(cls, columns: Iterable[Spelling], commas_likely: bool = False) -> "Convention":
+        numeric = [column for column in columns if column.is_mostly_numbers()]
+        votes = {mark: sum(column.votes(mark) for column in numeric) for mark in ".,"}
+        decimal = max(".,", key=votes.__getitem__)
+        group = _GROUP[decimal]
+        grouped = any((c.fits[decimal] & ~c.fits[group] & c.holds(group)).any() for c in numeric)
+        return cls(decimal, grouped, doubted=commas_likely and not votes[decimal])
+
+    def read(self, column: Spelling) -> Floats | None:
+        """The column's numbers. None if it holds text, or could be read in two ways."""
+        if not column.numeric.any() or (self.doubted and column.holds(self.decimal).any()):
+            return None
+        has_groups = column.holds(_GROUP[self.decimal]).any()
+        if column.is_numbers(self.decimal) and (self.grouped or not has_groups):
+            return column.numbers(self.decimal)
+        has_points = column.is_numbers(".") and column.votes(".") and not column.holds(",").any()
+        return column.numbers(".") if has_points and not self.certain else None
+
+
 def as_cells(values: Iterable[str | None]) -> pa.Array:
     """Strings without the space around them, null where nothing is left."""
     cells = pa.array(values, pa.large_string(), from_pandas=True)
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.utf8_trim(cells, _BLANKS)
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 

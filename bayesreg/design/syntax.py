@@ -1,4 +1,4 @@
-"""The expressions inside a formula, such as log(`body mass` + 1), and which of them can be saved."""
+"""The expressions in a formula, such as log(`body mass` + 1), and which can be saved."""
 
 import ast
 import operator
@@ -105,7 +105,7 @@ class Syntax:
         return None
 
     def columns(self, node: ast.AST, known: Collection[str]) -> Iterator[str]:
-        """Every column under a node. A name that is called is a function, whatever the data hold."""
+        """Every column under a node. A name that is called is always a function."""
         if (name := self.column(node, known)) is not None:
             yield name
         elif not (isinstance(node, ast.Attribute) and ast.unparse(node.value) == "np"):

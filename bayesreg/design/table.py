@@ -79,3 +79,9 @@ def _first_of(shown: list[object], total: int) -> str:
 def count(n: int, noun: str) -> str:
     """`1 row`, `2,500 rows`."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def text_names(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.columns.inferred_type == "string" and not frame.columns.hasnans:
+        return frame
+    return frame.set_axis([str(name) for name in frame.columns], axis="columns")

@@ -35,7 +35,8 @@ class Variable:
         parsed = Syntax.parse(mention.text)
         node, settings = parsed.tree, None
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "C" and node.args:
-            node, settings = node.args[0], _settings_of_c(mention.text, node)
+            settings = _settings_of_c(mention.text, node)
+            node = node.args[0]
         source: Source | None = parsed.column(node, known)
         if source is None:
             source = Expression.typed_by_user(parsed.text(node), known)

@@ -42,12 +42,10 @@ def beside(table: Table, values: Any, name: str) -> Table:
             f"The index of {name} differs from that of the data, so their rows may not match. "
             f"Match them by label with .loc[data.index], or by position with .to_numpy()."
         )
-    if frame.shape[1] == 1 and getattr(values, "name", None) is not None:
-        names = (
-            [str(values.name or name)] if frame.columns.tolist() == [0] else [str(frame.columns[0])]
-        )
-    elif is_table(values):
+    if is_table(values):
         names = frame.columns.tolist()
+    elif getattr(values, "name", None) not in (None, "") and frame.shape[1] == 1:
+        names = [str(values.name)]
     else:
         names = [name] if frame.shape[1] == 1 else [f"{name}{j}" for j in range(frame.shape[1])]
     return replace(table, frame=frame.set_axis(table.frame.index).set_axis(names, axis="columns"))
@@ -124,7 +122,7 @@ def _frame_of_array(values: Any, name: str) -> pd.DataFrame:
 def plain_array(values: Any, name: str) -> Any:
     """An ndarray, with NaN for masked values. A list that mixes text and numbers keeps both."""
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64 if is_numeric(values.dtype) else object).filled(np.nan)
+        return np.ma.filled(values.astype(float if is_numeric(values.dtype) else object), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:
