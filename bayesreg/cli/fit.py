@@ -1,0 +1,119 @@
+"""Sample the posterior, and show it beside the mode."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from bayesreg.cli import console, modelling, table, values
+from bayesreg.cli.folder import Folder
+from bayesreg.cli.words import in_flags
+from bayesreg.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from bayesreg.model import Model
+    from bayesreg.results import Posterior
+
+_FILES = ("posterior.nc", "summary.csv", "posterior.png", "selection.csv", "report.html")
+_RUN = ("sampler", "draws", "warmup", "thin", "chains", "target_accept", "seed")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s TABLE (--response COL | --formula F) [options]"
+    table.add_arguments(parser)
+    add = modelling.add_arguments(parser, lambda_only=False).add_argument
+    add(
+        "--lam",
+        metavar="L",
+        type=values.number(
+            "one positive number such as 0.5 (for no penalty, use --prior uniform)",
+            lambda value: value > 0,
+        ),
+        help="fix the scales so that the mode is the penalised fit at L (default: learn them)",
+    )
+    add("--sigma", metavar="S", type=values.positive, help="the noise's scale (default: learned)")
+    add(
+        "--expected",
+        metavar="K",
+        type=values.positive,
+        help="the number of effects that regularized-horseshoe or spike-slab expects",
+    )
+    _add_sampling(parser.add_argument_group("sampling").add_argument)
+    add = parser.add_argument_group("results").add_argument
+    add("--select", action="store_true", help="rank the terms, and suggest how many to keep")
+    add("--out", metavar="DIR", help="write summary.csv, posterior.png, posterior.nc, report.html")
+
+
+def _add_sampling(add: Any) -> None:
+    add(
+        "--sampler",
+        metavar="NAME",
+        type=values.one_of(["auto", "gibbs", "nuts"]),
+        help="gibbs, nuts, or auto (the default): Gibbs wherever it applies",
+    )
+    add("--draws", metavar="N", type=values.whole(4), help="kept in each chain (default: 1000)")
+    add("--warmup", metavar="N", type=values.whole(0), help="steps before the first kept draw")
+    add("--thin", metavar="N", type=values.whole(1), help="steps for each kept draw")
+    add("--chains", metavar="N", type=values.whole(1), help="run in parallel (default: 4)")
+    add("--target-accept", metavar="P", type=values.probability, help="raise it if NUTS diverges")
+    add("--seed", metavar="N", type=values.whole(0), default=0, help="of the draws (default: 0)")
+
+
+def run(args: Namespace) -> int:
+    _check(args)
+    out = Folder(args.out, _FILES, args.table)
+    model = table.model(args, modelling.prior(args), args.family, args.sigma)
+    if args.lam is not None:
+        model = model.at(args.lam)
+    if args.out is not None:
+        _warn_if_unsaveable(model)
+    options = {name: value for name in _RUN if (value := getattr(args, name)) is not None}
+    posterior = model.sample(**options)
+    out.attempt("The table was not printed", lambda: console.show_result(posterior))
+    _hand_over(model, posterior, args, out)
+    return out.close()
+
+
+def _check(args: Namespace) -> None:
+    if args.lam is not None and args.prior in modelling.WITHOUT_LAMBDA:
+        raise InputError(
+            f"--prior {args.prior} has no lambda. Leave --lam out, or use a prior that has one, "
+            "such as lasso or ridge."
+        )
+    if args.sigma is not None and args.family not in ("gaussian", "student_t"):
+        raise InputError(f"--sigma needs --family gaussian or student_t, not {args.family}.")
+    if args.target_accept is not None and args.sampler == "gibbs":
+        raise InputError("--target-accept belongs to NUTS, not to --sampler gibbs.")
+
+
+def _warn_if_unsaveable(model: "Model") -> None:
+    try:
+        model._spec.recipe.to_json()
+    except InputError:
+        warn("This formula cannot be saved for predictions. The other files will be written.")
+
+
+def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Folder) -> None:
+    """The draws go first, since all the rest can be made again from them."""
+    from bayesreg import report
+    from bayesreg.cli.spreadsheet import as_csv
+    from bayesreg.report import figures
+
+    out.save("posterior.nc", posterior.save)
+    out.put("summary.csv", lambda: as_csv(posterior.summary()))
+    out.put("posterior.png", lambda: figures.forest(posterior))
+    selection = None
+    if args.select:
+        selection = out.attempt("No terms were selected", lambda: _select(model, posterior))
+    if selection is not None:
+        out.put("selection.csv", lambda: as_csv(selection.table))
+    source = os.path.basename(os.path.abspath(args.table))
+    out.put("report.html", lambda: report.render(model, posterior, source, selection, in_flags))
+
+
+def _select(model: "Model", posterior: "Posterior") -> Any:
+    from bayesreg.workflow import select
+
+    selection = select(model, posterior)
+    console.show("")
+    console.show_result(selection)
+    return selection

@@ -1,0 +1,256 @@
+"""scikit-learn estimators that predict from the whole posterior."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "bayesreg.estimators needs scikit-learn 1.6 or later: pip install 'bayesreg[sklearn]'."
+    ) from error
+
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError, listing, warn
+from bayesreg.hyper import Setting
+from bayesreg.model import Model
+from bayesreg.priors import Laplace, Prior
+from bayesreg.results import Posterior, prediction
+
+__all__ = ["BayesClassifier", "BayesRegressor"]
+
+# What sigma is held at where the data have no noise, as a share of y's spread.
+_NEGLIGIBLE = 1e-6
+
+
+class _Bayes(BaseEstimator):
+    def __init__(
+        self,
+        prior: Prior | None = None,
+        *,
+        lam: float | None = None,
+        fit_intercept: bool = True,
+        standardize: bool | None = None,
+        sampler: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        warmup: int | None = None,
+        thin: int | None = None,
+        target_accept: float | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.prior = prior
+        self.lam = lam
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.sampler = sampler
+        self.draws = draws
+        self.chains = chains
+        self.warmup = warmup
+        self.thin = thin
+        self.target_accept = target_accept
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "posterior_")
+
+    def _sample(self, X: Any, y: Any, weights: Floats | None, **family: Any) -> Posterior:
+        if hasattr(self, "feature_names_in_") and isinstance(X, np.ndarray):
+            X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
+        model = Model.from_arrays(
+            X,
+            y,
+            intercept=self.fit_intercept,
+            prior=Laplace() if self.prior is None else self.prior,
+            weights=weights,
+            standardize=self.standardize,
+            **family,
+        )
+        return (model if self.lam is None else model.at(self.lam)).sample(
+            sampler=self.sampler,
+            draws=self.draws,
+            chains=self.chains,
+            warmup=self.warmup,
+            thin=self.thin,
+            target_accept=self.target_accept,
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            progress=False,
+        )
+
+    def _moments(self, X: Any, with_sd: bool) -> Floats:
+        """Of a new observation, as (row, response, moment): its mean, and if asked its sd."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        draws = self.posterior_._parameters
+        family, responses = draws.family, draws.intercept.shape[1]
+
+        def summarise(rows: Any) -> Floats:
+            eta = np.stack([draws.eta(rows, None, k) for k in range(responses)], axis=1)
+            found = [family.mean(eta).mean(axis=-1)]
+            if with_sd:
+                new = family.replicate(eta.reshape(-1, draws.count), draws.noise)
+                found.append(new.std(axis=-1).reshape(-1, responses))
+            return np.stack(found, axis=-1)
+
+        moments = np.empty((X.shape[0], responses, 1 + with_sd))
+        prediction.in_pieces(summarise, moments, draws.count * responses, X)
+        return moments
+
+
+class BayesRegressor(RegressorMixin, _Bayes):
+    """A regression under any of the package's priors, which predicts the posterior mean.
+
+    Args:
+        prior: By default `Laplace()`.
+        family: `"gaussian"`, `"student_t"`, `"poisson"` or `"negative_binomial"`.
+        sigma: A number, a NumPyro distribution, or None to learn it.
+        lam: If given, the model is `Model.at(lam)`. Otherwise the prior's scale is learned.
+        fit_intercept, standardize: As `intercept` and `standardize` in `Model.from_arrays`.
+        sampler, draws, chains, warmup, thin, target_accept: As in `Model.sample`.
+        random_state: An integer gives the same draws in each fit.
+
+    Attributes:
+        coef_, intercept_: Posterior means. With several responses, each has a row for each.
+        posterior_: The `Posterior`, with its intervals and diagnostics.
+    """
+
+    def __init__(
+        self,
+        prior: Prior | None = None,
+        *,
+        family: str = "gaussian",
+        sigma: Setting = None,
+        lam: float | None = None,
+        fit_intercept: bool = True,
+        standardize: bool | None = None,
+        sampler: str = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        warmup: int | None = None,
+        thin: int | None = None,
+        target_accept: float | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            prior,
+            lam=lam,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            sampler=sampler,
+            draws=draws,
+            chains=chains,
+            warmup=warmup,
+            thin=thin,
+            target_accept=target_accept,
+            random_state=random_state,
+        )
+        self.family = family
+        self.sigma = sigma
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.family in ("poisson", "negative_binomial")
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` holds frequencies: weight 2 is the row twice."""
+        if self.family == "binomial":
+            raise InputError("For the binomial family, use BayesClassifier.")
+        X, y = validate_data(
+            self, X, y, accept_sparse="csc", dtype=np.float64, multi_output=True, y_numeric=True
+        )
+        y, weights = check_array(y, ensure_2d=False, dtype=np.float64), _weights(sample_weight, y)
+        try:
+            self.posterior_ = self._sample(X, y, weights, family=self.family, sigma=self.sigma)
+        except InputError as refusal:
+            # A search or a pipeline must get through a fold whose y is constant or fits exactly.
+            if self.sigma is not None or "give sigma=" not in str(refusal):
+                raise
+            sigma = _NEGLIGIBLE * float(np.ptp(y, axis=0).max() or np.abs(y).max() or 1.0)
+            warn(f"y has no noise to learn sigma from, so sigma is held at {sigma:.3g}.")
+            self.posterior_ = self._sample(X, y, weights, family=self.family, sigma=sigma)
+        coef, intercept = _means(self.posterior_)
+        self.coef_, self.intercept_ = (coef, intercept) if y.ndim == 2 else (coef[0], intercept[0])
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The expected response, and if asked the sd of a new observation, noise included."""
+        moments = self._moments(X, bool(return_std))
+        moments = moments if self.coef_.ndim == 2 else moments[:, 0]
+        return (moments[..., 0], moments[..., 1]) if return_std else moments[..., 0]
+
+
+class BayesClassifier(ClassifierMixin, _Bayes):
+    """A logistic regression for two classes, whose probabilities average over the posterior.
+
+    It takes the arguments of `BayesRegressor` except `family` and `sigma`. For more classes,
+    put it in scikit-learn's `OneVsRestClassifier`.
+
+    Attributes:
+        classes_: The two labels, sorted. The coefficients are for the log-odds of the second.
+        coef_, intercept_: Posterior means, with the shapes (1, terms) and (1,).
+        posterior_: The `Posterior`, with its intervals and diagnostics.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` holds frequencies: weight 2 is the row twice."""
+        X, y = validate_data(self, X, y, accept_sparse="csc", dtype=np.float64)
+        check_classification_targets(y)
+        classes, coded = np.unique(y, return_inverse=True)
+        weights = _weights(sample_weight, y)
+        if len(classes) > 2:
+            raise InputError(
+                f"Only binary classification is supported. y holds {listing(classes.tolist())}: "
+                "use OneVsRestClassifier(BayesClassifier())."
+            )
+        if len(seen := np.unique(y if weights is None else y[weights != 0])) == 1:
+            raise InputError(f"y needs two classes, and has one class: {listing(seen.tolist())}.")
+        self.posterior_ = self._sample(X, coded, weights, family="binomial")
+        self.classes_ = classes
+        self.coef_, self.intercept_ = _means(self.posterior_)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        second = self._moments(X, with_sd=False)[:, 0, 0]
+        return np.column_stack([1 - second, second])
+
+    def predict(self, X: Any) -> Any:
+        """The more probable class."""
+        chosen = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[chosen]
+
+
+def _weights(given: Any, y: Any) -> Floats | None:
+    if given is None:
+        return None
+    if np.isscalar(given):
+        given = np.full(len(y), given)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (len(y),):
+        raise InputError(f"sample_weight needs {len(y)} values, and has shape {weights.shape}.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _means(posterior: Posterior) -> tuple[Floats, Floats]:
+    """Of w and of the intercept, with a row for each response."""
+    draws = posterior._parameters
+    return draws.w.mean(axis=0).T, draws.intercept.mean(axis=0)
