@@ -1,0 +1,107 @@
+"""Measures of prediction and of calibration, with their uncertainty."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats
+from bayesreg.plots import style
+from bayesreg.plots.paths import lambda_axis
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_LINES = 200
+_MOST_NAMED = 4
+
+
+def error_curve(
+    table: pd.DataFrame, chosen: Mapping[str, float], measure: str, ax: "Axes | None"
+) -> "Axes":
+    """`table` has `error`, `se` and `nonzero` by lambda."""
+    ax, table = style.axes(ax), table[~table.index.duplicated()].sort_index()
+    lams, error, se = table.index.to_numpy(), table["error"].to_numpy(), table["se"].to_numpy()
+    ax.fill_between(lams, error - se, error + se, color=style.BLUE, alpha=0.15, lw=0)
+    ax.plot(lams, error, color=style.BLUE, lw=1.8, marker="o" if len(lams) < 30 else "", ms=4)
+    for (name, lam), colour in zip(chosen.items(), style.COLOURS[1:], strict=False):
+        label = f"{name} = {lam:.3g}: {table['nonzero'].loc[lam]:,} non-zero"
+        ax.axvline(lam, color=colour, ls="--", lw=1.2, label=label)
+    lambda_axis(ax, lams)
+    ax.set_ylabel(f"held-out {measure}")
+    ax.legend(fontsize="small", edgecolor="none", framealpha=0.9)
+    style.footnote(ax, ["The band is one standard error."])
+    return ax
+
+
+def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") -> "Axes":
+    """`table` has `added`, `elpd_diff` and `dse` by size."""
+    ax = style.axes(ax)
+    ax.axhline(0, color=style.GREY, lw=1, label="full posterior")
+    sizes, differences = table.index.to_numpy(), table["elpd_diff"].to_numpy()
+    ax.errorbar(sizes, differences, table["dse"].to_numpy(), color=style.BLUE, marker="o", ms=4)
+    if suggested is not None:
+        label = f"suggested size: {suggested}"
+        ax.axvline(suggested, color=style.VERMILION, ls="--", lw=1.2, label=label, zorder=0)
+    if len(table) <= 31:
+        names = ["none", *(f"+ {style.short(name, 20)}" for name in table["added"].iloc[1:])]
+        slanted = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "fontsize": "small"}
+        ax.set_xticks(sizes, names, **slanted, **style.plain())
+    ax.set(xlabel="terms, in the order that they enter", ylabel="elpd less the full posterior's")
+    ax.legend(fontsize="small", edgecolor="none", framealpha=0.9, loc="lower right")
+    style.footnote(ax, ["Bars are one standard error."])
+    return ax
+
+
+def pointwise(elpd_i: pd.Series, ax: "Axes | None") -> "Axes":
+    ax, values = style.axes(ax), elpd_i.to_numpy()
+    ax.plot(values, "o", color=style.BLUE, ms=3, alpha=0.7, mew=0, rasterized=len(values) > 5000)
+    for i in np.argsort(values)[:3]:
+        name = style.short(str(elpd_i.index[i]), 20)
+        beside = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
+        ax.annotate(name, (i, values[i]), fontsize="small", **beside, **style.plain())
+    ax.set(xlabel="observation", ylabel="held-out log density")
+    style.footnote(ax, ["The worst predicted rows are named."])
+    return ax
+
+
+def differences(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
+    """`table` has `elpd_diff`, `dse` and `warning` by model."""
+    ax, heights = style.axes(ax, 1.4 + 0.4 * len(table)), np.arange(len(table))
+    centre, dse, doubted = (table[name].to_numpy() for name in ("elpd_diff", "dse", "warning"))
+    ax.axvline(0, color=style.GREY, lw=0.8, zorder=0)
+    for times, width in ((2, 1.0), (1, 3.0)):
+        ax.hlines(heights, centre - times * dse, centre + times * dse, color=style.BLUE, lw=width)
+    faces = np.where(doubted, "white", style.BLUE).tolist()
+    ax.scatter(centre, heights, s=50, c=faces, edgecolors=style.BLUE, zorder=3)
+    ax.set_yticks(heights, [style.short(str(name)) for name in table.index], **style.plain())
+    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="elpd less the best model's")
+    hollow = ["A hollow point is unreliable."] * bool(doubted.any())
+    style.footnote(ax, ["Bars are one and two standard errors.", *hollow])
+    return ax
+
+
+def rank_curves(
+    shares: pd.DataFrame, band: Floats, failing: Sequence[str], ax: "Axes | None"
+) -> "Axes":
+    """`shares` has each quantity's distribution function at even steps from 0 to 1."""
+    ax, steps = style.axes(ax), np.linspace(0, 1, len(shares))
+    gaps = shares.sub(steps, axis=0)
+    ax.fill_between(steps, *(band - steps), color=style.BLUE, alpha=0.15, lw=0)
+    widest = np.argsort(-gaps.abs().max().to_numpy(), kind="stable")[:_MOST_LINES]
+    ax.plot(steps, gaps.to_numpy()[:, widest], color=style.GREY, lw=0.8)
+    named = failing[:_MOST_NAMED]
+    lines = [
+        ax.plot(steps, gaps[name].to_numpy(), color=colour, lw=2)[0]
+        for name, colour in zip(named, style.COLOURS[1:], strict=False)
+    ]
+    if lines:
+        names = [f" {style.short(name)}" for name in named]
+        legend = ax.legend(lines, names, fontsize="small", frameon=False, title="failed")
+        for text in legend.get_texts():
+            text.set(**style.plain())
+    ax.set(xlim=(0, 1), xlabel="rank of the truth among the draws, as a fraction")
+    ax.set_ylabel("share of replicates below, less the uniform's")
+    style.footnote(ax, ["A line for each quantity. A correct sampler stays in the band."])
+    return ax

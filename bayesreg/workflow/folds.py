@@ -1,0 +1,171 @@
+"""Which observations each fold holds out, and which it trains on."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import Design
+from bayesreg.errors import InputError
+from bayesreg.fitting.spec import Spec
+from bayesreg.workflow.arguments import whole
+
+# Up to this many observations are dealt one by one. Beyond it, each row's count is split at random.
+_MOST_DEALT = 10**7
+_FORMS = (
+    "folds must be a number of folds, a label for each row, (train, test) pairs of row positions, "
+    "or a scikit-learn splitter"
+)
+
+
+class Share(NamedTuple):
+    """Some rows, and how much of the weight of each."""
+
+    rows: Ints
+    weights: Floats
+
+    @classmethod
+    def of(cls, weights: Floats) -> "Share":
+        return cls(np.flatnonzero(weights), weights[weights > 0].astype(float))
+
+    def taken(self, design: Design) -> Design:
+        plain = design.weights is None and (self.weights == 1).all()
+        return replace(design.take(self.rows), weights=None if plain else self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Without `trains`, the `tests` part the observations and a fold trains on all the rest."""
+
+    weights: Floats
+    tests: list[Share]
+    trains: list[Share] | None = None
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    def __iter__(self) -> Iterator[tuple[Share, Share]]:
+        """Each fold's training share and its held-out share."""
+        for k, test in enumerate(self.tests):
+            left = self.weights.copy()
+            left[test.rows] -= test.weights
+            yield Share.of(left) if self.trains is None else self.trains[k], test
+
+
+def split(spec: Spec, folds: Any, seed: int | None) -> Folds:
+    design = spec.data.design
+    weights = np.ones(len(design.y)) if design.weights is None else design.weights
+    if hasattr(folds, "get_n_splits"):
+        found = _from_pairs(_splits(folds, design), weights)
+    elif isinstance(folds, str | dict) or not isinstance(folds, Iterable):
+        found = _at_random(whole("folds", folds, 2), weights, _strata(spec), seed)
+    else:
+        given = folds if isinstance(folds, np.ndarray | pd.Series) else list(folds)
+        paired = isinstance(given, list) and given and isinstance(given[0], tuple | list)
+        found = _from_pairs(given, weights) if paired else _from_labels(given, design, weights)
+    if len(found) < 2:
+        raise InputError(f"Cross-validation needs two or more folds, but folds gives {len(found)}.")
+    return found
+
+
+@contextmanager
+def in_fold(number: int) -> Iterator[None]:
+    """Say which fold a refusal is about, since the whole table may be free of its fault."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the training rows of fold {number}: {error}") from None
+
+
+def counts_copies(weights: Floats) -> bool:
+    """Whether a row is as many observations as its weight, and not one weighted observation."""
+    return bool((weights == np.round(weights)).all())
+
+
+def _strata(spec: Spec) -> Ints:
+    y = spec.data.design.y
+    if not spec.block.can_separate:
+        return np.zeros(len(y), dtype=int)
+    return np.unique(y.reshape(len(y), -1), axis=0, return_inverse=True)[1].ravel()
+
+
+def _at_random(count: int, weights: Floats, strata: Ints, seed: int | None) -> Folds:
+    """Shuffle each stratum and deal it round the folds, like cards."""
+    rng = np.random.default_rng(seed)
+    copies = (weights if counts_copies(weights) else weights > 0).astype(np.int64)
+    if count > copies.sum():
+        raise InputError(
+            f"{copies.sum()} observations cannot fill {count} folds. Give folds={copies.sum()} "
+            "to leave out one at a time, or fewer."
+        )
+    if copies.sum() > max(_MOST_DEALT, len(copies)):
+        dealt: Any = rng.multinomial(copies, np.full(count, 1 / count)).T
+    else:
+        rows = rng.permutation(np.repeat(np.arange(len(copies)), copies))
+        rows = rows[np.argsort(strata[rows], kind="stable")]
+        dealt = (np.bincount(rows[k::count], minlength=len(copies)) for k in range(count))
+    each = weights / np.maximum(copies, 1)
+    return Folds(weights, [Share.of(held * each) for held in dealt])
+
+
+def _from_labels(labels: Any, design: Design, weights: Floats) -> Folds:
+    if np.ndim(labels) != 1:
+        raise InputError(f"{_FORMS}.")
+    rows = design.rows
+    indexed = isinstance(labels, pd.Series) and labels.index.is_unique
+    if indexed and len(labels) > len(rows) and rows.isin(labels.index).all():
+        labels = labels.loc[rows]
+    if len(labels) != len(rows):
+        raise InputError(
+            f"folds has {len(labels)} labels for the model's {len(rows)} rows. If rows were "
+            "dropped, give a pandas Series with the data's index."
+        )
+    codes = pd.factorize(pd.Series(labels), sort=True)[0]
+    if (codes < 0).any():
+        raise InputError(f"folds has no label for row {rows[np.argmin(codes)]!r}.")
+    return Folds(weights, [Share.of(weights * (codes == k)) for k in np.unique(codes[weights > 0])])
+
+
+def _splits(splitter: Any, design: Design) -> list[Any]:
+    try:
+        return list(splitter.split(design.X, design.y))
+    except ValueError as error:
+        raise InputError(
+            f"{type(splitter).__name__} could not split the rows: {error} If it needs groups, "
+            "give folds=splitter.split(X, y, groups)."
+        ) from None
+
+
+def _from_pairs(pairs: Any, weights: Floats) -> Folds:
+    trains, tests = [], []
+    for number, pair in enumerate(pairs, 1):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"{_FORMS}.")
+        train, test = (weights * _times_listed(part, len(weights), number) for part in pair)
+        if not (train.any() and test.any()):
+            raise InputError(f"Fold {number} needs rows both to train on and to hold out.")
+        if len(both := np.flatnonzero((train > 0) & (test > 0))):
+            raise InputError(
+                f"Fold {number} both trains on and holds out the row at position {both[0]}, "
+                "which would flatter the fit."
+            )
+        trains.append(Share.of(train))
+        tests.append(Share.of(test))
+    return Folds(weights, tests, trains)
+
+
+def _times_listed(part: Any, rows: int, number: int) -> Ints:
+    part = np.asarray(part)
+    if part.dtype == bool and part.shape == (rows,):
+        return part.astype(int)
+    listed = part.ndim == 1 and (part.dtype.kind in "iu" or part.size == 0)
+    if not listed or ((part < 0) | (part >= rows)).any():
+        raise InputError(
+            f"Fold {number} must list positions from 0 to {rows - 1}, among the rows that the "
+            "model kept."
+        )
+    return np.bincount(part.astype(np.intp), minlength=rows)

@@ -1,0 +1,224 @@
+"""Projection-predictive selection (Piironen, Paasiniemi and Vehtari, 2020).
+
+The posterior is the reference. A submodel is fitted to the reference's predictions, not to the
+data, and the smallest one that predicts about as well is suggested.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats
+from bayesreg.design import check_memory
+from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
+from bayesreg.fitting.spec import Spec
+from bayesreg.model import Model
+from bayesreg.plots import curves
+from bayesreg.results import Posterior, display
+from bayesreg.results.inference_data import inference_data, observations
+from bayesreg.workflow.arguments import spec_of, whole
+from bayesreg.workflow.jobs import run_jobs
+from bayesreg.workflow.projection import Projector
+from bayesreg.workflow.search import Search
+from bayesreg.workflow.submodels import PROJECTED_DRAWS, Submodels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DEFAULT_SIZE = 20
+_LEAST_DRAWS = 100
+_MOST_ROWS_TO_VALIDATE = 250
+_ROWS_PER_JOB = 10
+# A loss of elpd that is too small to matter, however precisely it is known.
+_NEGLIGIBLE = 1.0
+
+
+class Projection(Posterior):
+    """A posterior projected onto some of its terms. The others are 0 in every draw."""
+
+    def loo(self) -> Any:
+        raise InputError(
+            "Projected draws are not a posterior of their own, so LOO does not apply to them. "
+            "The selection's table has their elpd."
+        )
+
+    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
+        table = self.summary()
+        notes = ["lower and upper bound the 95% equal-tailed interval. Other terms are 0."]
+        shown = table[(table["mean"] != 0) | (table["sd"] > 0)]
+        return f"Projection: {self._about.heading()}", shown, notes + self._verdict()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(display.Shown):
+    """The order in which terms help prediction, and how many of them are enough.
+
+    Attributes:
+        order: The parts of the formula as they enter. A factor is one.
+        table: A row for each size from 0: what was `added`, the leave-one-out `elpd`, its
+            difference `elpd_diff` from the full posterior's, and that one's standard error `dse`.
+        suggested_size: The least size whose `elpd_diff` is within one `dse` of 0, or within 1.
+            None if no size in the table is.
+        validated: Whether the search was repeated without each observation. If not, `elpd` is
+            optimistic where there are many terms to choose from.
+        problems: Each reason to doubt the table, with a remedy.
+    """
+
+    order: list[str]
+    table: pd.DataFrame
+    suggested_size: int | None
+    validated: bool
+    problems: list[str]
+    _submodels: Submodels
+    _posterior: Posterior
+
+    def project(self, size: int | None = None) -> Posterior:
+        """Every draw projected onto the first `size` of `order`: by default the suggested size."""
+        size = self.suggested_size if size is None else whole("size", size, 0)
+        if size is None or size > len(self.order):
+            raise InputError(
+                f"The search stopped at size {len(self.order)}. Give a size up to that, or select "
+                "again with a larger max_size."
+            )
+        posterior = self._posterior
+        about, attrs = posterior._about, posterior._draws.attrs
+        shape = posterior._draws["w"].shape[:2]
+        named = {
+            name: values.reshape(*shape, *values.shape[1:])
+            for name, values in _projected(self._submodels, self.order[:size]).items()
+        }
+        stats = {k: v.values for k, v in posterior.idata["sample_stats"].data_vars.items()}
+        idata = inference_data(about, named, stats, attrs, about.recipe.terms, None)
+        return Projection.of(idata, about, posterior._wording, None, None, None)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The difference in elpd from the full posterior against size, with one standard error."""
+        return curves.size_curve(self.table, self.suggested_size, ax)
+
+    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
+        notes = ["elpd_diff is the leave-one-out difference from the full posterior."]
+        if (size := self.suggested_size) is not None:
+            terms = listing(self.order[:size], _DEFAULT_SIZE) or "no term is needed"
+            notes.append(f"Suggested size {size}: {terms}.")
+        block = self._submodels.projector.spec.block
+        if always := block.take(block.factors == 0).terms:
+            notes.append(f"Every submodel also has the unpenalised {listing(always)}.")
+        notes.append(
+            "The search was repeated without each observation."
+            if self.validated
+            else "The order was chosen on all the rows, which flatters the submodels."
+        )
+        return f"Selection: {self._posterior._about.heading()}", self.table, notes + self.problems
+
+
+def select(
+    model: Model,
+    posterior: Posterior,
+    *,
+    max_size: int | None = None,
+    validate_search: bool | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Selection:
+    """Find the fewest terms that predict about as well as the whole `posterior` of `model`.
+
+    Args:
+        max_size: Where the search stops. By default 20, or half the observations if that is fewer.
+        validate_search: Whether to repeat the search without each observation, so that the table
+            pays for the choice of terms. By default, when there are at most 250 rows, and fewer
+            than four for each group.
+        n_jobs: How many of those searches to run at once, as in joblib.
+        progress: Whether to show a bar for them. By default, only on a terminal.
+    """
+    spec = check(model)
+    _check_pair(spec, posterior)
+    submodels = Submodels(Search(Projector(spec)), posterior._parameters)
+    rows, groups = len(submodels.copies), len(submodels.search.groups)
+    default = min(_DEFAULT_SIZE, int(submodels.copies.sum()) // 2)
+    size = min(groups, default if max_size is None else whole("max_size", max_size, 0))
+    if validate_search is None:
+        validate_search = rows <= _MOST_ROWS_TO_VALIDATE and rows < 4 * groups
+    draws = submodels.draws.count if validate_search else PROJECTED_DRAWS
+    check_memory(64 * submodels.projector.y.size * draws, "The projections", "the rows")
+    order = submodels.order(size)
+    if validate_search:
+        parts = np.array_split(np.arange(rows), -(-rows // _ROWS_PER_JOB))
+        jobs = ((submodels, part, size) for part in parts)
+        work, label = Submodels.searched_without, "Searches"
+        found = run_jobs(
+            work, jobs, count=len(parts), n_jobs=n_jobs, label=label, progress=progress
+        )
+    else:
+        found = [submodels.along(order)]
+    elpd_i, pareto_k = submodels.loo()
+    table = _table(order, np.concatenate(found), elpd_i, submodels.copies)
+    enough = table.index[-table["elpd_diff"] <= np.maximum(table["dse"], _NEGLIGIBLE)]
+    suggested = int(enough[0]) if len(enough) else None
+    if problems := _problems(posterior, pareto_k, suggested, size < groups):
+        warn(" ".join(problems), ConvergenceWarning)
+    return Selection(order, table, suggested, bool(validate_search), problems, submodels, posterior)
+
+
+def check(model: Model) -> Spec:
+    """Refuse a model that cannot be selected from, without waiting for its posterior."""
+    return spec_of(model, "select", rows=True)
+
+
+def _check_pair(spec: Spec, posterior: Any) -> None:
+    if not isinstance(posterior, Posterior) or isinstance(posterior, Projection):
+        raise InputError(
+            f"select takes what model.sample() returns, not a {type(posterior).__name__}."
+        )
+    theirs, own, design = posterior._about, spec.about(), spec.data.design
+    same = (theirs.recipe.terms, theirs.family_name) == (own.recipe.terms, own.family_name)
+    same = same and np.allclose([theirs.n, *theirs.column_sd], [own.n, *own.column_sd], 1e-6, 0)
+    if same and "observed_data" in posterior.idata.children:
+        y = posterior.idata["observed_data"]["y"].values
+        same = np.array_equal(y, design.y[observations(design)])
+    if not same:
+        raise InputError(
+            "This posterior was fitted to other terms, other rows or another family than the "
+            "model's. Give select the model that it was sampled from."
+        )
+    if (count := posterior._parameters.count) < _LEAST_DRAWS:
+        raise InputError(f"select needs {_LEAST_DRAWS} or more draws, and there are {count}.")
+
+
+def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Floats) -> pd.DataFrame:
+    n, total = copies.sum(), copies @ differences
+    dse = np.sqrt(copies @ (differences - total / n) ** 2 * n / max(n - 1, 1))
+    columns = {"added": ["", *order], "elpd": copies @ elpd_i + total, "elpd_diff": total}
+    return pd.DataFrame(columns | {"dse": dse}, pd.RangeIndex(len(total), name="size"))
+
+
+def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool) -> list[str]:
+    found = ["The posterior has not converged: see its problems."] * bool(posterior.problems)
+    good_k = min(1 - 1 / np.log10(posterior._parameters.count), 0.7)
+    if bad := int(np.sum(~(k <= good_k))):
+        found.append(
+            f"Pareto k is above {good_k:.2g} for {bad} of {len(k)} rows, so elpd is optimistic "
+            "and the suggested size is rough. Check it on rows that the model has not seen."
+        )
+    if suggested is None:
+        remedy = "Raise max_size." if cut else "Keep the full model."
+        found.append(f"No submodel in the table predicts as well as the posterior. {remedy}")
+    return found
+
+
+def _projected(submodels: Submodels, chosen: list[str]) -> dict[str, Floats]:
+    """All the draws in the user's units, by the names that a posterior gives them."""
+    projector, columns = submodels.projector, submodels.search.columns(chosen)
+    spec, batches = projector.spec, []
+    for start in range(0, submodels.draws.count, PROJECTED_DRAWS):
+        reference = submodels.reference(slice(start, start + PROJECTED_DRAWS))
+        fit = projector.fit(reference, columns)
+        w = np.zeros((fit.eta.shape[1], spec.block.size))
+        w[:, columns] = fit.solution.w.T
+        w, intercept = spec.data.to_user(w, fit.solution.intercept)
+        shape = (reference.eta.shape[1], *spec.block.shape[1:])
+        batch = {"w": np.moveaxis(w.reshape(*shape, -1), -1, 1)}
+        batch |= {"intercept": intercept.reshape(shape)} if spec.recipe.intercept else {}
+        batches.append(batch | projector.predictions(reference, fit).noise)
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

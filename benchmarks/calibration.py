@@ -1,0 +1,118 @@
+"""Simulation-based calibration of every proper prior under each of its engines.
+
+    python -m benchmarks.calibration                  # every row, as a Markdown table
+    python -m benchmarks.calibration --sampler gibbs --prior Horseshoe --shape wide
+
+Each row's seed follows from its name alone. The exit status is 1 if the table fails as a whole.
+"""
+
+import argparse
+import sys
+import time
+import warnings
+import zlib
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+import bayesreg as br
+
+SHAPES = {"tall": (12, 3), "wide": (4, 6)}
+PRIORS = {
+    "Gaussian": br.Gaussian(),
+    "Laplace": br.Laplace(),
+    "Horseshoe": br.Horseshoe(),
+    "RegularizedHorseshoe": br.RegularizedHorseshoe(),
+    "SpikeSlab": br.SpikeSlab(),
+    "R2D2": br.R2D2(),
+    "Uniform": br.Uniform(-1, 2),
+    "ElasticNet": br.ElasticNet(),
+    "GroupLasso": br.GroupLasso(groups={"x0": "pair", "x1": "pair"}),
+    "NuclearNorm": br.NuclearNorm(),
+}
+GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab"]
+WARMUP = {"gibbs": 100, "nuts": 150}
+HEADER = [
+    *("Prior", "Engine", "Family", "n, p", "Replicates", "50% cover", "90% cover"),
+    *("p-value", "Unmixed", "Divergent", "CPU s"),
+]
+LEVEL = 0.01
+
+
+class Row(NamedTuple):
+    sampler: str
+    family: str
+    prior: str
+    shape: str
+
+
+ROWS = [
+    *map(Row._make, product(["gibbs"], ["gaussian", "binomial", "student_t"], GIBBS, SHAPES)),
+    *map(
+        Row._make, product(["nuts"], ["gaussian"], [p for p in PRIORS if p != "SpikeSlab"], SHAPES)
+    ),
+]
+
+
+def model(row: Row) -> br.Model:
+    """Correlated columns, of which the first two are near-copies. y only sets the defaults."""
+    rng = np.random.default_rng(0)
+    n, p = SHAPES[row.shape]
+    X = rng.normal(size=(n, p)) + 0.7 * rng.normal(size=(n, 1))
+    X[:, 1] = X[:, 0] + 0.3 * rng.normal(size=n)
+    y = rng.normal(size=(n, 2) if row.prior == "NuclearNorm" else n)
+    y = np.arange(n) % 2 if row.family == "binomial" else y
+    return br.Model.from_arrays(X, y, prior=PRIORS[row.prior], family=row.family)
+
+
+def measure(row: Row, replicates: int, n_jobs: int | None) -> float:
+    """Print the row of the table, and return its p-value."""
+    start, seed = time.process_time(), zlib.crc32(" ".join(row).encode())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", br.ConvergenceWarning)  # the table has the counts
+        found = br.calibrate(
+            model(row),
+            replicates=replicates,
+            sampler=row.sampler,
+            seed=seed,
+            n_jobs=n_jobs,
+            warmup=WARMUP[row.sampler],
+        )
+    shares = (found.table[name] for name in ("coverage_50", "coverage_90"))
+    show(
+        *(row.prior, row.sampler, row.family, "{}, {}".format(*SHAPES[row.shape])),
+        len(found.ranks),
+        *(f"{share.min():.2f} to {share.max():.2f}" for share in shares),
+        f"{found.p_value:.2g}" + " (low)" * (not found.passed),
+        *(found.unmixed, found.divergent),
+        f"{time.process_time() - start:.0f}",
+    )
+    return found.p_value
+
+
+def show(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name in Row._fields:
+        choices = list(dict.fromkeys(getattr(row, name) for row in ROWS))
+        parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
+    parser.add_argument("--replicates", type=int, default=500)
+    parser.add_argument("--jobs", type=int, help="threads to use")
+    args = parser.parse_args(argv)
+    rows = [row for row in ROWS if all(v in getattr(args, k) for k, v in row._asdict().items())]
+    if not rows:
+        parser.error("no row has that sampler, family and prior together")
+    show(*HEADER)
+    show(*["---"] * len(HEADER))
+    least = min([measure(row, args.replicates, args.jobs) for row in rows])
+    overall = min(1.0, least * len(rows))
+    print(f"\nOver all {len(rows)} rows, by Bonferroni's bound: p = {overall:.2g}.")
+    return int(overall < LEVEL)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
