@@ -1,0 +1,87 @@
+"""Write a page on which a slider moves lambda, for the built-in example or two terms of a table."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bayesreg.cli import console, table
+from bayesreg.cli.words import in_flags
+from bayesreg.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from bayesreg.model import Model
+
+_NAME = "explore.html"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", nargs="?", metavar="TABLE", help="a data file (default: the built-in example)")
+    add("--response", metavar="COL", help="the column to explain")
+    add("--terms", nargs=2, metavar=("A", "B"), help="the two columns that explain it")
+    add("--formula", metavar="F", help="instead, a formula of two terms, such as 'y ~ a + log(b)'")
+    add("--drop-missing", action="store_true", help="leave out incomplete rows")
+    add(
+        "--out",
+        type=Path,
+        default=Path(_NAME),
+        metavar="PATH",
+        help=f"an .html file, or a folder to hold {_NAME} (default: {_NAME})",
+    )
+    table.add_reading_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    _check(args)
+    from bayesreg.report import explore
+
+    if args.table is None:
+        html = explore.page(explore.example(), "the first patients of the diabetes data")
+    else:
+        html = explore.page(_model(args), Path(args.table).name)
+    out = args.out if args.out.suffix.lower() in (".html", ".htm") else args.out / _NAME
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    console.show(f"Wrote {out}. Open it in a browser.")
+
+
+def _check(args: argparse.Namespace) -> None:
+    by_name = args.response is not None or args.terms is not None
+    if args.table is None:
+        if by_name or args.formula is not None:
+            raise InputError("Name the table too: bayesreg explore TABLE --response Y --terms A B.")
+    elif args.formula is not None:
+        if by_name:
+            raise InputError("Give --formula, or --response with --terms, but not both.")
+    elif args.response is None:
+        raise InputError("Say what to fit: --response Y --terms A B, or --formula 'y ~ a + b'.")
+    elif args.terms is not None and len({args.response, *args.terms}) < 3:
+        raise InputError("--response and --terms must name three different columns.")
+
+
+def _model(args: argparse.Namespace) -> "Model":
+    from bayesreg import design
+    from bayesreg.design.table import require
+    from bayesreg.fitting.spec import Spec
+    from bayesreg.model import Model
+    from bayesreg.priors import Laplace
+
+    data, unused = table.source(args), []
+    formula = design.formula_for(args.response) if args.formula is None else args.formula
+    if args.formula is None:
+        if isinstance(data, str):
+            raise InputError("For a folder, give the two terms as --formula 'y ~ a + b'.")
+        columns = data.frame.columns.tolist()
+        require([args.response, *(args.terms or ())], columns)
+        others = [name for name in columns if name != args.response]
+        if args.terms is None and len(others) > 2:
+            raise InputError(f"Choose two columns with --terms A B, from {listing(others, 12)}.")
+        unused = [name for name in others if name not in (args.terms or others)]
+    missing = "drop" if args.drop_missing else "raise"
+    chosen = design.from_formula(formula, data, exclude=unused, missing=missing)
+    for note in chosen.notes:
+        console.note(in_flags(note))
+    return Model._of(Spec.of(chosen, Laplace(), "gaussian", {}, None, None, None))

@@ -1,0 +1,30 @@
+"""matplotlib's settings for figures that must read from the back of a room."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from bayesreg.plots import style
+
+_SETTINGS: dict[Any, Any] = {
+    "figure.figsize": (13, 5.2),
+    "figure.constrained_layout.use": True,
+    "figure.constrained_layout.w_pad": 0.1,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.titlesize": 18,
+    "figure.titleweight": "bold",
+    "savefig.dpi": 110,
+    "font.size": 14,
+    "axes.titlesize": 15,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 2.4,
+    "legend.frameon": False,
+    "legend.fontsize": 13,
+}
+
+
+def settings() -> AbstractContextManager[None]:
+    import matplotlib as mpl
+    from matplotlib.rcsetup import cycler
+
+    return mpl.rc_context(_SETTINGS | {"axes.prop_cycle": cycler(color=style.COLOURS)})

@@ -1,0 +1,112 @@
+"""Every number on the page. Coefficients are those of the standardised columns."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesreg import proximal
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError
+from bayesreg.fitting import modes
+from bayesreg.model import Model
+from bayesreg.priors import ElasticNet, Gaussian, Laplace, Prior
+from bayesreg.report.explore.marginal import LogDensity, Marginal
+from bayesreg.teaching.plane import Plane
+
+PROB = 0.95
+_STOPS = 61
+# The log densities grow as the square of this ratio of estimate to standard error, and beyond it
+# their rounding would show.
+_MOST_ERRORS = 1e6
+
+
+def numbers(model: Model) -> dict[str, Any]:
+    """The model's data under three priors. Its own prior is not used."""
+    plane, n, sigma = Plane.of(model), model._spec.data.n, model._spec.held["sigma"]
+    if np.linalg.norm(plane.root @ plane.least_squares) * n**0.5 > _MOST_ERRORS * sigma:
+        raise InputError(
+            "The two terms give the response almost exactly, so the posterior is a point with no "
+            "shape to draw. Choose a response that is not computed from them."
+        )
+    a = _balanced_ratio(np.abs(plane.least_squares).max() or sigma)
+    priors = [
+        ("Laplace (lasso)", "Σ |w|", Laplace(), 1.0),
+        ("Gaussian (ridge)", "Σ w² / 2", Gaussian(), 0.0),
+        ("Elastic net", f"Σ a |w| + (1 - a) w² / 2, a = {a:.15g}", ElasticNet(l1_ratio=a), a),
+    ]
+    return {
+        "response": model._spec.recipe.responses[0],
+        "terms": model.terms,
+        "column_sd": plane.column_scale.tolist(),
+        "n": n,
+        "sigma": sigma,
+        "prob": PROB,
+        "least_squares": plane.least_squares.tolist(),
+        "contours": [_outline(contour) for contour in plane.contours()],
+        "priors": [
+            {"name": name, "penalty": penalty, "l1_ratio": ratio}
+            | {"stops": _stops(_under(model, prior), ratio, sigma)}
+            for name, penalty, prior, ratio in priors
+        ],
+    }
+
+
+def _under(model: Model, prior: Prior) -> Model:
+    return Model._of(replace(model._spec, prior=prior))
+
+
+def _balanced_ratio(size: float) -> float:
+    """The elastic net depends on y's units. This l1_ratio makes its parts equal at w = size."""
+    a = size / (size + 2)
+    return _rounded(a, 2) if a < 0.5 else 1 - _rounded(1 - a, 2)
+
+
+def _stops(model: Model, l1_ratio: float, sigma: float) -> list[dict[str, Any]]:
+    """What the page shows at each position of the slider, in order of rising lambda."""
+    plane, n = Plane.of(model), model._spec.data.n
+    # They go on past the lambda at which all is zero, and are short enough to type.
+    grid = 1.5 * proximal.default_lams(modes.problem(model._spec), _STOPS, 0.02)[::-1]
+    path = model.path([_rounded(lam, 3) for lam in grid])
+    inverse = np.linalg.inv(plane.root)
+    covariance = sigma**2 / n * inverse @ inverse.T
+    stops = []
+    for lam, w in zip(path.lams, plane.standardised(path.coef.to_numpy()), strict=True):
+        strength, budget = n * lam / sigma**2, plane.penalty.value(w)
+        prior = strength * l1_ratio, strength * (1 - l1_ratio)
+        first = Marginal(plane.least_squares, covariance, *prior)
+        second = Marginal(plane.least_squares[::-1], covariance[::-1, ::-1], *prior)
+        stops.append(
+            {
+                "lam": lam,
+                "budget": budget,
+                "ball": _outline(plane.ball(budget)),
+                "contour": _outline(plane.contour_through(w)),
+                "terms": [_term(first, w[0]), _term(second, w[1])],
+            }
+        )
+    return stops
+
+
+def _term(marginal: Marginal, mode: float) -> dict[str, Any]:
+    return {
+        "mode": mode + 0.0,
+        **marginal.summary(PROB),
+        "prior": _curve(marginal, marginal.log_prior),
+        "likelihood": _curve(marginal, marginal.log_likelihood),
+        "posterior": _curve(marginal, marginal.log_posterior),
+    }
+
+
+def _curve(marginal: Marginal, log_density: LogDensity) -> dict[str, Any]:
+    """Heights at even steps from `start` to `end`, in thousandths of the peak."""
+    w, heights = marginal.tabulate(log_density, depth=6.5, count=90)
+    return {"start": w[0], "end": w[-1], "heights": np.rint(1000 * heights).astype(int).tolist()}
+
+
+def _outline(points: Floats) -> list[list[float]]:
+    return [[_rounded(value, 4) for value in point] for point in points]
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

@@ -1,0 +1,69 @@
+"""What a lecture on regularisation needs beside the fits: a picture, a race and a style."""
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesreg import proximal
+from bayesreg.errors import InputError
+from bayesreg.fitting import modes
+from bayesreg.model import Model
+from bayesreg.plots import balls, slides
+from bayesreg.teaching.plane import Plane
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["geometry", "history", "style"]
+
+
+def geometry(
+    model: Model, lam: float | None = None, *, budget: float | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the ball R(w) <= budget, and the contour of the loss that touches it at the mode.
+
+    The model has two terms and the Gaussian family. `lam` and `budget` are as for `Model.map`.
+    The axes are the coefficients as the penalty sees them: by default, of standardised columns.
+    """
+    space = Plane.of(model)
+    mode = model.map(lam, budget=budget)
+    w = space.standardised(mode.coef.to_numpy())
+    return balls.geometry(
+        space.ball(mode.budget),
+        space.contours(),
+        space.contour_through(w),
+        w,
+        space.least_squares,
+        ax,
+        labels=space.labels,
+    )
+
+
+def history(model: Model, lam: float | None = None, *, iterations: int = 200) -> pd.DataFrame:
+    """How far `proximal gradient` and `FISTA` are above the least objective, by iteration.
+
+    Both start at w = 0 and run as Beck and Teboulle (2009) give them, with no restart. The least
+    objective is that of `model.map(lam)`, whose own solver is faster than either.
+    """
+    if isinstance(iterations, bool) or not hasattr(iterations, "__index__") or iterations < 1:
+        raise InputError(f"iterations must be a whole number, 1 or more, not {iterations!r}.")
+    lam = model.map(lam).lam
+    problem = modes.problem(model._spec, [lam])
+    best = proximal.solve(problem, lam)
+    eta = problem.X @ best.w + best.intercept
+    least = problem.loss.value(eta) + lam * problem.penalty.value(best.w)
+    gaps = {
+        name: proximal.history(problem, lam, iterations, accelerate) - least
+        for name, accelerate in (("proximal gradient", False), ("FISTA", True))
+    }
+    # Once a solver has arrived, rounding can put it a hair below the least objective.
+    return pd.DataFrame(gaps, pd.RangeIndex(1, iterations + 1, name="iteration")).clip(lower=0)
+
+
+def style() -> AbstractContextManager[None]:
+    """Within `with style():`, figures are slide-sized and their colours suit colour-blind readers.
+
+    Save the figure inside the block. matplotlib's settings are put back when it ends.
+    """
+    return slides.settings()
