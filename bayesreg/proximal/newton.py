@@ -4,7 +4,7 @@ Each round minimises a quadratic model of the loss plus the penalty, then search
 to that point. A model is kept, with its factorisation, for as long as it converges quickly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from bayesreg.proximal.steps import Step, choose_step
 
 EPS = np.finfo(float).eps
 MOST_ROUNDS = 1000
-MOST_STALLS = 20
+MOST_SETBACKS = 20
 
 # The kkt to aim for: far below the promised 1e-6 while that costs little, just below it after.
 AIM_SMALL, AIM_LARGE = 1e-10, 5e-7
@@ -26,7 +26,7 @@ AIM_SMALL, AIM_LARGE = 1e-10, 5e-7
 class Point:
     """Coefficients, with their linear predictor and the loss's gradient r in it.
 
-    The loss itself is kept if a line search has worked it out.
+    A line search also leaves the `loss`, and whether the objective `fell` by more than rounding.
     """
 
     w: Floats
@@ -34,6 +34,7 @@ class Point:
     eta: Floats
     r: Floats
     loss: float | None = None
+    fell: bool = False
 
     @classmethod
     def at(cls, problem: Problem, w: Floats, intercept: float | Floats) -> "Point":
@@ -66,35 +67,49 @@ class Newton:
 
     def minimise(self, point: Point, lam: float, scale: float) -> tuple[Point, Evidence]:
         """Go on until the violations are negligible beside `scale`, or are rounding error."""
-        problem, step = self.problem, self.step or self._model(point)
-        small, linear = step.quadratic.small, problem.loss.quadratic
+        step, linear = self.step or self._model(point), self.problem.loss.quadratic
+        small, fewest = step.quadratic.small, step.fewest(lam)
         tolerance = scale * (AIM_SMALL if small else AIM_LARGE)
         # A large factorisation is worth a few slow rounds.
         patience = 0.1 if small else 0.25
-        excess, least, stalls = np.inf, np.inf, 0
+        excess, least, stalls, unfinished = np.inf, np.inf, 0, 0
         for done in range(MOST_ROUNDS + 1):
-            g = problem.X.T @ point.r
-            t = 1 / (step.quadratic.diagonal.max(initial=0.0) or 1.0)
-            violation = problem.penalty.violation(point.w, g, lam, t)
-            floor = self._floor(step.quadratic, point)
-            slack = _slack(floor, tolerance)
-            worst = max((violation / slack).max(initial=0.0), self._drift(step, point, tolerance))
-            stalls, least = (0, worst) if worst < least else (stalls + 1, least)
-            if (worst <= 1 and done >= step.fewest) or stalls > MOST_STALLS or done == MOST_ROUNDS:
+            g = self.problem.X.T @ point.r
+            evidence, slack, worst = self._check(step, point, g, lam, tolerance)
+            stalls = 0 if worst < least or point.fell else stalls + 1
+            least = min(least, worst)
+            # The floor is a worst case, so an exact step goes on below it while that pays.
+            gaining = step.exact and worst < excess / 2 and (evidence.violation > tolerance).any()
+            if worst <= 1 and done >= fewest and not (gaining and tolerance > 0):
+                break
+            if max(stalls, unfinished) > MOST_SETBACKS or done == MOST_ROUNDS:
                 break
             if not linear and worst > max(1, patience * excess):
                 step = self._model(point)
             if step.exact:
-                slack = floor
+                slack = evidence.floor
             elif not linear:
                 slack = slack * max(0.5, worst / 100)
             point, excess = self._advance(step, point, g, lam, slack), worst
-        return point, Evidence(violation, floor)
+            unfinished += not step.finished
+        return point, evidence
+
+    def _check(
+        self, step: Step, point: Point, g: Floats, lam: float, tolerance: float
+    ) -> tuple[Evidence, Floats, float]:
+        """The evidence, the violation allowed to each entry, and the worst multiple of that."""
+        t = 1 / (step.quadratic.diagonal.max(initial=0.0) or 1.0)
+        violation = self.problem.penalty.violation(point.w, g, lam, t)
+        floor = self._floor(step.quadratic, point)
+        slack = _slack(floor, tolerance)
+        worst = max((violation / slack).max(initial=0.0), self._drift(step, point, tolerance))
+        return Evidence(violation, floor), slack, worst
 
     def _model(self, point: Point) -> Step:
         problem = self.problem
         h = np.maximum(problem.loss.curvature(point.eta), 1e-200)
-        self.step = choose_step(Quadratic(problem.X, h, problem.intercept), problem.penalty)
+        quadratic = Quadratic(problem.X, h, problem.intercept)
+        self.step = choose_step(quadratic, problem.penalty, lasting=problem.loss.quadratic)
         return self.step
 
     def _floor(self, quadratic: Quadratic, point: Point) -> Floats:
@@ -140,10 +155,10 @@ class Newton:
             # Close to the minimum the fall is lost in the rounding of the objective.
             unseen = max(abs(promise), abs(after - before)) <= 1e-10 * (abs(before) + cost)
             if np.isfinite(after) and (unseen or after <= before + 1e-4 * promise):
-                return Point(w, intercept, eta, loss.gradient(eta), value)
+                return Point(w, intercept, eta, loss.gradient(eta), value, fell=not unseen)
             w, intercept = (old.w + w) / 2, (old.intercept + intercept) / 2
             eta, promise, new_cost = (old.eta + eta) / 2, promise / 2, lam * penalty.value(w)
-        return old
+        return replace(old, fell=False)
 
 
 def _slack(floor: Floats, tolerance: float) -> Floats:

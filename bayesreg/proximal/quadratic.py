@@ -10,6 +10,7 @@ from bayesreg.proximal.columns import Columns, cross, square_sums, take
 from bayesreg.proximal.penalties.base import as_matrix
 
 SMALL = 200
+MOST_CELLS = 4_000_000
 
 Built = TypeVar("Built")
 
@@ -37,6 +38,17 @@ class Quadratic:
         if self._intercept:
             eta -= (self.means * d).sum(axis=0)
         return self.X.T @ (self.h * eta)
+
+    def repeated(self) -> Callable[[Floats], Floats]:
+        """The product for use thousands of times: by the Gram matrices if they are the smaller."""
+        n, p = self.X.shape
+        if self.small or p > n or p * self.means.size > MOST_CELLS:
+            return self.__matmul__
+        grams = self.grams()
+        if grams[0] is grams[-1]:
+            return lambda d: grams[0] @ d
+        stack = np.array(grams)
+        return lambda d: (stack @ d.T[:, :, None])[:, :, 0].T
 
     def rough(self) -> Callable[[Floats], Floats]:
         """The product in single precision where that is faster, for finding a direction."""

@@ -1,5 +1,7 @@
 """Losses, penalties and data for the tests, each with its own statement in CVXPY."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
@@ -138,3 +140,38 @@ def make(penalty, loss="squares", intercept=True, **options):
     X, y = data(loss, **options)
     penalty = PENALTIES[penalty][0] if isinstance(penalty, str) else penalty
     return px.Problem(X, LOSSES[loss][0](y), penalty, intercept)
+
+
+class StudentT(Logistic):
+    """Three degrees of freedom. The curvature is that of the quadratic that bounds it above."""
+
+    def value(self, eta):
+        return 2 * np.sum(np.log1p((self.y - eta) ** 2 / 3)) / len(eta)
+
+    def gradient(self, eta):
+        return self.curvature(eta) * (eta - self.y)
+
+    def curvature(self, eta):
+        return 4 / (3 + (self.y - eta) ** 2) / len(eta)
+
+
+def gradient(problem, solution):
+    """The loss's gradient in w, worked out afresh. That in the intercept must be 0."""
+    r = problem.loss.gradient(problem.X @ solution.w + solution.intercept)
+    assert np.all(np.abs(r.sum(axis=0) if problem.intercept else solution.intercept) < 1e-7)
+    return problem.X.T @ r
+
+
+def lasso_kkt(problem, solution, factors=1.0):
+    g, w, kink = gradient(problem, solution).T, solution.w.T, solution.lam * factors
+    return np.where(w == 0, np.abs(g) - kink, np.abs(g + kink * np.sign(w))).max() / solution.lam
+
+
+def minimise(objective, constraints):
+    """Solve by CVXPY, pushed to the last digits that its solver can give."""
+    tolerances = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-13)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        cp.Problem(cp.Minimize(objective), constraints).solve(
+            "CLARABEL", max_step_fraction=0.8, **tolerances
+        )

@@ -15,6 +15,7 @@ __all__ = ["ActiveSet", "Step", "choose_step"]
 
 MOST_IN_GRAM = 2000
 MOST_IN_SPARSE_GRAM = 400
+MOST_IN_REPEATED_SVD = 100
 
 
 def _fits_gram(X: Columns) -> bool:
@@ -22,11 +23,12 @@ def _fits_gram(X: Columns) -> bool:
     return X.shape[1] <= (MOST_IN_SPARSE_GRAM if isinstance(X, SparseColumns) else MOST_IN_GRAM)
 
 
-def choose_step(quadratic: Quadratic, penalty: Penalty) -> Step:
-    """The fastest step that the penalty's traits allow."""
+def choose_step(quadratic: Quadratic, penalty: Penalty, lasting: bool) -> Step:
+    """The fastest step that the penalty's traits allow. A `lasting` quadratic is never rebuilt."""
     X = quadratic.X
     if isinstance(penalty, Separable):
-        if penalty.smooth and not isinstance(X, SparseColumns):
+        cheap = lasting or min(X.shape) <= MOST_IN_REPEATED_SVD or not penalty.l2.any()
+        if penalty.smooth and cheap and not isinstance(X, SparseColumns):
             return Ridge(quadratic, penalty)
         if _fits_gram(X):
             return ActiveSet(quadratic, penalty)

@@ -12,10 +12,14 @@ class Step(ABC):
     exact = False
     """Whether it solves to rounding error, at a cost that is mostly paid once."""
 
-    fewest = 1
-    """How many times to take it, even from a point that passes the check."""
+    finished = True
+    """Whether the last call met its slack before it ran out of iterations."""
 
     quadratic: Quadratic
+
+    def fewest(self, lam: float) -> int:
+        """How many times to take it, even from a point that passes the check."""
+        return 1
 
     @abstractmethod
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:

@@ -47,7 +47,8 @@ class Descent(Step):
             sweep(*self._arguments, lam, new, g, SWEEPS)
             w, g = self._newton(new, g + self._times(new - w), lam, slack)
             violation = self._penalty.violation(w.reshape(shape), g.reshape(shape), lam, 0.0)
-            if (violation.ravel() <= slack).all():
+            self.finished = bool((violation.ravel() <= slack).all())
+            if self.finished:
                 break
         return w.reshape(shape)
 

@@ -14,20 +14,22 @@ from bayesreg.proximal.steps.polish import polish
 
 
 class Fista(Step):
+    """Takes steps of a fixed length, a little under one over the largest eigenvalue."""
+
     def __init__(self, quadratic: Quadratic, penalty: Penalty) -> None:
-        self.quadratic, self._penalty = quadratic, penalty
+        self.quadratic, self._penalty, self._times = quadratic, penalty, quadratic.repeated()
         if quadratic.small:
             top = np.linalg.eigvalsh(quadratic.hessian()).max(initial=0.0)
         else:
-            top = largest_eigenvalue(quadratic.__matmul__, quadratic.means.shape)
+            top = largest_eigenvalue(self._times, quadratic.means.shape)
         self._t = 0.9 / top if top > 0 else 1.0
 
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:
         small = self.quadratic.small
         t, x, ahead, momentum = self._t, w, w, 1.0
-        enough = t * slack / 2
+        enough, self.finished = t * slack / 2, True
         for _ in range(50 + 5 * w.size if small else 10_000):
-            new = self._penalty.prox(ahead - t * (g + self.quadratic @ (ahead - w)), t * lam)
+            new = self._penalty.prox(ahead - t * (g + self._times(ahead - w)), t * lam)
             back, forward = ahead - new, new - x
             if (np.abs(back) <= enough).all():
                 return new
@@ -35,7 +37,8 @@ class Fista(Step):
                 momentum = 1.0
             momentum, previous = (1 + (1 + 4 * momentum**2) ** 0.5) / 2, momentum
             x, ahead = new, new + (previous - 1) / momentum * forward
+        self.finished = False
         if small:
-            g = g + self.quadratic @ (x - w)
-            return polish(self.quadratic.hessian(), self._penalty, x, g, lam, t, enough)
+            H, g = self.quadratic.hessian(), g + self._times(x - w)
+            x, self.finished = polish(H, self._penalty, x, g, lam, t, enough)
         return x

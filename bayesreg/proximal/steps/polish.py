@@ -14,10 +14,10 @@ LENGTHS = 0.5 ** np.arange(50)
 
 def polish(
     H: Floats, penalty: Penalty, w: Floats, g: Floats, lam: float, t: float, enough: Floats
-) -> Floats:
+) -> tuple[Floats, bool]:
     """Minimise a quadratic with Hessian H and gradient g at w, plus lam R.
 
-    Stops when a proximal gradient step of length t moves each entry by no more than `enough`.
+    Also says whether a proximal gradient step of length t now moves no entry more than `enough`.
     """
     shape, start, g = w.shape, w.ravel(), g.ravel()
 
@@ -35,7 +35,7 @@ def polish(
         z = forward(x)
         stepped = prox(z)
         if (np.abs(stepped - x) <= enough.ravel()).all():
-            break
+            return stepped.reshape(shape), True
         # Central differences, narrow enough to stay on one side of the nearest kink.
         width = np.maximum(1e-4 * np.abs(z - stepped).max(), 1e-9 * np.abs(z).max())
         P = np.transpose([prox(z + e) - prox(z - e) for e in width * identity]) / (2 * width)
@@ -48,4 +48,4 @@ def polish(
         if better is None:
             break
         x = stepped = better
-    return stepped.reshape(shape)
+    return stepped.reshape(shape), False

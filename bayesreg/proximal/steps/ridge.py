@@ -17,7 +17,6 @@ class Ridge(Step):
     """The step for a dense X and a penalty with no kink and no bound."""
 
     exact = True
-    fewest = 3
 
     def __init__(self, quadratic: Quadratic, penalty: Separable) -> None:
         self.quadratic, self._l2 = quadratic, penalty.l2
@@ -25,6 +24,10 @@ class Ridge(Step):
         self._inverses = quadratic.each(
             lambda h, means: _Inverse((X - means) * np.sqrt(h)[:, None], penalty.l2)
         )
+
+    def fewest(self, lam: float) -> int:
+        """The gradient does not show an error along the least eigenvectors."""
+        return 1 if max(inverse.condition(lam) for inverse in self._inverses) < 1e4 else 3
 
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:
         slopes = as_matrix(g).T + lam * self._l2 * as_matrix(w).T
@@ -43,12 +46,17 @@ class _Inverse:
         U, s, Vt = np.linalg.svd(A[:, self.free] / sizes, full_matrices=False)
         rank = s > s.max(initial=0.0) * np.finfo(float).eps * 4 * np.sqrt(max(A.shape))
         U, self.whiten = U[:, rank], Vt[rank] / s[rank, None] / sizes
+        self.free_condition = (s[0] / s[rank][-1]) ** 2 if rank.any() else 1.0
 
         self.root = np.sqrt(l2[~self.free])
         penalised = A[:, ~self.free] / self.root
         self.overlap = U.T @ penalised
         _, s, self.Vt = np.linalg.svd(penalised - U @ self.overlap, full_matrices=False)
         self.eigenvalues = s**2
+
+    def condition(self, lam: float) -> float:
+        """A bound on the condition number of each of the two solves."""
+        return max(self.free_condition, self.eigenvalues[0] / lam if len(self.root) else 1.0)
 
     def __call__(self, v: Floats, lam: float) -> Floats:
         free = self.whiten @ v[self.free]
