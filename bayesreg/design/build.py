@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,21 +19,10 @@ from bayesreg.design.missing import complete_rows, describe
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Factor, Numeric, assemble, columns_of, values_of
 from bayesreg.design.recipe import Labels, Recipe
-from bayesreg.design.sources import as_table
 from bayesreg.design.table import Table, count, require
 from bayesreg.design.variables import Variable
-from bayesreg.design.vectors import adopt_index, check_weights, code_response, total_offset, vector
+from bayesreg.design.vectors import check_weights, code_response, total_offset, vector
 from bayesreg.errors import InputError, listing, warn
-
-
-def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> Design:
-    """The design of a formula on a frame or a file.
-
-    The options are `weights`, `offset`, `exposure`, `factors`, `reference`, `missing`, `exclude`.
-    """
-    chosen = Options.of(**options)
-    table = adopt_index(as_table(data), chosen.vectors)
-    return build(Plan.of(formula, table.frame.columns.tolist(), chosen), table)
 
 
 @dataclass(frozen=True)
@@ -81,7 +69,6 @@ class Plan:
             if item.computed or item.text not in numeric or self.variables[item].is_factor
         }
         self._check_reference(learned.values())
-        factors = {v.source for v in learned.values() if isinstance(v, Factor)}
         return Recipe(
             parts_of(self.formula.interactions, learned, self.formula.intercept),
             responses=tuple(item.text for item in self.formula.responses),
@@ -89,11 +76,6 @@ class Plan:
             formula=self.text,
             offset=self.options.recalled("offset"),
             exposure=self.options.recalled("exposure"),
-            text_columns=tuple(
-                name
-                for name in dict.fromkeys(n for v in learned.values() for n in columns_of(v.source))
-                if name not in numeric or (name in factors and not self._is_computed_from(name))
-            ),
         )
 
     def check_levels(self, recipe: Recipe, n: float) -> None:
@@ -126,11 +108,6 @@ class Plan:
             is_factor = self.variables[item].is_factor
             found[item.text] = values.astype("category") if is_factor else values
         return found
-
-    def _is_computed_from(self, column: str) -> bool:
-        """Whether a factor's column also serves as a number, as in `C(x) + x:z` or `log(x)`."""
-        others = (v for v in self.variables.values() if not (v.is_factor and v.source == column))
-        return any(column in columns_of(variable.source) for variable in others)
 
     def _check_reference(self, learned: Iterable[Numeric | Factor]) -> None:
         factors = [variable for variable in learned if isinstance(variable, Factor)]

@@ -58,10 +58,6 @@ def as_numbers(table: Table, names: Collection[str]) -> Table:
     return with_columns(table, changed)
 
 
-def as_text(table: Table, names: Collection[str]) -> Table:
-    return with_columns(table, {name: _text(table.frame[name]) for name in names})
-
-
 def with_columns(table: Table, changed: dict[str, Any]) -> Table:
     if not changed:
         return table

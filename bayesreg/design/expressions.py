@@ -26,11 +26,13 @@ from bayesreg.errors import InputError
 class Expression:
     """`learned` has what each call such as `scale` or `bs` learned, inner calls first.
 
+    Its `text_columns` hold labels, and its other `columns` numbers.
     `row_by_row` is false if a row's value depends on the other rows, as in `x - x.mean()`.
     """
 
     text: str
     columns: tuple[str, ...]
+    text_columns: tuple[str, ...] = ()
     learned: tuple[Transform, ...] = ()
     trusted: bool = False
     row_by_row: bool = True
@@ -47,9 +49,11 @@ class Expression:
         return None if node is None else parsed.text(node)
 
     def learn(self, frame: pd.DataFrame, weights: Floats | None) -> "Expression":
-        run = _Run(self, frame, np.ones(len(frame)) if weights is None else weights)
+        text = tuple(name for name in self.columns if not is_numeric(frame[name].dtype))
+        typed = replace(self, text_columns=text)
+        run = _Run(typed, frame, np.ones(len(frame)) if weights is None else weights)
         values = run.result()
-        learned = replace(self, learned=tuple(run.learned))
+        learned = replace(typed, learned=tuple(run.learned))
         if self.beyond_list() is None or learned._same_in_pieces(frame, values):
             return learned
         return replace(learned, row_by_row=False)
@@ -115,7 +119,7 @@ class _Run:
 
     def column(self, name: str) -> Any:
         column = self.frame[name]
-        if is_numeric(column.dtype):
+        if name not in self.expression.text_columns:
             return floats(column)
         return np.array([label(value) for value in column], dtype=object)
 

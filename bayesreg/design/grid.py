@@ -73,8 +73,8 @@ class Grid:
 
 def text_grid(path: Path, encoding: str | None, sep: str | None) -> Grid:
     text, encoding = _decode(path, encoding)
-    is_unicode = encoding.lower().startswith(("utf", "ascii"))
-    notes = [] if is_unicode else [f"Decoded as {encoding}; --encoding chooses another."]
+    is_plain = text.isascii() or encoding.lower().startswith("utf")
+    notes = [] if is_plain else [f"Decoded as {encoding}; --encoding chooses another."]
     sep = {"\\t": "\t", "tab": "\t"}.get(sep or "", sep) or _delimiter(text)
     if len(sep) != 1 or sep in '"\r\n':
         raise InputError(f"The separator must be one character, such as ';' or 'tab', not {sep!r}.")

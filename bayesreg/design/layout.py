@@ -34,8 +34,8 @@ def find_table(grid: Grid) -> Layout:
     if len(rows) == 0:
         raise InputError("the file is empty")
     at = _header_position(grid, filled, rows)
-    header, body = rows[at], rows[at + 1 :]
-    body, notes = _without_footer(grid, filled, body)
+    header = rows[at]
+    body, notes = _without_footer(grid, filled, rows[at + 1 :])
     if at:
         notes.insert(
             0, f"Skipped {count(at, 'line')} above the header (line {grid.lines[header]})."

@@ -17,7 +17,7 @@ from bayesreg.design.memory import check_memory
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Columns
 from bayesreg.design.recipe import Recipe
-from bayesreg.design.sources import as_table, is_table
+from bayesreg.design.sources import as_table, is_table, is_unnamed
 from bayesreg.design.table import Table, count
 from bayesreg.design.vectors import adopt_index, beside, plain_array
 from bayesreg.errors import InputError
@@ -26,60 +26,41 @@ from bayesreg.errors import InputError
 COPY_BELOW_BYTES = 32_000_000
 
 
-def from_arrays(X: Any, y: Any, *, intercept: bool = True, **options: Any) -> Design:
-    """The design with X's columns as terms, named x0, x1, ... unless X has names.
-
-    The options are those of `from_formula`.
-    """
-    chosen = Options.of(**options)
-    if y is None or isinstance(y, str):
-        raise InputError("y must hold the response's values. To name a column, use a formula.")
+def from_arrays(X: Any, y: Any, intercept: bool, options: Options) -> Design:
     if isinstance(X, pd.Series):
         X = X.to_frame()
-    if isinstance(X, pd.DataFrame) and X.columns.tolist() == list(range(X.shape[1])):
-        return _from_unnamed(X, y, intercept, chosen)
+    if is_unnamed(X):
+        return _from_unnamed(X, y, intercept, options)
     if is_table(X):
-        return _from_table(as_table(X), y, intercept, chosen)
+        return _from_table(as_table(X), y, intercept, options)
     X = _two_dimensional(X)
-    if sparse.issparse(X) and (chosen.names_columns or not is_numeric(X.dtype)):
+    if sparse.issparse(X) and (options.names_columns or not is_numeric(X.dtype)):
         raise InputError(
             "A sparse X is used as it stands, and must hold real numbers. Code its factors and "
             "select its columns beforehand, and give weights, offset and exposure as arrays."
         )
-    if chosen.names_columns or not is_numeric(X.dtype):
-        return _from_unnamed(X, y, intercept, chosen)
-    return _from_matrix(X, y, intercept, chosen)
+    if options.names_columns or not is_numeric(X.dtype):
+        return _from_unnamed(X, y, intercept, options)
+    return _from_matrix(X, y, intercept, options)
 
 
 def _from_unnamed(X: Any, y: Any, intercept: bool, options: Options) -> Design:
-    """Columns without names are x0, x1, ..., and options may give them by position."""
-
-    def name(given: str) -> str:
-        return f"x{given}" if given.isdecimal() else given
-
     frame = pd.DataFrame(X).set_axis(_default_names(X.shape[1]), axis="columns")
-    options = replace(
-        options,
-        factors=tuple(map(name, options.factors)),
-        exclude=tuple(map(name, options.exclude)),
-        reference={name(key): level for key, level in options.reference.items()},
-    )
-    return _from_table(Table(frame, labelled=isinstance(X, pd.DataFrame)), y, intercept, options)
+    table = Table(frame, labelled=isinstance(X, pd.DataFrame))
+    return _from_table(table, y, intercept, options.by_position())
 
 
 def _from_table(table: Table, y: Any, intercept: bool, options: Options) -> Design:
     table = adopt_index(table, {"y": y, **options.vectors})
     columns = table.frame.columns.tolist()
     plan = Plan.of(AllOthers(()), columns, options)
-    plan = replace(plan, text=None, formula=replace(plan.formula, intercept=bool(intercept)))
+    plan = replace(plan, text=None, formula=replace(plan.formula, intercept=intercept))
     responses = _responses(table, y)
     for name in set(responses.frame.columns).intersection(plan.columns):
         if table.frame[name].equals(responses.frame[name]):
             raise InputError(f"The response {name!r} is also a column of X. Drop it from X.")
     design = build(plan, table, responses)
-    if not design.recipe.variables and design.recipe.columns == columns:
-        return design
-    return replace(design, recipe=replace(design.recipe, array_columns=tuple(columns)))
+    return replace(design, recipe=design.recipe.for_arrays(columns))
 
 
 def _from_matrix(given: Any, y: Any, intercept: bool, options: Options) -> Design:
@@ -96,12 +77,12 @@ def _from_matrix(given: Any, y: Any, intercept: bool, options: Options) -> Desig
         (Columns(names),),
         responses=tuple(responses.frame.columns),
         labels=labels,
-        intercept=bool(intercept),
+        intercept=intercept,
         offset=options.recalled("offset"),
         exposure=options.recalled("exposure"),
     )
     said = (*rows.notes, *notes.describe(recipe, len(rows.table), options))
-    X = X[rows.kept] if found or rows.notes else X
+    X = X if isinstance(rows.kept, slice) else X[rows.kept]
     return Design(X, coded, rows.weights, rows.offset, rows.table.frame.index, recipe, said)
 
 

@@ -1,6 +1,7 @@
 """What becomes of rows with a missing or infinite value."""
 
 from collections.abc import Mapping
+from typing import NoReturn
 
 import numpy as np
 
@@ -13,8 +14,7 @@ def complete_rows(
     gaps: Mapping[str, Bools], table: Table, missing: str
 ) -> tuple[Bools | slice, list[str]]:
     """The rows to keep and a note on the others, or under `missing="raise"` an error."""
-    if missing not in ("raise", "drop"):
-        raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+    check_policy(missing)
     if len(table) == 0:
         raise InputError("The data have no rows.")
     if not gaps:
@@ -24,10 +24,7 @@ def complete_rows(
             f"Every value of {listing(empty)} is missing. Leave it out with exclude= (--exclude)."
         )
     if missing == "raise":
-        raise InputError(
-            f"Values are missing or infinite: {describe(gaps, table)}. Fill them in, or leave "
-            'those rows out with missing="drop" (--drop-missing).'
-        )
+        refuse_gaps(gaps, table)
     lost = any_gap(gaps, len(table))
     if lost.all():
         raise InputError(
@@ -40,6 +37,18 @@ def complete_rows(
     )
     warn(note)
     return ~lost, [note]
+
+
+def check_policy(missing: str) -> None:
+    if missing not in ("raise", "drop"):
+        raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+
+
+def refuse_gaps(gaps: Mapping[str, Bools], table: Table) -> NoReturn:
+    raise InputError(
+        f"Values are missing or infinite: {describe(gaps, table)}. Fill them in, or leave "
+        'those rows out with missing="drop" (--drop-missing).'
+    )
 
 
 def any_gap(gaps: Mapping[str, Bools], n: int) -> Bools:

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Bools, Floats
-from bayesreg.design.columns import as_numbers, as_text, gaps, is_numeric
+from bayesreg.design.columns import as_numbers, gaps, is_numeric
 from bayesreg.design.expressions import Expression
 from bayesreg.design.missing import any_gap
 from bayesreg.design.parts import Part, assemble
-from bayesreg.design.sources import as_table, is_table
+from bayesreg.design.sources import as_table, is_partitioned, is_table, is_unnamed
 from bayesreg.design.table import Table, count
 from bayesreg.design.vectors import adopt_index, plain_array, total_offset, vector
 from bayesreg.errors import InputError, listing, warn
@@ -83,13 +83,14 @@ class NewRows:
 
 def new_rows(recipe: "Recipe", new: Any, offset: Any, exposure: Any) -> NewRows:
     _check_repeatable(recipe)
+    if is_partitioned(new):
+        raise InputError("Only predict() maps over partitions. Bring these rows into memory.")
     table, matrix = _read(recipe, new)
     table = adopt_index(table, {"offset": offset, "exposure": exposure})
     shift = _offset(recipe, table, {"offset": offset, "exposure": exposure})
     if matrix is None:
         table = table.select(recipe.columns, "the new rows")
-        table = as_numbers(table, set(recipe.columns) - set(recipe.text_columns))
-        table = _as_text(recipe, table)
+        table = as_numbers(table, recipe.numeric_columns)
     return NewRows(table, recipe.parts, matrix, shift)
 
 
@@ -109,15 +110,9 @@ def _read(recipe: "Recipe", new: Any) -> tuple[Table, Any]:
         is_one_row = bool(columns) and set(columns) <= set(new.index)
         new = new.to_frame().T.infer_objects() if is_one_row else new.to_frame()
     is_frame = isinstance(new, pd.DataFrame)
-    is_unnamed = is_frame and new.columns.tolist() == list(range(new.shape[1]))
-    if is_table(new) and not (is_unnamed and recipe.formula is None):
+    if is_table(new) and not (is_unnamed(new) and recipe.formula is None):
         return as_table(new), None
-    if recipe.array_columns is None and recipe.variables:
-        raise InputError(
-            f"The new rows must be a frame or a file with the columns {listing(columns)}, "
-            "because the formula makes its terms from them."
-        )
-    names = columns if recipe.array_columns is None else recipe.array_columns
+    names = recipe.array_names()
     X = new if is_frame else _matrix(new, len(names))
     if X.ndim != 2 or X.shape[1] != len(names):
         raise InputError(
@@ -135,12 +130,6 @@ def _matrix(new: Any, p: int) -> Any:
     if X.ndim < 2:
         X = X.reshape((-1, 1) if p == 1 else (1, -1))
     return sparse.csr_array(X) if sparse.issparse(X) else X
-
-
-def _as_text(recipe: "Recipe", table: Table) -> Table:
-    """An expression such as `g == "1"` needs text, even if these rows hold only numbers."""
-    sources = [v.source for v in recipe.variables if isinstance(v.source, Expression)]
-    return as_text(table, {n for s in sources for n in s.columns if n in recipe.text_columns})
 
 
 def _offset(recipe: "Recipe", table: Table, given: dict[str, Any]) -> Floats | None:

@@ -1,7 +1,7 @@
 """The choices that `from_formula` and `from_arrays` share."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayesreg.errors import InputError
@@ -48,6 +48,19 @@ class Options:
     @property
     def names_columns(self) -> bool:
         return bool(self.named or self.factors or self.reference or self.exclude)
+
+    def by_position(self) -> "Options":
+        """For columns without names, which are x0, x1, ...: 2 stands for x2."""
+
+        def name(given: str) -> str:
+            return f"x{given}" if given.isdecimal() else given
+
+        return replace(
+            self,
+            factors=tuple(map(name, self.factors)),
+            exclude=tuple(map(name, self.exclude)),
+            reference={name(key): level for key, level in self.reference.items()},
+        )
 
     def recalled(self, role: str) -> str | bool:
         """What a recipe keeps of an offset or exposure: its column, or whether there was one."""

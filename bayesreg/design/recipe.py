@@ -1,12 +1,13 @@
 """How a table became a design, in a form that repeats it on new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from bayesreg.design import recipe_json
 from bayesreg.design.new_rows import NewRows, new_rows
 from bayesreg.design.parts import Columns, Factor, Numeric, Part, Product, columns_of
+from bayesreg.errors import InputError, listing
 
 # Rows that results add to the terms.
 RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
@@ -20,8 +21,7 @@ class Recipe:
 
     `labels` has, for each response, the two labels coded 0 and 1 or None, and is itself None when
     all are numeric. `offset` and `exposure` are a column's name, True for an array, or False.
-    `text_columns` are the columns read as labels. `array_columns` names the columns of an array of
-    new rows, where those are not simply the terms.
+    `array_columns` names the columns of an array of new rows, where those are not simply the terms.
     """
 
     parts: tuple[Part, ...]
@@ -31,7 +31,6 @@ class Recipe:
     formula: str | None = None
     offset: str | bool = False
     exposure: str | bool = False
-    text_columns: tuple[str, ...] = ()
     array_columns: tuple[str, ...] | None = None
 
     @property
@@ -60,6 +59,39 @@ class Recipe:
         plain = (name for part in self.parts if isinstance(part, Columns) for name in part.terms)
         others = (name for variable in self.variables for name in columns_of(variable.source))
         return list(dict.fromkeys([*plain, *others]))
+
+    @property
+    def numeric_columns(self) -> set[str]:
+        """Those of the `columns` that must hold numbers."""
+        found = {name for part in self.parts if isinstance(part, Columns) for name in part.terms}
+        for variable in self.variables:
+            if not isinstance(source := variable.source, str):
+                found.update(set(source.columns) - set(source.text_columns))
+            elif isinstance(variable, Numeric):
+                found.add(source)
+        return found
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The other `columns`, which serve only as labels."""
+        numeric = self.numeric_columns
+        return [name for name in self.columns if name not in numeric]
+
+    def for_arrays(self, columns: list[str]) -> "Recipe":
+        """The same recipe, for which an array of new rows has these columns."""
+        are_terms = not self.variables and self.columns == columns
+        return self if are_terms else replace(self, array_columns=tuple(columns))
+
+    def array_names(self) -> list[str]:
+        """What the columns of an array of new rows stand for."""
+        if self.array_columns is not None:
+            return list(self.array_columns)
+        if self.variables:
+            raise InputError(
+                f"The new rows must be a frame or a file with the columns {listing(self.columns)}, "
+                "because the formula makes its terms from them."
+            )
+        return self.columns
 
     def rows(self, new: Any, *, offset: Any = None, exposure: Any = None) -> NewRows:
         """New rows, from a frame, a file or an array, ready to be turned into terms."""

@@ -34,7 +34,6 @@ def write(recipe: "Recipe") -> str:
         "intercept": recipe.intercept,
         "offset": recipe.offset,
         "exposure": recipe.exposure,
-        "text_columns": recipe.text_columns,
         "array_columns": recipe.array_columns,
         "parts": [_write_part(part) for part in recipe.parts],
     }
@@ -58,7 +57,6 @@ def read(text: str, cls: type["Recipe"]) -> "Recipe":
             formula=_typed(saved["formula"], str, _NONE),
             offset=_typed(saved["offset"], str, bool),
             exposure=_typed(saved["exposure"], str, bool),
-            text_columns=_strings(saved["text_columns"]),
             array_columns=None if array_columns is None else _strings(array_columns),
         )
     except InputError:
@@ -115,7 +113,12 @@ def _write_source(source: Source) -> dict[str, Any]:
             "others that docs/data.md lists). Compute it as a column of the data, and fit again."
         )
     learned = [{"kind": _KINDS[type(item)], **asdict(item)} for item in source.learned]  # type: ignore[call-overload]
-    return {"expression": source.text, "columns": source.columns, "learned": learned}
+    return {
+        "expression": source.text,
+        "columns": source.columns,
+        "text_columns": source.text_columns,
+        "learned": learned,
+    }
 
 
 def _read_source(saved: dict[str, Any]) -> Source:
@@ -125,7 +128,8 @@ def _read_source(saved: dict[str, Any]) -> Source:
         TRANSFORMS[item["kind"]](**{key: _frozen(item[key]) for key in item if key != "kind"})
         for item in saved["learned"]
     )
-    expression = Expression(_typed(saved["expression"], str), _strings(saved["columns"]), learned)
+    columns = _strings(saved["columns"]), _strings(saved["text_columns"])
+    expression = Expression(_typed(saved["expression"], str), *columns, learned)
     if (part := expression.beyond_list()) is not None:
         raise InputError(
             f"The saved formula holds {part}, which is not among the functions that a saved file "

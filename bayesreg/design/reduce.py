@@ -18,12 +18,20 @@ _SAFE_RCOND = 1e-6
 class Triangle:
     """For the columns A = [X y]: the total weight n, their means, and R'R = (A - mean)'W(A - mean).
 
-    R has at most as many rows as columns.
+    R has at most as many rows as columns. `rounding` is what the mean lost in being rounded: near
+    1e9 that is 1e-7, which would spoil the gaps between the means of parts.
     """
 
     n: float
     mean: Floats
     R: Floats
+    rounding: Floats | float = 0.0
+
+    @classmethod
+    def about(cls, n: float, origin: Floats, gap: Floats, R: Floats) -> "Triangle":
+        """The triangle whose mean is origin + gap."""
+        mean = origin + gap
+        return cls(n, mean, R, gap - (mean - origin))
 
     def uncentred(self) -> Floats:
         """A factor of A'WA."""
@@ -45,7 +53,7 @@ def triangle(X: Any, y: Floats, weights: Floats | None = None) -> Triangle:
         R = np.zeros((0, width + 1))
         for chunk in _chunks(X, y, weights, shift):
             R = _factor([R, chunk])
-    return Triangle(n, shift + R[0, 1:] / R[0, 0], R[1:, 1:])
+    return Triangle.about(n, shift, R[0, 1:] / R[0, 0], R[1:, 1:])
 
 
 def merge(parts: Sequence[Triangle]) -> Triangle:
@@ -55,10 +63,10 @@ def merge(parts: Sequence[Triangle]) -> Triangle:
         return (filled or parts)[0]
     n = sum(part.n for part in filled)
     sizes = np.array([part.n for part in filled])
-    gaps = np.array([part.mean - filled[0].mean for part in filled])
+    gaps = np.array([part.mean - filled[0].mean + part.rounding for part in filled])
     gap = sizes @ gaps / n
     between = np.sqrt(sizes)[:, None] * (gaps - gap)
-    return Triangle(n, filled[0].mean + gap, _factor([*(part.R for part in filled), between]))
+    return Triangle.about(n, filled[0].mean, gap, _factor([*(part.R for part in filled), between]))
 
 
 def typical_row(X: Any, weights: Floats | None) -> Floats:
@@ -108,4 +116,4 @@ def _by_gram(chunks: Iterator[Floats]) -> Floats | None:
 
 
 def _factor(blocks: Sequence[Floats]) -> Floats:
-    return np.linalg.qr(np.vstack(blocks), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))

@@ -19,6 +19,22 @@ def is_table(data: object) -> bool:
     return _is_polars_frame(data) or bool(getattr(getattr(data, "dtype", None), "names", None))
 
 
+def is_unnamed(data: object) -> bool:
+    """Whether this is a frame whose columns pandas has merely numbered."""
+    return isinstance(data, pd.DataFrame) and data.columns.tolist() == list(range(data.shape[1]))
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(type(data), "__dask_graph__") and hasattr(data, "_meta")
+
+
+def is_partitioned(data: object) -> bool:
+    """A Dask frame or array, or a folder."""
+    if isinstance(data, str | os.PathLike):
+        return os.path.isdir(os.path.expanduser(data))
+    return is_dask(data)
+
+
 def as_table(data: Any) -> Table:
     """A pandas or polars frame, a dict of columns, a record array or a file's path."""
     if isinstance(data, Table):

@@ -122,6 +122,17 @@ class Syntax:
             return node
         return next(filter(None, (self.beyond_list(child, known) for child in children)), None)
 
+    def learns_from_rows(self) -> bool:
+        """Whether a call such as `scale(x)` makes a row's value depend on the fitted rows."""
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Call) and called(node) in LEARNERS:
+                given = {key.arg: ast.unparse(key.value) for key in node.keywords}
+                named = {name for name, value in given.items() if value != "None"}
+                placed = {"knots", "lower_bound", "upper_bound"} <= named
+                if given.get("raw") != "True" and (not placed or "constraints" in named):
+                    return True
+        return False
+
     def _unquote(self, name: str) -> str:
         match = _ALIAS.fullmatch(name)
         return self.quoted[int(match[1])] if match and int(match[1]) < len(self.quoted) else name

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats
 from bayesreg.design.columns import as_numbers, floats, is_numeric, label
-from bayesreg.design.sources import as_table, is_table
+from bayesreg.design.sources import as_table, is_table, is_unnamed
 from bayesreg.design.table import Table, count
 from bayesreg.design.variables import levels_of
 from bayesreg.errors import InputError, listing
@@ -42,7 +42,7 @@ def beside(table: Table, values: Any, name: str) -> Table:
             f"The index of {name} differs from that of the data, so their rows may not match. "
             f"Match them by label with .loc[data.index], or by position with .to_numpy()."
         )
-    if is_table(values):
+    if is_table(values) and not is_unnamed(values):
         names = frame.columns.tolist()
     elif getattr(values, "name", None) not in (None, "") and frame.shape[1] == 1:
         names = [str(values.name)]
@@ -65,14 +65,16 @@ def vector(table: Table, given: Any, name: str) -> Floats:
 
 
 def check_weights(weights: Floats | None, table: Table) -> None:
-    if weights is None:
-        return
-    if (weights < 0).any():
+    check_not_negative(weights, table)
+    if weights is not None and not weights.any():
+        raise InputError("Every weight is 0, so there is nothing to fit.")
+
+
+def check_not_negative(weights: Floats | None, table: Table) -> None:
+    if weights is not None and (weights < 0).any():
         raise InputError(
             f"Weights count rows, so none can be negative, as in {table.where(weights < 0)}."
         )
-    if not weights.any():
-        raise InputError("Every weight is 0, so there is nothing to fit.")
 
 
 def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -> Floats | None:

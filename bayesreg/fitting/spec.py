@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesreg import families, hyper
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.design import Recipe
+from bayesreg.design import Design, Recipe
 from bayesreg.design.standardise import Standardised
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.families import Family
@@ -54,6 +54,12 @@ class Spec:
             )
         family, recipe = families.named(family_name), design.recipe
         standardize = prior.standardize if standardize is None else standardize
+        if not (isinstance(design, Design) or family.quadratic):
+            raise InputError(
+                f"The {family.name} family reads every row at each step, and a table in partitions "
+                "is kept only as its sums of squares, which serve the gaussian family. Bring a "
+                "sample of the rows into memory."
+            )
         data = Standardised(design, standardize=standardize, reducible=family.quadratic)
         family.check(design.y if data.has_rows else None, recipe)
         spec = cls(

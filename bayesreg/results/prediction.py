@@ -1,6 +1,7 @@
 """Predictions for new rows, a chunk at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.design import NewRows, check_memory
+from bayesreg.design.sources import is_partitioned
+from bayesreg.results import partitioned
 from bayesreg.results.about import About
 from bayesreg.threads import in_threads
 
@@ -46,6 +49,10 @@ class Parameters:
 def at_point(
     about: About, w: Floats, intercept: Floats, new: Any, offset: Any, exposure: Any
 ) -> Any:
+    if is_partitioned(new):
+        on_rows = partial(at_point, about, w, intercept)
+        return partitioned.predict(on_rows, about.recipe, new, offset, exposure)
+
     def expected(X: Any, shift: Floats | None) -> Floats:
         eta = (X @ w + intercept).reshape(X.shape[0], -1)
         return about.family.mean(eta if shift is None else eta + shift[:, None])
@@ -62,6 +69,9 @@ def at_point(
 def intervals(draws: Parameters, prob: float, new: Any, offset: Any, exposure: Any) -> pd.DataFrame:
     about, family = draws.about, draws.family
     responses = about.recipe.responses
+    if is_partitioned(new):
+        on_rows = partial(intervals, draws, prob)
+        return partitioned.predict(on_rows, about.recipe, new, offset, exposure)
 
     def summarise(X: Any, shift: Floats | None) -> Floats:
         found = []

@@ -1,0 +1,41 @@
+"""The two ways in. Each gives a `Design`, or for data in partitions a table without rows."""
+
+from typing import TYPE_CHECKING, Any
+
+from bayesreg.design import matrices
+from bayesreg.design.build import Plan, build
+from bayesreg.design.design import Design
+from bayesreg.design.formula import AllOthers
+from bayesreg.design.options import Options
+from bayesreg.design.sources import as_table, is_partitioned
+from bayesreg.design.vectors import adopt_index
+from bayesreg.errors import InputError
+
+if TYPE_CHECKING:
+    from bayesreg.design.partitions.tall import TallTable
+
+
+def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design | TallTable":
+    """The design of a formula on a frame, a file or a folder of Parquet files.
+
+    The options are `weights`, `offset`, `exposure`, `factors`, `reference`, `missing`, `exclude`.
+    """
+    chosen = Options.of(**options)
+    if is_partitioned(data):
+        from bayesreg.design.partitions import tall
+
+        return tall.from_formula(formula, data, chosen)
+    table = adopt_index(as_table(data), chosen.vectors)
+    return build(Plan.of(formula, table.frame.columns.tolist(), chosen), table)
+
+
+def from_arrays(X: Any, y: Any, *, intercept: bool = True, **options: Any) -> "Design | TallTable":
+    """The design with X's columns as terms, named x0, x1, ... unless X has names."""
+    chosen = Options.of(**options)
+    if y is None or isinstance(y, str):
+        raise InputError("y must hold the response's values. To name a column, use a formula.")
+    if is_partitioned(X):
+        from bayesreg.design.partitions import tall
+
+        return tall.from_arrays(X, y, bool(intercept), chosen)
+    return matrices.from_arrays(X, y, bool(intercept), chosen)

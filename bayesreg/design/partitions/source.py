@@ -1,0 +1,132 @@
+"""A Dask frame or a folder of Parquet files, as partitions that work is mapped over."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from glob import glob
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesreg.design.partitions.parquet import CHUNK_CELLS, ParquetFile, Unreadable, parquet_files
+from bayesreg.design.table import Table, text_names
+from bayesreg.errors import InputError
+from bayesreg.threads import serial_blas
+
+# Takes the chunks of one partition, and the partition's number.
+Work = Callable[[Iterator[Table], int], Any]
+_FAN_IN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """Either `files` or a Dask `frame`. `header` has the columns and their types, and no rows."""
+
+    header: pd.DataFrame
+    files: Sequence[ParquetFile] = ()
+    frame: Any = None
+
+    @classmethod
+    def of(cls, data: Any) -> "Partitions":
+        if isinstance(data, str | os.PathLike):
+            if find_spec("dask") is None:
+                raise InputError("A folder is read with Dask: pip install 'bayesreg[dask]'.")
+            files = parquet_files(Path(os.path.expanduser(data)))
+            return cls(files[0].header(), files)
+        if not hasattr(data, "columns"):
+            raise InputError(
+                "A formula needs named columns. For a Dask array, use Model.from_arrays(X, y)."
+            )
+        return cls(text_names(data._meta), frame=data)
+
+    def __len__(self) -> int:
+        return len(self.files) or self.frame.npartitions
+
+    @property
+    def columns(self) -> list[str]:
+        return self.header.columns.tolist()
+
+    def map(self, work: Work, columns: list[str]) -> list[Any]:
+        """A task for each partition, which reads only these columns."""
+        from dask import delayed
+
+        # In a partial, the arguments are closed to Dask, which would take dataclasses apart.
+        if self.files:
+            return [
+                delayed(partial(_on_file, work, file, columns, i))()
+                for i, file in enumerate(self.files)
+            ]
+        labels = dict(zip(self.columns, self.frame.columns, strict=True))
+        chosen = self.frame[[labels[name] for name in columns or self.columns[:1]]]
+        return [
+            delayed(partial(_on_frame, work, i))(part) for i, part in enumerate(chosen.to_delayed())
+        ]
+
+    def reduce(self, work: Work, columns: list[str], merge: Callable[[list[Any]], Any]) -> Any:
+        """Merge the partitions' results up a fixed tree, so that timing cannot change a digit."""
+        from dask import delayed
+
+        tasks = self.map(work, columns)
+        while len(tasks) > 1:
+            tasks = [delayed(merge)(tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
+        return self.compute(tasks)[0]
+
+    def compute(self, tasks: list[Any]) -> list[Any]:
+        """On the current `distributed.Client` if there is one, else on local threads."""
+        import dask
+
+        try:
+            with serial_blas():
+                return list(dask.compute(*tasks))
+        except InputError as error:
+            raise InputError(str(error)) from None  # A cluster would add its own traceback.
+        except (OSError, ValueError, EOFError):
+            self._name_unreadable_file()
+            raise
+
+    def _name_unreadable_file(self) -> None:
+        """Dask's Parquet reader does not say which file it failed on, so read them to find out."""
+        steps = [] if self.frame is None else self.frame.expr.walk()
+        for step in steps:
+            if type(step).__name__.startswith("ReadParquet"):
+                files = _local_files(step.path)
+                if files:
+                    Partitions(self.header, files).compute(_read_through(files))
+
+
+def _read_through(files: list[ParquetFile]) -> list[Any]:
+    from dask import delayed
+
+    def read(file: ParquetFile) -> int:
+        return sum(map(len, file.tables(file.header().columns.tolist())))
+
+    return [delayed(partial(read, file))() for file in files]
+
+
+def _local_files(given: Any) -> list[ParquetFile]:
+    patterns = given if isinstance(given, list | tuple) else [given]
+    paths = [Path(path) for pattern in patterns for path in glob(os.fspath(pattern))]
+    found = (parquet_files(p) if p.is_dir() else [ParquetFile(p.absolute(), {})] for p in paths)
+    return [file for files in found for file in files]
+
+
+def _on_file(work: Work, file: ParquetFile, columns: list[str], number: int) -> Any:
+    return _run(work, file.tables(columns), number, str(file.path))
+
+
+def _on_frame(work: Work, number: int, frame: pd.DataFrame) -> Any:
+    table, size = Table(text_names(frame)), CHUNK_CELLS // (frame.shape[1] + 4)
+    chunks = (table.take(slice(start, start + size)) for start in range(0, len(table), size))
+    return _run(work, chunks, number, f"partition {number}")
+
+
+def _run(work: Work, chunks: Iterator[Table], number: int, name: str) -> Any:
+    try:
+        return work(chunks, number)
+    except Unreadable:
+        raise
+    except InputError as error:
+        raise InputError(f"In {name}: {error}") from None

@@ -1,0 +1,61 @@
+"""Predictions for new rows in partitions: the same work, mapped over them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.design import Recipe
+from bayesreg.design.partitions.arrays import side_by_side
+from bayesreg.design.partitions.source import Partitions
+from bayesreg.design.sources import is_dask
+from bayesreg.design.table import Table, require
+from bayesreg.errors import InputError, listing
+
+# Takes rows in memory, an offset and an exposure. Gives a frame or a Series.
+Predict = Callable[[Any, Any, Any], Any]
+
+
+def predict(on_rows: Predict, recipe: Recipe, new: Any, offset: Any, exposure: Any) -> Any:
+    """For a Dask frame or array, a lazy Dask frame. For a folder, the predictions themselves."""
+    given = {"offset": offset, "exposure": exposure}
+    arrays = {f"the {k}": v for k, v in given.items() if not (v is None or np.isscalar(v))}
+    if is_dask(new):
+        new = _named(recipe, new, arrays)
+    elif arrays:
+        raise InputError("With a folder of files, give the offset or exposure as a column's name.")
+    shifts = [f"the {k}" if f"the {k}" in arrays else v for k, v in given.items()]
+    partitions = Partitions.of(new)
+    require(recipe.columns, partitions.columns, "the new rows")
+    empty = on_rows(partitions.header, *shifts)
+    names = (name for name in (*shifts, recipe.offset, recipe.exposure) if isinstance(name, str))
+    columns = [*recipe.columns, *(name for name in names if name in partitions.columns)]
+    work = partial(_predict_partition, on_rows, shifts, empty)
+    tasks = partitions.map(work, list(dict.fromkeys(columns)))
+    if is_dask(new):
+        import dask.dataframe as dd
+
+        return dd.from_delayed(tasks, empty, new.divisions, verify_meta=False)
+    labelled = not isinstance(partitions.header.index, pd.RangeIndex)
+    return pd.concat(partitions.compute(tasks), ignore_index=not labelled)
+
+
+def _named(recipe: Recipe, new: Any, arrays: dict[str, Any]) -> Any:
+    """A Dask frame. The columns of a Dask array take the names that they had in the fit."""
+    frame, names = side_by_side(new, arrays)
+    if "x" not in names:
+        return frame
+    wanted = recipe.array_names()
+    if len(names["x"]) != len(wanted):
+        raise InputError(
+            f"The new rows have {len(names['x'])} columns, but the model needs {listing(wanted)}."
+        )
+    return frame.rename(columns=dict(zip(names["x"], wanted, strict=True)))
+
+
+def _predict_partition(
+    on_rows: Predict, shifts: list[Any], empty: Any, chunks: Iterator[Table], number: int
+) -> Any:
+    return pd.concat([on_rows(chunk, *shifts) for chunk in chunks] or [empty])

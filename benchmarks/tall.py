@@ -1,0 +1,107 @@
+"""A tall table in Parquet: path and posterior, against only reading it and forming X'X.
+
+    python -m benchmarks.tall [--rows 20000000] [--folder DIR]
+
+Each job runs in a fresh process, on local threads, at a tenth of the size and at the whole.
+Its time includes its imports. The full size takes 8 GB of disk, in DIR or the temporary folder.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROWS, TERMS, ROWS_PER_FILE = 20_000_000, 50, 200_000
+
+
+def write(folder, rows):
+    """Columns correlated 0.5, five of which matter."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    folder.mkdir()
+    names = [*(f"x{j}" for j in range(TERMS)), "y"]
+    for i, start in enumerate(range(0, rows, ROWS_PER_FILE)):
+        rng, n = np.random.default_rng(i), min(ROWS_PER_FILE, rows - start)
+        X = rng.standard_normal((TERMS, n)) + rng.standard_normal(n)
+        y = X[:5].sum(axis=0) + 10 * rng.standard_normal(n)
+        pq.write_table(pa.table([*X, y], names), folder / f"{i:05}.parquet", use_dictionary=False)
+
+
+def read_and_multiply(folder):
+    import dask
+    import numpy as np
+    import pyarrow.parquet as pq
+    from threadpoolctl import threadpool_limits
+
+    def gram(path):
+        A = np.array([column.to_numpy() for column in pq.read_table(path, use_threads=False)])
+        return A @ A.T
+
+    with threadpool_limits(1):
+        sum(dask.compute(*map(dask.delayed(gram), sorted(folder.iterdir()))))
+
+
+def path_and_posterior(folder):
+    import bayesreg as br
+
+    model = br.Model("y ~ .", folder)
+    model.path()
+    summary = model.sample(seed=0, progress=False).summary()
+    if not (summary["mean"].iloc[:5].sub(1).abs() < 6 * summary["sd"].iloc[:5]).all():
+        raise SystemExit("The posterior misses the true coefficients.")
+
+
+JOBS = {"read and form X'X": read_and_multiply, "path and posterior": path_and_posterior}
+
+
+def peak_bytes():
+    status = Path("/proc/self/status")
+    if status.exists():  # On Linux, getrusage would count the parent's peak too.
+        return 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def measure(job, folder):
+    command = [sys.executable, __file__, "--job", job, "--folder", str(folder)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def run(rows=ROWS, folder=None):
+    """A row for each size and job. `ratio` is the job's time over that of reading."""
+    results = []
+    for size in (rows // 10, rows):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            table = Path(scratch) / "table"
+            write(table, size)
+            if not results:
+                measure("path and posterior", table)  # Fills Numba's cache of compiled code.
+            found = [{"rows": size, "job": job, **measure(job, table)} for job in JOBS]
+        results += [row | {"ratio": row["seconds"] / found[0]["seconds"]} for row in found]
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, default=ROWS)
+    parser.add_argument("--folder", type=Path, help="where to write the data")
+    parser.add_argument("--job", choices=JOBS, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.job:
+        start = time.perf_counter()
+        JOBS[args.job](args.folder)
+        print(json.dumps({"seconds": time.perf_counter() - start, "peak_gb": peak_bytes() / 1e9}))
+        return
+    import pandas as pd
+
+    table = pd.DataFrame(run(args.rows, args.folder))
+    print(table.to_string(index=False, float_format="{:.3g}".format))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,258 @@
+"""Tables in partitions give what the same rows give in memory, on a cluster of two processes."""
+
+import os
+import re
+import shutil
+from itertools import pairwise
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import bayesreg as br
+from bayesreg.design import from_formula
+from bayesreg.design.partitions import parquet
+from bayesreg.design.reduce import merge
+from bayesreg.errors import DataWarning, InputError
+
+N = 600
+# The second partition is empty, and there are enough of them for the tree to have two levels.
+CUTS = [0, 50, 50, 100, 150, 200, 250, 300, 400, 500, 600]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    with dask.config.set(scheduler=cluster), cluster.as_current():
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "x": rng.uniform(1, 3, N),
+            "far": 1e9 + rng.normal(size=N),
+            "g": rng.choice(["b", "c"], N),
+            "k": rng.integers(1, 4, N),
+        }
+    )
+    frame.loc[420:430, "g"] = "a"  # The baseline occurs in one partition only.
+    return frame.assign(y=frame.x + (frame.far - 1e9) + (frame.g == "b") + rng.normal(size=N))
+
+
+def pieces(frame):
+    return [frame.iloc[start:stop] for start, stop in pairwise(CUTS)]
+
+
+def partitioned(frame):
+    return dd.from_delayed([dask.delayed(piece) for piece in pieces(frame)], frame.iloc[:0])
+
+
+@pytest.fixture
+def folder(data, tmp_path):
+    for i, piece in enumerate(pieces(data)):
+        piece.to_parquet(tmp_path / f"part{i}.parquet", index=False)
+    (tmp_path / "_SUCCESS").touch()
+    return tmp_path
+
+
+def assert_same_path(model, expected):
+    path, reference = model.path(), expected.path()
+    assert_allclose(path.lams, reference.lams, rtol=1e-8)
+    assert_frame_equal(
+        path.coef.reset_index(drop=True), reference.coef.reset_index(drop=True), rtol=0, atol=1e-8
+    )
+    assert_allclose(path.intercept, reference.intercept, rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["frame", "folder", "read_parquet"])
+def test_same_path_as_in_memory(kind, data, folder, on_cluster):
+    source = {"frame": partitioned(data), "folder": folder, "read_parquet": dd.read_parquet(folder)}
+    assert_same_path(br.Model("y ~ .", source[kind]), br.Model("y ~ .", data))
+
+
+def test_posterior_is_the_closed_form_of_the_rows(data, folder, on_cluster):
+    model = br.Model("y ~ x + far + g", folder, prior=br.Gaussian(0.05), sigma=1.0)
+    summary = model.sample(sampler="gibbs", seed=0).summary().iloc[:4]
+    X = np.column_stack([data.x, data.far - 1e9, data.g == "b", data.g == "c"])
+    X -= X.mean(axis=0)
+    covariance = np.linalg.inv(X.T @ X + np.diag(X.var(axis=0)) / 0.05**2)
+    sd, ess = np.sqrt(np.diag(covariance)), summary["ess_bulk"]
+    assert (abs(summary["mean"] - covariance @ X.T @ data.y) < 4 * sd / np.sqrt(ess)).all()
+    assert (abs(summary["sd"] / sd - 1) < 4 / np.sqrt(2 * ess)).all()
+
+
+def test_same_posterior_under_a_learned_scale(data, on_cluster):
+    tall, memory = (
+        br.Model("y ~ .", source).sample(sampler="gibbs", seed=seed).summary()
+        for seed, source in enumerate([partitioned(data), data])
+    )
+    error = np.sqrt(sum(table["sd"] ** 2 / table["ess_bulk"] for table in (tall, memory)))
+    assert (abs(tall["mean"] - memory["mean"]) < 4 * error).all()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ .", {"weights": "k", "offset": "x", "reference": {"g": "c"}}),
+        ("y ~ log(x) * g + k", {"factors": ["k"], "exposure": "x"}),
+        ("y + log(x) ~ 0 + C(k > 1) + poly(k, 1, raw=True)", {}),
+        ("y ~ bs(x, knots=[2], lower_bound=1, upper_bound=3)", {}),
+    ],
+)
+def test_formulas_and_options(formula, options, data, folder, monkeypatch):
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 300)  # Several batches to a file.
+    assert_same_path(br.Model(formula, folder, **options), br.Model(formula, data, **options))
+
+
+def test_dropped_rows_take_their_levels_with_them(data):
+    holed = data.assign(x=data.x.mask((data.g == "a") | (data.index < 50)))
+    with pytest.raises(InputError, match=r"In partition \d: Values are missing.*'x' in rows"):
+        br.Model("y ~ .", partitioned(holed))
+    with pytest.warns(DataWarning, match="Dropped 61 of 600 rows"):
+        model = br.Model("y ~ .", partitioned(holed), missing="drop")
+    assert_same_path(model, br.Model("y ~ .", holed.dropna()))
+
+
+def test_subfolders_give_columns(data, tmp_path):
+    data.to_parquet(tmp_path, partition_cols=["g"], index=False)
+    assert_same_path(br.Model("y ~ g + x", tmp_path), br.Model("y ~ g + x", data))
+
+
+def test_categories_keep_their_order(data):
+    frame = data.astype({"g": pd.CategoricalDtype(["c", "unused", "a", "b"])})
+    assert from_formula("y ~ g", partitioned(frame)).recipe.terms == ("g[T.a]", "g[T.b]")
+
+
+def test_arrays(data, on_cluster):
+    X, y, weights = data[["x", "far", "k"]].to_numpy(), data.y.to_numpy(), data.x.to_numpy()
+    options = {"weights": weights, "factors": [2]}
+    expected = br.Model.from_arrays(X, y, **options)
+    blocks = da.from_array(X, (tuple(np.diff(CUTS)), 2))
+    model = br.Model.from_arrays(blocks, da.from_array(y, 77), **options)
+    assert_same_path(model, expected)
+    mode = model.map(0.01)
+    assert_series_equal(mode.predict(blocks).compute(), mode.predict(X))
+
+
+def test_a_frame_and_its_series_as_arrays(data):
+    frame = partitioned(data)
+    model = br.Model.from_arrays(frame[["x", "g"]], frame.y, offset=frame.k / 2, intercept=False)
+    expected = br.Model.from_arrays(data[["x", "g"]], data.y, offset=data.k / 2, intercept=False)
+    assert_same_path(model, expected)
+    found = model.map(0.01).predict(frame, offset=frame.k / 2).compute()
+    assert_series_equal(found, expected.map(0.01).predict(data, offset=data.k / 2))
+
+
+def test_folds_share_out_the_rows_the_same_way_anywhere(folder, on_cluster):
+    table = from_formula("y ~ .", folder)
+    folds = [fold.triangle for fold in table.folds(5, seed=1)]
+    whole = merge(folds)
+    assert [fold.n for fold in folds] == [120] * 5
+    assert_allclose(whole.R.T @ whole.R, table.triangle.R.T @ table.triangle.R, atol=1e-4)
+    with dask.config.set(scheduler="threads"):
+        assert_allclose(table.folds(5, seed=1)[0].triangle.mean, folds[0].mean, rtol=1e-14)
+    assert not np.allclose(table.folds(5, seed=2)[0].triangle.mean, folds[0].mean)
+
+
+def test_cross_validation_is_that_of_the_same_folds_in_memory(data):
+    # With a column for each row, a fold's means show which rows it was dealt.
+    few = data.iloc[:50].assign(row=range(50))
+    frame = dd.from_pandas(few, npartitions=3)
+    dealt = from_formula("y ~ 0 + C(row)", frame).folds(4, seed=3)
+    labels = np.argmax([fold.triangle.mean[:50] for fold in dealt], axis=0)
+    tall = br.cross_validate(br.Model("y ~ x + k", frame), folds=4, seed=3)
+    memory = br.cross_validate(br.Model("y ~ x + k", few), folds=labels)
+    assert_allclose(tall.table.to_numpy(float), memory.table.to_numpy(float), rtol=1e-7)
+
+
+def test_predictions_map_over_partitions(data, folder, on_cluster):
+    model = br.Model("y ~ log(x) + g", data, offset="k")
+    posterior, mode = model.sample(sampler="gibbs", seed=0), model.map(0.01)
+    labelled = data.set_axis(data.index * 2)
+    lazy = posterior.predict(partitioned(labelled))
+    assert isinstance(lazy, dd.DataFrame)
+    assert_frame_equal(lazy.compute(), posterior.predict(labelled))
+    assert_series_equal(mode.predict(folder), mode.predict(data))
+    with pytest.raises(InputError, match="no column 'g'"):
+        mode.predict(partitioned(data.drop(columns="g")))
+
+
+@pytest.mark.parametrize("damage", ["cut off", "scrambled"])
+def test_an_unreadable_file_is_named(damage, folder, on_cluster):
+    path = folder / "part7.parquet"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-40] if damage == "cut off" else whole[:4] + b"\xff" * 60 + whole[64:])
+    for source in (folder, dd.read_parquet(folder)):
+        with pytest.raises(InputError, match=re.escape(f"{path} cannot be read")):
+            br.Model("y ~ .", source, missing="drop")
+
+
+def test_a_file_without_a_column_or_gone_is_named(data, folder):
+    model = br.Model("y ~ x", folder)
+    data[["y"]].to_parquet(folder / "part3.parquet")
+    with pytest.raises(InputError, match=r"part3\.parquet: There is no column 'x'"):
+        br.Model("y ~ x", folder, missing="drop")
+    shutil.copy(folder / "part2.parquet", folder / "part3.parquet")
+    (folder / "part4.parquet").unlink()
+    with pytest.raises(InputError, match=r"part4\.parquet cannot be read"):
+        br.cross_validate(model)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("k ~ x", {"family": "poisson"}, "poisson family reads every row"),
+        ("I(y > 0) ~ x", {"family": "binomial"}, "only the Gaussian family"),
+        ("y ~ scale(x)", {}, "learns from all the rows"),
+        ("y ~ bs(x, knots=[2])", {}, "learns from all the rows"),
+        ("y ~ I(x - x.mean())", {}, "may depend on all the rows"),
+        ("y ~ x", {"weights": np.ones(N)}, "a column's name"),
+        ("y ~ x", {"weights": "y"}, r"part\d\.parquet: Weights count rows"),
+    ],
+)
+def test_what_needs_the_rows_is_refused(formula, options, message, folder):
+    with pytest.raises(InputError, match=message):
+        br.Model(formula, folder, **options)
+
+
+def test_results_that_need_the_rows_are_refused(folder):
+    model = br.Model("y ~ x", folder)
+    with pytest.raises(InputError, match="row"):
+        model.sample(sampler="gibbs", seed=0).loo()
+    with pytest.raises(InputError, match="needs each row"):
+        br.kfold(model)
+
+
+def test_same_answer_after_a_worker_is_lost_midway(data, tmp_path, on_cluster):
+    marker, here = tmp_path / "lost", os.getpid()
+
+    def stop_once(piece):
+        if 300 in piece.index and not marker.exists() and os.getpid() != here:
+            marker.touch()
+            os._exit(1)
+        return piece
+
+    before = set(on_cluster.nthreads())
+    frame = partitioned(data.drop(columns="g"))
+    model = br.Model("y ~ .", frame.map_partitions(stop_once, meta=frame._meta))
+    assert marker.exists() and len(before - set(on_cluster.nthreads())) == 1
+    assert_same_path(model, br.Model("y ~ .", data.drop(columns="g")))
+    on_cluster.wait_for_workers(2)
