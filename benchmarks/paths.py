@@ -35,7 +35,7 @@ CAP_SECONDS = 12
 
 @dataclass(frozen=True)
 class Job:
-    """`peers` gives each the tolerance to start from; a looser power of ten was seen to fail."""
+    """`peers` gives each the tolerance to start from: the loosest power of ten that may pass."""
 
     title: str
     n: int

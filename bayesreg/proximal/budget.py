@@ -29,21 +29,28 @@ def solve_budget(problem: Problem, budget: float) -> Solution:
         high *= 10
     while (after := spent(high / 4)) <= budget:
         high /= 4
-        if after - before <= 1e-9 * after:
-            return _slack(solver, high, budget)
+        if after - before <= 1e-9 * after and (slack := _slack(solver, high, budget)):
+            return slack
         before = after
     return solver.solve(brentq(lambda lam: spent(lam) - budget, high / 4, high, xtol=1e-13 * high))
 
 
-def _slack(solver: Solver, lam: float, budget: float) -> Solution:
-    """The unpenalised minimiser; where there are many, the limit of the path as lam falls."""
-    limit = solver.solve(lam)
-    n, p = solver.problem.X.shape
-    if n >= p + solver.problem.intercept:
+def _slack(solver: Solver, lam: float, budget: float) -> Solution | None:
+    """The unpenalised minimiser, given a lam at which R has stopped growing.
+
+    Where there are many minimisers it is the limit of the path. None if the path has only paused,
+    as it does before a very small column enters.
+    """
+    problem, limit = solver.problem, solver.solve(lam)
+    point = Point.at(problem, limit.w, limit.intercept)
+    n, p = problem.X.shape
+    if n >= p + problem.intercept:
         free = solver.solve(0.0)
-        if solver.problem.penalty.value(free.w) <= budget:
+        if problem.penalty.value(free.w) <= budget:
             return free
-    problem = solver.problem
-    g = problem.X.T @ Point.at(problem, limit.w, limit.intercept).r
-    violation = problem.penalty.violation(limit.w, g, 0.0, solver.null.t)
+        etas = solver.null.point.eta, point.eta, Point.at(problem, free.w, free.intercept).eta
+        most, now, least = map(problem.loss.value, etas)
+        if now - least > 1e-8 * (most - least) and lam > 1e-100:
+            return None
+    violation = problem.penalty.violation(limit.w, problem.X.T @ point.r, 0.0, solver.null.t)
     return replace(limit, lam=0.0, kkt=float(violation.max(initial=0.0)) / solver.null.scale)

@@ -15,6 +15,7 @@ from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps import Step, choose_step
 
 EPS = np.finfo(float).eps
+TINY = 1e-200
 MOST_ROUNDS = 1000
 MOST_SETBACKS = 20
 
@@ -44,13 +45,18 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The `violation` of optimality by each entry, and the `floor` that rounding alone may cause."""
+    """Each entry's `violation` of optimality, and the `floor` that rounding alone may cause.
+
+    `drift` is the intercept's violation, less its own floor.
+    """
 
     violation: Floats
     floor: Floats
+    drift: float = 0.0
 
     def within(self, tolerance: float) -> bool:
-        return bool((self.violation <= np.maximum(tolerance, 16 * self.floor)).all())
+        met = self.violation <= np.maximum(tolerance, 16 * self.floor)
+        return bool(met.all()) and self.drift <= tolerance
 
 
 class Newton:
@@ -102,12 +108,18 @@ class Newton:
         violation = self.problem.penalty.violation(point.w, g, lam, t)
         floor = self._floor(step.quadratic, point)
         slack = _slack(floor, tolerance)
-        worst = max((violation / slack).max(initial=0.0), self._drift(step, point, tolerance))
-        return Evidence(violation, floor), slack, worst
+        worst, drift = (violation / slack).max(initial=0.0), 0.0
+        if self.problem.intercept:
+            pull = np.abs(point.r.sum(axis=0))
+            sizes = (np.abs(point.r) + step.quadratic.h * np.abs(point.eta)).sum(axis=0)
+            noise = 8 * EPS * sizes + TINY
+            worst = max(worst, (pull / _slack(noise, tolerance)).max())
+            drift = (pull - 1e3 * noise).max()
+        return Evidence(violation, floor, drift), slack, worst
 
     def _model(self, point: Point) -> Step:
         problem = self.problem
-        h = np.maximum(problem.loss.curvature(point.eta), 1e-200)
+        h = np.maximum(problem.loss.curvature(point.eta), TINY)
         quadratic = Quadratic(problem.X, h, problem.intercept)
         self.step = choose_step(quadratic, problem.penalty, lasting=problem.loss.quadratic)
         return self.step
@@ -120,16 +132,8 @@ class Newton:
         noise = noise + (sizes * np.abs(point.w)).sum(axis=0)
         if not isinstance(self.problem.penalty, Selecting):
             # A prox may mix the entries, and their errors with them.
-            return np.full(sizes.shape, 8 * EPS * sizes.max(initial=0.0) * noise.max() + 1e-300)
-        return 4 * EPS * sizes * noise + 1e-300
-
-    def _drift(self, step: Step, point: Point, tolerance: float) -> float:
-        """The intercept's violation, as a multiple of what it is allowed."""
-        if not self.problem.intercept:
-            return 0.0
-        noise = (np.abs(point.r) + step.quadratic.h * np.abs(point.eta)).sum(axis=0)
-        slack = _slack(8 * EPS * noise + 1e-300, tolerance)
-        return float((np.abs(point.r.sum(axis=0)) / slack).max())
+            return np.full(sizes.shape, 8 * EPS * sizes.max(initial=0.0) * noise.max() + TINY)
+        return 4 * EPS * sizes * noise + TINY
 
     def _advance(self, step: Step, point: Point, g: Floats, lam: float, slack: Floats) -> Point:
         problem, quadratic = self.problem, step.quadratic

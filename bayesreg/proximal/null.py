@@ -16,17 +16,20 @@ class Null:
     """The solution `point`, with gradient `g`, that holds from `lam` (lambda_max) upward.
 
     `scale` is the largest gradient at w = 0, and `t` the step at which prox residuals are taken.
+    If the null model is the `whole` model, nothing is penalised and it holds at lam 0 too.
     """
 
     def __init__(self, problem: Problem) -> None:
         self._problem, penalty = problem, problem.penalty
         self._move(_fit_intercept(problem))
         self.scale = float(np.abs(self.g).max(initial=0.0)) or 1.0
-        self._floor, self.t = np.zeros(problem.shape), 1.0
+        self._floor: Floats = np.zeros(problem.shape)
+        self.t = 1.0
         if not isinstance(penalty, Selecting):
             h = as_matrix(problem.loss.curvature(self.point.eta)).max(axis=1)
             self.t = 1 / (square_sums(problem.X, h, np.zeros(len(self.g))).max(initial=0) or 1)
         flat = penalty.flat(len(self.g))
+        self.whole = flat is not None and len(flat.terms) == len(self.g)
         if flat is None:
             self.lam = self._search()
             return
@@ -59,7 +62,8 @@ class Null:
         eta = X @ start + self.point.intercept
         point = Point(start, self.point.intercept, eta, problem.loss.gradient(eta))
         point, evidence = Newton(replace(problem, X=X, penalty=box)).minimise(point, 0.0, 0.0)
-        w, floor = np.zeros(problem.shape), evidence.floor
+        w: Floats = np.zeros(problem.shape)
+        floor = evidence.floor
         w[flat.terms], self._floor[flat.terms] = point.w[:count], floor[:count]
         if flat.level is not None:
             w[flat.level], self._floor[flat.level] = point.w[count], floor[count]

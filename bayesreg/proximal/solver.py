@@ -27,7 +27,7 @@ class Solver:
         self._working: WorkingSet | None = None
 
     def solve(self, lam: float) -> Solution:
-        if lam >= self.null.lam and lam > 0:
+        if self.null.whole or (lam > 0 and lam >= self.null.lam):
             point, evidence = self.null.point, self.null.evidence(lam)
         else:
             evidence = self._approach(lam) if lam > 0 else self._unpenalised()
@@ -88,5 +88,5 @@ class Solver:
             return replace(point, w=w)
         ahead = (lam - self._lam) / (self._lam - before_lam)
         guess = w + ahead * (w - before.w[working.terms])
-        guess = part.penalty.clip(np.where(guess * w > 0, guess, 0.0))
-        return Point.at(part, guess, point.intercept + ahead * (point.intercept - before.intercept))
+        intercept = point.intercept + ahead * (point.intercept - before.intercept)
+        return Point.at(part, part.penalty.clip(np.where(guess * w > 0, guess, 0.0)), intercept)

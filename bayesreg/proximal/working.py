@@ -101,7 +101,7 @@ class WorkingSet:
         self._held[self.terms[slots]], self._held[new] = False, True
         self.terms[slots] = new
         if isinstance(X, np.ndarray):
-            X[:, slots] = take(source, new)
+            X[:, slots] = np.asarray(take(source, new))
         else:
             X = take(source, self.terms)
         penalty = penalty.restrict(self.terms)

@@ -107,6 +107,13 @@ def test_a_slack_budget_on_wide_data_gives_the_cheapest_exact_fit():
     assert solution.kkt < 1e-8
 
 
+@pytest.mark.parametrize("penalty", [px.L1(), px.L2()])
+def test_a_budget_binds_on_a_very_small_column(penalty):
+    problem = px.Problem(np.diag([1, 1e-14]), px.Squares(np.ones(2), 2), penalty)
+    expected = np.array([1, 1e6])
+    assert_allclose(px.solve_budget(problem, penalty.value(expected)).w, expected, rtol=1e-6)
+
+
 def test_a_budget_is_never_slack_for_separated_classes():
     X = data()[0]
     problem = px.Problem(X, LOSSES["logistic"][0](1.0 * (X[:, 0] > 0)), px.L1(), True)

@@ -23,7 +23,9 @@ class Blocks:
 
     def sums(self, v: Floats) -> Floats:
         """For each entry, the sum over its block."""
-        return v if self.labels is None else np.bincount(self.labels, v)[self.labels]
+        if self.labels is None:
+            return v
+        return np.asarray(np.bincount(self.labels, v), dtype=float)[self.labels]
 
     def lengths(self, w: Floats) -> Floats:
         return np.abs(w) if self.labels is None else np.sqrt(self.sums(w * w))

@@ -28,7 +28,7 @@ def choose_step(quadratic: Quadratic, penalty: Penalty, lasting: bool) -> Step:
     X = quadratic.X
     if isinstance(penalty, Separable):
         cheap = lasting or min(X.shape) <= MOST_IN_REPEATED_SVD or not penalty.l2.any()
-        if penalty.smooth and cheap and not isinstance(X, SparseColumns):
+        if penalty.smooth and cheap and X.shape[1] and not isinstance(X, SparseColumns):
             return Ridge(quadratic, penalty)
         if _fits_gram(X):
             return ActiveSet(quadratic, penalty)

@@ -28,7 +28,8 @@ def polish(
         return penalty.prox(z.reshape(shape), t * lam).ravel()
 
     def objective(x: Floats) -> float:
-        return (g + H @ (x - start) / 2) @ (x - start) + lam * penalty.value(x.reshape(shape))
+        smooth = float((g + H @ (x - start) / 2) @ (x - start))
+        return smooth + lam * penalty.value(x.reshape(shape))
 
     x, identity = start, np.eye(len(start))
     for _ in range(30):
