@@ -180,8 +180,9 @@ class BayesRegressor(RegressorMixin, _Bayes):
             sigma = _NEGLIGIBLE * float(np.ptp(y, axis=0).max() or np.abs(y).max() or 1.0)
             warn(f"y has no noise to learn sigma from, so sigma is held at {sigma:.3g}.")
             self.posterior_ = self._sample(X, y, weights, family=self.family, sigma=sigma)
-        coef, intercept = _means(self.posterior_)
-        self.coef_, self.intercept_ = (coef, intercept) if y.ndim == 2 else (coef[0], intercept[0])
+        self.coef_, self.intercept_ = _means(self.posterior_)
+        if y.ndim == 1:
+            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

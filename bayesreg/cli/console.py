@@ -13,6 +13,8 @@ from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
 
 # A terminal would obey these, and a column's name may hold them.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# matplotlib warns once for each letter.
+_NO_FONT = r"Glyph \d+ |Matplotlib currently does not support"
 _warned: set[str] = set()
 
 
@@ -72,7 +74,7 @@ def plain_warnings() -> Iterator[None]:
 
     def display(message: Warning | str, *_: Any, **__: Any) -> None:
         text = in_flags(str(message))
-        if re.match(r"Glyph \d+ .* missing from", text, re.DOTALL):
+        if re.match(_NO_FONT, text):
             text = "No installed font has all the letters of the names, so figures show boxes."
         if text not in _warned:
             _warned.add(text)
@@ -81,7 +83,7 @@ def plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
         warnings.simplefilter("always", ConvergenceWarning)
-        warnings.filterwarnings("always", "Glyph")
+        warnings.filterwarnings("always", _NO_FONT)
         warnings.showwarning = display
         yield
 

@@ -64,6 +64,10 @@ def run(args: Namespace) -> int:
     model = table.model(args, modelling.prior(args), args.family, args.sigma)
     if args.lam is not None:
         model = model.at(args.lam)
+    if args.select:
+        from bayesreg.workflow import selection
+
+        selection.check(model)
     if args.out is not None:
         _warn_if_unsaveable(model)
     options = {name: value for name in _RUN if (value := getattr(args, name)) is not None}

@@ -10,6 +10,7 @@ from bayesreg.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesreg.model import Model
     from bayesreg.results import Path
 
 _FILES = ("path.csv", "path.png", "cv.csv", "cv.png")
@@ -36,12 +37,13 @@ def run(args: Namespace) -> int:
     _check(args)
     out = Folder(args.out, _FILES, args.table)
     model = table.model(args, modelling.prior(args), args.family)
-    path, checked = model.path(args.lam), None
+    checked = None
     if args.cv:
         from bayesreg.workflow import cross_validate
 
-        checked = cross_validate(model, path.lams, folds=args.folds or 10, seed=args.seed)
-    out.attempt("The table was not printed", lambda: _show(path, checked))
+        checked = cross_validate(model, args.lam, folds=args.folds or 10, seed=args.seed)
+    path = model.path(args.lam) if checked is None else checked.path
+    out.attempt("The table was not printed", lambda: _show(model, path, checked))
     _hand_over(path, checked, out)
     return out.close()
 
@@ -56,21 +58,17 @@ def _check(args: Namespace) -> None:
         raise InputError("--folds needs --cv.")
 
 
-def _show(path: "Path", checked: Any) -> None:
-    console.show_result(_mode(path) if len(path.lams) == 1 else path)
+def _show(model: "Model", path: "Path", checked: Any) -> None:
     if checked is not None:
-        console.show("")
         console.show_result(checked)
-        console.show(_chosen(path, {"lam_1se": checked.lam_1se, "lam_min": checked.lam_min}))
+        console.show(_chosen(path, _choices(checked)))
+    else:
+        # One fit reads better as a column than as a row.
+        console.show_result(model.map(path.lams[0]) if len(path.lams) == 1 else path)
 
 
-def _mode(path: "Path") -> Any:
-    """A path's only fit, which reads better as a column than as a row."""
-    from bayesreg.results import Mode
-
-    about = path._about
-    w = path.coef.to_numpy().reshape(len(about.recipe.terms), *path.intercept.shape[1:])
-    return Mode.of(about, w, path.intercept[0], path.lams[0], float("nan"), path.kkt[0])
+def _choices(checked: Any) -> dict[str, float]:
+    return {} if checked is None else {"lam_1se": checked.lam_1se, "lam_min": checked.lam_min}
 
 
 def _chosen(path: "Path", lams: dict[str, float]) -> str:
@@ -105,8 +103,7 @@ def _hand_over(path: "Path", checked: Any, out: Folder) -> None:
     from bayesreg.report import figures
 
     out.put("path.csv", lambda: as_csv(_with_lambda_apart(_coefficients(path))))
-    marks = {} if checked is None else {"lam_1se": checked.lam_1se, "lam_min": checked.lam_min}
-    out.put("path.png", lambda: figures.path(path, marks))
+    out.put("path.png", lambda: figures.path(path, _choices(checked)))
     if checked is not None:
         out.put("cv.csv", lambda: as_csv(checked.table))
         out.put("cv.png", lambda: figures.png(checked.plot))

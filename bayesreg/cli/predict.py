@@ -4,11 +4,15 @@ import io
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.cli import console, table, values
-from bayesreg.errors import DataWarning
+from bayesreg.errors import DataWarning, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
     from bayesreg.results import Posterior
 
 _ROWS_AT_A_TIME = 4096
+_PARTITIONS_AT_A_TIME = 16
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,50 +41,97 @@ def run(args: Namespace) -> None:
     from bayesreg.results import load
 
     posterior = load(args.posterior)
+    new = table.source(args)
+    keep = table.names(args.keep, table.columns_of(new))
+    options = {"prob": args.prob, "offset": args.offset, "exposure": args.exposure}
+    batches = (_from_folder if isinstance(new, str) else _from_file)(posterior, new, keep, options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    for i, batch in enumerate(_from_file(posterior, table.source(args), args)):
+    done = 0
+    for i, batch in enumerate(batches):
         if i == 0:
-            console.say(
-                f"mean is {posterior._about.scale_of_predictions()}, and lower and upper bound "
-                f"its {100 * args.prob:g}% interval. pred_lower and pred_upper bound a new "
-                "observation."
-            )
-        console.write(sys.stdout, as_csv(batch, header=i == 0))
+            console.say(_legend(posterior, args.prob))
+        console.write(sys.stdout, as_csv(_labelled(batch, done), header=i == 0))
+        done += len(batch)
 
 
-def _from_file(posterior: "Posterior", new: "Table", args: Namespace) -> Iterator["pd.DataFrame"]:
-    import pandas as pd
+def _legend(posterior: "Posterior", prob: float) -> str:
+    return (
+        f"mean is {posterior._about.scale_of_predictions()}, and lower and upper bound its "
+        f"{100 * prob:g}% interval. pred_lower and pred_upper bound a new observation."
+    )
+
+
+def _from_file(
+    posterior: "Posterior", new: "Table", keep: list[str], options: dict[str, Any]
+) -> Iterator["pd.DataFrame"]:
+    from bayesreg.design.columns import as_numbers
 
     for note in new.notes:
         console.note(note)
-    kept = new.select(table.names(args.keep, table.columns_of(new)), "the new rows").frame
-    shifts = {"offset": args.offset, "exposure": args.exposure}
-    new = _checked(posterior, new, shifts)
-    # People count the rows of a file from one.
-    labels = kept.index if new.labelled else pd.RangeIndex(1, len(new) + 1)
-    kept = kept.set_axis(labels).rename_axis([name or "row" for name in labels.names])
-    for start in range(0, max(len(new), 1), _ROWS_AT_A_TIME):
-        rows = slice(start, start + _ROWS_AT_A_TIME)
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            found = posterior.predict(new.take(rows), prob=args.prob, **shifts)
-        yield _beside(kept.iloc[rows], found)
-
-
-def _checked(posterior: "Posterior", new: "Table", shifts: dict[str, Any]) -> "Table":
-    """A quick pass over all the rows, so that an error or a warning comes once, before output."""
-    from bayesreg.design.columns import as_numbers
-
+    # A quick pass over all the rows, so that an error or a warning comes once, before any output.
     recipe = posterior._about.recipe
-    for _ in recipe.rows(new, **shifts).chunks(_ROWS_AT_A_TIME):
-        pass
-    return as_numbers(new, set(recipe.columns) - set(recipe.text_columns))
+    rows = recipe.rows(new, offset=options["offset"], exposure=options["exposure"])
+    deque(rows.chunks(_ROWS_AT_A_TIME), maxlen=0)
+    new = as_numbers(new, set(recipe.columns) - set(recipe.text_columns))
+    for start in range(0, max(len(new), 1), _ROWS_AT_A_TIME):
+        some = new.take(slice(start, start + _ROWS_AT_A_TIME))
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            batch = _predicted(posterior, keep, options, some)
+        yield batch
 
 
-def _beside(kept: "pd.DataFrame", found: "pd.DataFrame") -> "pd.DataFrame":
+def _from_folder(
+    posterior: "Posterior", folder: str, keep: list[str], options: dict[str, Any]
+) -> Iterator["pd.DataFrame"]:
+    """Dask works on a few partitions at a time, so that the output is never all in memory."""
+    import pandas as pd
+
+    from bayesreg.design.partitions.source import Partitions
+    from bayesreg.design.table import Table
+
+    partitions, recipe = Partitions.of(folder), posterior._about.recipe
+    # Each worker is sent the draws, but not the log-likelihood, which can be far larger.
+    draws = replace(posterior, idata={"posterior": posterior.idata["posterior"].copy()})
+    work = partial(_predicted, draws, keep, options)
+    labelled = not isinstance(partitions.header.index, pd.RangeIndex)
+    yield work(Table(partitions.header, labelled=labelled))
+    shifts = options["offset"], options["exposure"], recipe.offset, recipe.exposure
+    used = {*recipe.columns, *keep, *shifts}
+    columns = [name for name in partitions.columns if name in used] or partitions.columns[:1]
+    tasks, blank = partitions.map(partial(_on_partition, work, labelled), columns), 0
+    for start in range(0, len(tasks), _PARTITIONS_AT_A_TIME):
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            found = partitions.compute(tasks[start : start + _PARTITIONS_AT_A_TIME])
+        for batch in chain.from_iterable(found):
+            blank += batch.iloc[:, -1].isna().sum()
+            yield batch
+    if blank:
+        warn(f"No prediction for {blank:,} of the rows, whose values are missing or not finite.")
+
+
+def _on_partition(work: Any, labelled: bool, chunks: Iterator["Table"], _: int) -> list[Any]:
+    return [work(replace(chunk, labelled=labelled)) for chunk in chunks]
+
+
+def _predicted(
+    posterior: "Posterior", keep: list[str], options: dict[str, Any], new: "Table"
+) -> "pd.DataFrame":
+    """The kept columns, then the predictions. The index has a name if it holds the rows' labels."""
     import pandas as pd
 
     from bayesreg.results.display import labels
 
-    flat = pd.DataFrame(found.to_numpy(), kept.index, labels(found.columns))
-    return pd.concat([kept.convert_dtypes(), flat], axis="columns")
+    kept = new.select(keep, "the new rows").frame.convert_dtypes()
+    found = posterior.predict(new, **options)
+    both = pd.concat([kept, found.set_axis(labels(found.columns), axis="columns")], axis="columns")
+    return both.rename_axis(
+        [(name or "row") if new.labelled else None for name in both.index.names]
+    )
+
+
+def _labelled(batch: "pd.DataFrame", before: int) -> "pd.DataFrame":
+    """Rows without labels are counted from one, as people and the messages count them."""
+    if any(batch.index.names):
+        return batch
+    return batch.set_axis(range(before + 1, before + len(batch) + 1)).rename_axis("row")

@@ -96,7 +96,11 @@ def model(args: Namespace, prior: "Prior", family: str, sigma: float | None = No
 
 
 def columns_of(data: Any) -> set[str]:
-    return set() if isinstance(data, str) else set(data.frame.columns)
+    if not isinstance(data, str):
+        return set(data.frame.columns)
+    from bayesreg.design.partitions.source import Partitions
+
+    return set(Partitions.of(data).columns)
 
 
 def names(given: Sequence[str], columns: Collection[str]) -> list[str]:

@@ -46,17 +46,18 @@ def sentences(about: About, wording: Wording) -> list[str]:
 
 def equations(about: About, wording: Wording) -> list[str]:
     recipe = about.recipe
-    parts = ["intercept"] * recipe.intercept + [
-        "Σ w x / sd(x)" if wording.standardized else "Σ w x"
-    ]
+    parts = ["intercept"] * recipe.intercept + ["Σ coefficient · x"]
     for role, form in (("offset", "{}"), ("exposure", "log({})")):
         if column := getattr(recipe, role):
             parts.append(form.format(role if column is True else column))
+    prior = [wording.equation, *(f"{name} {value}" for name, value in wording.settings.items())]
+    if "sigma" not in about.family.parameters and "sigma" in "".join(prior):
+        prior.append("sigma = 1 in this family")
     return [
         about.family.equation,
         f"η = {' + '.join(parts)}",
-        *filter(None, [wording.equation]),
-        *(f"{name} {setting}" for name, setting in wording.settings.items()),
+        "w = coefficient" + " · sd(x)" * wording.standardized,
+        *filter(None, prior),
         *["p(intercept) ∝ 1"] * recipe.intercept,
     ]
 

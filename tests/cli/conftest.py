@@ -1,0 +1,56 @@
+import io
+import shlex
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayesreg.cli import main
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def csv(self):
+        return pd.read_csv(io.StringIO(self.out), index_col=0)
+
+    @property
+    def refusal(self):
+        """The message of a command that was turned down as it should be."""
+        errors = [line for line in self.err.splitlines() if line.startswith("error: ")]
+        assert (self.status, self.out, len(errors)) == (2, "", 1), self
+        assert self.err.endswith(errors[0] + "\n")
+        return errors[0]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        capsys.readouterr()
+        return Outcome(main(shlex.split(line)), *capsys.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def data(run):
+    """A small table, which is also saved as data.csv."""
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.normal(size=(90, 3)).round(3), columns=["a", "b", "c"])
+    frame["g"] = rng.choice(["north", "south", "west"], 90)
+    frame["y"] = (5 + 2 * frame["a"] + (frame["g"] == "west") + rng.normal(size=90)).round(3)
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a small fit's time."""
+    monkeypatch.setattr("bayesreg.report.figures.png", lambda *_, **__: b"")
