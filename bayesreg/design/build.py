@@ -147,6 +147,7 @@ class Rows:
 
 def build(plan: Plan, source: Table, given_y: Table | None = None) -> Design:
     """`given_y` has the responses when they are not among the table's columns."""
+    _check_size(len(source), len(plan.columns) - len(plan.formula.responses))
     used = settle(source.select(plan.columns), plan.factor_columns)
     found = gaps(used.frame)
     if given_y is not None:
@@ -169,12 +170,7 @@ def build(plan: Plan, source: Table, given_y: Table | None = None) -> Design:
 
 def matrix(recipe: Recipe, table: Table) -> Floats:
     """The design matrix of complete rows."""
-    width = sum(part.width for part in recipe.parts)
-    check_memory(
-        8 * len(table) * width,
-        f"a design of {count(len(table), 'row')} and {count(width, 'term')}",
-        "the rows, the interactions or the levels of factors",
-    )
+    _check_size(len(table), sum(part.width for part in recipe.parts))
     X = assemble(recipe.parts, table)
     if recipe.variables:
         _check_computed(matrix_gaps(X, recipe.terms), table)
@@ -187,6 +183,11 @@ def code_responses(responses: dict[str, pd.Series], table: Table) -> tuple[Float
     _check_computed(matrix_gaps(y, list(responses)), table)
     labels = tuple(pair for _, pair in coded)
     return (y[:, 0] if len(coded) == 1 else y), (labels if any(labels) else None)
+
+
+def _check_size(n: int, p: int) -> None:
+    what = f"a design of {count(n, 'row')} and {count(p, 'term')}"
+    check_memory(8 * n * p, what, "the rows, the columns or the levels of factors")
 
 
 def _check_computed(found: dict[str, Bools], table: Table) -> None:

@@ -70,7 +70,8 @@ def with_columns(table: Table, changed: dict[str, Any]) -> Table:
 def gaps(frame: pd.DataFrame) -> dict[str, Bools]:
     """For each column that has any, the rows that are missing or infinite."""
     numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes], dtype=bool)
-    found = matrix_gaps(floats(frame.loc[:, numeric]), frame.columns[numeric])
+    numbers = frame if numeric.all() else frame.loc[:, numeric]
+    found = matrix_gaps(floats(numbers), numbers.columns)
     for name in frame.columns[~numeric]:
         if (missing := frame[name].isna().to_numpy()).any():
             found[name] = missing
@@ -148,8 +149,7 @@ def _numbers(table: Table, name: str) -> Floats:
 def _parsed(table: Table, name: str, spelling: Spelling, advice: str = "") -> Floats:
     if spelling.missing.all():
         return np.full(len(table), np.nan)
-    # A file's reader has weighed the whole file, so what it left as text stays in doubt.
-    in_doubt = table.lines is not None and (spelling.holds(",") | spelling.holds(".")).any()
+    in_doubt = table.weighed and (spelling.holds(",") | spelling.holds(".")).any()
     if not in_doubt and (numbers := Convention.of([spelling]).read(spelling)) is not None:
         return numbers
     raise InputError(why_not_numbers(table, name, spelling) + advice)

@@ -20,6 +20,11 @@ def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design
 
     The options are `weights`, `offset`, `exposure`, `factors`, `reference`, `missing`, `exclude`.
     """
+    if not isinstance(formula, str | AllOthers):
+        raise InputError(
+            f"The formula must be text such as 'y ~ x1 + x2', not {type(formula).__name__}. "
+            "The data come second; for arrays, use Model.from_arrays(X, y)."
+        )
     chosen = Options.of(**options)
     if is_partitioned(data):
         from bayesreg.design.partitions import tall

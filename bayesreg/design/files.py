@@ -42,9 +42,11 @@ def read_table(
     with a typo stays text, with a warning; a model that uses it raises the error.
     """
     table = open_table(path, encoding=encoding, sep=sep, decimal=decimal, sheet=sheet)
-    if table.lines is not None:
-        _warn_of_typos(table)
-    if table.notes:
+    doubts = _doubts(table) if table.weighed else []
+    if doubts:
+        others = f", as do {len(doubts) - 1} more" if len(doubts) > 1 else ""
+        warn(f"{doubts[0]} Until then the column stays text{others}.")
+    if table.notes or doubts:
         table.frame.attrs[NOTES] = list(table.notes)
     return table.frame
 
@@ -102,7 +104,7 @@ def _table(grid: Grid, decimal: str | None, file: Path) -> Table:
     notes = [*grid.notes, *layout.notes]
     if convention.decimal == ",":
         notes.append("Commas are read as decimal marks.")
-    return Table(frame, tuple(notes), layout.lines, labelled=layout.labels is not None)
+    return Table(frame, tuple(notes), layout.lines, layout.labels is not None, weighed=True)
 
 
 def _numbers(
@@ -156,13 +158,11 @@ def _index(labels: pa.Array) -> pd.Index:
     return pd.Index((labels.cast(pa.int64()) if pc.all(is_integer).as_py() else labels).to_pandas())
 
 
-def _warn_of_typos(table: Table) -> None:
+def _doubts(table: Table) -> list[str]:
     doubts = []
     for name, column in table.frame.select_dtypes(exclude=["number", "bool"]).items():
         spelling = Spelling.of(as_cells(column.astype("string")))
         is_identifier = column.dropna().astype(str).str.isdecimal().all()
         if spelling.is_mostly_numbers() and not is_identifier:
             doubts.append(why_not_numbers(table, str(name), spelling))
-    if doubts:
-        others = f" So do {len(doubts) - 1} more." if len(doubts) > 1 else ""
-        warn(f"{doubts[0]} Until then the column stays text.{others}")
+    return doubts

@@ -1,6 +1,8 @@
 """A formula's text as responses and interactions of variables. formulaic does the algebra."""
 
+import keyword
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,6 +10,10 @@ from typing import Any, NamedTuple
 
 from bayesreg.design.syntax import Syntax
 from bayesreg.errors import InputError
+
+# formulaic tells variables apart by their text alone, so these columns would be its constants.
+_LITERALS = frozenset({"0", "1"})
+_WORD = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d][\w.]*)""")
 
 
 class Mention(NamedTuple):
@@ -56,13 +62,10 @@ def parse(formula: str | AllOthers, columns: Sequence[str], reserved: Collection
         return Formula(
             responses, tuple((Mention(name),) for name in others), True, frozenset(others)
         )
-    if not isinstance(formula, str):
-        raise InputError(
-            f"The formula must be text such as 'y ~ x1 + x2', not {type(formula).__name__}. "
-            "The data come second; for arrays, use Model.from_arrays(X, y)."
-        )
+    awkward = _LITERALS | {name for name in columns if name in formula and _is_misread(name)}
+    formula = _WORD.sub(lambda word: f"`{word[1]}`" if word[1] in awkward else word[0], formula)
     # Expanding `.` to one stand-in shows what the formula names itself.
-    left, right = _expand(formula, ["."], aliased=_LITERALS)
+    left, right = _expand(formula, ["."], aliased=awkward)
     if not left or any(len(interaction) != 1 for interaction in left) or (Mention("."),) in left:
         raise InputError(f"The formula {formula!r} needs a response before ~, as in 'y ~ x1 + x2'.")
     responses = tuple(interaction[0] for interaction in left)
@@ -72,15 +75,17 @@ def parse(formula: str | AllOthers, columns: Sequence[str], reserved: Collection
         taken = {*reserved, *(name for item in responses for name in _columns(item, columns))}
         others = [name for name in dict.fromkeys(columns) if name not in taken]
     expressions = {mention.text for mention in named if mention.computed}
-    right = _expand(formula, others, aliased=_LITERALS | (expressions & set(columns)))[1]
+    right = _expand(formula, others, aliased=awkward | (expressions & set(columns)))[1]
     if both := [mention for mention in responses if mention in named]:
         raise InputError(f"{both[0].text!r} is on both sides of the formula. Remove it from one.")
     implied = frozenset(name for name in others if Mention(name) not in named)
     return Formula(responses, tuple(filter(None, right)), () in right, implied)
 
 
-# formulaic tells variables apart by their text alone, so these columns would be its constants.
-_LITERALS = frozenset({"0", "1"})
+def _is_misread(name: str) -> bool:
+    """Python takes `yield` for a keyword, and turns the micro sign into the Greek letter."""
+    is_keyword = keyword.iskeyword(name) and name not in ("True", "False", "None")
+    return is_keyword or not unicodedata.is_normalized("NFKC", name)
 
 
 def names_in(formula: str | AllOthers) -> list[str]:

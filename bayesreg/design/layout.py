@@ -65,7 +65,7 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
     typical = np.quantile(widths[:1000], 0.75, method="higher")
     # A header may leave the cell above the row labels empty.
     wide = np.flatnonzero((2 * widths > typical) | ((widths == typical - 1) & ~filled[rows, 0]))
-    at = int(wide[0])
+    at, widths = int(wide[0]), widths - filled[rows, 0]
     for after in wide[1:30]:
         is_apart = rows[after] > rows[at] + 1 and widths[after] == widths[at]
         is_comment = str(grid.row(rows[at])[0]).startswith("#")
@@ -77,8 +77,10 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
 
 
 def _heads_numbers(grid: Grid, row: int, below: Ints) -> bool:
-    """Whether a row is all words, and stands above at least one number."""
-    return _is_words(grid.row(row)) and any(Spelling.of(grid.row(i)).numeric.any() for i in below)
+    """Whether a row is all words, and stands above a column of numbers."""
+    cells = grid.row(row)
+    columns = grid.columns(below, range(len(cells))) if _is_words(cells) else []
+    return any(Spelling.of(column).is_mostly_numbers() for column in columns)
 
 
 def _is_words(cells: pa.Array) -> bool:
@@ -133,10 +135,12 @@ def _check_header(grid: Grid, names: list[str], header: int, body: Ints) -> None
         return
     words = np.flatnonzero(~(spelling.numeric | spelling.missing))
     below = grid.columns(body, words)
+    may_be_split = grid.sep == "," and len(given) == 2 and header > 0
+    advice = ", or for one column with decimal commas give --sep ';'" if may_be_split else ""
     if all(column.index(cells[j]).as_py() >= 0 for j, column in zip(words, below, strict=True)):
         raise InputError(
             f"line {grid.lines[header]} holds data ({listing(given, most=3)}), where the names of "
-            "the columns should be. Add a header row"
+            f"the columns should be. Add a header row{advice}"
         )
 
 

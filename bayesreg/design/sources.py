@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -54,12 +55,11 @@ def as_table(data: Any) -> Table:
 
 
 def _from_pandas(frame: pd.DataFrame) -> Table:
-    notes = tuple(frame.attrs.get(NOTES, ()))
+    table = Table(frame, tuple(frame.attrs.get(NOTES, ())), weighed=NOTES in frame.attrs)
     if frame.columns[:1].tolist() != [UNNAMED]:
-        return Table(frame, notes)
-    return Table(
-        frame.iloc[:, 1:], (*notes, f"{UNNAMED!r} holds row labels, and is not a predictor.")
-    )
+        return table
+    note = f"{UNNAMED!r} holds row labels, and is not a predictor."
+    return replace(table, frame=frame.iloc[:, 1:], notes=(*table.notes, note))
 
 
 def _from_columns(data: Any) -> Table:

@@ -59,9 +59,16 @@ class Spelling:
         return bool((self.fits[decimal] | self.missing).all())
 
     def is_mostly_numbers(self) -> bool:
-        """Amounts such as $12, 5% or (3.50) count here, so that they are never taken for levels."""
+        """By cells, or by distinct values, as when most cells say "below limit".
+
+        Amounts such as $12, 5% or (3.50) count here, so that they are never taken for levels.
+        """
         amounts = self.numeric | _mask(pc.match_substring_regex(self.cells, _AMOUNT))
-        return bool(2 * amounts.sum() > (~self.missing).sum())
+        words = ~(amounts | self.missing)
+        if amounts.sum() > words.sum():
+            return True
+        distinct = [len(self.cells.filter(mask).unique()) for mask in (amounts, words)]
+        return distinct[0] > 10 * max(distinct[1], 1)
 
     def votes(self, decimal: str) -> int:
         """How many cells are numbers only under this decimal mark."""

@@ -17,12 +17,14 @@ class Table:
     """`notes` says how a file was read, and `lines` where in it each row stands.
 
     `labelled` is false when the index only counts rows, because the source has no index.
+    `weighed` says that a file's reader has judged the decimal mark, so its text is not numbers.
     """
 
     frame: pd.DataFrame
     notes: tuple[str, ...] = ()
     lines: Ints | None = None
     labelled: bool = True
+    weighed: bool = False
 
     def __len__(self) -> int:
         return len(self.frame)

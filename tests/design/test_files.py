@@ -152,6 +152,8 @@ def test_a_typo_is_an_error_only_where_it_is_used(typo, save):
 def test_thousands_or_decimals_is_never_guessed(text, value, save):
     with pytest.raises(InputError, match=rf"'x' has '{value}' in row \d.*--decimal"):
         from_formula("y ~ x", save(text))
+    with pytest.warns(DataWarning, match="--decimal"), pytest.raises(InputError, match="--decimal"):
+        from_formula("y ~ x", read_table(save(text)))
 
 
 def test_other_columns_settle_the_decimal_mark(save):
@@ -169,6 +171,8 @@ def test_amounts_are_not_levels_unless_declared(save):
 def test_small_and_odd_tables(save):
     assert read_table(save("weight\n1\n2\n")).weight.tolist() == [1, 2]
     assert list(read_table(save("y,400,410\n1,2,3\n"))) == ["y", "400", "410"]
+    assert list(read_table(save(",g,h\nr1,u,a\nr2,v,b\nr3,1,b\n"))) == ["g", "h"]
+    assert read_table(save("x\n1,5\n2,5\n"), sep=";").x.tolist() == [1.5, 2.5]
     assert read_table(save("g,h\na,\nb,c\n")).shape == (2, 2)
     assert read_table(save("g,x\na,1\nb,2\nc,\n")).shape == (3, 2)
     assert read_table(save(f"id,x\n{2**60},1\n{2**60 + 1},2\n")).id.nunique() == 2

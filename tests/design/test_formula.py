@@ -125,6 +125,22 @@ def test_columns_named_like_functions_or_each_other(data):
     assert_allclose(X[:, 3:].mean(axis=0), 0, atol=1e-14)
 
 
+@pytest.mark.parametrize("name", ["yield", "\N{MICRO SIGN}g"])
+def test_names_that_python_would_misread(name, data):
+    frame = data[["y", "x"]].rename(columns={"y": name})
+    for written in (name, f"`{name}`"):
+        design = from_formula(f"log({written}) ~ .", frame)
+        assert design.recipe.terms == ("x",)
+        assert_array_equal(design.y, np.log(data.y))
+    assert from_formula(f"x ~ . + {name}", frame).recipe.terms == (name,)
+
+
+def test_many_numbers_among_one_word_are_not_levels(data):
+    data["dose"] = [f"{x:.3f}" for x in data.x[:20]] + ["below limit"] * 40
+    with pytest.raises(InputError, match="'dose' should hold numbers, but has 'below limit'"):
+        from_formula("y ~ .", data)
+
+
 def test_integer_column_labels_and_dotted_names():
     frame = pd.DataFrame([[1.0, 2.0, 3.0], [4.0, 5.0, 7.0]], columns=[0, 1, "Sepal.Length"])
     assert from_formula(formula_for("0"), frame).recipe.terms == ("1", "Sepal.Length")
@@ -191,6 +207,7 @@ def test_a_wide_frame_has_short_notes():
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
+        (None, {}, "must be text"),
         ("x + z", {}, "needs a response"),
         (". ~ x", {}, "needs a response"),
         ("y ~ X", {}, "no column 'X'.*Did you mean 'x'"),
