@@ -40,7 +40,7 @@ def geometry(
     ax.set_ylabel(style.short(labels[1], 40), **style.plain())
     # Several such plots in the caller's figure would share one legend.
     if fresh:
-        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+        ax.legend(frameon=True, edgecolor="none", fontsize="small", loc="best")
     return ax
 
 

@@ -16,20 +16,25 @@ from bayesreg.teaching.plane import Plane
 
 PROB = 0.95
 _STOPS = 61
-# The log densities grow as the square of this ratio of estimate to standard error, and beyond it
-# their rounding would show.
-_MOST_ERRORS = 1e6
+# The range of estimate over standard error in which the page shows the data and not rounding.
+_LEAST_Z, _MOST_Z = 1e-9, 1e6
 
 
 def numbers(model: Model) -> dict[str, Any]:
     """The model's data under three priors. Its own prior is not used."""
     plane, n, sigma = Plane.of(model), model._spec.data.n, model._spec.held["sigma"]
-    if np.linalg.norm(plane.root @ plane.least_squares) * n**0.5 > _MOST_ERRORS * sigma:
+    z = np.linalg.norm(plane.root @ plane.least_squares) * n**0.5 / sigma
+    if z < _LEAST_Z:
+        raise InputError(
+            "Least squares gives both terms the coefficient 0, so lambda has nothing to shrink. "
+            "Choose other terms."
+        )
+    if z > _MOST_Z:
         raise InputError(
             "The two terms give the response almost exactly, so the posterior is a point with no "
             "shape to draw. Choose a response that is not computed from them."
         )
-    a = _balanced_ratio(np.abs(plane.least_squares).max() or sigma)
+    a = _balanced_ratio(np.abs(plane.least_squares).max())
     priors = [
         ("Laplace (lasso)", "Σ |w|", Laplace(), 1.0),
         ("Gaussian (ridge)", "Σ w² / 2", Gaussian(), 0.0),

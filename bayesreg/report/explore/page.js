@@ -77,10 +77,9 @@ function plot(id, xAxis, yAxis) {
   };
 }
 
-// The axes hold still while the slider moves and the prior changes, so that motion means something.
-const everyStop = data.priors.flatMap((prior) => prior.stops);
+// The axes hold still while the slider moves, so that motion means something.
 const planeRange = data.priors.flatMap((prior) => prior.stops[0].ball.flat()).concat(data.least_squares);
-const termRange = (term) => [0, ...everyStop.flatMap((stop) => [stop.terms[term].lower, stop.terms[term].upper])];
+const termRange = (stops, term) => [0, ...stops.flatMap((stop) => [stop.terms[term].lower, stop.terms[term].upper])];
 
 function drawGeometry(stop) {
   const pen = plot("geometry", linear(planeRange, perSd(0)), linear(planeRange, perSd(1)));
@@ -94,9 +93,9 @@ function drawGeometry(stop) {
   pen.mode(stop.terms.map((term) => term.mode));
 }
 
-function drawDensity(stop, term) {
+function drawDensity(stops, stop, term) {
   const own = stop.terms[term], below = -0.06;
-  const range = controls.zoom.checked ? [own.posterior.start, own.posterior.end, own.mode] : termRange(term);
+  const range = controls.zoom.checked ? [own.posterior.start, own.posterior.end, own.mode] : termRange(stops, term);
   const pen = plot("density", linear(range, perSd(term), 0.15), linear([below, 1], "density, relative to its peak", 0.05));
   const points = ({ start, end, heights }) =>
     heights.map((height, i) => [start + ((end - start) * i) / (heights.length - 1), height / 1000]);
@@ -114,7 +113,7 @@ function drawDensity(stop, term) {
 
 function drawPath(stops, stop, term) {
   const along = (name, which = term) => stops.map((each) => [each.lam, each.terms[which][name]]);
-  const range = termRange(term).concat(everyStop.map((each) => each.terms[1 - term].mode));
+  const range = termRange(stops, term).concat(stops.map((each) => each.terms[1 - term].mode));
   const pen = plot("path", logarithmic(stops.map((each) => each.lam), "λ"), linear(range, perSd(term)));
   pen.shape("band", along("lower").concat(along("upper").reverse()));
   pen.level("axis", 0);
@@ -149,7 +148,7 @@ function draw() {
   const prior = data.priors[controls.prior.selectedIndex], term = controls.term.selectedIndex;
   const stop = prior.stops[controls.slider.valueAsNumber];
   drawGeometry(stop);
-  drawDensity(stop, term);
+  drawDensity(prior.stops, stop, term);
   drawPath(prior.stops, stop, term);
   writeValues(prior, stop, term);
 }
