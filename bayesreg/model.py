@@ -208,7 +208,7 @@ class Model:
 
         By default there are 20 lambdas, over the range of `path()`. `options` are as for `sample`.
         """
-        return posterior_paths.posterior_path(self._spec, lams, prob, Run(**options), sampler)
+        return posterior_paths.posterior_path(self._spec, lams, prob, Run.of(options), sampler)
 
     @property
     def numpyro_model(self) -> Callable[..., None]:

@@ -92,6 +92,8 @@ def _shrinkage(
 
 def _wording(spec: Spec) -> Wording:
     settings = spec.resolved.settings() if spec.penalised.size else {}
+    if "sigma" not in spec.noise:
+        settings = {name.removesuffix(" / sigma"): words for name, words in settings.items()}
     settings |= {name: hyper.describe(setting) for name, setting in spec.noise.items()}
     terms = spec.recipe.terms
     return Wording(

@@ -22,7 +22,7 @@ def path(coef: pd.DataFrame, size: Floats, ax: "Axes | None", *, label: str) -> 
     """The terms of largest `size` are coloured and named, and the next are grey."""
     ax, coef = style.axes(ax), coef.sort_index()
     order = np.argsort(-size, kind="stable")[:_MOST_LINES]
-    named, others = order[: len(style.COLOURS)], order[len(style.COLOURS) :]
+    named, others = np.sort(order[: len(style.COLOURS)]), order[len(style.COLOURS) :]
     marker = "o" if len(coef) == 1 else ""
     if len(others):
         ax.plot(coef.index, coef.iloc[:, others].to_numpy(), color="#CCCCCC", lw=0.8, marker=marker)

@@ -78,7 +78,7 @@ class Kernel:
         if name not in _programs:
             start = jax.jit(self.start).trace(inputs, x, key)
             advance = jax.jit(self.advance).lower(inputs, start.out_info, 1, 1)
-            _programs[name] = Program(start.lower().compile(), advance.compile())
+            _programs[name] = Program(_compile(start.lower()), _compile(advance))
             if len(_programs) > _MOST_PROGRAMS:
                 _programs.popitem(last=False)
         _programs.move_to_end(name)
@@ -124,7 +124,13 @@ class Kernel:
         return state, step
 
     def start(self, inputs: Inputs, x: Traced, key: Traced) -> Any:
+        """A chain's first state. Its gradient is left at zero, which saves compiling it twice.
+
+        That only bends the first move of the warm-up.
+        """
         state = self.begin(inputs, x, key)[0]
+        state = state._replace(z_grad=jnp.zeros_like(x), potential_energy=self.potential(inputs, x))
+        state = state._replace(r=None, energy=state.potential_energy)
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
     def advance(self, inputs: Inputs, state: Any, count: Traced, thin: Traced) -> Any:
@@ -154,3 +160,11 @@ class Kernel:
         state, kept = jax.lax.fori_loop(0, count * thin, body, (state, empty))
         values = jax.lax.map(partial(self.constrain, inputs), kept.pop("x"))
         return state, kept | values
+
+
+def _compile(lowered: Any) -> Any:
+    """XLA's older CPU code generator compiles this in half the time, where it still exists."""
+    try:
+        return lowered.compile({"xla_cpu_use_fusion_emitters": False})
+    except jax.errors.JaxRuntimeError:
+        return lowered.compile()

@@ -111,10 +111,10 @@ class _Chain:
         key = rng.integers(2**32, size=2, dtype=np.uint32)
         for radius in 2 * 0.8 ** np.arange(40):
             self.state = program.start(inputs, rng.uniform(-radius, radius, len(inputs.width)), key)
-            if np.isfinite(self.state.potential_energy) and np.isfinite(self.state.z_grad).all():
+            if np.isfinite(self.state.potential_energy):
                 return
         raise InputError(
-            "NUTS found no starting point with a finite density and gradient. Check the prior's "
+            "NUTS found no starting point with a finite density. Check the prior's "
             "distribution, and look for extreme values in the data or the offset."
         )
 

@@ -1,13 +1,13 @@
 """What a sampler is given, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, listing
 from bayesreg.families import Family
 from bayesreg.hyper import Setting
 from bayesreg.priors import Block, Prior
@@ -75,6 +75,15 @@ class Run:
         accept = self.target_accept
         if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
             raise InputError(f"target_accept must lie between 0 and 1, not {accept!r}.")
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Run":
+        known = [entry.name for entry in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(
+                f"Sampling has no option {listing(unknown)}, only {listing(known, 9)}."
+            )
+        return cls(**options)
 
     def seeds(self) -> list[np.random.SeedSequence]:
         """An independent stream for each chain."""

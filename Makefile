@@ -1,0 +1,39 @@
+# Needs only make and Python 3.11 or later. Another Python: make test PYTHON=python3.13 VENV=.venv313
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint figures calibrate bench
+
+demo: $(VENV)/has-package
+	$(BIN)/python models/demo.py
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+figures: $(VENV)/has-package
+	for script in models/[a-z0-9]*.py; do $(BIN)/python $$script || exit; done
+
+calibrate: $(VENV)/has-package
+	$(BIN)/python -m benchmarks.calibration
+
+bench: $(VENV)/has-dask
+	$(BIN)/python -m pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-package: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@ $(VENV)/has-package

@@ -1,0 +1,56 @@
+"""What does the lasso's posterior say that its mode does not?
+
+    mode:       minimise  RSS / (2 n) + lam R(w)
+    posterior:  p(w | y) is proportional to exp(-n (RSS / (2 n) + lam R(w)) / sigma^2)
+
+The diabetes data are fitted under a flat, a Gaussian and a Laplace prior, with NUTS. The Laplace
+mode has exact zeros. Its posterior mean has none.
+"""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import bayesreg as br
+
+LAM = 5.0
+
+
+def main(quick=False):
+    data = br.datasets.diabetes()
+    lasso = br.Model("y ~ .", data, prior=br.Laplace())
+    models = {
+        "Uniform prior: the mode is least squares": br.Model("y ~ .", data, prior=br.Uniform()),
+        "Gaussian prior: the mode is ridge": br.Model("y ~ .", data, prior=br.Gaussian()).at(0.3),
+        "Laplace prior: the mode is the lasso": lasso.at(LAM),
+    }
+    posteriors = {}
+    for title, model in models.items():
+        posteriors[title] = posterior = model.sample(sampler="nuts", seed=0)
+        print(f"== {title} ==\n{posterior}\n")
+
+    zeros = (posterior.summary().loc[lasso.terms, ["mode", "mean"]] == 0).sum()
+    print(
+        f"Exact zeros under the Laplace prior: {zeros['mode']} in the mode, {zeros['mean']} in the mean."
+    )
+    if not quick:
+        draw(lasso, posterior)
+    return posteriors, zeros
+
+
+def draw(lasso, posterior):
+    along = lasso.posterior_path(np.geomspace(60, 0.5, 20), sampler="nuts", seed=0)
+    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
+    along.plot(left, terms=["bmi", "s6", "sex"], standardized=True)
+    left.axvline(LAM, color="grey", lw=0.8, ls=":")
+    left.set_title("The mode sticks at zero. The mean does not.", loc="left")
+    posterior.plot(right, standardized=True)
+    right.set_title(f"Every term at lambda = {LAM:g}", loc="left")
+    path = Path(__file__).resolve().parents[1] / "figures" / "demo.png"
+    figure.savefig(path, dpi=130)
+    print(f"Drew {path}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""The examples in the README and the docs run, and their links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bayesreg as br
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if examples(page)])
+def test_examples_run_without_errors_or_warnings(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for example in examples(PAGES[name]):
+        exec(compile(example, name, "exec"), namespace)
+    assert namespace["br"] is br
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_to_files(name):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[name].read_text("utf-8"))
+    assert [target for target in targets if not (PAGES[name].parent / target).exists()] == []
+
+
+def test_every_public_name_is_in_the_reference():
+    reference = PAGES["api.md"].read_text("utf-8")
+    assert [name for name in br.__all__ if getattr(br, name) and f"`{name}" not in reference] == []
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    script = (
+        "import sys, bayesreg; print({'jax', 'numba', 'pandas', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
