@@ -149,8 +149,7 @@ def _numbers(table: Table, name: str) -> Floats:
 def _parsed(table: Table, name: str, spelling: Spelling, advice: str = "") -> Floats:
     if spelling.missing.all():
         return np.full(len(table), np.nan)
-    in_doubt = table.weighed and (spelling.holds(",") | spelling.holds(".")).any()
-    if not in_doubt and (numbers := Convention.of([spelling]).read(spelling)) is not None:
+    if (numbers := (table.convention or Convention.of([spelling])).read(spelling)) is not None:
         return numbers
     raise InputError(why_not_numbers(table, name, spelling) + advice)
 

@@ -1,7 +1,9 @@
 """Reading a table from a file, as people save it."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +21,8 @@ from bayesreg.design.spelling import Convention, Spelling, as_cells
 from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError, warn
 
-# Where a frame from `read_table` carries the sentences on how it was read.
-NOTES = "bayesreg.notes"
+# Where a frame from `read_table` carries how it was read, in its `attrs`.
+NOTES, CONVENTION = "bayesreg.notes", "bayesreg.convention"
 PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm")
 # Bytes, text, cells and columns are all held at the peak.
@@ -42,12 +44,14 @@ def read_table(
     with a typo stays text, with a warning; a model that uses it raises the error.
     """
     table = open_table(path, encoding=encoding, sep=sep, decimal=decimal, sheet=sheet)
-    doubts = _doubts(table) if table.weighed else []
+    doubts = _doubts(table) if table.convention else []
     if doubts:
         others = f", as do {len(doubts) - 1} more" if len(doubts) > 1 else ""
         warn(f"{doubts[0]} Until then the column stays text{others}.")
-    if table.notes or doubts:
+    if table.notes:
         table.frame.attrs[NOTES] = list(table.notes)
+    if doubts and table.convention:
+        table.frame.attrs[CONVENTION] = asdict(table.convention)
     return table.frame
 
 
@@ -58,8 +62,12 @@ def open_table(
     sep: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    text: Collection[str] = (),
 ) -> Table:
-    """As `read_table`, but it keeps each row's line for messages, and typos wait until used."""
+    """As `read_table`, but it keeps each row's line for messages, and typos wait until used.
+
+    The columns named in `text` stay as they were written, until a model needs them as numbers.
+    """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A table is read from a file's path, not from {type(path).__name__}.")
     if decimal not in (None, ".", ","):
@@ -78,7 +86,7 @@ def open_table(
         grid = sheet_grid(file, sheet) if suffix in WORKBOOKS else text_grid(file, encoding, sep)
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
-    return _table(grid, decimal, file)
+    return _table(grid, decimal, text, file)
 
 
 def _parquet(file: Path) -> Table:
@@ -91,20 +99,23 @@ def _parquet(file: Path) -> Table:
     return Table(text_names(frame), labelled=not frame.index.equals(pd.RangeIndex(len(frame))))
 
 
-def _table(grid: Grid, decimal: str | None, file: Path) -> Table:
+def _table(grid: Grid, decimal: str | None, text: Collection[str], file: Path) -> Table:
     try:
         layout = find_table(grid)
     except InputError as error:
         raise InputError(f"In {file}, {error}.") from None
     numbers, convention = _numbers(layout.columns, decimal, grid.sep)
-    columns = (_column(*pair, convention) for pair in zip(layout.columns, numbers, strict=True))
+    columns = (
+        cells.to_pandas() if name in text else _column(cells, values, convention)
+        for name, cells, values in zip(layout.names, layout.columns, numbers, strict=True)
+    )
     frame = pd.DataFrame(dict(enumerate(columns))).set_axis(layout.names, axis="columns")
     if layout.labels is not None:
         frame.index = _index(layout.labels)
     notes = [*grid.notes, *layout.notes]
     if convention.decimal == ",":
         notes.append("Commas are read as decimal marks.")
-    return Table(frame, tuple(notes), layout.lines, layout.labels is not None, weighed=True)
+    return Table(frame, tuple(notes), layout.lines, layout.labels is not None, convention)
 
 
 def _numbers(
@@ -112,10 +123,10 @@ def _numbers(
 ) -> tuple[list[Floats | None], Convention]:
     """Each column's values, or None where it is not certain to be numbers."""
     plain = [_plain_numbers(cells) for cells in columns]
-    rest = {j: Spelling.of(cells) for j, cells in enumerate(columns) if plain[j] is None}
+    rest = _spellings(columns, [j for j, values in enumerate(plain) if values is None])
     commas = (s.is_mostly_numbers() and s.holds(",").any() for s in rest.values())
     if decimal == "," or sep == ";" or any(commas):
-        rest = {j: rest.get(j) or Spelling.of(cells) for j, cells in enumerate(columns)}
+        rest |= _spellings(columns, [j for j in range(len(columns)) if j not in rest])
     if decimal is None:
         convention = Convention.of(rest.values(), commas_likely=sep == ";")
     else:
@@ -123,6 +134,10 @@ def _numbers(
     return [
         convention.read(rest[j]) if j in rest else plain[j] for j in range(len(plain))
     ], convention
+
+
+def _spellings(columns: list[pa.Array], chosen: list[int]) -> dict[int, Spelling]:
+    return dict(zip(chosen, Spelling.of_each([columns[j] for j in chosen]), strict=True))
 
 
 def _plain_numbers(cells: pa.Array) -> Floats | None:

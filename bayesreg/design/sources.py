@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayesreg.design.files import NOTES, open_table
+from bayesreg.design.files import CONVENTION, NOTES, open_table
 from bayesreg.design.layout import UNNAMED
+from bayesreg.design.spelling import Convention
 from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError
 
@@ -55,7 +56,8 @@ def as_table(data: Any) -> Table:
 
 
 def _from_pandas(frame: pd.DataFrame) -> Table:
-    table = Table(frame, tuple(frame.attrs.get(NOTES, ())), weighed=NOTES in frame.attrs)
+    convention = Convention(**frame.attrs[CONVENTION]) if CONVENTION in frame.attrs else None
+    table = Table(frame, tuple(frame.attrs.get(NOTES, ())), convention=convention)
     if frame.columns[:1].tolist() != [UNNAMED]:
         return table
     note = f"{UNNAMED!r} holds row labels, and is not a predictor."

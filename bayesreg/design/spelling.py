@@ -51,6 +51,18 @@ class Spelling:
         fits = {mark: _mask(pc.match_substring_regex(cells, _NUMBER[mark])) for mark in _NUMBER}
         return cls(cells, _mask(pc.or_(marked, cells.is_null())), fits)
 
+    @classmethod
+    def of_each(cls, columns: list[pa.Array]) -> list["Spelling"]:
+        """For columns of one length. In one call, because each call compiles the patterns."""
+        if not columns:
+            return []
+        whole, n = cls.of(pa.concat_arrays(columns)), len(columns[0])
+        cuts = [slice(j * n, (j + 1) * n) for j in range(len(columns))]
+        return [
+            cls(cells, whole.missing[cut], {mark: fit[cut] for mark, fit in whole.fits.items()})
+            for cells, cut in zip(columns, cuts, strict=True)
+        ]
+
     @property
     def numeric(self) -> Bools:
         return self.fits["."] | self.fits[","]
@@ -63,6 +75,8 @@ class Spelling:
 
         Amounts such as $12, 5% or (3.50) count here, so that they are never taken for levels.
         """
+        if 2 * self.numeric.sum() > (~self.missing).sum():
+            return True
         amounts = self.numeric | _mask(pc.match_substring_regex(self.cells, _AMOUNT))
         words = ~(amounts | self.missing)
         if amounts.sum() > words.sum():

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Bools, Ints
+from bayesreg.design.spelling import Convention
 from bayesreg.errors import InputError, listing
 
 
@@ -17,14 +18,14 @@ class Table:
     """`notes` says how a file was read, and `lines` where in it each row stands.
 
     `labelled` is false when the index only counts rows, because the source has no index.
-    `weighed` says that a file's reader has judged the decimal mark, so its text is not numbers.
+    `convention` is how the file as a whole writes numbers.
     """
 
     frame: pd.DataFrame
     notes: tuple[str, ...] = ()
     lines: Ints | None = None
     labelled: bool = True
-    weighed: bool = False
+    convention: Convention | None = None
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -161,6 +161,13 @@ def test_other_columns_settle_the_decimal_mark(save):
     assert read_table(save("y;x\n0.5;1.234\n2;5.678\n")).x.tolist() == [1.234, 5.678]
 
 
+def test_columns_kept_as_written_still_serve_as_numbers(save):
+    table = open_table(save("y;id;x\n1,5;007;1,250\n2;010;3\n"), text=["id", "x", "absent"])
+    assert table.frame["id"].tolist() == ["007", "010"]
+    recipe = from_formula("y ~ id + x", {"y": [1, 2], "id": [3, 4], "x": [5, 6]}).recipe
+    assert_array_equal(next(recipe.rows(table).chunks(2))[0], [[7, 1.25], [10, 3]])
+
+
 def test_amounts_are_not_levels_unless_declared(save):
     path = save("y,x\n" + "1,5%\n2,10%\n" * 4)
     with pytest.raises(InputError, match="'5%'"):
