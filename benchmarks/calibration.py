@@ -12,6 +12,7 @@ import time
 import warnings
 import zlib
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ PRIORS = {
     "NuclearNorm": br.NuclearNorm(),
 }
 GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab"]
-WARMUP = {"gibbs": 100, "nuts": 150}
+OPTIONS = {"gibbs": {"warmup": 100}, "nuts": {"warmup": 120, "max_tree_depth": 7}}
 HEADER = [
     *("Prior", "Engine", "Family", "n, p", "Replicates", "50% cover", "90% cover"),
     *("p-value", "Unmixed", "Divergent", "CPU s"),
@@ -66,8 +67,12 @@ def model(row: Row) -> br.Model:
     return br.Model.from_arrays(X, y, prior=PRIORS[row.prior], family=row.family)
 
 
-def measure(row: Row, replicates: int, n_jobs: int | None) -> float:
-    """Print the row of the table, and return its p-value."""
+def label(row: Row) -> list[str]:
+    return [row.prior, row.sampler, row.family, "{}, {}".format(*SHAPES[row.shape])]
+
+
+def measure(row: Row, replicates: int, n_jobs: int | None) -> list[str]:
+    """The cells of one line of the table."""
     start, seed = time.process_time(), zlib.crc32(" ".join(row).encode())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", br.ConvergenceWarning)  # the table has the counts
@@ -77,22 +82,36 @@ def measure(row: Row, replicates: int, n_jobs: int | None) -> float:
             sampler=row.sampler,
             seed=seed,
             n_jobs=n_jobs,
-            warmup=WARMUP[row.sampler],
+            **OPTIONS[row.sampler],
         )
     shares = (found.table[name] for name in ("coverage_50", "coverage_90"))
-    show(
-        *(row.prior, row.sampler, row.family, "{}, {}".format(*SHAPES[row.shape])),
-        len(found.ranks),
+    return [
+        *label(row),
+        str(len(found.ranks)),
         *(f"{share.min():.2f} to {share.max():.2f}" for share in shares),
-        f"{found.p_value:.2g}" + " (low)" * (not found.passed),
-        *(found.unmixed, found.divergent),
+        f"{found.p_value:.2g}",
+        str(found.unmixed),
+        str(found.divergent),
         f"{time.process_time() - start:.0f}",
-    )
-    return found.p_value
+    ]
 
 
-def show(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def resumed(row: Row, args: argparse.Namespace) -> list[str]:
+    """The row's cells from the file of finished rows, or else measured and added to it."""
+    if args.resume is None:
+        return measure(row, args.replicates, args.jobs)
+    args.resume.touch()
+    for finished in args.resume.read_text().splitlines():
+        if finished.startswith(line(label(row))):
+            return finished.strip("| ").split(" | ")
+    cells = measure(row, args.replicates, args.jobs)
+    with args.resume.open("a") as file:
+        print(line(cells), file=file)
+    return cells
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -102,13 +121,17 @@ def main(argv: list[str] | None = None) -> int:
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
     parser.add_argument("--replicates", type=int, default=500)
     parser.add_argument("--jobs", type=int, help="threads to use")
+    parser.add_argument("--resume", type=Path, help="a file that keeps finished rows between runs")
     args = parser.parse_args(argv)
     rows = [row for row in ROWS if all(v in getattr(args, k) for k, v in row._asdict().items())]
     if not rows:
         parser.error("no row has that sampler, family and prior together")
-    show(*HEADER)
-    show(*["---"] * len(HEADER))
-    least = min([measure(row, args.replicates, args.jobs) for row in rows])
+    print(line(HEADER), line(["---"] * len(HEADER)), sep="\n")
+    least = 1.0
+    for row in rows:
+        cells = resumed(row, args)
+        least = min(least, float(cells[HEADER.index("p-value")]))
+        print(line(cells), flush=True)
     overall = min(1.0, least * len(rows))
     print(f"\nOver all {len(rows)} rows, by Bonferroni's bound: p = {overall:.2g}.")
     return int(overall < LEVEL)

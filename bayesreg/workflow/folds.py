@@ -61,7 +61,9 @@ def split(spec: Spec, folds: Any, seed: int | None) -> Folds:
     weights = np.ones(len(design.y)) if design.weights is None else design.weights
     if hasattr(folds, "get_n_splits"):
         found = _from_pairs(_splits(folds, design), weights)
-    elif isinstance(folds, str | dict) or not isinstance(folds, Iterable):
+    elif isinstance(folds, str | dict):
+        raise InputError(f"{_FORMS}, not {folds!r}.")
+    elif not isinstance(folds, Iterable):
         found = _at_random(whole("folds", folds, 2), weights, _strata(spec), seed)
     else:
         given = folds if isinstance(folds, np.ndarray | pd.Series) else list(folds)
@@ -117,7 +119,12 @@ def _from_labels(labels: Any, design: Design, weights: Floats) -> Folds:
         raise InputError(f"{_FORMS}.")
     rows = design.rows
     indexed = isinstance(labels, pd.Series) and labels.index.is_unique
-    if indexed and len(labels) > len(rows) and rows.isin(labels.index).all():
+    if indexed and not labels.index.equals(rows) and rows.isin(labels.index).all():
+        if len(labels) == len(rows):
+            raise InputError(
+                "The index of folds is in another order than that of the data. Match them by "
+                "label with .loc[data.index], or by position with .to_numpy()."
+            )
         labels = labels.loc[rows]
     if len(labels) != len(rows):
         raise InputError(

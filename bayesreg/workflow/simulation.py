@@ -116,7 +116,9 @@ def _within_signs(target: Target, count: int, rng: np.random.Generator) -> dict[
 
     signs = target.block.spread(target.block.signs)
     with TRACING, jax.enable_x64(True):
-        draw = jax.jit(jax.vmap(lambda key: _prior_sites(target, key)))
+        # It runs for milliseconds, and optimising it would take seconds.
+        quickly = {"xla_backend_optimization_level": 0}
+        draw = jax.jit(jax.vmap(lambda key: _prior_sites(target, key)), compiler_options=quickly)
         batches, accepted = [], 0
         for _ in range(_MOST_REDRAWS):
             keys = rng.integers(2**32, size=(count, 2), dtype=np.uint32)

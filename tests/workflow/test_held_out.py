@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import TimeSeriesSplit
+
+import bayesreg as br
+from tests.workflow.cases import SIGMA, arrays, conjugate, predictive
+
+RUN = {"chains": 2, "draws": 2000, "seed": 0}
+
+
+def test_densities_match_the_closed_form_and_line_up_with_loo(ax):
+    X, y = arrays(n=45)
+    rows = np.arange(45)
+    weights, offset, labels = rows % 4, np.sin(rows), rows % 3
+    model = conjugate(X, y + offset, weights=weights, offset=offset)
+    found = br.kfold(model, folds=labels, **RUN)
+    exact, error = np.empty((2, 45))
+    for test in (labels == k for k in range(3)):
+        law = predictive(X[~test], y[~test], X[test], weights[~test])
+        exact[test] = law.logpdf(y[test])
+        # The mean square of a density over the posterior of eta is a normal integral too.
+        spread = law.var() - SIGMA**2 / 2
+        square = np.exp(-((y[test] - law.mean()) ** 2) / (2 * spread)) / np.sqrt(2 * np.pi * spread)
+        error[test] = np.sqrt(
+            (square / (2 * np.pi**0.5 * SIGMA) / law.pdf(y[test]) ** 2 - 1) / 4000
+        )
+    assert list(found.elpd_i.index) == list(rows.repeat(weights))
+    assert (abs(found.elpd_i - exact.repeat(weights)) < 4.5 * error.repeat(weights)).all()
+    assert found.elpd == pytest.approx(found.table["elpd"].sum())
+    assert found.problems == []
+    assert f"elpd {found.elpd:.1f}" in repr(found)
+    np.testing.assert_array_equal(found.plot(ax).lines[0].get_ydata(), found.elpd_i)
+
+
+@pytest.mark.parametrize("weights", [1 + np.arange(120) % 2, 0.5 + np.arange(120) % 2])
+def test_random_folds_estimate_what_loo_does_under_weights(weights):
+    model = conjugate(*arrays(n=120, p=2), weights=weights)
+    found, loo = br.kfold(model, folds=5, **RUN), model.sample(**RUN).loo()
+    assert np.corrcoef(found.elpd_i, loo.elpd_i)[0, 1] > 0.98
+    assert abs(found.elpd - loo.elpd) < 4 * np.std(found.elpd_i - loo.elpd_i.values) * 180**0.5
+
+
+def test_folds_that_did_not_converge_are_named():
+    with pytest.warns(br.ConvergenceWarning, match=r"2 of 2 folds \(1 and 2\)"):
+        found = br.kfold(conjugate(*arrays()), folds=2, draws=20, seed=0)
+    assert "Not converged. Fold 1" in repr(found)
+    with pytest.warns(br.ConvergenceWarning, match="'a': Some folds did not converge"):
+        assert br.compare({"a": found, "b": found}).table["warning"].all()
+
+
+def test_refusals():
+    model = conjugate(*arrays())
+    with pytest.raises(br.InputError, match="every row exactly once"):
+        br.kfold(model, folds=TimeSeriesSplit(3))
+    with pytest.raises(br.InputError, match=r"^sampler must be"):
+        br.kfold(model, sampler="metropolis")
+    with pytest.raises(br.InputError, match="n_jobs must be"):
+        br.kfold(model, n_jobs=0)

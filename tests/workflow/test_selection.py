@@ -1,0 +1,201 @@
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.optimize import nnls
+
+import bayesreg as br
+from bayesreg.workflow.projection import Projector, Reference
+from bayesreg.workflow.search import Search
+from bayesreg.workflow.submodels import Submodels
+from tests.workflow.cases import arrays, conjugate, frame, predictive
+
+RUN = {"chains": 2, "draws": 1500, "seed": 0}
+
+
+def draws(posterior, name):
+    values = posterior.idata["posterior"][name].values
+    return values.reshape(-1, *values.shape[2:])
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    """A factor of three levels matters, after x0 and x1."""
+    X, y = arrays(n=150, p=6)
+    levels = np.arange(150) % 3
+    data = frame(X + 50, y + 0.55 * (levels - 1)).assign(g=np.array(list("abc"))[levels])
+    model = br.Model("y ~ .", data)
+    posterior = model.sample(**RUN)
+    return SimpleNamespace(
+        data=data, model=model, posterior=posterior, found=br.select(model, posterior)
+    )
+
+
+def test_the_true_terms_come_first_and_a_factor_is_one(fitted, ax):
+    found = fitted.found
+    assert found.order[:3] == ["x0", "x1", "g"]
+    assert (len(found.order), found.suggested_size, found.validated) == (7, 3, False)
+    assert "Suggested size 3: 'x0', 'x1' and 'g'" in repr(found)
+    assert found.plot(ax).get_xticklabels()[3].get_text() == "+ g"
+
+
+def test_the_largest_submodel_is_the_posterior(fitted):
+    assert fitted.found.table["elpd"].iloc[-1] == pytest.approx(
+        fitted.posterior.loo().elpd, abs=0.05
+    )
+    for name in ("w", "intercept", "sigma"):
+        own = draws(fitted.found.project(7), name)
+        np.testing.assert_allclose(own, draws(fitted.posterior, name), atol=1e-6)
+
+
+def test_projected_draws_are_least_squares_fits_to_the_reference(fitted):
+    projected, posterior = fitted.found.project(2), fitted.posterior
+    X = fitted.model._spec.data.design.X
+    eta = X @ draws(posterior, "w").T + draws(posterior, "intercept")
+    theta, squares, *_ = np.linalg.lstsq(sm.add_constant(X[:, :2]), eta)
+    np.testing.assert_allclose(draws(projected, "w")[:, :2], theta[1:].T, atol=1e-7)
+    np.testing.assert_allclose(draws(projected, "intercept"), theta[0], atol=1e-6)
+    sigma = np.sqrt(draws(posterior, "sigma") ** 2 + squares / 150)
+    np.testing.assert_allclose(draws(projected, "sigma"), sigma)
+    assert not draws(projected, "w")[:, 2:].any()
+    expected = sm.add_constant(X[:, :2]) @ theta.mean(axis=1)
+    np.testing.assert_allclose(projected.predict(fitted.data)["mean"], expected, atol=1e-6)
+    assert "x2" not in repr(projected)
+    with pytest.raises(br.InputError, match="LOO does not apply"):
+        projected.loo()
+
+
+def made_up(model, count=3, **noise):
+    """Draws that no sampler made: a projection does not care."""
+    spec, rng = model._spec, np.random.default_rng(1)
+    shape = (count, len(model.terms), len(spec.recipe.responses))
+    w = rng.normal(size=shape) * 0.4
+    intercept = rng.normal(size=(count, shape[2])) * 0.3 * spec.recipe.intercept
+    noise = {name: np.full(count, value) for name, value in noise.items()}
+    given = SimpleNamespace(w=w, intercept=intercept, noise=noise, count=count)
+    return Submodels(Search(Projector(spec)), given)
+
+
+@pytest.mark.parametrize(
+    ("family", "theirs", "noise"),
+    [
+        ("binomial", sm.families.Binomial(), {}),
+        ("poisson", sm.families.Poisson(), {}),
+        ("negative_binomial", sm.families.NegativeBinomial(alpha=0.5), {"dispersion": 0.5}),
+        ("student_t", sm.families.Gaussian(), {"sigma": 1.0, "df": 4.0}),
+    ],
+)
+def test_projections_match_statsmodels_on_the_expected_responses(family, theirs, noise):
+    X, y = arrays(family=family)
+    weights, offset = 1 + np.arange(60) % 3, np.sin(np.arange(60))
+    submodels = made_up(
+        br.Model.from_arrays(X, y, family=family, weights=weights, offset=offset), **noise
+    )
+    given, reference = submodels.draws, submodels.reference()
+    fit = submodels.projector.fit(reference, np.array([0, 2]))
+    found = submodels.projector.predictions(reference, fit)
+    for s in range(3):
+        mean = theirs.link.inverse(X @ given.w[s, :, 0] + given.intercept[s] + offset)
+        glm = sm.GLM(mean, sm.add_constant(X[:, [0, 2]]), theirs, offset, freq_weights=weights)
+        eta = theirs.link(glm.fit(tol=1e-12).mu) - offset
+        np.testing.assert_allclose(found.eta[:, s, 0], eta, atol=1e-4)
+    for name in {"sigma", "dispersion"} & set(noise):
+        assert (found.noise[name] > noise[name]).all()
+
+
+def test_projections_keep_to_signs():
+    X, y = arrays()
+    submodels = made_up(br.Model.from_arrays(X, y, intercept=False, signs=1), 10, sigma=1.0)
+    reference = submodels.reference()
+    found = submodels.projector.fit(reference, np.arange(3)).eta
+    expected = [X[:, :3] @ nnls(X[:, :3], eta)[0] for eta in reference.eta[..., 0].T]
+    np.testing.assert_allclose(found.T, expected, atol=1e-7)
+
+
+def test_the_search_is_greedy_least_squares_over_groups_and_responses():
+    X, y = arrays(p=6)
+    data = frame(X, y).assign(z=-y, g=list("abcd") * 15, copy=X[:, 3])
+    model = br.Model("y + z ~ .", data, penalty_factors={"x5": 0})
+    submodels = made_up(model, 1, sigma=1.0)
+    design, eta = model._spec.data.design, submodels.reference().eta[:, 0]
+
+    def left(names):
+        A = sm.add_constant(design.X[:, np.isin(design.recipe.groups, ["x5", *names])])
+        return round(np.sum((eta - A @ np.linalg.lstsq(A, eta)[0]) ** 2), 8)
+
+    order, names = [], ["x0", "x1", "x2", "x3", "x4", "g", "copy"]
+    while len(order) < 7:
+        order.append(min((n for n in names if n not in order), key=lambda n: left([*order, n])))
+    assert submodels.order(7) == order
+
+
+def test_a_validated_search_matches_refitting_without_each_row():
+    X, y = arrays(n=80, p=5)
+    model = conjugate(X, y)
+    posterior = model.sample(chains=2, draws=5000, seed=0)
+    found = br.select(model, posterior, max_size=2, validate_search=True)
+    expected = np.zeros(2)
+    for i in range(80):
+        law = predictive(np.delete(X, i, 0), np.delete(y, i), X)
+        fits = [sm.OLS(law.mean(), sm.add_constant(X[:, j])).fit() for j in range(5)]
+        for size, fit in enumerate(
+            [sm.OLS(law.mean(), np.ones(80)).fit(), min(fits, key=lambda f: f.ssr)]
+        ):
+            variance = law.var()[i] + fit.ssr / 80
+            own = (
+                -((y[i] - fit.fittedvalues[i]) ** 2) / variance / 2
+                - np.log(2 * np.pi * variance) / 2
+            )
+            expected[size] += own - law.logpdf(y[i])[i]
+    # Each of 10,000 draws' weights is off by about 1%, and the errors mostly cancel over rows.
+    np.testing.assert_allclose(found.table["elpd_diff"][:2], expected, atol=0.4)
+
+
+def test_noise_on_wide_data_is_not_mistaken_for_signal():
+    rng = np.random.default_rng(0)
+    model = br.Model.from_arrays(
+        rng.normal(size=(40, 300)), rng.normal(size=40), sigma=1.0, prior=br.Gaussian(0.03)
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", br.ConvergenceWarning)
+        posterior = model.sample(**RUN)
+        honest = br.select(model, posterior, max_size=5)
+        flattered = br.select(model, posterior, max_size=5, validate_search=False)
+    assert honest.validated
+    assert honest.table["elpd"].iloc[-1] < flattered.table["elpd"].iloc[-1] - 1
+    assert honest.suggested_size == 0
+
+
+def test_a_weight_is_that_many_rows():
+    X, y = arrays(n=150, family="binomial")
+    weights = np.arange(150) % 3
+    weighted = br.Model.from_arrays(X, y, family="binomial", weights=weights)
+    repeated = br.Model.from_arrays(X.repeat(weights, 0), y.repeat(weights), family="binomial")
+    posterior = weighted.sample(**RUN)
+    first, second = (br.select(model, posterior, max_size=3) for model in (weighted, repeated))
+    assert first.order == second.order
+    np.testing.assert_allclose(first.table.iloc[:, 1:], second.table.iloc[:, 1:], atol=1e-5)
+
+
+def test_a_search_that_stops_short_says_so(fitted):
+    with pytest.warns(br.ConvergenceWarning, match="Raise max_size"):
+        found = br.select(fitted.model, fitted.posterior, max_size=1)
+    assert found.suggested_size is None
+    for size in (None, 2):
+        with pytest.raises(br.InputError, match="stopped at size 1"):
+            found.project(size)
+
+
+def test_another_models_posterior_is_refused(fitted):
+    data = fitted.data
+    for other in (
+        data.drop(columns="x5"),
+        data.assign(y=-data["y"]),
+        data.assign(x0=2 * data["x0"]),
+    ):
+        with pytest.raises(br.InputError, match="the model that it was sampled from"):
+            br.select(br.Model("y ~ .", other), fitted.posterior)
+    with pytest.raises(br.InputError, match="not a Mode"):
+        br.select(fitted.model, fitted.model.map(0.1))
