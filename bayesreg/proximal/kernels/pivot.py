@@ -137,7 +137,7 @@ def pivot(
             _append(L, active, size, G, j, G[j, j] + l2[j])
             size += 1
 
-    freed = -1
+    freed = none = m
     for _ in range(100 + 20 * m):
         for i in range(size):
             j = active[i]
@@ -145,7 +145,7 @@ def pivot(
         _forward(L, step, size)
         _backward(L, step, size)
 
-        length, blocked, rest = 1.0, -1, 0.0
+        length, blocked, rest = 1.0, none, 0.0
         for i in range(size):
             j = active[i]
             stop = _stop(side[j], step[i] > 0, l1[j], lower[j], upper[j])
@@ -159,7 +159,7 @@ def pivot(
             w[j] = min(max(w[j] + change[j], lower[j]), upper[j])
         _update_resting(G, active, size, state, change, g)
 
-        if blocked >= 0:
+        if blocked != none:
             j = active[blocked]
             w[j] = rest
             # Only rounding turns a term straight back, and it would do so for ever.
@@ -168,7 +168,7 @@ def pivot(
             size -= 1
             continue
 
-        freed, best = -1, 0.0
+        freed, best = none, 0.0
         for j in range(m):
             if state[j] == RESTING:
                 slope = g[j] + l2[j] * w[j]
@@ -178,7 +178,7 @@ def pivot(
                 gain = -slope * (w[j] < upper[j]) if rising else slope * (w[j] > lower[j])
                 if gain > slack[j] and gain * gain > best * (G[j, j] + l2[j]):
                     freed, best = j, gain * gain / (G[j, j] + l2[j])
-        if freed < 0:
+        if freed == none:
             break
         _append(L, active, size, G, freed, G[freed, freed] + l2[freed])
         state[freed] = MOVING
