@@ -73,6 +73,27 @@ def intercept_prior(spec: Spec) -> tuple[Any, float]:
 
 def check_proper(spec: Spec, posed: Target) -> None:
     spec.check_identified(spec.flat, "The posterior is improper under a flat prior", spec.basis)
+    if spec.block.can_separate and posed.intercept and not spec.prior.has_mean:
+        _check_no_term_separates(posed)
+    _check_noise_is_left(spec, posed)
+
+
+def _check_no_term_separates(posed: Target) -> None:
+    """The intercepts that keep classes apart span a range in step with w, which must have a mean."""
+    X = posed.X[:, posed.penalised]
+    for y in posed.y.reshape(len(X), -1).T:
+        ones, zeros = X[y == 1], X[y == 0]
+        above = (ones.min(axis=0) > zeros.max(axis=0)) & (posed.block.signs >= 0)
+        below = (ones.max(axis=0) < zeros.min(axis=0)) & (posed.block.signs <= 0)
+        if terms := posed.block.take(above | below).terms:
+            raise InputError(
+                f"The classes are perfectly separated by {listing(terms)}, and under the heavy "
+                f"tails of {posed.prior.name} that leaves the posterior improper. Use "
+                "RegularizedHorseshoe() or Laplace()."
+            )
+
+
+def _check_noise_is_left(spec: Spec, posed: Target) -> None:
     prior = spec.resolved
     held_to_sigma = getattr(prior, "relative", False) and not hyper.is_learned(prior.scale)  # type: ignore[attr-defined]
     if spec.settings.get("sigma", 0) is not None or held_to_sigma or not spec.data.tall:

@@ -34,6 +34,8 @@ class Prior:
     has_lambda: ClassVar[bool] = True
     # Whether all its variables are continuous, as NUTS needs.
     continuous: ClassVar[bool] = True
+    # Whether its tails are light enough for w to have a mean.
+    has_mean: ClassVar[bool] = True
     # The density and the penalty in plain text, for reports.
     equation: ClassVar[str] = ""
 

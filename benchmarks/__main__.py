@@ -1,0 +1,8 @@
+"""Every benchmark in turn. Run it with nothing else on the machine."""
+
+from benchmarks import growth, paths, posteriors, tall, waiting
+from benchmarks.process import show
+
+for benchmark in (paths, posteriors, waiting, growth, tall):
+    print(benchmark.__doc__.splitlines()[0])
+    show(benchmark.run())

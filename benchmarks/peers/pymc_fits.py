@@ -1,0 +1,42 @@
+"""The Bayesian lasso in PyMC and in Bambi, both with nutpie. It needs no bayesreg."""
+
+import json
+import sys
+import time
+
+
+def pymc(path, seed):
+    """Reads X and y from the file, and leaves the draws of w in it."""
+    import numpy as np
+    import nutpie  # noqa: F401
+    import pymc as pm
+
+    X, y = np.load(path)["X"], np.load(path)["y"]
+    start = time.perf_counter()
+    with pm.Model():
+        sigma = pm.HalfStudentT("sigma", nu=3, sigma=y.std())
+        w = pm.Laplace("w", 0, sigma * pm.HalfStudentT("scale", nu=3, sigma=1), shape=X.shape[1])
+        pm.Normal("y", pm.Flat("intercept") + X @ w, sigma, observed=y)
+        idata = pm.sample(chains=4, nuts_sampler="nutpie", random_seed=int(seed), progressbar=False)
+    seconds = time.perf_counter() - start
+    np.savez(path, w=idata.posterior["w"].values)
+    return {"seconds": seconds, "divergences": int(idata.sample_stats["diverging"].sum())}
+
+
+def bambi(path):
+    """From a CSV file to a printed summary. Bambi's Laplace has a fixed scale, here the learned one."""
+    import arviz as az
+    import bambi as bmb
+    import pandas as pd
+
+    data = pd.read_csv(path)
+    X = data.drop(columns="y")
+    data[X.columns] = (X - X.mean()) / X.std(ddof=0)
+    priors = {"common": bmb.Prior("Laplace", mu=0, b=13)}
+    model = bmb.Model("y ~ " + " + ".join(X.columns), data, priors=priors)
+    print(az.summary(model.fit(chains=4, inference_method="nutpie", progressbar=False)))
+    return {}
+
+
+if __name__ == "__main__":
+    print(json.dumps({"pymc": pymc, "bambi": bambi}[sys.argv[1]](*sys.argv[2:])))

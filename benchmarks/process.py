@@ -1,0 +1,31 @@
+"""Measurements in a process of their own, so that each pays for its own compilation and memory."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pandas as pd
+
+# An interpreter with PyMC, Bambi and nutpie, which may need an environment of their own.
+PYMC_PYTHON = os.environ.get("PYMC_PYTHON", sys.executable)
+
+
+def measured(*arguments, python=sys.executable):
+    """The JSON that `python -m ...` prints last."""
+    printed = subprocess.check_output([python, "-m", *map(str, arguments)], text=True)
+    return json.loads(printed.splitlines()[-1])
+
+
+def has_pymc():
+    probe = "import importlib.util as u; exit(not (u.find_spec('bambi') and u.find_spec('nutpie')))"
+    return subprocess.run([PYMC_PYTHON, "-c", probe]).returncode == 0
+
+
+def show(rows):
+    table = pd.DataFrame(rows)
+    print(
+        table.to_string(index=False, float_format="{:.4g}".format, na_rep=""),
+        end="\n\n",
+        flush=True,
+    )
