@@ -12,6 +12,7 @@ from bayesreg.priors.nuclear_norm import NuclearNorm
 from bayesreg.priors.r2d2 import R2D2
 from bayesreg.priors.regularized_horseshoe import RegularizedHorseshoe
 from bayesreg.priors.spike_slab import SpikeSlab
+from bayesreg.priors.standalone import sample_coefficients
 from bayesreg.priors.total_variation import TotalVariation
 from bayesreg.priors.uniform import Uniform
 
@@ -32,4 +33,5 @@ __all__ = [
     "SpikeSlab",
     "TotalVariation",
     "Uniform",
+    "sample_coefficients",
 ]

@@ -1,7 +1,7 @@
 """The horseshoe prior of Carvalho, Polson and Scott (2010)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from bayesreg.arrays import Traced
 from bayesreg.hyper import Distribution, HalfT
@@ -11,13 +11,32 @@ from bayesreg.priors.block import Block
 from bayesreg.priors.mixture import Mixture
 
 
+class _Fields(NamedTuple):
+    df: float
+    scale: float
+    cap: float
+
+
+class CappedHalfCauchy(_Fields, HalfT):  # type: ignore[misc]
+    """A half-Cauchy that ends at `cap`."""
+
+    def distribution(self) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.TruncatedCauchy(0.0, self.scale, low=0.0, high=self.cap)
+
+    def __str__(self) -> str:
+        return f"half-Cauchy({self.scale:.4g}) below {self.cap:.4g}"
+
+
 @dataclass(frozen=True)
 class Horseshoe(ScaledPrior):
     """w ~ N(0, (scale local_scale)^2), with a half-Cauchy(1) local scale for each term.
 
     It shrinks small effects to nearly nothing and leaves large ones alone. Its density is
     unbounded at zero, so it has no mode. A learned scale is half-Cauchy, about the value that
-    keeps five groups, or half of them if that is fewer.
+    keeps five groups, or half of them if that is fewer. With a binary response its far tail is
+    cut off, which keeps the posterior proper.
     """
 
     target_accept = 0.99
@@ -27,7 +46,14 @@ class Horseshoe(ScaledPrior):
         resolved = super().resolve(block)
         if self.scale is not None:
             return resolved
-        return resolved.with_values(scale=sparsity.global_scale(None, block))
+        scale = sparsity.global_scale(None, block)
+        if block.can_separate:
+            # Once the classes are separated, the range of a flat intercept grows in step with the
+            # scale, so a scale with no mean would leave the posterior with infinite mass. At the
+            # cap the prior's linear predictor is typically 100 times as large as the noise.
+            cap = 100 * block.noise_sd * block.unit / max(block.size, 1)
+            scale = CappedHalfCauchy(*scale, cap)
+        return resolved.with_values(scale=scale)
 
     def given_scale(self, scale: Traced, block: Block) -> Distribution:
         return sparsity.normal(scale * sparsity.local_scales(block), block)

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.arrays import Floats
 from bayesreg.priors.mixture import Beta, Spike
+from bayesreg.sampling.gibbs.focus import within_focus
 from bayesreg.sampling.gibbs.kernels.block import empty_block
 from bayesreg.sampling.gibbs.kernels.law import FIXED, Law
+from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.state import SCALARS, State, System
-from bayesreg.sampling.gibbs.kernels.sweep import Schedule, Trace, advance
+from bayesreg.sampling.gibbs.kernels.sweep import Level, Schedule, Trace, advance
 from bayesreg.sampling.gibbs.problem import Problem
 
 
@@ -18,6 +21,7 @@ class Chain:
         self.problem, self.schedule = problem, schedule
         self.rng = np.random.default_rng(seed)
         self.state = _start(problem, self.rng)
+        self.focus: Problem | None = None
         self.thin = 1
         self.sweeps = 0
         # Whether draws hold the local scales, which warm-up has no use for.
@@ -42,39 +46,37 @@ class Chain:
 
     def _advance(self, count: int, recorded: int) -> Trace:
         """Working arrays live only for this call, so a waiting chain holds no copy of the data."""
-        problem, rows = self.problem, len(self.problem.data.weights)
+        problem, focus, rows = self.problem, self.focus, self.problem.data.columns.shape[1]
         trace = Trace(
             np.empty((count, len(problem.order))),
             np.empty(count, SCALARS),
             *np.empty((2, count, recorded), np.float32),
         )
-        advance(
-            self.rng,
-            problem.data,
-            problem.prior,
-            problem.neighbours,
-            _own_system(problem),
-            self.state,
-            empty_block(problem.terms, rows),
-            np.empty(rows),
-            self.schedule,
-            self.sweeps,
-            self.thin,
-            trace,
-        )
+        residual, spare = padded(2, rows)
+        full = inner = _level(problem, self.state, self.schedule, residual, problem.augmented)
+        if focus is not None:
+            own = State(np.empty(len(focus.order)), np.empty(focus.terms), self.state.scalars)
+            inner = _level(focus, own, within_focus(self.schedule), residual, True)
+        members = problem.order[:0] if focus is None else focus.order
+        block = empty_block(problem.terms, rows)
+        advance(self.rng, full, inner, members, block, spare, self.sweeps, self.thin, trace)
         self.sweeps += count * self.thin
         return trace
 
 
-def _own_system(problem: Problem) -> System:
-    system = problem.system._replace(residual=np.empty_like(problem.system.residual))
-    if not problem.augmented:
-        return system
-    return system._replace(
-        columns=np.empty_like(problem.data.columns),
-        loadings=np.empty_like(system.loadings),
-        squares=np.empty_like(system.squares),
-    )
+def _level(
+    problem: Problem, state: State, schedule: Schedule, residual: Floats, written: bool
+) -> Level:
+    """Data that the kernels only read are shared among the chains."""
+    data, system = problem.data, problem.system._replace(residual=residual)
+    if written:
+        columns = padded(*system.columns.shape)
+        columns[:] = system.columns
+        data = data._replace(offset=data.offset.copy())
+        system = System(
+            columns, system.loadings.copy(), system.squares.copy(), residual, system.dof
+        )
+    return Level(data, problem.prior, problem.neighbours, system, state, schedule)
 
 
 def _laws(problem: Problem) -> dict[str, Law]:

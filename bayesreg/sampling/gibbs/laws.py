@@ -34,6 +34,9 @@ def _bounded(low: Any, high: Any, power: float) -> Law:
 
 _FORMS: dict[str, Callable[[Any], Law]] = {
     "bayesreg.HalfT": lambda d: _law(kinds.HALF_T, d.scale, d.df),
+    "bayesreg.CappedHalfCauchy": lambda d: _law(kinds.HALF_T, d.scale)._replace(
+        upper=math.log(d.cap)
+    ),
     "bayesreg.Gamma": lambda d: _gamma_power(d.shape, d.rate, 1),
     "bayesreg.GammaPower": lambda d: _gamma_power(d.shape, d.rate, d.power),
     "numpyro.HalfNormal": lambda d: _gamma_power(0.5, 0.5 / float(d.scale) ** 2, 2),

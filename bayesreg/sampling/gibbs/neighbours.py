@@ -5,7 +5,7 @@ import numpy as np
 from bayesreg.arrays import Floats, Ints
 from bayesreg.threads import in_threads
 
-_MOST = 16
+_MOST = 10
 _LEAST_CORRELATION = 0.3
 _CHUNK = 256
 

@@ -9,6 +9,7 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors.mixture import Beta, Mixture, Spike
 from bayesreg.sampling.gibbs.kernels.law import FIXED
+from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.state import Hierarchy, Neighbours, Rows, System
 from bayesreg.sampling.gibbs.laws import law_of, local_law
 from bayesreg.sampling.gibbs.neighbours import correlated_pairs
@@ -21,7 +22,7 @@ class Problem:
     data: Rows
     prior: Hierarchy
     neighbours: Neighbours
-    system: System  # with the rows' own weights: final unless the family has latent precisions
+    system: System  # with latent precisions, only the sizes of its arrays count
     order: Ints  # the target's column for each of the kernels'
     term_order: Ints  # the kernels' term for each of the target's
     intercept_mean: float  # of a normal prior, which the kernels see centred at 0
@@ -49,24 +50,26 @@ def pose(target: Target, mixture: Mixture) -> Problem:
     order = np.concatenate([target.penalised[by_group], others])
     mean, sd = target.intercept_prior or (0.0, 1.0)
     data = _rows(target, order, float(mean))
-    system = _without_flat(data, terms + (target.intercept_prior is not None), target.n)
+    first = terms + (target.intercept_prior is not None)
+    system = _system(data, first, target.n)
     starts = np.concatenate([[0], np.cumsum(np.bincount(groups))]).astype(np.int64)
-    alone = starts[:-1][np.diff(starts) == 1] if mixture.sparse else starts[:0]
-    neighbours = Neighbours(correlated_pairs(system.columns, alone), starts)
+    alone = lone_terms(starts) if mixture.sparse else starts[:0]
+    neighbours = Neighbours(correlated_pairs(data.columns, alone), starts)
     prior = _hierarchy(target, mixture, by_group, sd)
-    if data.augmentation != Augmentation.NONE:
-        system = system._replace(columns=np.empty((0, 0)))
-    else:
-        data = data._replace(columns=system.columns)
     return Problem(
         mixture, data, prior, neighbours, system, order, np.argsort(by_group), float(mean)
     )
 
 
+def lone_terms(starts: Ints) -> Ints:
+    """The terms that are a group by themselves."""
+    return starts[:-1][np.diff(starts) == 1]
+
+
 def _rows(target: Target, order: Ints, intercept_mean: float) -> Rows:
     count, augmentation = len(target.y), target.family.augmentation()
-    columns = np.empty((len(order) + 1, count))
-    columns[np.argsort(order)], columns[-1] = target.X.T, target.y
+    columns = padded(len(order) + 1, count)
+    columns[np.argsort(order), :count], columns[-1, :count] = target.X.T, target.y
     weights = np.ones(count) if target.weights is None else np.array(target.weights, dtype=float)
     offset = intercept_mean * np.array(target.X[:, 0], dtype=float)
     if target.offset is not None:
@@ -75,16 +78,19 @@ def _rows(target: Target, order: Ints, intercept_mean: float) -> Rows:
     return Rows(int(augmentation), columns, weights, offset, df)
 
 
-def _without_flat(data: Rows, first: int, n: float) -> System:
-    """Project out the columns from `first` on, in place if the original is not needed again."""
-    columns = data.columns if data.augmentation == Augmentation.NONE else data.columns.copy()
-    columns[-1] -= data.offset
-    columns *= np.sqrt(data.weights)
-    basis = np.linalg.qr(columns[first:-1].T)[0]
-    loadings = np.ascontiguousarray((columns @ basis).T)
-    columns -= loadings.T @ basis.T
-    squares = np.einsum("ij,ij->i", columns[:first], columns[:first])
-    return System(columns, loadings, squares, columns[-1].copy(), float(n - len(loadings)))
+def _system(data: Rows, first: int, n: float) -> System:
+    """Without latent precisions, the flat columns, from `first` on, are projected out in place."""
+    columns, count = data.columns, len(data.weights)
+    flat = len(columns) - 1 - first
+    loadings, squares = np.zeros((flat, len(columns))), np.zeros(first)
+    if data.augmentation == Augmentation.NONE:
+        columns[-1, :count] -= data.offset
+        columns[:, :count] *= np.sqrt(data.weights)
+        basis = np.linalg.qr(columns[first:-1].T)[0]
+        loadings[:] = (columns @ basis).T
+        columns -= loadings.T @ basis.T
+        squares[:] = np.einsum("ij,ij->i", columns[:first], columns[:first])
+    return System(columns, loadings, squares, np.zeros(columns.shape[1]), float(n - flat))
 
 
 def _hierarchy(target: Target, mixture: Mixture, by_group: Ints, intercept_sd: float) -> Hierarchy:

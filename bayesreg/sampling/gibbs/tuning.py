@@ -8,16 +8,17 @@ import math
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.sampling.gibbs.focus import focus_size
 from bayesreg.sampling.gibbs.kernels.law import FIXED, SPIKE
-from bayesreg.sampling.gibbs.kernels.sweep import Schedule
+from bayesreg.sampling.gibbs.kernels.sweep import FOCUS_SWEEPS, Schedule
 from bayesreg.sampling.gibbs.problem import Problem
 
 # Costs are rough counts of nanoseconds on one core.
-_DRAW_BUDGET = 45e6
+_DRAW_BUDGET = 70e6
 _STRIDE_BUDGET = 150e6
 _MOST_SWEEPS = 500
 # An autocorrelation time, in draws, that keeps R-hat under 1.01 over thousands of terms.
-_AIM = 2.0
+_AIM = 2.6
 _BATCH = 10
 
 
@@ -32,7 +33,7 @@ def schedule(problem: Problem) -> Schedule:
         interweave=partial and prior.scale.kind != FIXED,
         sigma=partial,
         active=partial,
-        whole=math.ceil(8 * _whole_cost(problem) / _scan_cost(problem)) if partial else 1,
+        whole=1 + math.ceil(8 * _whole_cost(problem) / _scan_cost(problem)) if partial else 1,
     )
 
 
@@ -91,4 +92,7 @@ def _whole_cost(problem: Problem) -> float:
 
 
 def _sweep_cost(problem: Problem) -> float:
-    return _scan_cost(problem) * 1.5 + (0 if problem.mixture.sparse else _whole_cost(problem))
+    if not problem.mixture.sparse:
+        return _scan_cost(problem) + _whole_cost(problem)
+    inner = FOCUS_SWEEPS * focus_size(problem) / max(problem.terms, 1)
+    return 2 * _scan_cost(problem) * (1 + inner)

@@ -55,7 +55,7 @@ def empty_block(terms: int, rows: int) -> Block:
 
 @kernel
 def gather(block: Block, system: System, w: Floats, count: int) -> None:
-    """Compute all that does not depend on the ratio, for the first `count` members."""
+    """Evaluate the first `count` members at ratio 1, keeping all that other ratios can reuse."""
     columns, residual, summary = system.columns, system.residual, block.summary
     rows = len(residual)
     size, vectors = min(count, rows), max(count, rows) if count else 0
@@ -71,13 +71,14 @@ def gather(block: Block, system: System, w: Floats, count: int) -> None:
         assign(block.target, 1.0, residual, rows)
         for j in block.members[:count]:
             add(block.target, w[j], columns[j], rows)
-        return
-    for i in range(count):
-        j = block.members[i]
-        block.target[i] = block.sd[i] * dot(columns[j], residual, rows)
-        block.whitened[i] = w[j] / block.sd[i]
-    summary.rss = dot(residual, residual, rows)
-    summary.penalty = dot(block.whitened, block.whitened, count)
+    else:
+        for i in range(count):
+            j = block.members[i]
+            block.target[i] = block.sd[i] * dot(columns[j], residual, rows)
+            block.whitened[i] = w[j] / block.sd[i]
+        summary.rss = dot(residual, residual, rows)
+        summary.penalty = dot(block.whitened, block.whitened, count)
+    evaluate(block, columns, 1.0)
 
 
 @kernel

@@ -7,8 +7,10 @@ from numpy.random import Generator
 
 from bayesreg.sampling.gibbs.kernels import block as blocks
 from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, kernel, slice_sampler
+from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, kernel, slice_sampler, uniform
 from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
+from bayesreg.sampling.gibbs.kernels.linear import add
+from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, update_informed
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
@@ -22,22 +24,61 @@ _ACTIVE = 0.5
 
 
 @kernel
-def draw_jointly(
-    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block, whole: bool
-) -> None:
-    """Draw the active coefficients, or if `whole` all of them, after new global scales."""
-    scalars, count = state.scalars, 0
-    shared = shared_variance(prior.relative, scalars)
+def enlist(
+    prior: Hierarchy, system: System, state: State, block: Block, least: float, but: tuple[int, int]
+) -> int:
+    """Put in the block the terms whose variance is at least this share, `but` for a range."""
+    shared, noise = shared_variance(prior.relative, state.scalars), 1 / state.scalars.sigma**2
+    count = 0
     for j in range(len(state.local)):
-        share = variance(shared, prior.multipliers[j], state.local[j]) / scalars.sigma**2
-        if share > 0 and (whole or share * system.squares[j] > _ACTIVE):
+        share = variance(shared, prior.multipliers[j], state.local[j]) * noise
+        if share > 0 and share * system.squares[j] >= least and not but[0] <= j < but[1]:
             block.members[count], block.sd[count] = j, math.sqrt(share)
             count += 1
-    blocks.gather(block, system, state.w, count)
-    blocks.evaluate(block, system.columns, 1.0)
-    if whole:
-        _move_scales(rng, prior, system, state, block)
-    blocks.draw(rng, block, system, state.w, scalars.sigma)
+    return count
+
+
+@kernel
+def draw_whole(
+    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
+) -> None:
+    """The global scales with all of w integrated out, and then w."""
+    blocks.gather(block, system, state.w, enlist(prior, system, state, block, 0.0, (0, 0)))
+    _move_scales(rng, prior, system, state, block)
+    blocks.draw(rng, block, system, state.w, state.scalars.sigma)
+
+
+@kernel
+def draw_active(
+    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
+) -> None:
+    """One term's local scale with the active coefficients integrated out, and then those.
+
+    This finds a term whose effect shows only once the others adjust to it. It goes last in the
+    block, so that the factor's last row holds its score and precision given the rest.
+    """
+    w, sigma, rows = state.w, state.scalars.sigma, len(system.residual)
+    j = int(uniform(rng) * len(state.local))
+    count = enlist(prior, system, state, block, _ACTIVE, (j, j + 1))
+    if count >= rows or system.squares[j] == 0:
+        blocks.gather(block, system, w, count)
+        blocks.draw(rng, block, system, w, sigma)
+        return
+    add(system.residual, w[j], system.columns[j], rows)
+    sd = 1 / math.sqrt(system.squares[j])
+    w[j], block.members[count], block.sd[count] = 0.0, j, sd
+    blocks.gather(block, system, w, count + 1)
+    last = block.factor[count]
+    score = block.solved[count] * last[count] / sd / sigma**2
+    precision = max(last[count] ** 2 - 1, 1e-16) / (sd * sigma) ** 2
+    shared, multiplier = shared_variance(prior.relative, state.scalars), prior.multipliers[j]
+    given = (prior.local, prior.table, shared, multiplier, score, precision, state.local[j])
+    state.local[j] = update_informed(rng, given)
+    w[j] = draw_coefficient(rng, variance(shared, multiplier, state.local[j]), score, precision)
+    add(system.residual, -w[j], system.columns[j], rows)
+    add(block.solved, -w[j] / sd, last, count)
+    block.summary.count = count
+    blocks.draw(rng, block, system, w, sigma)
 
 
 @kernel

@@ -12,7 +12,7 @@ from bayesreg.arrays import Floats
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, gamma, kernel, normal, slice_sampler
 from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
-from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
+from bayesreg.sampling.gibbs.kernels.linear import add, add_fit, assign, dot, multiply
 from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
@@ -34,14 +34,12 @@ def augment(
     y, response, residual = data.columns[-1], system.columns[-1], system.residual
     rows, scalars, fit = len(y), state.scalars, system.residual
     assign(fit, 0.0, y, rows)
-    for j in range(len(state.w)):
-        if state.w[j]:
-            add(fit, state.w[j], data.columns[j], rows)
+    add_fit(fit, 1.0, data.columns, state.w, len(state.w))
     if data.augmentation != GAMMA:
         _stretch(rng, data, prior, state, len(system.squares), fit)
     elif data.df.kind != FIXED:
         scalars.df *= math.exp(_df(rng, WINDOW, (data, scalars, fit)))
-    for i in range(rows):
+    for i in range(len(data.weights)):
         weight, eta = data.weights[i], data.offset[i] + fit[i]
         if data.augmentation == GAMMA:
             rate = (scalars.df + ((y[i] - eta) / scalars.sigma) ** 2) / 2
@@ -60,24 +58,25 @@ def augment(
 def _reweight(original: Floats, roots: Floats, system: System) -> None:
     """Modified Gram-Schmidt against the flat columns, which become their own orthonormal basis."""
     columns, loadings, rows = system.columns, system.loadings, len(roots)
-    first, flat = len(system.squares), len(loadings)
-    for position in range(len(columns)):
-        j = (first + position) % len(columns) if position < flat else position - flat
-        j = j if position < len(columns) - 1 else position
-        column = columns[j]
-        if j < len(columns) - 1:
-            for i in range(rows):
-                column[i] = roots[i] * original[j, i]
-        for a in range(min(position, flat)):
-            loadings[a, j] = dot(columns[first + a], column, rows)
-            add(column, -loadings[a, j], columns[first + a], rows)
-        if position < flat:
-            loadings[position, j] = math.sqrt(dot(column, column, rows))
-            assign(column, 1 / loadings[position, j], column, rows)
-        elif j < first:
-            system.squares[j] = dot(column, column, rows)
-    for basis in range(first, first + flat):
-        add(system.residual, -dot(columns[basis], system.residual, rows), columns[basis], rows)
+    first, last = len(system.squares), len(columns) - 1
+    for j in range(first, last):
+        multiply(columns[j], roots, original[j], rows)
+        _project(columns, loadings, first, j, j)
+        loadings[j - first, j] = math.sqrt(dot(columns[j], columns[j], rows))
+        assign(columns[j], 1 / loadings[j - first, j], columns[j], rows)
+        add(system.residual, -dot(columns[j], system.residual, rows), columns[j], rows)
+    for j in range(first):
+        multiply(columns[j], roots, original[j], rows)
+        _project(columns, loadings, first, last, j)
+        system.squares[j] = dot(columns[j], columns[j], rows)
+    _project(columns, loadings, first, last, last)
+
+
+@kernel
+def _project(columns: Floats, loadings: Floats, first: int, stop: int, j: int) -> None:
+    for basis in range(first, stop):
+        loadings[basis - first, j] = dot(columns[basis], columns[j], columns.shape[1])
+        add(columns[j], -loadings[basis - first, j], columns[basis], columns.shape[1])
 
 
 @kernel
@@ -95,7 +94,7 @@ def _df(step: float, given: Any) -> float:
     data, scalars, fit = given
     df, total = scalars.df * math.exp(step), log_density_at(data.df, scalars.df, step)
     constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2
-    for i in range(len(fit)):
+    for i in range(len(data.weights)):
         error = (data.columns[-1, i] - data.offset[i] - fit[i]) / scalars.sigma
         total += data.weights[i] * (constant - (df + 1) / 2 * math.log1p(error**2 / df))
     return total
@@ -120,7 +119,7 @@ def _stretch(
                 dimensions += 1
                 penalty += w[j] ** 2 / variance(shared, prior.multipliers[j], state.local[j])
     given = (data, prior.scale, prior.slab, scalars, fit, dimensions, penalty)
-    factor = math.exp(_size(rng, min(WINDOW, 30 / math.sqrt(len(fit))), given))
+    factor = math.exp(_size(rng, min(WINDOW, 20 / math.sqrt(len(fit))), given))
     assign(w, factor, w, len(w))
     assign(fit, factor, fit, len(fit))
     if prior.scale.kind != FIXED:
@@ -135,7 +134,7 @@ def _size(step: float, given: Any) -> float:
     total = dimensions * step - factor**2 * penalty / 2
     total += log_density_at(scale_law, scalars.scale, step)
     total += log_density_at(slab_law, scalars.slab_scale, step)
-    for i in range(len(fit)):
+    for i in range(len(data.weights)):
         eta = data.offset[i] + factor * fit[i]
         loss = max(eta, 0.0) - data.columns[-1, i] * eta + math.log(1 + math.exp(-abs(eta)))
         total -= data.weights[i] * loss

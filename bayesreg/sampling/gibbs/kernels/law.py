@@ -44,7 +44,7 @@ def log_density(law: Law, log_x: float) -> float:
         return -math.inf
     u = log_x - law.centre
     if law.kind == HALF_T:
-        return u - (law.shape + 1) / 2 * math.log1p(math.exp(2 * u) / law.shape)
+        return u - (law.shape + 1) / 2 * math.log(1 + math.exp(2 * u) / law.shape)
     if law.kind == GAMMA_POWER:
         return law.shape * (law.power * u - math.exp(law.power * u))
     if law.kind == LOG_NORMAL:

@@ -28,6 +28,14 @@ _UPPER, _PLAIN = (np.frombuffer(letter, np.uint8) for letter in (b"U", b"N"))
 _ONE = np.ones(1)
 
 
+def padded(count: int, rows: int) -> Floats:
+    """Zeros for `count` columns, each filling whole vector registers from a cache line's start."""
+    width = -(-rows // 16) * 16
+    room = np.zeros(count * width + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + count * width].reshape(count, width)
+
+
 @vectorised
 def dot(a: Floats, b: Floats, size: int) -> float:
     total = 0.0
@@ -46,6 +54,20 @@ def add(target: Floats, times: float, source: Floats, size: int) -> None:
 def assign(target: Floats, times: float, source: Floats, size: int) -> None:
     for i in range(size):
         target[i] = times * source[i]
+
+
+@vectorised
+def multiply(target: Floats, a: Floats, b: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] = a[i] * b[i]
+
+
+@kernel
+def add_fit(target: Floats, times: float, columns: Floats, w: Floats, count: int) -> None:
+    """target += times X w, over the first `count` columns."""
+    for j in range(count):
+        if w[j]:
+            add(target, times * w[j], columns[j], len(target))
 
 
 @kernel

@@ -25,11 +25,8 @@ from bayesreg.sampling.gibbs.kernels.state import (
     variance,
 )
 
-
-@kernel
-def log_evidence(v: float, score: float, precision: float) -> float:
-    """The log Bayes factor of w ~ N(0, v) against w = 0."""
-    return (score**2 * v / (1 + v * precision) - math.log1p(v * precision)) / 2
+# Of the jump's logistics. Their tails are heavier than those of a horseshoe's large scale.
+_SPREAD = 0.7
 
 
 @kernel
@@ -51,14 +48,13 @@ def update_locals(rng: Generator, prior: Hierarchy, system: System, state: State
         typical = shared.noise * multiplier * (shared.scale * centre) ** 2 * precision
         if score**2 > 5 * precision or typical > 0.5:
             given = (law, prior.table, shared, multiplier, score, precision, local[j])
-            local[j] = _update_informed(rng, given, typical)
+            local[j] = update_informed(rng, given)
         else:
             proposal = centre * draw_local(rng, law, prior.table)
-            old, new = (
-                variance(shared, multiplier, local[j]),
-                variance(shared, multiplier, proposal),
-            )
-            if _accepts(rng, old, new, score, precision):
+            old = variance(shared, multiplier, local[j])
+            new = variance(shared, multiplier, proposal)
+            before, after = 1 + old * precision, 1 + new * precision
+            if accepts(rng, score**2 * (new - old) / (before * after), before, after):
                 local[j] = proposal
         drawn = draw_coefficient(rng, variance(shared, multiplier, local[j]), score, precision)
         add(residual, w[j] - drawn, column, rows)
@@ -66,23 +62,22 @@ def update_locals(rng: Generator, prior: Hierarchy, system: System, state: State
 
 
 @kernel
-def _accepts(rng: Generator, old: float, new: float, score: float, precision: float) -> bool:
-    """Metropolis on the evidence, squared. exp(x) >= 1 + x settles most cases without exp."""
-    before, after = 1 + old * precision, 1 + new * precision
-    exponent = score**2 * (new - old) / (before * after)
+def accepts(rng: Generator, gain: float, before: float, after: float) -> bool:
+    """Metropolis on a ratio of evidences, sqrt(exp(gain) before / after), mostly without exp."""
     level = uniform(rng) ** 2 * after
-    return level < before * (1 + exponent) or level < before * math.exp(exponent)
+    return level < before * (1 + gain) or level < before * math.exp(gain)
 
 
 @kernel
-def _update_informed(rng: Generator, given: Any, typical: float) -> float:
+def update_informed(rng: Generator, given: Any) -> float:
     """Jump between the prior's bulk and the scale that the data suggest, then refine by a slice.
 
     The jump is an independence proposal: an even mixture of two logistics in the logarithm.
     """
     law, table, shared, multiplier, score, precision, local = given
     bulk = law.centre - math.log(local)
-    suggested = bulk + math.log(max(score**2 / precision, 1.0) / typical) / 2
+    at_present = shared.noise * multiplier * (shared.scale * local) ** 2 * precision
+    suggested = math.log(max(score**2 / precision, 1.0) / at_present) / 2
     share = uniform(rng)
     step = (bulk if uniform(rng) < 0.5 else suggested) + _SPREAD * math.log(share / (1 - share))
     forth = _logistic(step - bulk) + _logistic(step - suggested)
@@ -95,9 +90,6 @@ def _update_informed(rng: Generator, given: Any, typical: float) -> float:
     )
 
 
-_SPREAD = 0.7
-
-
 @kernel
 def _logistic(x: float) -> float:
     tail = math.exp(-abs(x) / _SPREAD)
@@ -108,7 +100,8 @@ def _logistic(x: float) -> float:
 def _log_local(step: float, given: Any) -> float:
     law, table, shared, multiplier, score, precision, local = given
     v = variance(shared, multiplier, local * math.exp(step))
-    return local_log_density(law, table, math.log(local) + step) + log_evidence(v, score, precision)
+    log_prior = local_log_density(law, table, math.log(local) + step)
+    return log_prior + (score**2 * v / (1 + v * precision) - math.log(1 + v * precision)) / 2
 
 
 @slice_sampler

@@ -1,7 +1,7 @@
 """What the kernels read and write.
 
 Columns are stored as rows, in the order: the penalised terms, the intercept if its prior is
-normal, the columns with a flat prior, and last the response.
+normal, the columns with a flat prior, and last the response. Each ends in some zeros.
 """
 
 from typing import Any, NamedTuple

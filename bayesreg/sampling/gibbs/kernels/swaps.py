@@ -10,9 +10,9 @@ import math
 from numpy.random import Generator
 
 from bayesreg.arrays import Ints
-from bayesreg.sampling.gibbs.kernels.compiled import exponential, kernel
+from bayesreg.sampling.gibbs.kernels.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.linear import add, dot
-from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, log_evidence
+from bayesreg.sampling.gibbs.kernels.local import accepts, draw_coefficient
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
@@ -34,7 +34,7 @@ def swap_neighbours(
     shared = shared_variance(prior.relative, state.scalars)
     rows, noise, terms = len(residual), 1 / state.scalars.sigma**2, len(local)
     typical = dot(prior.multipliers, system.squares, terms) / terms * noise * shared.noise
-    matters = min(1 / (shared.scale * math.sqrt(typical)), math.inf)
+    matters = 1 / (shared.scale * math.sqrt(typical))
     for index in range(len(pairs)):
         j, k = pairs[index, 0], pairs[index, 1]
         larger = max(local[j], local[k])
@@ -47,8 +47,10 @@ def swap_neighbours(
         pair = (score_j, score_k, first, second, cross)
         of_j, of_k = prior.multipliers[j], prior.multipliers[k]
         v_j, v_k = variance(shared, of_j, local[k]), variance(shared, of_k, local[j])
-        now = _log_pair(variance(shared, of_j, local[j]), variance(shared, of_k, local[k]), pair)
-        if _log_pair(v_j, v_k, pair) - now < -exponential(rng):
+        old_j, old_k = variance(shared, of_j, local[j]), variance(shared, of_k, local[k])
+        old_fit, before = _evidence(old_j, old_k, pair)
+        new_fit, after = _evidence(v_j, v_k, pair)
+        if not accepts(rng, new_fit - old_fit, before, after):
             continue
         local[j], local[k] = local[k], local[j]
         w_k = draw_coefficient(rng, v_k, *_without_first(v_j, pair))
@@ -67,5 +69,8 @@ def _without_first(v: float, pair: Pair) -> tuple[float, float]:
 
 
 @kernel
-def _log_pair(v_j: float, v_k: float, pair: Pair) -> float:
-    return log_evidence(v_j, pair[0], pair[2]) + log_evidence(v_k, *_without_first(v_j, pair))
+def _evidence(v_j: float, v_k: float, pair: Pair) -> tuple[float, float]:
+    """The pair's Bayes factor against zeros is sqrt(exp(fit) / determinant)."""
+    score, precision = _without_first(v_j, pair)
+    first, second = 1 + v_j * pair[2], 1 + v_k * precision
+    return pair[0] ** 2 * v_j / first + score**2 * v_k / second, first * second

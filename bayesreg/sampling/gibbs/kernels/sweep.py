@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numba
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.joint import draw_jointly
+from bayesreg.sampling.gibbs.kernels.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.joint import draw_active, draw_whole
 from bayesreg.sampling.gibbs.kernels.latent import NONE, augment, draw_flat
-from bayesreg.sampling.gibbs.kernels.linear import add, assign
+from bayesreg.sampling.gibbs.kernels.linear import add_fit, assign
 from bayesreg.sampling.gibbs.kernels.local import update_intercept, update_locals
 from bayesreg.sampling.gibbs.kernels.scales import interweave, update_sigma
 from bayesreg.sampling.gibbs.kernels.spike import update_spikes
@@ -28,6 +29,8 @@ from bayesreg.sampling.gibbs.kernels.state import (
 )
 from bayesreg.sampling.gibbs.kernels.swaps import swap_neighbours
 
+FOCUS_SWEEPS = 8
+
 
 class Schedule(NamedTuple):
     """Which moves a sweep makes. Every `whole`-th one draws all of w at once, unless that is 0."""
@@ -41,6 +44,17 @@ class Schedule(NamedTuple):
     whole: int
 
 
+class Level(NamedTuple):
+    """A regression and a chain's place in it: the whole problem, or its focus."""
+
+    data: Rows
+    prior: Hierarchy
+    neighbours: Neighbours
+    system: System
+    state: State
+    schedule: Schedule
+
+
 class Trace(NamedTuple):
     """Room for the kept draws, a row for each."""
 
@@ -50,55 +64,99 @@ class Trace(NamedTuple):
     prior_sd: Floats
 
 
+@kernel
+def _sweep(rng: Generator, level: Level, block: Block, spare: Floats, index: int) -> None:
+    data, prior, neighbours, system, state, schedule = level
+    if data.augmentation != NONE:
+        augment(rng, data, prior, system, state, spare)
+    if schedule.whole > 0 and index % schedule.whole == 0:
+        draw_whole(rng, prior, system, state, block)
+    elif schedule.active:
+        draw_active(rng, prior, system, state, block)
+    update_intercept(rng, prior, system, state)
+    if schedule.locals:
+        update_locals(rng, prior, system, state)
+    if schedule.spikes:
+        update_spikes(rng, prior, neighbours.starts, system, state, block)
+    if schedule.swaps:
+        swap_neighbours(rng, prior, neighbours.pairs, system, state)
+    if schedule.interweave:
+        interweave(rng, prior, system, state, block, spare)
+    if schedule.sigma:
+        update_sigma(rng, prior, system, state)
+    draw_flat(rng, system, state)
+
+
+@kernel
+def _enter(full: Level, focus: Level, members: Ints) -> None:
+    """Pose the regression on the focus, with the other terms' fit as a known part of the mean."""
+    w, own = full.state.w, focus.state
+    for i, j in enumerate(members):
+        own.w[i] = w[j]
+    for i in range(len(own.local)):
+        own.local[i] = full.state.local[members[i]]
+    if full.data.augmentation == NONE:
+        response = focus.system.columns[-1]
+        assign(response, 1.0, full.system.residual, len(response))
+        add_fit(response, 1.0, focus.system.columns, own.w, len(focus.system.squares))
+        return
+    offset = focus.data.offset
+    assign(offset, 1.0, full.data.offset, len(offset))
+    add_fit(offset, 1.0, full.data.columns, w, len(w))
+    add_fit(offset, -1.0, focus.data.columns, own.w, len(own.w))
+
+
+@kernel
+def _leave(state: State, own: State, members: Ints) -> None:
+    for i, j in enumerate(members):
+        state.w[j] = own.w[i]
+    for i in range(len(own.local)):
+        state.local[members[i]] = own.local[i]
+
+
+@kernel
+def _record(prior: Hierarchy, state: State, trace: Trace, row: int) -> None:
+    assign(trace.w[row], 1.0, state.w, len(state.w))
+    trace.scalars[row] = state.scalars
+    shared = shared_variance(prior.relative, state.scalars)
+    for j in range(trace.local.shape[1]):
+        trace.local[row, j] = state.local[j]
+        trace.prior_sd[row, j] = math.sqrt(variance(shared, prior.multipliers[j], state.local[j]))
+
+
 def _compile(sources: int) -> Callable[..., int]:
     """Numba's cache overlooks changes in other files, but it does key on a closure's contents."""
 
     @numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
     def advance(
         rng: Generator,
-        data: Rows,
-        prior: Hierarchy,
-        neighbours: Neighbours,
-        system: System,
-        state: State,
+        full: Level,
+        focus: Level,
+        members: Ints,
         block: Block,
         spare: Floats,
-        schedule: Schedule,
         done: int,
         thin: int,
         trace: Trace,
     ) -> int:
-        """Fill the trace with every `thin`-th sweep, after `done` earlier ones."""
-        w, rows = state.w, len(system.residual)
-        for kept in range(len(trace.w)):
-            if data.augmentation == NONE:
-                assign(system.residual, 1.0, system.columns[-1], rows)
-                for j in range(len(system.squares)):
-                    add(system.residual, -w[j], system.columns[j], rows)
-            for sweep in range(done + kept * thin, done + (kept + 1) * thin):
-                if data.augmentation != NONE:
-                    augment(rng, data, prior, system, state, spare)
-                whole = schedule.whole > 0 and sweep % schedule.whole == 0
-                if whole or schedule.active:
-                    draw_jointly(rng, prior, system, state, block, whole)
-                update_intercept(rng, prior, system, state)
-                if schedule.locals:
-                    update_locals(rng, prior, system, state)
-                if schedule.spikes:
-                    update_spikes(rng, prior, neighbours.starts, system, state, block)
-                if schedule.swaps:
-                    swap_neighbours(rng, prior, neighbours.pairs, system, state)
-                if schedule.interweave:
-                    interweave(rng, prior, system, state, block, spare)
-                if schedule.sigma:
-                    update_sigma(rng, prior, system, state)
-                draw_flat(rng, system, state)
-            assign(trace.w[kept], 1.0, w, len(w))
-            trace.scalars[kept] = state.scalars
-            shared = shared_variance(prior.relative, state.scalars)
-            for j in range(trace.local.shape[1]):
-                v = variance(shared, prior.multipliers[j], state.local[j])
-                trace.local[kept, j], trace.prior_sd[kept, j] = state.local[j], math.sqrt(v)
+        """Fill the trace with every `thin`-th sweep, after `done` earlier ones.
+
+        If the focus has any `members`, its own sweeps come before each full one. The two levels
+        share their residual and their scalars.
+        """
+        system, inner = full.system, FOCUS_SWEEPS if len(members) else 0
+        for row in range(len(trace.w)):
+            if full.data.augmentation == NONE:
+                assign(system.residual, 1.0, system.columns[-1], len(system.residual))
+                add_fit(system.residual, -1.0, system.columns, full.state.w, len(system.squares))
+            for index in range(done + row * thin, done + (row + 1) * thin):
+                if inner:
+                    _enter(full, focus, members)
+                    for _ in range(inner):
+                        _sweep(rng, focus, block, spare, index)
+                    _leave(full.state, focus.state, members)
+                _sweep(rng, full, block, spare, index)
+            _record(full.prior, full.state, trace, row)
         return sources
 
     return advance
