@@ -95,10 +95,15 @@ def _learned(problem: Problem) -> list[str]:
 
 
 def _start(problem: Problem, rng: np.random.Generator) -> State:
-    """Each scale is within a factor of e^2 of its prior's centre, and a spike is a prior draw."""
+    """Each scale is within a factor of e^2 of its prior's centre, and a spike is a prior draw.
+
+    With more rows than terms, the global scale may start much higher. Terms that matter only
+    together are found at once from there, and slowly from below.
+    """
     scalars = np.ones(1, SCALARS)[0]
     for name, law in _laws(problem).items():
-        value = law.centre if law.kind == FIXED else _dispersed(law, rng, 1)[0]
+        above = 6.0 if name == "scale" and problem.terms < problem.system.dof else 2.0
+        value = law.centre if law.kind == FIXED else _dispersed(law, rng, above, None)
         scalars[name] = math.exp(value)
     law, spike = problem.prior.local, problem.mixture.local
     if isinstance(spike, Spike):
@@ -109,9 +114,9 @@ def _start(problem: Problem, rng: np.random.Generator) -> State:
     elif law.kind == FIXED:
         local = np.ones(problem.terms)
     else:
-        local = np.exp(_dispersed(law, rng, problem.terms))
+        local = np.exp(_dispersed(law, rng, 2.0, problem.terms))
     return State(np.zeros(len(problem.order)), local, scalars)
 
 
-def _dispersed(law: Law, rng: np.random.Generator, size: int) -> Any:
-    return rng.uniform(max(law.centre - 2, law.lower), min(law.centre + 2, law.upper), size)
+def _dispersed(law: Law, rng: np.random.Generator, above: float, size: int | None) -> Any:
+    return rng.uniform(max(law.centre - 2, law.lower), min(law.centre + above, law.upper), size)

@@ -14,7 +14,7 @@ _DRAWS = 4000
 # Honest draws are further than this from their distribution function with probability 1e-12.
 _LARGEST_GAP = 0.06
 # The table ends where the density has fallen by exp(-_DEPTH).
-_DEPTH = 1e6
+_DEPTH = 1e4
 
 
 def tabulate(local: LocalScale) -> tuple[Law, Table]:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.sampling.gibbs.kernels import linear
-from bayesreg.sampling.gibbs.kernels.compiled import kernel, normal
+from bayesreg.sampling.gibbs.kernels.compiled import inlined, kernel, normal
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
 from bayesreg.sampling.gibbs.kernels.state import System
 
@@ -168,7 +168,7 @@ def draw(rng: Generator, block: Block, system: System, w: Floats, sigma: float) 
         add(system.residual, -change, system.columns[j], rows)
 
 
-@kernel
+@inlined
 def _draw_wide(rng: Generator, block: Block, system: System, w: Floats, sigma: float) -> None:
     """Draw coefficients and errors from their prior, then move both to fit the data exactly."""
     count, ratio, rows = block.summary.count, block.summary.ratio, len(system.residual)

@@ -16,7 +16,9 @@ _INNER = {
     "no_cfunc_wrapper": True,
 }
 kernel = numba.njit(**_INNER)
-vectorised = numba.njit(forceinline=True, fastmath={"reassoc", "contract", "nsz"}, **_INNER)
+vectorised = numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_INNER)
+# For a large function with one caller. Numba optimises a callee again at every level above it.
+inlined = numba.njit(inline="always", **_INNER)
 
 # A window of this width in the logarithm of a scale spans a factor of about 50.
 WINDOW = 4.0

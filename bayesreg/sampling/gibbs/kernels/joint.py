@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bayesreg.sampling.gibbs.kernels import block as blocks
 from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, kernel, slice_sampler, uniform
+from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, inlined, kernel, slice_sampler, uniform
 from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import add
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, update_informed
@@ -43,7 +43,8 @@ def draw_whole(
     rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
 ) -> None:
     """The global scales with all of w integrated out, and then w."""
-    blocks.gather(block, system, state.w, enlist(prior, system, state, block, 0.0, (0, 0)))
+    end = len(state.local)
+    blocks.gather(block, system, state.w, enlist(prior, system, state, block, 0.0, (end, end)))
     _move_scales(rng, prior, system, state, block)
     blocks.draw(rng, block, system, state.w, state.scalars.sigma)
 
@@ -81,7 +82,7 @@ def draw_active(
     blocks.draw(rng, block, system, w, sigma)
 
 
-@kernel
+@inlined
 def _move_scales(
     rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
 ) -> None:

@@ -10,7 +10,14 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, gamma, kernel, normal, slice_sampler
+from bayesreg.sampling.gibbs.kernels.compiled import (
+    WINDOW,
+    gamma,
+    inlined,
+    kernel,
+    normal,
+    slice_sampler,
+)
 from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import add, add_fit, assign, dot, multiply
 from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
@@ -100,7 +107,7 @@ def _df(step: float, given: Any) -> float:
     return total
 
 
-@kernel
+@inlined
 def _stretch(
     rng: Generator, data: Rows, prior: Hierarchy, state: State, first_flat: int, fit: Floats
 ) -> None:

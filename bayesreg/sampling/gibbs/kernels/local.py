@@ -54,7 +54,7 @@ def update_locals(rng: Generator, prior: Hierarchy, system: System, state: State
             old = variance(shared, multiplier, local[j])
             new = variance(shared, multiplier, proposal)
             before, after = 1 + old * precision, 1 + new * precision
-            if accepts(rng, score**2 * (new - old) / (before * after), before, after):
+            if exceeds(uniform(rng), score**2 * (new - old) / (before * after), before, after):
                 local[j] = proposal
         drawn = draw_coefficient(rng, variance(shared, multiplier, local[j]), score, precision)
         add(residual, w[j] - drawn, column, rows)
@@ -62,10 +62,10 @@ def update_locals(rng: Generator, prior: Hierarchy, system: System, state: State
 
 
 @kernel
-def accepts(rng: Generator, gain: float, before: float, after: float) -> bool:
-    """Metropolis on a ratio of evidences, sqrt(exp(gain) before / after), mostly without exp."""
-    level = uniform(rng) ** 2 * after
-    return level < before * (1 + gain) or level < before * math.exp(gain)
+def exceeds(level: float, gain: float, before: float, after: float) -> bool:
+    """Whether a ratio of evidences, sqrt(exp(gain) before / after), is above the level."""
+    bound = level**2 * after
+    return bound < before * (1 + gain) or bound < before * math.exp(gain)
 
 
 @kernel

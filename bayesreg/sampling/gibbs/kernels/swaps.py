@@ -1,18 +1,19 @@
-"""Moves that pass an effect from a column to a correlated one.
+"""Moves of two correlated terms' local scales, with both coefficients integrated out.
 
-The two terms exchange their local scales, which leaves the prior as it was, with both
-coefficients integrated out. One term at a time, the effect would have to be held twice or not
-at all on the way.
+A swap passes an effect from one column to the other. One term at a time, the effect would have to
+be held twice or not at all on the way. A lift raises or lowers both scales, for an effect that
+lies in the difference of the two columns.
 """
 
 import math
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Ints
-from bayesreg.sampling.gibbs.kernels.compiled import kernel
+from bayesreg.arrays import Floats, Ints
+from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, kernel, normal, uniform
+from bayesreg.sampling.gibbs.kernels.law import SPIKE, local_log_density
 from bayesreg.sampling.gibbs.kernels.linear import add, dot
-from bayesreg.sampling.gibbs.kernels.local import accepts, draw_coefficient
+from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, exceeds
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
@@ -26,38 +27,55 @@ Pair = tuple[float, float, float, float, float]
 
 
 @kernel
-def swap_neighbours(
+def move_neighbours(
     rng: Generator, prior: Hierarchy, pairs: Ints, system: System, state: State
 ) -> None:
-    """Try each pair in which one scale matters and is much the larger, as it is after a swap."""
+    """Swap where one scale matters and is much the larger, as it still is after. Lift a few."""
     w, local, columns, residual = state.w, state.local, system.columns, system.residual
     shared = shared_variance(prior.relative, state.scalars)
     rows, noise, terms = len(residual), 1 / state.scalars.sigma**2, len(local)
     typical = dot(prior.multipliers, system.squares, terms) / terms * noise * shared.noise
     matters = 1 / (shared.scale * math.sqrt(typical))
-    for index in range(len(pairs)):
+    lifts = 0 if prior.local.kind == SPIKE else 1 + min(len(pairs) // 64, 15)
+    for turn in range(len(pairs) + lifts):
+        swap = turn < len(pairs)
+        index = turn if swap else int(uniform(rng) * len(pairs))
         j, k = pairs[index, 0], pairs[index, 1]
-        larger = max(local[j], local[k])
-        if larger < matters or larger < 3 * min(local[j], local[k]):
+        if swap and max(local[j], local[k]) < max(matters, 3 * min(local[j], local[k])):
             continue
+        new_j, new_k, odds = (local[k], local[j], 1.0) if swap else _lift(rng, prior, local, j, k)
         first, second = system.squares[j] * noise, system.squares[k] * noise
         cross = dot(columns[j], columns[k], rows) * noise
         score_j = dot(columns[j], residual, rows) * noise + first * w[j] + cross * w[k]
         score_k = dot(columns[k], residual, rows) * noise + second * w[k] + cross * w[j]
         pair = (score_j, score_k, first, second, cross)
         of_j, of_k = prior.multipliers[j], prior.multipliers[k]
-        v_j, v_k = variance(shared, of_j, local[k]), variance(shared, of_k, local[j])
         old_j, old_k = variance(shared, of_j, local[j]), variance(shared, of_k, local[k])
+        v_j, v_k = variance(shared, of_j, new_j), variance(shared, of_k, new_k)
         old_fit, before = _evidence(old_j, old_k, pair)
         new_fit, after = _evidence(v_j, v_k, pair)
-        if not accepts(rng, new_fit - old_fit, before, after):
+        # Barker's rule. Metropolis would always swap exact copies, and so go round in a cycle.
+        share = uniform(rng)
+        if not exceeds(share / ((1 - share) * odds), new_fit - old_fit, before, after):
             continue
-        local[j], local[k] = local[k], local[j]
+        local[j], local[k] = new_j, new_k
         w_k = draw_coefficient(rng, v_k, *_without_first(v_j, pair))
         w_j = draw_coefficient(rng, v_j, score_j - cross * w_k, first)
         add(residual, w[j] - w_j, columns[j], rows)
         add(residual, w[k] - w_k, columns[k], rows)
         w[j], w[k] = w_j, w_k
+
+
+@kernel
+def _lift(
+    rng: Generator, prior: Hierarchy, local: Floats, j: int, k: int
+) -> tuple[float, float, float]:
+    """Both scales times one random factor, and the ratio of their prior densities."""
+    step, log_odds = WINDOW * normal(rng), 0.0
+    for log_x in (math.log(local[j]), math.log(local[k])):
+        log_odds += local_log_density(prior.local, prior.table, log_x + step)
+        log_odds -= local_log_density(prior.local, prior.table, log_x)
+    return local[j] * math.exp(step), local[k] * math.exp(step), math.exp(log_odds)
 
 
 @kernel

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.compiled import inlined, kernel
 from bayesreg.sampling.gibbs.kernels.joint import draw_active, draw_whole
 from bayesreg.sampling.gibbs.kernels.latent import NONE, augment, draw_flat
 from bayesreg.sampling.gibbs.kernels.linear import add_fit, assign
@@ -27,7 +27,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
     shared_variance,
     variance,
 )
-from bayesreg.sampling.gibbs.kernels.swaps import swap_neighbours
+from bayesreg.sampling.gibbs.kernels.swaps import move_neighbours
 
 FOCUS_SWEEPS = 8
 
@@ -64,7 +64,7 @@ class Trace(NamedTuple):
     prior_sd: Floats
 
 
-@kernel
+@inlined
 def _sweep(rng: Generator, level: Level, block: Block, spare: Floats, index: int) -> None:
     data, prior, neighbours, system, state, schedule = level
     if data.augmentation != NONE:
@@ -79,7 +79,7 @@ def _sweep(rng: Generator, level: Level, block: Block, spare: Floats, index: int
     if schedule.spikes:
         update_spikes(rng, prior, neighbours.starts, system, state, block)
     if schedule.swaps:
-        swap_neighbours(rng, prior, neighbours.pairs, system, state)
+        move_neighbours(rng, prior, neighbours.pairs, system, state)
     if schedule.interweave:
         interweave(rng, prior, system, state, block, spare)
     if schedule.sigma:
@@ -150,12 +150,12 @@ def _compile(sources: int) -> Callable[..., int]:
                 assign(system.residual, 1.0, system.columns[-1], len(system.residual))
                 add_fit(system.residual, -1.0, system.columns, full.state.w, len(system.squares))
             for index in range(done + row * thin, done + (row + 1) * thin):
-                if inner:
-                    _enter(full, focus, members)
-                    for _ in range(inner):
-                        _sweep(rng, focus, block, spare, index)
-                    _leave(full.state, focus.state, members)
-                _sweep(rng, full, block, spare, index)
+                for step in range(inner + 1):
+                    if inner and step == 0:
+                        _enter(full, focus, members)
+                    if inner and step == inner:
+                        _leave(full.state, focus.state, members)
+                    _sweep(rng, focus if step < inner else full, block, spare, index)
             _record(full.prior, full.state, trace, row)
         return sources
 
