@@ -8,9 +8,9 @@ import argparse
 from collections.abc import Sequence
 from typing import NoReturn
 
-from bayesreg import __version__
 from bayesreg.cli import cluster, console, explore, fit, path, predict
 from bayesreg.errors import InputError
+from bayesreg.version import VERSION
 
 __all__ = ["main"]
 
@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=f"bayesreg {__version__}")
+    parser.add_argument("--version", action="version", version=f"bayesreg {VERSION}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]

@@ -1,13 +1,14 @@
 """Sample the posterior, and show it beside the mode."""
 
 import os
+import warnings
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.cli import console, modelling, table, values
 from bayesreg.cli.folder import Folder
 from bayesreg.cli.words import in_flags
-from bayesreg.errors import InputError, warn
+from bayesreg.errors import ConvergenceWarning, InputError, warn
 
 if TYPE_CHECKING:
     from bayesreg.model import Model
@@ -40,7 +41,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     _add_sampling(parser.add_argument_group("sampling").add_argument)
     add = parser.add_argument_group("results").add_argument
     add("--select", action="store_true", help="rank the terms, and suggest how many to keep")
-    add("--out", metavar="DIR", help="write summary.csv, posterior.png, posterior.nc, report.html")
+    add(
+        "--out",
+        metavar="DIR",
+        type=values.path,
+        help="write summary.csv, posterior.png, posterior.nc, report.html",
+    )
 
 
 def _add_sampling(add: Any) -> None:
@@ -65,13 +71,14 @@ def run(args: Namespace) -> int:
     if args.lam is not None:
         model = model.at(args.lam)
     if args.select:
-        from bayesreg.workflow import selection
-
-        selection.check(model)
+        _check_selection(model, args)
     if args.out is not None:
         _warn_if_unsaveable(model)
     options = {name: value for name in _RUN if (value := getattr(args, name)) is not None}
-    posterior = model.sample(**options)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        posterior = model.sample(**options)
+    for problem in posterior.problems:  # The library's warning runs them together.
+        warn(problem, ConvergenceWarning)
     out.attempt("The table was not printed", lambda: console.show_result(posterior))
     _hand_over(model, posterior, args, out)
     return out.close()
@@ -87,6 +94,15 @@ def _check(args: Namespace) -> None:
         raise InputError(f"--sigma needs --family gaussian or student_t, not {args.family}.")
     if args.target_accept is not None and args.sampler == "gibbs":
         raise InputError("--target-accept belongs to NUTS, not to --sampler gibbs.")
+
+
+def _check_selection(model: "Model", args: Namespace) -> None:
+    from bayesreg.sampling.target import Run
+    from bayesreg.workflow import selection
+
+    selection.check(model)
+    if (args.draws or Run.draws) * (args.chains or Run.chains) < selection._LEAST_DRAWS:
+        raise InputError(f"--select needs {selection._LEAST_DRAWS} draws in all. Raise --draws.")
 
 
 def _warn_if_unsaveable(model: "Model") -> None:

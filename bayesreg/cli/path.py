@@ -30,7 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--cv", action="store_true", help="cross-validate, and show the fits that it chooses")
     add("--folds", metavar="K", type=values.whole(2), help="for --cv (default: 10)")
     add("--seed", metavar="N", type=values.whole(0), default=0, help="of the folds (default: 0)")
-    add("--out", metavar="DIR", help="write path.csv and path.png, and for --cv cv.csv and cv.png")
+    add(
+        "--out",
+        metavar="DIR",
+        type=values.path,
+        help="write path.csv and path.png, and for --cv cv.csv and cv.png",
+    )
 
 
 def run(args: Namespace) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesreg.cli import console, table, values
@@ -27,8 +28,12 @@ _PARTITIONS_AT_A_TIME = 16
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s POSTERIOR TABLE [options]"
     add = parser.add_argument
-    add("posterior", metavar="POSTERIOR", help="the posterior.nc that 'fit --out' wrote")
-    add("table", metavar="TABLE", help=f"the new rows: {table.HELP}")
+    add(
+        "posterior",
+        metavar="POSTERIOR",
+        help="the posterior.nc that 'fit --out' wrote, or its folder",
+    )
+    add("table", metavar="TABLE", type=values.path, help=f"the new rows: {table.HELP}")
     add("--prob", metavar="P", type=values.probability, default=0.95, help="(default: 0.95)")
     add("--keep", metavar="COLS", action="append", default=[], help="columns to copy, such as ids")
     add("--offset", metavar="COL", help="if it is not the column that the fit used")
@@ -40,8 +45,10 @@ def run(args: Namespace) -> None:
     from bayesreg.cli.spreadsheet import as_csv
     from bayesreg.results import load
 
-    posterior = load(args.posterior)
-    new = table.source(args)
+    saved = Path(args.posterior)
+    saved = saved / "posterior.nc" if saved.is_dir() else saved
+    posterior = load(saved)
+    new = table.source(args, verbatim=args.keep)
     keep = table.names(args.keep, table.columns_of(new))
     options = {"prob": args.prob, "offset": args.offset, "exposure": args.exposure}
     batches = (_from_folder if isinstance(new, str) else _from_file)(posterior, new, keep, options)
@@ -75,9 +82,9 @@ def _from_file(
     deque(rows.chunks(_ROWS_AT_A_TIME), maxlen=0)
     new = as_numbers(new, set(recipe.columns) - set(recipe.text_columns))
     for start in range(0, max(len(new), 1), _ROWS_AT_A_TIME):
-        some = new.take(slice(start, start + _ROWS_AT_A_TIME))
+        some = slice(start, start + _ROWS_AT_A_TIME)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            batch = _predicted(posterior, keep, options, some)
+            batch = _predicted(posterior, keep, options, new.take(some))
         yield batch
 
 

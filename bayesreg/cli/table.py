@@ -18,7 +18,7 @@ _DIALECT = ("encoding", "sep", "decimal", "sheet")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("table", metavar="TABLE", help=HELP)
+    parser.add_argument("table", metavar="TABLE", type=values.path, help=HELP)
     group = parser.add_argument_group("columns", "COLS is one name, or several with commas.")
     target = group.add_mutually_exclusive_group(required=True)
     names: dict[str, Any] = {"metavar": "COLS", "action": "append", "default": []}
@@ -54,13 +54,13 @@ def add_reading_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def source(args: Namespace) -> Any:
-    """A file as a `Table`. A folder stays a path, to be read a partition at a time."""
+def source(args: Namespace, verbatim: Sequence[str] = ()) -> Any:
+    """A file as a `Table`, or a folder as its path. `verbatim` columns keep their spelling."""
     from bayesreg.design import open_table
 
     dialect = {name: given for name in _DIALECT if (given := getattr(args, name)) is not None}
     if not os.path.isdir(args.table):
-        return open_table(args.table, **dialect)
+        return open_table(args.table, text={*verbatim, *names(verbatim, ())}, **dialect)
     if dialect:
         raise InputError(f"--{next(iter(dialect))} does not apply to a Parquet folder.")
     return args.table

@@ -10,6 +10,8 @@ def whole(least: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise ArgumentTypeError(f"needs a whole number from {least} up, not {text!r}")
+        if int(text) >= 2**63:
+            raise ArgumentTypeError(f"{text} is too large")
         return int(text)
 
     return convert
@@ -53,6 +55,13 @@ def one_of(names: Collection[str]) -> Callable[[str], str]:
         raise ArgumentTypeError(f"there is no {text!r}.{hint} Choose from {', '.join(names)}")
 
     return convert
+
+
+def path(text: str) -> str:
+    """An empty one is most often a shell variable that was never set."""
+    if not text:
+        raise ArgumentTypeError("the path is empty")
+    return text
 
 
 def assignment(text: str) -> str:

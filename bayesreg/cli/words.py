@@ -34,7 +34,7 @@ _PHRASES = {
     r"select(?= needs )": "--select",
     r"cross_validate\(model\)": "'bayesreg path --cv'",
     r"Raise max_size": "Keep the full model, or search further in Python with select(max_size=)",
-    r": see its problems": "",
+    r"converged: see its problems": "converged",
     r"expected(?= must )": "--expected",
     r"a positive lam\b": "a positive --lam",
     r"as in ('[^']*') or a 2-D y": r"as in --formula \1",

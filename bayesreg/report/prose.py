@@ -51,7 +51,7 @@ def equations(about: About, wording: Wording) -> list[str]:
         if column := getattr(recipe, role):
             parts.append(form.format(role if column is True else column))
     prior = [wording.equation, *(f"{name} {value}" for name, value in wording.settings.items())]
-    if "sigma" not in about.family.parameters and "sigma" in "".join(prior):
+    if "sigma" not in about.family.parameters and "sigma" in wording.equation:
         prior.append("sigma = 1 in this family")
     return [
         about.family.equation,

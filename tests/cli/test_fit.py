@@ -67,11 +67,15 @@ def test_flags_reach_the_prior_and_the_sampler(run, data, asked):
     assert asked == {"sampler": "nuts", "warmup": 7, "thin": 2, "target_accept": 0.97, "seed": 5}
 
 
-def test_a_short_run_warns_in_one_line_and_in_flags(run, data):
-    done = run(f"{FIT} --draws 20")
-    (warning,) = (line for line in done.err.splitlines() if line.startswith("warning: "))
+def test_a_short_run_warns_of_each_problem_in_flags(run):
+    """There are enough terms for the diagnostics to run in threads."""
+    wide = np.random.default_rng(0).normal(size=(30, 200))
+    pd.DataFrame(wide).add_prefix("x").to_csv("data.csv", index=False)
+    done = run("fit data.csv --response x0 --draws 20 --warmup 10 --thin 1")
+    r_hat, ess = (line for line in done.err.splitlines() if line.startswith("warning: "))
     assert done.status == 0
-    assert "more --draws" in warning
+    assert r_hat.startswith("warning: The chains disagree")
+    assert "more --draws" in ess
     assert "more --draws" in done.out
     assert ".py" not in done.err
 

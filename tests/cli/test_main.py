@@ -92,6 +92,8 @@ def test_a_fit_that_is_cut_short_has_no_traceback(run, data, monkeypatch, failur
         (f"{FIT} --reference g", "COLUMN=LEVEL"),
         (f"{FIT} --out data.csv", "data.csv is a file"),
         (f"{FIT} --out data.csv/below", "data.csv is a file"),
+        (f"{FIT} --out ''", "--out: the path is empty"),
+        (f"{FIT} --seed {2**64}", "too large"),
         (f"{FIT} --dra 10", "unrecognized arguments"),
         ("path data.csv --response y --prior uniform", "has no path"),
         ("path data.csv --response y --folds 5", "--folds needs --cv"),
@@ -119,6 +121,7 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
         (f"{FIT} --prior nuclear-norm", "as in --formula 'y1 + y2 + y3 ~ .'."),
         ("fit data.csv --formula 'I(2 * a) ~ b + I(a + 0)'", "or give --sigma."),
         ("path data.csv --response y --cv --folds 91", "Give --folds 90"),
+        (f"{FIT} --select --draws 10", "--select needs 100 draws"),
         ("predict data.csv data.csv", "not a netCDF file"),
     ],
 )

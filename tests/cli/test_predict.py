@@ -46,15 +46,23 @@ def test_a_fault_in_the_last_row_stops_all_output(run, data, posterior):
 
 
 def test_labels_and_kept_columns_are_copied_as_text(run, data, posterior):
-    new = data[:3].set_axis(["=A1", "007", "=A1"]).assign(id=[5, None, 7], zip=["01", "02", "10"])
+    kept = {"id": ["5", None, "7.10"], "zip": ["01", "02", "10"]}
+    new = data[:3].set_axis(["=A1", "007", "=A1"]).assign(**kept)
     new.to_csv("new.csv")
     rows = list(csv.reader(io.StringIO(run(f"{PREDICT} --keep id,zip").out)))
     assert [row[:3] for row in rows] == [
         ["row", "id", "zip"],
         ["'=A1", "5", "01"],
         ["007", "", "02"],
-        ["'=A1", "7", "10"],
+        ["'=A1", "7.10", "10"],
     ]
+
+
+def test_a_kept_column_is_still_a_predictor(run, data, posterior):
+    data.to_csv("new.csv", index=False, sep=";", decimal=",")
+    found = run("predict . new.csv --keep a,g").csv
+    assert_allclose(found["a"], data["a"])
+    assert_allclose(found["mean"], posterior.predict(data)["mean"])
 
 
 def test_no_rows_give_only_the_header(run, data, posterior):
