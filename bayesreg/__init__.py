@@ -12,6 +12,8 @@ Names are imported when first used, so that importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bayesreg.version import VERSION
+
 if TYPE_CHECKING:
     from bayesreg import datasets, estimators
     from bayesreg.design import read_table
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from bayesreg.results import Mode, Path, Posterior, PosteriorPath, load
     from bayesreg.workflow import calibrate, compare, cross_validate, kfold, select
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 _SUBMODULES = ("datasets", "estimators", "priors", "teaching")
 _NAMES = {

@@ -32,7 +32,8 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
 
 def listing(items: Iterable[object], most: int = 6) -> str:
     """Quote the first few items for a message: `'a', 'b' and 3 more`."""
-    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
-    if len(shown) > most:
-        return f"{', '.join(shown[:most])} and {len(shown) - most} more"
+    every = list(items)
+    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in every[:most]]
+    if len(every) > most:
+        shown.append(f"{len(every) - most} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

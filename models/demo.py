@@ -31,9 +31,8 @@ def main(quick=False):
         print(f"== {title} ==\n{posterior}\n")
 
     zeros = (posterior.summary().loc[lasso.terms, ["mode", "mean"]] == 0).sum()
-    print(
-        f"Exact zeros under the Laplace prior: {zeros['mode']} in the mode, {zeros['mean']} in the mean."
-    )
+    print("Exact zeros under the Laplace prior:", end=" ")
+    print(f"{zeros['mode']} in the mode, {zeros['mean']} in the mean.")
     if not quick:
         draw(lasso, posterior)
     return posteriors, zeros

@@ -96,7 +96,7 @@ def at(spec: Spec, lam: float, sigma: float | None) -> Spec:
     problem(spec, asked="at()")
     if lam == 0:
         raise InputError("At lam 0 the prior is flat: use Uniform(), or a positive lam.")
-    if not isinstance(spec.prior, ScaledPrior):
+    if not isinstance(scaled := spec.prior, ScaledPrior):
         raise InputError(f"{spec.prior.name} has no scale for at() to set. Subclass ScaledPrior.")
     if sigma is not None:
         if "sigma" not in spec.settings:
@@ -104,7 +104,7 @@ def at(spec: Spec, lam: float, sigma: float | None) -> Spec:
         if hyper.is_learned(sigma):
             raise InputError("at() fixes sigma, so sigma must be a number.")
         spec = replace(spec, settings=spec.settings | {"sigma": hyper.checked("sigma", sigma)})
-    prior = spec.prior.at(lam, spec.held.get("sigma", 1.0), spec.data.n)
+    prior = scaled.at(lam, spec.held.get("sigma", 1.0), spec.data.n)
     return replace(spec, prior=prior, settings=spec.held)
 
 

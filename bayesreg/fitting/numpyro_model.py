@@ -169,7 +169,7 @@ def _best_level(spec: Spec, w: Floats) -> Floats:
         solve(replace(empty, y=y, offset=offset).problem(L1(), spec.held), 0.0).intercept
         for y, offset in zip(rows.y.reshape(fit.shape).T, fit.T, strict=True)
     ]
-    return np.reshape(levels, w.shape[1:])
+    return np.array(levels).reshape(w.shape[1:])
 
 
 def _checked(spec: Spec, w: Any) -> Floats:

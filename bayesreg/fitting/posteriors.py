@@ -80,7 +80,7 @@ def _shrinkage(
     if prior_sd is None:
         return None
     block = spec.penalised
-    sigma = np.broadcast_to(draws.get("sigma", posed.noise.get("sigma", 1.0)), prior_sd.shape[:2])
+    sigma = np.broadcast_to(({"sigma": 1.0} | posed.noise | draws)["sigma"], prior_sd.shape[:2])
     precision = block.spread(np.sqrt(block.n) * block.column_sd / block.noise_sd)
     total: Any = 0.0
     for index in np.ndindex(sigma.shape):

@@ -32,8 +32,11 @@ class Rows:
         if data.reduced:
             return cls(*data.factor(), None, None, data.n, family, False)
         design, intercept = data.design, data.recipe.intercept
-        X = SparseColumns(design.X[:, data.kept], data.center, data.scale) if data.sparse else None
-        X = data.matrix if X is None else X
+        X = (
+            SparseColumns(design.X[:, data.kept], data.center, data.scale)
+            if data.sparse
+            else data.matrix
+        )
         if family.quadratic:
             y = data.y_less_offset - data.y_moments[0]
             return cls(X, y, design.weights, None, data.n, family, False)

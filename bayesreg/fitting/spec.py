@@ -198,7 +198,7 @@ class Spec:
         return About(self.recipe, self.family.name, self.prior.name, self.data.n, column_sd)
 
     def to_user(self, w: Floats, intercept: Any) -> tuple[Floats, Any]:
-        """From the standardised scale. w has the axes (..., term[, response]); it is overwritten."""
+        """From the standardised scale. It overwrites w, of axes (..., term[, response])."""
         if len(self.block.shape) == 1:
             return self.data.to_user(w, intercept + self.shift)
         w, intercept = self.data.to_user(np.swapaxes(w, -1, -2), intercept + self.shift)

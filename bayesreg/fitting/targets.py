@@ -79,7 +79,7 @@ def check_proper(spec: Spec, posed: Target) -> None:
 
 
 def _check_no_term_separates(posed: Target) -> None:
-    """The intercepts that keep classes apart span a range in step with w, which must have a mean."""
+    """The intercepts that keep classes apart span a range in step with w, so w needs a mean."""
     X = posed.X[:, posed.penalised]
     for y in posed.y.reshape(len(X), -1).T:
         ones, zeros = X[y == 1], X[y == 0]

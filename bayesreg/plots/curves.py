@@ -46,8 +46,8 @@ def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") ->
         ax.axvline(suggested, color=style.VERMILION, ls="--", lw=1.2, label=label, zorder=0)
     if len(table) <= 31:
         names = ["none", *(f"+ {style.short(name, 20)}" for name in table["added"].iloc[1:])]
-        slanted = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "fontsize": "small"}
-        ax.set_xticks(sizes, names, **slanted, **style.plain())
+        slanted = style.plain(rotation=50, ha="right", rotation_mode="anchor", fontsize="small")
+        ax.set_xticks(sizes, names, **slanted)
     ax.set(xlabel="terms, in the order that they enter", ylabel="elpd less the full posterior's")
     ax.legend(fontsize="small", edgecolor="none", framealpha=0.9, loc="lower right")
     style.footnote(ax, ["Bars are one standard error."])
@@ -59,8 +59,8 @@ def pointwise(elpd_i: pd.Series, ax: "Axes | None") -> "Axes":
     ax.plot(values, "o", color=style.BLUE, ms=3, alpha=0.7, mew=0, rasterized=len(values) > 5000)
     for i in np.argsort(values)[:3]:
         name = style.short(str(elpd_i.index[i]), 20)
-        beside = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
-        ax.annotate(name, (i, values[i]), fontsize="small", **beside, **style.plain())
+        beside = style.plain(xytext=(4, 0), textcoords="offset points", va="center")
+        ax.annotate(name, (i, values[i]), fontsize="small", **beside)
     ax.set(xlabel="observation", ylabel="held-out log density")
     style.footnote(ax, ["The worst predicted rows are named."])
     return ax

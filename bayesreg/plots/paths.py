@@ -92,8 +92,8 @@ def _finish(ax: "Axes", named: pd.DataFrame, label: str) -> None:
     bottom, top = ax.get_ylim()
     heights = _apart((named.iloc[0].to_numpy() - bottom) / (top - bottom), 0.05)
     for name, height, colour in zip(named.columns, heights, cycle(style.COLOURS)):
-        where = {"transform": ax.transAxes, "va": "center", "fontsize": "small"}
-        ax.text(1.01, height, style.short(name), color=colour, **where, **style.plain())
+        where = style.plain(transform=ax.transAxes, va="center", fontsize="small")
+        ax.text(1.01, height, style.short(name), color=colour, **where)
 
 
 def _apart(heights: Floats, gap: float) -> Floats:

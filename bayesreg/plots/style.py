@@ -25,12 +25,12 @@ def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
     return ax
 
 
-def plain() -> dict[str, Any]:
+def plain(**others: Any) -> dict[str, Any]:
     """Text properties under which a user's name is drawn as it is, dollar signs and all."""
     import matplotlib as mpl
 
     families = [*mpl.rcParams["font.family"], *_installed_wide_fonts()]
-    return {"parse_math": False, "usetex": False, "fontfamily": families}
+    return {"parse_math": False, "usetex": False, "fontfamily": families} | others
 
 
 def short(name: str, most: int = 32) -> str:

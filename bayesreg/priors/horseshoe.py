@@ -40,6 +40,7 @@ class Horseshoe(ScaledPrior):
     """
 
     target_accept = 0.99
+    has_mean = False
     equation = "w ~ Normal(0, (scale · local_scale)²), local_scale ~ half-Cauchy(1)"
 
     def resolve(self, block: Block) -> Self:

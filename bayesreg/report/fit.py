@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import bayesreg
 from bayesreg.errors import InputError, listing
 from bayesreg.model import Model
 from bayesreg.report import copies, figures, prose
 from bayesreg.report.markup import bullets, image, page, paragraph, section, table, tag
 from bayesreg.results import Posterior, display
+from bayesreg.version import VERSION
 
 _MOST_CHECKS = 4
 _HEADINGS = {"p_positive": "P(> 0)", "ess_bulk": "ESS", "ess_tail": "tail ESS", "r_hat": "R-hat"}
@@ -45,7 +45,7 @@ def render(
         paragraph(about.heading(), kind="small"),
         _verdict(posterior, reword),
         *(section(name, parts) for name, own in sections.items() if (parts := list(own))),
-        paragraph(f"Made by bayesreg {bayesreg.__version__}{seed}.", kind="small"),
+        paragraph(f"Made by bayesreg {VERSION}{seed}.", kind="small"),
     ]
     return page(title, body)
 

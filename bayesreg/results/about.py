@@ -51,7 +51,8 @@ class About:
         what = recipe.formula or " + ".join(recipe.responses) + " ~ X"
         what = what if len(what) <= 70 else what[:67] + "..."
         terms = f"{len(recipe.terms):,} term{'s' * (len(recipe.terms) != 1)}"
-        return f"{what}; {self.family_name} family, {self.prior_name} prior, n = {self.n:,.10g}, {terms}"
+        model = f"{self.family_name} family, {self.prior_name} prior"
+        return f"{what}; {model}, n = {self.n:,.10g}, {terms}"
 
     def scale_of_predictions(self) -> str:
         """What a predicted mean is, in words."""

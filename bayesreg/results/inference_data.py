@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import bayesreg
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.results.about import About
 from bayesreg.results.prediction import Parameters, in_pieces
+from bayesreg.version import VERSION
 
 # The pointwise log-likelihood is kept if it takes no more than this.
 MOST_POINTWISE_BYTES = 2**27
@@ -46,7 +46,7 @@ def inference_data(
             {k: (("chain", "draw", *dims(k, v.shape[2:])), v) for k, v in arrays.items()}, coords
         )
         found.attrs = {"inference_library": "bayesreg", **attrs}
-        found.attrs["inference_library_version"] = bayesreg.__version__
+        found.attrs["inference_library_version"] = VERSION
         labelled = {k: np.array(v, dtype=object) for k, v in names.items() if k in found.dims}
         return found.assign_coords(labelled)
 

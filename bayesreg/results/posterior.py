@@ -54,7 +54,7 @@ class Posterior(display.Shown):
         draws = idata["posterior"].dataset
         blocks = summary.blocks(about, draws, scales=True)
         checks = pd.concat([diagnostics.table(rows).set_axis(index) for index, rows in blocks])
-        replicas = design and Replicas.of(prediction.Parameters(about, draws), design)
+        replicas = Replicas.of(prediction.Parameters(about, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
         return cls(idata, mode, about, wording, checks, shrinkage, replicas, kept)
 
@@ -103,11 +103,11 @@ class Posterior(display.Shown):
     def predict_draws(
         self, new: Any, *, offset: Any = None, exposure: Any = None, seed: int | None = None
     ) -> Any:
-        """An xarray Dataset over (chain, draw, row): the expected response `mean`, and a new `y`."""
+        """An xarray Dataset over (chain, draw, row): the expected response `mean`, a new `y`."""
         return prediction.draws(self._parameters, self._draws, new, offset, exposure, seed)
 
     def loo(self) -> Any:
-        """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if it is unreliable."""
+        """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable."""
         count = self._parameters.count
         if "log_likelihood" in self.idata.children:
             pointwise = self.idata["log_likelihood"].to_dataset()

@@ -71,13 +71,12 @@ def coordinates(
     local_scales = any(np.size(site) > 1 for site in sites.values())
 
     def one(response: int, root: Floats, t: Floats) -> tuple[Any, ...]:
-        R = np.column_stack([root[:, None] * X[:, order], t])
-        R = np.linalg.qr(R, mode="r")
+        R: Any = np.linalg.qr(np.column_stack([root[:, None] * X[:, order], t]), mode="r")
         own = (part[response, order[count:]] for part in (center.T, variance, lower, upper))
         local = Local(R[count:, count:-1], R[count:, -1], *own)
         stretch = np.ones_like(local.center) if sites else _stretch(local, guess)
         local = local._replace(variance=local.variance * stretch)
-        return Free.of(R[:count]), _whitening(local, bounded.any(), local_scales), stretch
+        return Free.of(R[:count]), _whitening(local, bool(bounded.any()), local_scales), stretch
 
     parts = [one(k, *pair) for k, pair in enumerate(_normal_likelihood(target, guess))]
     free_part, rest, stretch = jax.tree.map(lambda *leaves: np.stack(leaves), *parts)

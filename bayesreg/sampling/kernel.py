@@ -49,7 +49,7 @@ class Program(NamedTuple):
 _programs: OrderedDict[Any, Program] = OrderedDict()
 
 
-def numbers(target: Target) -> tuple[dict[str, Any], ...]:
+def numbers(target: Target) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
     """The target's arrays and numbers. A user's own distribution stays part of the program."""
 
     def plain(values: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def numbers(target: Target) -> tuple[dict[str, Any], ...]:
 
 
 class Kernel:
-    """The functions to compile. They read numbers from their inputs, and only form from `target`."""
+    """The functions to compile. They read numbers from their inputs, and form from `target`."""
 
     def __init__(
         self, target: Target, sites: dict[str, Any], warmup: int, depth: int, stride: int

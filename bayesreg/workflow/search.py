@@ -66,7 +66,8 @@ class Search:
         For least squares that is the fall itself.
         """
         X, spec, loss = self.projector.X, self.projector.spec, fit.problem.loss
-        inside = np.column_stack([np.ones((len(X), int(spec.recipe.intercept))), fit.problem.X])
+        ones = np.ones((len(X), int(spec.recipe.intercept)))
+        inside = np.column_stack([ones, np.asarray(fit.problem.X)])
         gains = np.zeros(len(self.groups))
         for r, h in zip(loss.gradient(fit.eta).T, loss.curvature(fit.eta).T, strict=True):
             root = np.sqrt(h)[:, None]

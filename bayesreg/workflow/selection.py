@@ -214,7 +214,7 @@ def _projected(submodels: Submodels, chosen: list[str]) -> dict[str, Floats]:
     for start in range(0, submodels.draws.count, PROJECTED_DRAWS):
         reference = submodels.reference(slice(start, start + PROJECTED_DRAWS))
         fit = projector.fit(reference, columns)
-        w = np.zeros((fit.eta.shape[1], spec.block.size))
+        w: Floats = np.zeros((fit.eta.shape[1], spec.block.size))
         w[:, columns] = fit.solution.w.T
         w, intercept = spec.data.to_user(w, fit.solution.intercept)
         shape = (reference.eta.shape[1], *spec.block.shape[1:])

@@ -75,7 +75,7 @@ def log_likelihood(target: Target, values: dict[str, Floats]) -> Floats:
     """Up to a constant, for each entry along the first axis of `values`."""
     eta = _eta(target, values["theta"])
     axes = tuple(range(1, eta.ndim))
-    noise = {name: values.get(name, setting) for name, setting in target.noise.items()}
+    noise: dict[str, Any] = {name: values.get(name, own) for name, own in target.noise.items()}
     if target.family.quadratic:
         sigma, count = noise["sigma"], target.n * target.y[0].size
         return -count * np.log(sigma) - np.sum((target.y - eta) ** 2, axes) / (2 * sigma**2)
@@ -148,7 +148,7 @@ def _prior_sites(target: Target, key: Any) -> tuple[dict[str, Any], Any]:
     block, symmetric = target.block, True
     try:
         with numpyro.handlers.trace() as trace, numpyro.handlers.seed(rng_seed=key):
-            prior = density.sample_scales(target)[1]
+            prior: Any = density.sample_scales(target)[1]
             if prior is not None:
                 prior = prior.expand(block.shape[: len(block.shape) - prior.event_dim])
                 w = numpyro.sample("w", prior)

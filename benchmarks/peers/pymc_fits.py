@@ -24,7 +24,7 @@ def pymc(path, seed):
 
 
 def bambi(path):
-    """From a CSV file to a printed summary. Bambi's Laplace has a fixed scale, here the learned one."""
+    """From a CSV file to a printed summary. The Laplace scale is fixed near the learned one."""
     import arviz as az
     import bambi as bmb
     import pandas as pd

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy.optimize import nnls
 
 import bayesreg as br
-from bayesreg.workflow.projection import Projector, Reference
+from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search
 from bayesreg.workflow.submodels import Submodels
 from tests.workflow.cases import arrays, conjugate, frame, predictive

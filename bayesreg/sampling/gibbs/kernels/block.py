@@ -43,13 +43,16 @@ class Block(NamedTuple):
 def empty_block(terms: int, rows: int) -> Block:
     size = min(terms, rows)
     return Block(
-        np.empty(terms, np.int64),
-        np.empty(terms),
-        *np.empty((2, size, size)),
-        np.empty((_PANEL, size)),
-        *np.empty((3, size)),
-        np.empty(3, np.int32),
-        np.zeros(1, _SUMMARY)[0],
+        members=np.empty(terms, np.int64),
+        sd=np.empty(terms),
+        gram=np.empty((size, size)),
+        factor=np.empty((size, size)),
+        panel=np.empty((_PANEL, size)),
+        target=np.empty(size),
+        whitened=np.empty(size),
+        solved=np.empty(size),
+        ints=np.empty(3, np.int32),
+        summary=np.zeros(1, _SUMMARY)[0],
     )
 
 

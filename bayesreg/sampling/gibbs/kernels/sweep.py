@@ -22,6 +22,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     Neighbours,
     Rows,
+    Scalars,
     State,
     System,
     shared_variance,
@@ -59,7 +60,7 @@ class Trace(NamedTuple):
     """Room for the kept draws, a row for each."""
 
     w: Floats
-    scalars: Floats
+    scalars: Scalars
     local: Floats
     prior_sd: Floats
 
