@@ -55,6 +55,16 @@ def is_learned(setting: Setting) -> bool:
     return setting is None or is_default(setting) or hasattr(setting, "log_prob")
 
 
+def tail_index(setting: Setting) -> float:
+    """The order from which the setting has no finite moments."""
+    if isinstance(setting, HalfT):
+        return math.inf if hasattr(setting, "cap") else setting.df
+    kind = type(setting).__name__
+    if kind == "InverseGamma":
+        return float(setting.concentration)
+    return 1.0 if kind == "HalfCauchy" else math.inf
+
+
 def sample(name: str, setting: Setting) -> Traced:
     """A fixed setting's value, or a NumPyro site for a learned one."""
     import numpyro

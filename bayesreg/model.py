@@ -165,6 +165,7 @@ class Model:
         """The model with sigma and the prior's scale fixed so that its mode is `map(lam)`.
 
         A learned sigma, df or dispersion is held at an estimate that does not depend on `lam`.
+        In the Student-t family the loss depends on sigma, so giving `sigma` also moves the mode.
         """
         return self._of(modes.at(self._spec, lam, sigma))
 

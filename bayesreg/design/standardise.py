@@ -20,9 +20,12 @@ class Standardised:
     Without an intercept nothing is centred, and a column's sd is its root mean square.
     If `reducible`, the loss is a sum of squares, and a tall table is read only as its `triangle`.
     `design` is a `Design`, or a table without rows that has a `recipe` and a `triangle`.
+    A constant column is kept all the same if `stand_in` has a positive sd for it.
     """
 
-    def __init__(self, design: Any, *, standardize: bool, reducible: bool) -> None:
+    def __init__(
+        self, design: Any, *, standardize: bool, reducible: bool, stand_in: Floats | float = 0.0
+    ) -> None:
         self.design, self.recipe, self.standardize = design, design.recipe, standardize
         self.has_rows = isinstance(design, Design)
         self.sparse = self.has_rows and not isinstance(design.X, np.ndarray)
@@ -38,7 +41,8 @@ class Standardised:
             )
         if not self.recipe.intercept:
             mean, sd = np.zeros(p), np.hypot(mean, sd)
-        self.kept = np.flatnonzero(sd > 4 * np.finfo(float).eps * np.abs(mean))
+        sd = np.where(sd > 4 * np.finfo(float).eps * np.abs(mean), sd, stand_in)
+        self.kept = np.flatnonzero(sd)
         self.center, self.sd = mean[self.kept], sd[self.kept]
         self.scale = self.sd if standardize else np.ones(len(self.kept))
 

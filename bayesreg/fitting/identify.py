@@ -43,6 +43,23 @@ def obstacle(rows: Rows, names: Sequence[str], signs: Ints) -> str | None:
     return None
 
 
+def separable(X: Floats, y: Floats) -> bool:
+    """Whether some coefficients put every 1 strictly above every 0. A few rows are tried first."""
+    from scipy.optimize import linprog
+
+    signed = square_if_wide(X) * (2 * y - 1)[:, None]
+    for rows in (signed[:: 1 + len(y) // (20 * X.shape[1] + 200)], signed):
+        found = linprog(np.zeros(rows.shape[1]), -rows, -np.ones(len(rows)), bounds=(None, None))
+        if not found.success:
+            return False
+    return True
+
+
+def square_if_wide(X: Floats) -> Floats:
+    """No more columns than rows, with the same span."""
+    return np.transpose(np.linalg.qr(X.T, mode="r")) if X.shape[1] > len(X) else X
+
+
 def _dependence(X: Floats) -> Floats | None:
     """A combination of these unit columns that vanishes."""
     R, order = scipy.linalg.qr(np.linalg.qr(X, mode="r"), mode="r", pivoting=True)

@@ -143,7 +143,7 @@ def _own_lam(spec: Spec) -> float:
 
 def _refitted(spec: Spec, solution: Solution) -> Solution:
     """The unpenalised fit within the structure that the penalty chose, a response at a time."""
-    if not spec.prior.has_lambda:
+    if not spec.prior.has_lambda or spec.block.size == 0:
         return solution
     block, rows = spec.block, spec.rows
     w = solution.w.reshape(block.size, -1)

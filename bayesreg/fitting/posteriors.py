@@ -9,7 +9,7 @@ from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import check_memory
 from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import modes, targets
+from bayesreg.fitting import modes, proper, targets
 from bayesreg.fitting.spec import Spec
 from bayesreg.priors import ScaledPrior
 from bayesreg.results import Mode, Posterior
@@ -33,7 +33,9 @@ def quietly(spec: Spec, run: Run, sampler: str) -> Posterior:
     w, intercept = coefficients(spec, draws)
     fixed = {k: np.full(w.shape[:2], v) for k, v in spec.noise.items() if not hyper.is_learned(v)}
     named = {"w": w} | ({"intercept": intercept} if posed.intercept else {}) | fixed | variables
-    attrs = {"sampler": name} | draws.attrs | ({} if run.seed is None else {"seed": run.seed})
+    attrs = {"sampler": name} | draws.attrs
+    if run.seed is not None:
+        attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
     about = spec.about()
     design = spec.data.design if spec.data.has_rows else None
     idata = inference_data(about, named, draws.stats, attrs, spec.penalised.terms, design)
@@ -45,9 +47,11 @@ def draw(spec: Spec, run: Run, sampler: str) -> tuple[Target, str, Draws]:
     cells = run.chains * run.draws * len(spec.recipe.terms) * len(spec.recipe.responses)
     check_memory(3 * 8 * cells, "The draws", "draws, chains or the number of terms")
     posed = targets.target(spec)
-    targets.check_proper(spec, posed)
+    proper.check(spec, posed)
     name, engine = targets.choose(posed, run, sampler)
-    return posed, name, engine(posed, run.seed)
+    draws = engine(posed, run.seed)
+    proper.check_draws(spec, draws)
+    return posed, name, draws
 
 
 def coefficients(spec: Spec, draws: Draws) -> tuple[Floats, Floats]:

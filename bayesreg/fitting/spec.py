@@ -20,7 +20,7 @@ from bayesreg.fitting.rows import Rows
 from bayesreg.hyper import Setting
 from bayesreg.priors import Block, Prior
 from bayesreg.priors.block import by_term, numbers_by_term
-from bayesreg.proximal import Penalty
+from bayesreg.proximal import Box, Penalty
 from bayesreg.results.about import About
 
 _SIGNS = {1: 1, -1: -1, 0: 0, None: 0, "+": 1, "-": -1, "positive": 1, "negative": -1}
@@ -53,7 +53,9 @@ class Spec:
                 f"prior must be an instance such as bayesreg.Laplace(), not {prior!r}."
             )
         family, recipe = families.named(family_name), design.recipe
-        standardize = prior.standardize if standardize is None else standardize
+        if standardize not in (None, True, False):
+            raise InputError(f"standardize must be True, False or None, not {standardize!r}.")
+        standardize = prior.standardize if standardize is None else bool(standardize)
         if not (isinstance(design, Design) or family.quadratic):
             raise InputError(
                 f"The {family.name} family reads every row at each step, and a table in partitions "
@@ -71,15 +73,37 @@ class Spec:
             _checked_signs(recipe, signs),
         )
         spec.resolved  # noqa: B018  (a prior that does not fit these terms is refused now)
+        spec._check_signs_are_kept()
         if constant := data.constant_terms:
             kind = "Constant columns" if recipe.intercept else "Columns of zeros"
             warn(f"{kind} are set aside, with coefficient 0: {listing(constant)}.")
         return spec
 
-    def on(self, design: Any) -> "Spec":
-        """The same model on other rows, which are standardised afresh."""
+    def on(self, design: Any, *, sampled: bool = False) -> "Spec":
+        """The same model on other rows, which are standardised afresh.
+
+        A penalised column that is constant in those rows is kept if the prior has something to
+        say about it: its uncertainty, if the model is `sampled`, or its place among neighbours.
+        """
+        stand_in = np.zeros(len(self.recipe.terms))
+        if sampled or self.basis is not None:
+            held = self.block.factors > 0 if self.basis is not None else ~self.flat
+            stand_in[self.data.kept[held]] = self.data.sd[held]
         own = {"standardize": self.data.standardize, "reducible": self.family.quadratic}
-        return replace(self, data=Standardised(design, **own))
+        return replace(self, data=Standardised(design, **own, stand_in=stand_in))
+
+    def _check_signs_are_kept(self) -> None:
+        """Ask the prox itself, since a penalty may have ignored the signs that it was given."""
+        block = self.block
+        if not block.signs.any() or self.penalty is None:
+            return
+        signs = np.broadcast_to(block.spread(block.signs), block.shape)
+        crossed = signs * self.penalty.prox(-1.0 * signs, 1e-6) < 0
+        if terms := block.take(crossed.reshape(block.size, -1).any(axis=1)).terms:
+            raise InputError(
+                f"{self.prior.name} cannot hold {listing(terms)} to a sign. Signs work with "
+                "Laplace, Gaussian, ElasticNet, GroupLasso and Uniform."
+            )
 
     @property
     def recipe(self) -> Recipe:
@@ -97,7 +121,8 @@ class Spec:
             noise_sd = float(self.family.curvature(mean, self.family.link(mean), plain) ** -0.5)
             can_separate = bool(self.family.escape(y).all())
         by_column = self.factors[kept], self.signs[kept], data.scale, data.sd / data.scale
-        return Block(self.recipe, kept, *by_column, data.n, noise_sd, can_separate)
+        y_sd = (data.y_moments[1] if "sigma" in self.settings else 0.0) or 1.0
+        return Block(self.recipe, kept, *by_column, data.n, noise_sd, can_separate, y_sd)
 
     @cached_property
     def penalised(self) -> Block:
@@ -157,11 +182,10 @@ class Spec:
         block, rows = self.block, self.rows
         in_basis = (block.factors > 0) & (basis is not None)
         plain = flat & ~in_basis
-        own, names, signs = (
-            rows.columns(np.flatnonzero(plain)),
-            block.take(plain).terms,
-            block.signs[plain],
-        )
+        own, names = rows.columns(np.flatnonzero(plain)), block.take(plain).terms
+        signs = block.signs[plain]
+        if isinstance(box := self.penalty, Box):  # a bound bars one way to infinity, like a sign
+            signs = (1 * np.isfinite(box.lower) - np.isfinite(box.upper))[plain]
         if basis is not None:
             directions = np.zeros((block.size, (flat & in_basis).sum()))
             directions[in_basis] = basis[:, flat[in_basis]]

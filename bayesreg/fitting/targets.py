@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from bayesreg import hyper
-from bayesreg.errors import InputError, listing
+from bayesreg.errors import InputError
 from bayesreg.fitting.pilot import pilot
 from bayesreg.fitting.rows import Rows
 from bayesreg.fitting.spec import Spec
@@ -69,41 +69,6 @@ def intercept_prior(spec: Spec) -> tuple[Any, float]:
     mean = (rows.weighted(rows.y).sum(axis=0) + 0.5) / (rows.n + 1)
     offset = 0.0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
     return spec.family.link(mean) - offset, width
-
-
-def check_proper(spec: Spec, posed: Target) -> None:
-    spec.check_identified(spec.flat, "The posterior is improper under a flat prior", spec.basis)
-    if spec.block.can_separate and posed.intercept and not spec.prior.has_mean:
-        _check_no_term_separates(posed)
-    _check_noise_is_left(spec, posed)
-
-
-def _check_no_term_separates(posed: Target) -> None:
-    """The intercepts that keep classes apart span a range in step with w, so w needs a mean."""
-    X = posed.X[:, posed.penalised]
-    for y in posed.y.reshape(len(X), -1).T:
-        ones, zeros = X[y == 1], X[y == 0]
-        above = (ones.min(axis=0) > zeros.max(axis=0)) & (posed.block.signs >= 0)
-        below = (ones.max(axis=0) < zeros.min(axis=0)) & (posed.block.signs <= 0)
-        if terms := posed.block.take(above | below).terms:
-            raise InputError(
-                f"The classes are perfectly separated by {listing(terms)}, and under the heavy "
-                f"tails of {posed.prior.name} that leaves the posterior improper. Use "
-                "RegularizedHorseshoe() or Laplace()."
-            )
-
-
-def _check_noise_is_left(spec: Spec, posed: Target) -> None:
-    prior = spec.resolved
-    held_to_sigma = getattr(prior, "relative", False) and not hyper.is_learned(prior.scale)  # type: ignore[attr-defined]
-    if spec.settings.get("sigma", 0) is not None or held_to_sigma or not spec.data.tall:
-        return
-    residual = posed.y - posed.X @ np.linalg.lstsq(posed.X, posed.y)[0]
-    if np.linalg.norm(residual) <= 1e-11 * spec.y_sd * np.sqrt(posed.n):
-        raise InputError(
-            f"The terms fit {listing(spec.recipe.responses)} exactly, so the posterior of sigma "
-            "piles up at 0. Check that the response is not among the terms, or give sigma=."
-        )
 
 
 def choose(posed: Target, run: Run, name: str) -> tuple[str, Sampler]:

@@ -67,6 +67,10 @@ class Prior:
         """The entries of c (of w, without a basis) along which the density has infinite mass."""
         return np.zeros(block.size, dtype=bool)
 
+    def tail_index(self) -> float:
+        """Once resolved, the order from which several coefficients together have no moments."""
+        return hyper.tail_index(getattr(self, "scale", None))
+
     def face(self, w: Floats, response: int, block: Block) -> Floats:
         """Columns that span the coefficients with the same structure as one response's mode.
 

@@ -25,6 +25,7 @@ class Block:
     n: float  # the sum of the weights
     noise_sd: float  # of a row on the linear predictor's scale, over sigma: 1 if Gaussian
     can_separate: bool = False  # whether large coefficients could fit every row perfectly
+    y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
 
     @property
     def size(self) -> int:

@@ -56,6 +56,10 @@ class Horseshoe(ScaledPrior):
             scale = CappedHalfCauchy(*scale, cap)
         return resolved.with_values(scale=scale)
 
+    def tail_index(self) -> float:
+        """Two local scales are both above t with a probability like t^-2."""
+        return min(2.0, super().tail_index())
+
     def given_scale(self, scale: Traced, block: Block) -> Distribution:
         return sparsity.normal(scale * sparsity.local_scales(block), block)
 

@@ -46,7 +46,7 @@ class NormPrior(ScaledPrior):
             raise InputError(
                 f"{self.name} ties its terms together, so it cannot hold "
                 f"{listing(block.take(block.signs != 0).terms)} to a sign. Signs work with "
-                "Laplace, ElasticNet and GroupLasso, or on a term whose penalty factor is 0."
+                "Laplace, Gaussian, ElasticNet, GroupLasso and Uniform."
             )
         if len(np.unique(block.factors)) > 1:
             raise InputError(

@@ -41,6 +41,9 @@ class R2D2(Prior):
     def resolve(self, block: Block) -> Self:
         return self if self.unit is not None else self.with_values(unit=block.unit * block.noise_sd)
 
+    def tail_index(self) -> float:
+        return 2 * (1 - self.mean) * self.precision
+
     def distribution(self, block: Block, sigma: Traced) -> Distribution:
         import jax.numpy as jnp
         import numpyro

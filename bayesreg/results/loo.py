@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, listing, warn
 
 
@@ -12,6 +13,9 @@ def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
     import arviz_stats
     import xarray as xr
 
+    values = log_likelihood["y"].values
+    untied = without_tied_tails(values.reshape(-1, values.shape[-1]).T).T.reshape(values.shape)
+    log_likelihood = log_likelihood.copy(data={"y": untied})
     tree = xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": log_likelihood})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter", UserWarning)
@@ -26,3 +30,13 @@ def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
             ConvergenceWarning,
         )
     return found
+
+
+def without_tied_tails(log_likelihood: Floats) -> Floats:
+    """Of rows by draws. ArviZ cannot fit a tail of equal values, so those are spread by 1e-9."""
+    count = log_likelihood.shape[1]
+    lowest = log_likelihood <= log_likelihood.min(axis=1, keepdims=True) + 1e-12
+    tied = lowest.sum(axis=1) >= count**0.5
+    if not tied.any():
+        return log_likelihood
+    return log_likelihood + tied[:, None] * np.linspace(-1e-9, 1e-9, count)

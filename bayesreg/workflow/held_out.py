@@ -79,7 +79,7 @@ def kfold(
     `folds` and `n_jobs` are as for `cross_validate`, and `options` as for `Model.sample`.
     The same `seed` gives the same folds and the same draws.
     """
-    spec, run = spec_of(model, "kfold", rows=True), Run(seed=seed, **options)
+    spec, run = spec_of(model, "kfold", rows=True), Run.of(options | {"seed": seed})
     design = spec.data.design
     targets.choose(targets.target(spec), run, sampler)  # so that no fold is blamed for a refusal
     check_memory(40 * spec.data.n, "A density for each observation", "the weights")
@@ -89,7 +89,7 @@ def kfold(
     streams = np.random.SeedSequence(seed).spawn(len(found))
     runs = (posteriors.with_seed(replace(run, progress=False), stream) for stream in streams)
     jobs = (
-        (k, spec.on(train.taken(design)), test.taken(design), copies, own, sampler)
+        (k, spec.on(train.taken(design), sampled=True), test.taken(design), copies, own, sampler)
         for k, ((train, test), own) in enumerate(zip(found, runs, strict=True), 1)
     )
     fits = run_jobs(

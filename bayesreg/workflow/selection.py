@@ -5,6 +5,7 @@ data, and the smallest one that predicts about as well is suggested.
 """
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -172,14 +173,15 @@ def _check_pair(spec: Spec, posterior: Any) -> None:
             f"select takes what model.sample() returns, not a {type(posterior).__name__}."
         )
     theirs, own, design = posterior._about, spec.about(), spec.data.design
-    same = (theirs.recipe.terms, theirs.family_name) == (own.recipe.terms, own.family_name)
+    form = attrgetter("recipe.terms", "recipe.offset", "recipe.exposure", "family_name")
+    same = form(theirs) == form(own)
     same = same and np.allclose([theirs.n, *theirs.column_sd], [own.n, *own.column_sd], 1e-6, 0)
     if same and "observed_data" in posterior.idata.children:
         y = posterior.idata["observed_data"]["y"].values
         same = np.array_equal(y, design.y[observations(design)])
     if not same:
         raise InputError(
-            "This posterior was fitted to other terms, other rows or another family than the "
+            "This posterior was fitted to other terms, rows, offsets or another family than the "
             "model's. Give select the model that it was sampled from."
         )
     if (count := posterior._parameters.count) < _LEAST_DRAWS:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.results.loo import without_tied_tails
 from bayesreg.results.prediction import Parameters
 from bayesreg.workflow.folds import counts_copies
 from bayesreg.workflow.projection import Projector, Reference
@@ -117,9 +118,5 @@ def _smoothed(log_likelihood: Floats) -> tuple[Floats, Floats]:
     """Pareto-smoothed log weights that leave out each row, normalised, and each row's k."""
     from arviz_stats.base import array_stats
 
-    # A row that every draw predicts alike has no tail to fit, and needs none.
-    varies = np.ptp(log_likelihood, axis=1) > 1e-9
-    log_weights, k = np.zeros_like(log_likelihood), np.zeros(len(log_likelihood))
-    if varies.any():
-        log_weights[varies], k[varies] = array_stats.psislw(log_likelihood[varies])
+    log_weights, k = array_stats.psislw(without_tied_tails(log_likelihood))
     return log_weights - logsumexp(log_weights, axis=1, keepdims=True), k

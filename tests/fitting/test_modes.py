@@ -269,3 +269,23 @@ def test_labels_need_the_binomial_family():
     mode = fit(X, labels, family="binomial").map(0.01)
     assert_allclose(mode.coef, fit(X, y, family="binomial").map(0.01).coef)
     assert "'Yes'" in mode.predict(X).attrs["scale"]
+
+
+@pytest.mark.parametrize("prior", [br.TotalVariation(), br.NuclearNorm()])
+def test_a_penalty_that_would_ignore_a_sign_refuses_it(prior):
+    X, y = np.split(np.random.default_rng(0).normal(size=(30, 6)), [4], axis=1)
+    with pytest.raises(br.InputError, match="cannot hold 'x0' to a sign"):
+        fit(X, y, prior=prior, penalty_factors={"x0": 0}, signs={"x0": 1})
+
+
+def test_one_bound_holds_separated_classes():
+    x = np.linspace(-1, 1, 20)[:, None]
+    mode = fit(x, x[:, 0] > 0, family="binomial", prior=br.Uniform(upper=5)).map()
+    assert_allclose(mode.coef, [5])
+    with pytest.raises(br.InputError, match="separated"):
+        fit(x, x[:, 0] > 0, family="binomial", prior=br.Uniform(lower=-5)).map()
+
+
+def test_a_refit_without_terms_is_the_mean(diabetes):
+    mode = br.Model("y ~ 1", diabetes).map(0.1, refit=True)
+    assert mode.intercept == pytest.approx(diabetes["y"].mean())

@@ -117,3 +117,12 @@ def test_the_nuclear_norm_finds_rank_two_in_the_mode_but_not_in_the_mean():
 def test_bad_settings_are_refused_at_once(make, message):
     with pytest.raises(br.InputError, match=message):
         make()
+
+
+def test_the_default_elastic_net_keeps_an_effect_when_y_is_in_large_units():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 10))
+    y = 1e5 * (X[:, 0] + rng.normal(size=60))
+    least_squares = np.linalg.lstsq(np.column_stack([X, np.ones(60)]), y)[0][0]
+    found = br.Model.from_arrays(X, y, prior=br.ElasticNet()).sample(seed=0).summary().loc["x0"]
+    assert 0 < found["lower"] < least_squares < found["upper"]

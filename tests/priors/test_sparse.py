@@ -142,10 +142,3 @@ def test_two_priors_in_one_model_keep_their_sites_apart():
         for name in "ab":
             sample_coefficients(name, br.Horseshoe(), (10, 3))
     assert {"a", "a_scale", "a_local_scale", "b", "b_scale"} < set(sites)
-
-
-def test_a_term_that_separates_the_classes_is_refused_under_the_horseshoe():
-    X = np.random.default_rng(0).standard_normal((30, 3))
-    model = br.Model.from_arrays(X, X[:, 1] > 0, family="binomial", prior=br.Horseshoe())
-    with pytest.raises(br.InputError, match=r"separated by 'x1'.*RegularizedHorseshoe"):
-        model.sample()

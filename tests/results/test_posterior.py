@@ -118,3 +118,11 @@ def test_models_and_results_pickle_and_a_model_cannot_change(posterior, table):
     assert pickle.loads(pickle.dumps(model)).map(0.1).coef.equals(model.map(0.1).coef)
     with pytest.raises(AttributeError, match="never changes"):
         model.prior = br.Gaussian()
+
+
+def test_loo_takes_a_row_that_every_draw_predicts_alike():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)), rng.random(60) < 0.5
+    X[7] = 0
+    model = br.Model.from_arrays(X, y, family="binomial", intercept=False, prior=br.Gaussian(1.0))
+    assert model.sample(seed=0).loo().elpd_i.values[7] == pytest.approx(np.log(0.5), abs=1e-8)

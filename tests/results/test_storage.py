@@ -132,3 +132,9 @@ def test_bad_files_get_a_clear_error(posterior, tmp_path):
     path.write_bytes(path.read_bytes()[:50_000])
     with pytest.raises(br.InputError, match="cut off"):
         br.load(path)
+
+
+def test_a_long_seed_and_a_numpy_flag_are_saved(diabetes, tmp_path):
+    posterior = br.Model("y ~ bmi", diabetes, standardize=np.True_).sample(seed=2**100)
+    posterior.save(tmp_path / "fit.nc")
+    assert int(br.load(tmp_path / "fit.nc").idata["posterior"].attrs["seed"]) == 2**100

@@ -147,3 +147,13 @@ def test_the_result_shows_and_plots_both_choices(ax):
     curve, *marks = found.plot(ax).lines
     np.testing.assert_array_equal(curve.get_ydata(), found.table["error"].sort_index())
     assert [mark.get_xdata()[0] for mark in marks] == [found.lam_min, found.lam_1se]
+
+
+def test_total_variation_fills_in_a_held_out_point_from_its_neighbours():
+    rows = np.arange(60)
+    y = 100 + 5.0 * (rows >= 30) + 0.1 * np.random.default_rng(0).normal(size=60)
+    model = br.Model.from_arrays(np.eye(60), y, intercept=False, prior=br.TotalVariation())
+    found = br.cross_validate(model, folds=rows % 5, lams=[10.0, 0.01])
+    # Only the two points at the step can be wrong, each by at most its height.
+    assert found.lam_min == 0.01
+    assert found.table["error"].min() < 2 * 5**2 / 60 + 0.05

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 from sklearn.model_selection import TimeSeriesSplit
 
 import bayesreg as br
+from tests.monte_carlo import LIMIT
 from tests.workflow.cases import SIGMA, arrays, conjugate, predictive
 
 RUN = {"chains": 2, "draws": 2000, "seed": 0}
@@ -56,3 +58,16 @@ def test_refusals():
         br.kfold(model, sampler="metropolis")
     with pytest.raises(br.InputError, match="n_jobs must be"):
         br.kfold(model, n_jobs=0)
+
+
+def test_a_column_seen_only_in_the_held_out_rows_keeps_its_prior():
+    X, y = arrays(n=30)
+    X[:, 3], y[0] = np.arange(30) == 0, y[0] + 5
+    labels = np.arange(30) % 2
+    found = br.kfold(conjugate(X, y), folds=labels, **RUN)
+    exact = predictive(X[labels == 1], y[labels == 1], X[:1])
+    # The relative variance of a density averaged over independent draws of the mean.
+    spread = exact.var() - SIGMA**2
+    second = norm(exact.mean(), np.sqrt(spread + SIGMA**2 / 2)).pdf(y[0]) / (2 * SIGMA * np.pi**0.5)
+    error = np.sqrt((second / exact.pdf(y[0]) ** 2 - 1) / 4000)
+    assert abs(found.elpd_i.iloc[0] - exact.logpdf(y[0])) < LIMIT * error

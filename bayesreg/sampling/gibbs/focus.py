@@ -21,7 +21,8 @@ from bayesreg.sampling.gibbs.problem import Problem, lone_terms
 def focus_size(problem: Problem) -> int:
     """A tenth of the terms, up to 500, or 0 if there are too few for a focus to pay."""
     size = len(lone_terms(problem.neighbours.starts)) // 10
-    return min(size, 500) if problem.mixture.sparse and size >= 50 else 0
+    selects = problem.mixture.sparse and problem.mixture.local is not None
+    return min(size, 500) if selects and size >= 50 else 0
 
 
 def choose_focus(problem: Problem, theta: Floats) -> Problem | None:

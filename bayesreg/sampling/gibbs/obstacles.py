@@ -6,6 +6,7 @@ from bayesreg import hyper
 from bayesreg.errors import listing
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors import Prior
+from bayesreg.priors.mixture import Spike
 from bayesreg.sampling.gibbs import laws
 from bayesreg.sampling.gibbs.problem import mixture_of
 from bayesreg.sampling.target import Target
@@ -54,8 +55,11 @@ def _in_prior(target: Target) -> str | None:
         return f"needs {name} to define mixture(), since it changes the density that it inherits"
     if not laws.can_draw(mixture.local):
         return f"needs the local scales of {name} as a LocalScale"
-    if mixture.slab is not None and not hyper.is_learned(mixture.scale):
-        return "takes a slab only beside a learned scale"
+    smooth = mixture.local is not None and not isinstance(mixture.local, Spike)
+    if mixture.slab is not None and not (
+        mixture.sparse and smooth and hyper.is_learned(mixture.scale)
+    ):
+        return "takes a slab only with sparse=True, a learned scale and continuous local scales"
     for label, setting in {**target.noise, "scale": mixture.scale}.items():
         if not laws.is_known(setting):
             return (

@@ -53,7 +53,7 @@ def pose(target: Target, mixture: Mixture) -> Problem:
     first = terms + (target.intercept_prior is not None)
     system = _system(data, first, target.n)
     starts = np.concatenate([[0], np.cumsum(np.bincount(groups))]).astype(np.int64)
-    alone = lone_terms(starts) if mixture.sparse else starts[:0]
+    alone = lone_terms(starts) if mixture.sparse and mixture.local is not None else starts[:0]
     neighbours = Neighbours(correlated_pairs(data.columns, alone), starts)
     prior = _hierarchy(target, mixture, by_group, sd)
     return Problem(

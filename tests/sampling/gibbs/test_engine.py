@@ -14,8 +14,14 @@ from bayesreg.fitting import targets
 from bayesreg.hyper import Gamma, HalfT
 from bayesreg.priors import LocalScale, Mixture, ScaledPrior
 from bayesreg.sampling import chains, gibbs
-from bayesreg.sampling.gibbs import laws, neighbours, tables
+from bayesreg.sampling.gibbs import laws, neighbours, tables, tuning
+from bayesreg.sampling.gibbs.chain import Chain, _level
 from bayesreg.sampling.gibbs.kernels import law as kernels
+from bayesreg.sampling.gibbs.kernels.block import empty_block
+from bayesreg.sampling.gibbs.kernels.linear import padded
+from bayesreg.sampling.gibbs.kernels.state import SCALARS
+from bayesreg.sampling.gibbs.kernels.sweep import Trace, advance
+from bayesreg.sampling.gibbs.problem import mixture_of, pose
 from bayesreg.sampling.target import Run
 from tests.cases import simulated
 from tests.monte_carlo import assert_mean, standard_error
@@ -210,3 +216,53 @@ def test_neighbours_are_the_correlated_candidates_each_pair_once():
     columns[[7, 300, 599]] = columns[2] * [[-1], [1e-8], [1]]
     pairs = neighbours.correlated_pairs(columns, np.delete(np.arange(600), 599))
     assert pairs.tolist() == [[2, 7], [2, 300], [7, 300]]
+
+
+def test_a_focus_may_have_no_correlated_pair_although_the_design_has():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 500))
+    y = 2 * X[:, 0] - X[:, 1] + rng.standard_normal(200)
+    theta = sample(X, y, Run(50, 2, 100, 2, seed=0), prior=br.Horseshoe()).theta[..., 1:3]
+    exact = np.linalg.lstsq(X[:, :2] - X[:, :2].mean(axis=0), y)[0] * X[:, :2].std(axis=0)
+    assert (np.abs(theta.mean(axis=(0, 1)) - exact) < theta.std(axis=(0, 1))).all()
+
+
+def test_rounding_errors_do_not_build_up_within_a_long_draw():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((30, 3)), rng.standard_normal(30)
+    target = targets.target(br.Model.from_arrays(X, y + 3 * X[:, 0], prior=br.Horseshoe())._spec)
+    problem = pose(target, mixture_of(target))
+    chain = Chain(problem, tuning.schedule(problem), 0)
+    residual, spare = padded(2, problem.data.columns.shape[1])
+    level = _level(problem, chain.state, chain.schedule, residual, False)
+    block, columns = empty_block(3, len(residual)), problem.system.columns
+    for _ in range(20):
+        trace = Trace(np.empty((1, 4)), np.empty(1, SCALARS), *np.empty((2, 1, 0), np.float32))
+        advance(chain.rng, level, level, problem.order[:0], block, spare, 0, 10_000, trace)
+        np.testing.assert_allclose(residual, columns[-1] - chain.state.w[:3] @ columns[:3], 0, 1e-9)
+
+
+def test_a_vague_prior_on_df_keeps_its_far_tail():
+    """Beyond a df of 10,000 the likelihood is flat, so the posterior there is the prior."""
+    X, y = np.split(np.random.default_rng(0).standard_normal((100, 2)), 2, axis=1)
+    vague = dist.LogUniform(1e4, 1e20)
+    df = sample(X, y[:, 0], Run(thin=50, seed=0), family="student_t", df=vague).variables["df"]
+    assert_mean(np.log10(df), 12.0)
+
+
+@dataclass(frozen=True)
+class Plain(ScaledPrior):
+    slab: object = None
+
+    def mixture(self, block):
+        sparse = self.slab is None
+        return Mixture(self.scale, self.relative, block.factors, sparse=sparse, slab=self.slab)
+
+
+def test_a_sparse_mixture_without_local_scales_is_the_gaussian_prior():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40, 1)) + 0.3 * rng.standard_normal((40, 3))
+    y = 3 * X[:, 0] + rng.standard_normal(40)
+    assert_alike(sample(X, y, prior=Plain(0.1)).theta, sample(X, y, prior=br.Gaussian(0.1)).theta)
+    with pytest.raises(br.InputError, match="takes a slab only with sparse=True"):
+        sample(X, y, prior=Plain(slab=HalfT(3.0, 1.0)))

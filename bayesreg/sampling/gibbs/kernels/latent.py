@@ -100,7 +100,9 @@ def draw_flat(rng: Generator, system: System, state: State) -> None:
 def _df(step: float, given: Any) -> float:
     data, scalars, fit = given
     df, total = scalars.df * math.exp(step), log_density_at(data.df, scalars.df, step)
-    constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2
+    constant = -math.log(2) / 2 - 1 / (4 * df)  # the limit, where the difference loses its digits
+    if df < 1e4:
+        constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2
     for i in range(len(data.weights)):
         error = (data.columns[-1, i] - data.offset[i] - fit[i]) / scalars.sigma
         total += data.weights[i] * (constant - (df + 1) / 2 * math.log1p(error**2 / df))

@@ -36,7 +36,7 @@ def move_neighbours(
     rows, noise, terms = len(residual), 1 / state.scalars.sigma**2, len(local)
     typical = dot(prior.multipliers, system.squares, terms) / terms * noise * shared.noise
     matters = 1 / (shared.scale * math.sqrt(typical))
-    lifts = 0 if prior.local.kind == SPIKE else 1 + min(len(pairs) // 64, 15)
+    lifts = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
     for turn in range(len(pairs) + lifts):
         swap = turn < len(pairs)
         index = turn if swap else int(uniform(rng) * len(pairs))

@@ -31,6 +31,8 @@ from bayesreg.sampling.gibbs.kernels.state import (
 from bayesreg.sampling.gibbs.kernels.swaps import move_neighbours
 
 FOCUS_SWEEPS = 8
+# Interweaving multiplies the rounding error of the residual, so this often it is computed afresh.
+_FRESH_RESIDUAL = 32
 
 
 class Schedule(NamedTuple):
@@ -116,6 +118,12 @@ def _leave(state: State, own: State, members: Ints) -> None:
 
 
 @kernel
+def _refresh(system: System, w: Floats) -> None:
+    assign(system.residual, 1.0, system.columns[-1], len(system.residual))
+    add_fit(system.residual, -1.0, system.columns, w, len(system.squares))
+
+
+@kernel
 def _record(prior: Hierarchy, state: State, trace: Trace, row: int) -> None:
     assign(trace.w[row], 1.0, state.w, len(state.w))
     trace.scalars[row] = state.scalars
@@ -145,12 +153,12 @@ def _compile(sources: int) -> Callable[..., int]:
         If the focus has any `members`, its own sweeps come before each full one. The two levels
         share their residual and their scalars.
         """
-        system, inner = full.system, FOCUS_SWEEPS if len(members) else 0
+        inner = FOCUS_SWEEPS if len(members) else 0
         for row in range(len(trace.w)):
-            if full.data.augmentation == NONE:
-                assign(system.residual, 1.0, system.columns[-1], len(system.residual))
-                add_fit(system.residual, -1.0, system.columns, full.state.w, len(system.squares))
-            for index in range(done + row * thin, done + (row + 1) * thin):
+            first = done + row * thin
+            for index in range(first, first + thin):
+                if full.data.augmentation == NONE and (index - first) % _FRESH_RESIDUAL == 0:
+                    _refresh(full.system, full.state.w)
                 for step in range(inner + 1):
                     if inner and step == 0:
                         _enter(full, focus, members)
