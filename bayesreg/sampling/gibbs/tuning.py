@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.sampling.gibbs.focus import focus_size
 from bayesreg.sampling.gibbs.kernels.law import FIXED, SPIKE
 from bayesreg.sampling.gibbs.kernels.sweep import FOCUS_SWEEPS, Schedule
@@ -19,6 +20,7 @@ _STRIDE_BUDGET = 150e6
 _MOST_SWEEPS = 500
 # An autocorrelation time, in draws, that keeps R-hat under 1.01 over thousands of terms.
 _AIM = 2.6
+_ROAMING_THIN = 40
 _BATCH = 10
 
 
@@ -26,6 +28,7 @@ def schedule(problem: Problem) -> Schedule:
     prior = problem.prior
     smooth = prior.local.kind not in (FIXED, SPIKE)
     partial = _mostly_partial(problem)
+    gap = math.ceil((2 if _roams(problem) else 8) * _whole_cost(problem) / _scan_cost(problem))
     return Schedule(
         locals=smooth,
         spikes=prior.local.kind == SPIKE,
@@ -33,7 +36,7 @@ def schedule(problem: Problem) -> Schedule:
         interweave=partial and prior.scale.kind != FIXED,
         sigma=partial,
         active=partial,
-        whole=1 + math.ceil(8 * _whole_cost(problem) / _scan_cost(problem)) if partial else 1,
+        whole=1 + gap if partial else 1,
     )
 
 
@@ -54,7 +57,17 @@ def next_thin(problem: Problem, thin: int, pilot: dict[str, Floats]) -> int:
     """Enough sweeps for the slowest variable of a pilot run that took `thin` for each draw."""
     scalars = [np.log(values)[..., None] for name, values in pilot.items() if name != "theta"]
     slowest = _autocorrelation_time(np.concatenate([pilot["theta"], *scalars], axis=-1))
-    return int(np.clip(round(thin * slowest / _AIM), max(thin // 2, 1), most_thin(problem)))
+    least = min(_ROAMING_THIN, most_thin(problem)) if _roams(problem) else max(thin // 2, 1)
+    return int(np.clip(round(thin * slowest / _AIM), least, most_thin(problem)))
+
+
+def _roams(problem: Problem) -> bool:
+    """On separable classes, a scale under a slab makes long trips that a pilot run may not see.
+
+    Most terms then reach the slab, and only the moves of a whole draw bring the scale back.
+    """
+    logistic = problem.data.augmentation == Augmentation.POLYA_GAMMA
+    return logistic and problem.prior.slab.kind != FIXED and problem.terms > problem.system.dof
 
 
 def _autocorrelation_time(draws: Floats) -> float:

@@ -7,7 +7,15 @@ from numpy.random import Generator
 
 from bayesreg.sampling.gibbs.kernels import block as blocks
 from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, inlined, kernel, slice_sampler, uniform
+from bayesreg.sampling.gibbs.kernels.compiled import (
+    WINDOW,
+    exponential,
+    inlined,
+    kernel,
+    normal,
+    slice_sampler,
+    uniform,
+)
 from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import add
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, update_informed
@@ -21,6 +29,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
 
 # A term whose prior variance is below this share of its sampling variance mixes well on its own.
 _ACTIVE = 0.5
+_TRADES, _TRADE_STEP = 3, 0.6
 
 
 @kernel
@@ -43,10 +52,44 @@ def draw_whole(
     rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
 ) -> None:
     """The global scales with all of w integrated out, and then w."""
-    end = len(state.local)
-    blocks.gather(block, system, state.w, enlist(prior, system, state, block, 0.0, (end, end)))
+    evidence = _gather_all(prior, system, state, block)
+    if prior.slab.kind != FIXED:
+        _trade_slab(rng, prior, system, state, block, evidence)
     _move_scales(rng, prior, system, state, block)
     blocks.draw(rng, block, system, state.w, state.scalars.sigma)
+
+
+@kernel
+def _gather_all(prior: Hierarchy, system: System, state: State, block: Block) -> float:
+    """Put every term in the block, and return its log evidence up to a function of sigma."""
+    end = len(state.local)
+    blocks.gather(block, system, state.w, enlist(prior, system, state, block, 0.0, (end, end)))
+    return -(block.summary.misfit / state.scalars.sigma**2 + block.summary.log_det) / 2
+
+
+@inlined
+def _trade_slab(
+    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block, evidence: float
+) -> None:
+    """Raise the global scale and lower the slab by one factor, or the reverse, by Metropolis.
+
+    The total prior variance goes as their product, so the data let them go far that way. Once many
+    terms reach the slab, no other move changes their ratio by much.
+    """
+    scalars, accepted = state.scalars, True
+    for _ in range(_TRADES):
+        scale, slab, step = scalars.scale, scalars.slab_scale, _TRADE_STEP * normal(rng)
+        gain = log_density_at(prior.scale, scale, step) - log_density_at(prior.scale, scale, 0.0)
+        gain += log_density_at(prior.slab, slab, -step) - log_density_at(prior.slab, slab, 0.0)
+        scalars.scale, scalars.slab_scale = scale * math.exp(step), slab * math.exp(-step)
+        proposed = _gather_all(prior, system, state, block)
+        accepted = gain + proposed - evidence > -exponential(rng)
+        if accepted:
+            evidence = proposed
+        else:
+            scalars.scale, scalars.slab_scale = scale, slab
+    if not accepted:
+        _gather_all(prior, system, state, block)
 
 
 @kernel
