@@ -3,10 +3,12 @@
 The figure is the smallest bulk ESS over w, per second of the whole sampling call: warm-up, JAX
 compilation and our diagnostics included. Each run has a new process, with its imports done and
 Numba's cache warm. The baseline runs one chain on each core, of 1,000 + 1,000 iterations.
+A run that is unfinished after 300 s is stopped, and credited with an ESS of all its draws.
 """
 
 import argparse
 import json
+import subprocess
 import tempfile
 import time
 import warnings
@@ -22,6 +24,8 @@ from bayesreg import hyper
 from bayesreg.threads import cores
 from benchmarks.process import PYMC_PYTHON, has_pymc, measured, show
 from benchmarks.simulate import simulate
+
+PATIENCE = 300
 
 
 class Job(NamedTuple):
@@ -132,35 +136,34 @@ def largest_gap(first, other):
     return ((a["mean"] - b["mean"]).abs() / np.hypot(a["error"], b["error"]))[converged].max()
 
 
+def compared(name, package, seeds, table, first=None):
+    """Medians over the seeds, but the worst R-hat and gap from the `first` package's runs."""
+    given = ["--table", table] if table else []
+    command = ["benchmarks.posteriors", name, *given, "--one", package]
+    row = {"job": JOBS[name].title, "package": package}
+    try:
+        runs = [measured(*command, seed, timeout=PATIENCE) for seed in range(seeds)]
+    except subprocess.TimeoutExpired:
+        bound = cores() * 1000 / PATIENCE
+        return row | {"package": f"{package}, stopped", "seconds": PATIENCE, "ESS/s": bound}, None
+    return row | {
+        "seconds": np.median([r["seconds"] for r in runs]),
+        "ESS/s": np.median([min(r["ess"]) / r["seconds"] for r in runs]),
+        "r_hat": max(max(r["r_hat"]) for r in runs),
+        "divergences": np.median([r["divergences"] for r in runs]),
+        "gap": pd.Series(map(largest_gap, first, runs)).max() if first else np.nan,
+    }, runs
+
+
 def run(names=tuple(JOBS), seeds=3, table=None):
-    """Medians over the seeds, but the worst R-hat and gap. `ratio` is ours over the package's."""
+    """`ratio` is our rate over the package's."""
     rows = []
     for name in names:
-        packages = list(RUNNERS)[: 3 if name == "diabetes" and has_pymc() else 2]
-        given = ["--table", table] if table else []
-        runs = {
-            package: [
-                measured("benchmarks.posteriors", name, "--one", package, seed, *given)
-                for seed in range(seeds)
-            ]
-            for package in packages
-        }
-        rate = {
-            k: np.median([min(r["ess"]) / r["seconds"] for r in own]) for k, own in runs.items()
-        }
-        rows += [
-            {
-                "job": JOBS[name].title,
-                "package": package,
-                "seconds": np.median([r["seconds"] for r in own]),
-                "ESS/s": rate[package],
-                "r_hat": max(max(r["r_hat"]) for r in own),
-                "divergences": np.median([r["divergences"] for r in own]),
-                "gap": max(map(largest_gap, runs["bayesreg"], own)),
-                "ratio": rate["bayesreg"] / rate[package],
-            }
-            for package, own in runs.items()
-        ]
+        own, runs = compared(name, "bayesreg", seeds, table)
+        rows.append(own)
+        for package in list(RUNNERS)[1 : 3 if name == "diabetes" and has_pymc() else 2]:
+            row, _ = compared(name, package, seeds, table, runs)
+            rows.append(row | {"ratio": own["ESS/s"] / row["ESS/s"]})
     return rows
 
 

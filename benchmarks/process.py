@@ -11,9 +11,10 @@ import pandas as pd
 PYMC_PYTHON = os.environ.get("PYMC_PYTHON", sys.executable)
 
 
-def measured(*arguments, python=sys.executable):
+def measured(*arguments, python=sys.executable, timeout=None):
     """The JSON that `python -m ...` prints last."""
-    printed = subprocess.check_output([python, "-m", *map(str, arguments)], text=True)
+    command = [python, "-m", *map(str, arguments)]
+    printed = subprocess.check_output(command, text=True, timeout=timeout)
     return json.loads(printed.splitlines()[-1])
 
 

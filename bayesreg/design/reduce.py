@@ -8,7 +8,9 @@ import numpy as np
 import scipy.linalg
 
 from bayesreg.arrays import Floats
+from bayesreg.threads import in_threads, serial_blas
 
+_MOST_RUNS, _LEAST_RUN = 8, 12_500
 _CHUNK_CELLS = 2**19
 # A Gram matrix loses about eps / rcond. Above this it keeps ten digits, and is far quicker.
 _SAFE_RCOND = 1e-6
@@ -48,7 +50,7 @@ def triangle(X: Any, y: Floats, weights: Floats | None = None) -> Triangle:
     X = X.tocsr() if hasattr(X, "tocsr") else X
     shift = np.concatenate([typical_row(X, weights), typical_row(y, weights)])
     # With a leading column of ones, the factor's first row holds the means and the rest is centred.
-    R = _by_gram(_chunks(X, y, weights, shift)) if len(y) * width**2 > 1e7 else None
+    R = _by_gram(_gram(X, y, weights, shift)) if len(y) * width**2 > 1e7 else None
     if R is None:
         R = np.zeros((0, width + 1))
         for chunk in _chunks(X, y, weights, shift):
@@ -100,9 +102,22 @@ def _chunks(X: Any, y: Floats, weights: Floats | None, shift: Floats) -> Iterato
         yield chunk
 
 
-def _by_gram(chunks: Iterator[Floats]) -> Floats | None:
+def _gram(X: Any, y: Floats, weights: Floats | None, shift: Floats) -> Floats:
+    """In threads, over runs of rows that do not depend on the number of cores."""
+    length = max(-(-len(y) // _MOST_RUNS), _LEAST_RUN, 8 * len(shift))
+
+    def of_run(start: int) -> Any:
+        rows = slice(start, start + length)
+        chunks = _chunks(X[rows], y[rows], None if weights is None else weights[rows], shift)
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller names such columns
+            return sum(chunk.T @ chunk for chunk in chunks)
+
+    return np.sum(in_threads(of_run, range(0, len(y), length)), axis=0)
+
+
+@serial_blas()
+def _by_gram(gram: Floats) -> Floats | None:
     """The factor by Cholesky, or None if the columns are too nearly dependent for that."""
-    gram: Any = sum(chunk.T @ chunk for chunk in chunks)
     live = np.ix_(*[np.flatnonzero(np.diag(gram))] * 2)
     norms = np.sqrt(np.diag(gram[live]))
     correlation = gram[live] / np.outer(norms, norms)
