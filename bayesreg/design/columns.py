@@ -12,6 +12,7 @@ from bayesreg.arrays import Bools, Floats
 from bayesreg.design.spelling import Convention, Spelling, as_cells
 from bayesreg.design.table import Table
 from bayesreg.errors import InputError
+from bayesreg.threads import serial_blas
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIME_OBJECTS = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
@@ -80,7 +81,8 @@ def gaps(frame: pd.DataFrame) -> dict[str, Bools]:
 
 def matrix_gaps(X: Floats, names: Any) -> dict[str, Bools]:
     """As `gaps`, in one pass with no temporary of X's size: a finite sum has finite parts."""
-    with np.errstate(all="ignore"):
+    # BLAS's threads would go on spinning after the product, against the threads of the next step.
+    with np.errstate(all="ignore"), serial_blas():
         suspects = np.flatnonzero(~np.isfinite(np.ones(len(X)) @ X))
     masks = {names[j]: ~np.isfinite(X[:, j]) for j in suspects}
     return {name: mask for name, mask in masks.items() if mask.any()}
