@@ -111,7 +111,8 @@ class Selection(display.Shown):
             if self.validated
             else "The order was chosen on all the rows, which flatters the submodels."
         )
-        return f"Selection: {self._posterior._about.heading()}", self.table, notes + self.problems
+        shown = self.table.round(6)  # With every term in, the difference is rounding error.
+        return f"Selection: {self._posterior._about.heading()}", shown, notes + self.problems
 
 
 def select(
