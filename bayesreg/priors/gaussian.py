@@ -18,6 +18,7 @@ class Gaussian(ScaledPrior):
     """
 
     power = 2
+    target_accept = 0.95  # Lower values diverge now and then when p > n.
     equation = "p(w) ∝ exp(-Σ w² / (2 scale²))"
 
     def penalty(self, block: Block) -> Penalty:
