@@ -28,15 +28,18 @@ def schedule(problem: Problem) -> Schedule:
     prior = problem.prior
     smooth = prior.local.kind not in (FIXED, SPIKE)
     partial = _mostly_partial(problem)
+    interweave = partial and prior.scale.kind != FIXED
     gap = math.ceil((2 if _roams(problem) else 8) * _whole_cost(problem) / _scan_cost(problem))
     return Schedule(
         locals=smooth,
         spikes=prior.local.kind == SPIKE,
         swaps=len(problem.neighbours.pairs) > 0,
-        interweave=partial and prior.scale.kind != FIXED,
+        interweave=interweave,
         sigma=partial,
         active=partial,
         whole=1 + gap if partial else 1,
+        # The global scale is the slowest variable, except on data wide enough for a focus.
+        rounds=2 if interweave and not focus_size(problem) else 1,
     )
 
 

@@ -36,7 +36,10 @@ _FRESH_RESIDUAL = 32
 
 
 class Schedule(NamedTuple):
-    """Which moves a sweep makes. Every `whole`-th one draws all of w at once, unless that is 0."""
+    """Which moves a sweep makes. Every `whole`-th one draws all of w at once, unless that is 0.
+
+    The local scales and the global one take `rounds` turns each.
+    """
 
     locals: bool
     spikes: bool
@@ -45,6 +48,7 @@ class Schedule(NamedTuple):
     sigma: bool
     active: bool
     whole: int
+    rounds: int = 1
 
 
 class Level(NamedTuple):
@@ -77,14 +81,15 @@ def _sweep(rng: Generator, level: Level, block: Block, spare: Floats, index: int
     elif schedule.active:
         draw_active(rng, prior, system, state, block)
     update_intercept(rng, prior, system, state)
-    if schedule.locals:
-        update_locals(rng, prior, system, state)
     if schedule.spikes:
         update_spikes(rng, prior, neighbours.starts, system, state, block)
-    if schedule.swaps:
-        move_neighbours(rng, prior, neighbours.pairs, system, state)
-    if schedule.interweave:
-        interweave(rng, prior, system, state, block, spare)
+    for turn in range(schedule.rounds):
+        if schedule.locals:
+            update_locals(rng, prior, system, state)
+        if schedule.swaps and turn == 0:
+            move_neighbours(rng, prior, neighbours.pairs, system, state)
+        if schedule.interweave:
+            interweave(rng, prior, system, state, block, spare)
     if schedule.sigma:
         update_sigma(rng, prior, system, state)
     draw_flat(rng, system, state)
