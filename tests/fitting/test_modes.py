@@ -60,8 +60,10 @@ def test_conversions_to_scikit_learn():
         assert_allclose(ours.coef, theirs.fit(X, y).coef_, atol=1e-7)
     X, y = simulated("binomial")
     ours = fit(X, y, prior=br.Gaussian(), family="binomial", standardize=False).map(0.05)
-    theirs = linear_model.LogisticRegression(C=1 / (60 * 0.05), solver="newton-cholesky", **tight)
-    assert_allclose(ours.coef, theirs.fit(X, y).coef_[0], atol=1e-7)
+    # C multiplies the loss, as weights do, and scikit-learn 1.10 deprecates the argument itself.
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", **tight)
+    theirs.fit(X, y, sample_weight=np.full(60, 1 / (60 * 0.05)))
+    assert_allclose(ours.coef, theirs.coef_[0], atol=1e-7)
 
 
 def test_four_points_by_hand():

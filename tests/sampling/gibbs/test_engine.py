@@ -118,7 +118,8 @@ def test_default_hyperpriors_need_no_jax():
         "import sys, bayesreg as br\n"
         "for prior in br.Laplace(), br.RegularizedHorseshoe(), br.SpikeSlab():\n"
         "    br.Model('y ~ .', br.datasets.diabetes(), prior=prior).sample(seed=0)\n"
-        "print({'jax', 'numpyro'} & set(sys.modules))"
+        # ArviZ may register `jax` and `numpyro` as lazy modules, without running them.
+        "print({'jaxlib', 'numpyro.distributions'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
