@@ -38,7 +38,7 @@ def schedule(problem: Problem) -> Schedule:
         sigma=partial,
         active=partial,
         whole=1 + gap if partial else 1,
-        # The global scale is the slowest variable, except on data wide enough for a focus.
+        # The global scale mixes slowest. On very wide data a second round costs all that it gains.
         rounds=2 if interweave and not focus_size(problem) else 1,
     )
 
