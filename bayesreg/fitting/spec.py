@@ -113,16 +113,23 @@ class Spec:
     def block(self) -> Block:
         """All the terms in the fit, unpenalised ones too."""
         data, kept = self.data, self.data.kept
-        noise_sd, can_separate = 1.0, False
+        noise_sd, residual_sd, can_separate = 1.0, 1.0, False
         if self.family.discrete:
             y, weights = data.design.y, data.design.weights
             mean = (np.average(y, axis=0, weights=weights).mean() * data.n + 0.5) / (data.n + 1)
             plain = dict.fromkeys(self.family.parameters, 1e-8)
             noise_sd = float(self.family.curvature(mean, self.family.link(mean), plain) ** -0.5)
             can_separate = bool(self.family.escape(y).all())
+            dispersion = self.settings.get("dispersion", 0.0)
+            dispersion = 0.765 if hyper.is_learned(dispersion) else dispersion
+            residual_sd = (np.pi**2 / 3 if can_separate else np.log1p(1 / mean + dispersion)) ** 0.5
         by_column = self.factors[kept], self.signs[kept], data.scale, data.sd / data.scale
         y_sd = (data.y_moments[1] if "sigma" in self.settings else 0.0) or 1.0
-        return Block(self.recipe, kept, *by_column, data.n, noise_sd, can_separate, y_sd)
+        if not hyper.is_learned(sigma := self.settings.get("sigma")):
+            y_sd = sigma
+        return Block(
+            self.recipe, kept, *by_column, data.n, noise_sd, can_separate, y_sd, residual_sd
+        )
 
     @cached_property
     def penalised(self) -> Block:

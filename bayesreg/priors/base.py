@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from bayesreg import hyper
 from bayesreg.arrays import Bools, Floats, Traced
@@ -102,8 +103,9 @@ class Prior:
 class ScaledPrior(Prior):
     """A prior with one overall scale: a number, a NumPyro distribution, or None (learned).
 
-    With `relative=True` the scale is multiplied by sigma. By default None is relative, with a
-    half-t(3, 1) hyperprior, and a number or a distribution is absolute.
+    With `relative=True` the scale is multiplied by sigma. By default None is relative, and a
+    number or a distribution is absolute. None stands for a half-t hyperprior under which the
+    median R^2 is about 0.4, however many terms there are.
 
     If it has a penalty, its density is proportional to exp(-R(w) / scale^power), and its mode
     is the penalised fit at lam = sigma^2 / (n scale^power).
@@ -139,7 +141,13 @@ class ScaledPrior(Prior):
                 "A learned scale with relative=False has no default that suits every unit of y. "
                 "Give scale a NumPyro distribution, or leave relative out."
             )
-        return self.with_values(scale=HalfT(self.tail, block.unit), relative=True)
+        median = self.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
+        hyperprior = HalfT(self.tail, float(median / stdtrit(self.tail, 0.75)))
+        return self.with_values(scale=hyperprior, relative=True)
+
+    def scale_for(self, sd: float, block: Block) -> float:
+        """Return the scale at which the root mean square of the coefficients is typically `sd`."""
+        return sd
 
     def settings(self) -> dict[str, str]:
         return {"scale / sigma" if self.relative else "scale": hyper.describe(self.scale)}

@@ -26,6 +26,7 @@ class Block:
     noise_sd: float  # of a row on the linear predictor's scale, over sigma: 1 if Gaussian
     can_separate: bool = False  # whether large coefficients could fit every row perfectly
     y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
+    residual_sd: float = 1.0  # of the noise that R^2 counts, over sigma: see `Family.residual_sd`
 
     @property
     def size(self) -> int:
@@ -50,6 +51,11 @@ class Block:
     def unit(self) -> float:
         """The coefficient that moves the linear predictor by 1 along a typical column."""
         return float(np.mean(self.column_sd**2) ** -0.5) if self.size else 1.0
+
+    @property
+    def typical_sd(self) -> float:
+        """The sd over sigma of coefficients that give R^2 = 3/7 on independent columns."""
+        return self.residual_sd * self.unit * (0.75 / max(self.size, 1)) ** 0.5
 
     def spread(self, values: Any) -> Any:
         """One value per term, shaped to broadcast against w."""

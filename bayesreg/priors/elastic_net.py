@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Self
 
 from bayesreg.arrays import Traced
 from bayesreg.errors import InputError
-from bayesreg.hyper import Distribution, HalfT
+from bayesreg.hyper import Distribution
 from bayesreg.priors.base import ScaledPrior
 from bayesreg.priors.block import Block
 from bayesreg.proximal import L1L2, Penalty
@@ -31,13 +30,9 @@ class ElasticNet(ScaledPrior):
         if not (isinstance(self.l1_ratio, Real) and 0 < self.l1_ratio <= 1):
             raise InputError(f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio!r}.")
 
-    def resolve(self, block: Block) -> Self:
-        """By default w is about as wide as y, so the ridge part needs a scale like y's square."""
-        resolved = super().resolve(block)
-        if self.scale is not None:
-            return resolved
-        width = self.l1_ratio + (1 - self.l1_ratio) * block.y_sd * block.unit
-        return resolved.with_values(scale=HalfT(self.tail, block.unit * width))
+    def scale_for(self, sd: float, block: Block) -> float:
+        """The scale is E[w R'(w)], by parts, and E|w| is between 0.71 and 0.80 of the sd."""
+        return 0.75 * self.l1_ratio * sd + (1 - self.l1_ratio) * sd**2
 
     def penalty(self, block: Block) -> Penalty:
         return L1L2(self.l1_ratio, block.factors, block.signs)

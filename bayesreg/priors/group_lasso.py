@@ -54,6 +54,11 @@ class GroupLasso(NormPrior):
         squares = jnp.zeros(len(sizes)).at[labels].add(jnp.sum(w**2, axis=1))
         return rates @ jnp.sqrt(squares)
 
+    def scale_for(self, sd: float, block: Block) -> float:
+        """At scale 1, each coefficient in a group of d has variance 1 + 1 / d."""
+        sizes = self._groups(block)[1]
+        return sd / (1 + len(sizes) / sizes.sum()) ** 0.5
+
     def unit_sd(self, block: Block) -> Traced:
         return block.spread(1 / block.factors)
 

@@ -34,27 +34,28 @@ class Horseshoe(ScaledPrior):
     """w ~ N(0, (scale local_scale)^2), with a half-Cauchy(1) local scale for each term.
 
     It shrinks small effects to nearly nothing and leaves large ones alone. Its density is
-    unbounded at zero, so it has no mode. A learned scale is half-Cauchy, about the value that
-    keeps five groups, or half of them if that is fewer. With a binary response its far tail is
-    cut off, which keeps the posterior proper.
+    unbounded at zero, so it has no mode. A learned scale is half-Cauchy. With a binary response
+    its far tail is cut off, which keeps the posterior proper.
     """
 
     target_accept = 0.99
     has_mean = False
+    tail = 1.0
     equation = "w ~ Normal(0, (scale · local_scale)²), local_scale ~ half-Cauchy(1)"
 
     def resolve(self, block: Block) -> Self:
         resolved = super().resolve(block)
-        if self.scale is not None:
+        if self.scale is not None or not block.can_separate:
             return resolved
-        scale = sparsity.global_scale(None, block)
-        if block.can_separate:
-            # Once the classes are separated, the range of a flat intercept grows in step with the
-            # scale, so a scale with no mean would leave the posterior with infinite mass. At the
-            # cap the prior's linear predictor is typically 100 times as large as the noise.
-            cap = 100 * block.noise_sd * block.unit / max(block.size, 1)
-            scale = CappedHalfCauchy(*scale, cap)
-        return resolved.with_values(scale=scale)
+        # Once the classes are separated, the range of a flat intercept grows in step with the
+        # scale, so a scale with no mean would leave the posterior with infinite mass. At the
+        # cap the prior's linear predictor is typically 100 times as large as the noise.
+        cap = 100 * block.noise_sd * block.unit / max(block.size, 1)
+        return resolved.with_values(scale=CappedHalfCauchy(1.0, resolved.scale.scale, cap))
+
+    def scale_for(self, sd: float, block: Block) -> float:
+        """The sum of p such squares follows a Levy law, whose median is about (p scale)^2."""
+        return sd / max(block.size, 1) ** 0.5
 
     def tail_index(self) -> float:
         """Two local scales are both above t with a probability like t^-2."""

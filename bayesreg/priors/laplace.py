@@ -27,6 +27,9 @@ class Laplace(ScaledPrior):
 
         return dist.Laplace(0.0, scale / block.spread(block.factors))
 
+    def scale_for(self, sd: float, block: Block) -> float:
+        return sd / 2**0.5
+
     def mixture(self, block: Block) -> Mixture:
         """A normal whose variance is exponential with mean 2 is a Laplace with scale 1."""
         return Mixture(self.scale, self.relative, block.factors, GammaPower(1.0, 0.5, 2.0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.hyper import Distribution, HalfT, Setting
@@ -40,6 +41,10 @@ class Beta(NamedTuple):
 
     a: float
     b: float
+
+    @property
+    def geometric_mean(self) -> float:
+        return float(np.exp(digamma(self.a) - digamma(self.a + self.b)))
 
     def distribution(self) -> Distribution:
         import numpyro.distributions as dist

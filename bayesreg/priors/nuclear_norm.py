@@ -43,6 +43,9 @@ class NuclearNorm(NormPrior):
 
         return block.factors[0] * jnp.linalg.svd(w, compute_uv=False).sum()
 
+    def scale_for(self, sd: float, block: Block) -> float:
+        return sd / (max(block.shape) + 1) ** 0.5
+
     def unit_sd(self, block: Block) -> Traced:
         return (max(block.shape) + 1) ** 0.5 / block.factors[0]
 

@@ -17,8 +17,8 @@ class R2D2(Prior):
     """A beta prior on R^2, whose explained variance a Dirichlet shares out among the terms.
 
     R^2 has this `mean` and `precision` (a + b), so by default it is uniform. A smaller
-    `concentration` puts the variance on fewer terms. In a family without sigma, R^2 is that of
-    the normal approximation to the likelihood.
+    `concentration` puts the variance on fewer terms. In a family without sigma, R^2 is on the
+    scale of the linear predictor.
     """
 
     _: KW_ONLY
@@ -39,7 +39,7 @@ class R2D2(Prior):
             raise InputError(f"mean is that of R², so it must be below 1, not {self.mean}.")
 
     def resolve(self, block: Block) -> Self:
-        return self if self.unit is not None else self.with_values(unit=block.unit * block.noise_sd)
+        return self.with_values(unit=block.unit * block.residual_sd) if self.unit is None else self
 
     def tail_index(self) -> float:
         return 2 * (1 - self.mean) * self.precision

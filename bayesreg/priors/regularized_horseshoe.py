@@ -9,6 +9,7 @@ from bayesreg.hyper import Distribution, HalfT
 from bayesreg.priors import sparsity
 from bayesreg.priors.base import Prior
 from bayesreg.priors.block import Block
+from bayesreg.priors.horseshoe import Horseshoe
 from bayesreg.priors.mixture import GammaPower, Mixture
 
 
@@ -16,8 +17,8 @@ from bayesreg.priors.mixture import GammaPower, Mixture
 class RegularizedHorseshoe(Prior):
     """A horseshoe whose largest coefficients have a Student-t slab in place of Cauchy tails.
 
-    `expected` is the number of groups expected to be non-zero: by default five, or half of
-    them if that is fewer. It sets the half-Cauchy prior of the global scale. The slab has
+    `expected`, the number of groups expected to be non-zero, sets the half-Cauchy prior of the
+    global scale by their rule. Without it, that prior is `Horseshoe`'s default. The slab has
     `slab_df` degrees of freedom and the scale `slab_width`, in units of sigma where there is one.
     It keeps coefficients moderate where the data cannot, as when classes are separated.
     """
@@ -47,10 +48,12 @@ class RegularizedHorseshoe(Prior):
         if self.scale is not None:
             return self
         shape, width = self.slab_df / 2, self.slab_width * block.unit
-        return self.with_values(
-            scale=sparsity.global_scale(self.expected, block),
-            slab=GammaPower(shape, shape * width**2, -2.0),
-        )
+        median = Horseshoe().scale_for(block.typical_sd, block)
+        if self.expected is not None:
+            share = sparsity.expected_share(self.expected, block)
+            median = share / (1 - share) * block.unit * block.noise_sd / block.n**0.5
+        slab = GammaPower(shape, shape * width**2, -2.0)
+        return self.with_values(scale=HalfT(1.0, median), slab=slab)
 
     def tail_index(self) -> float:
         """The slab must grow, and the half-Cauchy global scale with it."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayesreg.arrays import Traced
 from bayesreg.errors import InputError
-from bayesreg.hyper import Distribution, HalfT
+from bayesreg.hyper import Distribution
 from bayesreg.priors.block import Block
 
 
@@ -29,13 +29,6 @@ def expected_share(expected: float | None, block: Block) -> float:
             f"not {expected:g}. A factor counts as one group."
         )
     return expected / groups
-
-
-def global_scale(expected: float | None, block: Block) -> HalfT:
-    """Piironen and Vehtari's (2017) half-Cauchy, about the scale that keeps `expected` groups."""
-    share = expected_share(expected, block)
-    standard_error = block.unit * block.noise_sd / math.sqrt(block.n)
-    return HalfT(1.0, share / (1 - share) * standard_error)
 
 
 def local_scales(block: Block) -> Traced:

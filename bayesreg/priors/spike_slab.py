@@ -46,8 +46,15 @@ class SpikeSlab(Prior):
         if inclusion is None:
             share = sparsity.expected_share(self.expected, block)
             inclusion = Beta(1.0, 1 / share - 1) if self.expected is None else share
+        scale = slab.scale
+        if self.scale is None:
+            # The terms that are typically in share the whole of R^2. Their number varies and
+            # may be 0, which leaves the median of their sum of squares about 1.5 below it.
+            share = inclusion.geometric_mean if isinstance(inclusion, Beta) else inclusion
+            typical = max(share * block.size - 1.5, 0.5)
+            scale = scale._replace(scale=scale.scale * (block.size / typical) ** 0.5)
         return self.with_values(
-            inclusion=inclusion, expected=None, scale=slab.scale, relative=slab.relative
+            inclusion=inclusion, expected=None, scale=scale, relative=slab.relative
         )
 
     def distribution(self, block: Block, sigma: Traced) -> Distribution:

@@ -35,6 +35,10 @@ class TotalVariation(NormPrior):
     def norm(self, w: Traced, block: Block) -> Traced:
         return block.factors[0] * abs(w[1:] - w[:-1]).sum()
 
+    def scale_for(self, sd: float, block: Block) -> float:
+        """About its own mean, a walk of p steps with variance 2 has a median variance of p / 4."""
+        return 2 * sd / block.size**0.5
+
     def unit_sd(self, block: Block) -> Traced:
         return 2**0.5 / block.factors[0]
 

@@ -51,7 +51,7 @@ def test_the_regularized_horseshoe_follows_piironen_and_vehtari():
 
 
 def test_the_horseshoes_scale_is_capped_only_where_classes_can_separate():
-    assert spec(br.Horseshoe()).resolved.settings() == {"scale / sigma": "~ half-Cauchy(0.03333)"}
+    assert spec(br.Horseshoe()).resolved.settings() == {"scale / sigma": "~ half-Cauchy(0.0433)"}
     binary = spec(br.Horseshoe(), "binomial")
     scale, law = prior_draws(binary)["scale"], stats.halfcauchy(scale=binary.resolved.scale.scale)
     cap = 100 * binary.penalised.noise_sd / 20

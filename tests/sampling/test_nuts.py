@@ -74,7 +74,9 @@ def test_the_default_hyperpriors_against_quadrature():
     def log_density(logs):
         sigma, scale = np.exp(logs.T)
         sd = sigma[:, None] * np.sqrt(1 + scale[:, None] ** 2 * eigenvalues)
-        hyper = stats.t.logpdf(sigma / y.std(), 3) + stats.t.logpdf(scale, 3) + logs.sum(axis=1)
+        width = np.sqrt(0.75 / 12) / stats.t.ppf(0.75, 3)
+        hyper = stats.t.logpdf(sigma / y.std(), 3) + stats.t.logpdf(scale / width, 3)
+        hyper += logs.sum(axis=1)
         return hyper + stats.norm.logpdf(U.T @ contrasts @ y, 0, sd).sum(axis=1)
 
     exact = grid_moments(log_density, midpoints(-9, 4), midpoints(-14, 8))

@@ -41,6 +41,7 @@ _FORMS: dict[str, Callable[[Any], Law]] = {
     "bayesreg.GammaPower": lambda d: _gamma_power(d.shape, d.rate, d.power),
     "numpyro.HalfNormal": lambda d: _gamma_power(0.5, 0.5 / float(d.scale) ** 2, 2),
     "numpyro.HalfCauchy": lambda d: _law(kinds.HALF_T, d.scale),
+    "numpyro.FoldedStudentT": lambda d: _law(kinds.HALF_T, d.base_dist.scale, d.base_dist.df),
     "numpyro.Exponential": lambda d: _gamma_power(1, d.rate, 1),
     "numpyro.Gamma": lambda d: _gamma_power(d.concentration, d.rate, 1),
     "numpyro.InverseGamma": lambda d: _gamma_power(d.concentration, d.rate, -1),
@@ -54,7 +55,10 @@ NUMPYRO_NAMES = [name.split(".")[1] for name in _FORMS if name.startswith("numpy
 def _form(setting: Setting) -> Callable[[Any], Law] | None:
     """Found by name, so that NumPyro is not imported, and a subclass is not taken for its base."""
     kind = type(setting)
-    return _FORMS.get(f"{kind.__module__.partition('.')[0]}.{kind.__name__}")
+    name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+    if name == "numpyro.FoldedDistribution" and getattr(setting.base_dist, "loc", None) == 0:
+        name = f"numpyro.Folded{type(setting.base_dist).__name__}"
+    return _FORMS.get(name)
 
 
 def is_known(setting: Setting) -> bool:
