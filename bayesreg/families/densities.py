@@ -6,6 +6,7 @@ import numpyro.distributions as dist
 from jax.scipy.special import gammaln
 
 from bayesreg.arrays import Traced
+from bayesreg.families.negative_binomial import log_ways
 
 
 class Logistic(dist.BernoulliLogits):
@@ -16,9 +17,9 @@ class Logistic(dist.BernoulliLogits):
 
 
 class Overdispersed(dist.NegativeBinomialLogits):
-    """Written with gammaln, since JAX's betaln has only about six digits."""
+    """JAX's betaln has only about six digits, and differences of gammaln cancel at large counts."""
 
     def log_prob(self, value: Traced) -> Traced:
-        size = self.total_count
-        ways = gammaln(value + size) - gammaln(size) - gammaln(value + 1.0)
-        return ways + value * self.logits - (value + size) * jnp.logaddexp(0.0, self.logits)
+        size, logits = self.total_count, self.logits
+        loss = value * jax.nn.softplus(-logits) + size * jax.nn.softplus(logits)
+        return log_ways(value, size, jnp, gammaln) - loss

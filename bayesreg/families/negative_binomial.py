@@ -1,18 +1,22 @@
 """Counts that vary more than a Poisson's."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, gammaln
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.families.base import Noise
-from bayesreg.families.poisson import Poisson, counts
+from bayesreg.families.poisson import Poisson, counts, stirling_remainder
 from bayesreg.hyper import Distribution, HalfT, Setting
 
 
 class NegativeBinomial(Poisson):
     """y has mean mu = exp(eta) and variance mu + dispersion mu^2.
 
-    It is a Poisson count whose rate is gamma with shape 1 / dispersion.
+    It is a Poisson count whose rate is gamma with shape 1 / dispersion. No formula here
+    subtracts terms of the size of y, so large counts keep their digits.
     """
 
     name = "negative_binomial"
@@ -29,14 +33,14 @@ class NegativeBinomial(Poisson):
 
     def loss(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         logits = eta + np.log(noise["dispersion"])
-        return (y + 1 / noise["dispersion"]) * np.logaddexp(0, logits) - y * logits
+        return y * np.logaddexp(0, -logits) + np.logaddexp(0, logits) / noise["dispersion"]
 
     def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        size = 1 / noise["dispersion"]
-        return gammaln(y + size) - gammaln(size) - gammaln(y + 1) - self.loss(y, eta, noise)
+        return log_ways(y, 1 / noise["dispersion"]) - self.loss(y, eta, noise)
 
     def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return y - (y + 1 / noise["dispersion"]) * expit(eta + np.log(noise["dispersion"]))
+        logits = eta + np.log(noise["dispersion"])
+        return y * expit(-logits) - expit(logits) / noise["dispersion"]
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         logits = eta + np.log(noise["dispersion"])
@@ -48,3 +52,10 @@ class NegativeBinomial(Poisson):
 
     def defaults(self, y_sd: float) -> dict[str, Setting]:
         return {"dispersion": HalfT(3.0, 1.0)}
+
+
+def log_ways(y: Traced, size: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:
+    """Return log C(y + size - 1, y), with the leading terms of Stirling's formula combined."""
+    both, of_y, of_size = (stirling_remainder(x, xp, gammaln) for x in (y + size, y, size))
+    leading = (size - 1) * xp.log1p(y / size) + y * xp.log1p(size / xp.maximum(y, 1))
+    return leading + both - of_y - of_size

@@ -1,5 +1,8 @@
 """Counts whose variance is their mean."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -30,7 +33,11 @@ class Poisson(Family):
         return self.mean(eta) - y * eta
 
     def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return -self.loss(y, eta, noise) - gammaln(y + 1)
+        # In the gap from log y no terms of size y log y are left to cancel (Loader, 2000).
+        gap = eta - np.log(np.maximum(y, 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            half_deviance = np.where(y > 0, y * (np.expm1(gap) - gap), np.exp(eta))
+        return -half_deviance - stirling_remainder(y)
 
     def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return y - self.mean(eta)
@@ -56,6 +63,14 @@ class Poisson(Family):
         if y is not None:
             needs = "counts 0, 1, 2, ... (for rates, give the counts and an exposure)"
             refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), y, recipe)
+
+
+def stirling_remainder(x: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:
+    """Return log(x!) - x log(x) + x, to about 1e-13 at any x. `xp` is NumPy or jax.numpy."""
+    small, large = xp.where(x < 100, x, 1.0), xp.where(x < 100, 100.0, x)
+    direct = gammaln(small + 1) - small * xp.log(xp.where(small > 0, small, 1.0)) + small
+    series = xp.log(2 * np.pi * large) / 2 + (1 - large**-2 / 30) / (12 * large)
+    return xp.where(x < 100, direct, series)
 
 
 def counts(rng: np.random.Generator, rate: Floats) -> Floats:

@@ -33,7 +33,7 @@ class Rows:
             return cls(*data.factor(), None, None, data.n, family, False)
         design, intercept = data.design, data.recipe.intercept
         X = (
-            SparseColumns(design.X[:, data.kept], data.center, data.scale)
+            SparseColumns.of(design.X[:, data.kept], data.center, data.scale, data.sd)
             if data.sparse
             else data.matrix
         )

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from bayesreg.arrays import Floats, Ints
 
@@ -18,6 +19,17 @@ class SparseColumns:
     matrix: Any
     center: Floats
     scale: Floats
+
+    @classmethod
+    def of(cls, matrix: Any, center: Floats, scale: Floats, sd: Floats) -> "SparseColumns":
+        """Store centred each column whose mean is over 10 sd, where lazy centring would cancel.
+
+        That costs little: by Cantelli's inequality its zeros hold under 1% of the weight.
+        """
+        shift = np.where(np.abs(center) > 10 * sd, center, 0.0)
+        if shift.any():
+            matrix = matrix - csc_array(np.ones((matrix.shape[0], 1))) @ csc_array(shift[None])
+        return cls(matrix, center - shift, scale)
 
     @property
     def shape(self) -> tuple[int, int]:
