@@ -6,13 +6,16 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, warn
+from bayesreg.proximal.columns import take
 from bayesreg.proximal.newton import Evidence, Newton, Point
 from bayesreg.proximal.null import Null
-from bayesreg.proximal.penalties.base import Selecting
+from bayesreg.proximal.penalties.base import Selecting, as_matrix
 from bayesreg.proximal.problem import Problem, Solution
+from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.working import WorkingSet
 
 PROMISED = 1e-6
+_MOST_COMPARED = 500
 
 
 class Solver:
@@ -35,11 +38,8 @@ class Solver:
         scale = lam if lam > 0 and self.problem.penalty.norm else self.null.scale
         kkt = float(evidence.violation.max(initial=0.0)) / scale
         if not evidence.within(PROMISED * scale):
-            warn(
-                f"The mode at lam = {lam:.4g} stopped with kkt = {kkt:.2g}, above {PROMISED:g}. "
-                "Standardise the columns, remove near-copies among them, or use a larger lam.",
-                ConvergenceWarning,
-            )
+            stop = f"The mode at lam = {lam:.4g} stopped with kkt = {kkt:.2g}, above {PROMISED:g}."
+            warn(" ".join([stop, *_remedies(self.problem, point, lam)]), ConvergenceWarning)
         intercept = float(point.intercept) if point.w.ndim == 1 else point.intercept.copy()
         return Solution(point.w + 0.0, intercept, lam, kkt)
 
@@ -90,3 +90,19 @@ class Solver:
         guess = w + ahead * (w - before.w[working.terms])
         intercept = point.intercept + ahead * (point.intercept - before.intercept)
         return Point.at(part, part.penalty.clip(np.where(guess * w > 0, guess, 0.0)), intercept)
+
+
+def _remedies(problem: Problem, point: Point, lam: float) -> list[str]:
+    """Return the remedies for slow convergence whose cause this problem shows."""
+    weighted = np.sign(as_matrix(problem.loss.curvature(point.eta)).max(axis=1))
+    sizes = np.sqrt(Quadratic(problem.X, weighted, problem.intercept).diagonal)
+    uneven = sizes.max(initial=0.0) > 100 * sizes.min(initial=np.inf, where=sizes > 0)
+    active = np.flatnonzero(as_matrix(point.w).any(axis=1) & (sizes > 0))[:_MOST_COMPARED]
+    gram = Quadratic(take(problem.X, active), weighted, problem.intercept).grams()[0]
+    least = np.linalg.eigvalsh(gram / np.outer(sizes[active], sizes[active])).min(initial=1.0)
+    applies = {
+        "Standardise the columns, whose scales differ widely.": uneven,
+        "Remove columns that are nearly collinear with others.": least < 1e-6,
+        "Use a larger lam.": lam > 0,
+    }
+    return [remedy for remedy in applies if applies[remedy]]

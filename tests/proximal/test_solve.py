@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import lsq_linear
 
@@ -206,6 +207,24 @@ def test_falling_short_warns_and_reports_the_true_residual(monkeypatch):
     with pytest.warns(ConvergenceWarning, match="kkt = .* larger lam"):
         solution = px.solve(problem, 0.01)
     assert solution.kkt == pytest.approx(lasso_kkt(problem, solution))
+
+
+@pytest.mark.parametrize("advice", ["", "Standardise", "collinear"])
+@pytest.mark.parametrize("lam", [0, 0.01])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_falling_short_gives_only_the_advice_that_applies(monkeypatch, advice, lam, sparse):
+    problem = make("ridge", "poisson", intercept=False)
+    X, p = problem.X.copy(), problem.X.shape[1]
+    X[:, 0] = {"Standardise": 1e-4 * X[:, 0], "collinear": X[:, 1]}.get(advice, X[:, 0])
+    if sparse:
+        X = px.SparseColumns(scipy.sparse.csc_array(X), np.zeros(p), np.ones(p))
+    monkeypatch.setattr("bayesreg.proximal.newton.MOST_ROUNDS", 1)
+    with pytest.warns(ConvergenceWarning) as caught:
+        px.solve(replace(problem, X=X), lam)
+    message = str(caught[0].message)
+    for word in ("Standardise", "collinear"):
+        assert (word in message) == (word == advice)
+    assert ("larger lam" in message) == (lam > 0)
 
 
 @pytest.mark.parametrize("name", PLAIN)
