@@ -44,6 +44,28 @@ class Recipe:
         return self._names[1]
 
     @property
+    def parents(self) -> dict[str, list[str]]:
+        """For each interaction, the parts of the formula that have only some of its variables."""
+        made_of: dict[str, set[object]] = {}
+        start = 0
+        for part in self.parts:
+            if isinstance(part, Columns):
+                groups = self.groups[start : start + part.width]
+                made_of |= {group: {name} for group, name in zip(groups, part.terms, strict=True)}
+            else:
+                # An expression is kept apart from a column that has its text for a name.
+                keys = (
+                    v.source if isinstance(v.source, str) else (v.name,) for v in part.variables
+                )
+                made_of.setdefault(part.group, set()).update(keys)
+            start += part.width
+        return {
+            group: [other for other, theirs in made_of.items() if theirs < own]
+            for group, own in made_of.items()
+            if len(own) > 1
+        }
+
+    @property
     def variables(self) -> list[Numeric | Factor]:
         """All that is not a plain column."""
         return [v for part in self.parts if isinstance(part, Product) for v in part.variables]

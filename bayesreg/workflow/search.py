@@ -15,7 +15,10 @@ _DEPENDENT = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """With `heredity`, an interaction enters only after its lower-order parts."""
+
     projector: Projector
+    heredity: bool = True
 
     @cached_property
     def always(self) -> Ints:
@@ -40,30 +43,53 @@ class Search:
         fit = self.projector.fit(reference, self.always)
         yield [], fit
         for _ in range(size):
-            gains = self._gains(fit)
-            gains[chosen] = -np.inf
-            # Copies of a column differ only by rounding, which must not choose among them.
-            chosen.append(int(np.argmax(gains >= gains.max() * (1 - 1e-9))))
+            chosen.append(self._next(fit, set(chosen)))
             order = [names[k] for k in chosen]
             fit = self.projector.fit(reference, self.columns(order), fit)
             yield order, fit
+
+    def _next(self, fit: Fit, chosen: set[int]) -> int:
+        """Return the group to add: the best, or else the best of its missing parents.
+
+        A group is scored together with its missing parents, per group added, so that a strong
+        interaction draws in parents that are weak on their own.
+        """
+        missing = {k: sorted(own - chosen) for k, own in self._parents.items() if own - chosen}
+        joint = {k: [c for j in (*own, k) for c in self._members[j]] for k, own in missing.items()}
+        gains = self._gains(fit, self._several | joint)
+        gains[list(missing)] /= [1 + len(own) for own in missing.values()]
+        gains[list(chosen)] = -np.inf
+        best = _first_largest(gains)
+        ready = [k for k in missing.get(best, [best]) if k not in missing]
+        return ready[_first_largest(gains[ready])]
+
+    @cached_property
+    def _parents(self) -> dict[int, set[int]]:
+        """By position among the groups. A parent that is unpenalised or constant is not one."""
+        at = {name: k for k, name in enumerate(self.groups)}
+        parents = self.projector.spec.recipe.parents if self.heredity else {}
+        return {at[k]: {at[j] for j in own if j in at} for k, own in parents.items() if k in at}
 
     @cached_property
     def _squares(self) -> Floats:
         return self.projector.X**2
 
     @cached_property
-    def _first(self) -> Ints:
-        return np.array([columns[0] for columns in self.groups.values()])
+    def _members(self) -> list[list[int]]:
+        return [columns.tolist() for columns in self.groups.values()]
 
     @cached_property
-    def _several(self) -> list[tuple[int, Ints]]:
-        return [pair for pair in enumerate(self.groups.values()) if len(pair[1]) > 1]
+    def _first(self) -> Ints:
+        return np.array([columns[0] for columns in self._members])
 
-    def _gains(self, fit: Fit) -> Floats:
+    @cached_property
+    def _several(self) -> dict[int, list[int]]:
+        return {k: columns for k, columns in enumerate(self._members) if len(columns) > 1}
+
+    def _gains(self, fit: Fit, several: dict[int, list[int]]) -> Floats:
         """Each group's score statistic: the fall in a quadratic model of the loss if it is added.
 
-        For least squares that is the fall itself.
+        For least squares that is the fall itself. `several` has the sets of two or more columns.
         """
         X, spec, loss = self.projector.X, self.projector.spec, fit.problem.loss
         ones = np.ones((len(X), int(spec.recipe.intercept)))
@@ -76,13 +102,22 @@ class Search:
             pull[pull * spec.block.signs < 0] = 0
             left = total - np.sum(explained**2, axis=0)
             own = (pull**2 / np.where(left > _DEPENDENT * total, left, np.inf))[self._first]
-            for k, columns in self._several:
-                Z, part = root * X[:, columns], explained[:, columns]
-                values, vectors = np.linalg.eigh(Z.T @ Z - part.T @ part)
-                new = values > _DEPENDENT * total[columns].max()
-                own[k] = np.sum((pull[columns] @ vectors[:, new]) ** 2 / values[new])
+            norms = np.sqrt(np.where(total > 0, total, 1))
+            for width in set(map(len, several.values())):
+                batch = [k for k, columns in several.items() if len(columns) == width]
+                sets = np.array([several[k] for k in batch])
+                Z, part, norm = X.T[sets] * root.T, explained.T[sets], norms[sets]
+                gram = Z @ Z.swapaxes(1, 2) - part @ part.swapaxes(1, 2)
+                values, vectors = np.linalg.eigh(gram / norm[:, None] / norm[..., None])
+                along = np.einsum("ki,kij->kj", pull[sets] / norm, vectors)
+                own[batch] = np.sum(along**2 / np.where(values > _DEPENDENT, values, np.inf), 1)
             gains += own
         return gains
+
+
+def _first_largest(gains: Floats) -> int:
+    """Copies of a column differ only by rounding, which must not choose among them."""
+    return int(np.argmax(gains >= gains.max() * (1 - 1e-9)))
 
 
 def _basis(X: Floats) -> Floats:

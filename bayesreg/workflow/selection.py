@@ -121,6 +121,7 @@ def select(
     *,
     max_size: int | None = None,
     validate_search: bool | None = None,
+    heredity: bool = True,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Selection:
@@ -131,12 +132,13 @@ def select(
         validate_search: Whether to repeat the search without each observation, so that the table
             pays for the choice of terms. By default, when there are at most 250 rows, and fewer
             than four for each group.
+        heredity: Whether an interaction may enter only after its lower-order parts in the model.
         n_jobs: How many of those searches to run at once, as in joblib.
         progress: Whether to show a bar for them. By default, only on a terminal.
     """
     spec = check(model)
     _check_pair(spec, posterior)
-    submodels = Submodels(Search(Projector(spec)), posterior._parameters)
+    submodels = Submodels(Search(Projector(spec), heredity), posterior._parameters)
     rows, groups = len(submodels.copies), len(submodels.search.groups)
     default = min(_DEFAULT_SIZE, int(submodels.copies.sum()) // 2)
     size = min(groups, default if max_size is None else whole("max_size", max_size, 0))

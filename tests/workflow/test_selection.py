@@ -131,6 +131,58 @@ def test_the_search_is_greedy_least_squares_over_groups_and_responses():
     assert submodels.order(7) == order
 
 
+@pytest.mark.parametrize("standardize", [True, False])
+def test_the_search_scores_an_interaction_with_its_missing_parents(standardize):
+    X, y = arrays(p=4)
+    data = frame(X * [1, 1e6, 1, 1], y).assign(g=list("abc") * 20)
+    model = br.Model("y ~ x0 * x1 * g + x2 + x2:x3", data, standardize=standardize)
+    submodels = made_up(model, 1, sigma=1.0)
+    design = model._spec.data.design
+    Z, groups = design.X / design.X.std(axis=0), design.recipe.groups
+    submodels.draws.w /= design.X.std(axis=0)[:, None]
+    eta, order = submodels.reference().eta[:, 0], []
+
+    def left(names):
+        A = np.column_stack([np.ones(60), Z[:, np.isin(groups, names)]])
+        return np.sum((eta - A @ np.linalg.lstsq(A, eta)[0]) ** 2)
+
+    def needed(name):
+        return [n for n in set(groups) - set(order) if set(n.split(":")) <= set(name.split(":"))]
+
+    def gain(name):
+        return (left(order) - left(order + needed(name))) / len(needed(name))
+
+    while rest := set(groups) - set(order):
+        order.append(max((n for n in needed(max(rest, key=gain)) if needed(n) == [n]), key=gain))
+    assert submodels.order(9) == order
+
+
+@pytest.mark.parametrize("validate", [False, True])
+def test_weak_parents_precede_a_strong_interaction(validate):
+    X = np.random.default_rng(0).normal(size=(60, 6))
+    y = 3 * X[:, 0] * X[:, 1] + 0.6 * X[:, 2:5].sum(axis=1) + X[:, 5]
+    data = frame(X[:, :5], y).rename(columns={"x0": "a:b", "x2": "a"})
+    model = br.Model("y ~ `a:b` * x1 + a + x3 + x4", data, prior=br.Gaussian(2.0), sigma=1.0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", br.ConvergenceWarning)
+        given = {"posterior": model.sample(**RUN), "max_size": 3, "validate_search": validate}
+        kept, free = br.select(model, **given), br.select(model, **given, heredity=False)
+    assert (set(kept.order[:2]), kept.order[2]) == ({"a:b", "x1"}, "a:b:x1")
+    assert free.order[0] == "a:b:x1"
+    # Without the interaction a submodel explains little, in the repeated searches too.
+    assert kept.table["elpd"][2] + 20 < min(kept.table["elpd"][3], free.table["elpd"][1])
+
+
+def test_parents_are_found_from_variables_not_names():
+    data = frame(*arrays()).abs().assign(g=list("abc") * 20).rename(columns={"x3": "x0:x1"})
+    formula = "y ~ x0 + x1 + `x0:x1` + log(x2) * g + x0:x1 + x2:g"
+    assert br.Model(formula, data)._spec.recipe.parents == {
+        "log(x2):g": ["log(x2)", "g"],
+        "x0:x1": ["x0", "x1"],
+        "x2:g": ["g"],
+    }
+
+
 def test_a_validated_search_matches_refitting_without_each_row():
     X, y = arrays(n=80, p=5)
     model = conjugate(X, y)
