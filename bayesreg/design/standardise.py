@@ -145,15 +145,13 @@ def _sparse_moments(X: Any, weights: Floats | None, n: float) -> tuple[Floats, F
     p = X.shape[1]
     column = np.repeat(np.arange(p), np.diff(X.indptr))
     weight = np.ones(X.nnz) if weights is None else weights[X.indices]
-    rows = X.shape[0] if weights is None else np.count_nonzero(weights)
-    full = np.bincount(column, weight > 0, p) == rows
-    shift = np.zeros(p)
-    if full.any():
-        shift[full] = typical_row(X[:, full], weights)
-    on_zeros = np.where(full, 0, n - np.bincount(column, weight, p))
-    mean = shift + np.bincount(column, weight * (X.data - shift[column]), p) / n
+    on_zeros = np.maximum(n - np.bincount(column, weight, p), 0)
+    mean = np.bincount(column, weight * X.data, p) / n
     squares = np.bincount(column, weight * (X.data - mean[column]) ** 2, p) + on_zeros * mean**2
-    return mean, np.sqrt(squares / n)
+    sd = np.sqrt(squares / n)
+    if (full := on_zeros < 0.01 * n).any():  # where the weight on zeros is lost in rounding
+        mean[full], sd[full] = _dense_moments(X[:, full].toarray(), weights, n)
+    return mean, sd
 
 
 def _shares(rows: int, columns: int) -> list[slice]:
