@@ -28,24 +28,27 @@ def posterior_path(spec: Spec, lams: Any, prob: float, run: Run, sampler: str) -
         for lam, stream in zip(path.lams, streams, strict=True):
             own = posteriors.with_seed(replace(run, progress=False), stream)
             _, name, draws = posteriors.draw(modes.at(spec, lam, None), own, sampler)
-            checks = diagnostics.table(draws.theta.reshape(*draws.theta.shape[:2], -1))
+            checks = diagnostics.table(draws.theta.reshape(run.chains, run.draws, -1), True)
             w, _ = posteriors.coefficients(spec, draws)
             bands.append([w.mean(axis=(0, 1)), *intervals(w, prob, "eti")])
             divergences = int(np.sum(draws.stats.get("diverging", 0)))
             evidence.append(diagnostics.worst(checks) | {"divergences": divergences})
             bar.update()
     table = pd.DataFrame(evidence, index=path.coef.index)
-    _warn_if_short(table, name, run.chains)
+    if problems := _problems(table, name, run):
+        warn(" ".join(problems), ConvergenceWarning)
     about = spec.about()
     mean, lower, upper = (about.by_lam(path.lams, part) for part in np.swapaxes(bands, 0, 1))
-    return PosteriorPath(path.lams, path.coef, mean, lower, upper, prob, table, about)
+    return PosteriorPath(path.lams, path.coef, mean, lower, upper, prob, table, problems, about)
 
 
-def _warn_if_short(table: pd.DataFrame, sampler: str, chains: int) -> None:
+def _problems(table: pd.DataFrame, sampler: str, run: Run) -> list[str]:
+    """Name every lambda whose run falls short, and say how the first does."""
     found = [
-        diagnostics.problems(row.to_frame(0).T, sampler, chains, int(row["divergences"]))
+        diagnostics.problems(
+            row.to_frame(0).T, sampler, run.chains, run.draws, int(row["divergences"])
+        )
         for _, row in table.iterrows()
     ]
-    if failing := [f"{lam:.3g}" for lam, own in zip(table.index, found, strict=True) if own]:
-        first = " ".join(next(filter(None, found)))
-        warn(f"At lam {listing(map(float, failing))}: {first}", ConvergenceWarning)
+    failing = [float(f"{lam:.3g}") for lam, own in zip(table.index, found, strict=True) if own]
+    return [f"At lam {listing(failing)}: {' '.join(own)}" for own in found if own][:1]

@@ -56,8 +56,10 @@ def _verdict(posterior: Posterior, reword: Callable[[str], str]) -> str:
         advice = [paragraph("Do not rely on the numbers below."), bullets(map(reword, problems))]
         return section("The sampler has not converged", [*advice, figures_of_run], "bad")
     if posterior._draws.sizes["chain"] == 1:
-        advice = [paragraph("One chain cannot be compared with another. Sample again with four.")]
-        return section("Convergence was not checked", [*advice, figures_of_run], "unsure")
+        advice = [paragraph("One chain may miss what others would find. Sample again with four.")]
+        return section(
+            "Agreement between chains was not checked", [*advice, figures_of_run], "unsure"
+        )
     said = paragraph(
         "The chains agree, and hold enough draws. Whether the model suits the data is another "
         "question: see the predictive check."

@@ -78,3 +78,9 @@ class Wording:
     signs: dict[str, int]
     notes: list[str]
     mode_at_medians: bool
+
+    @property
+    def learned(self) -> list[str]:
+        """The names of the variables that have a hyperprior."""
+        names = (name for name, words in self.settings.items() if words.startswith("~"))
+        return [name.removesuffix(" / sigma").removesuffix("²") for name in names]

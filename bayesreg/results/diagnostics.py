@@ -4,21 +4,26 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Bools, Floats
 from bayesreg.results.display import labels
 from bayesreg.threads import in_threads
 
 COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
 MOST_R_HAT = 1.01
 LEAST_ESS_PER_CHAIN = 100
+LEAST_DRAWS = 8  # ArviZ needs four in each half of a chain
 _BATCH = 32
 
 
-def table(draws: Floats) -> pd.DataFrame:
-    """A row for each variable in draws of (chain, draw, variable); NaN for one that never moves.
+def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
+    """Return a row for each variable in draws of shape (chain, draw, variable).
 
-    These are the rank-normalised diagnostics of Vehtari et al. (2021). ArviZ would rank each
-    variable three times, one by one; here a batch is ranked at once and handed to its estimators.
+    These are the rank-normalised diagnostics of Vehtari et al. (2021), on split chains, so that a
+    single chain has an R-hat too. ArviZ would rank each variable three times, one by one; here a
+    batch is ranked at once and handed to its estimators.
+
+    A variable that never moves has NaN, unless it is `continuous`. Then it is stuck: its draws are
+    worth one, and its R-hat is infinite.
     """
     count = draws.shape[0] * (draws.shape[1] // 2 * 2)
     # Tied values share the mean of their ranks, so ranks go in halves.
@@ -30,7 +35,10 @@ def table(draws: Floats) -> pd.DataFrame:
     import arviz_stats.base  # noqa: F401  (before the threads, which would race to import it)
 
     parts = in_threads(batch, range(0, draws.shape[-1], _BATCH))
-    return pd.DataFrame(np.concatenate([np.empty((0, 3)), *parts]), columns=COLUMNS)
+    checks = pd.DataFrame(np.concatenate([np.empty((0, 3)), *parts]), columns=COLUMNS)
+    if draws.shape[1] >= LEAST_DRAWS:
+        checks.loc[checks["r_hat"].isna() & continuous] = [1.0, 1.0, np.inf]
+    return checks
 
 
 def _diagnose(draws: Floats, scores: Floats) -> Floats:
@@ -38,7 +46,7 @@ def _diagnose(draws: Floats, scores: Floats) -> Floats:
 
     found = np.full((len(draws), 3), np.nan)
     moves = np.ptp(draws, axis=(1, 2)) > 0
-    if not moves.any():
+    if not moves.any() or draws.shape[2] < LEAST_DRAWS:
         return found
     draws, half = draws[moves], draws.shape[2] // 2
     split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
@@ -48,10 +56,7 @@ def _diagnose(draws: Floats, scores: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         found[moves, 0] = array_stats.ess(ranked, method="identity")
         found[moves, 1] = array_stats.ess(tails, method="identity").min(axis=0)
-        if draws.shape[1] > 1:
-            found[moves, 2] = np.fmax(
-                *array_stats.rhat(np.stack([ranked, folded]), method="identity")
-            )
+        found[moves, 2] = np.fmax(*array_stats.rhat(np.stack([ranked, folded]), method="identity"))
     return found
 
 
@@ -70,8 +75,17 @@ def worst(checks: pd.DataFrame) -> dict[str, float]:
     return {name: checks[name].max() if name == "r_hat" else checks[name].min() for name in COLUMNS}
 
 
-def problems(checks: pd.DataFrame, sampler: str, chains: int, divergences: int) -> list[str]:
-    """A sentence and a remedy for each way in which a run falls short."""
+def in_words(checks: pd.DataFrame) -> str:
+    found = worst(checks)
+    r_hat, ess = found["r_hat"], found["ess_bulk"]
+    said = "no R-hat" if np.isnan(r_hat) else f"largest R-hat {r_hat:.3f}"
+    return f"{said}, " + ("no ESS" if np.isnan(ess) else f"smallest bulk ESS {ess:.0f}")
+
+
+def problems(
+    checks: pd.DataFrame, sampler: str, chains: int, draws: int, divergences: int
+) -> list[str]:
+    """A sentence and a remedy for each way in which a run falls short, or cannot be checked."""
     longer = "more draws and warmup" if sampler == "nuts" else "more draws, or a larger thin"
     found = []
     if divergences:
@@ -80,10 +94,22 @@ def problems(checks: pd.DataFrame, sampler: str, chains: int, divergences: int) 
             "Raise target_accept (0.99, say), or use sampler='gibbs' if the model allows it."
         )
     r_hat, ess = checks["r_hat"], checks[["ess_bulk", "ess_tail"]].min(axis=1)
+    if draws < LEAST_DRAWS:
+        found.append(
+            f"Convergence cannot be checked: {draws} draws in a chain are too few for R-hat and "
+            f"the effective sample size. Sample again with {longer}."
+        )
+    if (stuck := np.isinf(r_hat)).any():
+        found.append(
+            f"The sampler is stuck at one value{_where(r_hat, stuck)}, so its draws do not "
+            f"describe the posterior. Sample again with {longer}, or with the other sampler."
+        )
+    r_hat, ess = r_hat.mask(stuck), ess.mask(stuck)
     if (high := r_hat > MOST_R_HAT).any():
         found.append(
-            f"The chains disagree: R-hat is {r_hat.max():.3f}{_where(r_hat, high)}, and should be "
-            f"at most {MOST_R_HAT}. Sample again with {longer}."
+            f"The {'chains' if chains > 1 else 'halves of the chain'} disagree: R-hat is "
+            f"{r_hat.max():.3f}{_where(r_hat, high)}, and should be at most {MOST_R_HAT}. "
+            f"Sample again with {longer}."
         )
     if (low := ess < LEAST_ESS_PER_CHAIN * chains).any():
         found.append(

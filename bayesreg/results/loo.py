@@ -8,6 +8,9 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, listing, warn
 
+# PSIS fits its tail to a fifth of so few draws, and needs five there.
+LEAST_DRAWS = 25
+
 
 def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
     import arviz_stats

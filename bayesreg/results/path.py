@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.results import display
+from bayesreg.results import diagnostics, display
 from bayesreg.results.about import About
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class PosteriorPath(display.Shown):
         mode, mean, lower, upper: A row for each lambda, and a column for each term.
         prob: The probability between `lower` and `upper`.
         diagnostics: For each lambda the worst R-hat and ESS, and the number of divergences.
+        problems: Where and how the runs fall short, with a remedy. Empty if all converged.
     """
 
     lams: Floats
@@ -65,6 +66,7 @@ class PosteriorPath(display.Shown):
     upper: pd.DataFrame
     prob: float
     diagnostics: pd.DataFrame
+    problems: list[str]
     _about: About
 
     def plot(
@@ -89,11 +91,9 @@ class PosteriorPath(display.Shown):
         rows = _some_rows(len(self.lams))
         for name, frame in (("zeros in mean", self.mean), ("zeros in mode", self.mode)):
             table.insert(0, name, (frame.iloc[rows] == 0).sum(axis=1), allow_duplicates=True)
-        worst = self.diagnostics
-        notes.append(
-            f"Largest R-hat {worst['r_hat'].max():.3f}, smallest bulk ESS "
-            f"{worst['ess_bulk'].min():.0f}, {worst['divergences'].sum()} divergences."
-        )
+        checks = self.diagnostics
+        notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
+        notes += [f"Not converged. {problem}" for problem in self.problems]
         return f"Posterior means along the path: {self._about.heading()}", table, notes
 
 

@@ -52,8 +52,13 @@ class Posterior(display.Shown):
         design: Design | None,
     ) -> "Posterior":
         draws = idata["posterior"].dataset
-        blocks = summary.blocks(about, draws, scales=True)
-        checks = pd.concat([diagnostics.table(rows).set_axis(index) for index, rows in blocks])
+        (terms, w), *others = summary.blocks(about, draws, scales=True)
+        # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
+        sparse = "included" in draws or cls is not Posterior
+        free = w[0, 0] != 0 if sparse else about.flat_sd > 0
+        learned = [f"({name})" for name in ("intercept", *wording.learned)]
+        blocks = [(terms, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
+        checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in blocks)
         replicas = Replicas.of(prediction.Parameters(about, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
         return cls(idata, mode, about, wording, checks, shrinkage, replicas, kept)
@@ -71,8 +76,8 @@ class Posterior(display.Shown):
     @property
     def problems(self) -> list[str]:
         """Each way in which the run falls short, with a remedy. Empty if it converged."""
-        chains = self._draws.sizes["chain"]
-        return diagnostics.problems(self._checks, self.sampler, chains, self.divergences)
+        chains, draws = self._draws["w"].shape[:2]
+        return diagnostics.problems(self._checks, self.sampler, chains, draws, self.divergences)
 
     def summary(self, prob: float = 0.95, interval: str = "eti", exp: bool = False) -> pd.DataFrame:
         """A row for each term, then `(intercept)` and the family's parameters, such as `(sigma)`.
@@ -108,7 +113,11 @@ class Posterior(display.Shown):
 
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable."""
-        count = self._parameters.count
+        if (count := self._parameters.count) < loo.LEAST_DRAWS:
+            raise InputError(
+                f"LOO needs at least {loo.LEAST_DRAWS} draws in all, and this posterior has "
+                f"{count}. Sample again with more draws: a reliable estimate takes thousands."
+            )
         if "log_likelihood" in self.idata.children:
             pointwise = self.idata["log_likelihood"].to_dataset()
         elif self._design is not None:
@@ -213,13 +222,10 @@ class Posterior(display.Shown):
         return plots.shares(series, ax, label=label, notes=notes)
 
     def _verdict(self) -> list[str]:
-        sizes, worst = self._draws.sizes, diagnostics.worst(self._checks)
+        chains, draws = self._draws["w"].shape[:2]
         engine = f"NUTS, {self.divergences} divergences" if self.sampler == "nuts" else "Gibbs"
-        r_hat = f"largest R-hat {worst['r_hat']:.3f}" if sizes["chain"] > 1 else "no R-hat"
-        run = (
-            f"{sizes['chain']} × {sizes['draw']:,} draws by {engine}; {r_hat}, "  # noqa: RUF001
-            f"smallest bulk ESS {worst['ess_bulk']:.0f}."
-        )
+        run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
+        run += " One chain can only be compared with itself." * (chains == 1)
         return [run, *(f"Not converged. {problem}" for problem in self.problems)]
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:

@@ -60,9 +60,9 @@ def test_a_constant_is_no_problem_and_a_stuck_chain_is():
     draws = np.random.default_rng(0).normal(size=(4, 500, 2))
     draws[..., 0] = 1
     assert diagnostics.table(draws).loc[0].isna().all()
-    assert not diagnostics.problems(diagnostics.table(draws), "gibbs", 4, 0)
+    assert not diagnostics.problems(diagnostics.table(draws), "gibbs", 4, 500, 0)
     draws[0, :, 1] = 0.1
-    assert "R-hat" in diagnostics.problems(diagnostics.table(draws), "gibbs", 4, 0)[0]
+    assert "R-hat" in diagnostics.problems(diagnostics.table(draws), "gibbs", 4, 500, 0)[0]
 
 
 def test_loo_against_the_closed_form(monkeypatch):
