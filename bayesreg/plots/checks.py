@@ -34,9 +34,14 @@ def predictive_check(
 def binned_check(
     observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None"
 ) -> "Axes":
-    """The share of ones, in bands of rows with like predictions."""
+    """The share of ones, in bands of rows with like predictions. Ties share a band."""
     ax = style.axes(ax)
-    bands = np.array_split(np.argsort(expected), int(np.clip(len(observed) // 15, 1, 10)))
+    order, count = np.argsort(expected), np.clip(len(observed) // 15, 1, 10)
+    # A matrix product may round equal rows differently.
+    apart = ~np.isclose(expected[order[1:]], expected[order[:-1]], rtol=1e-9, atol=0)
+    edges = np.flatnonzero(np.concatenate([[True], apart, [True]]))
+    band = count * (edges[:-1] + edges[1:]) // (2 * len(order))  # by each tie's middle rank
+    bands = np.split(order, edges[1:-1][np.diff(band) > 0])
     x, seen, made = (
         [v[rows].mean(axis=0) for rows in bands] for v in (expected, observed, simulated)
     )
