@@ -1,7 +1,7 @@
 """From a table and a formula to a design."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -115,8 +115,9 @@ class Plan:
         if unknown := [name for name in self.options.reference if name not in known]:
             raise InputError(
                 f"A baseline was given for {listing(unknown)}, which is not a factor of the model "
-                f"(those are: {listing(factor.name for factor in factors) or 'none'}). To make a "
-                "numeric column a factor, name it in factors= (--factor)."
+                f"(those are: {listing(factor.name for factor in factors) or 'none'}), nor a "
+                "response as the model names it. To make a numeric column a factor, name it in "
+                "factors= (--factor)."
             )
 
 
@@ -154,12 +155,15 @@ def build(plan: Plan, source: Table, given_y: Table | None = None) -> Design:
         found |= {name: mask | found.get(name, False) for name, mask in gaps(given_y.frame).items()}
     rows = Rows.of(source, used, found, plan.options)
     table, n = rows.table, len(rows.table)
+    names = [item.text for item in plan.formula.responses] if given_y is None else given_y.frame
+    baselines = plan.options.reference
+    plan = replace(plan, options=for_predictors(plan.options, names))
     recipe = plan.recipe(table, rows.weights)
     plan.check_levels(recipe, n if rows.weights is None else max(n, rows.weights.sum()))
     if given_y is None:
-        y, labels = code_responses(plan.responses(table, rows.weights), table)
+        y, labels = code_responses(plan.responses(table, rows.weights), table, baselines)
     else:
-        y, labels = code_responses(dict(given_y.take(rows.kept).frame.items()), table)
+        y, labels = code_responses(dict(given_y.take(rows.kept).frame.items()), table, baselines)
         recipe = replace(recipe, responses=tuple(given_y.frame.columns))
     recipe = replace(recipe, labels=labels)
     X = matrix(recipe, table)
@@ -177,8 +181,16 @@ def matrix(recipe: Recipe, table: Table) -> Floats:
     return X
 
 
-def code_responses(responses: dict[str, pd.Series], table: Table) -> tuple[Floats, Labels | None]:
-    coded = [code_response(name, values) for name, values in responses.items()]
+def for_predictors(options: Options, responses: Container[object]) -> Options:
+    """Return the options without the baselines of these responses."""
+    others = {name: level for name, level in options.reference.items() if name not in responses}
+    return replace(options, reference=others)
+
+
+def code_responses(
+    responses: dict[str, pd.Series], table: Table, baselines: Mapping[str, object] | None = None
+) -> tuple[Floats, Labels | None]:
+    coded = [code_response(name, v, (baselines or {}).get(name)) for name, v in responses.items()]
     y = np.column_stack([values for values, _ in coded])
     _check_computed(matrix_gaps(y, list(responses)), table)
     labels = tuple(pair for _, pair in coded)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Bools, Floats
 from bayesreg.design import notes
-from bayesreg.design.build import Plan, Rows, build, code_responses
+from bayesreg.design.build import Plan, Rows, build, code_responses, for_predictors
 from bayesreg.design.columns import gaps, is_numeric, matrix_gaps, settle
 from bayesreg.design.design import Design
 from bayesreg.design.formula import AllOthers
@@ -34,14 +34,17 @@ def from_arrays(X: Any, y: Any, intercept: bool, options: Options) -> Design:
     if is_table(X):
         return _from_table(as_table(X), y, intercept, options)
     X = _two_dimensional(X)
-    if sparse.issparse(X) and (options.names_columns or not is_numeric(X.dtype)):
+    table = Table(pd.DataFrame(index=pd.RangeIndex(X.shape[0])), labelled=False)
+    responses = _responses(adopt_index(table, {"y": y, **options.vectors}), y)
+    names_columns = for_predictors(options, responses.frame.columns).names_columns
+    if sparse.issparse(X) and (names_columns or not is_numeric(X.dtype)):
         raise InputError(
             "A sparse X is used as it stands, and must hold real numbers. Code its factors and "
             "select its columns beforehand, and give weights, offset and exposure as arrays."
         )
-    if options.names_columns or not is_numeric(X.dtype):
+    if names_columns or not is_numeric(X.dtype):
         return _from_unnamed(X, y, intercept, options)
-    return _from_matrix(X, y, intercept, options)
+    return _from_matrix(X, responses, intercept, options)
 
 
 def _from_unnamed(X: Any, y: Any, intercept: bool, options: Options) -> Design:
@@ -63,16 +66,13 @@ def _from_table(table: Table, y: Any, intercept: bool, options: Options) -> Desi
     return replace(design, recipe=design.recipe.for_arrays(columns))
 
 
-def _from_matrix(given: Any, y: Any, intercept: bool, options: Options) -> Design:
-    n, p = given.shape
-    table = Table(pd.DataFrame(index=pd.RangeIndex(n)), labelled=False)
-    table = adopt_index(table, {"y": y, **options.vectors})
-    responses, names = _responses(table, y), _default_names(p)
+def _from_matrix(given: Any, responses: Table, intercept: bool, options: Options) -> Design:
+    names = _default_names(given.shape[1])
     X = _float_sparse(given) if sparse.issparse(given) else _float_dense(given)
     found = _sparse_gaps(X, names) if sparse.issparse(X) else matrix_gaps(X, names)
     found |= {name: mask | found.get(name, False) for name, mask in gaps(responses.frame).items()}
-    rows = Rows.of(table, responses, found, options)
-    coded, labels = code_responses(dict(rows.table.frame.items()), rows.table)
+    rows = Rows.of(responses, responses, found, options)
+    coded, labels = code_responses(dict(rows.table.frame.items()), rows.table, options.reference)
     recipe = Recipe(
         (Columns(names),),
         responses=tuple(responses.frame.columns),

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats
 from bayesreg.design.columns import as_numbers, floats, is_numeric, label
+from bayesreg.design.parts import position_of
 from bayesreg.design.sources import as_table, is_table, is_unnamed
 from bayesreg.design.table import Table, count
 from bayesreg.design.variables import levels_of
@@ -90,14 +91,16 @@ def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -
 
 
 def code_response(
-    name: str, values: pd.Series, is_factor: bool = False
+    name: str, values: pd.Series, baseline: object = None
 ) -> tuple[Floats, tuple[str, str] | None]:
-    """A response as numbers, with the labels that 0 and 1 stand for if it had labels."""
-    if values.dtype.kind == "b":
-        return floats(values), ("False", "True")
-    if is_numeric(values.dtype) and not is_factor:
+    """A response as numbers, with the labels that 0 and 1 stand for if it had labels.
+
+    0 stands for the `baseline`, by default the first label. Given one, numbers are labels too.
+    """
+    is_boolean = values.dtype.kind == "b"
+    if is_numeric(values.dtype) and not is_boolean and baseline is None:
         return floats(values), None
-    levels = levels_of(values)
+    levels = ("False", "True") if is_boolean else levels_of(values)
     if isinstance(values.dtype, pd.CategoricalDtype) and len(values.dtype.categories) == 2:
         levels = tuple(map(label, values.dtype.categories))
     if len(levels) != 2:
@@ -105,9 +108,15 @@ def code_response(
             f"The response {name!r} has {count(len(levels), 'label')}: {listing(levels)}. "
             "A response holds numbers, or two labels for the binomial family."
         )
+    at = 0 if baseline is None else position_of(baseline, {levels[0]: 0, levels[1]: 1})
+    if at is None:
+        raise InputError(
+            f"The baseline {label(baseline)!r} is not a label of the response {name!r}. "
+            f"Its labels are {listing(levels)}."
+        )
     codes, seen = pd.factorize(values)
-    is_one = np.array([label(value) == levels[1] for value in seen], dtype=np.float64)
-    return is_one[codes], (levels[0], levels[1])
+    is_event = np.array([label(value) != levels[at] for value in seen], dtype=np.float64)
+    return is_event[codes], (levels[at], levels[1 - at])
 
 
 def _frame_of_array(values: Any, name: str) -> pd.DataFrame:

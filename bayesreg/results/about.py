@@ -46,23 +46,26 @@ class About:
         """`column_sd` for each entry of `index()`."""
         return np.repeat(self.column_sd, len(self.recipe.responses))
 
+    @property
+    def events(self) -> list[str | int]:
+        """For each binary response, the label that counts as 1."""
+        labels = self.recipe.labels or (None,) * len(self.recipe.responses)
+        return [pair[1] if pair else 1 for pair in labels]
+
     def heading(self) -> str:
         recipe = self.recipe
         what = recipe.formula or " + ".join(recipe.responses) + " ~ X"
         what = what if len(what) <= 70 else what[:67] + "..."
         terms = f"{len(recipe.terms):,} term{'s' * (len(recipe.terms) != 1)}"
-        model = f"{self.family_name} family, {self.prior_name} prior"
+        event = f" (event {listing(self.events, 3)})" * bool(recipe.labels)
+        model = f"{self.family_name} family{event}, {self.prior_name} prior"
         return f"{what}; {model}, n = {self.n:,.10g}, {terms}"
 
     def scale_of_predictions(self) -> str:
         """What a predicted mean is, in words."""
         if self.family_name != "binomial":
             return f"the expected {listing(self.recipe.responses)}"
-        labels = self.recipe.labels or (None,) * len(self.recipe.responses)
-        events = (
-            f"{response!r} is {pair[1] if pair else 1!r}"
-            for response, pair in zip(self.recipe.responses, labels, strict=True)
-        )
+        events = map("{!r} is {!r}".format, self.recipe.responses, self.events)
         return f"the probability that {', '.join(events)}"
 
 
