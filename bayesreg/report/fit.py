@@ -97,9 +97,9 @@ def _coefficients(posterior: Posterior) -> Iterator[str]:
     )
     if (ratio := about.family.ratio) and len(terms):
         own = shown.index[shown.index.isin(terms.index)]
-        ratios = posterior.summary(exp=True).loc[own, ["mean", "lower", "upper"]]
+        ratios = posterior.summary(exp=True).loc[own, ["median", "lower", "upper"]]
         yield paragraph(f"The exponential of a coefficient is its {ratio}, where 1 is no effect.")
-        yield table(ratios.rename(columns={"mean": f"mean {ratio}"}), "term", strong)
+        yield table(ratios.rename(columns={"median": f"median {ratio}"}), "term", strong)
 
 
 def _mode_and_mean(posterior: Posterior) -> Iterator[str]:

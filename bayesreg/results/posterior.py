@@ -83,7 +83,8 @@ class Posterior(display.Shown):
         """A row for each term, then `(intercept)` and the family's parameters, such as `(sigma)`.
 
         `interval` is `"eti"` (equal-tailed) or `"hdi"` (highest density). `exp` summarises exp(w)
-        and exp(intercept): odds ratios, or rate ratios. `p_positive` is always P(w > 0).
+        and exp(intercept): odds ratios, or rate ratios. Read their `median`, since a few draws can
+        carry their mean beyond the interval. `p_positive` is always P(w > 0).
         """
         if interval not in ("eti", "hdi"):
             raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")

@@ -11,6 +11,7 @@ from bayesreg.errors import InputError
 from bayesreg.results.about import About
 from bayesreg.threads import in_threads
 
+COLUMNS = ["mean", "median", "sd", "lower", "upper", "p_positive"]
 _BATCH = 128
 
 
@@ -39,20 +40,21 @@ def blocks(about: About, posterior: Any, scales: bool = False) -> list[tuple[pd.
 
 
 def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFrame:
-    """Mean, sd, interval and P(> 0) for draws of (chain, draw, row), in threads."""
+    """Mean, median, sd, interval and P(> 0) for draws of (chain, draw, row), in threads."""
 
     def batch(start: int) -> Floats:
         own = draws[..., start : start + _BATCH]
         positive = (own > 0).mean(axis=(0, 1))
         own = np.exp(own) if exp else own
         first = own[0, 0]  # measured from here, a constant has exactly its value and sd 0
-        moments = first + (own - first).mean(axis=(0, 1)), (own - first).std(axis=(0, 1), ddof=1)
-        return np.column_stack([*moments, *intervals(own, prob, interval), positive])
+        mean, sd = first + (own - first).mean(axis=(0, 1)), (own - first).std(axis=(0, 1), ddof=1)
+        median = np.median(own, axis=(0, 1))
+        return np.column_stack([mean, median, sd, *intervals(own, prob, interval), positive])
 
     import arviz_stats.base  # noqa: F401  (before the threads, which would race to import it)
 
-    parts = [np.empty((0, 5)), *in_threads(batch, range(0, draws.shape[-1], _BATCH))]
-    return pd.DataFrame(np.vstack(parts), columns=["mean", "sd", "lower", "upper", "p_positive"])
+    parts = [np.empty((0, len(COLUMNS))), *in_threads(batch, range(0, draws.shape[-1], _BATCH))]
+    return pd.DataFrame(np.vstack(parts), columns=COLUMNS)
 
 
 def intervals(draws: Floats, prob: float, interval: str) -> Floats:

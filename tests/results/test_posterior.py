@@ -19,7 +19,7 @@ fit = br.Model.from_arrays
 def test_the_summary_is_arvizs(posterior):
     table = posterior.summary()
     assert list(table.index) == ["a", "log(b)", "g[T.q]", "g[T.r]", "(intercept)", "(sigma)"]
-    assert " ".join(table) == "mode mean sd lower upper p_positive ess_bulk ess_tail r_hat"
+    assert " ".join(table) == "mode mean median sd lower upper p_positive ess_bulk ess_tail r_hat"
     names = ["w", "intercept", "sigma"]
     theirs = arviz_stats.summary(posterior.idata, names, ci_prob=0.95, round_to="none")
     ours = table[["mean", "lower", "upper", "ess_bulk", "r_hat"]]
@@ -34,6 +34,8 @@ def test_the_summary_is_arvizs(posterior):
 def test_exp_summarises_the_ratios_themselves(posterior):
     table, w = posterior.summary(exp=True), posterior.idata.posterior["w"]
     assert_allclose(table["mean"][:4], np.exp(w).mean(["chain", "draw"]))
+    assert_allclose(table["median"][:4], np.exp(w).median(["chain", "draw"]))
+    assert_allclose(posterior.summary()["median"][:4], w.median(["chain", "draw"]))
     assert_allclose(table["mode"][:4], np.exp(posterior.mode.coef))
     assert table.loc["(sigma)"].equals(posterior.summary().loc["(sigma)"])
 
