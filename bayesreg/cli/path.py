@@ -86,8 +86,8 @@ def _chosen(path: "Path", lams: dict[str, float]) -> str:
     fits = _coefficients(path).iloc[rows].set_axis(list(lams)).T
     sd = path._about.flat_sd
     shown = display.leading(np.abs(fits.to_numpy()[: len(sd)]).max(axis=1) * sd)
-    text = display.as_text(fits.iloc[[*shown, *range(len(sd), len(fits))]])
-    cut = display.cut_note(len(shown), len(sd))
+    text = display.as_text(path._about.marked(fits.iloc[[*shown, *range(len(sd), len(fits))]]))
+    cut = display.cut_note(len(shown), len(sd)) + path._about.set_aside_note()
     return "\n".join(["", "Coefficients at the chosen lambdas", "", text, *cut])
 
 

@@ -39,6 +39,7 @@ def posterior_path(spec: Spec, lams: Any, prob: float, run: Run, sampler: str) -
         warn(" ".join(problems), ConvergenceWarning)
     about = spec.about()
     mean, lower, upper = (about.by_lam(path.lams, part) for part in np.swapaxes(bands, 0, 1))
+    lower.loc[:, about.flat_sd == 0] = upper.loc[:, about.flat_sd == 0] = np.nan
     return PosteriorPath(path.lams, path.coef, mean, lower, upper, prob, table, problems, about)
 
 

@@ -18,7 +18,9 @@ _MOST_LINES = 200
 _MOST_BANDS = 4
 
 
-def path(coef: pd.DataFrame, size: Floats, ax: "Axes | None", *, label: str) -> "Axes":
+def path(
+    coef: pd.DataFrame, size: Floats, ax: "Axes | None", *, label: str, notes: Sequence[str] = ()
+) -> "Axes":
     """The terms of largest `size` are coloured and named, and the next are grey."""
     ax, coef = style.axes(ax), coef.sort_index()
     order = np.argsort(-size, kind="stable")[:_MOST_LINES]
@@ -27,10 +29,10 @@ def path(coef: pd.DataFrame, size: Floats, ax: "Axes | None", *, label: str) -> 
     if len(others):
         ax.plot(coef.index, coef.iloc[:, others].to_numpy(), color="#CCCCCC", lw=0.8, marker=marker)
         drawn = f"; {len(order)} are drawn" * (len(order) < len(size))
-        style.footnote(ax, [f"The leading {len(named)} of {len(size):,} terms are named{drawn}."])
+        notes = [f"The leading {len(named)} of {len(size):,} terms are named{drawn}.", *notes]
     for j, colour in zip(named, style.COLOURS, strict=False):
         ax.plot(coef.index, coef.iloc[:, j].to_numpy(), color=colour, lw=1.8, marker=marker)
-    _finish(ax, coef.iloc[:, named], label)
+    _finish(ax, coef.iloc[:, named], label, notes)
     return ax
 
 
@@ -45,6 +47,7 @@ def posterior_path(
     ax: "Axes | None",
     *,
     label: str,
+    notes: Sequence[str] = (),
 ) -> "Axes":
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
@@ -56,14 +59,14 @@ def posterior_path(
     if chosen is None:
         chosen = list(mode.columns[np.argsort(-size, kind="stable")[:_MOST_BANDS]])
         if len(chosen) < len(size):
-            style.footnote(ax, [f"The leading {len(chosen)} of {len(size):,} terms."])
+            notes = [f"The leading {len(chosen)} of {len(size):,} terms.", *notes]
     mode, mean, lower, upper = (frame.sort_index() for frame in (mode, mean, lower, upper))
     marker = "o" if len(mode) == 1 else ""
     for term, colour in zip(chosen, cycle(style.COLOURS)):
         ax.fill_between(mean.index, lower[term], upper[term], color=colour, alpha=0.15, lw=0)
         ax.plot(mean.index, mean[term].to_numpy(), color=colour, lw=2, marker=marker)
         ax.plot(mode.index, mode[term].to_numpy(), color=colour, lw=1.6, ls="--", marker=marker)
-    _finish(ax, mean[list(chosen)], label)
+    _finish(ax, mean[list(chosen)], label, notes)
     keys = [
         Line2D([], [], color=style.INK, ls="--", label="mode"),
         Line2D([], [], color=style.INK, label="posterior mean"),
@@ -85,7 +88,8 @@ def lambda_axis(ax: "Axes", lams: Floats) -> None:
     ax.set_xlabel("lambda")
 
 
-def _finish(ax: "Axes", named: pd.DataFrame, label: str) -> None:
+def _finish(ax: "Axes", named: pd.DataFrame, label: str, notes: Sequence[str]) -> None:
+    style.footnote(ax, notes)
     lambda_axis(ax, named.index.to_numpy())
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0)
     ax.set_ylabel(label)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def short(name: str, most: int = 32) -> str:
 
 def footnote(ax: "Axes", notes: Sequence[str]) -> None:
     if notes:
-        ax.set_title(" ".join(notes), loc="right", fontsize="small", color="#555555")
+        text = "\n".join(fill(note, 72) for note in notes)
+        ax.set_title(text, loc="right", **plain(fontsize="small", color="#555555"))
 
 
 def coefficient_label(standardized: bool) -> str:

@@ -82,11 +82,12 @@ def _coefficients(posterior: Posterior) -> Iterator[str]:
     shown, cut = posterior._leading(summary, terms_only=False)
     yield paragraph(
         prose.meaning_of_coefficients(about),
-        f"The 95% interval excludes zero for {len(clear):,} of {len(terms):,} coefficients"
-        + (", in bold." if len(clear) else "."),
+        f"The 95% interval excludes zero for {len(clear):,} of {np.count_nonzero(about.flat_sd):,} "
+        "coefficients" + (", in bold." if len(clear) else "."),
+        *posterior._caveats(),
     )
     strong = shown.index.isin(clear).tolist()
-    yield table(display.formatted(shown).rename(columns=_HEADINGS), "term", strong)
+    yield table(display.formatted(about.marked(shown)).rename(columns=_HEADINGS), "term", strong)
     yield paragraph(
         *cut,
         "The numbers are in the table's own units. lower and upper bound the 95% equal-tailed "
@@ -97,19 +98,19 @@ def _coefficients(posterior: Posterior) -> Iterator[str]:
     )
     if (ratio := about.family.ratio) and len(terms):
         own = shown.index[shown.index.isin(terms.index)]
-        ratios = posterior.summary(exp=True).loc[own, ["median", "lower", "upper"]]
+        ratios = about.marked(posterior.summary(exp=True).loc[own, ["median", "lower", "upper"]])
         yield paragraph(f"The exponential of a coefficient is its {ratio}, where 1 is no effect.")
         yield table(ratios.rename(columns={"median": f"median {ratio}"}), "term", strong)
 
 
 def _mode_and_mean(posterior: Posterior) -> Iterator[str]:
     about, mode = posterior._about, posterior.mode
-    if not (count := len(about.flat_sd)):
+    if not (count := len(estimated := np.flatnonzero(about.flat_sd))):
         return
     if mode is None:
         yield paragraph(f"The {about.prior_name} prior is no penalty, so it has no mode to show.")
     else:
-        zeros = np.count_nonzero(posterior.summary()[["mode", "mean"]].iloc[:count] == 0, axis=0)
+        zeros = np.count_nonzero(posterior.summary()[["mode", "mean"]].iloc[estimated] == 0, axis=0)
         lam = f", at lambda {mode.lam:.4g}" * (mode.lam > 0)
         yield paragraph(
             f"The mode is the single most probable set of coefficients{lam}.",

@@ -47,6 +47,23 @@ class About:
         return np.repeat(self.column_sd, len(self.recipe.responses))
 
     @property
+    def not_estimated(self) -> list[str]:
+        """The terms that were set aside, because the data say nothing about them."""
+        return [self.recipe.terms[j] for j in np.flatnonzero(self.column_sd == 0)]
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a table by term for printing, with words for the terms that were set aside."""
+        shown, rows = table.astype(object), table.index.isin(self.not_estimated, level=0)
+        shown.iloc[rows] = np.nan
+        shown.iloc[rows, 0] = "not estimated"
+        return shown
+
+    def set_aside_note(self) -> list[str]:
+        """Name those terms, which a table or plot of the leading ones may not reach."""
+        terms = self.not_estimated
+        return [f"Constant in the data, so not estimated: {listing(terms, 4)}."] * bool(terms)
+
+    @property
     def events(self) -> list[str | int]:
         """For each binary response, the label that counts as 1."""
         labels = self.recipe.labels or (None,) * len(self.recipe.responses)

@@ -53,13 +53,12 @@ class Mode(display.Shown):
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         about, table = self._about, pd.DataFrame(self.coef)
         shown = display.leading(table.abs().max(axis=1).to_numpy() * about.column_sd)
-        zeros = (
-            f"{(table == 0).to_numpy().sum():,} of {table.size:,} coefficients are exactly zero."
-        )
+        estimated = table.to_numpy()[about.column_sd > 0]
+        zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
         notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
-        notes += display.cut_note(len(shown), len(table))
+        notes += display.cut_note(len(shown), len(table)) + about.set_aside_note()
         table = table.iloc[shown]
         if about.recipe.intercept:
             row = pd.DataFrame([np.ravel(self.intercept)], ["(intercept)"], table.columns)
             table = pd.concat([table, row]).rename_axis(index="term")
-        return f"Mode at lam {self.lam:.4g}: {about.heading()}", table, notes
+        return f"Mode at lam {self.lam:.4g}: {about.heading()}", about.marked(table), notes

@@ -37,7 +37,8 @@ class Path(display.Shown):
     def plot(self, ax: "Axes | None" = None, *, standardized: bool = False) -> "Axes":
         """Each coefficient against lambda. `standardized` shows them per sd of their column."""
         coef, size = _for_plot(self.coef, self._about, standardized)
-        return plots.path(coef, size, ax, label=plots.coefficient_label(standardized))
+        label, notes = plots.coefficient_label(standardized), self._about.set_aside_note()
+        return plots.path(coef, size, ax, label=label, notes=notes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, notes = _excerpt(self.coef, self._about)
@@ -54,7 +55,7 @@ class PosteriorPath(display.Shown):
 
     Attributes:
         mode, mean, lower, upper: A row for each lambda, and a column for each term.
-        prob: The probability between `lower` and `upper`.
+        prob: The probability between `lower` and `upper`, which are NaN where not estimated.
         diagnostics: For each lambda the worst R-hat and ESS, and the number of divergences.
         problems: Where and how the runs fall short, with a remedy. Empty if all converged.
     """
@@ -81,16 +82,17 @@ class PosteriorPath(display.Shown):
         (mode, size), (mean, _), (lower, _), (upper, _) = (
             _for_plot(frame, self._about, standardized) for frame in frames
         )
-        label = plots.coefficient_label(standardized)
+        label, notes = plots.coefficient_label(standardized), self._about.set_aside_note()
         return plots.posterior_path(
-            mode, mean, lower, upper, size, terms, self.prob, ax, label=label
+            mode, mean, lower, upper, size, terms, self.prob, ax, label=label, notes=notes
         )
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, notes = _excerpt(self.mean, self._about)
         rows = _some_rows(len(self.lams))
         for name, frame in (("zeros in mean", self.mean), ("zeros in mode", self.mode)):
-            table.insert(0, name, (frame.iloc[rows] == 0).sum(axis=1), allow_duplicates=True)
+            zeros = frame.to_numpy()[rows][:, self._about.flat_sd > 0] == 0
+            table.insert(0, name, zeros.sum(axis=1), allow_duplicates=True)
         checks = self.diagnostics
         notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
         notes += [f"Not converged. {problem}" for problem in self.problems]
@@ -112,6 +114,7 @@ def _some_rows(count: int) -> list[int]:
 
 def _excerpt(frame: pd.DataFrame, about: About) -> tuple[pd.DataFrame, list[str]]:
     rows, columns = _some_rows(len(frame)), display.leading(_size(frame, about), _TERMS_SHOWN)
-    table = frame.iloc[rows, columns].set_axis(display.labels(frame.columns[columns]), axis=1)
+    table = about.marked(frame.iloc[rows, columns].T).T
+    table = table.set_axis(display.labels(table.columns), axis=1)
     notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] * (len(rows) < len(frame))
-    return table, notes + display.cut_note(len(columns), frame.shape[1])
+    return table, notes + display.cut_note(len(columns), frame.shape[1]) + about.set_aside_note()

@@ -85,6 +85,8 @@ class Posterior(display.Shown):
         `interval` is `"eti"` (equal-tailed) or `"hdi"` (highest density). `exp` summarises exp(w)
         and exp(intercept): odds ratios, or rate ratios. Read their `median`, since a few draws can
         carry their mean beyond the interval. `p_positive` is always P(w > 0).
+
+        A term that is not estimated has a coefficient of 0, and NaN for all that measures doubt.
         """
         if interval not in ("eti", "hdi"):
             raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")
@@ -144,10 +146,8 @@ class Posterior(display.Shown):
         if standardized:
             sd = pd.Series(self._about.flat_sd, self._about.index())
             table = table.mul(sd[table.index], axis=0)
-        table = table.set_axis(display.labels(table.index))
-        return plots.forest(
-            table, prob, ax, label=plots.coefficient_label(standardized), notes=notes
-        )
+        label, notes = plots.coefficient_label(standardized), notes + self._about.set_aside_note()
+        return plots.forest(self._for_plot(table), prob, ax, label=label, notes=notes)
 
     def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's probability of being non-zero, under a spike-and-slab prior."""
@@ -208,6 +208,8 @@ class Posterior(display.Shown):
             table.insert(0, "mode", np.exp(mode) if exp else mode)
         if "included" in self._draws:
             table["inclusion"] = padded(self._inclusion)
+        doubt = table.columns.difference(["mode", "mean", "median"])
+        table.loc[table.index.isin(self._about.not_estimated, level=0), doubt] = np.nan
         return table
 
     def _leading(self, table: pd.DataFrame, terms_only: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -218,16 +220,27 @@ class Posterior(display.Shown):
 
     def _bars(self, values: Floats, size: Floats, label: str, ax: "Axes | None") -> "Axes":
         shown = display.leading(size)
-        series = pd.Series(values, display.labels(self._about.index())).iloc[shown]
+        series = self._for_plot(pd.Series(values, self._about.index()).iloc[shown])
         notes = [f"The leading {len(shown)} of {len(values):,} terms."] * (len(shown) < len(values))
-        return plots.shares(series, ax, label=label, notes=notes)
+        return plots.shares(series, ax, label=label, notes=notes + self._about.set_aside_note())
+
+    def _for_plot(self, values: Any) -> Any:
+        """Label a frame or Series by term. A term that is not estimated says so, and is blank."""
+        values, aside = values.copy(), values.index.isin(self._about.not_estimated, level=0)
+        values.iloc[aside] = np.nan
+        names = zip(display.labels(values.index), aside.tolist(), strict=True)
+        return values.set_axis([name + " (not estimated)" * marked for name, marked in names])
+
+    def _caveats(self) -> list[str]:
+        return self._about.set_aside_note()
 
     def _verdict(self) -> list[str]:
+        """A line about the run, then each reason to doubt the table."""
         chains, draws = self._draws["w"].shape[:2]
         engine = f"NUTS, {self.divergences} divergences" if self.sampler == "nuts" else "Gibbs"
         run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
         run += " One chain can only be compared with itself." * (chains == 1)
-        return [run, *(f"Not converged. {problem}" for problem in self.problems)]
+        return [run, *self._caveats(), *(f"Not converged. {problem}" for problem in self.problems)]
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, notes = self._leading(self.summary(), terms_only=False)
@@ -237,7 +250,8 @@ class Posterior(display.Shown):
                 "mode is the mode of w given the posterior medians of the learned scales "
                 f"(lam {self.mode.lam:.4g})."
             )
-        return f"Posterior: {self._about.heading()}", table, notes + self._verdict()
+        title = f"Posterior: {self._about.heading()}"
+        return title, self._about.marked(table), notes + self._verdict()
 
 
 def load(path: str | os.PathLike[str]) -> Posterior:

@@ -101,7 +101,8 @@ def test_a_constant_column_is_reported_as_zero_without_diagnostics():
     with pytest.warns(br.DataWarning):
         model = fit(np.column_stack([np.ones(60), X]), y, sigma=0.8)
     table = model.sample(seed=0).summary()
-    assert list(table.loc["x0", ["mode", "mean", "sd", "lower", "upper"]]) == [0] * 5
+    assert list(table.loc["x0", ["mode", "mean", "median"]]) == [0] * 3
+    assert table.loc["x0", "sd":].isna().all()
     assert list(table.index[table["r_hat"].isna()]) == ["x0", "(sigma)"]
 
 
