@@ -9,7 +9,7 @@ from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import check_memory
 from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import modes, proper, targets
+from bayesreg.fitting import modes, proper, shared_sigma, targets
 from bayesreg.fitting.spec import Spec
 from bayesreg.priors import ScaledPrior
 from bayesreg.results import Mode, Posterior
@@ -20,6 +20,9 @@ from bayesreg.sampling.target import Draws, Run, Target
 
 def sample(spec: Spec, run: Run, sampler: str) -> Posterior:
     posterior = quietly(spec, run, sampler)
+    if mismatch := shared_sigma.mismatch(spec, posterior._parameters):
+        posterior.idata["posterior"].attrs["sigma_warning"] = mismatch  # to be saved with the draws
+        warn(mismatch)
     if problems := posterior.problems:
         warn(" ".join(problems), ConvergenceWarning)
     return posterior

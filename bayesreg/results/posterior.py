@@ -232,7 +232,11 @@ class Posterior(display.Shown):
         return values.set_axis([name + " (not estimated)" * marked for name, marked in names])
 
     def _caveats(self) -> list[str]:
-        return self._about.set_aside_note()
+        notes = self._about.set_aside_note()
+        if self._about.several and "sigma" in self._draws:
+            shared = "The responses share one sigma, which takes their noise to be of one size."
+            notes.append(self._draws.attrs.get("sigma_warning", shared))
+        return notes
 
     def _verdict(self) -> list[str]:
         """A line about the run, then each reason to doubt the table."""
