@@ -29,11 +29,11 @@ def render(
     about, attrs = posterior._about, posterior._draws.attrs
     title = f"Regression of {listing(about.recipe.responses, most=3)} in {source}"
     seed = f", with seed {attrs['seed']}" if "seed" in attrs else ""
-    has_mode = posterior.mode is not None
+    estimates = "Means and intervals" if posterior.mode is None else "Mode against mean"
     sections = {
         "The model": _model(posterior),
         "Coefficients": _coefficients(posterior),
-        "Mode against mean" if has_mode else "Means and intervals": _mode_and_mean(posterior),
+        estimates: _mode_and_mean(posterior, reword),
         "The path": _path(model, posterior),
         "Selecting terms": _selection(selection, reword),
         "Predictive check": _predictive_check(posterior),
@@ -103,7 +103,7 @@ def _coefficients(posterior: Posterior) -> Iterator[str]:
         yield table(ratios.rename(columns={"median": f"median {ratio}"}), "term", strong)
 
 
-def _mode_and_mean(posterior: Posterior) -> Iterator[str]:
+def _mode_and_mean(posterior: Posterior, reword: Callable[[str], str]) -> Iterator[str]:
     about, mode = posterior._about, posterior.mode
     if not (count := len(estimated := np.flatnonzero(about.flat_sd))):
         return
@@ -118,8 +118,7 @@ def _mode_and_mean(posterior: Posterior) -> Iterator[str]:
             "The mean averages over all the sets that the data allow.",
             f"Of {count:,} coefficients, the mode has {zeros[0]:,} at exactly zero and the mean "
             f"has {zeros[1]:,}.",
-            "A zero in the mode does not show that a term has no effect: read its interval."
-            * bool(zeros[0] > zeros[1]),
+            *map(reword, mode._zeros_note()),
         )
     yield image(
         figures.forest(posterior), "Each term's mean and 95% interval, per sd of its column"

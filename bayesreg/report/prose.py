@@ -33,6 +33,7 @@ def sentences(about: About, wording: Wording) -> list[str]:
     said = [f"This is {kind}. It predicts {about.scale_of_predictions()}."]
     if about.prior_name in _PRIORS:
         said.append(f"The {about.prior_name} prior {_PRIORS[about.prior_name]}")
+    said += wording.inclusion_note()
     if wording.standardized:
         said.append("The prior sees each column divided by its standard deviation (sd).")
     if wording.unpenalised:

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayesreg import families
 from bayesreg.arrays import Floats
 from bayesreg.design import Recipe
 from bayesreg.errors import listing
+
+_SPARSE_MODES = ("Laplace", "ElasticNet", "GroupLasso")
+_ZEROS = "Zeros in the mode are no way to select terms: use select(), or SpikeSlab()."
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +67,11 @@ class About:
         terms = self.not_estimated
         return [f"Constant in the data, so not estimated: {listing(terms, 4)}."] * bool(terms)
 
+    def zeros_note(self, w: ArrayLike, lam: float) -> list[str]:
+        """Warn against selecting by modes w, flattened on the last axis, if they can have zeros."""
+        sparse = lam > 0 and self.flat_sd.any() and self.prior_name in _SPARSE_MODES
+        return [_ZEROS] * bool(sparse or (np.asarray(w)[..., self.flat_sd > 0] == 0).any())
+
     @property
     def events(self) -> list[str | int]:
         """For each binary response, the label that counts as 1."""
@@ -104,3 +113,12 @@ class Wording:
         """The names of the variables that have a hyperprior."""
         names = (name for name, words in self.settings.items() if words.startswith("~"))
         return [name.removesuffix(" / sigma").removesuffix("²") for name in names]
+
+    def inclusion_note(self) -> list[str]:
+        how = "learned from the data" if "inclusion" in self.learned else "fixed"
+        return [f"The inclusion probability is {how}."] * ("inclusion" in self.settings)
+
+    def settings_note(self) -> list[str]:
+        """The settings in one line, without the superscripts that some terminals cannot encode."""
+        said = ", ".join(map(" ".join, self.settings.items())).replace("²", "^2")
+        return [" ".join([f"Prior settings: {said}.", *self.inclusion_note()])] * bool(said)

@@ -50,12 +50,15 @@ class Mode(display.Shown):
         w, intercept = np.asarray(self.coef), np.asarray(self.intercept)
         return prediction.at_point(self._about, w, intercept, new, offset, exposure)
 
+    def _zeros_note(self) -> list[str]:
+        return self._about.zeros_note(np.ravel(self.coef), self.lam)
+
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         about, table = self._about, pd.DataFrame(self.coef)
         shown = display.leading(table.abs().max(axis=1).to_numpy() * about.column_sd)
         estimated = table.to_numpy()[about.column_sd > 0]
         zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
-        notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
+        notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}.", *self._zeros_note()]
         notes += display.cut_note(len(shown), len(table)) + about.set_aside_note()
         table = table.iloc[shown]
         if about.recipe.intercept:

@@ -46,6 +46,7 @@ class Path(display.Shown):
         nonzero = np.count_nonzero(self.coef.to_numpy()[rows], axis=1)
         table.insert(0, "non-zero", nonzero, allow_duplicates=True)
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
+        notes += self._about.zeros_note(self.coef, self.lams.max())
         return f"Path: {self._about.heading()}", table, notes
 
 
@@ -93,6 +94,7 @@ class PosteriorPath(display.Shown):
         for name, frame in (("zeros in mean", self.mean), ("zeros in mode", self.mode)):
             zeros = frame.to_numpy()[rows][:, self._about.flat_sd > 0] == 0
             table.insert(0, name, zeros.sum(axis=1), allow_duplicates=True)
+        notes += self._about.zeros_note(self.mode, self.lams.max())
         checks = self.diagnostics
         notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
         notes += [f"Not converged. {problem}" for problem in self.problems]

@@ -254,6 +254,8 @@ class Posterior(display.Shown):
                 "mode is the mode of w given the posterior medians of the learned scales "
                 f"(lam {self.mode.lam:.4g})."
             )
+        notes += self.mode._zeros_note() if self.mode else []
+        notes += self._wording.settings_note()
         title = f"Posterior: {self._about.heading()}"
         return title, self._about.marked(table), notes + self._verdict()
 
