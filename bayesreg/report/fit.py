@@ -84,8 +84,8 @@ def _coefficients(posterior: Posterior) -> Iterator[str]:
         prose.meaning_of_coefficients(about),
         f"The 95% interval excludes zero for {len(clear):,} of {np.count_nonzero(about.flat_sd):,} "
         "coefficients" + (", in bold." if len(clear) else "."),
-        *posterior._caveats(),
     )
+    yield from map(paragraph, posterior._caveats())
     strong = shown.index.isin(clear).tolist()
     yield table(display.formatted(about.marked(shown)).rename(columns=_HEADINGS), "term", strong)
     yield paragraph(

@@ -12,7 +12,7 @@ from bayesreg.design import Recipe
 from bayesreg.errors import listing
 
 _SPARSE_MODES = ("Laplace", "ElasticNet", "GroupLasso")
-_ZEROS = "Zeros in the mode are no way to select terms: use select(), or SpikeSlab()."
+_ZEROS = "Zeros in the mode are no way to select terms: use select() or a SpikeSlab prior."
 
 
 @dataclass(frozen=True, eq=False)
