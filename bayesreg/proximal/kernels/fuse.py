@@ -1,12 +1,12 @@
 """The prox of total variation in linear time, by Johnson's (2013) dynamic programme."""
 
 import numpy as np
-from numba import njit
 
 from bayesreg.arrays import Floats
+from bayesreg.compiled import entry_point
 
 
-@njit(cache=True, nogil=True)
+@entry_point()
 def fuse(z: Floats, t: float) -> Floats:
     """The w that minimises t sum(|diff(w)|) + |w - z|^2 / 2, with exact ties.
 

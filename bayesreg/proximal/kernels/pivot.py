@@ -5,17 +5,15 @@ free to move, cut where one reaches a kink or a bound; when the step is whole, f
 """
 
 import numpy as np
-from numba import njit
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.compiled import entry_point, helper
 
 EPS = np.finfo(float).eps
 RESTING, MOVING, BARRED = 0.0, 1.0, 2.0
 
-_helper = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
-
-@_helper
+@helper
 def _forward(L: Floats, x: Floats, size: int) -> None:
     """x = L^-1 x."""
     for i in range(size):
@@ -25,7 +23,7 @@ def _forward(L: Floats, x: Floats, size: int) -> None:
         x[i] = (x[i] - total) / L[i, i]
 
 
-@_helper
+@helper
 def _backward(L: Floats, x: Floats, size: int) -> None:
     """x = L'^-1 x."""
     for i in range(size - 1, -1, -1):
@@ -34,7 +32,7 @@ def _backward(L: Floats, x: Floats, size: int) -> None:
             x[j] -= L[i, j] * value
 
 
-@_helper
+@helper
 def _append(L: Floats, active: Ints, size: int, G: Floats, term: int, diagonal: float) -> None:
     """Give the factor a last row, for `term`.
 
@@ -53,7 +51,7 @@ def _append(L: Floats, active: Ints, size: int, G: Floats, term: int, diagonal: 
     active[size] = term
 
 
-@_helper
+@helper
 def _remove(L: Floats, active: Ints, size: int, gone: int, cos: Floats, sin: Floats) -> None:
     """Delete a row of the factor, and rotate the later ones back into a triangle."""
     for i in range(gone, size - 1):
@@ -69,7 +67,7 @@ def _remove(L: Floats, active: Ints, size: int, gone: int, cos: Floats, sin: Flo
         cos[i], sin[i] = carry / L[i, i], L[i + 1, i + 1] / L[i, i]
 
 
-@_helper
+@helper
 def _update_resting(
     G: Floats, active: Ints, size: int, state: Floats, change: Floats, g: Floats
 ) -> None:
@@ -92,7 +90,7 @@ def _update_resting(
             g[j] += total
 
 
-@_helper
+@helper
 def _stop(side: float, rising: bool, l1: float, lower: float, upper: float) -> float:
     """The kink or bound that a term on this side of 0 meets first."""
     if rising:
@@ -100,7 +98,7 @@ def _stop(side: float, rising: bool, l1: float, lower: float, upper: float) -> f
     return 0.0 if l1 > 0 and side > 0 else lower
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@entry_point(reorder=True)
 def pivot(
     G: Floats,
     L: Floats,

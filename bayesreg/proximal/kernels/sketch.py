@@ -1,14 +1,14 @@
 """A copy of X in 16-bit integers, which is read four times as fast."""
 
 import numpy as np
-from numba import njit
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.compiled import entry_point
 
 LEVELS = 32767
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@entry_point(reorder=True)
 def quantise(Xt: Floats, steps: Floats, codes: Ints) -> None:
     """Round each row of Xt to whole multiples of its step."""
     for j in range(len(Xt)):
@@ -17,7 +17,7 @@ def quantise(Xt: Floats, steps: Floats, codes: Ints) -> None:
             codes[j, i] = np.int32(np.rint(Xt[j, i] * inverse))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@entry_point(reorder=True)
 def multiply(codes: Ints, r: Floats, out: Floats) -> None:
     """out = codes @ r, summed in single precision."""
     for j in range(len(codes)):

@@ -1,14 +1,12 @@
 """Block coordinate descent on a quadratic, straight from the columns of X."""
 
 import numpy as np
-from numba import njit
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.compiled import entry_point, helper
 
-_helper = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
-
-@_helper
+@helper
 def _dot(data: Floats, rows: Ints, start: int, stop: int, u: Floats, c: int) -> float:
     total = 0.0
     if len(rows):
@@ -20,7 +18,7 @@ def _dot(data: Floats, rows: Ints, start: int, stop: int, u: Floats, c: int) -> 
     return total
 
 
-@_helper
+@helper
 def _add(
     data: Floats, rows: Ints, start: int, stop: int, d: float, h: Floats, u: Floats, c: int
 ) -> None:
@@ -32,7 +30,7 @@ def _add(
             u[c, i] += d * data[start + i] * h[c, i]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@entry_point()
 def sweep(
     M: tuple[Floats, Ints, Ints],
     centring: tuple[Floats, Floats, Floats, Floats],

@@ -1,24 +1,12 @@
-"""How the kernels are compiled, and the slice sampler that most of them use."""
+"""Random variates, and the slice sampler that most kernels use."""
 
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numpy.random import Generator
 
-# Only `sweep.advance` is called from Python, and its cache holds all the rest. Nothing allocates,
-# so reference counting is off: it would cost more than the arithmetic on short columns.
-_INNER = {
-    "nogil": True,
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
-kernel = numba.njit(**_INNER)
-vectorised = numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_INNER)
-# For a large function with one caller. Numba optimises a callee again at every level above it.
-inlined = numba.njit(inline="always", **_INNER)
+from bayesreg.compiled import inlined as inlined
+from bayesreg.compiled import kernel
 
 # A window of this width in the logarithm of a scale spans a factor of about 50.
 WINDOW = 4.0

@@ -6,23 +6,12 @@ Triangular matrices are lower and stored by rows, which BLAS reads as upper.
 import math
 
 import numpy as np
-from llvmlite.binding import add_symbol
-from numba import types
-from numba.extending import get_cython_function_address
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.sampling.gibbs.kernels.compiled import kernel, vectorised
+from bayesreg.compiled import kernel, scipy_routine, vectorised
 
-
-def _routine(library: str, name: str, arguments: int) -> types.ExternalFunction:
-    """One of SciPy's routines, linked by name so that code which calls it can be cached."""
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    add_symbol(f"bayesreg_gibbs_{name}", address)
-    return types.ExternalFunction(f"bayesreg_gibbs_{name}", types.void(*[types.uintp] * arguments))
-
-
-_syrk = _routine("blas", "dsyrk", 10)
-_potrf = _routine("lapack", "dpotrf", 5)
+_syrk = scipy_routine("blas", "dsyrk", 10)
+_potrf = scipy_routine("lapack", "dpotrf", 5)
 # Fortran takes every argument by address.
 _UPPER, _PLAIN = (np.frombuffer(letter, np.uint8) for letter in (b"U", b"N"))
 _ONE = np.ones(1)

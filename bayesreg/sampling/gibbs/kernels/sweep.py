@@ -1,17 +1,13 @@
 """The order of the moves, and the one compiled function that Python calls."""
 
 import math
-import zlib
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
-import numba
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.compiled import entry_point, inlined, kernel
 from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import inlined, kernel
 from bayesreg.sampling.gibbs.kernels.joint import draw_active, draw_whole
 from bayesreg.sampling.gibbs.kernels.latent import NONE, augment, draw_flat
 from bayesreg.sampling.gibbs.kernels.linear import add_fit, assign
@@ -138,44 +134,33 @@ def _record(prior: Hierarchy, state: State, trace: Trace, row: int) -> None:
         trace.prior_sd[row, j] = math.sqrt(variance(shared, prior.multipliers[j], state.local[j]))
 
 
-def _compile(sources: int) -> Callable[..., int]:
-    """Numba's cache overlooks changes in other files, but it does key on a closure's contents."""
+@entry_point(allocates=False)
+def advance(
+    rng: Generator,
+    full: Level,
+    focus: Level,
+    members: Ints,
+    block: Block,
+    spare: Floats,
+    done: int,
+    thin: int,
+    trace: Trace,
+) -> None:
+    """Fill the trace with every `thin`-th sweep, after `done` earlier ones.
 
-    @numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-    def advance(
-        rng: Generator,
-        full: Level,
-        focus: Level,
-        members: Ints,
-        block: Block,
-        spare: Floats,
-        done: int,
-        thin: int,
-        trace: Trace,
-    ) -> int:
-        """Fill the trace with every `thin`-th sweep, after `done` earlier ones.
-
-        If the focus has any `members`, its own sweeps come before each full one. The two levels
-        share their residual and their scalars.
-        """
-        inner = FOCUS_SWEEPS if len(members) else 0
-        for row in range(len(trace.w)):
-            first = done + row * thin
-            for index in range(first, first + thin):
-                if full.data.augmentation == NONE and (index - first) % _FRESH_RESIDUAL == 0:
-                    _refresh(full.system, full.state.w)
-                for step in range(inner + 1):
-                    if inner and step == 0:
-                        _enter(full, focus, members)
-                    if inner and step == inner:
-                        _leave(full.state, focus.state, members)
-                    _sweep(rng, focus if step < inner else full, block, spare, index)
-            _record(full.prior, full.state, trace, row)
-        return sources
-
-    return advance
-
-
-advance = _compile(
-    zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-)
+    If the focus has any `members`, its own sweeps come before each full one. The two levels
+    share their residual and their scalars.
+    """
+    inner = FOCUS_SWEEPS if len(members) else 0
+    for row in range(len(trace.w)):
+        first = done + row * thin
+        for index in range(first, first + thin):
+            if full.data.augmentation == NONE and (index - first) % _FRESH_RESIDUAL == 0:
+                _refresh(full.system, full.state.w)
+            for step in range(inner + 1):
+                if inner and step == 0:
+                    _enter(full, focus, members)
+                if inner and step == inner:
+                    _leave(full.state, focus.state, members)
+                _sweep(rng, focus if step < inner else full, block, spare, index)
+        _record(full.prior, full.state, trace, row)

@@ -1,0 +1,80 @@
+"""Numba's cache saves time, and no failure of it stops a fit."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib import util
+from pathlib import Path
+
+import pytest
+
+import bayesreg as br
+
+FIT = """
+import bayesreg as br
+import bayesreg.sampling.gibbs.kernels.sweep  # Numba looks for a cache folder on import
+
+model = br.Model.from_arrays([[1.0], [-1.0]], [3.0, -3.0], prior=br.Laplace())
+print(model.map(lam=1.0).coef.item(), br.__file__, sep="\\n")
+"""
+KERNEL = """
+from bayesreg.compiled import entry_point
+
+@entry_point()
+def double(x):
+    return 2 * x
+"""
+
+
+def test_a_read_only_install_without_a_home_fits(tmp_path):
+    """A file in each cache folder's place blocks root too, which permissions would not."""
+    package = tmp_path / "bayesreg"
+    shutil.copytree(Path(br.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for init in package.rglob("__init__.py"):
+        init.with_name("__pycache__").touch()
+    homes = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+    env = os.environ | dict.fromkeys(homes, str(package / "__pycache__")) | {"NUMBA_OPT": "0"}
+    printed = subprocess.check_output([sys.executable, "-c", FIT], cwd=tmp_path, env=env, text=True)
+    w, source = printed.splitlines()
+    assert (float(w), Path(source).parent) == (pytest.approx(3 - 1), package)
+
+
+@pytest.fixture
+def cache_hits(tmp_path, monkeypatch):
+    """Import and call a kernel as a new process would, and count its loads from the cache."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    (tmp_path / "doubling.py").write_text(KERNEL)
+
+    def call():
+        spec = util.spec_from_file_location("doubling", tmp_path / "doubling.py")
+        module = util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "doubling", module)
+        spec.loader.exec_module(module)
+        assert module.double(21) == 42
+        return module.double.stats.cache_hits.total()
+
+    return call
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("kept", [0, 100])
+def test_a_cache_file_that_was_cut_short_is_rebuilt(cache_hits, tmp_path, suffix, kept):
+    cache_hits()
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    os.truncate(path, kept)
+    assert [cache_hits(), cache_hits()] == [0, 1]
+
+
+def test_a_cache_that_cannot_be_written_is_passed_over(cache_hits, tmp_path):
+    cache_hits()
+    (path,) = tmp_path.rglob("*.nbc")
+    path.unlink()
+    path.mkdir()
+    assert [cache_hits(), cache_hits()] == [0, 0]
+
+
+def test_a_change_in_a_neighbouring_file_compiles_again(cache_hits, tmp_path):
+    assert [cache_hits(), cache_hits()] == [0, 1]
+    (tmp_path / "callee.py").write_text("x = 1")
+    assert cache_hits() == 0
