@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from bayesreg import atomic
 from bayesreg.cli import console
 from bayesreg.errors import InputError
 
@@ -46,7 +47,7 @@ class Folder:
             self.attempt(f"{name} was not written", step)
 
     def put(self, name: str, content: Callable[[], str | bytes]) -> None:
-        self.save(name, lambda target: _replace(target, content()))
+        self.save(name, lambda target: atomic.write(target, content()))
 
     def close(self) -> int:
         """Say what is in the folder, and give the exit status."""
@@ -72,13 +73,3 @@ def _check(place: Path, names: Iterable[str], table: str) -> None:
             raise InputError(f"Cannot replace {target}. Move it, or change --out.")
         if os.path.exists(table) and target.samefile(table):
             raise InputError(f"The results would replace the table {table}. Change --out.")
-
-
-def _replace(target: Path, content: str | bytes) -> None:
-    """The file appears whole or not at all."""
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import json
 import os
-import secrets
+import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesreg import families
+from bayesreg import atomic, families
 from bayesreg.arrays import Floats
 from bayesreg.design import Recipe
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, listing
 from bayesreg.results import diagnostics, summary
 from bayesreg.results.about import About, Wording
 from bayesreg.results.mode import Mode
@@ -21,6 +21,7 @@ from bayesreg.results.replicas import Replicas
 
 FORMAT_VERSION = 1
 _GROUP = "bayesreg"
+_AXES = ("chain", "draw", "obs", "term", "penalised_term", "response", "check_row", "replica")
 
 
 class Saved(NamedTuple):
@@ -34,23 +35,12 @@ class Saved(NamedTuple):
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:
-    """The file appears whole or not at all: it is written under another name, then renamed."""
+    """The file is built in memory, because HDF5 crashes the process if its own write fails."""
     tree = saved.idata.copy()
     tree[_GROUP] = _own_group(saved)
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb"):
-            pass
-        tree.to_netcdf(draft, engine="h5netcdf")
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+    tree = tree.map_over_datasets(in_model_order, saved.about.recipe)
+    tree[_GROUP].attrs["checksums"] = json.dumps(_checksums(tree))
+    atomic.write(path, tree.to_netcdf(engine="h5netcdf"))
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
@@ -64,19 +54,64 @@ def read(path: str | os.PathLike[str]) -> Saved:
         raise InputError(f"{path} is cut off, damaged or not a netCDF file: {error}") from None
     if _GROUP not in tree.children or "format_version" not in tree[_GROUP].attrs:
         raise InputError(f"{path} is a netCDF file, but not one that Posterior.save wrote.")
-    own = tree[_GROUP].to_dataset()
-    del tree[_GROUP]
+    attrs = tree[_GROUP].attrs
     try:
-        if (version := int(own.attrs["format_version"])) > FORMAT_VERSION:
+        if (version := int(attrs["format_version"])) > FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {version}, from a newer bayesreg. This one reads up "
                 f"to version {FORMAT_VERSION}: upgrade it."
             )
-        return _restored(tree, own)
+        recipe = Recipe.from_json(attrs["recipe"])
+        tree = tree.map_over_datasets(in_model_order, recipe)
+        if changed := _changed(tree, json.loads(attrs.get("checksums", "{}"))):
+            raise InputError(
+                f"{path} is damaged or was edited: the checksum fails for {listing(changed, 3)}. "
+                "Load the file as it was saved, and thin or subset its idata afterwards."
+            )
+        return _restored(tree.drop_nodes(_GROUP), tree[_GROUP].dataset, recipe)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: part of it is missing or wrong ({error}).") from None
+
+
+def in_model_order(group: Any, recipe: Recipe) -> Any:
+    """Return the Dataset with its axes, terms and responses in the model's order, by label."""
+    labels = {"term": recipe.terms, "penalised_term": recipe.terms, "response": recipe.responses}
+    for dim in labels.keys() & group.indexes.keys():
+        found = group.indexes[dim]
+        wanted = [name for name in labels[dim] if dim != "penalised_term" or name in found]
+        if len(found) != len(wanted) or set(found) != set(wanted):
+            raise InputError(
+                f"The draws' {dim} labels are not the model's, {listing(labels[dim])}. They may be "
+                "reordered, but not dropped or renamed: use the draws as they were sampled."
+            )
+        if list(found) != wanted:
+            group = group.sel({dim: wanted})
+    return group.transpose(*_AXES, ..., missing_dims="ignore")
+
+
+def _checksums(tree: Any) -> dict[str, int]:
+    return {
+        f"{group}/{name}": _crc(array.values)
+        for group, node in tree.children.items()
+        for name, array in node.data_vars.items()
+        if array.dtype.kind in "biuf"
+    }
+
+
+def _crc(values: Floats) -> int:
+    """Return the CRC-32 of the values, whatever their dtype, memory layout and kind of NaN."""
+    crc = 0
+    for part in np.array_split(np.atleast_1d(values), 16):
+        crc = zlib.crc32(np.where(np.isnan(part), np.nan, part).astype("<f8", order="C").data, crc)
+    return crc
+
+
+def _changed(tree: Any, saved: dict[str, int]) -> list[str]:
+    """Name the saved arrays that differ or are gone. A posterior can lack its log-likelihood."""
+    found = {"log_likelihood/y": saved.get("log_likelihood/y")} | _checksums(tree)
+    return [name for name, crc in saved.items() if found.get(name) != crc]
 
 
 def _own_group(saved: Saved) -> Any:
@@ -104,11 +139,13 @@ def _own_group(saved: Saved) -> Any:
         for name, values in vars(saved.replicas).items():
             arrays[f"check_{name}"] = (("response", "check_row", "replica")[: values.ndim], values)
     attrs = {"format_version": FORMAT_VERSION, "recipe": about.recipe.to_json()}
-    return xr.Dataset(arrays, attrs=attrs | {"model": json.dumps(model)})
+    labels = {"term": list(about.recipe.terms), "response": list(about.recipe.responses)}
+    coords = {dim: np.array(names, dtype=object) for dim, names in labels.items()}
+    return xr.Dataset(arrays, coords, attrs | {"model": json.dumps(model)})
 
 
-def _restored(tree: Any, own: Any) -> Saved:
-    recipe, model = Recipe.from_json(own.attrs["recipe"]), json.loads(own.attrs["model"])
+def _restored(tree: Any, own: Any, recipe: Recipe) -> Saved:
+    model = json.loads(own.attrs["model"])
     family = families.named(model["family"])
     about = About(recipe, family.name, model["prior"], model["n"], own["column_sd"].values)
     for index, rows in summary.blocks(about, tree["posterior"].dataset):
