@@ -13,7 +13,7 @@ from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.coordinates import coordinates
 from bayesreg.sampling.kernel import Inputs, Kernel, Program, numbers
 from bayesreg.sampling.target import Draws, Guess, Run, Target
-from bayesreg.threads import TRACING
+from bayesreg.threads import TRACING, running_jax
 
 WARMUP = 1000
 MAX_TREE_DEPTH = 10
@@ -30,7 +30,7 @@ class Nuts:
         self.stride = int(np.clip(2e6 // (target.X.size + target.X.shape[1] ** 2 * 8), 1, 100))
         self.sites: dict[str, Any] = {}
         self.prior = None
-        with TRACING, jax.enable_x64(True):
+        with running_jax(), TRACING:
             if target.block.size:
                 self.sites, self.prior = density.probe(target.prior, target.block, sigma)
         self.programs: dict[Any, Program] = {}
@@ -42,7 +42,7 @@ class Nuts:
         sites = dict.fromkeys(learned, np.zeros(())) | self.sites | {"whitened": np.zeros(shape)}
         sites = dict(sorted(sites.items(), key=lambda item: item[1].ndim > 0))
         size = sum(site.size for site in sites.values())
-        with jax.enable_x64(True):
+        with running_jax():
             inputs = Inputs(
                 *numbers(target),
                 coordinates(target, guess, self.prior, self.sites),
@@ -125,6 +125,6 @@ class _Chain:
         return self._advance(count, self.thin)
 
     def _advance(self, count: int, thin: int) -> dict[str, Any]:
-        with jax.enable_x64(True):
+        with running_jax():
             self.state, kept = self.program.advance(self.inputs, self.state, count, thin)
             return {name: np.asarray(values)[:count] for name, values in kept.items()}

@@ -11,7 +11,7 @@ from bayesreg.errors import InputError, listing
 from bayesreg.fitting import targets
 from bayesreg.fitting.spec import Spec
 from bayesreg.sampling.target import Target
-from bayesreg.threads import TRACING
+from bayesreg.threads import TRACING, running_jax
 from bayesreg.workflow.folds import counts_copies
 
 # `theta`, and each learned scalar by the name of its site.
@@ -115,7 +115,7 @@ def _within_signs(target: Target, count: int, rng: np.random.Generator) -> dict[
     import jax
 
     signs = target.block.spread(target.block.signs)
-    with TRACING, jax.enable_x64(True):
+    with running_jax(), TRACING:
         # It runs for milliseconds, and optimising it would take seconds.
         quickly = {"xla_backend_optimization_level": 0}
         draw = jax.jit(jax.vmap(lambda key: _prior_sites(target, key)), compiler_options=quickly)

@@ -1,0 +1,57 @@
+"""What the process has done with JAX before a fit: forked, or chosen another generator."""
+
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+
+import bayesreg as br
+from tests.cases import simulated
+
+FORKED = """
+import multiprocessing, bayesreg as br, jax
+
+model = br.Model("y ~ bmi", br.datasets.diabetes(), prior=br.Gaussian(1.0), sigma=50)
+
+def work(call):
+    try:
+        eval(call)
+    except br.InputError as error:
+        return error
+    return "ran"
+
+def forked(*calls):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(*pool.map_async(work, calls).get(timeout=60), sep="\\n")
+
+forked("model.log_posterior([1.0])")
+jax.numpy.ones(2).sum()
+forked("model.sample(sampler='nuts')", "br.calibrate(model)", "model.log_posterior([1.0])")
+forked("model.map()")
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_worker_forked_after_jax_has_run_refuses_only_what_needs_jax():
+    printed = subprocess.check_output([sys.executable, "-c", FORKED], text=True)
+    before, *refusals, without_jax = printed.splitlines()
+    assert before == without_jax == "ran"
+    assert ["get_context('spawn')" in refusal for refusal in refusals] == [True] * 3
+
+
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_the_choice_of_generator_changes_no_draw():
+    model = br.Model.from_arrays(*simulated("gaussian", p=1), prior=br.Gaussian(1.0), sigma=1)
+
+    def run():
+        posterior = model.sample(sampler="nuts", draws=20, warmup=200, chains=1, seed=0)
+        return posterior.idata, br.calibrate(model, replicates=20, seed=0).ranks
+
+    with jax.default_prng_impl("rbg"):
+        draws, ranks = run()
+        assert jax.random.PRNGKey(0).shape == (4,)
+    usual_draws, usual_ranks = run()
+    assert draws.equals(usual_draws)
+    assert ranks.equals(usual_ranks)
