@@ -1,5 +1,6 @@
 """A model as a plain NumPyro function, for NumPyro's own MCMC, SVI and Predictive."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
+from numpyro.distributions.transforms import AffineTransform
 from numpyro.infer.util import log_density
 
 from bayesreg import hyper
@@ -22,7 +24,7 @@ from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
 from bayesreg.sampling import density
 from bayesreg.sampling.target import Target
-from bayesreg.threads import TRACING
+from bayesreg.threads import TRACING, running_jax
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,9 @@ class NumPyroModel:
     """The sites `w` and `intercept` are in the user's units, and `y` is the response.
 
     They derive from latent sites on the standardised scale: `level` (the intercept at the mean of
-    the columns), `unpenalised` and `coefficients`. With `observed=False` the flat prior on `level`
-    gives way to a proper one, so that `Predictive` can draw from the prior.
+    the columns, less the mean of a continuous y), `unpenalised` and `coefficients`. With
+    `observed=False` the flat prior on `level` gives way to a proper one, so that `Predictive` can
+    draw from the prior.
     """
 
     spec: Spec
@@ -41,11 +44,24 @@ class NumPyroModel:
         return targets.target(self.spec)
 
     def __call__(self, observed: bool = True) -> None:
+        (self if jax.config.jax_enable_x64 else self._for_float32)._sample_sites(observed)
+
+    @cached_property
+    def _for_float32(self) -> "NumPyroModel":
+        """A copy, since JAX 0.10 remembers each NumPy array at the precision of its first use."""
+        return NumPyroModel(deepcopy(replace(self.spec), {id(self.spec.recipe): self.spec.recipe}))
+
+    @property
+    def _shift(self) -> Any:
+        return 0.0 if self.spec.family.discrete else self.spec.data.y_moments[0]
+
+    def _sample_sites(self, observed: bool) -> None:
         spec, target = self.spec, self.target
         noise, prior = density.sample_scales(target)
         theta = jnp.zeros((target.X.shape[1], *spec.block.shape[1:]))
         if target.intercept:
-            proper = dist.Normal(*targets.intercept_prior(spec)).expand(theta.shape[1:])
+            mean, sd = targets.intercept_prior(spec)
+            proper = dist.Normal(mean + spec.shift - self._shift, sd).expand(theta.shape[1:])
             theta = theta.at[0].set(numpyro.sample("level", proper.mask(not observed)))
         if len(self._free):
             shape = (len(self._free), *theta.shape[1:])
@@ -59,13 +75,20 @@ class NumPyroModel:
             return
         design = spec.data.design
         if observed:
-            eta = spec.data.matrix @ theta[int(target.intercept) :] + spec.shift
+            eta = spec.data.matrix @ theta[int(target.intercept) :]
             eta += theta[0] if target.intercept else 0
         else:
             eta = spec.data.matrix @ (w[spec.data.kept].T * spec.data.scale).T
             eta += intercept + spec.data.center @ w[spec.data.kept]
-        eta = eta if design.offset is None else (eta.T + design.offset).T
-        likelihood = spec.family.distribution(eta, noise)
+        offset = 0.0 if design.offset is None else spec.block.spread(design.offset)
+        if observed and not spec.family.discrete:
+            # NumPy takes the location off y in float64. Added to eta, it could swamp a float32.
+            location = AffineTransform(self._shift + offset, 1.0)
+            likelihood = dist.TransformedDistribution(
+                spec.family.distribution(eta, noise), location
+            )
+        else:
+            likelihood = spec.family.distribution(eta + offset, noise)
         if not observed:
             numpyro.sample("y", likelihood)
         elif design.weights is None:
@@ -111,9 +134,7 @@ class NumPyroModel:
                 return numpyro.deterministic(name, value)
             return numpyro.sample(name, dist.Delta(value, event_dim=jnp.ndim(value)))
 
-        intercept = (
-            site("intercept", theta[0] + self.spec.shift - data.center @ own) if first else 0
-        )
+        intercept = site("intercept", theta[0] + self._shift - data.center @ own) if first else 0
         return site("w", w), intercept
 
     def log_posterior(self, w: Any, intercept: Any) -> float:
@@ -121,9 +142,9 @@ class NumPyroModel:
         w = _checked(spec, w)[data.kept]
         standardised = (w.T * data.scale).T
         if intercept is not None:
-            level = np.asarray(intercept, dtype=float) + data.center @ w - spec.shift
+            level = np.asarray(intercept, dtype=float) + data.center @ w - self._shift
         elif spec.rows.intercept:
-            level = _best_level(spec, standardised)
+            level = _best_level(spec, standardised) + spec.shift - self._shift
         else:
             level = np.zeros(w.shape[1:])
         if (standardised.T * spec.block.signs < 0).any():
@@ -134,7 +155,7 @@ class NumPyroModel:
             "unpenalised": standardised[~held],
             "coefficients": standardised[held],
         }
-        with TRACING, jax.enable_x64(True):
+        with running_jax(), TRACING:
             return float(self._log_density(sites))
 
     @cached_property

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from numpyro.infer import MCMC, NUTS, SVI, Predictive, Trace_ELBO, autoguide
+from numpyro.infer.util import log_density
 from numpyro.optim import Minimize
 from scipy import optimize
 
 import bayesreg as br
-from tests.cases import simulated
+from tests.cases import FAMILIES, simulated
 from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 
 fit = br.Model.from_arrays
@@ -23,13 +24,11 @@ def test_mcmc_and_predictive_with_a_sign_and_a_free_term():
     mcmc.run(KEY)
     draws = mcmc.get_samples()
 
-    def log_density(w):
+    def exact(w):
         residual = y - y.mean() - w @ (X - X.mean(axis=0)).T
         return -np.sum(residual**2, axis=1) / 2 - np.abs(w[:, 0]) * X[:, 0].std() / 0.3
 
-    assert_moments(
-        draws["w"][None], *grid_moments(log_density, midpoints(-3, 0, 600), midpoints(-2, 3))
-    )
+    assert_moments(draws["w"][None], *grid_moments(exact, midpoints(-3, 0, 600), midpoints(-2, 3)))
     new = Predictive(model.numpyro_model, draws)(KEY, observed=False)["y"]
     assert_moments((new - draws["w"] @ X.T - draws["intercept"][:, None])[None], 0, 1)
     with pytest.raises(br.InputError, match="improper"):
@@ -62,6 +61,43 @@ def test_anyones_optimiser_finds_the_mode_of_log_posterior():
     found = optimize.minimize(lambda w: -model.log_posterior(w), [1, 1], method="Powell", tol=1e-12)
     assert_allclose(found.x, model.map().coef, atol=1e-5)
     assert model.log_posterior(model.map().coef[::-1]) == model.log_posterior(model.map().coef)
+
+
+@pytest.mark.parametrize("float64_first", [True, False])
+def test_one_model_serves_both_precisions(float64_first):
+    X, y = simulated("gaussian", p=2)
+    model = fit(X, y, prior=br.Gaussian(0.5), sigma=1, intercept=False, standardize=False)
+    mcmc = MCMC(NUTS(model.numpyro_model), num_warmup=200, num_samples=2000, progress_bar=False)
+
+    def in_float64():
+        gap = model.log_posterior([1, 0]) - model.log_posterior([0, 0])
+        assert gap == pytest.approx((y @ y - np.sum((y - X[:, 0]) ** 2)) / 2 - 2, rel=1e-12)
+
+    def in_float32():
+        prior = Predictive(model.numpyro_model, num_samples=2000)(KEY, observed=False)
+        assert_moments(prior["w"][None], 0, 0.5)
+        mcmc.run(KEY)
+        mean = np.linalg.solve(X.T @ X + 4 * np.eye(2), X.T @ y)
+        assert_mean(mcmc.get_samples(group_by_chain=True)["w"], mean)
+
+    for step in (in_float64, in_float32)[:: 1 if float64_first else -1]:
+        step()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "student_t"])
+@pytest.mark.parametrize("offset", [None, np.linspace(1.6e9, 1.7e9, 60)])
+def test_a_response_far_from_zero_keeps_its_density_in_float32(family, offset):
+    (X, y), case = simulated(family, p=2), FAMILIES[family]
+    far = y + (1.7e9 if offset is None else offset)
+    model = fit(X, far, family=family, prior=br.Uniform(), offset=offset, **case.noise)
+    found, exact = [], []
+    for coefficients in np.array([[0.0, 0.0], [0.5, 1.0]]):
+        sites = {"level": 0.0, "coefficients": coefficients}
+        value, trace = log_density(model.numpyro_model, (), {}, sites)
+        found.append(value)
+        exact.append(case.log_likelihood(y, y.mean() + (X - X.mean(0)) @ trace["w"]["value"]).sum())
+    assert_allclose(found, exact, rtol=1e-5)
+    assert_allclose(trace["y"]["value"], far)
 
 
 def test_the_density_of_a_box_is_the_likelihood_inside_and_nothing_outside():
