@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := .venv-lowest
 
-.PHONY: demo test lint figures calibrate bench
+.PHONY: demo test lint lowest figures calibrate bench
 
 demo: $(VENV)/has-package
 	$(BIN)/python models/demo.py
@@ -16,6 +17,13 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The lowest versions that pyproject.toml allows. Some have wheels only for the oldest Python.
+lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct .
+	$(LOWEST)/bin/python -I tests/lowest.py
 
 figures: $(VENV)/has-package
 	for script in models/[a-z0-9]*.py; do $(BIN)/python $$script || exit; done
