@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
 
-.PHONY: demo test lint lowest figures calibrate bench
+.PHONY: demo test test-long lint lowest figures calibrate bench
 
 demo: $(VENV)/has-package
 	$(BIN)/python models/demo.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not long"
+
+test-long: $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m long
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

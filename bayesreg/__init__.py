@@ -12,54 +12,42 @@ Names are imported when first used, so that importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import bayesreg.forks  # it must see every fork
 from bayesreg.version import VERSION
 
 if TYPE_CHECKING:
-    from bayesreg import datasets, estimators
+    from bayesreg import datasets, estimators, priors, teaching
     from bayesreg.design import read_table
     from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
     from bayesreg.model import Model
-    from bayesreg.priors import (
-        R2D2,
-        ElasticNet,
-        Gaussian,
-        GroupLasso,
-        Horseshoe,
-        Laplace,
-        NuclearNorm,
-        Prior,
-        RegularizedHorseshoe,
-        SpikeSlab,
-        TotalVariation,
-        Uniform,
-    )
+    from bayesreg.priors import *
     from bayesreg.results import Mode, Path, Posterior, PosteriorPath, load
     from bayesreg.workflow import calibrate, compare, cross_validate, kfold, select
 
 __version__ = VERSION
 
+# lazy_loader would do what follows, but importing it makes `import bayesreg` a quarter slower.
 _SUBMODULES = ("datasets", "estimators", "priors", "teaching")
 _NAMES = {
-    "design": "read_table",
-    "errors": "ConvergenceWarning DataWarning InputError",
-    "model": "Model",
-    "priors": "ElasticNet Gaussian GroupLasso Horseshoe Laplace NuclearNorm Prior R2D2 "
-    "RegularizedHorseshoe SpikeSlab TotalVariation Uniform",
-    "results": "Mode Path Posterior PosteriorPath load",
-    "workflow": "calibrate compare cross_validate kfold select",
+    "design": ["read_table"],
+    "errors": ["ConvergenceWarning", "DataWarning", "InputError"],
+    "model": ["Model"],
+    "results": ["Mode", "Path", "Posterior", "PosteriorPath", "load"],
+    "workflow": ["calibrate", "compare", "cross_validate", "kfold", "select"],
 }
-_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
-
-__all__ = ["datasets", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return import_module(f"bayesreg.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"bayesreg.{_HOMES[name]}"), name)
+    exported = _NAMES | {"priors": ["Prior", *import_module("bayesreg.priors").NAMES]}
+    homes = {export: home for home, names in exported.items() for export in names}
+    if name == "__all__":
+        return ["datasets", *homes]
+    if name in homes:
+        return getattr(import_module(f"bayesreg.{homes[name]}"), name)
     raise AttributeError(f"module 'bayesreg' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_SUBMODULES})
+    return sorted({*__getattr__("__all__"), *_SUBMODULES})

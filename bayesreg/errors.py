@@ -2,15 +2,22 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
 _PACKAGE = str(Path(__file__).parent)
+# The flags of the running subcommand. It is no context variable, so that worker threads see it.
+_flags: Collection[str] | None = None
 
 
 class InputError(ValueError):
     """The data or the request cannot work. The message names the cause and what would."""
+
+
+class NoNoiseError(InputError):
+    """The response is constant or is fitted exactly, so sigma cannot be learned."""
 
 
 class DataWarning(UserWarning):
@@ -28,6 +35,28 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def option(python: str, shell: str = "") -> str:
+    """Return an option as the user would type it: `option("sigma=", "--sigma")`.
+
+    `shell` is a flag or a whole command. What the running subcommand lacks is said to be Python's.
+    """
+    if _flags is None:
+        return python
+    offered = shell.partition(" ")[0] in _flags if shell.startswith("--") else shell
+    return shell if offered else f"{python} in Python"
+
+
+@contextmanager
+def in_subcommand(flags: Collection[str]) -> Iterator[None]:
+    """While this is open, `option` spells remedies with these flags."""
+    global _flags
+    _flags = flags
+    try:
+        yield
+    finally:
+        _flags = None
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:

@@ -1,5 +1,7 @@
 """scikit-learn estimators that predict from the whole posterior."""
 
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +17,13 @@ except ImportError as error:
         "bayesreg.estimators needs scikit-learn 1.6 or later: pip install 'bayesreg[sklearn]'."
     ) from error
 
+from bayesreg import internal
 from bayesreg.arrays import Floats
-from bayesreg.errors import InputError, listing, warn
+from bayesreg.errors import InputError, NoNoiseError, listing, warn
 from bayesreg.hyper import Setting
 from bayesreg.model import Model
 from bayesreg.priors import Laplace, Prior
-from bayesreg.results import Posterior, prediction
+from bayesreg.results import Posterior
 
 __all__ = ["BayesClassifier", "BayesRegressor"]
 
@@ -28,33 +31,21 @@ __all__ = ["BayesClassifier", "BayesRegressor"]
 _NEGLIGIBLE = 1e-6
 
 
+@dataclass(eq=False, repr=False)
 class _Bayes(BaseEstimator):
-    def __init__(
-        self,
-        prior: Prior | None = None,
-        *,
-        lam: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool | None = None,
-        sampler: str = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        warmup: int | None = None,
-        thin: int | None = None,
-        target_accept: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.prior = prior
-        self.lam = lam
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.sampler = sampler
-        self.draws = draws
-        self.chains = chains
-        self.warmup = warmup
-        self.thin = thin
-        self.target_accept = target_accept
-        self.random_state = random_state
+    prior: Prior | Mapping[Any, Prior] | None = None
+    _: KW_ONLY
+    lam: float | None = None
+    fit_intercept: bool = True
+    standardize: bool | None = None
+    weight_type: str = "frequency"
+    sampler: str = "auto"
+    draws: int = 1000
+    chains: int = 4
+    warmup: int | None = None
+    thin: int | None = None
+    target_accept: float | None = None
+    random_state: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,6 +64,7 @@ class _Bayes(BaseEstimator):
             intercept=self.fit_intercept,
             prior=Laplace() if self.prior is None else self.prior,
             weights=weights,
+            weight_type=None if weights is None else self.weight_type,
             standardize=self.standardize,
             **family,
         )
@@ -91,31 +83,30 @@ class _Bayes(BaseEstimator):
         """Of a new observation, as (row, response, moment): its mean, and if asked its sd."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        draws = self.posterior_._parameters
+        draws = internal.parameters(self.posterior_)
         family, responses = draws.family, draws.intercept.shape[1]
 
         def summarise(rows: Any) -> Floats:
-            eta = np.stack([draws.eta(rows, None, k) for k in range(responses)], axis=1)
-            found = [family.mean(eta).mean(axis=-1)]
-            if with_sd:
-                new = family.replicate(eta.reshape(-1, draws.count), draws.noise)
-                found.append(new.std(axis=-1).reshape(-1, responses))
-            return np.stack(found, axis=-1)
+            eta = draws.eta(rows, None)
+            sd = [family.replicate(eta, draws.noise).std(axis=-1)] if with_sd else []
+            return np.stack([family.mean(eta).mean(axis=-1), *sd], axis=-1)
 
         moments = np.empty((X.shape[0], responses, 1 + with_sd))
-        prediction.in_pieces(summarise, moments, draws.count * responses, X)
+        internal.in_pieces(summarise, moments, draws.count * responses, X)
         return moments
 
 
+@dataclass(eq=False, repr=False)
 class BayesRegressor(RegressorMixin, _Bayes):
     """A regression under any of the package's priors, which predicts the posterior mean.
 
     Args:
-        prior: By default `Laplace()`.
+        prior: As in `Model`, by default `Laplace()`.
         family: `"gaussian"`, `"student_t"`, `"poisson"` or `"negative_binomial"`.
         sigma: A number, a NumPyro distribution, or None to learn it.
         lam: If given, the model is `Model.at(lam)`. Otherwise the prior's scale is learned.
         fit_intercept, standardize: As `intercept` and `standardize` in `Model.from_arrays`.
+        weight_type: What `sample_weight` means. By default, weight 2 is the row twice.
         sampler, draws, chains, warmup, thin, target_accept: As in `Model.sample`.
         random_state: An integer gives the same draws in each fit.
 
@@ -124,38 +115,9 @@ class BayesRegressor(RegressorMixin, _Bayes):
         posterior_: The `Posterior`, with its intervals and diagnostics.
     """
 
-    def __init__(
-        self,
-        prior: Prior | None = None,
-        *,
-        family: str = "gaussian",
-        sigma: Setting = None,
-        lam: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool | None = None,
-        sampler: str = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        warmup: int | None = None,
-        thin: int | None = None,
-        target_accept: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            prior,
-            lam=lam,
-            fit_intercept=fit_intercept,
-            standardize=standardize,
-            sampler=sampler,
-            draws=draws,
-            chains=chains,
-            warmup=warmup,
-            thin=thin,
-            target_accept=target_accept,
-            random_state=random_state,
-        )
-        self.family = family
-        self.sigma = sigma
+    _: KW_ONLY
+    family: str = "gaussian"
+    sigma: Setting = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -164,7 +126,6 @@ class BayesRegressor(RegressorMixin, _Bayes):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` holds frequencies: weight 2 is the row twice."""
         if self.family == "binomial":
             raise InputError("For the binomial family, use BayesClassifier.")
         X, y = validate_data(
@@ -173,10 +134,8 @@ class BayesRegressor(RegressorMixin, _Bayes):
         y, weights = check_array(y, ensure_2d=False, dtype=np.float64), _weights(sample_weight, y)
         try:
             self.posterior_ = self._sample(X, y, weights, family=self.family, sigma=self.sigma)
-        except InputError as refusal:
+        except NoNoiseError:
             # A search or a pipeline must get through a fold whose y is constant or fits exactly.
-            if self.sigma is not None or "give sigma=" not in str(refusal):
-                raise
             sigma = _NEGLIGIBLE * float(np.ptp(y, axis=0).max() or np.abs(y).max() or 1.0)
             warn(f"y has no noise to learn sigma from, so sigma is held at {sigma:.3g}.")
             self.posterior_ = self._sample(X, y, weights, family=self.family, sigma=sigma)
@@ -210,7 +169,6 @@ class BayesClassifier(ClassifierMixin, _Bayes):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` holds frequencies: weight 2 is the row twice."""
         X, y = validate_data(self, X, y, accept_sparse="csc", dtype=np.float64)
         check_classification_targets(y)
         classes, coded = np.unique(y, return_inverse=True)
@@ -253,5 +211,5 @@ def _weights(given: Any, y: Any) -> Floats | None:
 
 def _means(posterior: Posterior) -> tuple[Floats, Floats]:
     """Of w and of the intercept, with a row for each response."""
-    draws = posterior._parameters
+    draws = internal.parameters(posterior)
     return draws.w.mean(axis=0).T, draws.intercept.mean(axis=0)

@@ -139,7 +139,7 @@ def _name(distribution: Distribution) -> str:
     parts = [
         f"{key}={float(getattr(distribution, key)):.4g}"
         for key in distribution.arg_constraints
-        if getattr(getattr(distribution, key, ()), "size", 1) == 1 and hasattr(distribution, key)
+        if getattr(getattr(distribution, key, None), "ndim", 0) == 0 and hasattr(distribution, key)
     ]
     if not parts and hasattr(distribution, "base_dist"):
         parts = [_name(distribution.base_dist)]

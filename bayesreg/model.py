@@ -1,7 +1,6 @@
 """The front door: a design, a family and a prior."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from bayesreg import design
 from bayesreg.fitting import modes, posterior_paths, posteriors
-from bayesreg.fitting.spec import Spec
+from bayesreg.fitting.describe import describe
 from bayesreg.hyper import Setting
 from bayesreg.priors import Laplace, Prior
+from bayesreg.priors.block import REST
+from bayesreg.regression import Regression, build
 from bayesreg.results import Mode, Path, Posterior, PosteriorPath
-from bayesreg.sampling.target import Run
+from bayesreg.sampling.run import Run
 
 _LAPLACE = Laplace()
 
@@ -24,15 +25,21 @@ class Model:
     Args:
         formula: Such as `"y ~ ."`, `"y ~ a + log(b) - 1"` or `"y1 + y2 ~ ."`.
         data: A pandas, polars or Dask frame, or the path of a file or of a folder of Parquet files.
-        prior: It acts on the standardised columns. The intercept's prior is flat.
+        prior: One prior, or a dict of priors by term, by group, or by a tuple of those. `"."` is
+            the rest, by default `Laplace()`, and the block that `lam` moves. A prior acts on the
+            standardised columns unless it has a `loc`. The intercept's prior is flat.
         family: `"gaussian"`, `"binomial"`, `"poisson"`, `"negative_binomial"` or `"student_t"`.
         sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
             distribution, or None to learn it.
-        weights: Frequency weights, as an array or a column's name. Weight 2 is the row twice.
+        weights: An array or a column's name.
+        weight_type: `"frequency"`: weight 2 is the row twice. `"precision"`: the row's variance is
+            sigma^2 / weight. `"sampling"`: survey or inverse-probability weights. Left out, it is
+            frequency, with a warning if the weights do not look like counts.
         offset, exposure: Added to the linear predictor, the exposure as its log. Each is an array
             or a column's name.
         factors: Numeric columns to treat as factors.
-        reference: Each factor's baseline level.
+        exclude: Columns to leave out of `.`.
+        reference: Each factor's baseline level, or a binary response's.
         penalty_factors: A multiplier of the penalty, by term or group. 0 gives a flat prior.
         signs: 1 or -1, by term or group, to keep a coefficient on that side of zero.
         missing: `"raise"`, or `"drop"` to leave out incomplete rows.
@@ -40,14 +47,14 @@ class Model:
             `TotalVariation`.
     """
 
-    _spec: Spec
+    _regression: Regression
 
     def __init__(
         self,
-        formula: str,
+        formula: str | design.AllOthers,
         data: Any,
         *,
-        prior: Prior = _LAPLACE,
+        prior: Prior | Mapping[Any, Prior] = _LAPLACE,
         family: str = "gaussian",
         sigma: Setting = None,
         df: Setting = None,
@@ -61,6 +68,8 @@ class Model:
         signs: Any = None,
         missing: str = "raise",
         standardize: bool | None = None,
+        exclude: Sequence[str] = (),
+        weight_type: str | None = None,
     ) -> None:
         table = design.from_formula(
             formula,
@@ -71,11 +80,12 @@ class Model:
             factors=factors,
             reference=reference,
             missing=missing,
+            exclude=exclude,
+            weight_type=weight_type,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
-        vars(self)["_spec"] = Spec.of(
-            table, prior, family, noise, penalty_factors, signs, standardize
-        )
+        regression = build(table, prior, family, noise, penalty_factors, signs, standardize)
+        vars(self)["_regression"] = regression
 
     @classmethod
     def from_arrays(
@@ -84,7 +94,7 @@ class Model:
         y: Any,
         *,
         intercept: bool = True,
-        prior: Prior = _LAPLACE,
+        prior: Prior | Mapping[Any, Prior] = _LAPLACE,
         family: str = "gaussian",
         sigma: Setting = None,
         df: Setting = None,
@@ -98,6 +108,8 @@ class Model:
         signs: Any = None,
         missing: str = "raise",
         standardize: bool | None = None,
+        exclude: Sequence[str] = (),
+        weight_type: str | None = None,
     ) -> "Model":
         """The model of y on the columns of X: an array, a SciPy sparse matrix or a frame.
 
@@ -113,39 +125,43 @@ class Model:
             factors=factors,
             reference=reference,
             missing=missing,
+            exclude=exclude,
+            weight_type=weight_type,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
-        return cls._of(Spec.of(table, prior, family, noise, penalty_factors, signs, standardize))
+        return cls._of(build(table, prior, family, noise, penalty_factors, signs, standardize))
 
     @classmethod
-    def _of(cls, spec: Spec) -> "Model":
+    def _of(cls, regression: Regression) -> "Model":
         model = object.__new__(cls)
-        vars(model)["_spec"] = spec
+        vars(model)["_regression"] = regression
         return model
 
     @property
     def terms(self) -> list[str]:
-        return list(self._spec.recipe.terms)
+        return list(self._regression.recipe.terms)
 
     @property
-    def prior(self) -> Prior:
-        return self._spec.prior
+    def prior(self) -> Any:
+        """The prior, or where some terms have their own, the dict of them."""
+        priors = self._regression.arguments.priors
+        return dict(priors) if len(priors) > 1 else priors[REST]
 
     @property
     def family(self) -> str:
-        return self._spec.family.name
+        return self._regression.family.name
 
     @property
     def sigma(self) -> Setting:
-        return self._spec.settings.get("sigma")
+        return self._regression.likelihood.settings.get("sigma")
 
     @property
     def df(self) -> Setting:
-        return self._spec.settings.get("df")
+        return self._regression.likelihood.settings.get("df")
 
     @property
     def dispersion(self) -> Setting:
-        return self._spec.settings.get("dispersion")
+        return self._regression.likelihood.settings.get("dispersion")
 
     def map(
         self, lam: float | None = None, *, budget: float | None = None, refit: bool = False
@@ -155,19 +171,20 @@ class Model:
         With neither, it is the mode under the model's own fixed scales. `refit` fits again
         without the penalty, keeping only what the penalty selected.
         """
-        return modes.mode(self._spec, lam, budget, refit)
+        return modes.mode(self._regression, lam, budget, refit)
 
     def path(self, lams: ArrayLike | None = None) -> Path:
         """The mode at each lambda: by default 100 of them, down from where all terms are zero."""
-        return modes.path(self._spec, lams)
+        return modes.path(self._regression, lams)
 
     def at(self, lam: float, sigma: float | None = None) -> "Model":
         """The model with sigma and the prior's scale fixed so that its mode is `map(lam)`.
 
-        A learned sigma, df or dispersion is held at an estimate that does not depend on `lam`.
+        A learned sigma, df, dispersion or other block's scale is held at an estimate that does
+        not depend on `lam`.
         In the Student-t family the loss depends on sigma, so giving `sigma` also moves the mode.
         """
-        return self._of(modes.at(self._spec, lam, sigma))
+        return self._of(modes.at(self._regression, lam, sigma))
 
     def sample(
         self,
@@ -195,7 +212,7 @@ class Model:
             progress: Whether to show a bar. By default, only on a terminal.
         """
         run = Run(draws, chains, warmup, thin, target_accept, max_tree_depth, seed, progress)
-        return posteriors.sample(self._spec, run, sampler)
+        return posteriors.sample(self._regression, run, sampler)
 
     def posterior_path(
         self,
@@ -209,7 +226,9 @@ class Model:
 
         By default there are 20 lambdas, over the range of `path()`. `options` are as for `sample`.
         """
-        return posterior_paths.posterior_path(self._spec, lams, prob, Run.of(options), sampler)
+        return posterior_paths.posterior_path(
+            self._regression, lams, prob, Run.of(options), sampler
+        )
 
     @property
     def numpyro_model(self) -> Callable[..., None]:
@@ -227,13 +246,13 @@ class Model:
     def _numpyro(self) -> Any:
         from bayesreg.fitting.numpyro_model import NumPyroModel
 
-        return NumPyroModel(self._spec)
+        return NumPyroModel(self._regression)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A Model never changes. To set {name}, make a new one.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (replace(self._spec),)
+        return self._of, (self._regression,)
 
     def __repr__(self) -> str:
-        return f"Model({self._spec.about().heading()})"
+        return f"Model({describe(self._regression).heading()})"

@@ -1,7 +1,6 @@
 """Work spread over threads, without fighting the threads of BLAS or of JAX."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from bayesreg import forks
 from bayesreg.errors import InputError
 
 Item = TypeVar("Item")
@@ -20,23 +20,12 @@ TRACING = threading.RLock()
 _lock = threading.Lock()
 _holders = 0
 _limits = ExitStack()
-_forked_from_jax = False
-
-
-def _after_fork() -> None:
-    global _forked_from_jax
-    # Importing JAX starts no threads. They start with its first backend.
-    _forked_from_jax = bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
 
 
 @contextmanager
 def running_jax() -> Iterator[None]:
     """Run JAX on this thread in float64 with Threefry keys, whatever the user's settings are."""
-    if _forked_from_jax:
+    if forks.from_jax:
         raise InputError(
             "This process was forked from one that had used JAX, so JAX would hang here. Start "
             "the workers with multiprocessing.get_context('spawn'), or use joblib or threads."

@@ -26,13 +26,14 @@ PRIORS = {
     "Horseshoe": br.Horseshoe(),
     "RegularizedHorseshoe": br.RegularizedHorseshoe(),
     "SpikeSlab": br.SpikeSlab(),
+    "Blocks": {"x0": br.Gaussian(loc=0.5), "x2": br.Laplace(0.5, loc=-1), ".": br.Horseshoe()},
     "R2D2": br.R2D2(),
     "Uniform": br.Uniform(-1, 2),
     "ElasticNet": br.ElasticNet(),
     "GroupLasso": br.GroupLasso(groups={"x0": "pair", "x1": "pair"}),
     "NuclearNorm": br.NuclearNorm(),
 }
-GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab"]
+GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab", "Blocks"]
 OPTIONS = {"gibbs": {"warmup": 100}, "nuts": {"warmup": 120, "max_tree_depth": 7}}
 HEADER = [
     *("Prior", "Engine", "Family", "n, p", "Replicates", "50% cover", "90% cover"),

@@ -20,7 +20,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 import bayesreg as br
-from bayesreg import hyper
+from bayesreg import hyper, internal
 from bayesreg.threads import cores
 from benchmarks.process import PYMC_PYTHON, has_pymc, measured, show
 from benchmarks.simulate import simulate
@@ -79,12 +79,13 @@ def by_hand(job, X, y, seed):
     from numpyro.infer import MCMC, NUTS
 
     numpyro.set_host_device_count(cores())
-    spec = br.Model.from_arrays(X, y, prior=job.prior, family=job.family)._spec
+    regression = internal.regression(br.Model.from_arrays(X, y, prior=job.prior, family=job.family))
+    noise = regression.likelihood.hyperpriors()
     gaussian, p = job.family == "gaussian", X.shape[1]
 
     def model(X, y):
-        sigma = hyper.sample("sigma", spec.noise["sigma"]) if gaussian else 1.0
-        scale = sigma * hyper.sample("scale", spec.resolved.scale)
+        sigma = hyper.sample("sigma", noise["sigma"]) if gaussian else 1.0
+        scale = sigma * hyper.sample("scale", regression.rest.prior.scale)
         if isinstance(job.prior, br.Laplace):
             w = numpyro.sample("w", dist.Laplace(0, scale).expand([p]))
         else:

@@ -14,9 +14,30 @@ GROUPS = [0, 0, 1, 2, 2]
 
 class PriorCase(NamedTuple):
     make: Callable  # from the scale
-    penalty: Callable  # R(W) in CVXPY, for W of five terms by responses
+    penalty: Callable | None = None  # R(W) in CVXPY, for W of five terms by responses
     power: int = 1
     responses: int = 1
+    # Draws of w's sds, in this shape, if the prior is a mixture of normals. The scale is 0.3.
+    sds: Callable | None = None
+    engines: tuple = ("nuts",)
+
+
+BOTH = ("gibbs", "nuts")
+
+
+def _cauchy(rng, shape):
+    return np.abs(rng.standard_cauchy(shape))
+
+
+def _regularized(rng, shape):
+    """One effect in five is expected, from 12 rows, and sigma is 1."""
+    tau = _cauchy(rng, (shape[0], 1)) / 4 / 12**0.5
+    return ((tau * _cauchy(rng, shape)) ** -2 + rng.chisquare(4, tau.shape) / 4 / 0.09) ** -0.5
+
+
+def _r2d2(rng, shape):
+    r2 = rng.beta(0.6, 1.4, (shape[0], 1))
+    return np.sqrt(rng.dirichlet([0.5] * shape[1], shape[0]) * r2 / (1 - r2))
 
 
 def _group_norms(W):
@@ -25,8 +46,20 @@ def _group_norms(W):
 
 
 PRIORS = {
-    "gaussian": PriorCase(br.Gaussian, lambda W: cp.sum_squares(W) / 2, power=2),
-    "laplace": PriorCase(br.Laplace, lambda W: cp.sum(cp.abs(W))),
+    "uniform": PriorCase(lambda scale=1.0: br.Uniform(-scale, scale), lambda W: 0 * cp.sum(W)),
+    "gaussian": PriorCase(
+        br.Gaussian,
+        lambda W: cp.sum_squares(W) / 2,
+        power=2,
+        sds=lambda rng, shape: np.full(shape, 0.3),
+        engines=BOTH,
+    ),
+    "laplace": PriorCase(
+        br.Laplace,
+        lambda W: cp.sum(cp.abs(W)),
+        sds=lambda rng, shape: rng.rayleigh(0.3, shape),
+        engines=BOTH,
+    ),
     "elastic_net": PriorCase(
         lambda scale=None: br.ElasticNet(scale, l1_ratio=0.3),
         lambda W: 0.3 * cp.sum(cp.abs(W)) + 0.35 * cp.sum_squares(W),
@@ -34,7 +67,23 @@ PRIORS = {
     "group_lasso": PriorCase(lambda scale=None: br.GroupLasso(scale, GROUPS), _group_norms),
     "total_variation": PriorCase(br.TotalVariation, lambda W: cp.sum(cp.abs(W[1:] - W[:-1]))),
     "nuclear_norm": PriorCase(br.NuclearNorm, cp.normNuc, responses=2),
+    "horseshoe": PriorCase(
+        br.Horseshoe, sds=lambda rng, shape: 0.3 * _cauchy(rng, shape), engines=BOTH
+    ),
+    "regularized_horseshoe": PriorCase(
+        lambda scale=2.0: br.RegularizedHorseshoe(1, slab_width=scale),
+        sds=_regularized,
+        engines=BOTH,
+    ),
+    "r2d2": PriorCase(lambda scale=0.5: br.R2D2(mean=scale), sds=_r2d2),
+    "spike_slab": PriorCase(
+        lambda scale=None: br.SpikeSlab(0.4, scale=scale),
+        sds=lambda rng, shape: 0.3 * (rng.random(shape) < 0.4),
+        engines=("gibbs",),
+    ),
 }
+# Those with a lambda.
+PENALTIES = {name: case for name, case in PRIORS.items() if case.penalty and name != "uniform"}
 
 
 class FamilyCase(NamedTuple):

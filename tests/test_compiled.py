@@ -11,12 +11,15 @@ import pytest
 
 import bayesreg as br
 
-FIT = """
+READ_ONLY = """
 import bayesreg as br
-import bayesreg.sampling.gibbs.kernels.sweep  # Numba looks for a cache folder on import
+import numpy as np
 
-model = br.Model.from_arrays([[1.0], [-1.0]], [3.0, -3.0], prior=br.Laplace())
-print(model.map(lam=1.0).coef.item(), br.__file__, sep="\\n")
+# Numba looks for a cache folder on import. Only the quickest kernel is compiled.
+import bayesreg.sampling.gibbs.kernels.sweep
+from bayesreg.proximal.kernels import fuse, pivot, sketch, sweep
+
+print(fuse.fuse(np.array([3.0, -3.0]), 1.0)[0], br.__file__, sep="\\n")
 """
 KERNEL = """
 from bayesreg.compiled import entry_point
@@ -27,15 +30,17 @@ def double(x):
 """
 
 
-def test_a_read_only_install_without_a_home_fits(tmp_path):
+def test_a_read_only_install_without_a_home_runs_its_kernels(tmp_path):
     """A file in each cache folder's place blocks root too, which permissions would not."""
     package = tmp_path / "bayesreg"
     shutil.copytree(Path(br.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     for init in package.rglob("__init__.py"):
         init.with_name("__pycache__").touch()
     homes = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
-    env = os.environ | dict.fromkeys(homes, str(package / "__pycache__")) | {"NUMBA_OPT": "0"}
-    printed = subprocess.check_output([sys.executable, "-c", FIT], cwd=tmp_path, env=env, text=True)
+    env = os.environ | dict.fromkeys(homes, str(package / "__pycache__"))
+    printed = subprocess.check_output(
+        [sys.executable, "-c", READ_ONLY], cwd=tmp_path, env=env, text=True
+    )
     w, source = printed.splitlines()
     assert (float(w), Path(source).parent) == (pytest.approx(3 - 1), package)
 

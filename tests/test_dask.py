@@ -143,7 +143,7 @@ def test_categories_keep_their_order(data):
 
 def test_arrays(data, on_cluster):
     X, y, weights = data[["x", "far", "k"]].to_numpy(), data.y.to_numpy(), data.x.to_numpy()
-    options = {"weights": weights, "factors": [2]}
+    options = {"weights": weights, "weight_type": "frequency", "factors": [2]}
     expected = br.Model.from_arrays(X, y, **options)
     blocks = da.from_array(X, (tuple(np.diff(CUTS)), 2))
     model = br.Model.from_arrays(blocks, da.from_array(y, 77), **options)
@@ -163,13 +163,13 @@ def test_a_frame_and_its_series_as_arrays(data):
 
 def test_folds_share_out_the_rows_the_same_way_anywhere(folder, on_cluster):
     table = from_formula("y ~ .", folder)
-    folds = [fold.triangle for fold in table.folds(5, seed=1)]
+    folds = table.folds(5, seed=1)
     whole = merge(folds)
     assert [fold.n for fold in folds] == [120] * 5
-    assert_allclose(whole.R.T @ whole.R, table.triangle.R.T @ table.triangle.R, atol=1e-4)
+    assert_allclose(whole.R.T @ whole.R, table.triangle().R.T @ table.triangle().R, atol=1e-4)
     with dask.config.set(scheduler="threads"):
-        assert_allclose(table.folds(5, seed=1)[0].triangle.mean, folds[0].mean, rtol=1e-14)
-    assert not np.allclose(table.folds(5, seed=2)[0].triangle.mean, folds[0].mean)
+        assert_allclose(table.folds(5, seed=1)[0].mean, folds[0].mean, rtol=1e-14)
+    assert not np.allclose(table.folds(5, seed=2)[0].mean, folds[0].mean)
 
 
 def test_cross_validation_is_that_of_the_same_folds_in_memory(data):
@@ -177,7 +177,7 @@ def test_cross_validation_is_that_of_the_same_folds_in_memory(data):
     few = data.iloc[:50].assign(row=range(50))
     frame = dd.from_pandas(few, npartitions=3)
     dealt = from_formula("y ~ 0 + C(row)", frame).folds(4, seed=3)
-    labels = np.argmax([fold.triangle.mean[:50] for fold in dealt], axis=0)
+    labels = np.argmax([fold.mean[:50] for fold in dealt], axis=0)
     tall = br.cross_validate(br.Model("y ~ x + k", frame), folds=4, seed=3)
     memory = br.cross_validate(br.Model("y ~ x + k", few), folds=labels)
     assert_allclose(tall.table.to_numpy(float), memory.table.to_numpy(float), rtol=1e-7)
@@ -225,7 +225,7 @@ def test_a_file_without_a_column_or_gone_is_named(data, folder):
         ("y ~ bs(x, knots=[2])", {}, "learns from all the rows"),
         ("y ~ I(x - x.mean())", {}, "may depend on all the rows"),
         ("y ~ x", {"weights": np.ones(N)}, "a column's name"),
-        ("y ~ x", {"weights": "y"}, r"part\d\.parquet: Weights count rows"),
+        ("y ~ x", {"weights": "y"}, r"part\d\.parquet: No weight can be negative"),
     ],
 )
 def test_what_needs_the_rows_is_refused(formula, options, message, folder):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bayesreg.cli import cluster, console, explore, fit, path, predict
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, in_subcommand
 from bayesreg.version import VERSION
 
 __all__ = ["main"]
@@ -32,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        with console.plain_warnings(), cluster.connected(args):
+        flags = {f"--{name.replace('_', '-')}" for name in vars(args)}
+        with in_subcommand(flags), console.plain_warnings(), cluster.connected(args):
             return _COMMANDS[args.command].run(args) or 0
     except BrokenPipeError:
         return _PIPE_CLOSED
@@ -61,6 +62,6 @@ def _parser() -> argparse.ArgumentParser:
     for name, module in _COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
         # An abbreviation that works today would break as soon as a flag is added.
-        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        module.add_arguments(own)
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.add_arguments(command)
     return parser

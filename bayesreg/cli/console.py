@@ -8,29 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from bayesreg.cli.words import in_flags
 from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
 
 # A terminal would obey these, and a column's name may hold them.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-# matplotlib warns once for each letter.
-_NO_FONT = r"Glyph \d+ |Matplotlib currently does not support"
 _warned: set[str] = set()
 
 
-def show(text: str) -> None:
+def show(result: object) -> None:
     """To stdout. If its reader has left, the command goes on: it may have files to write."""
     with suppress(BrokenPipeError):
-        write(sys.stdout, _printable(text, sys.stdout) + "\n")
-
-
-def show_result(result: Any) -> None:
-    """A result's title, table and notes, with its advice in the command's words."""
-    from bayesreg.results.display import as_text
-
-    title, table, notes = result._parts()
-    body = [] if table.empty else ["", as_text(table), ""]
-    show("\n".join([title, *body, *map(in_flags, notes)]))
+        write(sys.stdout, _printable(str(result), sys.stdout) + "\n")
 
 
 def say(text: str) -> None:
@@ -59,7 +47,7 @@ def write(stream: TextIO, text: str) -> None:
 def reason(error: BaseException) -> str:
     """Why something failed, as a sentence."""
     if isinstance(error, InputError):
-        return in_flags(str(error))
+        return str(error)
     if isinstance(error, MemoryError):
         return "The machine ran out of memory. Use fewer rows, terms or draws."
     if isinstance(error, OSError) and error.strerror:
@@ -73,22 +61,18 @@ def plain_warnings() -> Iterator[None]:
     _warned.clear()
 
     def display(message: Warning | str, *_: Any, **__: Any) -> None:
-        text = in_flags(str(message))
-        if re.match(_NO_FONT, text):
-            text = "No installed font has all the letters of the names, so figures show boxes."
-        if text not in _warned:
+        if (text := str(message)) not in _warned:
             _warned.add(text)
             say(f"warning: {text}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
         warnings.simplefilter("always", ConvergenceWarning)
-        warnings.filterwarnings("always", _NO_FONT)
         warnings.showwarning = display
         yield
 
 
 def _printable(text: str, stream: TextIO) -> str:
     encoding = stream.encoding or "utf-8"
-    text = _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+    text = _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
     return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,11 +1,13 @@
 """Write a page on which a slider moves lambda, for the built-in example or two terms of a table."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bayesreg import atomic
 from bayesreg.cli import console, table
-from bayesreg.cli.words import in_flags
 from bayesreg.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -36,15 +38,15 @@ def run(args: argparse.Namespace) -> None:
     from bayesreg.report import explore
 
     if args.table is None:
-        html = explore.page(explore.example(), "the first patients of the diabetes data")
+        html = explore.page(explore.example, "the first patients of the diabetes data")
     else:
-        html = explore.page(_model(args), Path(args.table).name)
+        html = explore.page(_models(args), Path(args.table).name)
     out = args.out if args.out.suffix.lower() in (".html", ".htm") else args.out / _NAME
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(html, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    atomic.write(out, html)
     console.show(f"Wrote {out}. Open it in a browser.")
 
 
@@ -62,26 +64,24 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("--response and --terms must name three different columns.")
 
 
-def _model(args: argparse.Namespace) -> "Model":
-    from bayesreg import design
-    from bayesreg.design.table import require
-    from bayesreg.fitting.spec import Spec
+def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
+    """Return what makes the model under a given prior."""
+    from bayesreg import internal
     from bayesreg.model import Model
-    from bayesreg.priors import Laplace
 
     data, unused = table.source(args), []
-    formula = design.formula_for(args.response) if args.formula is None else args.formula
+    formula = internal.formula_for(args.response) if args.formula is None else args.formula
     if args.formula is None:
         if isinstance(data, str):
             raise InputError("For a folder, give the two terms as --formula 'y ~ a + b'.")
         columns = data.frame.columns.tolist()
-        require([args.response, *(args.terms or ())], columns)
+        internal.require([args.response, *(args.terms or ())], columns)
         others = [name for name in columns if name != args.response]
         if args.terms is None and len(others) > 2:
             raise InputError(f"Choose two columns with --terms A B, from {listing(others, 12)}.")
         unused = [name for name in others if name not in (args.terms or others)]
     missing = "drop" if args.drop_missing else "raise"
-    chosen = design.from_formula(formula, data, exclude=unused, missing=missing)
-    for note in chosen.notes:
-        console.note(in_flags(note))
-    return Model._of(Spec.of(chosen, Laplace(), "gaussian", {}, None, None, None))
+    under = partial(Model, formula, data, exclude=unused, missing=missing)
+    for note in internal.regression(under()).design.notes:
+        console.note(note)
+    return under

@@ -5,9 +5,9 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
+from bayesreg import families
 from bayesreg.cli import console, modelling, table, values
 from bayesreg.cli.folder import Folder
-from bayesreg.cli.words import in_flags
 from bayesreg.errors import ConvergenceWarning, InputError, warn
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _RUN = ("sampler", "draws", "warmup", "thin", "chains", "target_accept", "seed")
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s TABLE (--response COL | --formula F) [options]"
     table.add_arguments(parser)
-    add = modelling.add_arguments(parser, lambda_only=False).add_argument
+    add = modelling.add_arguments(parser).add_argument
     add(
         "--lam",
         metavar="L",
@@ -65,51 +65,34 @@ def _add_sampling(add: Any) -> None:
 
 
 def run(args: Namespace) -> int:
-    _check(args)
+    from bayesreg import internal
+
+    if args.target_accept is not None and args.sampler == "gibbs":
+        raise InputError("--target-accept belongs to NUTS, not to --sampler gibbs.")
+    if args.sigma is not None and "sigma" not in families.named(args.family).parameters:
+        owners = [name for name in families.NAMES if "sigma" in families.named(name).parameters]
+        raise InputError(f"--sigma needs --family {' or '.join(owners)}, not {args.family}.")
+    modelling.check(args, None if args.lam is None else "Leave --lam out")
     out = Folder(args.out, _FILES, args.table)
-    model = table.model(args, modelling.prior(args), args.family, args.sigma)
+    model = modelling.model(args, sigma=args.sigma)
     if args.lam is not None:
         model = model.at(args.lam)
-    if args.select:
-        _check_selection(model, args)
-    if args.out is not None:
-        _warn_if_unsaveable(model)
     options = {name: value for name in _RUN if (value := getattr(args, name)) is not None}
+    if args.select:
+        run = internal.Run
+        internal.check_selection(model, (args.draws or run.draws) * (args.chains or run.chains))
+    if args.out is not None:
+        try:
+            internal.regression(model).recipe.to_json()
+        except InputError:
+            warn("This formula cannot be saved for predictions. The other files will be written.")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         posterior = model.sample(**options)
     for problem in posterior.problems:  # The library's warning runs them together.
         warn(problem, ConvergenceWarning)
-    out.attempt("The table was not printed", lambda: console.show_result(posterior))
+    out.attempt("The table was not printed", lambda: console.show(posterior))
     _hand_over(model, posterior, args, out)
     return out.close()
-
-
-def _check(args: Namespace) -> None:
-    if args.lam is not None and args.prior in modelling.WITHOUT_LAMBDA:
-        raise InputError(
-            f"--prior {args.prior} has no lambda. Leave --lam out, or use a prior that has one, "
-            "such as lasso or ridge."
-        )
-    if args.sigma is not None and args.family not in ("gaussian", "student_t"):
-        raise InputError(f"--sigma needs --family gaussian or student_t, not {args.family}.")
-    if args.target_accept is not None and args.sampler == "gibbs":
-        raise InputError("--target-accept belongs to NUTS, not to --sampler gibbs.")
-
-
-def _check_selection(model: "Model", args: Namespace) -> None:
-    from bayesreg.sampling.target import Run
-    from bayesreg.workflow import selection
-
-    selection.check(model)
-    if (args.draws or Run.draws) * (args.chains or Run.chains) < selection._LEAST_DRAWS:
-        raise InputError(f"--select needs {selection._LEAST_DRAWS} draws in all. Raise --draws.")
-
-
-def _warn_if_unsaveable(model: "Model") -> None:
-    try:
-        model._spec.recipe.to_json()
-    except InputError:
-        warn("This formula cannot be saved for predictions. The other files will be written.")
 
 
 def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Folder) -> None:
@@ -127,7 +110,7 @@ def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Fol
     if selection is not None:
         out.put("selection.csv", lambda: as_csv(selection.table))
     source = os.path.basename(os.path.abspath(args.table))
-    out.put("report.html", lambda: report.render(model, posterior, source, selection, in_flags))
+    out.put("report.html", lambda: report.render(model, posterior, source, selection))
 
 
 def _select(model: "Model", posterior: "Posterior") -> Any:
@@ -135,5 +118,5 @@ def _select(model: "Model", posterior: "Posterior") -> Any:
 
     selection = select(model, posterior)
     console.show("")
-    console.show_result(selection)
+    console.show(selection)
     return selection

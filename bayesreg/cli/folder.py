@@ -61,7 +61,9 @@ class Folder:
 
 def _check(place: Path, names: Iterable[str], table: str) -> None:
     """Nothing is made, so a command that is refused later leaves no empty folder behind."""
-    nearest = next(own for own in (place, *place.absolute().parents) if os.path.lexists(own))
+    nearest = next(
+        folder for folder in (place, *place.absolute().parents) if os.path.lexists(folder)
+    )
     if not nearest.is_dir():
         raise InputError(f"--out needs a folder, and {nearest} is a file.")
     try:

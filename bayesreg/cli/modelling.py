@@ -1,39 +1,51 @@
-"""The flags that choose a prior and a family."""
+"""The flags that choose the priors and the family, and the model that all the flags describe."""
 
-from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+import ast
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bayesreg.cli import values
-from bayesreg.cli.words import PRIORS
+from bayesreg import families, priors
+from bayesreg.cli import console, table, values
 from bayesreg.errors import InputError
 
 if TYPE_CHECKING:
-    from bayesreg.priors import Prior
+    from bayesreg.model import Model
 
-FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "student_t")
-WITHOUT_LAMBDA = ("uniform", "horseshoe", "regularized-horseshoe", "r2d2", "spike-slab")
+# SpikeSlab is spike-slab.
+_PRIORS = {re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower(): name for name in priors.NAMES}
 _NICKNAMES = {"lasso": "laplace", "ridge": "gaussian"}
-# A prior's own flags, and the priors that take each.
-_SETTINGS = {"l1_ratio": ("elastic-net",), "expected": ("regularized-horseshoe", "spike-slab")}
+# The settings of the other terms' prior that have a flag of their own.
+_SETTINGS = ("l1_ratio", "expected")
 
 
-def add_arguments(parser: ArgumentParser, lambda_only: bool) -> Any:
-    """Gives back the group of flags, for a command to add its own."""
-    shown = [name for name in PRIORS if not (lambda_only and name in WITHOUT_LAMBDA)]
+class _Stated(NamedTuple):
+    """One --prior: TERMS=NAME(ARGUMENTS)."""
+
+    terms: str
+    name: str
+    arguments: list[Any]
+    keywords: dict[str, Any]
+
+
+def add_arguments(parser: ArgumentParser) -> Any:
+    """Return the group of flags, for a command to add its own."""
     group = parser.add_argument_group("model")
     group.add_argument(
         "--prior",
-        metavar="NAME",
-        type=_prior_name,
-        default="laplace",
-        help=f"laplace (or lasso; the default), gaussian (or ridge), {', '.join(shown[2:])}",
+        metavar="[TERMS=]NAME",
+        type=_stated,
+        action="append",
+        default=[_stated("laplace")],
+        help=f"{', '.join(_PRIORS)}. The default is laplace (or lasso), and ridge is gaussian. "
+        "Repeat it to give terms their own, as in 'age=gaussian(0.2, loc=0.7)' or a,b=uniform",
     )
     group.add_argument(
         "--family",
         metavar="NAME",
-        type=values.one_of(FAMILIES),
+        type=values.one_of(families.NAMES),
         default="gaussian",
-        help=f"gaussian (the default), {', '.join(FAMILIES[1:])}",
+        help=f"{', '.join(families.NAMES)} (default: gaussian)",
     )
     group.add_argument(
         "--l1-ratio",
@@ -44,17 +56,79 @@ def add_arguments(parser: ArgumentParser, lambda_only: bool) -> Any:
     return group
 
 
-def prior(args: Namespace) -> "Prior":
+def check(args: Namespace, without_lambda: str | None) -> None:
+    """Refuse bad priors before the table is read. A remedy means that a lambda is needed."""
+    for stated in args.prior:
+        _prior(stated)
+    if not _prior(rest := _rest(args)).has_path and without_lambda:
+        raise InputError(
+            f"--prior {rest.name} has no lambda. {without_lambda}, or use a prior that has one, "
+            "such as lasso or ridge."
+        )
+
+
+def model(args: Namespace, **settings: Any) -> "Model":
+    """Return the model that the flags describe. How the table was read goes to stderr."""
+    from bayesreg import internal
+    from bayesreg.model import Model
+
+    data = table.source(args)
+    columns = table.columns_of(data)
+    prior: dict[Any, Any] = {}
+    for stated in (stated for stated in args.prior if stated.terms != "."):
+        key = tuple(table.names([stated.terms], columns))
+        if prior.setdefault(key, given := _prior(stated)) is not given:
+            raise InputError(f"{stated.terms!r} is given two priors. Name it in one of them.")
+    responses = table.names(args.response, columns)
+    made = Model(
+        internal.formula_for(responses) if responses else args.formula,
+        data,
+        prior=prior | {".": _prior(_rest(args))},
+        family=args.family,
+        **table.options(args, columns),
+        **settings,
+    )
+    for note in internal.regression(made).design.notes:
+        console.note(note)
+    return made
+
+
+def _stated(text: str) -> _Stated:
+    parts = re.fullmatch(r"(?:(.+?)=)??\s*([\w-]+)\s*(\([^()]*\))?\s*", text)
+    try:
+        call: Any = ast.parse(f"f{parts[3] or '()'}", mode="eval").body if parts else None
+        arguments = [ast.literal_eval(node) for node in call.args]
+        keywords = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
+    except (AttributeError, SyntaxError, TypeError, ValueError):
+        raise ArgumentTypeError(
+            f"needs NAME or TERMS=NAME(NUMBERS), as in 'age=gaussian(0.2, loc=0.7)', not {text!r}"
+        ) from None
+    assert parts
+    name = values.one_of([*_PRIORS, *_NICKNAMES])(parts[2])
+    return _Stated((parts[1] or ".").strip(), _NICKNAMES.get(name, name), arguments, keywords)
+
+
+def _rest(args: Namespace) -> _Stated:
+    """Return the last --prior that names no terms, with the settings that have their own flags."""
+    rest = [stated for stated in args.prior if stated.terms == "."][-1]
     given = {key: value for key in _SETTINGS if (value := getattr(args, key, None)) is not None}
     for key in given:
-        if args.prior not in _SETTINGS[key]:
-            owners = " or ".join(_SETTINGS[key])
-            raise InputError(f"--{key.replace('_', '-')} needs --prior {owners}, not {args.prior}.")
-    from bayesreg import priors
+        owners = [name for name in _PRIORS if key in _parameters(name)]
+        if rest.name not in owners:
+            flag = f"--{key.replace('_', '-')}"
+            raise InputError(f"{flag} needs --prior {' or '.join(owners)}, not {rest.name}.")
+    return rest._replace(keywords=rest.keywords | given)
 
-    return getattr(priors, PRIORS[args.prior])(**given)
+
+def _parameters(name: str) -> list[str]:
+    from inspect import signature
+
+    return list(signature(getattr(priors, _PRIORS[name])).parameters)
 
 
-def _prior_name(text: str) -> str:
-    name = values.one_of([*PRIORS, *_NICKNAMES])(text)
-    return _NICKNAMES.get(name, name)
+def _prior(stated: _Stated) -> "priors.Prior":
+    try:
+        return getattr(priors, _PRIORS[stated.name])(*stated.arguments, **stated.keywords)
+    except TypeError:
+        takes = ", ".join(_parameters(stated.name))
+        raise InputError(f"--prior {stated.name} takes the arguments ({takes}).") from None

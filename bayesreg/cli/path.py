@@ -19,7 +19,7 @@ _FILES = ("path.csv", "path.png", "cv.csv", "cv.png")
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s TABLE (--response COL | --formula F) [options]"
     table.add_arguments(parser)
-    modelling.add_arguments(parser, lambda_only=True).add_argument(
+    modelling.add_arguments(parser).add_argument(
         "--lam",
         metavar="L",
         type=values.lambdas,
@@ -39,9 +39,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    _check(args)
+    if args.folds is not None and not args.cv:
+        raise InputError("--folds needs --cv.")
+    modelling.check(args, "So it has no path. Use 'bayesreg fit' for its posterior")
     out = Folder(args.out, _FILES, args.table)
-    model = table.model(args, modelling.prior(args), args.family)
+    model = modelling.model(args)
     checked = None
     if args.cv:
         from bayesreg.workflow import cross_validate
@@ -53,23 +55,13 @@ def run(args: Namespace) -> int:
     return out.close()
 
 
-def _check(args: Namespace) -> None:
-    if args.prior in modelling.WITHOUT_LAMBDA:
-        raise InputError(
-            f"--prior {args.prior} has no lambda, so it has no path. Use 'bayesreg fit' for its "
-            "posterior, or a prior such as lasso or ridge."
-        )
-    if args.folds is not None and not args.cv:
-        raise InputError("--folds needs --cv.")
-
-
 def _show(model: "Model", path: "Path", checked: Any) -> None:
     if checked is not None:
-        console.show_result(checked)
+        console.show(checked)
         console.show(_chosen(path, _choices(checked)))
     else:
         # One fit reads better as a column than as a row.
-        console.show_result(model.map(path.lams[0]) if len(path.lams) == 1 else path)
+        console.show(model.map(path.lams[0]) if len(path.lams) == 1 else path)
 
 
 def _choices(checked: Any) -> dict[str, float]:
@@ -80,26 +72,27 @@ def _chosen(path: "Path", lams: dict[str, float]) -> str:
     """The coefficients at these lambdas, side by side."""
     import numpy as np
 
-    from bayesreg.results import display
+    from bayesreg import internal
 
-    rows = [np.abs(path.lams - lam).argmin() for lam in lams.values()]
+    info, rows = internal.info(path), [np.abs(path.lams - lam).argmin() for lam in lams.values()]
     fits = _coefficients(path).iloc[rows].set_axis(list(lams)).T
-    sd = path._about.flat_sd
-    shown = display.leading(np.abs(fits.to_numpy()[: len(sd)]).max(axis=1) * sd)
-    text = display.as_text(path._about.marked(fits.iloc[[*shown, *range(len(sd), len(fits))]]))
-    cut = display.cut_note(len(shown), len(sd)) + path._about.set_aside_note()
-    return "\n".join(["", "Coefficients at the chosen lambdas", "", text, *cut])
+    shown, cut = info.leading(fits, fits.abs().max(axis="columns"))
+    text = internal.display.as_text(info.marked(shown))
+    notes = cut + info.set_aside_note()
+    return "\n".join(["", "Coefficients at the chosen lambdas", "", text, *notes])
 
 
 def _coefficients(path: "Path") -> "pd.DataFrame":
     """A row for each lambda: the terms, then the intercept."""
     import pandas as pd
 
-    about = path._about
-    if not about.recipe.intercept:
+    from bayesreg import internal
+
+    info = internal.info(path)
+    if not info.recipe.intercept:
         return path.coef
-    own = path.intercept.reshape(len(path.lams), -1)
-    intercept = pd.DataFrame(own, path.coef.index, about.index(("(intercept)",)))
+    values = path.intercept.reshape(len(path.lams), -1)
+    intercept = pd.DataFrame(values, path.coef.index, info.index(("(intercept)",)))
     return pd.concat([path.coef, intercept], axis="columns")
 
 

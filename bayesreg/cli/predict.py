@@ -18,7 +18,7 @@ from bayesreg.errors import DataWarning, warn
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesreg.design.table import Table
+    from bayesreg.internal import Table
     from bayesreg.results import Posterior
 
 _ROWS_AT_A_TIME = 4096
@@ -51,7 +51,10 @@ def run(args: Namespace) -> None:
     new = table.source(args, verbatim=args.keep)
     keep = table.names(args.keep, table.columns_of(new))
     options = {"prob": args.prob, "offset": args.offset, "exposure": args.exposure}
-    batches = (_from_folder if isinstance(new, str) else _from_file)(posterior, new, keep, options)
+    if isinstance(new, str):
+        batches = _from_folder(posterior, new, keep, options)
+    else:
+        batches = _from_file(posterior, new, keep, options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     done = 0
@@ -63,8 +66,10 @@ def run(args: Namespace) -> None:
 
 
 def _legend(posterior: "Posterior", prob: float) -> str:
+    from bayesreg.internal import info
+
     return (
-        f"mean is {posterior._about.scale_of_predictions()}, and lower and upper bound its "
+        f"mean is {info(posterior).scale_of_predictions()}, and lower and upper bound its "
         f"{100 * prob:g}% interval. pred_lower and pred_upper bound a new observation."
     )
 
@@ -72,12 +77,12 @@ def _legend(posterior: "Posterior", prob: float) -> str:
 def _from_file(
     posterior: "Posterior", new: "Table", keep: list[str], options: dict[str, Any]
 ) -> Iterator["pd.DataFrame"]:
-    from bayesreg.design.columns import as_numbers
+    from bayesreg.internal import as_numbers, info
 
     for note in new.notes:
         console.note(note)
     # A quick pass over all the rows, so that an error or a warning comes once, before any output.
-    recipe = posterior._about.recipe
+    recipe = info(posterior).recipe
     rows = recipe.rows(new, offset=options["offset"], exposure=options["exposure"])
     deque(rows.chunks(_ROWS_AT_A_TIME), maxlen=0)
     new = as_numbers(new, set(recipe.columns) - set(recipe.text_columns))
@@ -94,23 +99,22 @@ def _from_folder(
     """Dask works on a few partitions at a time, so that the output is never all in memory."""
     import pandas as pd
 
-    from bayesreg.design.partitions.source import Partitions
-    from bayesreg.design.table import Table
+    from bayesreg import internal
 
-    partitions, recipe = Partitions.of(folder), posterior._about.recipe
+    partitions, recipe = internal.partitions(folder), internal.info(posterior).recipe
     # Each worker is sent the draws, but not the log-likelihood, which can be far larger.
     draws = replace(posterior, idata={"posterior": posterior.idata["posterior"].copy()})
     work = partial(_predicted, draws, keep, options)
     labelled = not isinstance(partitions.header.index, pd.RangeIndex)
-    yield work(Table(partitions.header, labelled=labelled))
+    yield work(internal.Table(partitions.header, labelled=labelled))
     shifts = options["offset"], options["exposure"], recipe.offset, recipe.exposure
     used = {*recipe.columns, *keep, *shifts}
     columns = [name for name in partitions.columns if name in used] or partitions.columns[:1]
     tasks, blank = partitions.map(partial(_on_partition, work, labelled), columns), 0
     for start in range(0, len(tasks), _PARTITIONS_AT_A_TIME):
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            found = partitions.compute(tasks[start : start + _PARTITIONS_AT_A_TIME])
-        for batch in chain.from_iterable(found):
+            results = partitions.compute(tasks[start : start + _PARTITIONS_AT_A_TIME])
+        for batch in chain.from_iterable(results):
             blank += batch.iloc[:, -1].isna().sum()
             yield batch
     if blank:
@@ -127,11 +131,12 @@ def _predicted(
     """The kept columns, then the predictions. The index has a name if it holds the rows' labels."""
     import pandas as pd
 
-    from bayesreg.results.display import labels
+    from bayesreg.internal import display
 
     kept = new.select(keep, "the new rows").frame.convert_dtypes()
-    found = posterior.predict(new, **options)
-    both = pd.concat([kept, found.set_axis(labels(found.columns), axis="columns")], axis="columns")
+    predictions = posterior.predict(new, **options)
+    predictions.columns = display.labels(predictions.columns)
+    both = pd.concat([kept, predictions], axis="columns")
     return both.rename_axis(
         [(name or "row") if new.labelled else None for name in both.index.names]
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesreg.results.display import labels
+from bayesreg.internal import display
 
 # A spreadsheet that splits at semicolons or tabs starts a new cell after each of them.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])""")
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 def as_csv(table: pd.DataFrame, header: bool = True) -> str:
     """The index comes first if it has a name. Pairs as column labels are joined by a colon."""
-    cells = table.set_axis(labels(table.columns), axis="columns")
+    cells = table.set_axis(display.labels(table.columns), axis="columns")
     if any(table.index.names):
         cells = cells.reset_index(allow_duplicates=True)
     for j, dtype in enumerate(cells.dtypes):

@@ -1,20 +1,20 @@
 """The flags that say which table to read, and what its columns are for."""
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bayesreg.cli import console, values
-from bayesreg.cli.words import in_flags
+from bayesreg.cli import values
 from bayesreg.errors import InputError
 
 if TYPE_CHECKING:
-    from bayesreg.model import Model
-    from bayesreg.priors import Prior
+    from bayesreg.internal import Table
 
 HELP = "a CSV, TSV, xlsx or Parquet file, or a folder of Parquet files"
 _DIALECT = ("encoding", "sep", "decimal", "sheet")
+_COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,9 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=values.assignment,
         action="append",
         default=[],
-        help="a factor's baseline; give it once for each factor",
+        help="a factor's or a binary response's baseline; give it once for each",
     )
-    group.add_argument("--weights", metavar="COL", help="how many times each row counts")
+    group.add_argument("--weights", metavar="COL", help="each row's weight")
+    group.add_argument(
+        "--weight-type",
+        metavar="TYPE",
+        type=values.one_of(["frequency", "precision", "sampling"]),
+        help="frequency (the default: a count of rows), precision (1 / variance) or sampling",
+    )
     group.add_argument("--offset", metavar="COL", help="added to the linear predictor")
     group.add_argument("--exposure", metavar="COL", help="an offset that is logged for you")
     group.add_argument("--drop-missing", action="store_true", help="leave out incomplete rows")
@@ -54,9 +60,9 @@ def add_reading_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def source(args: Namespace, verbatim: Sequence[str] = ()) -> Any:
+def source(args: Namespace, verbatim: Sequence[str] = ()) -> "Table | str":
     """A file as a `Table`, or a folder as its path. `verbatim` columns keep their spelling."""
-    from bayesreg.design import open_table
+    from bayesreg.internal import open_table
 
     dialect = {name: given for name in _DIALECT if (given := getattr(args, name)) is not None}
     if not os.path.isdir(args.table):
@@ -66,46 +72,25 @@ def source(args: Namespace, verbatim: Sequence[str] = ()) -> Any:
     return args.table
 
 
-def _design(args: Namespace) -> Any:
-    """The design that the flags describe. How the table was read goes to stderr."""
-    from bayesreg.design import formula_for, from_formula
-
-    data = source(args)
-    columns = columns_of(data)
-    found = from_formula(
-        formula_for(names(args.response, columns)) if args.response else args.formula,
-        data,
-        exclude=names(args.exclude, columns),
-        factors=names(args.factor, columns),
-        reference=dict(_baseline(text, columns) for text in args.reference),
-        weights=args.weights,
-        offset=args.offset,
-        exposure=args.exposure,
-        missing="drop" if args.drop_missing else "raise",
-    )
-    for note in found.notes:
-        console.note(in_flags(note))
-    return found
+def options(args: Namespace, columns: Collection[str]) -> dict[str, Any]:
+    """Return the arguments of `Model` that say what the columns are for."""
+    return {
+        "exclude": names(args.exclude, columns),
+        "factors": names(args.factor, columns),
+        "reference": dict(_baseline(text, columns) for text in args.reference),
+        "missing": "drop" if args.drop_missing else "raise",
+    } | {name: getattr(args, name) for name in ("weights", "weight_type", "offset", "exposure")}
 
 
-def model(args: Namespace, prior: "Prior", family: str, sigma: float | None = None) -> "Model":
-    from bayesreg.fitting.spec import Spec
-    from bayesreg.model import Model
+def columns_of(data: "Table | str") -> list[str]:
+    from bayesreg import internal
 
-    return Model._of(Spec.of(_design(args), prior, family, {"sigma": sigma}, None, None, None))
-
-
-def columns_of(data: Any) -> set[str]:
-    if not isinstance(data, str):
-        return set(data.frame.columns)
-    from bayesreg.design.partitions.source import Partitions
-
-    return set(Partitions.of(data).columns)
+    return list(internal.partitions(data).columns if isinstance(data, str) else data.frame.columns)
 
 
 def names(given: Sequence[str], columns: Collection[str]) -> list[str]:
-    """A comma separates two names, unless a column has that very name."""
-    lists = ([text] if text in columns else map(str.strip, text.split(",")) for text in given)
+    """A comma separates two names, unless it is within brackets or a column has that very name."""
+    lists = ([text] if text in columns else map(str.strip, _COMMA.split(text)) for text in given)
     return [name for names in lists for name in names]
 
 

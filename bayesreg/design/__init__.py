@@ -1,21 +1,9 @@
 """From a table to a design matrix, and the recipe that repeats it on new rows."""
 
-from bayesreg.design.design import Design
+from bayesreg.design.design import Design, ReducedTable
 from bayesreg.design.entry import from_arrays, from_formula
 from bayesreg.design.files import open_table, read_table
-from bayesreg.design.formula import formula_for
+from bayesreg.design.formula import AllOthers, formula_for
 from bayesreg.design.memory import check_memory
 from bayesreg.design.new_rows import NewRows
 from bayesreg.design.recipe import Recipe
-
-__all__ = [
-    "Design",
-    "NewRows",
-    "Recipe",
-    "check_memory",
-    "formula_for",
-    "from_arrays",
-    "from_formula",
-    "open_table",
-    "read_table",
-]

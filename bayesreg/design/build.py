@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,8 @@ from bayesreg.design.recipe import Labels, Recipe
 from bayesreg.design.table import Table, count, require
 from bayesreg.design.variables import Variable
 from bayesreg.design.vectors import check_weights, code_response, total_offset, vector
-from bayesreg.errors import InputError, listing, warn
+from bayesreg.design.weights import FRACTIONAL, WeightSums, settled_type
+from bayesreg.errors import InputError, listing, option, warn
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class Plan:
                 raise InputError(
                     f"Column {name!r} has {len(levels):,} different values in {n:,.0f} rows "
                     f"({listing(levels, most=3)}), so it looks like names, ids or dates. Leave it "
-                    "out with exclude= (--exclude), or insist with factors= (--factor)."
+                    f"out with {option('exclude=', '--exclude')}, or insist with "
+                    f"{option('factors=', '--factor')}."
                 )
         if single := [name for name, factor in factors.items() if not factor.suffixes]:
             warn(f"A factor with one level gives no term: {listing(single)}.")
@@ -117,12 +120,12 @@ class Plan:
                 f"A baseline was given for {listing(unknown)}, which is not a factor of the model "
                 f"(those are: {listing(factor.name for factor in factors) or 'none'}), nor a "
                 "response as the model names it. To make a numeric column a factor, name it in "
-                "factors= (--factor)."
+                f"{option('factors=', '--factor')}."
             )
 
 
 @dataclass(frozen=True)
-class Rows:
+class CompleteRows:
     """The complete rows of the columns in use, with their weights and offsets."""
 
     table: Table
@@ -130,9 +133,23 @@ class Rows:
     weights: Floats | None
     offset: Floats | None
     notes: list[str]
+    weight_type: str
+
+    @property
+    def counts(self) -> Floats | None:
+        """The weights as counts of rows, for learning transforms. Other types average 1."""
+        if self.weights is None or self.weight_type in ("frequency", FRACTIONAL):
+            return self.weights
+        return self.weights / self.weights[self.weights > 0].mean()
+
+    def design(self, X: Any, y: Floats, recipe: Recipe, notes: Iterable[str]) -> Design:
+        rows = self.table.frame.index
+        return Design(X, y, self.weights, self.offset, rows, recipe, tuple(notes), self.weight_type)
 
     @classmethod
-    def of(cls, source: Table, used: Table, found: dict[str, Bools], options: Options) -> "Rows":
+    def of(
+        cls, source: Table, used: Table, found: dict[str, Bools], options: Options
+    ) -> "CompleteRows":
         """`found` has the gaps in the `used` columns; `source` is where vectors are looked up."""
         vectors = {role: vector(source, given, role) for role, given in options.vectors.items()}
         for role, given in options.vectors.items():
@@ -143,7 +160,9 @@ class Rows:
         vectors = {role: values[kept] for role, values in vectors.items()}
         check_weights(vectors.get("weights"), table)
         offset = total_offset(vectors.get("offset"), vectors.get("exposure"), table)
-        return cls(table, kept, vectors.get("weights"), offset, dropped)
+        weights = vectors.get("weights")
+        weight_type = settled_type(options.weight_type, WeightSums.of(weights, len(table)))
+        return cls(table, kept, weights, offset, dropped, weight_type)
 
 
 def build(plan: Plan, source: Table, given_y: Table | None = None) -> Design:
@@ -153,15 +172,15 @@ def build(plan: Plan, source: Table, given_y: Table | None = None) -> Design:
     found = gaps(used.frame)
     if given_y is not None:
         found |= {name: mask | found.get(name, False) for name, mask in gaps(given_y.frame).items()}
-    rows = Rows.of(source, used, found, plan.options)
+    rows = CompleteRows.of(source, used, found, plan.options)
     table, n = rows.table, len(rows.table)
     names = [item.text for item in plan.formula.responses] if given_y is None else given_y.frame
     baselines = plan.options.reference
     plan = replace(plan, options=for_predictors(plan.options, names))
-    recipe = plan.recipe(table, rows.weights)
-    plan.check_levels(recipe, n if rows.weights is None else max(n, rows.weights.sum()))
+    recipe = plan.recipe(table, rows.counts)
+    plan.check_levels(recipe, n if rows.counts is None else max(n, rows.counts.sum()))
     if given_y is None:
-        y, labels = code_responses(plan.responses(table, rows.weights), table, baselines)
+        y, labels = code_responses(plan.responses(table, rows.counts), table, baselines)
     else:
         y, labels = code_responses(dict(given_y.take(rows.kept).frame.items()), table, baselines)
         recipe = replace(recipe, responses=tuple(given_y.frame.columns))
@@ -169,7 +188,7 @@ def build(plan: Plan, source: Table, given_y: Table | None = None) -> Design:
     X = matrix(recipe, table)
     said = [*source.notes, *rows.notes, *notes.describe(recipe, n, plan.options)]
     said += notes.integer_hints(recipe, table)
-    return Design(X, y, rows.weights, rows.offset, table.frame.index, recipe, tuple(said))
+    return rows.design(X, y, recipe, said)
 
 
 def matrix(recipe: Recipe, table: Table) -> Floats:

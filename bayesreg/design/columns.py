@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 from bayesreg.arrays import Bools, Floats
 from bayesreg.design.spelling import Convention, Spelling, as_cells
 from bayesreg.design.table import Table
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, option
 from bayesreg.threads import serial_blas
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -107,7 +107,7 @@ def why_not_numbers(table: Table, name: str, spelling: Spelling) -> str:
     return (
         f"Column {name!r} has {value!r} in {table.where(first)}, which may be written with a "
         "decimal mark or with a separator of thousands. Say which mark is the decimal one with "
-        "--decimal ',' or --decimal '.' (decimal= in read_table)."
+        f"{option('read_table(decimal=)', '--decimal')}."
     )
 
 
@@ -123,14 +123,16 @@ def _settled(table: Table, name: str, is_factor: bool) -> Any:
             return _text(column)
         raise InputError(
             f"Column {name!r} holds {'complex numbers' if kind == 'complex' else 'dates or times'}"
-            ". Turn it into real numbers, leave it out with exclude= (--exclude), or give each "
-            "value a term with factors= (--factor)."
+            f". Turn it into real numbers, leave it out with {option('exclude=', '--exclude')}, "
+            f"or give each value a term with {option('factors=', '--factor')}."
         )
     text = _text(column)
     spelling = Spelling.of(as_cells(text))
     if is_factor or _is_codes(text) or not (spelling.is_mostly_numbers() or spelling.missing.all()):
         return text.mask(np.asarray(spelling.cells.is_null()))
-    return _parsed(table, name, spelling, " If it is a factor, name it in factors= (--factor).")
+    return _parsed(
+        table, name, spelling, f" If it is a factor, name it in {option('factors=', '--factor')}."
+    )
 
 
 def _is_codes(text: pd.Series) -> bool:

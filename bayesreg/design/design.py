@@ -1,4 +1,4 @@
-"""The numbers that a regression is fitted to."""
+"""The numbers that a regression is fitted to: its rows, or only their sums of squares."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,39 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design.memory import check_memory
 from bayesreg.design.recipe import Recipe
+from bayesreg.design.reduce import QRStatistics, triangle
+from bayesreg.design.weights import WeightSums
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReducedTable:
+    """It stands in for a `Design` wherever the triangle of [X, y - offset] is enough."""
+
+    recipe: Recipe
+    statistics: QRStatistics
+    weight_type: str
+    notes: tuple[str, ...]
+
+    tall = True
+
+    @property
+    def sums(self) -> WeightSums:
+        return self.statistics.sums
+
+    @property
+    def n(self) -> float:
+        return self.sums.observations(self.weight_type)
+
+    def triangle(self) -> QRStatistics:
+        return self.statistics
+
+    def normalised(self) -> "ReducedTable":
+        if self.weight_type != "sampling":
+            return self
+        return replace(self, statistics=self.statistics.times(self.n / self.sums.total))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,9 +58,60 @@ class Design:
     rows: pd.Index
     recipe: Recipe
     notes: tuple[str, ...] = ()
+    weight_type: str = "frequency"
+
+    @property
+    def sums(self) -> WeightSums:
+        return WeightSums.of(self.weights, len(self.y))
+
+    @property
+    def tall(self) -> bool:
+        return len(self.y) > len(self.recipe.terms) + len(self.recipe.responses)
+
+    @property
+    def y_less_offset(self) -> Floats:
+        """Of shape (n, k)."""
+        y = self.y.reshape(len(self.y), -1)
+        return y if self.offset is None else y - self.offset[:, None]
+
+    @property
+    def copies(self) -> Ints:
+        """How many observations each row is: its weight if that is a count, and otherwise one."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        return (weights if self.weight_type == "frequency" else weights > 0).astype(np.int64)
+
+    @property
+    def powers(self) -> Floats | None:
+        """The power of each observation's likelihood, where the weights are that."""
+        return None if self.weight_type in ("frequency", "precision") else self.weights
+
+    @property
+    def precisions(self) -> Floats | None:
+        """Each row's weight, where that divides sigma^2. A row of weight 0 is no observation."""
+        if self.weight_type != "precision" or self.weights is None:
+            return None
+        return np.where(self.weights > 0, self.weights, 1.0)
+
+    def observations(self) -> Ints:
+        """Return the row of each observation."""
+        return np.repeat(np.arange(len(self.y)), self.copies)
+
+    def triangle(self) -> QRStatistics:
+        check_memory(8 * 4 * len(self.recipe.terms) ** 2, "The reduced data", "the terms")
+        return triangle(self.X, self.y_less_offset, self.weights)
+
+    def normalised(self) -> "Design":
+        """Return the design with sampling weights scaled to sum to their effective size."""
+        if self.weight_type != "sampling" or self.weights is None:
+            return self
+        return replace(self, weights=self.weights * (self.sums.total / self.sums.squares))
+
+    def with_weight(self) -> "Design":
+        """Return the rows whose weight is positive."""
+        return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
 
     def take(self, positions: ArrayLike) -> "Design":
-        """The rows at these positions (or under this mask), with the same recipe."""
+        """Return the rows at these positions (or under this mask), with the same recipe."""
         chosen = np.asarray(positions)
         if chosen.dtype != bool:
             chosen = chosen.astype(np.intp)

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design | TallTable":
     """The design of a formula on a frame, a file or a folder of Parquet files.
 
-    The options are `weights`, `offset`, `exposure`, `factors`, `reference`, `missing`, `exclude`.
+    The options are `weights`, `offset`, `exposure`, `factors`, `reference`, `missing`, `exclude`
+    and `weight_type`.
     """
     if not isinstance(formula, str | AllOthers):
         raise InputError(

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from bayesreg.design.syntax import Syntax
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, option
 
 # formulaic tells variables apart by their text alone, so these columns would be its constants.
 _LITERALS = frozenset({"0", "1"})
@@ -165,4 +165,5 @@ def _check_operators(formula: str) -> None:
                 f"For a power write I({name}**2) or poly({name}, 2)."
             )
         if kind == "python" and text.startswith("offset("):
-            raise InputError("Give an offset as offset= or exposure=, not inside the formula.")
+            ways = option("offset=", "--offset"), option("exposure=", "--exposure")
+            raise InputError(f"Give an offset as {' or '.join(ways)}, not inside the formula.")

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from bayesreg.arrays import Bools, Ints
 from bayesreg.design.spelling import as_cells
-from bayesreg.errors import InputError, listing
+from bayesreg.errors import InputError, listing, option
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 DELIMITERS = [",", ";", "\t", "|"]
@@ -74,7 +74,8 @@ class Grid:
 def text_grid(path: Path, encoding: str | None, sep: str | None) -> Grid:
     text, encoding = _decode(path, encoding)
     is_plain = text.isascii() or encoding.lower().startswith("utf")
-    notes = [] if is_plain else [f"Decoded as {encoding}; --encoding chooses another."]
+    another = option("read_table(encoding=)", "--encoding")
+    notes = [] if is_plain else [f"Decoded as {encoding}; {another} chooses another."]
     sep = {"\\t": "\t", "tab": "\t"}.get(sep or "", sep) or _delimiter(text)
     if len(sep) != 1 or sep in '"\r\n':
         raise InputError(f"The separator must be one character, such as ';' or 'tab', not {sep!r}.")
@@ -85,7 +86,9 @@ def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
     import openpyxl
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # About styles and other parts left unread.
+        warnings.simplefilter(
+            "ignore", UserWarning
+        )  # ModelInfo styles and other parts left unread.
         try:
             content = io.BytesIO(path.read_bytes())
             book = openpyxl.load_workbook(content, read_only=True, data_only=True)
@@ -134,7 +137,8 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
         return _tidy(raw.decode(encoding)), encoding
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{path} cannot be decoded: {error}. Name its encoding with --encoding (encoding=)."
+            f"{path} cannot be decoded: {error}. Name its encoding with "
+            f"{option('read_table(encoding=)', '--encoding')}."
         ) from None
 
 

@@ -10,7 +10,7 @@ from bayesreg.arrays import Bools, Ints
 from bayesreg.design.grid import Grid
 from bayesreg.design.spelling import Spelling
 from bayesreg.design.table import count
-from bayesreg.errors import InputError, listing, warn
+from bayesreg.errors import InputError, listing, option, warn
 
 # What pandas calls a first column without a name, and then writes back to files.
 UNNAMED = "Unnamed: 0"
@@ -136,7 +136,8 @@ def _check_header(grid: Grid, names: list[str], header: int, body: Ints) -> None
     words = np.flatnonzero(~(spelling.numeric | spelling.missing))
     below = grid.columns(body, words)
     may_be_split = grid.sep == "," and len(given) == 2 and header > 0
-    advice = ", or for one column with decimal commas give --sep ';'" if may_be_split else ""
+    semicolon = option("read_table(sep=';')", "--sep ';'")
+    advice = f", or for one column with decimal commas give {semicolon}" if may_be_split else ""
     if all(column.index(cells[j]).as_py() >= 0 for j, column in zip(words, below, strict=True)):
         raise InputError(
             f"line {grid.lines[header]} holds data ({listing(given, most=3)}), where the names of "
@@ -150,7 +151,7 @@ def _check_lengths(grid: Grid, filled: Bools, names: list[str], body: Ints) -> l
         raise InputError(
             f"line {grid.lines[long[0]]} has {grid.lengths[long[0]]} cells and the header has "
             f"{len(names)}. Put quotation marks around values that hold {grid.sep!r}, or name "
-            "the separator with --sep (sep=)"
+            f"the separator with {option('read_table(sep=)', '--sep')}"
         )
     last = max(j for j, name in enumerate(names) if name)
     short = body[grid.lengths[body] <= last]

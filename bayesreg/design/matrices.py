@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Bools, Floats
 from bayesreg.design import notes
-from bayesreg.design.build import Plan, Rows, build, code_responses, for_predictors
+from bayesreg.design.build import CompleteRows, Plan, build, code_responses, for_predictors
 from bayesreg.design.columns import gaps, is_numeric, matrix_gaps, settle
 from bayesreg.design.design import Design
 from bayesreg.design.formula import AllOthers
@@ -71,7 +71,7 @@ def _from_matrix(given: Any, responses: Table, intercept: bool, options: Options
     X = _float_sparse(given) if sparse.issparse(given) else _float_dense(given)
     found = _sparse_gaps(X, names) if sparse.issparse(X) else matrix_gaps(X, names)
     found |= {name: mask | found.get(name, False) for name, mask in gaps(responses.frame).items()}
-    rows = Rows.of(responses, responses, found, options)
+    rows = CompleteRows.of(responses, responses, found, options)
     coded, labels = code_responses(dict(rows.table.frame.items()), rows.table, options.reference)
     recipe = Recipe(
         (Columns(names),),
@@ -83,7 +83,7 @@ def _from_matrix(given: Any, responses: Table, intercept: bool, options: Options
     )
     said = (*rows.notes, *notes.describe(recipe, len(rows.table), options))
     X = X if isinstance(rows.kept, slice) else X[rows.kept]
-    return Design(X, coded, rows.weights, rows.offset, rows.table.frame.index, recipe, said)
+    return rows.design(X, coded, recipe, said)
 
 
 def _responses(table: Table, y: Any) -> Table:

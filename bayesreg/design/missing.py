@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg.arrays import Bools
 from bayesreg.design.table import Table, count
-from bayesreg.errors import InputError, listing, warn
+from bayesreg.errors import InputError, listing, option, warn
 
 
 def complete_rows(
@@ -21,7 +21,8 @@ def complete_rows(
         return slice(None), []
     if empty := [name for name, mask in gaps.items() if mask.all()]:
         raise InputError(
-            f"Every value of {listing(empty)} is missing. Leave it out with exclude= (--exclude)."
+            f"Every value of {listing(empty)} is missing. Leave it out with "
+            f"{option('exclude=', '--exclude')}."
         )
     if missing == "raise":
         refuse_gaps(gaps, table)
@@ -29,7 +30,7 @@ def complete_rows(
     if lost.all():
         raise InputError(
             f"No row is complete: {describe(gaps, table)}. Leave out the columns with most gaps "
-            "with exclude= (--exclude)."
+            f"with {option('exclude=', '--exclude')}."
         )
     note = (
         f"Dropped {lost.sum():,} of {count(len(table), 'row')} with missing or infinite values: "
@@ -45,9 +46,10 @@ def check_policy(missing: str) -> None:
 
 
 def refuse_gaps(gaps: Mapping[str, Bools], table: Table) -> NoReturn:
+    drop = option('missing="drop"', "--drop-missing")
     raise InputError(
         f"Values are missing or infinite: {describe(gaps, table)}. Fill them in, or leave "
-        'those rows out with missing="drop" (--drop-missing).'
+        f"those rows out with {drop}."
     )
 
 

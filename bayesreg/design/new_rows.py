@@ -16,7 +16,7 @@ from bayesreg.design.parts import Part, assemble
 from bayesreg.design.sources import as_table, is_partitioned, is_table, is_unnamed
 from bayesreg.design.table import Table, count
 from bayesreg.design.vectors import adopt_index, plain_array, total_offset, vector
-from bayesreg.errors import InputError, listing, warn
+from bayesreg.errors import InputError, listing, option, warn
 
 if TYPE_CHECKING:
     from bayesreg.design.recipe import Recipe
@@ -146,10 +146,10 @@ def _offset(recipe: "Recipe", table: Table, given: dict[str, Any]) -> Floats | N
         if column is False and given[role] is not None:
             raise InputError(f"The model was fitted without an {role}, so new rows take none.")
         if column is not False and given[role] is None:
-            where = f"Add the column {column!r}, or pass" if isinstance(column, str) else "Pass"
+            where = f"Add the column {column!r}, or give" if isinstance(column, str) else "Give"
             raise InputError(
                 f"The model was fitted with an {role}, and the new rows have none. "
-                f"{where} {role}= with a value for each row."
+                f"{where} each row's {role} with {option(f'{role}=', f'--{role}')}."
             )
     offset, exposure = (None if v is None else vector(table, v, role) for role, v in given.items())
     return total_offset(offset, exposure, table)

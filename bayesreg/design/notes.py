@@ -8,7 +8,7 @@ from bayesreg.design.parts import Columns, Factor
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.spelling import is_missing_mark
 from bayesreg.design.table import Table, count
-from bayesreg.errors import listing
+from bayesreg.errors import listing, option
 
 MOST_FACTORS = 20
 FEW_VALUES = 10
@@ -18,7 +18,7 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     """Rows, response, numeric terms and factors."""
     notes = [f"{count(n, 'row')} and {count(len(recipe.terms), 'term')}."]
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
-        if labels is not None:
+        if labels is not None and len(labels) == 2:
             notes.append(f"Response {name!r}: {labels[1]!r} counts as 1 and {labels[0]!r} as 0.")
     others = [variable.name for variable in recipe.variables if not isinstance(variable, Factor)]
     if numeric := list(dict.fromkeys([*_plain_columns(recipe), *others])):
@@ -45,7 +45,7 @@ def integer_hints(recipe: Recipe, table: Table) -> list[str]:
         return []
     return [
         f"Read as numbers, though with only a few whole values: {listing(codes)}. "
-        "If those are codes, name the column in factors= (--factor)."
+        f"If those are codes, name the column in {option('factors=', '--factor')}."
     ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bayesreg.design.weights import checked_type
 from bayesreg.errors import InputError
 
 
@@ -16,6 +17,7 @@ class Options:
     reference: dict[str, object]
     missing: str
     exclude: tuple[str, ...]
+    weight_type: str | None
 
     @classmethod
     def of(
@@ -28,6 +30,7 @@ class Options:
         reference: Mapping[Any, object] | None = None,
         missing: str = "raise",
         exclude: Any = (),
+        weight_type: str | None = None,
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
             raise InputError("reference must map factors to baselines, as in {'region': 'north'}.")
@@ -38,6 +41,7 @@ class Options:
             {str(name): level for name, level in (reference or {}).items()},
             missing,
             _names(exclude),
+            checked_type(weight_type, weights is not None),
         )
 
     @property

@@ -12,14 +12,14 @@ from bayesreg.errors import InputError, listing
 # Rows that results add to the terms.
 RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
 
-Labels = tuple[tuple[str, str] | None, ...]
+Labels = tuple[tuple[str, ...] | None, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class Recipe:
     """It holds no row of the fitted data.
 
-    `labels` has, for each response, the two labels coded 0 and 1 or None, and is itself None when
+    `labels` has, for each response, the labels coded 0, 1, ... or None, and is itself None when
     all are numeric. `offset` and `exposure` are a column's name, True for an array, or False.
     `array_columns` names the columns of an array of new rows, where those are not simply the terms.
     """

@@ -52,7 +52,7 @@ def read(text: str, cls: type["Recipe"]) -> "Recipe":
         return cls(
             parts=tuple(map(_read_part, saved["parts"])),
             responses=_strings(saved["responses"]),
-            labels=None if labels is None else tuple(map(_read_labels, labels)),
+            labels=None if labels is None else tuple(x and _strings(x) for x in labels),
             intercept=_typed(saved["intercept"], bool),
             formula=_typed(saved["formula"], str, _NONE),
             offset=_typed(saved["offset"], str, bool),
@@ -136,13 +136,6 @@ def _read_source(saved: dict[str, Any]) -> Source:
             "may hold. It was not run. bayesreg did not write this file as it stands."
         )
     return expression
-
-
-def _read_labels(saved: Any) -> tuple[str, str] | None:
-    if saved is None:
-        return None
-    zero, one = _strings(saved)
-    return zero, one
 
 
 def _typed(value: Any, *types: type) -> Any:

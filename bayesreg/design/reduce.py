@@ -1,13 +1,14 @@
 """The small triangular factor that holds all that least squares needs from the rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from bayesreg.arrays import Floats
+from bayesreg.design.weights import WeightSums
 from bayesreg.threads import in_threads, serial_blas
 
 _MOST_RUNS, _LEAST_RUN = 8, 12_500
@@ -17,36 +18,46 @@ _SAFE_RCOND = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Triangle:
-    """For the columns A = [X y]: the total weight n, their means, and R'R = (A - mean)'W(A - mean).
+class QRStatistics:
+    """For the columns A = [X y]: the sums of their weights, their means, and a factor R.
 
-    R has at most as many rows as columns. `rounding` is what the mean lost in being rounded: near
-    1e9 that is 1e-7, which would spoil the gaps between the means of parts.
+    R'R = (A - mean)'W(A - mean), and R has at most as many rows as columns. `rounding` is what the
+    mean lost in being rounded: near 1e9 that is 1e-7, which would spoil the gaps between parts.
     """
 
-    n: float
+    sums: WeightSums
     mean: Floats
     R: Floats
     rounding: Floats | float = 0.0
 
     @classmethod
-    def about(cls, n: float, origin: Floats, gap: Floats, R: Floats) -> "Triangle":
+    def about(cls, sums: WeightSums, origin: Floats, gap: Floats, R: Floats) -> "QRStatistics":
         """The triangle whose mean is origin + gap."""
         mean = origin + gap
-        return cls(n, mean, R, gap - (mean - origin))
+        return cls(sums, mean, R, gap - (mean - origin))
+
+    @property
+    def n(self) -> float:
+        """The total weight."""
+        return self.sums.total
+
+    def times(self, factor: float) -> "QRStatistics":
+        """Return the triangle of the same rows with every weight multiplied by this."""
+        sums = replace(self.sums, total=self.n * factor, squares=self.sums.squares * factor**2)
+        return replace(self, sums=sums, R=self.R * factor**0.5)
 
     def uncentred(self) -> Floats:
         """A factor of A'WA."""
         return np.vstack([np.sqrt(self.n) * self.mean, self.R])
 
 
-def triangle(X: Any, y: Floats, weights: Floats | None = None) -> Triangle:
+def triangle(X: Any, y: Floats, weights: Floats | None = None) -> QRStatistics:
     """Reduce the rows in one or two passes, a chunk at a time. X is dense or SciPy sparse."""
     y = y[:, None] if y.ndim == 1 else y
     width = X.shape[1] + y.shape[1]
-    n = float(len(y) if weights is None else weights.sum())
-    if n == 0:
-        return Triangle(0.0, np.zeros(width), np.zeros((0, width)))
+    sums = WeightSums.of(weights, len(y))
+    if sums.total == 0:
+        return QRStatistics(sums, np.zeros(width), np.zeros((0, width)))
     X = X.tocsr() if hasattr(X, "tocsr") else X
     shift = np.concatenate([typical_row(X, weights), typical_row(y, weights)])
     # With a leading column of ones, the factor's first row holds the means and the rest is centred.
@@ -55,20 +66,22 @@ def triangle(X: Any, y: Floats, weights: Floats | None = None) -> Triangle:
         R = np.zeros((0, width + 1))
         for chunk in _chunks(X, y, weights, shift):
             R = _factor([R, chunk])
-    return Triangle.about(n, shift, R[0, 1:] / R[0, 0], R[1:, 1:])
+    return QRStatistics.about(sums, shift, R[0, 1:] / R[0, 0], R[1:, 1:])
 
 
-def merge(parts: Sequence[Triangle]) -> Triangle:
+def merge(parts: Sequence[QRStatistics]) -> QRStatistics:
     """The triangle of all the parts' rows together."""
     filled = [part for part in parts if part.n > 0]
     if len(filled) <= 1:
         return (filled or parts)[0]
-    n = sum(part.n for part in filled)
+    sums = sum((part.sums for part in filled[1:]), filled[0].sums)
     sizes = np.array([part.n for part in filled])
     gaps = np.array([part.mean - filled[0].mean + part.rounding for part in filled])
-    gap = sizes @ gaps / n
+    gap = sizes @ gaps / sums.total
     between = np.sqrt(sizes)[:, None] * (gaps - gap)
-    return Triangle.about(n, filled[0].mean, gap, _factor([*(part.R for part in filled), between]))
+    return QRStatistics.about(
+        sums, filled[0].mean, gap, _factor([*(part.R for part in filled), between])
+    )
 
 
 def typical_row(X: Any, weights: Floats | None) -> Floats:

@@ -73,9 +73,7 @@ def check_weights(weights: Floats | None, table: Table) -> None:
 
 def check_not_negative(weights: Floats | None, table: Table) -> None:
     if weights is not None and (weights < 0).any():
-        raise InputError(
-            f"Weights count rows, so none can be negative, as in {table.where(weights < 0)}."
-        )
+        raise InputError(f"No weight can be negative, as it is in {table.where(weights < 0)}.")
 
 
 def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -> Floats | None:
@@ -92,31 +90,27 @@ def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -
 
 def code_response(
     name: str, values: pd.Series, baseline: object = None
-) -> tuple[Floats, tuple[str, str] | None]:
-    """A response as numbers, with the labels that 0 and 1 stand for if it had labels.
+) -> tuple[Floats, tuple[str, ...] | None]:
+    """Return a response as numbers, and its labels if it has them: the numbers are their positions.
 
-    0 stands for the `baseline`, by default the first label. Given one, numbers are labels too.
+    The `baseline` label comes first. Given one, numbers are labels too.
     """
     is_boolean = values.dtype.kind == "b"
     if is_numeric(values.dtype) and not is_boolean and baseline is None:
         return floats(values), None
-    levels = ("False", "True") if is_boolean else levels_of(values)
+    levels = list(("False", "True") if is_boolean else levels_of(values))
     if isinstance(values.dtype, pd.CategoricalDtype) and len(values.dtype.categories) == 2:
-        levels = tuple(map(label, values.dtype.categories))
-    if len(levels) != 2:
-        raise InputError(
-            f"The response {name!r} has {count(len(levels), 'label')}: {listing(levels)}. "
-            "A response holds numbers, or two labels for the binomial family."
-        )
-    at = 0 if baseline is None else position_of(baseline, {levels[0]: 0, levels[1]: 1})
+        levels = list(map(label, values.dtype.categories))
+    at = 0 if baseline is None else position_of(baseline, {x: i for i, x in enumerate(levels)})
     if at is None:
         raise InputError(
             f"The baseline {label(baseline)!r} is not a label of the response {name!r}. "
             f"Its labels are {listing(levels)}."
         )
+    levels.insert(0, levels.pop(at))
     codes, seen = pd.factorize(values)
-    is_event = np.array([label(value) != levels[at] for value in seen], dtype=np.float64)
-    return is_event[codes], (levels[at], levels[1 - at])
+    positions = pd.Index(levels).get_indexer([label(value) for value in seen])
+    return positions[codes].astype(np.float64), tuple(levels)
 
 
 def _frame_of_array(values: Any, name: str) -> pd.DataFrame:

@@ -1,22 +1,19 @@
-"""The families, one to a file. Users name them by a string."""
+"""The families, one to a file that has the name by which users ask for it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from bayesreg.errors import InputError, listing
-from bayesreg.families.base import Family, Noise
-from bayesreg.families.binomial import Binomial
-from bayesreg.families.gaussian import Gaussian
-from bayesreg.families.negative_binomial import NegativeBinomial
-from bayesreg.families.poisson import Poisson
-from bayesreg.families.student_t import StudentT
 
-__all__ = ["FAMILIES", "Family", "Noise", "named"]
+if TYPE_CHECKING:
+    from bayesreg.families.base import Family
 
-FAMILIES: dict[str, Family] = {
-    family.name: family
-    for family in (Gaussian(), Binomial(), Poisson(), NegativeBinomial(), StudentT())
-}
+# Each is imported when first used, so that the command line can list them without NumPy.
+NAMES = ["gaussian", "binomial", "poisson", "negative_binomial", "student_t"]
 
 
-def named(name: str) -> Family:
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise InputError(f"There is no family {name!r}. The families are {listing(FAMILIES)}.")
-    return FAMILIES[name]
+def named(name: str) -> "Family":
+    """Return the family: for "student_t", the class `StudentT` of the module `student_t`."""
+    if not isinstance(name, str) or name not in NAMES:
+        raise InputError(f"There is no family {name!r}. The families are {listing(NAMES)}.")
+    return getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))()

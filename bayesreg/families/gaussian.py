@@ -1,5 +1,7 @@
 """Normal errors."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -15,7 +17,9 @@ class Gaussian(Family):
     name = "gaussian"
     equation = "y ~ Normal(η, sigma²)"
     parameters = ("sigma",)
-    quadratic = True
+    description = "a linear regression of {}, with normal errors"
+    additive = quadratic = True
+    augmentation = Augmentation.NONE
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -36,10 +40,10 @@ class Gaussian(Family):
         return rng.normal(eta, noise["sigma"])
 
     def replicate(self, eta: Floats, noise: Noise) -> Floats:
-        return eta + noise["sigma"] * ndtri(even_shares(eta.shape[1]))
+        return eta + noise["sigma"] * ndtri(even_shares(eta.shape[-1]))
 
     def defaults(self, y_sd: float) -> dict[str, Setting]:
         return {"sigma": HalfT(3.0, y_sd)}
 
-    def augmentation(self) -> Augmentation:
-        return Augmentation.NONE
+    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
+        return {"sigma": y_sd}

@@ -21,6 +21,7 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     equation = "y ~ NegativeBinomial(mean μ = exp(η), variance μ + dispersion μ²)"
+    description = "a regression of the counts in {}, which may vary more than a Poisson's"
     parameters = ("dispersion",)
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -52,6 +53,9 @@ class NegativeBinomial(Poisson):
 
     def defaults(self, y_sd: float) -> dict[str, Setting]:
         return {"dispersion": HalfT(3.0, 1.0)}
+
+    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
+        return {"dispersion": 0.765}  # the median of its default prior
 
 
 def log_ways(y: Traced, size: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:

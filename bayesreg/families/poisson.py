@@ -21,6 +21,8 @@ class Poisson(Family):
     name = "poisson"
     equation = "y ~ Poisson(exp(η))"
     ratio = "rate ratio"
+    description = "a Poisson regression of {}"
+    predictor = "log of the expected count"
     discrete = True
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -55,14 +57,20 @@ class Poisson(Family):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 
-    def escape(self, y: Floats) -> Ints:
+    def row_variance(self, mean: float) -> float:
+        return 1 / mean
+
+    def residual_variance(self, mean: float, noise: Noise) -> float:
+        return np.log1p(1 / mean + noise.get("dispersion", 0.0))
+
+    def recession_signs(self, y: Floats) -> Ints:
         return -(y == 0).astype(int)
 
-    def check(self, y: Floats | None, recipe: Recipe) -> None:
-        super().check(y, recipe)
-        if y is not None:
-            needs = "counts 0, 1, 2, ... (for rates, give the counts and an exposure)"
-            refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), y, recipe)
+    def code(self, y: Floats, recipe: Recipe) -> tuple[Floats, Recipe]:
+        y, recipe = super().code(y, recipe)
+        needs = "counts 0, 1, 2, ... (for rates, give the counts and an exposure)"
+        refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), y, recipe)
+        return y, recipe
 
 
 def stirling_remainder(x: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:

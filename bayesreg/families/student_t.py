@@ -1,5 +1,7 @@
 """Heavy-tailed errors, which give outliers little weight."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 from scipy.special import betaln, stdtrit
 
@@ -18,6 +20,10 @@ class StudentT(Family):
     name = "student_t"
     equation = "y ~ Student-t(df, η, sigma)"
     parameters = ("sigma", "df")
+    description = "a linear regression of {}, with heavy-tailed errors that discount outliers"
+    ranges: ClassVar = {**Family.ranges, "df": (1.0, 100.0)}
+    additive = True
+    augmentation = Augmentation.GAMMA
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -45,10 +51,10 @@ class StudentT(Family):
         return eta + noise["sigma"] * rng.standard_t(noise["df"], eta.shape)
 
     def replicate(self, eta: Floats, noise: Noise) -> Floats:
-        return eta + noise["sigma"] * stdtrit(noise["df"], even_shares(eta.shape[1]))
+        return eta + noise["sigma"] * stdtrit(noise["df"], even_shares(eta.shape[-1]))
 
     def defaults(self, y_sd: float) -> dict[str, Setting]:
         return {"sigma": HalfT(3.0, y_sd), "df": Gamma(2.0, 0.1)}
 
-    def augmentation(self) -> Augmentation:
-        return Augmentation.GAMMA
+    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
+        return {"sigma": y_sd, "df": 4.0}

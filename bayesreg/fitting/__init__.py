@@ -1,1 +1,1 @@
-"""Runs a solver or a sampler on a design, a family and a prior, and builds the result."""
+"""Runs a solver or a sampler on a regression, and builds the result."""

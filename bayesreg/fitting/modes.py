@@ -8,104 +8,106 @@ from typing import Any
 import numpy as np
 
 from bayesreg import hyper, proximal
-from bayesreg.arrays import Floats
-from bayesreg.errors import InputError
-from bayesreg.families import Noise
-from bayesreg.fitting import identify
-from bayesreg.fitting.spec import Spec
+from bayesreg.errors import InputError, option
+from bayesreg.fitting.describe import describe
 from bayesreg.priors import ScaledPrior
-from bayesreg.proximal import L1, Problem, Solution
+from bayesreg.priors.block import REST
+from bayesreg.proximal import L1, Problem, Solution, Summand
+from bayesreg.proximal.penalties.separable import Separable
+from bayesreg.regression import Regression, identify
+from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Mode, Path
+from bayesreg.results.info import ModelInfo
 
 
-def mode(spec: Spec, lam: float | None, budget: float | None, refit: bool) -> Mode:
+def mode(regression: Regression, lam: float | None, budget: float | None, refit: bool) -> Mode:
     if lam is not None and budget is not None:
         raise InputError("Give lam= or budget=, not both: each determines the other.")
     if budget is not None:
         budget = non_negative("budget", budget)
-        solution = proximal.solve_budget(problem(spec, asked="budget"), budget)
-    elif lam is None:
-        lam = _own_lam(spec)
-        solution = proximal.solve(problem(spec, [lam]), lam)
+        regression, problem = posed(regression, asked="budget")
+        solution = proximal.solve_budget(problem, budget)
     else:
-        lam = non_negative("lam", lam)
-        solution = proximal.solve(problem(spec, [lam], "lam" if lam else None), lam)
-    found = as_mode(spec, _refitted(spec, solution) if refit else solution)
-    return found if budget is None else replace(found, budget=budget)
+        asked = "lam" if lam else None
+        lam = _own_lam(regression) if lam is None else non_negative("lam", lam)
+        regression, problem = posed(regression, [lam], asked)
+        solution = proximal.solve(problem, lam)
+    solution = _refitted(regression, problem, solution) if refit else solution
+    result = as_mode(regression, problem, solution, describe(regression))
+    return result if budget is None else replace(result, budget=budget)
 
 
-def path(spec: Spec, lams: Any) -> Path:
-    lams = grid(spec, lams)
-    solutions = proximal.solve_path(problem(spec, lams, "path"), lams)
-    w, intercept = spec.to_user(
-        np.array([s.w for s in solutions]), np.array([s.intercept for s in solutions], dtype=float)
+def path(regression: Regression, lams: Any, count: int = 100) -> Path:
+    """Without `lams`, there are `count` of them."""
+    if lams is not None:
+        values = np.atleast_1d(np.array(lams, dtype=object))
+        if values.ndim != 1 or len(values) == 0:
+            raise InputError("lams must be a list of one or more numbers.")
+        lams = [non_negative("Each lambda", value) for value in values]
+    regression, problem = posed(regression, lams or (), "path")
+    solutions = proximal.solve_path(problem, lams, count, 1e-3 if regression.design.tall else 1e-2)
+    w, intercept = regression.units.to_user(np.array(list(map(regression.theta, solutions))))
+    lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
+    info = describe(regression)
+    return Path(
+        lams, info.by_lam(lams, w), intercept if info.several else intercept[:, 0], kkt, info
     )
-    about = spec.about()
-    kkt = np.array([s.kkt for s in solutions])
-    return Path(lams, about.by_lam(lams, w), intercept, kkt, about)
 
 
-def grid(spec: Spec, lams: Any, count: int = 100) -> Floats:
-    """The user's lambdas, checked, or the default ones."""
-    if lams is None:
-        ratio = 1e-3 if spec.data.tall else 1e-2
-        return proximal.default_lams(problem(spec, asked="path"), count, ratio)
-    values = np.atleast_1d(np.array(lams, dtype=object))
-    if values.ndim != 1 or len(values) == 0:
-        raise InputError("lams must be a list of one or more numbers.")
-    return np.array([non_negative("Each lambda", value) for value in values])
+def posed(
+    regression: Regression, lams: Sequence[float] = (), asked: str | None = None
+) -> tuple[Regression, Problem]:
+    """Return the regression at its plug-in estimates, and its problem, if these lams solve it.
 
-
-def problem(
-    spec: Spec,
-    lams: Sequence[float] | Floats = (),
-    asked: str | None = None,
-    noise: Noise | None = None,
-) -> Problem:
-    """The problem for these lambdas, if it has a solution. `asked` names what needs a lambda."""
-    prior = spec.prior
-    if spec.penalty is None:
-        raise InputError(
-            f"{prior.name} has no penalty, so it has no mode and no path. Use sample() for its "
-            "posterior, or a prior such as Laplace() for a sparse mode."
-        )
-    if asked and not prior.has_lambda:
-        raise InputError(
-            f"{prior.name} has no lambda, so it has no {asked}. Call map() without arguments, "
-            "or use Gaussian() or Laplace()."
-        )
-    if prior.has_lambda and 0 in lams:
-        spec.check_identified(np.ones(spec.block.size, dtype=bool), "There is no mode at lam 0")
+    `asked` names what needs a lambda.
+    """
+    _check_has_mode(regression, asked)
+    if regression.rest is not None and regression.rest.prior.has_lambda and 0 in lams:
+        rest, others = regression.rest, [b for b in regression.blocks if b.key != REST]
+        free = regression.columns(rest.columns), rest.terms, rest.signs
+        identify.check(regression, "There is no mode at lam 0", others, free)
     else:
-        spec.check_identified(spec.flat, "There is no mode under a flat prior", spec.basis)
-    if noise is None:
-        noise = {} if spec.family.quadratic else spec.held
-    return spec.rows.problem(spec.penalty, noise)
+        identify.check(regression, "There is no mode under a flat prior")
+    # Least squares does not depend on sigma, unless another block's lambda does.
+    fixed = any(block.key != REST and block.prior.has_lambda for block in regression.blocks)
+    if fixed or not regression.family.quadratic:
+        regression = with_plugin_estimates(regression)
+    penalty = regression.penalty()
+    assert penalty is not None
+    return regression, regression.problem(penalty)
 
 
-def as_mode(spec: Spec, solution: Solution) -> Mode:
-    assert spec.penalty is not None
-    budget = float(spec.penalty.value(solution.w))
-    w, intercept = spec.to_user(solution.w.copy(), solution.intercept)
-    return Mode.of(spec.about(), w, intercept, solution.lam, budget, solution.kkt)
+def as_mode(regression: Regression, problem: Problem, solution: Solution, info: ModelInfo) -> Mode:
+    w, intercept = regression.units.to_user(regression.theta(solution))
+    return Mode.of(
+        info, w, intercept, solution.lam, problem.penalty.value(solution.w), solution.kkt
+    )
 
 
-def at(spec: Spec, lam: float, sigma: float | None) -> Spec:
-    """The model whose scales are fixed so that its posterior mode is the fit at `lam`."""
-    lam = non_negative("lam", lam)
-    problem(spec, asked="at()")
+def at(regression: Regression, lam: float, sigma: float | None = None) -> Regression:
+    """Return the regression whose scales are fixed so that its posterior mode is that at `lam`."""
+    lam, prior = non_negative("lam", lam), regression.arguments.priors[REST]
+    _check_has_mode(regression, "at()")
+    identify.check(regression, "There is no mode under a flat prior")
     if lam == 0:
-        raise InputError("At lam 0 the prior is flat: use Uniform(), or a positive lam.")
-    if not isinstance(scaled := spec.prior, ScaledPrior):
-        raise InputError(f"{spec.prior.name} has no scale for at() to set. Subclass ScaledPrior.")
+        raise InputError(
+            f"At lam 0 the prior is flat: use {option('Uniform()', '--prior uniform')}, or a "
+            f"positive {option('lam', '--lam')}."
+        )
+    if not isinstance(prior, ScaledPrior):
+        raise InputError(f"{prior.name} has no scale for at() to set. Subclass ScaledPrior.")
     if sigma is not None:
-        if "sigma" not in spec.settings:
-            raise InputError(f"The {spec.family.name} family has no sigma: call at(lam) alone.")
+        if "sigma" not in regression.family.parameters:
+            raise InputError(
+                f"The {regression.family.name} family has no sigma: call at(lam) alone."
+            )
         if hyper.is_learned(sigma):
             raise InputError("at() fixes sigma, so sigma must be a number.")
-        spec = replace(spec, settings=spec.settings | {"sigma": hyper.checked("sigma", sigma)})
-    prior = scaled.at(lam, spec.held.get("sigma", 1.0), spec.data.n)
-    return replace(spec, prior=prior, settings=spec.held)
+        regression = regression.fixed({"sigma": hyper.checked("sigma", sigma)})
+    regression = with_plugin_estimates(regression)
+    likelihood = regression.likelihood
+    scaled = prior.at(lam, likelihood.settings.get("sigma", 1.0), likelihood.total)
+    return regression.fixed({}, {REST: scaled})
 
 
 def non_negative(name: str, value: Any) -> float:
@@ -118,22 +120,33 @@ def non_negative(name: str, value: Any) -> float:
     return number
 
 
-def fixed_lam(spec: Spec) -> float | None:
-    """The lambda that the model's own scales imply, unless one of them is learned."""
-    prior, sigma = spec.resolved, spec.settings.get("sigma", 1.0)
-    if not prior.has_lambda:
-        return 0.0
-    if not isinstance(prior, ScaledPrior) or hyper.is_learned(prior.scale):
-        return None
-    if prior.relative and prior.power == 2:
-        sigma = 1.0  # it cancels
-    return None if hyper.is_learned(sigma) else prior.lam(prior.scale, sigma, spec.data.n)
+def _check_has_mode(regression: Regression, asked: str | None) -> None:
+    priors, lasso = regression.arguments.priors, option("Laplace()", "--prior laplace")
+    for block in regression.blocks:
+        prior = block.prior
+        if block.key != REST and prior.has_path and not isinstance(prior, ScaledPrior):
+            raise InputError(f"{prior.name} has no scale, so only lam can set it: give it to '.'.")
+        if prior.penalty(block) is None:
+            raise InputError(
+                f"{prior.name} has no penalty, so it has no mode and no path. Use "
+                f"{option('sample()', 'bayesreg fit')} for its posterior, or a prior such as "
+                f"{lasso} for a sparse mode."
+            )
+    if asked and not priors[REST].has_path:
+        raise InputError(
+            f"{priors[REST].name} has no lambda, so it has no {asked}. Call map() without "
+            f"arguments, or use a prior such as {lasso}."
+        )
+    if asked and len(priors) > 1 and regression.rest is None:
+        raise InputError(
+            f"Lambda moves the prior of the terms that have none of their own. There are no such "
+            f"terms, so there is no {asked}. Leave out the prior that lambda should move."
+        )
 
 
-def _own_lam(spec: Spec) -> float:
-    lam = fixed_lam(spec)
-    if lam is None:
-        problem(spec)
+def _own_lam(regression: Regression) -> float:
+    if (lam := regression.lam(regression.rest)) is None:
+        _check_has_mode(regression, None)
         raise InputError(
             "The prior's scale or sigma is learned, so no one lambda belongs to this model. "
             "Pass lam=, choose one with cross_validate(model), or read sample().mode."
@@ -141,24 +154,36 @@ def _own_lam(spec: Spec) -> float:
     return lam
 
 
-def _refitted(spec: Spec, solution: Solution) -> Solution:
-    """The unpenalised fit within the structure that the penalty chose, a response at a time."""
-    if not spec.prior.has_lambda or spec.block.size == 0:
+def _refitted(regression: Regression, problem: Problem, solution: Solution) -> Solution:
+    """Return the fit at lam 0 within the structure that lam chose, a response at a time."""
+    rest, likelihood = regression.rest, regression.likelihood
+    if rest is None or not rest.prior.has_lambda:
         return solution
-    block, rows = spec.block, spec.rows
-    w = solution.w.reshape(block.size, -1)
-    fits = []
-    for k, y in enumerate(rows.y.reshape(len(rows.y), -1).T):
-        face = spec.resolved.face(w, k, block)
-        terms = block.terms
-        lead = np.abs(face).argmax(axis=0) if face.size else np.zeros(0, dtype=int)
-        used = np.flatnonzero(face.any(axis=1))
-        own = replace(rows, X=rows.columns(used).X @ face[used], y=y)
-        if reason := identify.obstacle(own, [terms[j] for j in lead], block.signs[lead]):
-            raise InputError(f"The refit has no solution: {reason}. Use a larger lam.")
-        noise = {} if spec.family.quadratic else spec.held
-        fit = proximal.solve(own.problem(L1(None, block.signs[lead]), noise), 0.0)
-        fits.append(replace(fit, w=face @ fit.w))
-    intercept = np.array([fit.intercept for fit in fits], dtype=float).reshape(block.shape[1:])
-    w = np.column_stack([fit.w for fit in fits]).reshape(block.shape)
-    return Solution(w=w, intercept=intercept, lam=solution.lam, kkt=max(fit.kkt for fit in fits))
+    w, fits = solution.w.reshape(len(solution.w), -1), []
+    others = [block for block in regression.blocks if block is not rest]
+    for k in range(w.shape[1]):
+        basis = rest.prior.refit_basis(w[rest.columns], k)
+        lead = rest.columns[np.abs(basis).argmax(axis=0)] if basis.size else np.arange(0)
+        used = basis.any(axis=1)
+        X = regression.columns(rest.columns[used]) @ basis[used]
+        signs, y = regression.by_column("signs")[lead].astype(int), likelihood.y[:, k : k + 1]
+        one = replace(regression, likelihood=replace(likelihood, y=y))
+        names = [regression.terms[j] for j in lead]
+        identify.check(
+            one, "The refit has no solution", others, (X, names, signs), "Use a larger lam."
+        )
+        summands, start = [Summand(np.arange(len(lead)), L1(None, signs))], len(lead)
+        for block in others:
+            penalty = block.prior.penalty(block)
+            if penalty is None or (w.shape[1] > 1 and not isinstance(penalty, Separable)):
+                raise InputError(f"refit cannot keep {block.prior.name} across several responses.")
+            terms, start = start + np.arange(block.size), start + block.size
+            summands.append(Summand(terms, penalty, regression.lam(block) or 0.0, True))
+        kept = np.hstack([np.arange(0), *(block.columns for block in others)])
+        one = replace(one, X=np.hstack([X, regression.columns(kept)]))
+        fit = proximal.solve(one.problem(proximal.add_up(summands, start)), 0.0)
+        back = np.argsort(np.concatenate([rest.columns, kept]))
+        fits.append(replace(fit, w=np.append(basis @ fit.w[: len(lead)], fit.w[len(lead) :])[back]))
+    w = np.column_stack([fit.w for fit in fits]).reshape(problem.shape)
+    intercept = np.array([fit.intercept for fit in fits], dtype=float)
+    return Solution(w, intercept, solution.lam, max(fit.kkt for fit in fits))

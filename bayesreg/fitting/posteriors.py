@@ -1,4 +1,4 @@
-"""Samples a model, and gathers the draws into a `Posterior`."""
+"""Samples a regression, and gathers the draws into a `Posterior`."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,114 +7,114 @@ import numpy as np
 
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
-from bayesreg.design import check_memory
+from bayesreg.design import Design, check_memory
 from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import modes, proper, shared_sigma, targets
-from bayesreg.fitting.spec import Spec
+from bayesreg.fitting import modes, shared_sigma
+from bayesreg.fitting.describe import describe
 from bayesreg.priors import ScaledPrior
+from bayesreg.priors.block import REST
+from bayesreg.regression import Regression, proper
 from bayesreg.results import Mode, Posterior
-from bayesreg.results.about import Wording
 from bayesreg.results.inference_data import inference_data
-from bayesreg.sampling.target import Draws, Run, Target
+from bayesreg.results.info import ModelInfo
+from bayesreg.sampling.choice import choose, for_sampling
+from bayesreg.sampling.run import Draws, Run
 
 
-def sample(spec: Spec, run: Run, sampler: str) -> Posterior:
-    posterior = quietly(spec, run, sampler)
-    if mismatch := shared_sigma.mismatch(spec, posterior._parameters):
-        posterior.idata["posterior"].attrs["sigma_warning"] = mismatch  # to be saved with the draws
-        warn(mismatch)
+def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
+    posterior = quietly(regression, run, sampler)
+    for warning in posterior._info.warnings:
+        warn(warning)
     if problems := posterior.problems:
         warn(" ".join(problems), ConvergenceWarning)
     return posterior
 
 
-def quietly(spec: Spec, run: Run, sampler: str) -> Posterior:
-    """The posterior, leaving it to the caller to report its `problems`."""
-    posed, name, draws = draw(spec, run, sampler)
-    variables = dict(draws.variables)
-    shrinkage = _shrinkage(spec, variables.pop("prior_sd", None), variables, posed)
-    w, intercept = coefficients(spec, draws)
-    fixed = {k: np.full(w.shape[:2], v) for k, v in spec.noise.items() if not hyper.is_learned(v)}
-    named = {"w": w} | ({"intercept": intercept} if posed.intercept else {}) | fixed | variables
+def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
+    """Return the posterior, leaving it to the caller to report its `problems`."""
+    name, draws = draw(regression, run, sampler)
+    settings, variables = regression.likelihood.settings, dict(draws.variables)
+    fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
+    variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
+    medians = _at_medians(regression, variables)
+    info = replace(
+        describe(regression, sampled=True),
+        mode_at_medians=any(regression.lam(block) is None for block in regression.blocks)
+        or (len(fixed) < len(settings) and not regression.family.quadratic),
+        warnings=shared_sigma.mismatch(medians, draws.theta),
+    )
+    shrinkage = _shrinkage(regression, variables)
     attrs = {"sampler": name} | draws.attrs
     if run.seed is not None:
         attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
-    about = spec.about()
-    design = spec.data.design if spec.data.has_rows else None
-    idata = inference_data(about, named, draws.stats, attrs, spec.penalised.terms, design)
-    return Posterior.of(idata, about, _wording(spec), _mode(spec, named), shrinkage, design)
+    design = regression.design if isinstance(regression.design, Design) else None
+    variables = in_user_units(regression, draws.theta) | variables
+    terms_of = _terms_of(regression, variables)
+    idata = inference_data(info, variables, draws.stats, attrs, terms_of, design)
+    return Posterior.of(idata, info, draws.latent, _mode(medians, info), shrinkage, design)
 
 
-def draw(spec: Spec, run: Run, sampler: str) -> tuple[Target, str, Draws]:
-    """The target, the engine's name and its draws, on the standardised scale."""
-    cells = run.chains * run.draws * len(spec.recipe.terms) * len(spec.recipe.responses)
+def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws]:
+    """Return the engine's name and its draws, on the standardised scale."""
+    cells = run.chains * run.draws * len(regression.recipe.terms) * regression.shape[1]
     check_memory(3 * 8 * cells, "The draws", "draws, chains or the number of terms")
-    posed = targets.target(spec)
-    proper.check(spec, posed)
-    name, engine = targets.choose(posed, run, sampler)
-    draws = engine(posed, run.seed)
-    proper.check_draws(spec, draws)
-    return posed, name, draws
+    dense = for_sampling(regression)
+    proper.check(regression, dense)
+    name, engine = choose(dense, run, sampler)
+    draws = engine(dense, run.seed)
+    proper.check_draws(regression, draws.variables.get("sigma"))
+    return name, draws
 
 
-def coefficients(spec: Spec, draws: Draws) -> tuple[Floats, Floats]:
-    """w and the intercept in the user's units. Overwrites the draws of theta."""
-    theta, first = draws.theta, int(spec.recipe.intercept)
-    intercept = theta[:, :, 0].copy() if first else np.zeros_like(theta[:, :, 0])
-    return spec.to_user(theta[:, :, first:], intercept)
+def in_user_units(regression: Regression, theta: Floats) -> dict[str, Floats]:
+    """Return `w` and any `intercept`, without the last axis if k is 1. It overwrites theta."""
+    named = zip(("w", "intercept"), regression.units.to_user(theta), strict=True)
+    kept = list(named)[: 1 + regression.recipe.intercept]
+    return {name: values if values.shape[-1] > 1 else values[..., 0] for name, values in kept}
 
 
-def _mode(spec: Spec, draws: dict[str, Floats]) -> Mode | None:
-    """The mode of w, given the posterior medians of whatever scales were learned."""
-    prior = spec.resolved
-    noise = {name: float(np.median(draws[name])) for name in spec.noise}
-    if spec.penalty is None:
+def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regression:
+    """Return the regression with the family's parameters and the scales at their medians."""
+    noise = {name: np.median(variables[name], axis=(0, 1)) for name in regression.family.parameters}
+    priors = {
+        block.key: block.prior.with_values(scale=float(np.median(variables[block.site("scale")])))
+        for block in regression.blocks
+        if isinstance(block.prior, ScaledPrior) and block.site("scale") in variables
+    }
+    return regression.fixed(noise, dict(priors))
+
+
+def _mode(fixed: Regression, info: ModelInfo) -> Mode | None:
+    penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
+    if penalty is None or lam is None:
         return None
-    if not prior.has_lambda or spec.penalised.size == 0:
-        lam = 0.0
-    elif isinstance(prior, ScaledPrior):
-        scale = float(np.median(draws["scale"])) if hyper.is_learned(prior.scale) else prior.scale
-        lam = prior.lam(scale, noise.get("sigma", 1.0), spec.data.n)
-    else:
-        return None
-    return modes.as_mode(spec, proximal.solve(spec.rows.problem(spec.penalty, noise), lam))
+    problem = fixed.problem(penalty)
+    return modes.as_mode(fixed, problem, proximal.solve(problem, lam), info)
 
 
-def _shrinkage(
-    spec: Spec, prior_sd: Floats | None, draws: dict[str, Floats], posed: Target
-) -> Floats | None:
-    """The posterior mean of 1 / (1 + n var(x) prior_sd^2 / sigma^2) for each penalised term."""
-    if prior_sd is None:
-        return None
-    block = spec.penalised
-    sigma = np.broadcast_to(({"sigma": 1.0} | posed.noise | draws)["sigma"], prior_sd.shape[:2])
-    precision = block.spread(np.sqrt(block.n) * block.column_sd / block.noise_sd)
-    total: Any = 0.0
-    for index in np.ndindex(sigma.shape):
-        total += 1 / (1 + (prior_sd[index] * precision / sigma[index]) ** 2)
-    every = np.full((len(spec.recipe.terms), *block.shape[1:]), np.nan)
-    every[block.positions] = total / sigma.size
-    return every
+def _shrinkage(regression: Regression, variables: dict[str, Floats]) -> Floats | None:
+    """Return the mean of 1 / (1 + n var(x) prior_sd^2 / sigma^2), of shape (terms, k).
+
+    It takes each block's `prior_sd` out of the variables. A term without one has NaN.
+    """
+    every = np.full((len(regression.recipe.terms), regression.shape[1]), np.nan)
+    for block in regression.blocks:
+        if (prior_sd := variables.pop(block.site("prior_sd"), None)) is None:
+            continue
+        sigma = np.broadcast_to(variables.get("sigma", 1.0), prior_sd.shape[:2])
+        precision = np.sqrt(block.n) * block.column_sd / block.noise_sd
+        total: Any = 0.0
+        for index in np.ndindex(sigma.shape):
+            total += 1 / (1 + (prior_sd[index] * precision / sigma[index]) ** 2)
+        every[block.positions] = total[:, None] / sigma.size
+    return None if np.isnan(every).all() else every
 
 
-def _wording(spec: Spec) -> Wording:
-    settings = spec.resolved.settings() if spec.penalised.size else {}
-    if "sigma" not in spec.noise:
-        settings = {name.removesuffix(" / sigma"): words for name, words in settings.items()}
-    settings |= {name: hyper.describe(setting) for name, setting in spec.noise.items()}
-    terms = spec.recipe.terms
-    return Wording(
-        equation=spec.prior.equation,
-        settings=settings,
-        standardized=spec.data.standardize,
-        unpenalised=[terms[j] for j in np.flatnonzero(spec.factors == 0)],
-        factors={terms[j]: float(f) for j, f in enumerate(spec.factors) if f not in (0, 1)},
-        signs={terms[j]: int(spec.signs[j]) for j in np.flatnonzero(spec.signs)},
-        notes=list(spec.data.design.notes),
-        mode_at_medians=modes.fixed_lam(spec) is None
-        or (not spec.family.quadratic and any(map(hyper.is_learned, spec.settings.values()))),
-    )
-
-
-def with_seed(run: Run, stream: np.random.SeedSequence) -> Run:
-    return replace(run, seed=int(stream.generate_state(1)[0]))
+def _terms_of(regression: Regression, variables: dict[str, Floats]) -> dict[str, Any]:
+    """Return, for each variable of a prior, the name of its block's axis and the terms on it."""
+    axes: dict[str, Any] = {}
+    for block in sorted(regression.blocks, key=lambda block: block.key != REST):
+        whole = block.size == len(regression.recipe.terms)
+        axis = "term" if whole else block.site("penalised_term"), block.terms
+        axes |= {name: axis for name in variables if name.endswith(block.site(""))}
+    return axes

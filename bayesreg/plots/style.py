@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, with three of Paul Tol's: colour-blind readers can tell them apart.
 BLUE, VERMILION, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
@@ -32,6 +33,17 @@ def plain(**others: Any) -> dict[str, Any]:
 
     families = [*mpl.rcParams["font.family"], *_installed_wide_fonts()]
     return {"parse_math": False, "usetex": False, "fontfamily": families} | others
+
+
+def lacks_letters(figure: "Figure") -> bool:
+    """Whether the figure's text has a letter that is in none of the fonts of `plain`."""
+    from matplotlib import font_manager, text
+
+    letters = {ord(c) for t in figure.findobj(text.Text) for c in t.get_text().replace("\n", "")}
+    for family in plain()["fontfamily"]:
+        file = font_manager.findfont(font_manager.FontProperties(family=[family]))
+        letters -= font_manager.get_font(file).get_charmap().keys()
+    return bool(letters)
 
 
 def short(name: str, most: int = 32) -> str:

@@ -1,37 +1,12 @@
-"""The priors, one to a file, and the base classes for one of your own."""
+"""The priors, one to a file, and the base classes for one of your own.
 
-from bayesreg.priors.base import Prior, ScaledPrior
-from bayesreg.priors.block import Block
-from bayesreg.priors.elastic_net import ElasticNet
-from bayesreg.priors.gaussian import Gaussian
-from bayesreg.priors.group_lasso import GroupLasso
-from bayesreg.priors.horseshoe import Horseshoe
-from bayesreg.priors.laplace import Laplace
-from bayesreg.priors.mixture import LocalScale, Mixture
-from bayesreg.priors.nuclear_norm import NuclearNorm
-from bayesreg.priors.r2d2 import R2D2
-from bayesreg.priors.regularized_horseshoe import RegularizedHorseshoe
-from bayesreg.priors.spike_slab import SpikeSlab
-from bayesreg.priors.standalone import sample_coefficients
-from bayesreg.priors.total_variation import TotalVariation
-from bayesreg.priors.uniform import Uniform
+`__init__.pyi` is the one list of them. The package's exports and the command line follow it.
+"""
 
-__all__ = [
-    "R2D2",
-    "Block",
-    "ElasticNet",
-    "Gaussian",
-    "GroupLasso",
-    "Horseshoe",
-    "Laplace",
-    "LocalScale",
-    "Mixture",
-    "NuclearNorm",
-    "Prior",
-    "RegularizedHorseshoe",
-    "ScaledPrior",
-    "SpikeSlab",
-    "TotalVariation",
-    "Uniform",
-    "sample_coefficients",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+_TOOLKIT = {"Block", "LocalScale", "Mixture", "Prior", "ScaledPrior", "sample_coefficients"}
+NAMES = [name for name in __all__ if name[0].isupper() and name not in _TOOLKIT]
+__all__ = [*NAMES, *sorted(_TOOLKIT)]

@@ -9,9 +9,10 @@ from scipy.special import stdtrit
 
 from bayesreg import hyper
 from bayesreg.arrays import Bools, Floats, Traced
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, listing
 from bayesreg.hyper import Distribution, HalfT, Setting
 from bayesreg.priors.block import Block
+from bayesreg.priors.mixture import Mixture
 from bayesreg.proximal import Penalty
 
 
@@ -37,47 +38,50 @@ class Prior:
     continuous: ClassVar[bool] = True
     # Whether its tails are light enough for w to have a mean.
     has_mean: ClassVar[bool] = True
-    # The density and the penalty in plain text, for reports.
+    # Whether its mode sets coefficients to exactly zero.
+    selects: ClassVar[bool] = False
+    # For reports: the density in symbols, and the words that follow "The ... prior".
     equation: ClassVar[str] = ""
+    description: ClassVar[str] = ""
 
     def distribution(self, block: Block, sigma: Traced) -> Distribution:
-        """The NumPyro distribution of w, after `numpyro.sample` for any variables of its own.
+        """Return w's NumPyro distribution, after `numpyro.sample` for any variables of its own.
 
-        `block` holds the penalised terms, and the result must broadcast to `block.shape`.
+        `block` holds the prior's terms, and the result must broadcast to `block.shape`.
         `sigma` is the noise scale, or 1 in a family without one.
         """
         raise InputError(f"{self.name} has no density for NUTS or NumPyro. Use sampler='gibbs'.")
 
     def penalty(self, block: Block) -> Penalty | None:
-        """R(w), if the prior has a mode. Here `block` also holds the terms whose factor is 0."""
+        """Return R(w), if the prior has a mode."""
         return None
 
-    def mixture(self, block: Block) -> Any:
-        """The prior as a mixture of normals, if the Gibbs engine can take it."""
+    def mixture(self, block: Block) -> Mixture | None:
+        """Return the prior as a mixture of normals, if the Gibbs engine can take it."""
         return None
 
     def resolve(self, block: Block) -> Self:
-        """The prior with its defaults settled for these penalised terms, or an InputError."""
+        """Return the prior with its defaults settled for these terms, or raise an InputError."""
         return self
 
     def basis(self, block: Block) -> Floats | None:
-        """B in w = B c, if the prior treats the entries of c alike, and not those of w."""
+        """Return B in w = B c, if the prior treats the entries of c alike, and not those of w."""
         return None
 
     def flat(self, block: Block) -> Bools:
-        """The entries of c (of w, without a basis) along which the density has infinite mass."""
+        """Mark the entries of c (of w, without a basis) along which the prior has infinite mass."""
         return np.zeros(block.size, dtype=bool)
 
     def tail_index(self) -> float:
-        """Once resolved, the order from which several coefficients together have no moments."""
+        """Return the tail index: the joint moments of w of this order and above are infinite."""
         return hyper.tail_index(getattr(self, "scale", None))
 
-    def face(self, w: Floats, response: int, block: Block) -> Floats:
-        """Columns that span the coefficients with the same structure as one response's mode.
+    def refit_basis(self, w: Floats, response: int) -> Floats:
+        """Return columns that span the coefficients with the structure of one response's mode.
 
-        `w` is terms by responses, and `block` is as for `penalty`. A refit stays in this span.
+        `w` has shape (terms, responses). A refit stays in this span.
         """
-        return unit_columns((w[:, response] != 0) | (block.factors == 0))
+        return (np.arange(len(w))[:, None] == np.flatnonzero(w[:, response])).astype(float)
 
     @property
     def name(self) -> str:
@@ -87,8 +91,23 @@ class Prior:
     def has_distribution(self) -> bool:
         return type(self).distribution is not Prior.distribution
 
+    @property
+    def has_nuts(self) -> bool:
+        return self.has_distribution and self.continuous
+
+    @property
+    def has_path(self) -> bool:
+        return self.has_lambda and type(self).penalty is not Prior.penalty
+
+    def centre(self, block: Block) -> Floats | None:
+        """Return each term's centre, if the prior has one. It then works in the user's units.
+
+        The engines see w less the centre, so the other methods describe a prior about 0.
+        """
+        return None
+
     def settings(self) -> dict[str, str]:
-        """Each setting in words, such as `{"scale": "~ half-t(3, 1)"}`."""
+        """Return each setting in words, such as `{"scale": "~ half-t(3, 1)"}`."""
         return {}
 
     def with_values(self, **values: Any) -> Self:
@@ -161,6 +180,28 @@ class ScaledPrior(Prior):
         return self.with_values(scale=(sigma**2 / (n * lam)) ** (1 / self.power), relative=False)
 
 
-def unit_columns(chosen: Bools) -> Floats:
-    """These columns of the identity matrix."""
-    return (np.arange(len(chosen))[:, None] == np.flatnonzero(chosen)).astype(float)
+@dataclass(frozen=True)
+class LocatedPrior(ScaledPrior):
+    """A scaled prior that may have a centre, `loc`: a number, or a dict by term or group.
+
+    With a `loc`, even 0, the prior and its scale are in the user's units.
+    """
+
+    loc: Any = field(default=None, kw_only=True)
+
+    def centre(self, block: Block) -> Floats | None:
+        if self.loc is None:
+            return None
+        centre = block.by_term("loc", self.loc, 0.0)
+        if not np.isfinite(centre).all():
+            raise InputError("loc must be finite.")
+        if signed := block.take(centre * block.signs != 0).terms:
+            raise InputError(
+                f"A prior that is centred away from 0 cannot hold {listing(signed)} to a sign. "
+                "Leave the sign out, or use Uniform(lower, upper)."
+            )
+        return centre
+
+    def settings(self) -> dict[str, str]:
+        loc = f"= {self.loc!s}" if np.isscalar(self.loc) else "set by term"
+        return ({} if self.loc is None else {"loc": loc}) | super().settings()

@@ -1,32 +1,72 @@
-"""What a prior is told about the coefficients that it acts on."""
+"""A set of coefficients that share one prior and its learned scales."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Recipe
+from bayesreg.design.parts import Columns
 from bayesreg.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from bayesreg.priors.base import Prior
+
+# What a prior is given for: a term, a group, a tuple of them, or the rest.
+Key = str | tuple[str, ...]
+# The block of all the other terms. It is the one that lam moves.
+REST = "."
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some of a model's terms. Each array has one entry for each of them."""
+    """Some of a model's terms and their prior. Each array has one entry for each of the terms."""
 
+    key: Key
+    prior: "Prior"
     recipe: Recipe
     positions: Ints  # among all of the recipe's terms
+    columns: Ints  # of the regression's matrix
     factors: Floats  # penalty factors
     signs: Ints  # -1, 0 (free) or +1
     column_scale: Floats  # a coefficient in the user's units, times this, is what the prior sees
-    column_sd: Floats  # of the columns that the prior sees: 1 if they are standardised
-    n: float  # the sum of the weights
-    noise_sd: float  # of a row on the linear predictor's scale, over sigma: 1 if Gaussian
+    # Of the columns that the prior sees: 1 if they are standardised and no row has a precision.
+    column_sd: Floats
+    n: float  # the number of observations
+    standardized: bool = True
+    # Each over sigma, on the scale of eta: the standard error of a row, and the noise in R^2.
+    noise_sd: float = 1.0
+    residual_sd: float = 1.0
     can_separate: bool = False  # whether large coefficients could fit every row perfectly
     y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
-    residual_sd: float = 1.0  # of the noise that R^2 counts, over sigma: see `Family.residual_sd`
+
+    @classmethod
+    def plain(cls, key: Key, prior: "Prior", n: float, size: int, responses: int = 1) -> "Block":
+        """Return the block of the first `size` columns of any standardised matrix."""
+        terms, names = (
+            tuple(f"{x}{j}" for j in range(k)) for x, k in (("x", size), ("y", responses))
+        )
+        at, ones = np.arange(size), np.ones(size)
+        recipe = Recipe((Columns(terms),), names)
+        return cls(key, prior, recipe, at, at, ones, 0 * at, ones, ones, n).resolved()
+
+    def resolved(self) -> "Block":
+        """Return the block with its prior's defaults settled, or raise if they do not suit."""
+        return replace(self, prior=self.prior.resolve(self))
+
+    @property
+    def name(self) -> str:
+        return self.key if isinstance(self.key, str) else ", ".join(self.key)
+
+    def site(self, name: str) -> str:
+        """Return the name of one of the prior's variables: `scale`, or in a named block `scale[a]`.
+
+        netCDF allows no slash in a name.
+        """
+        return name if self.key == REST else f"{name}[{self.name.replace('/', ' per ')}]"
 
     @property
     def size(self) -> int:
@@ -50,19 +90,19 @@ class Block:
     @property
     def unit(self) -> float:
         """The coefficient that moves the linear predictor by 1 along a typical column."""
-        return float(np.mean(self.column_sd**2) ** -0.5) if self.size else 1.0
+        return float(np.mean(self.column_sd**2) ** -0.5)
 
     @property
     def typical_sd(self) -> float:
         """The sd over sigma of coefficients that give R^2 = 3/7 on independent columns."""
-        return self.residual_sd * self.unit * (0.75 / max(self.size, 1)) ** 0.5
+        return self.residual_sd * self.unit * (0.75 / self.size) ** 0.5
 
     def spread(self, values: Any) -> Any:
         """One value per term, shaped to broadcast against w."""
         return values if len(self.shape) == 1 else values[:, None]
 
     def take(self, keep: Bools) -> "Block":
-        names = ("positions", "factors", "signs", "column_scale", "column_sd")
+        names = ("positions", "columns", "factors", "signs", "column_scale", "column_sd")
         return replace(self, **{name: getattr(self, name)[keep] for name in names})
 
     def by_term(self, name: str, values: Any, default: float) -> Floats:

@@ -21,6 +21,8 @@ class ElasticNet(ScaledPrior):
 
     l1_ratio: float = 0.5
 
+    selects = True
+    description = "pulls coefficients towards zero, and keeps correlated columns together."
     equation = "p(w) ∝ exp(-Σ (a |w| + (1 - a) w² / 2) / scale), with a = l1_ratio"
 
     def __post_init__(self) -> None:

@@ -4,21 +4,23 @@ from dataclasses import dataclass
 
 from bayesreg.arrays import Traced
 from bayesreg.hyper import Distribution
-from bayesreg.priors.base import ScaledPrior
+from bayesreg.priors.base import LocatedPrior
 from bayesreg.priors.block import Block
 from bayesreg.priors.mixture import Mixture
 from bayesreg.proximal import L2, Penalty
 
 
 @dataclass(frozen=True)
-class Gaussian(ScaledPrior):
-    """w ~ N(0, scale^2), for each coefficient.
+class Gaussian(LocatedPrior):
+    """w ~ N(loc, scale^2), for each coefficient.
 
-    It shrinks every coefficient and sets none to zero.
+    It shrinks every coefficient and sets none to zero. With a `loc`, even 0, the prior and its
+    scale are in the user's units, and otherwise it is about 0 on the standardised columns.
     """
 
     power = 2
     target_accept = 0.95  # Lower values diverge now and then when p > n.
+    description = "shrinks every coefficient and sets none to zero. Its mode is ridge regression."
     equation = "p(w) ∝ exp(-Σ w² / (2 scale²))"
 
     def penalty(self, block: Block) -> Penalty:

@@ -23,16 +23,18 @@ class GroupLasso(NormPrior):
 
     groups: Any = None
 
+    selects = True
+    description = "pulls a group of terms, such as a factor's levels, towards zero as a whole."
     equation = "p(w) ∝ exp(-Σ √size ‖w_group‖ / scale)"
 
     def labels(self, block: Block) -> Ints:
-        """Each term's group, numbered from 0. Unpenalised terms are groups apart."""
+        """Return each term's group, numbered from 0."""
         given = by_term(block.recipe, "groups", self.groups, None)
-        own = [
+        keys = [
             ("formula", block.recipe.groups[j]) if given[j] is None else ("user", given[j])
             for j in block.positions
         ]
-        return pd.factorize(pd.Series(list(zip(own, block.factors > 0, strict=True))))[0]
+        return pd.factorize(pd.Series(keys))[0]
 
     def resolve(self, block: Block) -> Self:
         labels = self.labels(block)

@@ -41,6 +41,7 @@ class Horseshoe(ScaledPrior):
     target_accept = 0.99
     has_mean = False
     tail = 1.0
+    description = "shrinks small effects to nearly nothing, and leaves large ones alone."
     equation = "w ~ Normal(0, (scale · local_scale)²), local_scale ~ half-Cauchy(1)"
 
     def resolve(self, block: Block) -> Self:
@@ -50,12 +51,12 @@ class Horseshoe(ScaledPrior):
         # Once the classes are separated, the range of a flat intercept grows in step with the
         # scale, so a scale with no mean would leave the posterior with infinite mass. At the
         # cap the prior's linear predictor is typically 100 times as large as the noise.
-        cap = 100 * block.noise_sd * block.unit / max(block.size, 1)
+        cap = 100 * block.noise_sd * block.unit / block.size
         return resolved.with_values(scale=CappedHalfCauchy(1.0, resolved.scale.scale, cap))
 
     def scale_for(self, sd: float, block: Block) -> float:
         """The sum of p such squares follows a Levy law, whose median is about (p scale)^2."""
-        return sd / max(block.size, 1) ** 0.5
+        return sd / block.size**0.5
 
     def tail_index(self) -> float:
         """Two local scales are both above t with a probability like t^-2."""

@@ -4,19 +4,21 @@ from dataclasses import dataclass
 
 from bayesreg.arrays import Traced
 from bayesreg.hyper import Distribution
-from bayesreg.priors.base import ScaledPrior
+from bayesreg.priors.base import LocatedPrior
 from bayesreg.priors.block import Block
 from bayesreg.priors.mixture import GammaPower, Mixture
 from bayesreg.proximal import L1, Penalty
 
 
 @dataclass(frozen=True)
-class Laplace(ScaledPrior):
-    """p(w) = exp(-|w| / scale) / (2 scale), for each coefficient.
+class Laplace(LocatedPrior):
+    """p(w) = exp(-|w - loc| / scale) / (2 scale), for each coefficient.
 
-    The kink at zero makes the mode sparse. The posterior mean is not.
+    The kink at zero makes the mode sparse. The posterior mean is not. `loc` is as in `Gaussian`.
     """
 
+    selects = True
+    description = "pulls each coefficient towards its centre. Its mode is the lasso."
     equation = "p(w) ∝ exp(-Σ |w| / scale)"
 
     def penalty(self, block: Block) -> Penalty:

@@ -59,7 +59,6 @@ class Spike(NamedTuple):
     """Each group's local scale is 1 with probability `inclusion`, and otherwise 0."""
 
     inclusion: float | Beta
-    groups: Ints  # each term's, numbered from 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +66,7 @@ class Mixture:
     """w[j] ~ N(0, (scale local[j] / divisors[j])^2), times sigma if `relative`.
 
     The local scales are independent, each with the law `local`, or all 1 if that is None.
+    Terms with the same label in `groups` share one.
     A `sparse` prior is one that shrinks most terms to nearly nothing: its draws also hold
     the local scales, and the engine spends more effort on trading one term for another.
 
@@ -80,3 +80,8 @@ class Mixture:
     local: LocalScale | HalfT | GammaPower | Spike | None = None
     sparse: bool = False
     slab: GammaPower | None = None
+    groups: Ints | None = None
+
+    def group_of_each(self, size: int) -> Ints:
+        """Return each term's group, numbered from 0."""
+        return np.arange(size) if self.groups is None else np.unique(self.groups, True, True)[-1]

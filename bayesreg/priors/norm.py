@@ -45,8 +45,8 @@ class NormPrior(ScaledPrior):
         if block.signs.any():
             raise InputError(
                 f"{self.name} ties its terms together, so it cannot hold "
-                f"{listing(block.take(block.signs != 0).terms)} to a sign. Signs work with "
-                "Laplace, Gaussian, ElasticNet, GroupLasso and Uniform."
+                f"{listing(block.take(block.signs != 0).terms)} to a sign. Give those terms "
+                "a prior of their own, such as Laplace()."
             )
         if len(np.unique(block.factors)) > 1:
             raise InputError(

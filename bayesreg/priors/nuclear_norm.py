@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayesreg.arrays import Floats, Traced
-from bayesreg.errors import InputError
-from bayesreg.priors.base import unit_columns
+from bayesreg.errors import InputError, option
 from bayesreg.priors.block import Block
 from bayesreg.priors.norm import NormPrior
 from bayesreg.proximal import Nuclear, Penalty
@@ -17,26 +16,25 @@ from bayesreg.proximal import Nuclear, Penalty
 class NuclearNorm(NormPrior):
     """R(W) is the sum of the singular values of W, the matrix of terms by responses."""
 
+    description = "favours a few patterns of coefficients that all the responses share."
     equation = "p(W) ∝ exp(-Σ singular values of W / scale)"
 
     def resolve(self, block: Block) -> Self:
         if len(block.shape) == 1:
             raise InputError(
-                "NuclearNorm needs several responses, as in 'y1 + y2 + y3 ~ .' or a 2-D y. "
-                "For one response use Gaussian or GroupLasso."
+                "NuclearNorm needs several responses, as in the formula 'y1 + y2 + y3 ~ .'. "
+                f"For one response use {option('GroupLasso()', '--prior group-lasso')}."
             )
         self.check_terms_are_alike(block)
         return super().resolve(block)
 
     def penalty(self, block: Block) -> Penalty:
-        return Nuclear(block.factors)
+        return Nuclear(block.factors[0])
 
-    def face(self, w: Floats, response: int, block: Block) -> Floats:
-        """The mode's left singular vectors, so that a refit keeps its rank."""
-        free = block.factors == 0
-        U, singular, _ = np.linalg.svd(np.where(free[:, None], 0, w), full_matrices=False)
-        U[free] = 0
-        return np.column_stack([U[:, singular > 1e-10 * singular[0]], unit_columns(free)])
+    def refit_basis(self, w: Floats, response: int) -> Floats:
+        """Return the mode's left singular vectors, so that a refit keeps its rank."""
+        U, singular, _ = np.linalg.svd(w, full_matrices=False)
+        return U[:, singular > 1e-10 * singular[0]]
 
     def norm(self, w: Traced, block: Block) -> Traced:
         import jax.numpy as jnp

@@ -30,13 +30,14 @@ class R2D2(Prior):
 
     target_accept = 0.95
     traced = ("unit",)
+    description = "is set on the share of variance explained, which it divides among the terms."
     equation = "w ~ Normal(0, sigma² · share · r2 / (1 - r2)), share ~ Dirichlet, r2 ~ Beta"
 
     def __post_init__(self) -> None:
         for name in ("mean", "precision", "concentration"):
             sparsity.positive(name, getattr(self, name))
         if self.mean >= 1:
-            raise InputError(f"mean is that of R², so it must be below 1, not {self.mean}.")
+            raise InputError(f"mean is that of R^2, so it must be below 1, not {self.mean}.")
 
     def resolve(self, block: Block) -> Self:
         return self.with_values(unit=block.unit * block.residual_sd) if self.unit is None else self

@@ -33,6 +33,7 @@ class RegularizedHorseshoe(Prior):
 
     target_accept = 0.99
     traced = ("scale", "slab")
+    description = "shrinks small effects to nearly nothing, and large ones a little."
     equation = (
         "w ~ Normal(0, sigma² / ((scale · local_scale)⁻² + slab_scale⁻²)), "
         "local_scale ~ half-Cauchy(1)"
@@ -76,4 +77,4 @@ class RegularizedHorseshoe(Prior):
         if self.scale is None:
             return {}
         slab = f"~ InverseGamma({self.slab.shape:g}, {self.slab.rate:.4g})"
-        return {"scale": hyper.describe(self.scale), "slab_scale²": slab}
+        return {"scale": hyper.describe(self.scale), "slab_scale^2": slab}

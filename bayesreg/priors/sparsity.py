@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from bayesreg.arrays import Traced
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, option
 from bayesreg.hyper import Distribution
 from bayesreg.priors.block import Block
 
@@ -18,15 +18,13 @@ def positive(name: str, value: Any) -> float:
 
 def expected_share(expected: float | None, block: Block) -> float:
     """The share of the groups expected to be non-zero: by default five of them, or half."""
-    if block.size == 0:
-        return 0.5
     groups = int(block.groups.max()) + 1
     if expected is None:
         return min(5 / groups, 0.5)
     if expected >= groups:
         raise InputError(
-            f"expected must be below the number of penalised groups, which is {groups}, "
-            f"not {expected:g}. A factor counts as one group."
+            f"{option('expected', '--expected')} must be below the number of penalised groups, "
+            f"which is {groups}, not {expected:g}. A factor counts as one group."
         )
     return expected / groups
 

@@ -31,6 +31,7 @@ class SpikeSlab(Prior):
 
     continuous = False
     traced = ("inclusion", "scale")
+    description = "gives each term, or factor, a chance of having no effect at all."
     equation = "w = 0 or, with probability inclusion, w ~ Normal(0, scale²)"
 
     def __post_init__(self) -> None:
@@ -72,12 +73,14 @@ class SpikeSlab(Prior):
         return sparsity.normal(scale * included, block)
 
     def mixture(self, block: Block) -> Mixture:
-        spike = Spike(self.inclusion, block.groups)
-        return Mixture(self.scale, self.relative, block.factors, spike, sparse=True)
+        spike = Spike(self.inclusion)
+        return Mixture(self.scale, self.relative, block.factors, spike, True, groups=block.groups)
 
     def settings(self) -> dict[str, str]:
         learned = isinstance(self.inclusion, Beta)
-        inclusion = f"~ {self.inclusion}" if learned else hyper.describe(self.inclusion)
+        inclusion = (
+            f"~ {self.inclusion} (learned)" if learned else f"= {self.inclusion:.4g} (fixed)"
+        )
         return {"inclusion": inclusion, **self._slab().settings()}
 
     def _slab(self) -> Gaussian:

@@ -3,8 +3,6 @@
 import numpy as np
 
 from bayesreg.arrays import Traced
-from bayesreg.design import Recipe
-from bayesreg.design.parts import Columns
 from bayesreg.errors import InputError
 from bayesreg.priors.base import Prior
 from bayesreg.priors.block import Block
@@ -22,9 +20,12 @@ def sample_coefficients(
     import numpyro
     import numpyro.distributions as dist
 
-    block = _block(shape)
+    sizes = np.asarray(shape)
+    if sizes.shape != (2,) or sizes.dtype.kind not in "iu" or sizes.min() < 1:
+        raise InputError("shape must be the numbers of rows and columns, as in X.shape.")
+    block = Block.plain(name, prior, float(sizes[0]), sizes[1])
     with numpyro.handlers.scope(prefix=name, divider="_"):
-        given = prior.resolve(block).distribution(block, sigma)
+        given = block.prior.distribution(block, sigma)
     if type(given) is dist.Normal:
         # Non-centred, which spares NUTS the funnel between coefficients and their scales.
         standard = numpyro.sample(f"{name}_standard", dist.Normal().expand(block.shape).to_event(1))
@@ -32,13 +33,3 @@ def sample_coefficients(
     return numpyro.sample(
         name, given if given.event_shape else given.expand(block.shape).to_event(1)
     )
-
-
-def _block(shape: tuple[int, int]) -> Block:
-    sizes = np.asarray(shape)
-    if sizes.shape != (2,) or sizes.dtype.kind not in "iu" or sizes.min() < 1:
-        raise InputError("shape must be the numbers of rows and columns, as in X.shape.")
-    rows, count = sizes
-    recipe = Recipe((Columns(tuple(f"x{j}" for j in range(count))),), ("y",))
-    ones = np.ones(count)
-    return Block(recipe, np.arange(count), ones, np.zeros(count, int), ones, ones, float(rows), 1.0)

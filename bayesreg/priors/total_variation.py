@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Traced
 from bayesreg.errors import InputError
-from bayesreg.priors.base import unit_columns
 from bayesreg.priors.block import Block
 from bayesreg.priors.norm import NormPrior
 from bayesreg.proximal import Penalty, Variation
@@ -21,6 +20,7 @@ class TotalVariation(NormPrior):
     """
 
     standardize = False
+    description = "pulls each coefficient towards its neighbours, in the order of the terms."
     equation = "p(w) ∝ exp(-Σ |w[j+1] - w[j]| / scale)"
 
     def resolve(self, block: Block) -> Self:
@@ -30,7 +30,7 @@ class TotalVariation(NormPrior):
         return super().resolve(block)
 
     def penalty(self, block: Block) -> Penalty:
-        return Variation(block.factors)
+        return Variation(block.factors[0])
 
     def norm(self, w: Traced, block: Block) -> Traced:
         return block.factors[0] * abs(w[1:] - w[:-1]).sum()
@@ -49,9 +49,7 @@ class TotalVariation(NormPrior):
     def flat(self, block: Block) -> Bools:
         return np.arange(block.size) == 0
 
-    def face(self, w: Floats, response: int, block: Block) -> Floats:
-        """One column for each run of equal coefficients."""
-        chained = block.factors > 0
-        runs = np.full(block.size, -1)
-        runs[chained] = np.cumsum(np.diff(w[chained, response], prepend=np.nan) != 0) - 1
-        return np.column_stack([runs[:, None] == np.arange(runs.max() + 1), unit_columns(~chained)])
+    def refit_basis(self, w: Floats, response: int) -> Floats:
+        """Return one column for each run of equal coefficients."""
+        runs = np.cumsum(np.diff(w[:, response], prepend=np.nan) != 0) - 1
+        return (runs[:, None] == np.arange(runs[-1] + 1)).astype(float)

@@ -26,6 +26,7 @@ class Uniform(Prior):
 
     has_lambda = False
     traced = ("limits",)
+    description = "is flat, so it shrinks nothing."
     equation = "p(w) ∝ 1"
 
     def __post_init__(self) -> None:
@@ -33,10 +34,9 @@ class Uniform(Prior):
             raise InputError(f"lower ({self.lower!s}) must be below upper ({self.upper!s}).")
 
     def bounds(self, block: Block) -> tuple[Floats, Floats]:
-        """The box on the standardised scale, cut by the signs. Factor 0 lifts a term's bounds."""
-        bounded = block.factors > 0
-        lower = np.where(bounded, block.by_term("lower", self.lower, -np.inf), -np.inf)
-        upper = np.where(bounded, block.by_term("upper", self.upper, np.inf), np.inf)
+        """Return the box on the standardised scale, cut by the signs."""
+        lower = block.by_term("lower", self.lower, -np.inf)
+        upper = block.by_term("upper", self.upper, np.inf)
         lower = np.where(block.signs > 0, np.maximum(lower, 0), lower)
         upper = np.where(block.signs < 0, np.minimum(upper, 0), upper)
         if (empty := lower >= upper).any():

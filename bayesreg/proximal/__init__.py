@@ -5,31 +5,14 @@ chosen by the traits of the penalty. A penalty that has only a value and a prox 
 """
 
 from bayesreg.proximal.budget import solve_budget
-from bayesreg.proximal.columns import SparseColumns
+from bayesreg.proximal.columns import Columns, SparseColumns
 from bayesreg.proximal.history import history
 from bayesreg.proximal.losses import Loss, Squares
 from bayesreg.proximal.path import default_lams, lambda_max, solve, solve_path
-from bayesreg.proximal.penalties import L1, L1L2, L2, Box, GroupL2, Nuclear, Penalty, Variation
+from bayesreg.proximal.penalties.base import Penalty
+from bayesreg.proximal.penalties.group import GroupL2
+from bayesreg.proximal.penalties.nuclear import Nuclear
+from bayesreg.proximal.penalties.separable import L1, L1L2, L2, Box
+from bayesreg.proximal.penalties.sum import Summand, add_up
+from bayesreg.proximal.penalties.variation import Variation
 from bayesreg.proximal.problem import Problem, Solution
-
-__all__ = [
-    "L1",
-    "L1L2",
-    "L2",
-    "Box",
-    "GroupL2",
-    "Loss",
-    "Nuclear",
-    "Penalty",
-    "Problem",
-    "Solution",
-    "SparseColumns",
-    "Squares",
-    "Variation",
-    "default_lams",
-    "history",
-    "lambda_max",
-    "solve",
-    "solve_budget",
-    "solve_path",
-]

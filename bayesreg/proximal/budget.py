@@ -52,5 +52,6 @@ def _slack(solver: Solver, lam: float, budget: float) -> Solution | None:
         most, now, least = map(problem.loss.value, etas)
         if now - least > 1e-8 * (most - least) and lam > 1e-100:
             return None
-    violation = problem.penalty.violation(limit.w, problem.X.T @ point.r, 0.0, solver.null.t)
+    penalty, multiplier = problem.penalty.at(0.0)
+    violation = penalty.violation(limit.w, problem.X.T @ point.r, multiplier, solver.null.t)
     return replace(limit, lam=0.0, kkt=float(violation.max(initial=0.0)) / solver.null.scale)

@@ -13,7 +13,7 @@ def history(problem: Problem, lam: float, iterations: int, accelerate: bool) -> 
     The step is one over the largest eigenvalue of the Hessian at the start, and is halved whenever
     the loss outgrows that bound. There is no restart, so FISTA's objective may ripple.
     """
-    X, loss, penalty = problem.X, problem.loss, problem.penalty
+    X, loss, (penalty, lam) = problem.X, problem.loss, problem.penalty.at(lam)
 
     # The last row of x is the intercept, which stays at 0 if the problem has none.
     def predictor(x: Floats) -> Floats:

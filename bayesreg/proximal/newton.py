@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.penalties.base import Selecting
+from bayesreg.proximal.penalties.base import Penalty, Screenable
+from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.proximal.problem import Problem
 from bayesreg.proximal.quadratic import Quadratic
-from bayesreg.proximal.steps import Step, choose_step
+from bayesreg.proximal.steps import ActiveSet, Step, choose_step
 
 EPS = np.finfo(float).eps
 TINY = 1e-200
@@ -44,7 +45,7 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class KKTResidual:
     """Each entry's `violation` of optimality, and the `floor` that rounding alone may cause.
 
     `drift` is the intercept's violation, less its own floor.
@@ -65,14 +66,16 @@ class Newton:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.step: Step | None = None
+        self._penalty: Penalty = problem.penalty
 
     @property
     def direct(self) -> bool:
         """Whether one step is likely to do, wherever it starts."""
         return self.problem.loss.quadratic and self.step is not None and self.step.exact
 
-    def minimise(self, point: Point, lam: float, scale: float) -> tuple[Point, Evidence]:
+    def minimise(self, point: Point, lam: float, scale: float) -> tuple[Point, KKTResidual]:
         """Go on until the violations are negligible beside `scale`, or are rounding error."""
+        lam = self._pose(lam)
         step, linear = self.step or self._model(point), self.problem.loss.quadratic
         small, fewest = step.quadratic.small, step.fewest(lam)
         tolerance = scale * (AIM_SMALL if small else AIM_LARGE)
@@ -100,12 +103,26 @@ class Newton:
             unfinished += not step.finished
         return point, evidence
 
+    def _pose(self, lam: float) -> float:
+        """Take up the penalty at this lam, and return its multiplier."""
+        penalty, multiplier = self.problem.penalty.at(lam)
+        if lam == 0 and isinstance(penalty, Screenable):
+            penalty = penalty.restrict(np.arange(self.problem.X.shape[1]))
+        # A factorisation that holds the penalty serves every lam only if lam merely multiplies it.
+        self._lasting = self.problem.loss.quadratic and multiplier == lam
+        if isinstance(self.step, ActiveSet) and isinstance(penalty, Separable):
+            self.step.penalty = penalty
+        elif self.step is not None and penalty is not self._penalty:
+            self.step = choose_step(self.step.quadratic, penalty, self._lasting)
+        self._penalty = penalty
+        return multiplier
+
     def _check(
         self, step: Step, point: Point, g: Floats, lam: float, tolerance: float
-    ) -> tuple[Evidence, Floats, float]:
+    ) -> tuple[KKTResidual, Floats, float]:
         """The evidence, the violation allowed to each entry, and the worst multiple of that."""
         t = 1 / (step.quadratic.diagonal.max(initial=0.0) or 1.0)
-        violation = self.problem.penalty.violation(point.w, g, lam, t)
+        violation = self._penalty.violation(point.w, g, lam, t)
         floor = self._floor(step.quadratic, point)
         slack = _slack(floor, tolerance)
         worst, drift = (violation / slack).max(initial=0.0), 0.0
@@ -115,13 +132,13 @@ class Newton:
             noise = 8 * EPS * sizes + TINY
             worst = max(worst, (pull / _slack(noise, tolerance)).max())
             drift = (pull - 1e3 * noise).max()
-        return Evidence(violation, floor, drift), slack, worst
+        return KKTResidual(violation, floor, drift), slack, worst
 
     def _model(self, point: Point) -> Step:
         problem = self.problem
         h = np.maximum(problem.loss.curvature(point.eta), TINY)
         quadratic = Quadratic(problem.X, h, problem.intercept)
-        self.step = choose_step(quadratic, problem.penalty, lasting=problem.loss.quadratic)
+        self.step = choose_step(quadratic, self._penalty, self._lasting)
         return self.step
 
     def _floor(self, quadratic: Quadratic, point: Point) -> Floats:
@@ -130,7 +147,7 @@ class Newton:
         sizes = np.sqrt(quadratic.diagonal + quadratic.sums * quadratic.means)
         noise = np.abs(point.r).sum(axis=0) / root + np.abs(point.intercept) * root
         noise = noise + (sizes * np.abs(point.w)).sum(axis=0)
-        if not isinstance(self.problem.penalty, Selecting):
+        if not isinstance(self._penalty, Screenable):
             # A prox may mix the entries, and their errors with them.
             return np.full(sizes.shape, 8 * EPS * sizes.max(initial=0.0) * noise.max() + TINY)
         return 4 * EPS * sizes * noise + TINY
@@ -149,7 +166,7 @@ class Newton:
 
     def _search(self, old: Point, w: Floats, intercept: Floats, eta: Floats, lam: float) -> Point:
         """Halve the step until the objective falls by a share of what the model promised."""
-        loss, penalty = self.problem.loss, self.problem.penalty
+        loss, penalty = self.problem.loss, self._penalty
         cost, new_cost = lam * penalty.value(old.w), lam * penalty.value(w)
         before = (loss.value(old.eta) if old.loss is None else old.loss) + cost
         promise = np.vdot(old.r, eta - old.eta) + new_cost - cost

@@ -6,13 +6,14 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.proximal.columns import square_sums, take
-from bayesreg.proximal.newton import Evidence, Newton, Point
-from bayesreg.proximal.penalties import Box
-from bayesreg.proximal.penalties.base import Flat, Selecting, as_matrix
+from bayesreg.proximal.newton import KKTResidual, Newton, Point
+from bayesreg.proximal.penalties.base import FreeDirections, Screenable, as_matrix
+from bayesreg.proximal.penalties.separable import Box
+from bayesreg.proximal.penalties.sum import Sum
 from bayesreg.proximal.problem import Problem
 
 
-class Null:
+class NullModel:
     """The solution `point`, with gradient `g`, that holds from `lam` (lambda_max) upward.
 
     `scale` is the largest gradient at w = 0, and `t` the step at which prox residuals are taken.
@@ -25,7 +26,7 @@ class Null:
         self.scale = float(np.abs(self.g).max(initial=0.0)) or 1.0
         self._floor: Floats = np.zeros(problem.shape)
         self.t = 1.0
-        if not isinstance(penalty, Selecting):
+        if not isinstance(penalty, Screenable):
             h = as_matrix(problem.loss.curvature(self.point.eta)).max(axis=1)
             self.t = 1 / (square_sums(problem.X, h, np.zeros(len(self.g))).max(initial=0) or 1)
         flat = penalty.flat(len(self.g))
@@ -37,31 +38,28 @@ class Null:
             self._fit_flat(flat)
         self.lam = penalty.dual(self.g)
 
-    def evidence(self, lam: float) -> Evidence:
+    def evidence(self, lam: float) -> KKTResidual:
         """That the null model is the solution at a lam of lambda_max or more."""
         if lam == np.inf:
-            return Evidence(np.zeros(0), np.zeros(0))
-        violation = self._problem.penalty.violation(self.point.w, self.g, lam, self.t)
-        return Evidence(violation, self._floor.max(initial=0.0))
+            return KKTResidual(np.zeros(0), np.zeros(0))
+        penalty, multiplier = self._problem.penalty.at(lam)
+        violation = penalty.violation(self.point.w, self.g, multiplier, self.t)
+        return KKTResidual(violation, self._floor.max(initial=0.0))
 
     def _move(self, point: Point) -> None:
         self.point, self.g = point, self._problem.X.T @ point.r
 
-    def _fit_flat(self, flat: Flat) -> None:
+    def _fit_flat(self, flat: FreeDirections) -> None:
         problem, count = self._problem, len(flat.terms)
-        X, penalty = take(problem.X, flat.terms), problem.penalty
+        X, terms, penalty = take(problem.X, flat.terms), flat.terms, problem.penalty
         if flat.level is not None:
             basis = np.zeros((len(self.g), count + 1))
             basis[flat.terms, np.arange(count)] = basis[flat.level, count] = 1.0
-            X = problem.X @ basis
-        terms = np.arange(X.shape[1])
-        box = penalty.restrict(flat.terms).at_zero() if isinstance(penalty, Selecting) else Box()
-        assert isinstance(box, Box)
-        box = box.restrict(terms)
-        start = box.clip(np.zeros((len(terms), *problem.shape[1:])))
-        eta = X @ start + self.point.intercept
-        point = Point(start, self.point.intercept, eta, problem.loss.gradient(eta))
-        point, evidence = Newton(replace(problem, X=X, penalty=box)).minimise(point, 0.0, 0.0)
+            X, terms = problem.X @ basis, np.append(terms, flat.level[:1])
+        penalty = penalty.restrict(terms) if isinstance(penalty, Screenable | Sum) else Box()
+        part = replace(problem, X=X, penalty=penalty)
+        start = Point.at(part, penalty.prox(np.zeros(part.shape), 0.0), self.point.intercept)
+        point, evidence = Newton(part).minimise(start, 0.0, 0.0)
         w: Floats = np.zeros(problem.shape)
         floor = evidence.floor
         w[flat.terms], self._floor[flat.terms] = point.w[:count], floor[:count]
@@ -96,5 +94,5 @@ def _fit_intercept(problem: Problem) -> Point:
     point = Point(w, np.zeros(loss.shape[1:]), eta, loss.gradient(eta))
     if not problem.intercept:
         return point
-    alone = Problem(np.empty((len(eta), 0)), loss, Box().restrict(np.arange(0)), intercept=True)
+    alone = Problem(np.empty((len(eta), 0)), loss, Box(), intercept=True)
     return replace(Newton(alone).minimise(replace(point, w=w[:0]), 0.0, 0.0)[0], w=w)

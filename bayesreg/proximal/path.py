@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats
 from bayesreg.proximal.columns import SparseColumns
-from bayesreg.proximal.null import Null
+from bayesreg.proximal.null import NullModel
 from bayesreg.proximal.penalties.base import as_matrix
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.quadratic import Quadratic, largest_eigenvalue
@@ -17,35 +17,43 @@ def solve(problem: Problem, lam: float, start: Solution | None = None) -> Soluti
     return Solver(problem, start).solve(float(lam))
 
 
-def solve_path(problem: Problem, lams: ArrayLike) -> list[Solution]:
-    """The minimiser at each lam, in the order given. They are found from the largest down."""
-    values = np.asarray(lams, dtype=float).tolist()
+def solve_path(
+    problem: Problem, lams: ArrayLike | None = None, count: int = 100, ratio: float | None = None
+) -> list[Solution]:
+    """Return the minimiser at each lam, in the order given. They are found from the largest down.
+
+    Without `lams` they are those of `default_lams`, from the same null model.
+    """
     solver = Solver(problem)
+    lams = _grid(problem, solver.null, count, ratio) if lams is None else lams
+    values = np.asarray(lams, dtype=float).tolist()
     solutions = {lam: solver.solve(lam) for lam in sorted(set(values), reverse=True)}
     return [solutions[lam] for lam in values]
 
 
 def lambda_max(problem: Problem) -> float:
-    """The least lam at which the penalty of the minimiser is 0. It is inf for ridge."""
-    return Null(problem).lam
+    """Return the least lam at which the penalty of the minimiser is 0. It is inf for ridge."""
+    return NullModel(problem).lam
 
 
 def default_lams(problem: Problem, count: int = 100, ratio: float | None = None) -> Floats:
-    """Log-spaced values from lambda_max down to `ratio` times it.
+    """Return log-spaced values from lambda_max down to `ratio` times it.
 
     The ratio defaults to 1e-3, or to 1e-2 with no more rows than columns. Ridge has no
     lambda_max; its values span the eigenvalues of the Hessian, widened a hundredfold each way.
     """
-    null = Null(problem)
+    return _grid(problem, NullModel(problem), count, ratio)
+
+
+def _grid(problem: Problem, null: NullModel, count: int, ratio: float | None) -> Floats:
     if null.lam == np.inf:
         low, high = _spectrum(problem, null)
         return np.geomspace(100 * high, low / 100, count)
     n, p = problem.X.shape
-    ratio = ratio or (1e-3 if n > p else 1e-2)
-    return (null.lam or null.scale) * np.geomspace(1, ratio, count)
+    return (null.lam or null.scale) * np.geomspace(1, ratio or (1e-3 if n > p else 1e-2), count)
 
 
-def _spectrum(problem: Problem, null: Null) -> tuple[float, float]:
+def _spectrum(problem: Problem, null: NullModel) -> tuple[float, float]:
     """The least and the largest eigenvalue of the Hessian, leaving out those that are 0."""
     h = as_matrix(problem.loss.curvature(null.point.eta)).mean(axis=1)
     quadratic = Quadratic(problem.X, h, problem.intercept)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bayesreg.arrays import Floats
 from bayesreg.proximal.columns import Columns
 from bayesreg.proximal.losses import Loss
-from bayesreg.proximal.penalties import Penalty
+from bayesreg.proximal.penalties.base import Penalty
 
 
 @dataclass(frozen=True, eq=False)

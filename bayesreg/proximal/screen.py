@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg.arrays import Bools, Floats
 from bayesreg.proximal.columns import Columns, take
-from bayesreg.proximal.penalties.base import Selecting
+from bayesreg.proximal.penalties.base import Screenable
 
 LEAST_CELLS = 2_000_000
 # The copy costs about as much as this many exact checks.
@@ -16,12 +16,15 @@ CHECKS_BEFORE_COPY = 6
 
 
 class Screen:
-    def __init__(self, X: Columns, penalty: Selecting) -> None:
+    def __init__(self, X: Columns, penalty: Screenable) -> None:
         self._X, self._penalty, self._checks = X, penalty, 0
         self._sketch: _Sketch | None = None
 
-    def entries(self, r: Floats, lam: float, held: Bools) -> Floats:
-        """The lam at which each term would enter. Unless it is `held`, on the right side of lam."""
+    def entries(self, r: Floats, lam: float, working: Bools) -> Floats:
+        """Return each term's entry lambda, shape (p,).
+
+        Outside the `working` set it is approximate, but compares correctly with lam.
+        """
         X, penalty = self._X, self._penalty
         self._checks += 1
         large = isinstance(X, np.ndarray) and X.size >= LEAST_CELLS and X.flags.f_contiguous
@@ -30,7 +33,7 @@ class Screen:
         if self._sketch is None or not r.any():
             return penalty.entry(X.T @ r)
         entry = penalty.entry(self._sketch.gradient(r))
-        doubt = np.flatnonzero((entry + self._sketch.margin * np.linalg.norm(r) >= lam) & ~held)
+        doubt = np.flatnonzero((entry + self._sketch.margin * np.linalg.norm(r) >= lam) & ~working)
         if len(doubt) > len(entry) // 8:
             return penalty.entry(X.T @ r)
         if len(doubt):
@@ -41,7 +44,7 @@ class Screen:
 class _Sketch:
     """X rounded. An entry worked out from it is wrong by at most `margin` times |r|."""
 
-    def __init__(self, X: Floats, penalty: Selecting) -> None:
+    def __init__(self, X: Floats, penalty: Screenable) -> None:
         from bayesreg.proximal.kernels.sketch import LEVELS, quantise
 
         n, p = X.shape

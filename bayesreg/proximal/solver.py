@@ -7,9 +7,9 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, warn
 from bayesreg.proximal.columns import take
-from bayesreg.proximal.newton import Evidence, Newton, Point
-from bayesreg.proximal.null import Null
-from bayesreg.proximal.penalties.base import Selecting, as_matrix
+from bayesreg.proximal.newton import KKTResidual, Newton, Point
+from bayesreg.proximal.null import NullModel
+from bayesreg.proximal.penalties.base import Screenable, as_matrix
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.working import WorkingSet
@@ -22,7 +22,7 @@ class Solver:
     """Solves one problem at any lam, each time from the last solution."""
 
     def __init__(self, problem: Problem, start: Solution | None = None) -> None:
-        self.problem, self.null = problem, Null(problem)
+        self.problem, self.null = problem, NullModel(problem)
         self._point, self._lam = self.null.point, self.null.lam
         if start is not None and start.lam < self.null.lam:
             self._point, self._lam = Point.at(problem, start.w, start.intercept), start.lam
@@ -43,16 +43,12 @@ class Solver:
         intercept = float(point.intercept) if point.w.ndim == 1 else point.intercept.copy()
         return Solution(point.w + 0.0, intercept, lam, kkt)
 
-    def _unpenalised(self) -> Evidence:
-        penalty, p = self.problem.penalty.at_zero(), self.problem.X.shape[1]
-        if isinstance(penalty, Selecting):
-            penalty = penalty.restrict(np.arange(p))
-        newton = Newton(replace(self.problem, penalty=penalty))
-        self._point, evidence = newton.minimise(self._point, 0.0, self.null.scale)
+    def _unpenalised(self) -> KKTResidual:
+        self._point, evidence = Newton(self.problem).minimise(self._point, 0.0, self.null.scale)
         self._before, self._lam = (self._point, 0.0), 0.0
         return evidence
 
-    def _approach(self, lam: float) -> Evidence:
+    def _approach(self, lam: float) -> KKTResidual:
         """Get to lam by way of larger ones: a long leap lets in many terms that must leave."""
         self._working = working = self._working or WorkingSet(self.problem)
         if not working.few:
@@ -64,7 +60,7 @@ class Solver:
         kinked = self.null.lam < np.inf
         return self._descend(working, lam, min(self.null.scale, lam if kinked else np.inf))
 
-    def _descend(self, working: WorkingSet, lam: float, scale: float) -> Evidence:
+    def _descend(self, working: WorkingSet, lam: float, scale: float) -> KKTResidual:
         """Solve on the working set, and widen that until no other term would enter."""
         # The strong rule (Tibshirani et al., 2012) guesses that entries move no faster than lam.
         working.admit(self._point, min(lam, max(2 * lam - self._lam, 0.9 * lam)))
@@ -84,7 +80,7 @@ class Solver:
         point, (before, before_lam) = self._point, self._before
         part, w = working.newton.problem, point.w[working.terms]
         near = abs(lam - self._lam) < 1.5 * abs(self._lam - before_lam) < self._lam / 2
-        if not near or working.newton.direct or not isinstance(part.penalty, Selecting):
+        if not near or working.newton.direct or not isinstance(part.penalty, Screenable):
             return replace(point, w=w)
         ahead = (lam - self._lam) / (self._lam - before_lam)
         guess = w + ahead * (w - before.w[working.terms])

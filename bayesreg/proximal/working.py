@@ -7,8 +7,7 @@ import numpy as np
 from bayesreg.arrays import Floats, Ints
 from bayesreg.proximal.columns import take
 from bayesreg.proximal.newton import Newton, Point
-from bayesreg.proximal.penalties import Separable
-from bayesreg.proximal.penalties.base import Selecting
+from bayesreg.proximal.penalties.base import Screenable
 from bayesreg.proximal.problem import Problem
 from bayesreg.proximal.screen import Screen
 from bayesreg.proximal.steps import ActiveSet
@@ -28,7 +27,7 @@ class WorkingSet:
         self._checked: tuple[Point, Floats] | None = None
         (n, p), penalty = problem.X.shape, problem.penalty
         self.few = p <= FEW_TERMS or p <= min(n, 4 * FEW_TERMS)
-        if isinstance(penalty, Selecting) and penalty.l1.any() and not self.few:
+        if isinstance(penalty, Screenable) and penalty.l1.any() and not self.few:
             self._screen = Screen(problem.X, penalty)
             self._hold(np.arange(0))
         else:
@@ -61,7 +60,7 @@ class WorkingSet:
         if self._checked is None or self._checked[0] is not point:
             entry = self._screen.entries(point.r, lam, self._held)
             penalty = self._problem.penalty
-            assert isinstance(penalty, Selecting)
+            assert isinstance(penalty, Screenable)
             entry[penalty.support(point.w)] = np.inf
             self._checked = point, entry
         return self._checked[1]
@@ -90,20 +89,19 @@ class WorkingSet:
         self.terms, self._held = terms, np.zeros(X.shape[1], dtype=bool)
         self._held[terms] = True
         self._whole = len(terms) == X.shape[1]
-        if isinstance(penalty, Selecting):
+        if isinstance(penalty, Screenable):
             penalty = penalty.restrict(terms)
         X = X if self._whole else take(X, terms)
         self.newton = Newton(replace(self._problem, X=X, penalty=penalty))
 
     def _exchange(self, step: ActiveSet, slots: Ints, new: Ints) -> None:
         source, X, penalty = self._problem.X, self.newton.problem.X, self._problem.penalty
-        assert isinstance(penalty, Separable)
+        assert isinstance(penalty, Screenable)
         self._held[self.terms[slots]], self._held[new] = False, True
         self.terms[slots] = new
         if isinstance(X, np.ndarray):
             X[:, slots] = np.asarray(take(source, new))
         else:
             X = take(source, self.terms)
-        penalty = penalty.restrict(self.terms)
-        self.newton.problem = replace(self._problem, X=X, penalty=penalty)
-        step.exchange(X, penalty, slots)
+        self.newton.problem = replace(self._problem, X=X, penalty=penalty.restrict(self.terms))
+        step.exchange(X, slots)

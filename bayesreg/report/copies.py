@@ -7,9 +7,10 @@ w_a + sign(r) w_b. Each term's own interval may cover zero while that of the sum
 import numpy as np
 import pandas as pd
 
+from bayesreg import internal
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design.standardise import Standardised
-from bayesreg.results import Posterior, display
+from bayesreg.internal import Regression, display
+from bayesreg.results import Posterior
 
 LEAST_CORRELATION = 0.85
 # All pairs would cost n p^2, so only the leading terms are compared with every other.
@@ -17,33 +18,39 @@ MOST_SEARCHED = 200
 MOST_PAIRS = 10
 
 
-def near_copies(data: Standardised, posterior: Posterior) -> tuple[pd.DataFrame, int]:
+def near_copies(regression: Regression, posterior: Posterior) -> tuple[pd.DataFrame, int]:
     """A row for each of the pairs with the largest joint effect, and the number of pairs found."""
-    about, w = posterior._about, posterior._parameters.w
-    size = np.sqrt(np.einsum("dtr,dtr->t", w, w)) * about.column_sd
-    first, second, r = _pairs(data, display.leading(size[data.kept], MOST_SEARCHED))
-    sd, means = about.column_sd, w.mean(axis=0) * about.column_sd[:, None]
+    info, w = internal.info(posterior), internal.parameters(posterior).w
+    size = np.sqrt(np.einsum("dtr,dtr->t", w, w)) * info.column_sd
+    first, second, r = _pairs(
+        regression, display.leading(size[regression.units.kept], MOST_SEARCHED)
+    )
+    sd, means = info.column_sd, w.mean(axis=0) * info.column_sd[:, None]
     joint = np.abs(means[first] + np.sign(r)[:, None] * means[second])
     rows = {}
     for i in np.argsort(-joint.max(axis=1), kind="stable")[:MOST_PAIRS]:
         a, b, k = first[i], second[i], joint[i].argmax()
-        name = f"{about.recipe.terms[a]} and {about.recipe.terms[b]}"
-        name += f": {about.recipe.responses[k]}" * about.several
+        name = f"{info.recipe.terms[a]} and {info.recipe.terms[b]}"
+        name += f": {info.recipe.responses[k]}" * info.several
         rows[name] = _row(w[:, a, k] * sd[a], w[:, b, k] * sd[b], r[i])
     return pd.DataFrame.from_dict(rows, orient="index"), len(r)
 
 
-def _pairs(data: Standardised, searched: Ints) -> tuple[Ints, Ints, Floats]:
+def _pairs(regression: Regression, searched: Ints) -> tuple[Ints, Ints, Floats]:
     """Each pair's two positions among the terms, in order, and its correlation."""
-    Z, weights = (data.factor()[0], None) if data.reduced else (data.matrix, data.design.weights)
-    leading = Z[:, searched].T if weights is None else Z[:, searched].T * weights
-    length = np.sqrt(data.n) * data.sd / data.scale
-    r = leading @ Z / length / length[searched, None]
+    likelihood, units, leading = (
+        regression.likelihood,
+        regression.units,
+        regression.columns(searched),
+    )
+    leading = leading if likelihood.multipliers is None else leading * likelihood.multipliers
+    length = np.sqrt(likelihood.total) * units.sd / units.scale
+    r = (regression.X.T @ leading).T / length / length[searched, None]
     row, other = np.nonzero(np.abs(r) >= LEAST_CORRELATION)
-    own = searched[row]
-    once = (own < other) | ~np.isin(other, searched)
-    first, second = np.sort([own[once], other[once]], axis=0)
-    return data.kept[first], data.kept[second], r[row, other][once]
+    column = searched[row]
+    once = (column < other) | ~np.isin(other, searched)
+    first, second = np.sort([column[once], other[once]], axis=0)
+    return units.kept[first], units.kept[second], r[row, other][once]
 
 
 def _row(a: Floats, b: Floats, r: float) -> dict[str, float | str]:

@@ -1,12 +1,15 @@
 """Plots as PNG bytes. They are drawn without pyplot, which would choose a backend."""
 
 import io
+import warnings
 from collections.abc import Callable, Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
 
+from bayesreg import internal
+from bayesreg.errors import warn
 from bayesreg.plots import style
-from bayesreg.results import Path, Posterior, display
+from bayesreg.results import Path, Posterior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,13 +24,17 @@ def png(draw: Callable[["Axes"], object], height: float = 4.0) -> bytes:
 
     figure, stored = Figure(figsize=(_WIDTH, height), layout="constrained"), io.BytesIO()
     draw(figure.subplots())
-    figure.savefig(stored, format="png", dpi=_DPI)
+    with warnings.catch_warnings():
+        if style.lacks_letters(figure):
+            warn("No installed font has all the letters of the names, so figures show boxes.")
+            warnings.simplefilter("ignore", UserWarning)  # matplotlib warns for each letter
+        figure.savefig(stored, format="png", dpi=_DPI)
     return stored.getvalue()
 
 
 def by_term(posterior: Posterior, draw: Callable[["Axes"], object]) -> bytes:
     """A plot with a line for each of the leading terms."""
-    lines = min(len(posterior._about.flat_sd), display.MOST_ROWS)
+    lines = min(len(internal.info(posterior).flat_sd), internal.display.MOST_ROWS)
     return png(draw, height=max(2.4, 1.1 + 0.24 * lines))
 
 

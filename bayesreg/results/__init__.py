@@ -3,5 +3,3 @@
 from bayesreg.results.mode import Mode
 from bayesreg.results.path import Path, PosteriorPath
 from bayesreg.results.posterior import Posterior, load
-
-__all__ = ["Mode", "Path", "Posterior", "PosteriorPath", "load"]

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bayesreg.arrays import Bools, Floats
+from bayesreg.errors import option
 from bayesreg.results.display import labels
 from bayesreg.threads import in_threads
 
@@ -44,31 +45,31 @@ def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
 def _diagnose(draws: Floats, scores: Floats) -> Floats:
     from arviz_stats.base import array_stats
 
-    found = np.full((len(draws), 3), np.nan)
+    checks = np.full((len(draws), 3), np.nan)
     moves = np.ptp(draws, axis=(1, 2)) > 0
     if not moves.any() or draws.shape[2] < LEAST_DRAWS:
-        return found
+        return checks
     draws, half = draws[moves], draws.shape[2] // 2
     split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
     ranked = _normal_scores(split, scores)
     folded = _normal_scores(np.abs(split - np.median(split, (1, 2), keepdims=True)), scores)
     tails = split <= np.quantile(draws, [0.05, 0.95], axis=(1, 2), keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
-        found[moves, 0] = array_stats.ess(ranked, method="identity")
-        found[moves, 1] = array_stats.ess(tails, method="identity").min(axis=0)
-        found[moves, 2] = np.fmax(*array_stats.rhat(np.stack([ranked, folded]), method="identity"))
-    return found
+        checks[moves, 0] = array_stats.ess(ranked, method="identity")
+        checks[moves, 1] = array_stats.ess(tails, method="identity").min(axis=0)
+        checks[moves, 2] = np.fmax(*array_stats.rhat(np.stack([ranked, folded]), method="identity"))
+    return checks
 
 
 def _normal_scores(draws: Floats, scores: Floats) -> Floats:
     flat = draws.reshape(len(draws), -1)
     order = np.argsort(flat, axis=1)
     ordered = np.take_along_axis(flat, order, axis=1)
-    found = np.empty_like(flat)
-    for row, own, values in zip(found, order, ordered, strict=True):
+    ranked = np.empty_like(flat)
+    for row, positions, values in zip(ranked, order, ordered, strict=True):
         edges = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
-        row[own] = np.repeat(scores[edges[:-1] + edges[1:] - 1], np.diff(edges))
-    return found.reshape(draws.shape)
+        row[positions] = np.repeat(scores[edges[:-1] + edges[1:] - 1], np.diff(edges))
+    return ranked.reshape(draws.shape)
 
 
 def worst(checks: pd.DataFrame) -> dict[str, float]:
@@ -76,8 +77,8 @@ def worst(checks: pd.DataFrame) -> dict[str, float]:
 
 
 def in_words(checks: pd.DataFrame) -> str:
-    found = worst(checks)
-    r_hat, ess = found["r_hat"], found["ess_bulk"]
+    extremes = worst(checks)
+    r_hat, ess = extremes["r_hat"], extremes["ess_bulk"]
     said = "no R-hat" if np.isnan(r_hat) else f"largest R-hat {r_hat:.3f}"
     return f"{said}, " + ("no ESS" if np.isnan(ess) else f"smallest bulk ESS {ess:.0f}")
 
@@ -86,37 +87,42 @@ def problems(
     checks: pd.DataFrame, sampler: str, chains: int, draws: int, divergences: int
 ) -> list[str]:
     """A sentence and a remedy for each way in which a run falls short, or cannot be checked."""
-    longer = "more draws and warmup" if sampler == "nuts" else "more draws, or a larger thin"
-    found = []
+    more, warmup, thin = (option(name, f"--{name}") for name in ("draws", "warmup", "thin"))
+    longer = (
+        f"more {more} and {warmup}" if sampler == "nuts" else f"more {more}, or a larger {thin}"
+    )
+    gibbs = option("sampler='gibbs'", "--sampler gibbs")
+    texts = []
     if divergences:
-        found.append(
+        texts.append(
             f"NUTS diverged in {divergences:,} of its draws, so the posterior may be biased. "
-            "Raise target_accept (0.99, say), or use sampler='gibbs' if the model allows it."
+            f"Raise {option('target_accept', '--target-accept')} (0.99, say), or use {gibbs} "
+            "if the model allows it."
         )
     r_hat, ess = checks["r_hat"], checks[["ess_bulk", "ess_tail"]].min(axis=1)
     if draws < LEAST_DRAWS:
-        found.append(
+        texts.append(
             f"Convergence cannot be checked: {draws} draws in a chain are too few for R-hat and "
             f"the effective sample size. Sample again with {longer}."
         )
     if (stuck := np.isinf(r_hat)).any():
-        found.append(
+        texts.append(
             f"The sampler is stuck at one value{_where(r_hat, stuck)}, so its draws do not "
             f"describe the posterior. Sample again with {longer}, or with the other sampler."
         )
     r_hat, ess = r_hat.mask(stuck), ess.mask(stuck)
     if (high := r_hat > MOST_R_HAT).any():
-        found.append(
+        texts.append(
             f"The {'chains' if chains > 1 else 'halves of the chain'} disagree: R-hat is "
             f"{r_hat.max():.3f}{_where(r_hat, high)}, and should be at most {MOST_R_HAT}. "
             f"Sample again with {longer}."
         )
     if (low := ess < LEAST_ESS_PER_CHAIN * chains).any():
-        found.append(
+        texts.append(
             f"The effective sample size is {ess.min():.0f}{_where(-ess, low)}, and should be at "
             f"least {LEAST_ESS_PER_CHAIN * chains}. Sample again with {longer}."
         )
-    return found
+    return texts
 
 
 def _where(badness: pd.Series, failing: pd.Series) -> str:

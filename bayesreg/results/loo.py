@@ -22,17 +22,17 @@ def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
     tree = xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": log_likelihood})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter", UserWarning)
-        found = arviz_stats.loo(tree, pointwise=True, reff=relative_ess)
+        estimate = arviz_stats.loo(tree, pointwise=True, reff=relative_ess)
     # ArviZ 0.8 and 1 differ in the degrees of freedom.
-    found.se = float(np.sqrt(found.elpd_i.size * found.elpd_i.values.var(ddof=1)))
-    k = found.pareto_k.to_series()
-    if len(bad := k[~(k <= found.good_k)].sort_values(ascending=False)):
+    estimate.se = float(np.sqrt(estimate.elpd_i.size * estimate.elpd_i.values.var(ddof=1)))
+    k = estimate.pareto_k.to_series()
+    if len(bad := k[~(k <= estimate.good_k)].sort_values(ascending=False)):
         warn(
-            f"Pareto k is above {found.good_k:.2g} for {len(bad)} of {len(k)} observations "
+            f"Pareto k is above {estimate.good_k:.2g} for {len(bad)} of {len(k)} observations "
             f"({listing(bad.index, 4)}), so this LOO estimate is unreliable. Use kfold(model).",
             ConvergenceWarning,
         )
-    return found
+    return estimate
 
 
 def without_tied_tails(log_likelihood: Floats) -> Floats:

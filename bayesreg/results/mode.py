@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.results import display, prediction
-from bayesreg.results.about import About
+from bayesreg.results.info import ModelInfo
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,17 +28,18 @@ class Mode(display.Shown):
     lam: float
     budget: float
     kkt: float
-    _about: About
+    _info: ModelInfo
 
     @classmethod
     def of(
-        cls, about: About, w: Floats, intercept: Any, lam: float, budget: float, kkt: float
+        cls, info: ModelInfo, w: Floats, intercept: Any, lam: float, budget: float, kkt: float
     ) -> "Mode":
-        terms = pd.Index(about.recipe.terms, name="term", dtype=str)
-        numbers = float(lam), float(budget), float(kkt), about
-        if not about.several:
-            return cls(pd.Series(w + 0.0, terms, name="coef"), float(intercept), *numbers)
-        responses = pd.Index(about.recipe.responses, name="response")
+        """`w` has shape (terms, k), and `intercept` (k,)."""
+        terms = pd.Index(info.recipe.terms, name="term", dtype=str)
+        numbers = float(lam), float(budget), float(kkt), info
+        if not info.several:
+            return cls(pd.Series(w[:, 0] + 0.0, terms, name="coef"), float(intercept[0]), *numbers)
+        responses = pd.Index(info.recipe.responses, name="response")
         by_response = pd.Series(intercept, responses, name="intercept")
         return cls(pd.DataFrame(w + 0.0, terms, responses), by_response, *numbers)
 
@@ -47,21 +48,19 @@ class Mode(display.Shown):
 
         Columns are matched by name. An incomplete row gets NaN, with a warning.
         """
-        w, intercept = np.asarray(self.coef), np.asarray(self.intercept)
-        return prediction.at_point(self._about, w, intercept, new, offset, exposure)
-
-    def _zeros_note(self) -> list[str]:
-        return self._about.zeros_note(np.ravel(self.coef), self.lam)
+        w, intercept = pd.DataFrame(self.coef).to_numpy(), np.ravel(self.intercept)
+        return prediction.at_point(self._info, w, intercept, new, offset, exposure)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        about, table = self._about, pd.DataFrame(self.coef)
-        shown = display.leading(table.abs().max(axis=1).to_numpy() * about.column_sd)
-        estimated = table.to_numpy()[about.column_sd > 0]
+        info, table = self._info, pd.DataFrame(self.coef)
+        shown = display.leading(table.abs().max(axis=1).to_numpy() * info.column_sd)
+        estimated = table.to_numpy()[info.column_sd > 0]
         zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
-        notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}.", *self._zeros_note()]
-        notes += display.cut_note(len(shown), len(table)) + about.set_aside_note()
+        notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
+        notes += info.zeros_note(np.ravel(self.coef), self.lam) + info.prior_notes()
+        notes += display.cut_note(len(shown), len(table)) + info.set_aside_note()
         table = table.iloc[shown]
-        if about.recipe.intercept:
+        if info.recipe.intercept:
             row = pd.DataFrame([np.ravel(self.intercept)], ["(intercept)"], table.columns)
             table = pd.concat([table, row]).rename_axis(index="term")
-        return f"Mode at lam {self.lam:.4g}: {about.heading()}", about.marked(table), notes
+        return f"Mode at lam {self.lam:.4g}: {info.heading()}", info.marked(table), notes

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.results import diagnostics, display
-from bayesreg.results.about import About
+from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,22 +32,22 @@ class Path(display.Shown):
     coef: pd.DataFrame
     intercept: Floats
     kkt: Floats
-    _about: About
+    _info: ModelInfo
 
     def plot(self, ax: "Axes | None" = None, *, standardized: bool = False) -> "Axes":
         """Each coefficient against lambda. `standardized` shows them per sd of their column."""
-        coef, size = _for_plot(self.coef, self._about, standardized)
-        label, notes = plots.coefficient_label(standardized), self._about.set_aside_note()
+        coef, size = _for_plot(self.coef, self._info, standardized)
+        label, notes = plots.coefficient_label(standardized), self._info.set_aside_note()
         return plots.path(coef, size, ax, label=label, notes=notes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        table, notes = _excerpt(self.coef, self._about)
+        table, notes = _excerpt(self.coef, self._info)
         rows = _some_rows(len(self.lams))
         nonzero = np.count_nonzero(self.coef.to_numpy()[rows], axis=1)
         table.insert(0, "non-zero", nonzero, allow_duplicates=True)
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
-        notes += self._about.zeros_note(self.coef, self.lams.max())
-        return f"Path: {self._about.heading()}", table, notes
+        notes += self._info.zeros_note(self.coef, self.lams.max()) + self._info.prior_notes()
+        return f"Path: {self._info.heading()}", table, notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +69,7 @@ class PosteriorPath(display.Shown):
     prob: float
     diagnostics: pd.DataFrame
     problems: list[str]
-    _about: About
+    _info: ModelInfo
 
     def plot(
         self,
@@ -81,42 +81,44 @@ class PosteriorPath(display.Shown):
         """Mode (dashed), mean and band against lambda, for `terms` or the few leading ones."""
         frames = self.mode, self.mean, self.lower, self.upper
         (mode, size), (mean, _), (lower, _), (upper, _) = (
-            _for_plot(frame, self._about, standardized) for frame in frames
+            _for_plot(frame, self._info, standardized) for frame in frames
         )
-        label, notes = plots.coefficient_label(standardized), self._about.set_aside_note()
+        label, notes = plots.coefficient_label(standardized), self._info.set_aside_note()
         return plots.posterior_path(
             mode, mean, lower, upper, size, terms, self.prob, ax, label=label, notes=notes
         )
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        table, notes = _excerpt(self.mean, self._about)
+        table, notes = _excerpt(self.mean, self._info)
         rows = _some_rows(len(self.lams))
         for name, frame in (("zeros in mean", self.mean), ("zeros in mode", self.mode)):
-            zeros = frame.to_numpy()[rows][:, self._about.flat_sd > 0] == 0
+            zeros = frame.to_numpy()[rows][:, self._info.flat_sd > 0] == 0
             table.insert(0, name, zeros.sum(axis=1), allow_duplicates=True)
-        notes += self._about.zeros_note(self.mode, self.lams.max())
+        notes += self._info.zeros_note(self.mode, self.lams.max())
         checks = self.diagnostics
         notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
         notes += [f"Not converged. {problem}" for problem in self.problems]
-        return f"Posterior means along the path: {self._about.heading()}", table, notes
+        return f"Posterior means along the path: {self._info.heading()}", table, notes
 
 
-def _size(frame: pd.DataFrame, about: About) -> Floats:
-    return np.abs(frame.to_numpy()).mean(axis=0) * about.flat_sd
+def _size(frame: pd.DataFrame, info: ModelInfo) -> Floats:
+    return np.abs(frame.to_numpy()).mean(axis=0) * info.flat_sd
 
 
-def _for_plot(frame: pd.DataFrame, about: About, standardized: bool) -> tuple[pd.DataFrame, Floats]:
-    shown = frame * about.flat_sd if standardized else frame
-    return shown.set_axis(display.labels(frame.columns), axis=1), _size(frame, about)
+def _for_plot(
+    frame: pd.DataFrame, info: ModelInfo, standardized: bool
+) -> tuple[pd.DataFrame, Floats]:
+    shown = frame * info.flat_sd if standardized else frame
+    return shown.set_axis(display.labels(frame.columns), axis=1), _size(frame, info)
 
 
 def _some_rows(count: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, _ROWS_SHOWN)).round().astype(int).tolist()
 
 
-def _excerpt(frame: pd.DataFrame, about: About) -> tuple[pd.DataFrame, list[str]]:
-    rows, columns = _some_rows(len(frame)), display.leading(_size(frame, about), _TERMS_SHOWN)
-    table = about.marked(frame.iloc[rows, columns].T).T
+def _excerpt(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, list[str]]:
+    rows, columns = _some_rows(len(frame)), display.leading(_size(frame, info), _TERMS_SHOWN)
+    table = info.marked(frame.iloc[rows, columns].T).T
     table = table.set_axis(display.labels(table.columns), axis=1)
     notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] * (len(rows) < len(frame))
-    return table, notes + display.cut_note(len(columns), frame.shape[1]) + about.set_aside_note()
+    return table, notes + display.cut_note(len(columns), frame.shape[1]) + info.set_aside_note()

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from bayesreg.arrays import Floats
 from bayesreg.design import Design, check_memory
 from bayesreg.errors import InputError
 from bayesreg.results import diagnostics, display, inference_data, loo, prediction, storage, summary
-from bayesreg.results.about import About, Wording
+from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
 
@@ -33,10 +33,9 @@ class Posterior(display.Shown):
 
     idata: Any
     mode: Mode | None
-    _about: About
-    _wording: Wording
-    _checks: pd.DataFrame  # for the rows of the summary, and then for the prior's scalars
-    _shrinkage: Floats | None
+    _info: ModelInfo
+    _checks: pd.DataFrame  # for the rows of the summary, and then for the priors' scalars
+    _shrinkage: Floats | None  # of shape (terms, k)
     _replicas: Replicas | None
     _design: Design | None = None  # kept only while the log-likelihood is not
     _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
@@ -45,23 +44,23 @@ class Posterior(display.Shown):
     def of(
         cls,
         idata: Any,
-        about: About,
-        wording: Wording,
-        mode: Mode | None,
-        shrinkage: Floats | None,
-        design: Design | None,
-    ) -> "Posterior":
+        info: ModelInfo,
+        latent: list[str],
+        mode: Mode | None = None,
+        shrinkage: Floats | None = None,
+        design: Design | None = None,
+    ) -> Self:
+        """`latent` names the variables that were sampled, and so are stuck if they never move."""
         draws = idata["posterior"].dataset
-        (terms, w), *others = summary.blocks(about, draws, scales=True)
+        (terms, w), *others = summary.sections(info, draws, scales=True)
         # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
-        sparse = "included" in draws or cls is not Posterior
-        free = w[0, 0] != 0 if sparse else about.flat_sd > 0
-        learned = [f"({name})" for name in ("intercept", *wording.learned)]
-        blocks = [(terms, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
-        checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in blocks)
-        replicas = Replicas.of(prediction.Parameters(about, draws), design) if design else None
+        free = w[0, 0] != 0 if _has_spike(draws) or cls is not Posterior else info.flat_sd > 0
+        learned = [f"({name})" for name in ("intercept", *latent)]
+        parts = [(terms, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
+        checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
+        replicas = Replicas.of(prediction.Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
-        return cls(idata, mode, about, wording, checks, shrinkage, replicas, kept)
+        return cls(idata, mode, info, checks, shrinkage, replicas, kept)
 
     @property
     def sampler(self) -> str:
@@ -124,9 +123,9 @@ class Posterior(display.Shown):
         if "log_likelihood" in self.idata.children:
             pointwise = self.idata["log_likelihood"].to_dataset()
         elif self._design is not None:
-            size = 8 * count * len(inference_data.observations(self._design))
+            size = 8 * count * self._design.copies.sum()
             check_memory(5 * size, "LOO's pointwise log-likelihood", "draws (or use kfold)")
-            pointwise = inference_data.log_likelihood(self._about, self._draws, self._design)
+            pointwise = inference_data.log_likelihood(self._info, self._draws, self._design)
         else:
             raise InputError(
                 "LOO needs each row's log-likelihood, which this posterior was too large to keep. "
@@ -142,18 +141,19 @@ class Posterior(display.Shown):
 
         `standardized` shows the coefficients per sd of their column.
         """
-        table, notes = self._leading(self.summary(prob), terms_only=True)
+        table = self.summary(prob).iloc[: len(self._info.flat_sd)]
+        table, notes = self._info.leading(table, table["mean"])
         if standardized:
-            sd = pd.Series(self._about.flat_sd, self._about.index())
+            sd = pd.Series(self._info.flat_sd, self._info.index())
             table = table.mul(sd[table.index], axis=0)
-        label, notes = plots.coefficient_label(standardized), notes + self._about.set_aside_note()
+        label, notes = plots.coefficient_label(standardized), notes + self._info.set_aside_note()
         return plots.forest(self._for_plot(table), prob, ax, label=label, notes=notes)
 
     def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's probability of being non-zero, under a spike-and-slab prior."""
-        if "included" not in self._draws:
+        if not _has_spike(self._draws):
             raise InputError(
-                f"Under {self._about.prior_name} no coefficient is ever exactly zero. "
+                f"Under {self._info.prior_name} no coefficient is ever exactly zero. "
                 "Inclusion probabilities need SpikeSlab()."
             )
         return self._bars(self._inclusion, self._inclusion, "inclusion probability", ax)
@@ -163,7 +163,7 @@ class Posterior(display.Shown):
         if self._shrinkage is None:
             raise InputError(
                 "Shrinkage factors need a sparse prior, such as Horseshoe() or SpikeSlab(), "
-                f"not {self._about.prior_name}."
+                f"not {self._info.prior_name}."
             )
         kappa = self._shrinkage.ravel()
         return self._bars(kappa, 1 - kappa, "shrinkage factor (0: kept whole, 1: removed)", ax)
@@ -172,30 +172,30 @@ class Posterior(display.Shown):
         """The posterior predictive check: the observed response among data sets from the model."""
         if self._replicas is None:
             raise InputError("The predictive check needs rows, and this fit kept none.")
-        return self._replicas.plot(self._about, response, ax)
+        return self._replicas.plot(self._info, response, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores."""
-        parts = self._about, self._wording, self._checks, self._shrinkage, self._replicas
+        parts = self._info, self._checks, self._shrinkage, self._replicas
         storage.write(path, storage.Saved(self.idata, self.mode, *parts))
 
     @property
     def _draws(self) -> Any:
-        return self.idata["posterior"].dataset
+        return storage.in_model_order(self.idata["posterior"].dataset, self._info.recipe)
 
     @property
     def _parameters(self) -> prediction.Parameters:
-        return prediction.Parameters(self._about, self._draws)
+        return prediction.Parameters(self._info, self._draws)
 
     @property
     def _inclusion(self) -> Floats:
         return (self._draws["w"].values != 0).mean(axis=(0, 1)).ravel()
 
     def _summarise(self, prob: float, interval: str, exp: bool) -> pd.DataFrame:
-        linear = 1 + self._about.recipe.intercept
+        linear = 1 + self._info.recipe.intercept
         table = pd.concat(
             summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
-            for i, (index, rows) in enumerate(summary.blocks(self._about, self._draws))
+            for i, (index, rows) in enumerate(summary.sections(self._info, self._draws))
         )
         table[diagnostics.COLUMNS] = self._checks.to_numpy()[: len(table)]
 
@@ -206,58 +206,51 @@ class Posterior(display.Shown):
         if self.mode is not None:
             mode = padded(*[self.mode.coef, self.mode.intercept][:linear])
             table.insert(0, "mode", np.exp(mode) if exp else mode)
-        if "included" in self._draws:
+        if _has_spike(self._draws):
             table["inclusion"] = padded(self._inclusion)
         doubt = table.columns.difference(["mode", "mean", "median"])
-        table.loc[table.index.isin(self._about.not_estimated, level=0), doubt] = np.nan
+        table.loc[table.index.isin(self._info.not_estimated, level=0), doubt] = np.nan
         return table
 
-    def _leading(self, table: pd.DataFrame, terms_only: bool) -> tuple[pd.DataFrame, list[str]]:
-        sd = self._about.flat_sd
-        shown = display.leading(np.abs(table["mean"].to_numpy()[: len(sd)]) * sd)
-        rest = np.arange(len(sd), len(sd) if terms_only else len(table))
-        return table.iloc[np.append(shown, rest)], display.cut_note(len(shown), len(sd))
-
     def _bars(self, values: Floats, size: Floats, label: str, ax: "Axes | None") -> "Axes":
-        shown = display.leading(size)
-        series = self._for_plot(pd.Series(values, self._about.index()).iloc[shown])
-        notes = [f"The leading {len(shown)} of {len(values):,} terms."] * (len(shown) < len(values))
-        return plots.shares(series, ax, label=label, notes=notes + self._about.set_aside_note())
+        # A term in another block has no value. One that is not estimated is shown as such.
+        valued = np.flatnonzero(~np.isnan(values) | (self._info.flat_sd == 0))
+        shown = valued[display.leading(size[valued])]
+        series = self._for_plot(pd.Series(values, self._info.index()).iloc[shown])
+        notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
+        return plots.shares(series, ax, label=label, notes=notes + self._info.set_aside_note())
 
     def _for_plot(self, values: Any) -> Any:
         """Label a frame or Series by term. A term that is not estimated says so, and is blank."""
-        values, aside = values.copy(), values.index.isin(self._about.not_estimated, level=0)
+        values, aside = values.copy(), values.index.isin(self._info.not_estimated, level=0)
         values.iloc[aside] = np.nan
         names = zip(display.labels(values.index), aside.tolist(), strict=True)
         return values.set_axis([name + " (not estimated)" * marked for name, marked in names])
 
-    def _caveats(self) -> list[str]:
-        notes = self._about.set_aside_note()
-        if self._about.several and "sigma" in self._draws:
-            shared = "The responses share one sigma, which takes their noise to be of one size."
-            notes.append(self._draws.attrs.get("sigma_warning", shared))
-        return notes
+    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
+        info, table = self._info, self.summary()
+        table, notes = info.leading(table, table["mean"])
+        notes.append("lower and upper bound the 95% equal-tailed interval.")
+        if self.mode is not None:
+            notes += [
+                "mode is the mode of w given the posterior medians of the learned scales "
+                f"(lam {self.mode.lam:.4g})."
+            ] * info.mode_at_medians
+            notes += info.zeros_note(np.ravel(self.mode.coef), self.mode.lam)
+        notes += info.prior_notes() + self._verdict()
+        return f"Posterior: {info.heading()}", info.marked(table), notes
 
     def _verdict(self) -> list[str]:
-        """A line about the run, then each reason to doubt the table."""
+        """Return a line about the run, then each reason to doubt the table."""
         chains, draws = self._draws["w"].shape[:2]
         engine = f"NUTS, {self.divergences} divergences" if self.sampler == "nuts" else "Gibbs"
         run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
         run += " One chain can only be compared with itself." * (chains == 1)
-        return [run, *self._caveats(), *(f"Not converged. {problem}" for problem in self.problems)]
+        return [run, *self._info.caveats(), *(f"Not converged. {p}" for p in self.problems)]
 
-    def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        table, notes = self._leading(self.summary(), terms_only=False)
-        notes.append("lower and upper bound the 95% equal-tailed interval.")
-        if self.mode is not None and self._wording.mode_at_medians:
-            notes.append(
-                "mode is the mode of w given the posterior medians of the learned scales "
-                f"(lam {self.mode.lam:.4g})."
-            )
-        notes += self.mode._zeros_note() if self.mode else []
-        notes += self._wording.settings_note()
-        title = f"Posterior: {self._about.heading()}"
-        return title, self._about.marked(table), notes + self._verdict()
+
+def _has_spike(draws: Any) -> bool:
+    return any(name.partition("[")[0] == "included" for name in draws)
 
 
 def load(path: str | os.PathLike[str]) -> Posterior:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats
-from bayesreg.design import NewRows, check_memory
+from bayesreg.design import Design, NewRows, check_memory
 from bayesreg.design.sources import is_partitioned
+from bayesreg.families.base import Family, Noise
 from bayesreg.results import partitioned
-from bayesreg.results.about import About
+from bayesreg.results.info import ModelInfo
 from bayesreg.threads import in_threads
 
 COLUMNS = ["mean", "lower", "upper", "pred_lower", "pred_upper"]
@@ -22,78 +24,107 @@ _PIECE_CELLS = 2**18
 class Parameters:
     """Draws of a model's parameters, with the chains run together."""
 
-    def __init__(self, about: About, posterior: Any) -> None:
-        self.about, self.family = about, about.family
+    def __init__(self, info: ModelInfo, posterior: Any) -> None:
+        self.info, self.family = info, info.family
         self.count = posterior.sizes["chain"] * posterior.sizes["draw"]
-        shape = (self.count, len(about.recipe.terms), len(about.recipe.responses))
+        shape = (self.count, len(info.recipe.terms), len(info.recipe.responses))
         self.w = posterior["w"].values.reshape(shape)
         self.intercept = np.zeros((self.count, shape[2]))
-        if about.recipe.intercept:
+        if info.recipe.intercept:
             self.intercept = posterior["intercept"].values.reshape(self.count, -1)
-        self.noise = {name: posterior[name].values.ravel() for name in self.family.parameters}
+        # These have the draw as their last axis, as eta has.
+        self.noise = {
+            name: np.moveaxis(np.concatenate(posterior[name].values), 0, -1)
+            for name in self.family.parameters
+        }
 
-    def eta(self, X: Any, offset: Floats | None, response: int, draws: Any = slice(None)) -> Floats:
-        """The linear predictor, as rows by draws."""
-        eta = X @ self.w[draws, :, response].T
-        eta += self.intercept[draws, response]
-        return eta if offset is None else eta + offset[:, None]
+    def eta(self, X: Any, offset: Floats | None, draws: Any = slice(None)) -> Floats:
+        """Return the linear predictor, of shape (rows, k, draws)."""
+        w = self.w[draws]
+        eta = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
+        eta += self.intercept[draws].T
+        return eta if offset is None else eta + offset[:, None, None]
 
-    def log_likelihood(self, X: Any, y: Floats, offset: Floats | None) -> Floats:
-        """As rows by draws, summed over the responses."""
-        total: Any = 0.0
-        for k, column in enumerate(y.reshape(len(y), -1).T):
-            total += self.family.log_likelihood(column[:, None], self.eta(X, offset, k), self.noise)
-        return total
+    def log_likelihood(self, design: Design, mean: bool = False) -> Floats:
+        """Return that of one observation of each row, by draw, or the log of its `mean` density."""
+
+        def work(X: Any, y: Floats, offset: Floats | None, *weights: Floats | None) -> Floats:
+            each = pointwise(self.family, y, self.eta(X, offset), self.noise, *weights)
+            return logsumexp(each, axis=1, keepdims=True) - np.log(self.count) if mean else each
+
+        values = np.empty((len(design.y), 1 if mean else self.count))
+        arrays = design.X, design.y, design.offset, design.powers, design.precisions
+        in_pieces(work, values, self.intercept.size, *arrays)
+        return values
+
+
+def pointwise(
+    family: Family,
+    y: Floats,
+    eta: Floats,
+    noise: Noise,
+    powers: Floats | None,
+    precisions: Floats | None,
+) -> Floats:
+    """Return the log-likelihood, of shape (rows, draws), from eta of shape (rows, k, draws)."""
+    values = family.log_likelihood(y.reshape(len(y), -1, 1), eta, by_row(noise, precisions))
+    return values.sum(axis=1) * (1 if powers is None else powers[:, None])
+
+
+def by_row(noise: Noise, precisions: Floats | None) -> Noise:
+    """Return the family's parameters with each row's own sigma, for an eta with three axes."""
+    if precisions is None:
+        return noise
+    return {**noise, "sigma": noise["sigma"] / precisions[:, None, None] ** 0.5}
 
 
 def at_point(
-    about: About, w: Floats, intercept: Floats, new: Any, offset: Any, exposure: Any
+    info: ModelInfo, w: Floats, intercept: Floats, new: Any, offset: Any, exposure: Any
 ) -> Any:
     if is_partitioned(new):
-        on_rows = partial(at_point, about, w, intercept)
-        return partitioned.predict(on_rows, about.recipe, new, offset, exposure)
+        on_rows = partial(at_point, info, w, intercept)
+        return partitioned.predict(on_rows, info.recipe, new, offset, exposure)
 
     def expected(X: Any, shift: Floats | None) -> Floats:
-        eta = (X @ w + intercept).reshape(X.shape[0], -1)
-        return about.family.mean(eta if shift is None else eta + shift[:, None])
+        eta = X @ w + intercept
+        return info.family.mean(eta if shift is None else eta + shift[:, None])
 
-    responses = list(about.recipe.responses)
-    rows = about.recipe.rows(new, offset=offset, exposure=exposure)
+    responses = list(info.recipe.responses)
+    rows = info.recipe.rows(new, offset=offset, exposure=exposure)
     frame = pd.DataFrame(
-        by_chunks(rows, about, expected, (len(responses),), 1), rows.index, responses
+        by_chunks(rows, info, expected, (len(responses),), 1), rows.index, responses
     )
-    frame.attrs["scale"] = about.scale_of_predictions()
-    return frame if about.several else frame.iloc[:, 0]
+    frame.attrs["scale"] = info.scale_of_predictions()
+    return frame if info.several else frame.iloc[:, 0]
 
 
 def intervals(draws: Parameters, prob: float, new: Any, offset: Any, exposure: Any) -> pd.DataFrame:
-    about, family = draws.about, draws.family
-    responses = about.recipe.responses
+    info, family = draws.info, draws.family
+    responses = info.recipe.responses
     if is_partitioned(new):
         on_rows = partial(intervals, draws, prob)
-        return partitioned.predict(on_rows, about.recipe, new, offset, exposure)
+        return partitioned.predict(on_rows, info.recipe, new, offset, exposure)
 
     def summarise(X: Any, shift: Floats | None) -> Floats:
-        found = []
-        for k in range(len(responses)):
-            eta = draws.eta(X, shift, k)
-            predicted = _ends(family.replicate(eta, draws.noise), prob, family.discrete)
-            mean = family.mean(eta)
-            found.append([mean.mean(axis=1), *_ends(mean, prob, False), *predicted])
-        return np.transpose(found, (2, 0, 1))
+        eta = draws.eta(X, shift)
+        mean, new = (
+            family.mean(eta),
+            _ends(family.replicate(eta, draws.noise), prob, family.discrete),
+        )
+        return np.stack([mean.mean(axis=-1), *_ends(mean, prob, False), *new], axis=-1)
 
     shape = (len(responses), len(COLUMNS))
-    rows = about.recipe.rows(new, offset=offset, exposure=exposure)
-    values = by_chunks(rows, about, summarise, shape, draws.count)
-    columns = pd.MultiIndex.from_product([responses, COLUMNS]) if about.several else COLUMNS
+    rows = info.recipe.rows(new, offset=offset, exposure=exposure)
+    values = by_chunks(rows, info, summarise, shape, draws.intercept.size)
+    columns = pd.MultiIndex.from_product([responses, COLUMNS]) if info.several else COLUMNS
     frame = pd.DataFrame(values.reshape(-1, len(columns)), rows.index, columns)
-    frame.attrs["scale"] = about.scale_of_predictions()
+    frame.attrs["scale"] = info.scale_of_predictions()
     return frame
 
 
 def by_chunks(
     rows: NewRows,
-    about: About,
+    info: ModelInfo,
     work: Callable[[Any, Floats | None], Floats],
     shape: tuple[int, ...],
     cost: int,
@@ -101,7 +132,7 @@ def by_chunks(
     """`work(X, offset)`, which takes `cost` numbers a row and gives `shape`. NaN if incomplete."""
     values = np.empty((len(rows.index), *shape))
     start = 0
-    for X, shift, complete in rows.chunks(max(1, _CHUNK_CELLS // (len(about.recipe.terms) + 20))):
+    for X, shift, complete in rows.chunks(max(1, _CHUNK_CELLS // (len(info.recipe.terms) + 20))):
         out = values[start : start + len(complete)]
         in_pieces(work, out, cost, X, shift)
         out[~complete] = np.nan
@@ -123,14 +154,14 @@ def in_pieces(work: Callable[..., Floats], out: Floats, cost: int, *arrays: Any)
 
 def _ends(draws: Floats, prob: float, discrete: bool) -> tuple[Floats, Floats]:
     """Each row's equal-tailed interval. Sorting is several times quicker than `np.quantile`."""
-    ordered, last = np.sort(draws, axis=1), draws.shape[1] - 1
+    ordered, last = np.sort(draws), draws.shape[-1] - 1
     position = (1 - prob) / 2 * last
     below = round(position) if discrete else int(position)
     if discrete:
-        return ordered[:, below], ordered[:, last - below]
+        return ordered[..., below], ordered[..., last - below]
     share = position - below
-    lower = (1 - share) * ordered[:, below] + share * ordered[:, below + 1]
-    return lower, (1 - share) * ordered[:, last - below] + share * ordered[:, last - below - 1]
+    lower = (1 - share) * ordered[..., below] + share * ordered[..., below + 1]
+    return lower, (1 - share) * ordered[..., last - below] + share * ordered[..., last - below - 1]
 
 
 def draws(
@@ -138,24 +169,20 @@ def draws(
 ) -> Any:
     import xarray as xr
 
-    about, family = given.about, given.family
-    responses = list(about.recipe.responses)
-    rows = about.recipe.rows(new, offset=offset, exposure=exposure)
+    info, family = given.info, given.family
+    responses = list(info.recipe.responses)
+    rows = info.recipe.rows(new, offset=offset, exposure=exposure)
     shape = (len(responses), given.count)
     check_memory(8 * 4 * len(rows.index) * shape[0] * shape[1], "The predictive draws", "the rows")
-
-    def linear(X: Any, shift: Floats | None) -> Floats:
-        return np.stack([given.eta(X, shift, k) for k in range(len(responses))], axis=1)
-
-    eta = by_chunks(rows, about, linear, shape, given.count)
+    eta = by_chunks(rows, info, given.eta, shape, given.count)
     y = family.simulate(np.random.default_rng(seed), np.nan_to_num(eta), given.noise)
     sizes = (posterior.sizes["chain"], posterior.sizes["draw"], *eta.shape[:2])
-    found = xr.Dataset(
+    predictions = xr.Dataset(
         {
             name: (("chain", "draw", "row", "response"), np.moveaxis(values, -1, 0).reshape(sizes))
             for name, values in {"mean": family.mean(eta), "y": y + 0 * eta}.items()
         },
         {"row": rows.index.to_flat_index().to_numpy(), "response": responses},
-        {"scale": about.scale_of_predictions()},
+        {"scale": info.scale_of_predictions()},
     ).assign_coords(chain=posterior["chain"], draw=posterior["draw"])
-    return found if about.several else found.squeeze("response", drop=True)
+    return predictions if info.several else predictions.squeeze("response", drop=True)

@@ -9,9 +9,8 @@ from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import InputError, listing
-from bayesreg.results.about import About
-from bayesreg.results.inference_data import observations
-from bayesreg.results.prediction import Parameters
+from bayesreg.results.info import ModelInfo
+from bayesreg.results.prediction import Parameters, by_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,24 +28,25 @@ class Replicas:
     @classmethod
     def of(cls, draws: Parameters, design: Design) -> "Replicas":
         rng = np.random.default_rng(0)
-        if draws.about.n <= _MOST_ROWS and len(rows := observations(design)) == draws.about.n:
-            own = design.take(rows)
+        if design.powers is None and design.copies.sum() <= _MOST_ROWS:
+            rows = design.take(design.observations())
         else:
-            shares = None if design.weights is None else design.weights / draws.about.n
-            count = int(np.clip(draws.about.n, min(len(design.y), _MOST_ROWS), _MOST_ROWS))
-            own = design.take(rng.choice(len(design.y), count, shares is not None, shares))
+            shares = design.copies if design.powers is None else design.powers
+            count = int(np.clip(draws.info.n, min(len(design.y), _MOST_ROWS), _MOST_ROWS))
+            again = bool(design.powers is not None or shares.max() > 1)
+            rows = design.take(rng.choice(len(design.y), count, again, shares / shares.sum()))
         some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
-        y = own.y.reshape(len(own.y), -1).T
-        eta = np.stack([draws.eta(own.X, own.offset, k, some) for k in range(len(y))])
-        noise = {name: values[some] for name, values in draws.noise.items()}
-        return cls(y, draws.family.mean(eta).mean(axis=-1), draws.family.simulate(rng, eta, noise))
+        eta = draws.eta(rows.X, rows.offset, some)
+        noise = by_row({name: v[..., some] for name, v in draws.noise.items()}, rows.precisions)
+        expected, simulated = draws.family.mean(eta), draws.family.simulate(rng, eta, noise)
+        return cls(rows.y.reshape(len(eta), -1).T, expected.mean(-1).T, simulated.swapaxes(0, 1))
 
-    def plot(self, about: About, response: str | None, ax: "Axes | None") -> "Axes":
-        responses = about.recipe.responses
+    def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
+        responses = info.recipe.responses
         if response not in (None, *responses):
             raise InputError(f"There is no response {response!r}, only {listing(responses)}.")
         k = 0 if response is None else responses.index(response)
-        if about.family_name == "binomial":
+        if info.family.classes:
             # Any model with an intercept gets the share of ones right, so look within bands.
             return plots.binned_check(self.observed[k], self.simulated[k], self.expected[k], ax)
         return plots.predictive_check(self.observed[k], self.simulated[k], ax, label=responses[k])

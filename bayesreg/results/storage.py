@@ -3,32 +3,31 @@
 import json
 import os
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesreg import atomic, families
+from bayesreg import atomic, families, priors
 from bayesreg.arrays import Floats
 from bayesreg.design import Recipe
 from bayesreg.errors import InputError, listing
+from bayesreg.priors.block import REST
 from bayesreg.results import diagnostics, summary
-from bayesreg.results.about import About, Wording
+from bayesreg.results.info import BlockInfo, ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _GROUP = "bayesreg"
-_AXES = ("chain", "draw", "obs", "term", "penalised_term", "response", "check_row", "replica")
 
 
 class Saved(NamedTuple):
     idata: Any
     mode: Mode | None
-    about: About
-    wording: Wording
+    info: ModelInfo
     checks: pd.DataFrame
     shrinkage: Floats | None
     replicas: Replicas | None
@@ -38,7 +37,7 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
     """The file is built in memory, because HDF5 crashes the process if its own write fails."""
     tree = saved.idata.copy()
     tree[_GROUP] = _own_group(saved)
-    tree = tree.map_over_datasets(in_model_order, saved.about.recipe)
+    tree = tree.map_over_datasets(in_model_order, saved.info.recipe)
     tree[_GROUP].attrs["checksums"] = json.dumps(_checksums(tree))
     atomic.write(path, tree.to_netcdf(engine="h5netcdf"))
 
@@ -63,12 +62,14 @@ def read(path: str | os.PathLike[str]) -> Saved:
             )
         recipe = Recipe.from_json(attrs["recipe"])
         tree = tree.map_over_datasets(in_model_order, recipe)
-        if changed := _changed(tree, json.loads(attrs.get("checksums", "{}"))):
+        if version > 1 and (changed := _changed(tree, json.loads(attrs["checksums"]))):
             raise InputError(
                 f"{path} is damaged or was edited: the checksum fails for {listing(changed, 3)}. "
                 "Load the file as it was saved, and thin or subset its idata afterwards."
             )
-        return _restored(tree.drop_nodes(_GROUP), tree[_GROUP].dataset, recipe)
+        model = json.loads(attrs["model"])
+        model = _from_version_1(model, recipe) if version == 1 else model
+        return _restored(tree.drop_nodes(_GROUP), tree[_GROUP].dataset, recipe, model)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:
@@ -77,18 +78,21 @@ def read(path: str | os.PathLike[str]) -> Saved:
 
 def in_model_order(group: Any, recipe: Recipe) -> Any:
     """Return the Dataset with its axes, terms and responses in the model's order, by label."""
-    labels = {"term": recipe.terms, "penalised_term": recipe.terms, "response": recipe.responses}
+    of_blocks = [dim for dim in group.dims if dim.partition("[")[0] == "penalised_term"]
+    labels = {"term": recipe.terms, "response": recipe.responses}
+    labels |= dict.fromkeys(of_blocks, recipe.terms)
     for dim in labels.keys() & group.indexes.keys():
-        found = group.indexes[dim]
-        wanted = [name for name in labels[dim] if dim != "penalised_term" or name in found]
-        if len(found) != len(wanted) or set(found) != set(wanted):
+        present = group.indexes[dim]
+        wanted = [name for name in labels[dim] if dim not in of_blocks or name in present]
+        if len(present) != len(wanted) or set(present) != set(wanted):
             raise InputError(
                 f"The draws' {dim} labels are not the model's, {listing(labels[dim])}. They may be "
                 "reordered, but not dropped or renamed: use the draws as they were sampled."
             )
-        if list(found) != wanted:
+        if list(present) != wanted:
             group = group.sel({dim: wanted})
-    return group.transpose(*_AXES, ..., missing_dims="ignore")
+    axes = ("chain", "draw", "obs", "term", *of_blocks, "response", "check_row", "replica")
+    return group.transpose(*axes, ..., missing_dims="ignore")
 
 
 def _checksums(tree: Any) -> dict[str, int]:
@@ -110,58 +114,64 @@ def _crc(values: Floats) -> int:
 
 def _changed(tree: Any, saved: dict[str, int]) -> list[str]:
     """Name the saved arrays that differ or are gone. A posterior can lack its log-likelihood."""
-    found = {"log_likelihood/y": saved.get("log_likelihood/y")} | _checksums(tree)
-    return [name for name, crc in saved.items() if found.get(name) != crc]
+    actual = {"log_likelihood/y": saved.get("log_likelihood/y")} | _checksums(tree)
+    return [name for name, crc in saved.items() if actual.get(name) != crc]
 
 
 def _own_group(saved: Saved) -> Any:
     import xarray as xr
 
-    about, mode = saved.about, saved.mode
-    shape = (len(about.recipe.terms), len(about.recipe.responses))
+    info, mode = saved.info, saved.mode
+    shape = (len(info.recipe.terms), len(info.recipe.responses))
     arrays: dict[str, Any] = {
         name: ("checked", saved.checks[name].to_numpy()) for name in saved.checks
     }
-    arrays["column_sd"] = ("term", about.column_sd)
-    model = {"family": about.family_name, "prior": about.prior_name, "n": about.n}
-    model |= {
-        "wording": asdict(saved.wording),
-        "checked": saved.checks.index.to_list(),
-        "mode": None,
-    }
+    arrays["column_sd"] = ("term", info.column_sd)
+    model = asdict(replace(info, recipe=None, column_sd=None))  # type: ignore[arg-type]
+    del model["recipe"], model["column_sd"]
+    model |= {"checked": saved.checks.index.to_list(), "mode": None}
     if mode is not None:
         arrays["mode_w"] = (("term", "response"), np.asarray(mode.coef).reshape(shape))
         arrays["mode_intercept"] = ("response", np.ravel(mode.intercept))
         model["mode"] = {"lam": mode.lam, "budget": mode.budget, "kkt": mode.kkt}
     if saved.shrinkage is not None:
-        arrays["shrinkage"] = (("term", "response"), saved.shrinkage.reshape(shape))
+        arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
         for name, values in vars(saved.replicas).items():
             arrays[f"check_{name}"] = (("response", "check_row", "replica")[: values.ndim], values)
-    attrs = {"format_version": FORMAT_VERSION, "recipe": about.recipe.to_json()}
-    labels = {"term": list(about.recipe.terms), "response": list(about.recipe.responses)}
+    attrs = {"format_version": FORMAT_VERSION, "recipe": info.recipe.to_json()}
+    labels = {"term": list(info.recipe.terms), "response": list(info.recipe.responses)}
     coords = {dim: np.array(names, dtype=object) for dim, names in labels.items()}
     return xr.Dataset(arrays, coords, attrs | {"model": json.dumps(model)})
 
 
-def _restored(tree: Any, own: Any, recipe: Recipe) -> Saved:
-    model = json.loads(own.attrs["model"])
-    family = families.named(model["family"])
-    about = About(recipe, family.name, model["prior"], model["n"], own["column_sd"].values)
-    for index, rows in summary.blocks(about, tree["posterior"].dataset):
+def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> Saved:
+    mode, checked = model.pop("mode"), model.pop("checked")
+    model["blocks"] = [BlockInfo(**block) for block in model["blocks"]]
+    info = ModelInfo(recipe, column_sd=group["column_sd"].values, **model)
+    for index, rows in summary.sections(info, tree["posterior"].dataset):
         if len(index) != rows.shape[-1]:
             raise ValueError("the draws do not match the terms")
-
-    def by_term(name: str) -> Floats:
-        return own[name].values if about.several else own[name].values[..., 0]
-
-    mode = model["mode"] and Mode.of(
-        about, by_term("mode_w"), by_term("mode_intercept"), **model["mode"]
-    )
-    labels = pd.Index([tuple(key) if about.several else key for key in model["checked"]])
-    checks = pd.DataFrame({name: own[name].values for name in diagnostics.COLUMNS}, labels)
+    mode = mode and Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
+    labels = pd.Index([tuple(key) if info.several else key for key in checked])
+    checks = pd.DataFrame({name: group[name].values for name in diagnostics.COLUMNS}, labels)
     replicas = None
-    if "check_observed" in own:
-        replicas = Replicas(*(own[f"check_{name}"].values for name in Replicas.__annotations__))
-    shrinkage = by_term("shrinkage") if "shrinkage" in own else None
-    return Saved(tree, mode, about, Wording(**model["wording"]), checks, shrinkage, replicas)
+    if "check_observed" in group:
+        replicas = Replicas(*(group[f"check_{name}"].values for name in Replicas.__annotations__))
+    shrinkage = group["shrinkage"].values if "shrinkage" in group else None
+    return Saved(tree, mode, info, checks, shrinkage, replicas)
+
+
+def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+    """Version 1 had one prior, beside a list of the unpenalised terms."""
+    old, name = model.pop("wording"), model.pop("prior")
+    settings = {key.replace("²", "^2"): words for key, words in old["settings"].items()}
+    noise = {key: settings.pop(key) for key in families.named(model["family"]).parameters}
+    free, kind = old["unpenalised"], getattr(priors, name if name in priors.NAMES else "Prior")
+    words = name, kind.description, old["equation"], settings, old["standardized"], kind.selects
+    flat = "Uniform", priors.Uniform.description, priors.Uniform.equation
+    blocks = [BlockInfo(REST, len(recipe.terms) - len(free), *words)]
+    blocks.append(BlockInfo(listing(free), len(free), *flat, {}, False, False))
+    model |= {"family_name": model.pop("family"), "prior_name": name, "noise": noise}
+    model |= {key: old[key] for key in ("factors", "signs", "notes", "mode_at_medians")}
+    return model | {"blocks": [asdict(block) for block in blocks if block.size]}

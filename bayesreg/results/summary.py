@@ -8,15 +8,17 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results.about import About
+from bayesreg.results.info import ModelInfo
 from bayesreg.threads import in_threads
 
 COLUMNS = ["mean", "median", "sd", "lower", "upper", "p_positive"]
 _BATCH = 128
 
 
-def blocks(about: About, posterior: Any, scales: bool = False) -> list[tuple[pd.Index, Floats]]:
-    """Labels, and draws as (chain, draw, row), for w, the intercept and the family's parameters.
+def sections(
+    info: ModelInfo, posterior: Any, scales: bool = False
+) -> list[tuple[pd.Index, Floats]]:
+    """Return labels, and draws as (chain, draw, row), for w, the intercept and the family's own.
 
     With `scales`, the prior's own scalars follow.
     """
@@ -24,32 +26,35 @@ def blocks(about: About, posterior: Any, scales: bool = False) -> list[tuple[pd.
     def rows(name: str) -> Floats:
         return posterior[name].values.reshape(*posterior[name].shape[:2], -1)
 
-    found = [(about.index(), rows("w"))]
-    if about.recipe.intercept:
-        found.append((about.index(("(intercept)",)), rows("intercept")))
-    names = list(about.family.parameters)
+    parts = [(info.index(), rows("w"))]
+    if info.recipe.intercept:
+        parts.append((info.index(("(intercept)",)), rows("intercept")))
+    names = list(info.family.parameters)
     if scales:
-        own = (name for name, values in posterior.data_vars.items() if values.ndim == 2)
-        names += [name for name in own if name not in (*names, "intercept")]
+        scalars = (name for name, values in posterior.data_vars.items() if values.ndim == 2)
+        names += [name for name in scalars if name not in (*names, "intercept")]
     for name in names:
-        index = pd.Index([f"({name})"], name="term")
-        if about.several:
+        entries = (
+            str(list(entry)) * bool(entry) for entry in np.ndindex(posterior[name].shape[2:])
+        )
+        index = pd.Index([f"({name}{entry})" for entry in entries], name="term")
+        if info.several:
             index = pd.MultiIndex.from_product([index, [""]], names=["term", "response"])
-        found.append((index, rows(name)))
-    return found
+        parts.append((index, rows(name)))
+    return parts
 
 
 def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFrame:
-    """Mean, median, sd, interval and P(> 0) for draws of (chain, draw, row), in threads."""
+    """Return the `COLUMNS` for draws of shape (chain, draw, row)."""
 
     def batch(start: int) -> Floats:
-        own = draws[..., start : start + _BATCH]
-        positive = (own > 0).mean(axis=(0, 1))
-        own = np.exp(own) if exp else own
-        first = own[0, 0]  # measured from here, a constant has exactly its value and sd 0
-        mean, sd = first + (own - first).mean(axis=(0, 1)), (own - first).std(axis=(0, 1), ddof=1)
-        median = np.median(own, axis=(0, 1))
-        return np.column_stack([mean, median, sd, *intervals(own, prob, interval), positive])
+        some = draws[..., start : start + _BATCH]
+        positive = (some > 0).mean(axis=(0, 1))
+        some = np.exp(some) if exp else some
+        first = some[0, 0]  # measured from here, a constant has exactly its value and sd 0
+        mean, sd = first + (some - first).mean(axis=(0, 1)), (some - first).std(axis=(0, 1), ddof=1)
+        median = np.median(some, axis=(0, 1))
+        return np.column_stack([mean, median, sd, *intervals(some, prob, interval), positive])
 
     import arviz_stats.base  # noqa: F401  (before the threads, which would race to import it)
 

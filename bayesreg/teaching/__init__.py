@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesreg import proximal
+from bayesreg import internal, proximal
 from bayesreg.errors import InputError
 from bayesreg.fitting import modes
 from bayesreg.model import Model
@@ -49,10 +49,11 @@ def history(model: Model, lam: float | None = None, *, iterations: int = 200) ->
     if isinstance(iterations, bool) or not hasattr(iterations, "__index__") or iterations < 1:
         raise InputError(f"iterations must be a whole number, 1 or more, not {iterations!r}.")
     lam = model.map(lam).lam
-    problem = modes.problem(model._spec, [lam])
+    problem = modes.posed(internal.regression(model), [lam])[1]
     best = proximal.solve(problem, lam)
     eta = problem.X @ best.w + best.intercept
-    least = problem.loss.value(eta) + lam * problem.penalty.value(best.w)
+    penalty, multiplier = problem.penalty.at(lam)
+    least = problem.loss.value(eta) + multiplier * penalty.value(best.w)
     gaps = {
         name: proximal.history(problem, lam, iterations, accelerate) - least
         for name, accelerate in (("proximal gradient", False), ("FISTA", True))

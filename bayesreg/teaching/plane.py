@@ -5,11 +5,13 @@ from math import exp, log
 
 import numpy as np
 
+from bayesreg import internal
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing
 from bayesreg.fitting import modes
 from bayesreg.model import Model
 from bayesreg.proximal import Penalty
+from bayesreg.regression import identify
 
 # A multiple of 8, so that the axes and the diagonals, where balls have corners, are among them.
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
@@ -32,8 +34,8 @@ class Plane:
 
     @classmethod
     def of(cls, model: Model) -> "Plane":
-        spec = model._spec
-        if model.family != "gaussian" or len(spec.recipe.responses) > 1:
+        regression = internal.regression(model)
+        if model.family != "gaussian" or len(regression.recipe.responses) > 1:
             raise InputError(
                 "The loss has elliptical contours only with one response and family='gaussian'."
             )
@@ -42,16 +44,25 @@ class Plane:
                 f"The picture is of two terms, and this model has {len(model.terms)}: "
                 f"{listing(model.terms) or 'none'}. Choose two numeric or two-level columns."
             )
-        if constant := spec.data.constant_terms:
+        if constant := [term for term in model.terms if term not in regression.terms]:
             raise InputError(f"Both terms must vary, and {listing(constant)} does not.")
-        spec.check_identified(np.ones(2, dtype=bool), "The loss has no single least point to draw")
-        penalty, rows = modes.problem(spec).penalty, spec.rows.columns(np.arange(2))
-        share = np.sqrt(rows.weighted(np.ones(len(rows.y))) / rows.n)
-        Q, root = np.linalg.qr(rows.X * share[:, None])
-        unit = ", per sd" if spec.data.standardize else ""
-        labels = tuple(f"{term}{unit}" for term in model.terms)
-        solution = np.linalg.solve(root, Q.T @ (rows.y * share))
-        return cls(solution, root, penalty, spec.data.scale, labels)
+        if len(regression.arguments.priors) > 1 or regression.units.loc.any():
+            raise InputError("The picture is of one prior for both terms, centred at 0.")
+        X, signs = regression.columns(np.arange(2)), regression.by_column("signs").astype(int)
+        identify.check(
+            regression,
+            "The loss has no single least point to draw",
+            [],
+            (X, regression.terms, signs),
+        )
+        problem, y = modes.posed(regression)[1], regression.likelihood.y[:, 0]
+        share = np.sqrt(problem.loss.curvature(y))
+        Q, root = np.linalg.qr(X * share[:, None])
+        labels = tuple(
+            term + ", per sd" * regression.blocks[0].standardized for term in model.terms
+        )
+        solution = np.linalg.solve(root, Q.T @ (y * share))
+        return cls(solution, root, problem.penalty, regression.units.scale, labels)
 
     def standardised(self, coef: Floats) -> Floats:
         """From the user's units. The last axis is the term."""

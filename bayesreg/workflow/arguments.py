@@ -1,30 +1,25 @@
-"""Checks of the arguments that the workflow's functions share."""
+"""The check of the model that the workflow's functions share."""
 
-from numbers import Integral
 from typing import Any
 
-from bayesreg.errors import InputError
-from bayesreg.fitting.spec import Spec
+from bayesreg.design import Design
+from bayesreg.errors import InputError, option
 from bayesreg.model import Model
+from bayesreg.regression import Regression
 
 
-def spec_of(model: Any, caller: str, *, rows: bool = False) -> Spec:
-    """What the model holds. With `rows`, a table that was only ever reduced is refused."""
+def regression_of(model: Any, caller: str) -> Regression:
     if not isinstance(model, Model):
         raise InputError(f"{caller} takes a bayesreg.Model, not a {type(model).__name__}.")
-    if rows and not model._spec.data.has_rows:
+    return model._regression
+
+
+def rows_of(regression: Regression, caller: str) -> Design:
+    """Return the design, unless the table was only ever reduced."""
+    if not isinstance(regression.design, Design):
         raise InputError(
-            f"{caller} needs each row, and this table was reduced without keeping them. "
-            "Use cross_validate(model), or fit a sample of the rows in memory."
+            f"{caller} needs each row, and this table was reduced without keeping them. Use "
+            f"{option('cross_validate(model)', 'bayesreg path --cv')}, or fit a sample of the rows "
+            "in memory."
         )
-    return model._spec
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    return int(value)
-
-
-def checked_seed(seed: Any) -> int | None:
-    return None if seed is None else whole("seed", seed, 0)
+    return regression.design

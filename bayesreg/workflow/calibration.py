@@ -14,15 +14,16 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import ConvergenceWarning, InputError, warn
-from bayesreg.fitting import targets
-from bayesreg.fitting.spec import Spec
+from bayesreg.fitting.describe import describe
 from bayesreg.model import Model
 from bayesreg.plots import curves
+from bayesreg.regression import Regression
 from bayesreg.results import display
-from bayesreg.results.about import About
-from bayesreg.sampling.target import Run, Target
+from bayesreg.results.info import ModelInfo
+from bayesreg.sampling.choice import Sampler, choose
+from bayesreg.sampling.run import Run, whole
 from bayesreg.workflow import ranks, simulation
-from bayesreg.workflow.arguments import spec_of, whole
+from bayesreg.workflow.arguments import regression_of
 from bayesreg.workflow.jobs import run_jobs
 from bayesreg.workflow.simulation import Truth
 
@@ -62,7 +63,7 @@ class Calibration(display.Shown):
     unmixed: int
     divergent: int
     skipped: int
-    _about: About
+    _info: ModelInfo
 
     @property
     def p_value(self) -> float:
@@ -98,7 +99,7 @@ class Calibration(display.Shown):
             "were left out, as their data overflowed": self.skipped,
         }
         notes += [f"{count:,} replicates {what}." for what, count in counts.items() if count]
-        return f"Calibration: {self._about.heading()}", self.table.iloc[shown], notes
+        return f"Calibration: {self._info.heading()}", self.table.iloc[shown], notes
 
 
 def calibrate(
@@ -127,21 +128,23 @@ def calibrate(
         thin: The steps for each draw in a chain's first run. It is raised where that is too few.
         sampler, seed, warmup, target_accept, max_tree_depth, progress: As for `Model.sample`.
     """
-    spec, count = spec_of(model, "calibrate"), whole("replicates", replicates, 1)
+    regression, count = regression_of(model, "calibrate"), whole("replicates", replicates, 1)
     if (whole("draws", draws, 1) + 1) % ranks.BINS:
         raise InputError(f"draws must be 19, 39, 59, ..., so that ranks fill {ranks.BINS} bins.")
     run = Run(draws * _SPACING, 1, warmup, thin, target_accept, max_tree_depth, seed, False)
-    target = simulation.generative(spec)
-    name = targets.choose(target, run, sampler)[0]
-    study = _Study(target, replace(run, thin=thin or _THIN[name]), name)
+    dense = simulation.generative(regression)
+    name = choose(dense, run, sampler)[0]
+    study = _Study(dense, replace(run, thin=thin or _THIN[name]), name)
     first, *streams = np.random.SeedSequence(seed).spawn(count + 1)
-    truths = simulation.from_prior(target, count, np.random.default_rng(first))
+    truths = simulation.from_prior(dense, count, np.random.default_rng(first))
     starts = range(0, count, _PER_JOB)
     jobs = ((study, truths[i : i + _PER_JOB], streams[i : i + _PER_JOB]) for i in starts)
     batches = run_jobs(
         _Study.batch, jobs, count=len(starts), n_jobs=n_jobs, label="Calibration", progress=progress
     )
-    return _gathered(spec, [found for batch in batches for found in batch], count, name, draws)
+    return _gathered(
+        regression, [replicate for batch in batches for replicate in batch], count, name, draws
+    )
 
 
 class _Replicate(NamedTuple):
@@ -153,69 +156,74 @@ class _Replicate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Study:
-    target: Target
+    dense: Regression
     run: Run
     sampler: str
-    engines: dict[int, targets.Sampler] = field(default_factory=dict)
+    engines: dict[int, Sampler] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code stays in its own process."""
-        return _Study, (self.target, self.run, self.sampler)
+        return _Study, (self.dense, self.run, self.sampler)
 
     def batch(self, truths: list[Truth], streams: list[Any]) -> list[_Replicate]:
-        found = map(self._replicate, truths, map(np.random.default_rng, streams))
-        return [replicate for replicate in found if replicate is not None]
+        replicates = map(self._replicate, truths, map(np.random.default_rng, streams))
+        return [replicate for replicate in replicates if replicate is not None]
 
     def _replicate(self, truth: Truth, rng: np.random.Generator) -> _Replicate | None:
-        target, truth = simulation.with_data(self.target, truth, rng)
+        dense = simulation.with_data(self.dense, truth, rng)
         # A choice that looks only at the data leaves each posterior, and so the ranks, as they are.
-        if not np.abs(target.y).max() < (_LARGEST_COUNT if target.family.discrete else 1e150):
+        if not np.abs(dense.likelihood.y).max() < (
+            _LARGEST_COUNT if dense.family.discrete else 1e150
+        ):
             return None
         for times in _LONGER:
-            draws = self._engine(times)(target, int(rng.integers(2**32)))
+            draws = self._engine(times)(dense, int(rng.integers(2**32)))
             scalars = sorted(set(truth) & set(draws.variables))
             values = {"theta": draws.theta[0]} | {k: draws.variables[k][0] for k in scalars}
-            chain = _quantities(target, values)
+            chain = _quantities(dense, values)
             if mixed := ranks.stickiness(chain, _SPACING, rng) <= _MOST_STICKINESS:
                 break
-        true = _quantities(target, {name: np.array([truth[name]]) for name in values})
-        found = ranks.rank(true[0], chain[_SPACING - 1 :: _SPACING], rng)
-        return _Replicate(found, scalars, mixed, bool(np.any(draws.stats.get("diverging", False))))
+        true = _quantities(dense, {name: np.array([truth[name]]) for name in values})
+        ranked = ranks.rank(true[0], chain[_SPACING - 1 :: _SPACING], rng)
+        names = [k + str(list(i)) * bool(i) for k in scalars for i in np.ndindex(truth[k].shape)]
+        return _Replicate(ranked, names, mixed, bool(np.any(draws.stats.get("diverging", False))))
 
-    def _engine(self, times: int) -> targets.Sampler:
+    def _engine(self, times: int) -> Sampler:
         if times not in self.engines:
             run = replace(self.run, thin=times * (self.run.thin or 1))
-            self.engines[times] = targets.choose(self.target, run, self.sampler)[1]
+            self.engines[times] = choose(self.dense, run, self.sampler)[1]
         return self.engines[times]
 
 
-def _quantities(target: Target, values: dict[str, Floats]) -> Floats:
-    columns = [*values.values(), simulation.log_likelihood(target, values)]
+def _quantities(dense: Regression, values: dict[str, Floats]) -> Floats:
+    columns = [*values.values(), simulation.log_likelihood(dense, values)]
     return np.hstack([column.reshape(len(column), -1) for column in columns])
 
 
 def _gathered(
-    spec: Spec, found: list[_Replicate], asked: int, name: str, draws: int
+    regression: Regression, replicates: list[_Replicate], asked: int, name: str, draws: int
 ) -> Calibration:
-    if not found:
+    if not replicates:
         raise InputError("All the simulated data overflowed. Use a prior with a smaller scale.")
-    about = spec.about()
-    terms = ("(intercept)",) * spec.recipe.intercept + tuple(spec.block.terms)
-    others = [f"({scalar})" for scalar in [*found[0].scalars, "log-likelihood"]]
-    names = pd.Index(display.labels(about.index(terms)) + others, name="quantity")
-    table = pd.DataFrame([replicate.ranks for replicate in found], columns=names)
+    info = describe(regression)
+    terms = ("(intercept)",) * regression.recipe.intercept + tuple(regression.terms)
+    others = [f"({scalar})" for scalar in [*replicates[0].scalars, "log-likelihood"]]
+    names = pd.Index(display.labels(info.index(terms)) + others, name="quantity")
+    table = pd.DataFrame([replicate.ranks for replicate in replicates], columns=names)
     bins = _bins(table, draws)
-    coverage = {f"coverage_{p}": ranks.covered(bins, p / 100) / len(found) for p in (50, 90)}
+    coverage = {f"coverage_{p}": ranks.covered(bins, p / 100) / len(replicates) for p in (50, 90)}
     summary = pd.DataFrame(coverage | {"p_value": ranks.p_values(bins)}, names)
-    unmixed = sum(not replicate.mixed for replicate in found)
-    if unmixed > 0.05 * len(found):
+    unmixed = sum(not replicate.mixed for replicate in replicates)
+    if unmixed > 0.05 * len(replicates):
         warn(
-            f"The draws stayed autocorrelated in {unmixed} of {len(found)} replicates, which "
+            f"The draws stayed autocorrelated in {unmixed} of {len(replicates)} replicates, which "
             "piles ranks up at both ends. Calibrate again with a larger thin and more warmup.",
             ConvergenceWarning,
         )
-    divergent = sum(replicate.divergent for replicate in found)
-    return Calibration(table, summary, name, draws, unmixed, divergent, asked - len(found), about)
+    divergent = sum(replicate.divergent for replicate in replicates)
+    return Calibration(
+        table, summary, name, draws, unmixed, divergent, asked - len(replicates), info
+    )
 
 
 def _bins(table: pd.DataFrame, draws: int) -> Ints:

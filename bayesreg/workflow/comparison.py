@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
 from bayesreg.plots import curves
 from bayesreg.results import Posterior, display
-from bayesreg.results.about import About
+from bayesreg.results.info import ModelInfo
 from bayesreg.workflow.held_out import KFold, standard_error
 
 if TYPE_CHECKING:
@@ -47,9 +47,10 @@ class Comparison(display.Shown):
 class _Entry(NamedTuple):
     elpd_i: Floats
     y: Floats
-    about: About
+    info: ModelInfo
     method: str
     problems: list[str]
+    clusters: list[Ints]
 
 
 def compare(results: Mapping[Any, Posterior | KFold]) -> Comparison:
@@ -74,9 +75,9 @@ def _row(entry: _Entry, best: _Entry) -> dict[str, Any]:
     difference = entry.elpd_i - best.elpd_i
     return {
         "elpd": entry.elpd_i.sum(),
-        "se": standard_error(entry.elpd_i),
+        "se": standard_error(entry.elpd_i, entry.clusters),
         "elpd_diff": difference.sum(),
-        "dse": standard_error(difference),
+        "dse": standard_error(difference, entry.clusters + best.clusters),
         "method": entry.method,
         "warning": bool(entry.problems),
     }
@@ -85,7 +86,8 @@ def _row(entry: _Entry, best: _Entry) -> dict[str, Any]:
 def _entry(name: Any, result: Any) -> _Entry:
     if isinstance(result, KFold):
         problems = ["Some folds did not converge."] * bool(result.problems)
-        return _Entry(result.elpd_i.to_numpy(), result._y, result._about, "kfold", problems)
+        elpd_i = result.elpd_i.to_numpy()
+        return _Entry(elpd_i, result._y, result._info, "kfold", problems, result._clusters)
     if not isinstance(result, Posterior):
         raise InputError(
             f"{name!r} is a {type(result).__name__}. compare takes what model.sample() or "
@@ -101,25 +103,26 @@ def _entry(name: Any, result: Any) -> _Entry:
             "Use kfold(model)."
         )
     y = result.idata["observed_data"]["y"].values
-    return _Entry(loo.elpd_i.values, y, result._about, "loo", problems)
+    return _Entry(loo.elpd_i.values, y, result._info, "loo", problems, [])
 
 
 def _check_alike(entries: Mapping[Any, _Entry]) -> None:
     (first, one), *others = entries.items()
     for name, other in others:
         both = listing([first, name])
-        if len(one.y) != len(other.y) or not np.isclose(one.about.n, other.about.n, 1e-12, 0):
+        same = len(one.y) == len(other.y) and np.isclose(one.info.n, other.info.n, 1e-12, 0)
+        if not same:
             raise InputError(
-                f"{both} were fitted to different observations (n = {one.about.n:g} and "
-                f"{other.about.n:g}). Fit both to the same rows, with the same weights."
+                f"{both} were fitted to different observations (n = {one.info.n:g} and "
+                f"{other.info.n:g}). Fit both to the same rows, with the same weights."
             )
         if one.y.shape != other.y.shape or not np.allclose(one.y, other.y, 1e-12, 0):
-            responses = (" + ".join(entry.about.recipe.responses) for entry in (one, other))
+            responses = (" + ".join(entry.info.recipe.responses) for entry in (one, other))
             raise InputError(
                 f"{both} have different responses ({listing(responses)}), or different rows, so "
                 "their densities do not compare. Fit both to the same values in the same order."
             )
-        if one.about.family.discrete != other.about.family.discrete:
+        if one.info.family.discrete != other.info.family.discrete:
             warn(
                 f"Of {both}, one gives probabilities and the other densities. They compare only "
                 "if the response spreads over many whole numbers."

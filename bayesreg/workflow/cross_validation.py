@@ -9,17 +9,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, Recipe
-from bayesreg.design.reduce import Triangle, merge, triangle
+from bayesreg.design import Design, ReducedTable
+from bayesreg.design.reduce import QRStatistics, merge, triangle
 from bayesreg.errors import InputError
-from bayesreg.families import Family, Noise
+from bayesreg.families.base import Family, Noise
 from bayesreg.fitting import modes
-from bayesreg.fitting.spec import Spec
 from bayesreg.model import Model
 from bayesreg.plots import curves
+from bayesreg.regression import Regression, on_rows
+from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display
-from bayesreg.workflow.arguments import checked_seed, spec_of, whole
-from bayesreg.workflow.folds import Folds, in_fold, split
+from bayesreg.results.prediction import by_row
+from bayesreg.sampling.run import whole
+from bayesreg.workflow.arguments import regression_of
+from bayesreg.workflow.folds import in_fold, split
 from bayesreg.workflow.jobs import run_jobs
 
 if TYPE_CHECKING:
@@ -73,7 +76,7 @@ class CrossValidation(display.Shown):
             notes.append("lam_min is the smallest lambda tried, so a smaller one may do better.")
         notes.append(f"Largest optimality residual (kkt): {self.kkt:.0e}.")
         table = self.table.assign(**{"": marks})[shown]
-        return f"Cross-validation: {self.path._about.heading()}", table, notes
+        return f"Cross-validation: {self.path._info.heading()}", table, notes
 
 
 def cross_validate(
@@ -97,14 +100,15 @@ def cross_validate(
         n_jobs: How many folds to fit at once, as in joblib.
         progress: Whether to show a bar. By default, only on a terminal.
     """
-    spec = spec_of(model, "cross_validate")
-    count, pairs = _pairs(spec, folds, checked_seed(seed))
-    path = modes.path(spec, lams)
+    regression = regression_of(model, "cross_validate")
+    count, pairs = _pairs(regression, folds, None if seed is None else whole("seed", seed, 0))
+    path = modes.path(regression, lams)
     # Every fold is scored with the same sigma, df or dispersion, so that their errors compare.
-    noise = {} if spec.family.quadratic else spec.held
+    quadratic = regression.family.quadratic
+    noise = {} if quadratic else with_plugin_estimates(regression).likelihood.settings
     jobs = ((k, *pair, path.lams, noise) for k, pair in enumerate(pairs, 1))
-    found = run_jobs(_score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
-    error, se = _pooled(found)
+    scores = run_jobs(_score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
+    error, se = _pooled(scores)
     lam_min = path.lams[error == error.min()].max()
     within = error <= error.min() + np.nan_to_num(se[path.lams == lam_min][0])
     nonzero = np.count_nonzero(path.coef.to_numpy(), axis=1)
@@ -112,9 +116,9 @@ def cross_validate(
         table=pd.DataFrame({"error": error, "se": se, "nonzero": nonzero}, path.coef.index),
         lam_min=float(lam_min),
         lam_1se=float(path.lams[within].max()),
-        measure="mean squared error" if spec.family.quadratic else "mean deviance",
+        measure="mean squared error" if quadratic else "mean deviance",
         path=path,
-        kkt=float(max(path.kkt.max(), *(fold.kkt for fold in found))),
+        kkt=float(max(path.kkt.max(), *(fold.kkt for fold in scores))),
         _folds=count,
     )
 
@@ -125,55 +129,57 @@ class _Score(NamedTuple):
     kkt: float
 
 
-@dataclass(frozen=True, eq=False)
-class _Reduced:
-    """A table of which only the sums of squares are left."""
-
-    recipe: Recipe
-    triangle: Triangle
-
-
-def _pairs(spec: Spec, folds: Any, seed: int | None) -> tuple[int, Iterator[tuple[Spec, Any]]]:
-    """The number of folds, and for each the model of its training rows and its held-out rows."""
-    design = spec.data.design
-    if not spec.data.has_rows:
+def _pairs(regression: Regression, folds: Any, seed: int | None) -> tuple[int, Iterator[Any]]:
+    """Return the number of folds, and for each the regression on the rest and its own rows."""
+    design: Any = regression.design
+    if not isinstance(design, Design):
         if not isinstance(folds, int | np.integer):
             raise InputError("A table in partitions is split at random: give folds as a number.")
-        parts = [table.triangle for table in design.folds(whole("folds", folds, 2), seed)]
+        parts = design.folds(whole("folds", folds, 2), seed)
         if not all(part.n for part in parts):
-            raise InputError(f"{spec.data.n:g} rows left one of {folds} folds empty. Use fewer.")
-        return len(parts), _by_triangles(spec, parts)
-    found = split(spec, folds, seed)
-    if not _worth_reducing(spec, found):
-        return len(found), ((spec.on(a.taken(design)), b.taken(design)) for a, b in found)
-    y = spec.data.y_less_offset
-    parts = [triangle(design.X[rows], y[rows], weights) for rows, weights in found.tests]
-    return len(parts), _by_triangles(spec, parts)
+            raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
+        return len(parts), _by_triangles(regression, parts)
+    dealt = split(design, folds, seed, regression.family.classes)
+    # Merging a triangle for each fold beats reading the training rows again only if they are many.
+    many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
+    if not (regression.reduced and dealt.trains is None and many):
+        return len(dealt), (
+            (on_rows(regression, a.taken(design)), b.taken(design)) for a, b in dealt
+        )
+    y = design.y_less_offset
+    parts = [triangle(design.X[rows], y[rows], weights) for rows, weights in dealt.tests]
+    return len(parts), _by_triangles(regression, parts)
 
 
-def _worth_reducing(spec: Spec, folds: Folds) -> bool:
-    """Whether merging a triangle for each fold beats reading the training rows again."""
-    rows, terms = spec.data.design.X.shape
-    return spec.data.reduced and folds.trains is None and rows > 20 * len(folds) * (terms + 1)
-
-
-def _by_triangles(spec: Spec, parts: list[Triangle]) -> Iterator[tuple[Spec, Triangle]]:
+def _by_triangles(
+    regression: Regression, parts: list[QRStatistics]
+) -> Iterator[tuple[Regression, QRStatistics]]:
     for k, part in enumerate(parts):
-        yield spec.on(_Reduced(spec.recipe, merge(parts[:k] + parts[k + 1 :]))), part
+        others = merge(parts[:k] + parts[k + 1 :])
+        yield (
+            on_rows(
+                regression,
+                ReducedTable(regression.recipe, others, regression.design.weight_type, ()),
+            ),
+            part,
+        )
 
 
-def _score(number: int, spec: Spec, test: Design | Triangle, lams: Floats, noise: Noise) -> _Score:
+def _score(
+    number: int, regression: Regression, test: Design | QRStatistics, lams: Floats, noise: Noise
+) -> _Score:
     with in_fold(number):
-        path = modes.path(spec, lams)
-    shape = (len(lams), len(spec.recipe.terms), len(spec.recipe.responses))
+        path = modes.path(regression, lams)
+    shape = (len(lams), len(regression.recipe.terms), len(regression.recipe.responses))
     w, intercept = path.coef.to_numpy().reshape(shape), path.intercept.reshape(len(lams), -1)
-    if isinstance(test, Triangle):
+    if isinstance(test, QRStatistics):
         return _Score(_squared_error(test, w, intercept), test.n, path.kkt.max())
-    n = len(test.y) if test.weights is None else test.weights.sum()
-    return _Score(_deviance(test, spec.family, noise, w, intercept), n, path.kkt.max())
+    by_rows = test.precisions is not None and not regression.family.quadratic
+    n = test.sums.rows if by_rows else test.sums.total
+    return _Score(_deviance(test, regression.family, noise, w, intercept), n, path.kkt.max())
 
 
-def _squared_error(test: Triangle, w: Floats, intercept: Floats) -> Floats:
+def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:
     """The residuals' variance plus their squared mean, averaged over the responses."""
     p = w.shape[1]
     variance = np.sum((test.R[:, p:] - test.R[:, :p] @ w) ** 2, axis=1) / test.n
@@ -182,15 +188,18 @@ def _squared_error(test: Triangle, w: Floats, intercept: Floats) -> Floats:
 
 def _deviance(test: Design, family: Family, noise: Noise, w: Floats, intercept: Floats) -> Floats:
     """Twice the loss beyond that of a perfect fit. For the Gaussian family, the squared error."""
-    errors = np.zeros(len(w))
-    offset = 0.0 if test.offset is None else test.offset[:, None]
-    step = max(1, _CHUNK_CELLS // len(test.y))
-    for k, y in enumerate(test.y.reshape(len(test.y), -1).T[..., None]):
-        for start in range(0, len(w), step):
-            some = slice(start, start + step)
-            eta = test.X @ w[some, :, k].T + intercept[some, k] + offset
-            errors[some] += np.average(_each(family, noise, y, eta), 0, test.weights)
-    return errors / w.shape[2]
+    errors, y = np.zeros(len(w)), test.y.reshape(len(test.y), -1, 1)
+    offset = 0.0 if test.offset is None else test.offset[:, None, None]
+    noise = {name: np.asarray(value)[..., None] for name, value in noise.items()}
+    # A precision is in a row's sigma, or in the Gaussian family in its weight.
+    precisions = None if family.quadratic else test.precisions
+    step, weights = max(1, _CHUNK_CELLS // y.size), test.weights if precisions is None else None
+    for start in range(0, len(w), step):
+        some = slice(start, start + step)
+        eta = np.stack([test.X @ w[some, :, k].T for k in range(w.shape[2])], axis=1)
+        each = _each(family, by_row(noise, precisions), y, eta + intercept[some].T + offset)
+        errors[some] = np.average(each.mean(axis=1), 0, weights)
+    return errors
 
 
 def _each(family: Family, noise: Noise, y: Floats, eta: Floats) -> Floats:

@@ -10,9 +10,8 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
-from bayesreg.errors import InputError
-from bayesreg.fitting.spec import Spec
-from bayesreg.workflow.arguments import whole
+from bayesreg.errors import InputError, option
+from bayesreg.sampling.run import whole
 
 # Up to this many observations are dealt one by one. Beyond it, each row's count is split at random.
 _MOST_DEALT = 10**7
@@ -44,6 +43,7 @@ class Folds:
     weights: Floats
     tests: list[Share]
     trains: list[Share] | None = None
+    random: bool = False  # if not, the user may have kept together rows that are alike
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -56,22 +56,24 @@ class Folds:
             yield Share.of(left) if self.trains is None else self.trains[k], test
 
 
-def split(spec: Spec, folds: Any, seed: int | None) -> Folds:
-    design = spec.data.design
+def split(design: Design, folds: Any, seed: int | None, classes: bool) -> Folds:
+    """Random folds are stratified if y holds `classes`."""
     weights = np.ones(len(design.y)) if design.weights is None else design.weights
     if hasattr(folds, "get_n_splits"):
-        found = _from_pairs(_splits(folds, design), weights)
+        chosen = _from_pairs(_splits(folds, design), weights)
     elif isinstance(folds, str | dict):
         raise InputError(f"{_FORMS}, not {folds!r}.")
     elif not isinstance(folds, Iterable):
-        found = _at_random(whole("folds", folds, 2), weights, _strata(spec), seed)
+        chosen = _at_random(whole("folds", folds, 2), design, weights, classes, seed)
     else:
         given = folds if isinstance(folds, np.ndarray | pd.Series) else list(folds)
         paired = isinstance(given, list) and given and isinstance(given[0], tuple | list)
-        found = _from_pairs(given, weights) if paired else _from_labels(given, design, weights)
-    if len(found) < 2:
-        raise InputError(f"Cross-validation needs two or more folds, but folds gives {len(found)}.")
-    return found
+        chosen = _from_pairs(given, weights) if paired else _from_labels(given, design, weights)
+    if len(chosen) < 2:
+        raise InputError(
+            f"Cross-validation needs two or more folds, but folds gives {len(chosen)}."
+        )
+    return chosen
 
 
 @contextmanager
@@ -80,38 +82,28 @@ def in_fold(number: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In the training rows of fold {number}: {error}") from None
+        raise type(error)(f"In the training rows of fold {number}: {error}") from None
 
 
-def counts_copies(weights: Floats) -> bool:
-    """Whether a row is as many observations as its weight, and not one weighted observation."""
-    return bool((weights == np.round(weights)).all())
-
-
-def _strata(spec: Spec) -> Ints:
-    y = spec.data.design.y
-    if not spec.block.can_separate:
-        return np.zeros(len(y), dtype=int)
-    return np.unique(y.reshape(len(y), -1), axis=0, return_inverse=True)[1].ravel()
-
-
-def _at_random(count: int, weights: Floats, strata: Ints, seed: int | None) -> Folds:
+def _at_random(
+    count: int, design: Design, weights: Floats, classes: bool, seed: int | None
+) -> Folds:
     """Shuffle each stratum and deal it round the folds, like cards."""
-    rng = np.random.default_rng(seed)
-    copies = (weights if counts_copies(weights) else weights > 0).astype(np.int64)
+    rng, copies, y = np.random.default_rng(seed), design.copies, design.y.reshape(len(weights), -1)
     if count > copies.sum():
+        remedy = option(f"folds={copies.sum()}", f"--folds {copies.sum()}")
         raise InputError(
-            f"{copies.sum()} observations cannot fill {count} folds. Give folds={copies.sum()} "
+            f"{copies.sum()} observations cannot fill {count} folds. Give {remedy} "
             "to leave out one at a time, or fewer."
         )
     if copies.sum() > max(_MOST_DEALT, len(copies)):
         dealt: Any = rng.multinomial(copies, np.full(count, 1 / count)).T
     else:
-        rows = rng.permutation(np.repeat(np.arange(len(copies)), copies))
-        rows = rows[np.argsort(strata[rows], kind="stable")]
+        rows = rng.permutation(design.observations())
+        rows = rows[np.lexsort(y[rows].T[::-1])] if classes else rows
         dealt = (np.bincount(rows[k::count], minlength=len(copies)) for k in range(count))
     each = weights / np.maximum(copies, 1)
-    return Folds(weights, [Share.of(held * each) for held in dealt])
+    return Folds(weights, [Share.of(counts * each) for counts in dealt], random=True)
 
 
 def _from_labels(labels: Any, design: Design, weights: Floats) -> Folds:

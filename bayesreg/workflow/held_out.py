@@ -1,26 +1,25 @@
 """K-fold log predictive densities: the posterior is sampled afresh without each fold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design, check_memory
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
-from bayesreg.fitting import posteriors, targets
-from bayesreg.fitting.spec import Spec
+from bayesreg.fitting import posteriors
+from bayesreg.fitting.describe import describe
 from bayesreg.model import Model
 from bayesreg.plots import curves
+from bayesreg.regression import Regression, on_rows
 from bayesreg.results import diagnostics, display
-from bayesreg.results.about import About
-from bayesreg.results.inference_data import observations
-from bayesreg.results.prediction import in_pieces
-from bayesreg.sampling.target import Run
-from bayesreg.workflow.arguments import spec_of
-from bayesreg.workflow.folds import Folds, counts_copies, in_fold, split
+from bayesreg.results.info import ModelInfo
+from bayesreg.sampling.choice import choose, for_sampling
+from bayesreg.sampling.run import Run
+from bayesreg.workflow.arguments import regression_of, rows_of
+from bayesreg.workflow.folds import Folds, in_fold, split
 from bayesreg.workflow.jobs import run_jobs
 
 if TYPE_CHECKING:
@@ -41,7 +40,8 @@ class KFold(display.Shown):
     table: pd.DataFrame
     problems: list[str]
     _y: Floats
-    _about: About
+    _clusters: list[Ints]  # each observation's fold, if the user chose the folds
+    _info: ModelInfo
 
     @property
     def elpd(self) -> float:
@@ -50,7 +50,8 @@ class KFold(display.Shown):
 
     @property
     def se(self) -> float:
-        return standard_error(self.elpd_i.to_numpy())
+        """Its standard error. Folds of your own count as clusters, such as sites or patients."""
+        return standard_error(self.elpd_i.to_numpy(), self._clusters)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each observation's held-out log density, with the worst predicted ones named."""
@@ -61,7 +62,7 @@ class KFold(display.Shown):
         if len(self.table) > display.MOST_ROWS:
             notes.append(f"Showing the first {display.MOST_ROWS} of {len(self.table):,} folds.")
         notes += [f"Not converged. {problem}" for problem in self.problems[:3]]
-        return f"K-fold: {self._about.heading()}", self.table.head(display.MOST_ROWS), notes
+        return f"K-fold: {self._info.heading()}", self.table.head(display.MOST_ROWS), notes
 
 
 def kfold(
@@ -79,21 +80,18 @@ def kfold(
     `folds` and `n_jobs` are as for `cross_validate`, and `options` as for `Model.sample`.
     The same `seed` gives the same folds and the same draws.
     """
-    spec, run = spec_of(model, "kfold", rows=True), Run.of(options | {"seed": seed})
-    design = spec.data.design
-    targets.choose(targets.target(spec), run, sampler)  # so that no fold is blamed for a refusal
-    check_memory(40 * spec.data.n, "A density for each observation", "the weights")
-    found = split(spec, folds, seed)
-    owners = _owners(found)
-    copies = counts_copies(found.weights)
-    streams = np.random.SeedSequence(seed).spawn(len(found))
-    runs = (posteriors.with_seed(replace(run, progress=False), stream) for stream in streams)
+    regression, run = regression_of(model, "kfold"), Run.of(options | {"seed": seed})
+    design = rows_of(regression, "kfold")
+    choose(for_sampling(regression), run, sampler)  # so that no fold is blamed for a refusal
+    check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
+    dealt = split(design, folds, seed, regression.family.classes)
+    order = np.argsort(_held_out_rows(design, dealt), kind="stable")
     jobs = (
-        (k, spec.on(train.taken(design), sampled=True), test.taken(design), copies, own, sampler)
-        for k, ((train, test), own) in enumerate(zip(found, runs, strict=True), 1)
+        (k, on_rows(regression, train.taken(design), True), test.taken(design), one, sampler)
+        for k, ((train, test), one) in enumerate(zip(dealt, run.spawn(len(dealt)), strict=True), 1)
     )
     fits = run_jobs(
-        _fit, jobs, count=len(found), n_jobs=n_jobs, label="Folds", progress=run.progress
+        _fit, jobs, count=len(dealt), n_jobs=n_jobs, label="Folds", progress=run.progress
     )
     index = pd.RangeIndex(1, len(fits) + 1, name="fold")
     table = pd.DataFrame([fit.row for fit in fits], index)
@@ -105,16 +103,24 @@ def kfold(
             f"({listing(failing)}), so elpd may be wrong. {problems[0]}",
             ConvergenceWarning,
         )
-    rows = observations(design)
-    elpd_i = np.concatenate([fit.elpd_i for fit in fits])[np.argsort(owners, kind="stable")]
+    rows, elpd_i = design.observations(), np.concatenate([fit.elpd_i for fit in fits])[order]
     labelled = pd.Series(elpd_i, design.rows[rows], name="elpd")
-    return KFold(labelled, table, problems, design.y[rows], spec.about())
+    clusters: list[Ints] = (
+        [] if dealt.random else [np.repeat(np.arange(len(fits)), table["n"])[order]]
+    )
+    return KFold(labelled, table, problems, design.y[rows], clusters, describe(regression))
 
 
-def standard_error(pointwise: Floats) -> float:
-    """Of the sum over observations."""
+def standard_error(pointwise: Floats, clusters: list[Ints]) -> float:
+    """Return that of the sum over observations, allowing for each way to label their clusters.
+
+    Within a cluster they may be alike, and then its sum is the unit. With few clusters that
+    estimate is rough, so it is never let below the one for independent observations.
+    """
     with np.errstate(invalid="ignore"):
-        return float(np.sqrt(len(pointwise) * pointwise.var(ddof=1)))
+        centred = pointwise - pointwise.mean()
+        sums = [centred, *(np.bincount(labels, centred) for labels in clusters)]
+        return float(np.sqrt(np.max([len(s) * s.var(ddof=1) for s in sums])))
 
 
 class _Fit(NamedTuple):
@@ -123,29 +129,20 @@ class _Fit(NamedTuple):
     problems: list[str]
 
 
-def _owners(folds: Folds) -> Ints:
-    """The row of each held-out observation, fold after fold."""
+def _held_out_rows(design: Design, folds: Folds) -> Ints:
+    """Return the row of each held-out observation, fold after fold."""
     rows, weights = (np.concatenate(part) for part in zip(*folds.tests, strict=True))
     if not np.array_equal(np.bincount(rows, weights, len(folds.weights)), folds.weights):
         raise InputError(
             "kfold needs folds that hold out every row exactly once, such as a number of folds "
             "or a label for each row."
         )
-    return np.repeat(rows, weights.astype(int)) if counts_copies(folds.weights) else rows
+    return np.repeat(rows, weights.astype(int)) if design.weight_type == "frequency" else rows
 
 
-def _fit(number: int, spec: Spec, test: Design, copies: bool, run: Run, sampler: str) -> _Fit:
+def _fit(number: int, regression: Regression, test: Design, run: Run, sampler: str) -> _Fit:
     with in_fold(number):
-        posterior = posteriors.quietly(spec, run, sampler)
-    draws = posterior._parameters
-    weights = np.ones(len(test.y)) if test.weights is None else test.weights
-
-    def density(X: Any, y: Floats, offset: Floats | None, weights: Floats) -> Floats:
-        each = draws.log_likelihood(X, y, offset) * (1 if copies else weights[:, None])
-        return logsumexp(each, axis=1) - np.log(draws.count)
-
-    elpd_i = np.empty(len(test.y))
-    in_pieces(density, elpd_i, draws.count, test.X, test.y, test.offset, weights)
-    elpd_i = np.repeat(elpd_i, weights.astype(int)) if copies else elpd_i
+        posterior = posteriors.quietly(regression, run, sampler)
+    elpd_i = posterior._parameters.log_likelihood(test, mean=True)[test.observations(), 0]
     evidence = diagnostics.worst(posterior._checks) | {"divergences": posterior.divergences}
     return _Fit(elpd_i, {"n": len(elpd_i), "elpd": elpd_i.sum(), **evidence}, posterior.problems)

@@ -30,7 +30,7 @@ def run_jobs(
     parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streaming)
     results = []
     with progress_bar(count, label, progress) as bar:
-        for result in parallel(joblib.delayed(_alone)(work, *own) for own in arguments):
+        for result in parallel(joblib.delayed(_alone)(work, *job) for job in arguments):
             results.append(result)
             bar.update()
     return results

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.priors.block import REST
 from bayesreg.workflow.projection import Fit, Projector, Reference
 
 # A column with less of its sum of squares outside the chosen ones adds nothing new.
@@ -22,17 +23,21 @@ class Search:
 
     @cached_property
     def always(self) -> Ints:
-        """The columns of every submodel: those that the model leaves unpenalised."""
-        return np.flatnonzero(self.projector.spec.block.factors == 0)
+        """The columns of every submodel: those that were singled out for a flat prior."""
+        blocks = self.projector.regression.blocks
+        flat = (b.columns for b in blocks if b.key != REST and not b.prior.has_lambda)
+        return np.sort(np.hstack([np.arange(0), *flat]))
 
     @cached_property
     def groups(self) -> dict[str, Ints]:
         """The columns of each part of the formula that may be added."""
-        block = self.projector.spec.block
-        found: dict[str, list[int]] = {}
-        for j in np.flatnonzero(block.factors > 0):
-            found.setdefault(block.recipe.groups[block.positions[j]], []).append(int(j))
-        return {name: np.array(columns) for name, columns in found.items()}
+        regression = self.projector.regression
+        members: dict[str, list[int]] = {}
+        for j in np.delete(np.arange(regression.X.shape[1]), self.always):
+            members.setdefault(regression.recipe.groups[regression.units.kept[j]], []).append(
+                int(j)
+            )
+        return {name: np.array(columns) for name, columns in members.items()}
 
     def columns(self, chosen: list[str]) -> Ints:
         return np.concatenate([self.always, *(self.groups[name] for name in chosen)])
@@ -54,10 +59,14 @@ class Search:
         A group is scored together with its missing parents, per group added, so that a strong
         interaction draws in parents that are weak on their own.
         """
-        missing = {k: sorted(own - chosen) for k, own in self._parents.items() if own - chosen}
-        joint = {k: [c for j in (*own, k) for c in self._members[j]] for k, own in missing.items()}
+        missing = {
+            k: sorted(absent - chosen) for k, absent in self._parents.items() if absent - chosen
+        }
+        joint = {
+            k: [c for j in (*absent, k) for c in self._members[j]] for k, absent in missing.items()
+        }
         gains = self._gains(fit, self._several | joint)
-        gains[list(missing)] /= [1 + len(own) for own in missing.values()]
+        gains[list(missing)] /= [1 + len(absent) for absent in missing.values()]
         gains[list(chosen)] = -np.inf
         best = _first_largest(gains)
         ready = [k for k in missing.get(best, [best]) if k not in missing]
@@ -67,8 +76,8 @@ class Search:
     def _parents(self) -> dict[int, set[int]]:
         """By position among the groups. A parent that is unpenalised or constant is not one."""
         at = {name: k for k, name in enumerate(self.groups)}
-        parents = self.projector.spec.recipe.parents if self.heredity else {}
-        return {at[k]: {at[j] for j in own if j in at} for k, own in parents.items() if k in at}
+        parents = self.projector.regression.recipe.parents if self.heredity else {}
+        return {at[k]: {at[j] for j in of_k if j in at} for k, of_k in parents.items() if k in at}
 
     @cached_property
     def _squares(self) -> Floats:
@@ -91,17 +100,18 @@ class Search:
 
         For least squares that is the fall itself. `several` has the sets of two or more columns.
         """
-        X, spec, loss = self.projector.X, self.projector.spec, fit.problem.loss
-        ones = np.ones((len(X), int(spec.recipe.intercept)))
+        X, loss = self.projector.X, fit.problem.loss
+        ones = np.ones((len(X), int(fit.problem.intercept)))
         inside = np.column_stack([ones, np.asarray(fit.problem.X)])
         gains = np.zeros(len(self.groups))
-        for r, h in zip(loss.gradient(fit.eta).T, loss.curvature(fit.eta).T, strict=True):
+        slopes = (f(fit.eta).reshape(len(X), -1).T for f in (loss.gradient, loss.curvature))
+        for r, h in zip(*slopes, strict=True):
             root = np.sqrt(h)[:, None]
             explained = (root * _basis(root * inside)).T @ X
             pull, total = -r @ X, h @ self._squares
-            pull[pull * spec.block.signs < 0] = 0
+            pull[pull * self.projector.signs < 0] = 0
             left = total - np.sum(explained**2, axis=0)
-            own = (pull**2 / np.where(left > _DEPENDENT * total, left, np.inf))[self._first]
+            singles = (pull**2 / np.where(left > _DEPENDENT * total, left, np.inf))[self._first]
             norms = np.sqrt(np.where(total > 0, total, 1))
             for width in set(map(len, several.values())):
                 batch = [k for k, columns in several.items() if len(columns) == width]
@@ -110,8 +120,8 @@ class Search:
                 gram = Z @ Z.swapaxes(1, 2) - part @ part.swapaxes(1, 2)
                 values, vectors = np.linalg.eigh(gram / norm[:, None] / norm[..., None])
                 along = np.einsum("ki,kij->kj", pull[sets] / norm, vectors)
-                own[batch] = np.sum(along**2 / np.where(values > _DEPENDENT, values, np.inf), 1)
-            gains += own
+                singles[batch] = np.sum(along**2 / np.where(values > _DEPENDENT, values, np.inf), 1)
+            gains += singles
         return gains
 
 

@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats
-from bayesreg.design import check_memory
-from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
-from bayesreg.fitting.spec import Spec
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import Design, check_memory
+from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
+from bayesreg.fitting.describe import describe
+from bayesreg.fitting.posteriors import in_user_units
 from bayesreg.model import Model
 from bayesreg.plots import curves
+from bayesreg.regression import Regression
 from bayesreg.results import Posterior, display
-from bayesreg.results.inference_data import inference_data, observations
-from bayesreg.workflow.arguments import spec_of, whole
+from bayesreg.results.inference_data import inference_data
+from bayesreg.sampling.run import whole
+from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.jobs import run_jobs
 from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search
@@ -49,7 +52,7 @@ class Projection(Posterior):
         table = self.summary()
         notes = ["lower and upper bound the 95% equal-tailed interval. Other terms are 0."]
         shown = table[(table["mean"] != 0) | (table["sd"] > 0)]
-        return f"Projection: {self._about.heading()}", shown, notes + self._verdict()
+        return f"Projection: {self._info.heading()}", shown, notes + self._verdict()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,15 +87,15 @@ class Selection(display.Shown):
                 "again with a larger max_size."
             )
         posterior = self._posterior
-        about, attrs = posterior._about, posterior._draws.attrs
+        info, attrs = posterior._info, posterior._draws.attrs
         shape = posterior._draws["w"].shape[:2]
         named = {
             name: values.reshape(*shape, *values.shape[1:])
             for name, values in _projected(self._submodels, self.order[:size]).items()
         }
         stats = {k: v.values for k, v in posterior.idata["sample_stats"].data_vars.items()}
-        idata = inference_data(about, named, stats, attrs, about.recipe.terms, None)
-        return Projection.of(idata, about, posterior._wording, None, None, None)
+        idata = inference_data(info, named, stats, attrs, {}, None)
+        return Projection.of(idata, info, [])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The difference in elpd from the full posterior against size, with one standard error."""
@@ -103,8 +106,8 @@ class Selection(display.Shown):
         if (size := self.suggested_size) is not None:
             terms = listing(self.order[:size], _DEFAULT_SIZE) or "no term is needed"
             notes.append(f"Suggested size {size}: {terms}.")
-        block = self._submodels.projector.spec.block
-        if always := block.take(block.factors == 0).terms:
+        names = self._submodels.projector.regression.terms
+        if always := [names[j] for j in self._submodels.search.always]:
             notes.append(f"Every submodel also has the unpenalised {listing(always)}.")
         notes.append(
             "The search was repeated without each observation."
@@ -112,7 +115,7 @@ class Selection(display.Shown):
             else "The order was chosen on all the rows, which flatters the submodels."
         )
         shown = self.table.round(6)  # With every term in, the difference is rounding error.
-        return f"Selection: {self._posterior._about.heading()}", shown, notes + self.problems
+        return f"Selection: {self._posterior._info.heading()}", shown, notes + self.problems
 
 
 def select(
@@ -136,28 +139,30 @@ def select(
         n_jobs: How many of those searches to run at once, as in joblib.
         progress: Whether to show a bar for them. By default, only on a terminal.
     """
-    spec = check(model)
-    _check_pair(spec, posterior)
-    submodels = Submodels(Search(Projector(spec), heredity), posterior._parameters)
-    rows, groups = len(submodels.copies), len(submodels.search.groups)
-    default = min(_DEFAULT_SIZE, int(submodels.copies.sum()) // 2)
+    regression, design = check(model)
+    _check_pair(regression, design, posterior)
+    check(model, posterior._parameters.count)
+    submodels = Submodels(Search(Projector(regression, design), heredity), posterior._parameters)
+    copies = submodels.projector.rows.copies
+    rows, groups = len(copies), len(submodels.search.groups)
+    default = min(_DEFAULT_SIZE, int(copies.sum()) // 2)
     size = min(groups, default if max_size is None else whole("max_size", max_size, 0))
     if validate_search is None:
         validate_search = rows <= _MOST_ROWS_TO_VALIDATE and rows < 4 * groups
     draws = submodels.draws.count if validate_search else PROJECTED_DRAWS
-    check_memory(64 * submodels.projector.y.size * draws, "The projections", "the rows")
+    check_memory(64 * submodels.projector.rows.y.size * draws, "The projections", "the rows")
     order = submodels.order(size)
     if validate_search:
         parts = np.array_split(np.arange(rows), -(-rows // _ROWS_PER_JOB))
         jobs = ((submodels, part, size) for part in parts)
         work, label = Submodels.searched_without, "Searches"
-        found = run_jobs(
+        losses = run_jobs(
             work, jobs, count=len(parts), n_jobs=n_jobs, label=label, progress=progress
         )
     else:
-        found = [submodels.along(order)]
+        losses = [submodels.along(order)]
     elpd_i, pareto_k = submodels.loo()
-    table = _table(order, np.concatenate(found), elpd_i, submodels.copies)
+    table = _table(order, np.concatenate(losses), elpd_i, copies)
     enough = table.index[-table["elpd_diff"] <= np.maximum(table["dse"], _NEGLIGIBLE)]
     suggested = int(enough[0]) if len(enough) else None
     if problems := _problems(posterior, pareto_k, suggested, size < groups):
@@ -165,33 +170,36 @@ def select(
     return Selection(order, table, suggested, bool(validate_search), problems, submodels, posterior)
 
 
-def check(model: Model) -> Spec:
-    """Refuse a model that cannot be selected from, without waiting for its posterior."""
-    return spec_of(model, "select", rows=True)
+def check(model: Model, draws: int = _LEAST_DRAWS) -> tuple[Regression, Design]:
+    """Refuse a model, or a number of draws, that cannot be selected from."""
+    regression, name = regression_of(model, "select"), option("select", "--select")
+    if draws < _LEAST_DRAWS:
+        raise InputError(f"{name} needs {_LEAST_DRAWS} draws in all, and there are {draws}.")
+    return regression, rows_of(regression, name)
 
 
-def _check_pair(spec: Spec, posterior: Any) -> None:
+def _check_pair(regression: Regression, design: Design, posterior: Any) -> None:
     if not isinstance(posterior, Posterior) or isinstance(posterior, Projection):
         raise InputError(
             f"select takes what model.sample() returns, not a {type(posterior).__name__}."
         )
-    theirs, own, design = posterior._about, spec.about(), spec.data.design
+    theirs, expected = posterior._info, describe(regression)
     form = attrgetter("recipe.terms", "recipe.offset", "recipe.exposure", "family_name")
-    same = form(theirs) == form(own)
-    same = same and np.allclose([theirs.n, *theirs.column_sd], [own.n, *own.column_sd], 1e-6, 0)
+    same = form(theirs) == form(expected)
+    same = same and np.allclose(
+        [theirs.n, *theirs.column_sd], [expected.n, *expected.column_sd], 1e-6, 0
+    )
     if same and "observed_data" in posterior.idata.children:
         y = posterior.idata["observed_data"]["y"].values
-        same = np.array_equal(y, design.y[observations(design)])
+        same = np.array_equal(y, design.y[design.observations()])
     if not same:
         raise InputError(
             "This posterior was fitted to other terms, rows, offsets or another family than the "
             "model's. Give select the model that it was sampled from."
         )
-    if (count := posterior._parameters.count) < _LEAST_DRAWS:
-        raise InputError(f"select needs {_LEAST_DRAWS} or more draws, and there are {count}.")
 
 
-def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Floats) -> pd.DataFrame:
+def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Ints) -> pd.DataFrame:
     n, total = copies.sum(), copies @ differences
     dse = np.sqrt(copies @ (differences - total / n) ** 2 * n / max(n - 1, 1))
     columns = {"added": ["", *order], "elpd": copies @ elpd_i + total, "elpd_diff": total}
@@ -199,31 +207,31 @@ def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Floats
 
 
 def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool) -> list[str]:
-    found = ["The posterior has not converged: see its problems."] * bool(posterior.problems)
+    texts = ["The posterior has not converged."] * bool(posterior.problems)
     good_k = min(1 - 1 / np.log10(posterior._parameters.count), 0.7)
     if bad := int(np.sum(~(k <= good_k))):
-        found.append(
+        texts.append(
             f"Pareto k is above {good_k:.2g} for {bad} of {len(k)} rows, so elpd is optimistic "
             "and the suggested size is rough. Check it on rows that the model has not seen."
         )
     if suggested is None:
-        remedy = "Raise max_size." if cut else "Keep the full model."
-        found.append(f"No submodel in the table predicts as well as the posterior. {remedy}")
-    return found
+        remedy = f"Raise {option('select(max_size=)')}." if cut else "Keep the full model."
+        texts.append(f"No submodel in the table predicts as well as the posterior. {remedy}")
+    return texts
 
 
 def _projected(submodels: Submodels, chosen: list[str]) -> dict[str, Floats]:
-    """All the draws in the user's units, by the names that a posterior gives them."""
+    """Return all the draws in the user's units, by the names that a posterior gives them."""
     projector, columns = submodels.projector, submodels.search.columns(chosen)
-    spec, batches = projector.spec, []
+    regression, batches = projector.regression, []
     for start in range(0, submodels.draws.count, PROJECTED_DRAWS):
         reference = submodels.reference(slice(start, start + PROJECTED_DRAWS))
-        fit = projector.fit(reference, columns)
-        w: Floats = np.zeros((fit.eta.shape[1], spec.block.size))
-        w[:, columns] = fit.solution.w.T
-        w, intercept = spec.data.to_user(w, fit.solution.intercept)
-        shape = (reference.eta.shape[1], *spec.block.shape[1:])
-        batch = {"w": np.moveaxis(w.reshape(*shape, -1), -1, 1)}
-        batch |= {"intercept": intercept.reshape(shape)} if spec.recipe.intercept else {}
-        batches.append(batch | projector.predictions(reference, fit).noise)
+        fit, first = projector.fit(reference, columns), int(regression.intercept)
+        theta = np.zeros((regression.shape[0], reference.eta[0].size))
+        theta[:first] = fit.solution.intercept
+        theta[first + columns] = fit.solution.w.reshape(len(columns), theta.shape[1])
+        theta = np.moveaxis(theta.reshape(*regression.shape, -1), -1, 0)
+        batches.append(
+            in_user_units(regression, theta) | projector.predictions(reference, fit).noise
+        )
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
-from bayesreg.cli.words import PRIORS
+from bayesreg.errors import in_subcommand
 
 FIT = "fit data.csv --response y"
 
@@ -21,7 +21,8 @@ def summary(folder="out"):
 def test_the_table_and_the_files_are_those_of_the_library(run, data):
     done = run(f"{FIT} --seed 3 --draws 900 --chains 3 --out out/new")
     expected = br.Model("y ~ .", data).sample(seed=3, draws=900, chains=3)
-    assert (done.status, done.out) == (0, f"{expected!r}\n")
+    with in_subcommand(["--prior", "--select"]):
+        assert (done.status, done.out) == (0, f"{expected!r}\n")
     assert "90 rows and 5 terms.\n" in done.err
     assert "baseline 'north'" in done.err
     assert "warning" not in done.err
@@ -52,7 +53,7 @@ def asked(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("name", [*PRIORS, "SpikeSlab", "elastic_net"])
+@pytest.mark.parametrize("name", [*br.priors.NAMES, "spike-slab", "elastic_net"])
 def test_every_prior_is_reached(run, data, asked, name):
     run(f"fit data.csv --formula 'y + c ~ a + b' --prior {name}")
     assert asked["model"].prior.name.lower() == name.lower().replace("-", "").replace("_", "")

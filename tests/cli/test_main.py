@@ -10,9 +10,6 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
-from bayesreg import families, priors
-from bayesreg.cli import modelling
-from bayesreg.cli.words import PRIORS, in_flags
 
 FIT = "fit data.csv --response y"
 
@@ -23,7 +20,7 @@ import sys
 from bayesreg.cli import main
 for command in "fit", "path", "predict", "explore":
     assert main([command, "--help"]) == 0
-assert main("fit none.csv --response y --prior horseshoe --lam 1".split()) == 2
+assert main("fit none.csv --response y --prior horshoe".split()) == 2
 assert "numpy" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -78,6 +75,10 @@ def test_a_fit_that_is_cut_short_has_no_traceback(run, data, monkeypatch, failur
         ("fit data.csv", "--response --formula is required"),
         (f"{FIT} --formula 'y ~ a'", "not allowed with"),
         (f"{FIT} --prior horshoe", "Did you mean horseshoe?"),
+        (f"{FIT} --prior 'a=gaussian(b)'", "as in 'age=gaussian(0.2, loc=0.7)'"),
+        (f"{FIT} --prior 'a=gaussian(mean=1)'", "takes the arguments (scale, relative, loc)"),
+        (f"{FIT} --prior 'a=gaussian(-1)'", "scale must be positive"),
+        (f"{FIT} --weight-type survey", "Choose from frequency, precision, sampling"),
         (f"{FIT} --family logit", "Choose from gaussian, binomial"),
         (f"{FIT} --draws 1e3", "--draws: needs a whole number from 4 up"),
         (f"{FIT} --seed -1", "--seed: needs a whole number"),
@@ -111,6 +112,9 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
     [
         ("fit none.csv --response y", "none.csv"),
         ("fit data.csv --response Y", "Did you mean 'y'?"),
+        (f"{FIT} --prior d=uniform", "--prior names 'd', which is neither"),
+        (f"{FIT} --prior a=uniform --prior a=ridge", "'a' is given two priors"),
+        (f"{FIT} --weight-type sampling", "give --weights"),
         (f"{FIT} --exclude a,d", "no column 'd'"),
         ("fit data.csv --formula 'y ~ a +'", "cannot be read"),
         ("fit data.csv --formula 'y ~ a + offset(b)'", "as --offset or --exposure"),
@@ -118,7 +122,7 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
         (f"{FIT} --prior spike-slab --sampler nuts", "Use --sampler gibbs"),
         (f"{FIT} --prior spike-slab --expected 9", "--expected must be below"),
         (f"{FIT} --prior r2d2 --sampler gibbs", "Use --sampler nuts"),
-        (f"{FIT} --prior nuclear-norm", "as in --formula 'y1 + y2 + y3 ~ .'."),
+        (f"{FIT} --prior nuclear-norm", "as in the formula 'y1 + y2 + y3 ~ .'."),
         ("fit data.csv --formula 'I(2 * a) ~ b + I(a + 0)'", "or give --sigma."),
         ("path data.csv --response y --cv --folds 91", "Give --folds 90"),
         (f"{FIT} --select --draws 10", "--select needs 100 draws"),
@@ -150,30 +154,12 @@ def test_a_folder_without_permission_is_refused(run, data, monkeypatch):
     assert "Permission denied. Change --out." in run(f"{FIT} --out out").refusal
 
 
-def test_the_lists_of_names_are_complete():
-    """The command keeps its own lists, so that its help needs no NumPy."""
-    exported = [getattr(priors, name) for name in priors.__all__ if name in br.__all__]
-    assert {kind.__name__ for kind in exported} == {*PRIORS.values(), "Prior"}
-    assert set(modelling.FAMILIES) == set(families.FAMILIES)
-    for name, kind in PRIORS.items():
-        kind = getattr(priors, kind)
-        has_path = kind.has_lambda and kind.penalty is not priors.Prior.penalty
-        assert has_path != (name in modelling.WITHOUT_LAMBDA)
+def test_a_remedy_is_a_flag_only_where_the_subcommand_has_it(run, data):
+    assert "use --select or --prior spike-slab" in run(f"{FIT} --lam 0.5").out
+    said = run("path data.csv --response y --lam 0.5").out
+    assert "use select() in Python or --prior spike-slab" in said
+    assert "use select() or SpikeSlab()" in repr(br.Model("y ~ .", data).map(0.5))
 
 
-@pytest.mark.parametrize(
-    ("message", "reworded"),
-    [
-        (
-            'Leave rows out with missing="drop" (--drop-missing).',
-            "Leave rows out with --drop-missing.",
-        ),
-        ("Name it with --sep (sep=).", "Name it with --sep."),
-        ("Use Gaussian() or GroupLasso.", "Use --prior gaussian or --prior group-lasso."),
-        ("The prior's 'Laplace()' needs sigma=.", "The prior's 'Laplace()' needs --sigma."),
-        ("""Columns "it's sigma=" and 'target_accept'.""", None),
-        ("The Gaussian family in runs/Laplace and Uniform.csv.", None),
-    ],
-)
-def test_arguments_become_flags_but_the_users_words_stay(message, reworded):
-    assert in_flags(message) == (reworded or message)
+def test_the_users_words_are_never_reworded(run, data):
+    assert "no column 'Laplace() sigma='" in run(f"{FIT} --exclude 'Laplace() sigma='").refusal

@@ -8,8 +8,14 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesreg as br
+from bayesreg.errors import in_subcommand
 
 PATH = "path data.csv --response y"
+
+
+def printed(result):
+    with in_subcommand(["--prior"]):
+        return f"{result!r}\n"
 
 
 def read(name):
@@ -18,7 +24,7 @@ def read(name):
 
 def test_the_path_is_saved_at_full_precision(run, data):
     done, expected = run(f"{PATH} --out out"), br.Model("y ~ .", data).path()
-    assert (done.status, done.out) == (0, f"{expected!r}\n")
+    assert (done.status, done.out) == (0, printed(expected))
     assert list(read("path")) == [*expected.coef, "(intercept)"]
     assert_array_equal(read("path").index, expected.lams)
     assert_array_equal(read("path"), np.column_stack([expected.coef, expected.intercept]))
@@ -26,7 +32,7 @@ def test_the_path_is_saved_at_full_precision(run, data):
 
 
 def test_one_lambda_prints_its_mode_and_several_keep_their_order(run, data, no_figures):
-    assert run(f"{PATH} --lam 0.2").out == f"{br.Model('y ~ .', data).map(0.2)!r}\n"
+    assert run(f"{PATH} --lam 0.2").out == printed(br.Model("y ~ .", data).map(0.2))
     run(f"{PATH} --prior ridge --lam 0.1,2 --lam 0 --out out")
     assert read("path").index.tolist() == [0.1, 2, 0]
 

@@ -75,7 +75,7 @@ def test_no_rows_give_only_the_header(run, data, posterior):
 def test_an_offset_is_required_and_may_have_another_name(run, data):
     br.Model("y ~ a", data, offset="b").sample(seed=0).save("posterior.nc")
     data.assign(later=data["b"] + 10).drop(columns="b").to_csv("new.csv", index=False)
-    assert "Add the column 'b', or pass --offset" in run(PREDICT).refusal
+    assert "Add the column 'b', or give each row's offset with --offset" in run(PREDICT).refusal
     shifted, plain = run(f"{PREDICT} --offset later"), run("predict posterior.nc data.csv")
     assert_allclose(shifted.csv, plain.csv + 10)
 

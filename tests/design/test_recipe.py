@@ -98,7 +98,7 @@ def test_offsets_and_exposures_of_new_rows(data):
     assert_allclose(offset_of({"exposure": data.x}, bare, exposure=1), 0)
     assert_allclose(offset_of({"exposure": data.x}, bare, offset=log), log)
     for fit, new, given, message in [
-        ({"offset": data.z}, data, {}, "Pass offset="),
+        ({"offset": data.z}, data, {}, "Give each row's offset with offset="),
         ({"exposure": data.x}, data, {}, "Pass exposure="),
         ({"exposure": "x"}, bare, {}, "Add the column 'x'"),
         ({"exposure": "x"}, data, {"offset": log}, "without an offset"),

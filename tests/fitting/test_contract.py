@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 
 import bayesreg as br
-from tests.cases import FAMILIES, PRIORS, simulated
+from bayesreg import families
+from bayesreg.sampling.choice import choose, for_sampling
+from bayesreg.sampling.run import Run
+from tests.cases import FAMILIES, PENALTIES, PRIORS, simulated
+from tests.monte_carlo import assert_mean
 
 
 def build(prior, family, scale=None, **options):
@@ -18,8 +22,51 @@ def build(prior, family, scale=None, **options):
     return model, X, y, np.ones(5) if prior == "total_variation" else X.std(axis=0)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+def test_the_tables_have_every_prior_and_family():
+    assert sorted(case.make().name for case in PRIORS.values()) == sorted(br.priors.NAMES)
+    assert list(FAMILIES) == families.NAMES
+
+
 @pytest.mark.parametrize("prior", PRIORS)
+def test_a_prior_gets_the_engines_that_it_declares_and_a_remedy_for_the_others(prior):
+    case, model = PRIORS[prior], build(prior, "gaussian", 0.3, sigma=1.0)[0]
+    dense = for_sampling(model._regression)
+    assert choose(dense, Run(), "auto")[0] == case.engines[0]
+    for missing in {"gibbs", "nuts"} - set(case.engines):
+        with pytest.raises(br.InputError, match=f"Use sampler='{case.engines[0]}'"):
+            model.sample(sampler=missing)
+    if case.penalty:
+        assert model.map().kkt <= 1e-6
+    if prior not in PENALTIES:
+        with pytest.raises(br.InputError, match=r"no path.*such as Laplace\(\)"):
+            model.path()
+
+
+@pytest.mark.parametrize(
+    ("prior", "engine"),
+    [
+        pytest.param(name, engine, marks=[pytest.mark.long] * (engine == "nuts"))
+        for name, case in PRIORS.items()
+        if case.sds
+        for engine in case.engines
+    ],
+)
+def test_a_mixture_as_a_named_block_against_importance_sampling(prior, engine):
+    X, y = simulated("gaussian", n=12, p=6)
+    Z, rng = (X - X.mean(axis=0)) / X.std(axis=0), np.random.default_rng(0)
+    sd = np.column_stack([PRIORS[prior].sds(rng, (50_000, 5)), np.full(50_000, 0.5)])
+    precision, pull = np.eye(6) + sd[:, :, None] * (Z.T @ Z) * sd[:, None], sd * (Z.T @ y)
+    solved = np.linalg.solve(precision, pull[..., None])[..., 0]
+    mass = special.softmax((np.sum(pull * solved, axis=1) - np.linalg.slogdet(precision)[1]) / 2)
+    mean = mass @ (sd * solved)
+    priors = {tuple(f"x{j}" for j in range(5)): PRIORS[prior].make(0.3), ".": br.Gaussian(0.5)}
+    posterior = br.Model.from_arrays(Z, y, prior=priors, sigma=1.0).sample(sampler=engine, seed=0)
+    error = np.sqrt(mass**2 @ (sd * solved - mean) ** 2)
+    assert_mean(posterior.idata.posterior["w"], mean, error)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("prior", PENALTIES)
 def test_the_log_density_is_the_objective_times_minus_n_over_sigma_squared(prior, family):
     noise = FAMILIES[family].noise
     model, X, y, sd = build(prior, family, 0.3, **noise)
@@ -44,7 +91,7 @@ def test_the_log_density_is_the_objective_times_minus_n_over_sigma_squared(prior
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
-@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("prior", PENALTIES)
 @pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_the_mode_against_cvxpy(prior, family):
     model, X, y, sd = build(prior, family)
@@ -59,7 +106,7 @@ def test_the_mode_against_cvxpy(prior, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("prior", PENALTIES)
 def test_path_budget_and_at_agree_with_map(prior, family):
     model = build(prior, family)[0]
     mode = model.map(0.04)
@@ -74,7 +121,7 @@ def test_path_budget_and_at_agree_with_map(prior, family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("prior", PENALTIES)
 def test_weights_repeat_rows_and_sparse_is_dense(prior, family):
     case = PRIORS[prior]
     X, y = simulated(family, responses=case.responses)

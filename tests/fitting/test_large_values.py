@@ -50,7 +50,7 @@ def test_large_overdispersed_counts_give_the_gamma_regression(level):
     assert_allclose(model.map(0).coef, expected.params[1:], rtol=1e-7)
     assert model.path().kkt.max() < 1e-6
     shape = stats.gamma.fit(y / expected.mu, floc=0)[0]
-    assert model._spec.held["dispersion"] == pytest.approx(1 / shape, rel=1e-5)
+    assert model.at(1.0).dispersion == pytest.approx(1 / shape, rel=1e-5)
 
 
 def test_large_poisson_counts_give_the_maximum_likelihood():

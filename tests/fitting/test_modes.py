@@ -88,11 +88,12 @@ def test_the_order_of_correlated_columns_does_not_matter():
 def test_constant_columns_are_set_aside_and_tiny_ones_are_not(family, kind):
     X, y = simulated(family, p=2)
     weights = np.random.default_rng(0).uniform(0.1, 3, 60)
+    options = {"weights": weights, "weight_type": "frequency", "family": family}
     padded = np.column_stack([np.zeros(60), np.ones(60), np.full(60, 0.1), X * [1e-12, 1]])
     with pytest.warns(br.DataWarning, match="'x0', 'x1' and 'x2'") as caught:
-        model = fit(kind(padded), y, weights=weights, family=family)
+        model = fit(kind(padded), y, **options)
     assert len(caught) == 1
-    expected = fit(X, y, weights=weights, family=family).map(0.01).coef * [1e12, 1]
+    expected = fit(X, y, **options).map(0.01).coef * [1e12, 1]
     assert_allclose(model.map(0.01).coef, [0, 0, 0, *expected], rtol=1e-5)
 
 
@@ -277,7 +278,10 @@ def test_labels_need_the_binomial_family():
 def test_a_penalty_that_would_ignore_a_sign_refuses_it(prior):
     X, y = np.split(np.random.default_rng(0).normal(size=(30, 6)), [4], axis=1)
     with pytest.raises(br.InputError, match="cannot hold 'x0' to a sign"):
-        fit(X, y, prior=prior, penalty_factors={"x0": 0}, signs={"x0": 1})
+        fit(X, y, prior=prior, signs={"x0": 1})
+    for sign in (1, -1):
+        model = fit(X, y, prior=prior, penalty_factors={"x0": 0}, signs={"x0": sign})
+        assert (sign * model.map(0.05).coef.loc["x0"] >= 0).all()
 
 
 def test_one_bound_holds_separated_classes():

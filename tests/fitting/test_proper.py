@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
-from bayesreg.fitting import proper, targets
+from bayesreg.regression import proper
+from bayesreg.sampling.choice import for_sampling
 
 
 def check(X, y, **options):
-    spec = br.Model.from_arrays(X, y, **options)._spec
-    proper.check(spec, targets.target(spec))
+    regression = br.Model.from_arrays(X, y, **options)._regression
+    proper.check(regression, for_sampling(regression))
 
 
 def normal(n, p):
@@ -64,13 +65,13 @@ def test_repeats_in_wide_data_leave_no_noise(family):
         check(**repeated, family=family, sigma=1.0)
     check(X[rows[:21]], y[rows[:21]], family=family)
     check(X[rows], y[rows] + np.arange(28) / 28, family=family)
-    check(X, y, family=family, weights=np.linspace(0.5, 1.5, 20))
+    check(X, y, family=family, weights=np.linspace(0.5, 1.5, 20), weight_type="frequency")
 
 
 def test_a_table_of_group_means_leaves_no_noise():
     means = pd.DataFrame({"g": list("abcd"), "y": [1.0, 3.0, 2.0, 5.0], "n": [10, 12, 8, 9]})
     with pytest.raises(br.InputError, match="fit 'y' exactly"):
-        br.Model("y ~ g", means, weights="n").sample()
+        br.Model("y ~ g", means, weights="n", weight_type="frequency").sample()
 
 
 def test_an_exact_fit_is_found_behind_an_offset():

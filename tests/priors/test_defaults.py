@@ -79,7 +79,7 @@ def test_the_median_r2_is_moderate_from_ten_terms_to_ten_thousand(kind, family):
     for p in (10, 10_000 if family == "gaussian" else 300):
         X = stats.zscore(rng.standard_normal((6, p)))
         prior = kind(groups=np.arange(p) // 2) if kind is br.GroupLasso else kind()
-        law = br.Model.from_arrays(X, y, prior=prior, family=family)._spec.resolved.scale
+        law = br.Model.from_arrays(X, y, prior=prior, family=family)._regression.rest.prior.scale
         scale = law.scale * stats.t.ppf(0.5 + (np.arange(COUNT)[:, None] + 0.5) / COUNT / 2, law.df)
         scale = np.minimum(scale, getattr(law, "cap", np.inf))
         signal = np.sum(LAWS[kind](rng, scale, p) ** 2, axis=1)

@@ -8,15 +8,15 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special
 
 import bayesreg as br
-from tests.cases import PRIORS, simulated
+from tests.cases import PENALTIES, simulated
 from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 
 fit = br.Model.from_arrays
 
 
 def density(prior, p, responses=1, **options):
-    spec = fit(*simulated("gaussian", p=p, responses=responses), prior=prior, **options)._spec
-    return spec.resolved.distribution(spec.penalised, 1.0)
+    model = fit(*simulated("gaussian", p=p, responses=responses), prior=prior, **options)
+    return model._regression.rest.prior.distribution(model._regression.rest, 1.0)
 
 
 @pytest.mark.parametrize("scale", [1e-5, 3e-3, 0.02, 1.0, 1e3])
@@ -28,10 +28,10 @@ def test_the_elastic_net_integrates_to_one(scale):
     assert mass == pytest.approx(1, rel=1e-9)
 
 
-@pytest.mark.parametrize("name", PRIORS)
+@pytest.mark.parametrize("name", PENALTIES)
 def test_without_data_a_learned_scale_keeps_its_hyperprior(name):
     """With sigma a million times y, the likelihood is flat where the prior has mass."""
-    case = PRIORS[name]
+    case = PENALTIES[name]
     X, y = simulated("gaussian", responses=case.responses)
     model = fit(X, y, prior=case.make(dist.LogNormal(-1, 0.5)), sigma=1e6)
     posterior = model.sample(sampler="nuts", seed=0, draws=2000)

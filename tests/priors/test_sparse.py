@@ -11,7 +11,7 @@ from scipy import special, stats
 import bayesreg as br
 from bayesreg.fitting import posteriors
 from bayesreg.priors import sample_coefficients
-from bayesreg.sampling.target import Run
+from bayesreg.sampling.run import Run
 from tests.cases import simulated
 from tests.monte_carlo import LIMIT, assert_mean
 
@@ -19,15 +19,15 @@ COUNT = 4000
 SIGMA = 3.0
 
 
-def spec(prior, family="gaussian", n=100, p=20, **options):
+def block_of(prior, family="gaussian", n=100, p=20, **options):
     X, y = simulated(family, n=n, p=p)
-    return br.Model.from_arrays(X, y, prior=prior, family=family, **options)._spec
+    return br.Model.from_arrays(X, y, prior=prior, family=family, **options)._regression.rest
 
 
-def prior_draws(spec):
+def prior_draws(block):
     def model():
-        given = spec.resolved.distribution(spec.penalised, SIGMA)
-        numpyro.sample("w", given.expand(spec.penalised.shape))
+        given = block.prior.distribution(block, SIGMA)
+        numpyro.sample("w", given.expand(block.shape))
 
     with jax.enable_x64(True):
         draws = numpyro.infer.Predictive(model, num_samples=COUNT)(jax.random.key(0))
@@ -40,7 +40,7 @@ def assert_law(values, law):
 
 def test_the_regularized_horseshoe_follows_piironen_and_vehtari():
     factors = np.linspace(0.5, 2, 20)
-    draws = prior_draws(spec(br.RegularizedHorseshoe(expected=4), penalty_factors=factors))
+    draws = prior_draws(block_of(br.RegularizedHorseshoe(expected=4), penalty_factors=factors))
     tau, c, local = draws["scale"][:, None], draws["slab_scale"][:, None], draws["local_scale"]
     assert_law(tau, stats.halfcauchy(scale=4 / 16 / np.sqrt(100)))
     assert_law(c**2, stats.invgamma(2, scale=8))
@@ -51,16 +51,16 @@ def test_the_regularized_horseshoe_follows_piironen_and_vehtari():
 
 
 def test_the_horseshoes_scale_is_capped_only_where_classes_can_separate():
-    assert spec(br.Horseshoe()).resolved.settings() == {"scale / sigma": "~ half-Cauchy(0.0433)"}
-    binary = spec(br.Horseshoe(), "binomial")
-    scale, law = prior_draws(binary)["scale"], stats.halfcauchy(scale=binary.resolved.scale.scale)
-    cap = 100 * binary.penalised.noise_sd / 20
+    assert block_of(br.Horseshoe()).prior.settings() == {"scale / sigma": "~ half-Cauchy(0.0433)"}
+    binary = block_of(br.Horseshoe(), "binomial")
+    scale, law = prior_draws(binary)["scale"], stats.halfcauchy(scale=binary.prior.scale.scale)
+    cap = 100 * binary.noise_sd / 20
     assert scale.max() <= cap
     assert_law(law.cdf(scale) / law.cdf(cap), stats.uniform())
 
 
 def test_r2d2_gives_the_terms_a_beta_share_of_the_variance():
-    draws = prior_draws(spec(br.R2D2(mean=0.25, precision=8)))
+    draws = prior_draws(block_of(br.R2D2(mean=0.25, precision=8)))
     variances = draws["prior_sd"] ** 2
     explained = variances.sum(axis=1)
     assert_law(explained / (explained + SIGMA**2), stats.beta(2, 6))
@@ -77,8 +77,8 @@ def test_r2d2_under_nuts_against_importance_sampling():
     log_det = np.linalg.slogdet(precision)[1] + np.log(variances).sum(axis=1)
     mass = special.softmax((means @ (Z.T @ y) - log_det) / 2)
     model = br.Model.from_arrays(X, y, prior=br.R2D2(), sigma=1.0)
-    draws = posteriors.draw(model._spec, Run(seed=0), "nuts")[2]
-    assert_mean(draws.theta[..., 1:], mass @ means)
+    draws = posteriors.draw(model._regression, Run(seed=0), "nuts")[1]
+    assert_mean(draws.theta[..., 1:, 0], mass @ means)
     assert_mean(draws.variables["r2"], mass @ r2)
 
 
@@ -89,7 +89,7 @@ def test_r2d2_under_nuts_against_importance_sampling():
 def test_a_spike_counts_groups_and_holds_exact_zeros(prior, expected):
     X, y = simulated("gaussian", p=2)
     data = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "g": list("uvw") * 20, "y": y})
-    draws = prior_draws(br.Model("y ~ .", data, prior=prior)._spec)
+    draws = prior_draws(br.Model("y ~ .", data, prior=prior)._regression.rest)
     nonzero = draws["w"] != 0
     assert np.array_equal(nonzero, draws["included"])
     assert np.array_equal(nonzero[:, 2], nonzero[:, 3])
@@ -101,8 +101,8 @@ def test_a_spike_counts_groups_and_holds_exact_zeros(prior, expected):
     "prior", [br.Horseshoe(), br.RegularizedHorseshoe(), br.R2D2(), br.SpikeSlab()]
 )
 def test_resolving_twice_changes_nothing(prior):
-    posed = spec(prior)
-    assert posed.resolved.resolve(posed.penalised) == posed.resolved
+    posed = block_of(prior)
+    assert posed.prior.resolve(posed) == posed.prior
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_resolving_twice_changes_nothing(prior):
         (lambda: br.RegularizedHorseshoe("3"), "expected must be a positive number"),
         (lambda: br.RegularizedHorseshoe(slab_df=np.nan), "slab_df"),
         (lambda: br.R2D2(mean=1), "below 1"),
-        (lambda: spec(br.RegularizedHorseshoe(20)).resolved, "groups, which is 20"),
+        (lambda: block_of(br.RegularizedHorseshoe(20)).prior, "groups, which is 20"),
         (lambda: sample_coefficients("w", br.Horseshoe(), 5), "X.shape"),
     ],
 )

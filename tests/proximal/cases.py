@@ -74,6 +74,10 @@ def _variation(factors):
     return lambda W: factors.max() * cp.sum(cp.abs(cp.diff(W[np.flatnonzero(factors)], axis=0)))
 
 
+def _chained(penalty):
+    return px.add_up([px.Summand(np.flatnonzero(CHAIN), penalty)], 8)
+
+
 def _nuclear(factors):
     return lambda W: factors.max() * cp.normNuc(W[np.flatnonzero(factors)])
 
@@ -101,9 +105,9 @@ PENALTIES = {
     "group": (px.GroupL2(GROUPS), _groups(ONES), _free),
     "group+": (px.GroupL2(GROUPS, GROUP_FACTORS, SIGNS), _groups(GROUP_FACTORS), _signed),
     "variation": (px.Variation(), _variation(ONES), _free),
-    "variation+": (px.Variation(CHAIN), _variation(CHAIN), _free),
+    "variation+": (_chained(px.Variation(2)), _variation(CHAIN), _free),
     "nuclear": (px.Nuclear(), _nuclear(ONES), _free),
-    "nuclear+": (px.Nuclear(CHAIN), _nuclear(CHAIN), _free),
+    "nuclear+": (_chained(px.Nuclear(2)), _nuclear(CHAIN), _free),
     "box": (px.Box(LOWER, UPPER), _net(1, 0 * ONES), _boxed),
     "user": (PlainL1(), _net(1, ONES), _free),
     "user+": (PlainL1(FACTORS), _net(1, FACTORS), _free),

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
-from bayesreg import families, report
-from bayesreg.cli.words import PRIORS
-from bayesreg.report import copies, figures, prose
+from bayesreg import families, priors, report
+from bayesreg.report import copies, figures
 
 # Most of these runs are short on purpose.
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarning")
@@ -58,7 +57,11 @@ def test_the_verdict_never_overstates(diabetes, no_figures, options, verdict):
 @pytest.mark.parametrize(
     ("formula", "options", "said"),
     [
-        ("y ~ bmi + bp", {"prior": br.Horseshoe()}, ["no mode to show", "so it has no path"]),
+        (
+            "y ~ bmi + bp",
+            {"prior": br.Horseshoe()},
+            ["no mode to show", "so it has no path"],
+        ),
         ("y ~ bmi + bp", {"prior": br.SpikeSlab()}, ["inclusion is the probability"]),
         ("I(y > 140) ~ bmi + C(sex)", {"family": "binomial"}, ["odds ratio", "factor's baseline"]),
         ("y ~ bmi", {"family": "student_t", "offset": "bp"}, ["(df)", "x + bp", "no two columns"]),
@@ -80,8 +83,9 @@ def test_several_responses_under_a_prior_without_lambda(diabetes, no_figures):
 
 
 def test_every_prior_and_family_has_its_words():
-    assert set(prose._PRIORS) == set(PRIORS.values())
-    assert set(prose._FAMILIES) == set(families.FAMILIES)
+    for kind in [*(getattr(br, n) for n in priors.NAMES), *map(families.named, families.NAMES)]:
+        assert kind.description
+        assert kind.equation
 
 
 def test_thousands_of_terms_are_cut_to_the_leading_ones(no_figures):
@@ -103,7 +107,7 @@ def test_near_copies_matter_together(family):
     y, weights = 3 * a + rng.normal(size=100), rng.integers(1, 3, 100)
     with pytest.warns(br.DataWarning, match="Constant"):
         model = br.Model.from_arrays(X, y, weights=weights, family=family)
-    pairs, count = copies.near_copies(model._spec.data, model.sample(**SHORT))
+    pairs, count = copies.near_copies(model._regression, model.sample(**SHORT))
     assert (count, pairs.index.tolist()) == (1, ["a and b"])
     row, repeated = pairs.iloc[0], X.loc[X.index.repeat(weights)]
     assert row["correlation"] == pytest.approx(repeated["a"].corr(repeated["b"]), rel=1e-12)

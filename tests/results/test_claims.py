@@ -8,7 +8,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
@@ -17,7 +16,6 @@ import bayesreg as br
 from bayesreg import report
 from bayesreg.cli import main
 from bayesreg.fitting import shared_sigma
-from bayesreg.results.prediction import Parameters
 from bayesreg.sampling import gibbs
 
 SHORT = {"draws": 50, "warmup": 50, "thin": 1, "seed": 0}
@@ -239,15 +237,10 @@ def test_student_t_scales_must_differ_beyond_chance_and_enough(n, ratio, warns):
     x = np.arange(n) % 5.0
     y = 7 + 2 * x[:, None] + errors[:, None] * [1, ratio]
     y[0, 0] = -1e6  # An outlier is no evidence about a Student-t scale.
-    spec = br.Model.from_arrays(x, y, family="student_t")._spec
-    truth = {"w": [[2.0, 2.0]], "intercept": [7.0, 7.0], "sigma": 1.0, "df": 3.0}
-    draws = xr.Dataset(
-        {k: xr.DataArray(v, dims=["r", "t"][: np.ndim(v)][::-1]) for k, v in truth.items()}
-    )
-    said = shared_sigma.mismatch(
-        spec, Parameters(spec.about(), draws.expand_dims(["chain", "draw"]))
-    )
-    assert "1.4 for 'y1' and 1 for 'y0'" in said if warns else said is None
+    fixed = br.Model.from_arrays(x, y, family="student_t", sigma=1.0, df=3.0)._regression
+    w, level = fixed.units.from_user(np.full((1, 2), 2.0), np.full(2, 7.0))
+    said = shared_sigma.mismatch(fixed, np.vstack([level, w]))
+    assert "1.4 for 'y1' and 1 for 'y0'" in said[0] if warns else said == []
 
 
 def test_only_a_mode_that_can_have_zeros_warns_against_selecting(table, posterior, page):
@@ -272,7 +265,7 @@ def test_only_a_mode_that_can_have_zeros_warns_against_selecting(table, posterio
 def test_the_inclusion_probability_in_force_is_printed(diabetes, expected, setting, how):
     posterior = br.Model("y ~ .", diabetes, prior=br.SpikeSlab(expected=expected)).sample(**SHORT)
     [line] = [line for line in repr(posterior).splitlines() if f"inclusion {setting}" in line]
-    assert f"The inclusion probability is {how}" in line
+    assert f"inclusion {setting} ({how})" in line
 
 
 @short_runs

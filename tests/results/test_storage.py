@@ -180,7 +180,9 @@ def test_draws_that_were_reordered_before_saving_come_back_in_order(table, tmp_p
     model = br.Model("y ~ .", table, prior=br.SpikeSlab(), penalty_factors={"b": 0})
     posterior = model.sample(seed=0)
     draws, summary = posterior.idata["posterior"].to_dataset(), posterior.summary()
+    predicted = posterior.predict(table)
     posterior.idata["posterior"] = reversed_labels(draws)
+    assert posterior.predict(table).equals(predicted)
     posterior.save(tmp_path / "fit.nc")
     loaded = br.load(tmp_path / "fit.nc")
     assert loaded.idata["posterior"].to_dataset().equals(draws)
@@ -238,7 +240,7 @@ def test_bad_files_get_a_clear_error(posterior, tmp_path):
         br.load(path)
     posterior.save(path)
     with h5netcdf.File(path, "a") as file:
-        file["bayesreg"].attrs["format_version"] = 2
+        file["bayesreg"].attrs["format_version"] = 3
     with pytest.raises(br.InputError, match="newer"):
         br.load(path)
     path.write_bytes(path.read_bytes()[:50_000])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import bayesreg as br
-from bayesreg.sampling import coordinates, kernel
+from bayesreg.sampling.nuts import coordinates, kernel
 from tests.cases import FAMILIES, simulated
 from tests.monte_carlo import LIMIT, assert_mean, assert_moments, grid_moments, midpoints
 
@@ -229,7 +229,7 @@ def test_a_changed_prior_of_the_users_is_never_served_by_a_stale_program():
 def test_a_poor_run_warns_with_remedies(diabetes):
     model = br.Model("y ~ .", diabetes).at(5)
     with pytest.warns(br.ConvergenceWarning) as caught:
-        posterior = model.sample(target_accept=0.001, draws=50, seed=0)
+        posterior = model.sample(target_accept=0.05, draws=50, seed=0)
     assert posterior.sampler == "nuts"
     for words in (
         "diverged",

@@ -5,8 +5,8 @@ import numpyro.distributions as dist
 import pytest
 
 import bayesreg as br
-from bayesreg.fitting import targets
-from bayesreg.sampling.target import Draws
+from bayesreg.sampling.run import Draws
+from bayesreg.workflow import calibration
 from benchmarks import calibration as benchmark
 from tests.workflow.cases import SCALE, arrays, conjugate
 
@@ -14,23 +14,22 @@ QUICK = {"seed": 0, "warmup": 20, "thin": 1}
 
 
 def use_engine(monkeypatch, engine):
-    """`engine(target, run, rng)` gives one chain of theta."""
+    """`engine(dense, run, rng)` gives one chain of theta."""
 
     def choose(_, run, name):
-        def sample(target, seed):
-            return Draws(engine(target, run, np.random.default_rng(seed))[None], {})
+        def sample(dense, seed):
+            return Draws(engine(dense, run, np.random.default_rng(seed))[None, ..., None], {}, [])
 
         return "gibbs", sample
 
-    monkeypatch.setattr(targets, "choose", choose)
+    monkeypatch.setattr(calibration, "choose", choose)
 
 
-def exact(target, run, rng, memory=0.0):
+def exact(dense, run, rng, memory=0.0):
     """Draws from the posterior of `conjugate`, as an autoregression with this `memory`."""
-    mean, sd = target.intercept_prior
-    prior = np.array([sd] + [SCALE] * target.block.size) ** -2.0
-    covariance = np.linalg.inv(target.X.T @ target.X + np.diag(prior))
-    centre = covariance @ (target.X.T @ target.y + np.eye(len(prior))[0] * mean / sd**2)
+    prior = np.array([dense.blocks[-1].prior.scale] + [SCALE] * dense.rest.size) ** -2.0
+    covariance = np.linalg.inv(dense.X.T @ dense.X + np.diag(prior))
+    centre = covariance @ dense.X.T @ dense.likelihood.y[:, 0]
     z, rho = rng.normal(size=(run.draws, len(prior))), memory**run.thin
     for i in range(1, len(z)):
         z[i] = rho * z[i - 1] + np.sqrt(1 - rho**2) * z[i]
@@ -52,7 +51,7 @@ def test_a_stuck_sampler_is_reported(monkeypatch):
 
 
 def test_a_sampler_that_ignores_the_data_fails_on_the_log_likelihood_alone(monkeypatch, ax):
-    use_engine(monkeypatch, lambda target, *rest: exact(replace(target, X=0 * target.X), *rest))
+    use_engine(monkeypatch, lambda dense, *rest: exact(replace(dense, X=0 * dense.X), *rest))
     found = br.calibrate(conjugate(*arrays(n=12, p=2)), replicates=100, **QUICK)
     assert list(found.table.index[found.table["p_value"] < 0.01]) == ["(log-likelihood)"]
     assert "Failed" in repr(found)
@@ -113,7 +112,7 @@ class Unbounded(br.Prior):
         ({"prior": br.Uniform(lower=0)}, "Uniform is improper"),
         ({"prior": br.TotalVariation()}, "flat in the level"),
         ({"penalty_factors": {"x1": 0}}, "'x1' improper"),
-        ({"weights": np.full(60, 0.7)}, "whole numbers"),
+        ({"weights": np.full(60, 0.7), "weight_type": "frequency"}, "whole numbers"),
         ({"prior": Unbounded()}, "improper or has no sample"),
     ],
 )

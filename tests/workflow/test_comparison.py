@@ -58,7 +58,7 @@ def test_a_high_pareto_k_is_reported_with_the_model(fits):
     ("rows", "y", "weights", "message"),
     [
         (slice(1, None), Y, None, "different observations"),
-        (slice(None), Y, np.full(60, 0.5), "different observations"),
+        (slice(None), Y, np.full(60, 2), "different observations"),
         (slice(None), Y + 1, None, "different responses"),
         (slice(None, None, -1), Y, None, "or different rows"),
     ],

@@ -94,7 +94,9 @@ def test_a_triangle_for_each_fold_gives_what_the_rows_give():
     X[:, 2] = np.arange(900) < 100  # constant in the first fold's training rows
     rows = np.arange(900)
     y = np.column_stack([y, y[::-1]])
-    model = br.Model.from_arrays(X, y, weights=0.5 + rows % 3, offset=np.cos(rows))
+    model = br.Model.from_arrays(
+        X, y, weights=0.5 + rows % 3, weight_type="frequency", offset=np.cos(rows)
+    )
     by_triangles = br.cross_validate(model, LAMS, folds=rows // 300)
     by_rows = br.cross_validate(model, LAMS, folds=KFold(3))
     np.testing.assert_allclose(by_triangles.table, by_rows.table, rtol=1e-7)

@@ -10,7 +10,7 @@ from tests.workflow.cases import LAMS, arrays, frame
 
 def held(model, folds, seed=0):
     """Folds by rows: how much of each row is held out."""
-    found = split(model._spec, folds, seed)
+    found = split(model._regression.design, folds, seed, model.family == "binomial")
     return np.array([np.bincount(*test, minlength=len(found.weights)) for test in found.tests])
 
 
@@ -34,7 +34,8 @@ def test_three_ones_in_fifty_rows_land_in_three_folds(seed):
 @pytest.mark.parametrize("unit", [1, 0.3, 10**7], ids=["whole", "fractional", "huge"])
 def test_folds_part_the_weights(unit):
     weights = np.arange(60) % 4 * unit
-    found = split(br.Model.from_arrays(*arrays(), weights=weights)._spec, 4, 0)
+    model = br.Model.from_arrays(*arrays(), weights=weights, weight_type="frequency")
+    found = split(model._regression.design, 4, 0, False)
     total = np.zeros(60)
     for train, test in found:
         own = np.bincount(*test, minlength=60)

@@ -36,7 +36,7 @@ def test_densities_match_the_closed_form_and_line_up_with_loo(ax):
 
 @pytest.mark.parametrize("weights", [1 + np.arange(120) % 2, 0.5 + np.arange(120) % 2])
 def test_random_folds_estimate_what_loo_does_under_weights(weights):
-    model = conjugate(*arrays(n=120, p=2), weights=weights)
+    model = conjugate(*arrays(n=120, p=2), weights=weights, weight_type="frequency")
     found, loo = br.kfold(model, folds=5, **RUN), model.sample(**RUN).loo()
     assert np.corrcoef(found.elpd_i, loo.elpd_i)[0, 1] > 0.98
     assert abs(found.elpd - loo.elpd) < 4 * np.std(found.elpd_i - loo.elpd_i.values) * 180**0.5
@@ -71,3 +71,17 @@ def test_a_column_seen_only_in_the_held_out_rows_keeps_its_prior():
     second = norm(exact.mean(), np.sqrt(spread + SIGMA**2 / 2)).pdf(y[0]) / (2 * SIGMA * np.pi**0.5)
     error = np.sqrt((second / exact.pdf(y[0]) ** 2 - 1) / 4000)
     assert abs(found.elpd_i.iloc[0] - exact.logpdf(y[0])) < LIMIT * error
+
+
+def test_folds_of_the_users_are_clusters_in_the_standard_errors():
+    rng, site = np.random.default_rng(0), np.arange(200) // 25
+    X = rng.normal(size=(8, 2))[site]
+    y = X[:, 0] + 2 * rng.normal(size=8)[site] + rng.normal(size=200)
+    fits = {k: br.kfold(conjugate(X[:, :k], y), folds=site, seed=0) for k in (1, 2)}
+    sums = [fit.elpd_i.groupby(site).sum() for fit in fits.values()]
+    assert fits[1].se == pytest.approx(sums[0].std() * 8**0.5)
+    dse = br.compare(fits).table["dse"].iloc[1]
+    assert dse == pytest.approx((sums[0] - sums[1]).std() * 8**0.5)
+    assert dse > 3 * (fits[1].elpd_i - fits[2].elpd_i).std() * 200**0.5
+    at_random = br.kfold(conjugate(X, y), folds=2, seed=0)
+    assert at_random.se == pytest.approx(at_random.elpd_i.std() * 200**0.5)

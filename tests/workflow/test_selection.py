@@ -52,7 +52,7 @@ def test_the_largest_submodel_is_the_posterior(fitted):
 
 def test_projected_draws_are_least_squares_fits_to_the_reference(fitted):
     projected, posterior = fitted.found.project(2), fitted.posterior
-    X = fitted.model._spec.data.design.X
+    X = fitted.model._regression.design.X
     eta = X @ draws(posterior, "w").T + draws(posterior, "intercept")
     theta, squares, *_ = np.linalg.lstsq(sm.add_constant(X[:, :2]), eta)
     np.testing.assert_allclose(draws(projected, "w")[:, :2], theta[1:].T, atol=1e-7)
@@ -69,13 +69,13 @@ def test_projected_draws_are_least_squares_fits_to_the_reference(fitted):
 
 def made_up(model, count=3, **noise):
     """Draws that no sampler made: a projection does not care."""
-    spec, rng = model._spec, np.random.default_rng(1)
-    shape = (count, len(model.terms), len(spec.recipe.responses))
+    regression, rng = model._regression, np.random.default_rng(1)
+    shape = (count, len(model.terms), len(regression.recipe.responses))
     w = rng.normal(size=shape) * 0.4
-    intercept = rng.normal(size=(count, shape[2])) * 0.3 * spec.recipe.intercept
+    intercept = rng.normal(size=(count, shape[2])) * 0.3 * regression.recipe.intercept
     noise = {name: np.full(count, value) for name, value in noise.items()}
     given = SimpleNamespace(w=w, intercept=intercept, noise=noise, count=count)
-    return Submodels(Search(Projector(spec)), given)
+    return Submodels(Search(Projector(regression, regression.design)), given)
 
 
 @pytest.mark.parametrize(
@@ -99,8 +99,10 @@ def test_projections_match_statsmodels_on_the_expected_responses(family, theirs,
     for s in range(3):
         mean = theirs.link.inverse(X @ given.w[s, :, 0] + given.intercept[s] + offset)
         glm = sm.GLM(mean, sm.add_constant(X[:, [0, 2]]), theirs, offset, freq_weights=weights)
-        eta = theirs.link(glm.fit(tol=1e-12).mu) - offset
-        np.testing.assert_allclose(found.eta[:, s, 0], eta, atol=1e-4)
+        eta = (
+            theirs.link(glm.fit(tol=1e-12).mu) - offset - submodels.projector.regression.units.level
+        )
+        np.testing.assert_allclose(found.eta[:, 0, s], eta, atol=1e-4)
     for name in {"sigma", "dispersion"} & set(noise):
         assert (found.noise[name] > noise[name]).all()
 
@@ -110,7 +112,7 @@ def test_projections_keep_to_signs():
     submodels = made_up(br.Model.from_arrays(X, y, intercept=False, signs=1), 10, sigma=1.0)
     reference = submodels.reference()
     found = submodels.projector.fit(reference, np.arange(3)).eta
-    expected = [X[:, :3] @ nnls(X[:, :3], eta)[0] for eta in reference.eta[..., 0].T]
+    expected = [X[:, :3] @ nnls(X[:, :3], eta)[0] for eta in reference.eta[:, 0].T]
     np.testing.assert_allclose(found.T, expected, atol=1e-7)
 
 
@@ -119,7 +121,7 @@ def test_the_search_is_greedy_least_squares_over_groups_and_responses():
     data = frame(X, y).assign(z=-y, g=list("abcd") * 15, copy=X[:, 3])
     model = br.Model("y + z ~ .", data, penalty_factors={"x5": 0})
     submodels = made_up(model, 1, sigma=1.0)
-    design, eta = model._spec.data.design, submodels.reference().eta[:, 0]
+    design, eta = model._regression.design, submodels.reference().eta[..., 0]
 
     def left(names):
         A = sm.add_constant(design.X[:, np.isin(design.recipe.groups, ["x5", *names])])
@@ -137,10 +139,10 @@ def test_the_search_scores_an_interaction_with_its_missing_parents(standardize):
     data = frame(X * [1, 1e6, 1, 1], y).assign(g=list("abc") * 20)
     model = br.Model("y ~ x0 * x1 * g + x2 + x2:x3", data, standardize=standardize)
     submodels = made_up(model, 1, sigma=1.0)
-    design = model._spec.data.design
+    design = model._regression.design
     Z, groups = design.X / design.X.std(axis=0), design.recipe.groups
     submodels.draws.w /= design.X.std(axis=0)[:, None]
-    eta, order = submodels.reference().eta[:, 0], []
+    eta, order = submodels.reference().eta[..., 0], []
 
     def left(names):
         A = np.column_stack([np.ones(60), Z[:, np.isin(groups, names)]])
@@ -176,7 +178,7 @@ def test_weak_parents_precede_a_strong_interaction(validate):
 def test_parents_are_found_from_variables_not_names():
     data = frame(*arrays()).abs().assign(g=list("abc") * 20).rename(columns={"x3": "x0:x1"})
     formula = "y ~ x0 + x1 + `x0:x1` + log(x2) * g + x0:x1 + x2:g"
-    assert br.Model(formula, data)._spec.recipe.parents == {
+    assert br.Model(formula, data)._regression.recipe.parents == {
         "log(x2):g": ["log(x2)", "g"],
         "x0:x1": ["x0", "x1"],
         "x2:g": ["g"],
@@ -232,7 +234,7 @@ def test_a_weight_is_that_many_rows():
 
 
 def test_a_search_that_stops_short_says_so(fitted):
-    with pytest.warns(br.ConvergenceWarning, match="Raise max_size"):
+    with pytest.warns(br.ConvergenceWarning, match=r"Raise select\(max_size=\)"):
         found = br.select(fitted.model, fitted.posterior, max_size=1)
     assert found.suggested_size is None
     for size in (None, 2):

@@ -35,9 +35,9 @@ class Unbalanced(br.Prior):
 def test_signs_truncate_the_prior(prior, positive, negative):
     model = br.Model.from_arrays(*arrays(p=2), prior=prior, sigma=1.0, signs=[1, -1])
     truths = simulation.from_prior(
-        simulation.generative(model._spec), 2000, np.random.default_rng(0)
+        simulation.generative(model._regression), 2000, np.random.default_rng(0)
     )
-    _, first, second = np.transpose([truth["theta"] for truth in truths])
+    _, first, second = np.transpose([truth["theta"][:, 0] for truth in truths])
     assert stats.kstest(first, positive.cdf).pvalue > 1e-3
     assert stats.kstest(-second, negative.cdf).pvalue > 1e-3
 
@@ -47,12 +47,10 @@ def test_signs_truncate_the_prior(prior, positive, negative):
     [(30, 3, None), (6, 9, None), (6, 9, [1, 2, 3, 0, 1, 2]), (8, 5, [1, 1, 1, 0, 0, 0, 0, 1])],
 )
 def test_reduced_data_have_the_sum_of_squares_of_real_rows(n, p, weights):
-    target = simulation.generative(conjugate(*arrays(n, p), weights=weights)._spec)
-    rng, truth = np.random.default_rng(0), {"theta": np.arange(p + 1.0)}
+    dense = simulation.generative(conjugate(*arrays(n, p), weights=weights)._regression)
+    rng, truth = np.random.default_rng(0), {"theta": np.arange(p + 1.0)[:, None]}
     squares = []
     for _ in range(1000):
-        posed, moved = simulation.with_data(target, truth, rng)
-        squares.append(np.sum((posed.y - posed.X @ moved["theta"]) ** 2))
-    assert stats.kstest(squares, stats.chi2(target.n).cdf).pvalue > 1e-3
-    assert posed.X[:, 0] @ posed.y == pytest.approx(0, abs=1e-9)
-    assert moved["theta"][0] == pytest.approx(posed.intercept_prior[0])
+        posed = simulation.with_data(dense, truth, rng)
+        squares.append(np.sum((posed.likelihood.y - posed.X @ truth["theta"]) ** 2))
+    assert stats.kstest(squares, stats.chi2(dense.likelihood.n).cdf).pvalue > 1e-3

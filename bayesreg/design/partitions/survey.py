@@ -23,7 +23,7 @@ from bayesreg.design.syntax import Syntax
 from bayesreg.design.table import Table
 from bayesreg.design.variables import Variable
 from bayesreg.design.vectors import code_response
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, option
 
 MOST_LEVELS = 2000
 
@@ -115,7 +115,7 @@ def _distinct(variables: list[Variable], frame: pd.DataFrame) -> pd.DataFrame:
                 raise InputError(
                     f"{variable.name!r} has more than {MOST_LEVELS:,} different values, too many "
                     "for a factor of a table in partitions. If they are names, ids or dates, "
-                    "leave the column out with exclude= (--exclude)."
+                    f"leave the column out with {option('exclude=', '--exclude')}."
                 )
             keep |= is_new
     return frame[keep]

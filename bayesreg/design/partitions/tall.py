@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bayesreg.arrays import Floats
 from bayesreg.design import notes
 from bayesreg.design.build import Plan, code_responses, matrix
 from bayesreg.design.columns import as_numbers, gaps, settle
+from bayesreg.design.design import ReducedTable
 from bayesreg.design.formula import AllOthers
 from bayesreg.design.memory import check_memory
 from bayesreg.design.missing import any_gap, check_policy, refuse_gaps
@@ -24,10 +25,11 @@ from bayesreg.design.partitions.arrays import side_by_side
 from bayesreg.design.partitions.source import Partitions
 from bayesreg.design.partitions.survey import survey
 from bayesreg.design.recipe import Recipe
-from bayesreg.design.reduce import Triangle, merge, triangle
+from bayesreg.design.reduce import QRStatistics, merge, triangle
 from bayesreg.design.sources import is_dask
 from bayesreg.design.table import Table, count
 from bayesreg.design.vectors import check_not_negative, total_offset, vector
+from bayesreg.design.weights import settled_type
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.threads import cores
 
@@ -38,38 +40,26 @@ _DESIGN_CELLS = 2**22
 class Reduction:
     """A triangle for each fold, the rows that were kept and dropped, and the gaps by column."""
 
-    triangles: list[Triangle]
+    triangles: list[QRStatistics]
     kept: int
     dropped: int
     gaps: Counter[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TallTable:
-    """It stands in for a `Design` wherever the `triangle` of [X, y - offset] is enough."""
+class TallTable(ReducedTable):
+    """A reduced table that can read its partitions again."""
 
     plan: Plan
     partitions: Partitions
-    recipe: Recipe
-    triangle: Triangle
-    notes: tuple[str, ...]
 
-    def folds(self, count: int, seed: int | None) -> list["TallTable"]:
-        """The rows dealt at random into folds, in one more pass."""
-        dealt = _reduce(self.plan, self.partitions, self.recipe, count, seed)
-        if not np.isclose(merge(dealt.triangles).n, self.triangle.n, 1e-12):
+    def folds(self, count: int, seed: int | None) -> list[QRStatistics]:
+        """Return the rows dealt at random into folds, in one more pass."""
+        dealt = _reduce(self.plan, self.partitions, self.recipe, count, seed).triangles
+        sums = merge(dealt).sums
+        if not np.isclose(sums.observations(self.weight_type), self.n, 1e-12):
             raise InputError("The data have changed since the model was made. Make it again.")
-        return [replace(self, triangle=part) for part in dealt.triangles]
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise InputError(
-            "This needs the rows themselves, and a table in partitions is kept only as its sums "
-            "of squares. That serves the Gaussian family: map, path, sample, cross_validate and "
-            "predict. For the rest, bring a sample of the rows into memory."
-        )
-
-    X = y = weights = offset = rows = property(_refuse)
-    take = _refuse
+        return dealt
 
     def __repr__(self) -> str:
         return f"<TallTable: {len(self.partitions)} partitions, {len(self.recipe.terms)} terms>"
@@ -131,7 +121,8 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
         )
         warn(said[-1])
     said += notes.describe(recipe, whole.kept, given)
-    return TallTable(plan, partitions, recipe, whole.triangles[0], tuple(said))
+    weight_type = settled_type(given.weight_type, whole.triangles[0].sums)
+    return TallTable(recipe, whole.triangles[0], weight_type, tuple(said), plan, partitions)
 
 
 def _reduce(
@@ -195,7 +186,7 @@ def _numbers(plan: Plan, recipe: Recipe, table: Table) -> tuple[Floats, Floats, 
 
 def _deal(
     X: Floats, y: Floats, weights: Floats | None, folds: int, rng: np.random.Generator
-) -> list[Triangle]:
+) -> list[QRStatistics]:
     if folds == 1:
         return [triangle(X, y, weights)]
     fold = rng.permutation(np.arange(len(y)) + rng.integers(folds)) % folds

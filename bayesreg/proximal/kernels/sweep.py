@@ -35,14 +35,14 @@ def sweep(
     M: tuple[Floats, Ints, Ints],
     centring: tuple[Floats, Floats, Floats, Floats],
     h: Floats,
-    blocks: tuple[Ints, Ints, Floats],
+    groups: tuple[Ints, Ints, Floats],
     penalty: tuple[Floats, Floats, Floats, Floats],
     lam: float,
     w: Floats,
     g: Floats,
     count: int,
 ) -> None:
-    """Take a proximal gradient step in each block in turn, `count` times, changing w in place.
+    """Take a proximal gradient step in each group in turn, `count` times, changing w in place.
 
     w and its gradient g are flat, with k responses for each term; h has a row for each response.
     The matrix is (M - center) / scale, where M is CSC, or dense if it has no row numbers. The
@@ -50,16 +50,16 @@ def sweep(
     """
     data, rows, starts = M
     center, scale, column_sums, total = centring
-    members, edges, curvature = blocks
+    members, edges, curvature = groups
     l1, l2, lower, upper = penalty
     k = len(h)
     u, u_sum, shift, z = np.zeros(h.shape), np.zeros(k), np.zeros(k), np.empty(len(w))
     for _ in range(count):
-        for block in range(len(curvature)):
-            if curvature[block] <= 0:
+        for group in range(len(curvature)):
+            if curvature[group] <= 0:
                 continue
-            t, length = 1 / curvature[block], 0.0
-            entries = members[edges[block] : edges[block + 1]]
+            t, length = 1 / curvature[group], 0.0
+            entries = members[edges[group] : edges[group + 1]]
             for e in entries:
                 j, c = e // k, e % k
                 change = (

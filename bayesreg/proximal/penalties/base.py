@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.proximal.penalties.blocks import Blocks
+from bayesreg.proximal.penalties.group_norm import GroupNorm
 
 
 @dataclass(frozen=True, eq=False)
-class Flat:
+class FreeDirections:
     """The directions that cost nothing: single terms, and terms that may share one level."""
 
     terms: Ints
@@ -40,11 +40,18 @@ class Penalty(ABC):
         """
         return np.abs(w - self.prox(w - t * g, t * lam)) / t
 
+    def at(self, lam: float) -> tuple["Penalty", float]:
+        """Return the whole penalty at this lam, as a function and a multiplier of it.
+
+        By default that is R and lam. A penalty whose shape depends on lam returns another function.
+        """
+        return self if lam > 0 else self.at_zero(), lam
+
     def at_zero(self) -> "Penalty":
-        """What is left at lam 0: the constraints."""
+        """Return what is left at lam 0: the constraints."""
         return self
 
-    def flat(self, p: int) -> Flat | None:
+    def flat(self, p: int) -> FreeDirections | None:
         """Where R is 0. None if that is not known, and must be found from the prox."""
         return None
 
@@ -53,7 +60,7 @@ class Penalty(ABC):
         raise NotImplementedError
 
 
-class Selecting(Penalty):
+class Screenable(Penalty):
     """A sum over terms or groups, each of which rests at 0 until its gradient is large enough.
 
     Such a problem can be solved on a working set of terms, and checked on the rest.
@@ -68,15 +75,15 @@ class Selecting(Penalty):
         """For each term, the lam below which it leaves 0; inf if it never rests there."""
 
     @abstractmethod
-    def restrict(self, terms: Ints) -> "Selecting":
+    def restrict(self, terms: Ints) -> "Screenable":
         """The penalty on these terms alone, with each of its arrays written out in full."""
 
     @abstractmethod
-    def blocks(self, shape: tuple[int, ...]) -> Blocks:
+    def group_norm(self, shape: tuple[int, ...]) -> GroupNorm:
         """The penalty on a w of this shape, flattened."""
 
-    def flat(self, p: int) -> Flat:
-        return Flat(np.flatnonzero(np.broadcast_to(self.l1, p) == 0))
+    def flat(self, p: int) -> FreeDirections:
+        return FreeDirections(np.flatnonzero(np.broadcast_to(self.l1, p) == 0))
 
     def dual(self, g: Floats) -> float:
         penalised = np.broadcast_to(self.l1, len(g)) > 0

@@ -5,18 +5,18 @@ from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.proximal.penalties.base import (
-    Selecting,
+    Screenable,
     as_matrix,
     factor_array,
     pick,
     sign_bounds,
     spread,
 )
-from bayesreg.proximal.penalties.blocks import Blocks
+from bayesreg.proximal.penalties.group_norm import GroupNorm
 from bayesreg.proximal.penalties.separable import Box
 
 
-class GroupL2(Selecting):
+class GroupL2(Screenable):
     """R(w) = sum over groups of factor * sqrt(size) * |w_g|.
 
     With k responses a group is its rows of w, and its size is k times its number of terms.
@@ -71,9 +71,9 @@ class GroupL2(Selecting):
         """The terms must be whole groups."""
         return GroupL2(self.groups[terms], pick(self._factors, terms), pick(self._signs, terms))
 
-    def blocks(self, shape: tuple[int, ...]) -> Blocks:
+    def group_norm(self, shape: tuple[int, ...]) -> GroupNorm:
         arrays = self.groups, self.weights(np.empty(shape)), np.zeros(()), self.lower, self.upper
-        return Blocks(*(spread(a, shape) for a in arrays))
+        return GroupNorm(*(spread(a, shape) for a in arrays))
 
     def at_zero(self) -> Box:
         return Box(self.lower, self.upper)

@@ -3,28 +3,28 @@
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.penalties.base import Flat, as_matrix
-from bayesreg.proximal.penalties.joint import Joint
+from bayesreg.proximal.penalties.base import FreeDirections, Penalty, as_matrix
+from bayesreg.proximal.penalties.separable import Box
 
 
-class Nuclear(Joint):
-    """R(W) = the sum of the singular values of W. Its prox is their soft threshold."""
+class Nuclear(Penalty):
+    """R(W) is `factor` times the sum of W's singular values. Its prox is their soft threshold."""
+
+    def __init__(self, factor: float = 1.0) -> None:
+        self.factor = float(factor)
 
     def value(self, w: Floats) -> float:
-        return self.factor * float(_singular_values(w[self.terms]).sum())
+        return self.factor * float(np.linalg.svdvals(as_matrix(w)).sum())
 
     def prox(self, z: Floats, t: float) -> Floats:
-        w = np.array(z, dtype=float)
-        U, s, Vt = np.linalg.svd(as_matrix(w)[self.terms], full_matrices=False)
-        as_matrix(w)[self.terms] = (U * np.maximum(s - t * self.factor, 0)) @ Vt + 0.0
-        return w
+        U, s, Vt = np.linalg.svd(as_matrix(z), full_matrices=False)
+        return ((U * np.maximum(s - t * self.factor, 0)) @ Vt).reshape(z.shape) + 0.0
 
-    def flat(self, p: int) -> Flat:
-        return Flat(np.delete(np.arange(p), self.terms))
+    def at_zero(self) -> Box:
+        return Box()
+
+    def flat(self, p: int) -> FreeDirections:
+        return FreeDirections(np.arange(0))
 
     def dual(self, g: Floats) -> float:
-        return float(_singular_values(g[self.terms]).max(initial=0.0)) / self.factor
-
-
-def _singular_values(w: Floats) -> Floats:
-    return np.linalg.svd(as_matrix(w), compute_uv=False)
+        return float(np.linalg.svdvals(as_matrix(g)).max(initial=0.0)) / self.factor

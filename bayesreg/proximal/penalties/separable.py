@@ -5,18 +5,18 @@ from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.proximal.penalties.base import (
-    Flat,
-    Selecting,
+    FreeDirections,
+    Screenable,
     as_matrix,
     factor_array,
     pick,
     sign_bounds,
     spread,
 )
-from bayesreg.proximal.penalties.blocks import Blocks
+from bayesreg.proximal.penalties.group_norm import GroupNorm
 
 
-class Separable(Selecting):
+class Separable(Screenable):
     """R(w) = sum(l1 |w| + l2 w^2 / 2), for lower <= w <= upper. Each array goes by term."""
 
     def __init__(self, l1: ArrayLike, l2: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
@@ -25,6 +25,10 @@ class Separable(Selecting):
         self.lower = np.asarray(lower, dtype=float)
         self.upper = np.asarray(upper, dtype=float)
         self.norm = not self.l2.any() and bool(self.l1.any())
+
+    @property
+    def only_bounds(self) -> bool:
+        return not (self.l1.any() or self.l2.any())
 
     @property
     def smooth(self) -> bool:
@@ -56,14 +60,16 @@ class Separable(Selecting):
     def restrict(self, terms: Ints) -> "Separable":
         return Separable(*(pick(a, terms) for a in (self.l1, self.l2, self.lower, self.upper)))
 
-    def blocks(self, shape: tuple[int, ...]) -> Blocks:
-        return Blocks(None, *(spread(a, shape) for a in (self.l1, self.l2, self.lower, self.upper)))
+    def group_norm(self, shape: tuple[int, ...]) -> GroupNorm:
+        return GroupNorm(
+            None, *(spread(a, shape) for a in (self.l1, self.l2, self.lower, self.upper))
+        )
 
     def at_zero(self) -> "Box":
         return Box(self.lower, self.upper)
 
-    def flat(self, p: int) -> Flat:
-        return Flat(np.flatnonzero(np.broadcast_to(self.l1 + self.l2, p) == 0))
+    def flat(self, p: int) -> FreeDirections:
+        return FreeDirections(np.flatnonzero(np.broadcast_to(self.l1 + self.l2, p) == 0))
 
     def dual(self, g: Floats) -> float:
         return np.inf if np.any(self.l2 > 0, where=self.l1 == 0) else super().dual(g)

@@ -1,14 +1,18 @@
 """Ways to minimise a quadratic plus a penalty, and the choice among them."""
 
+import numpy as np
+
 from bayesreg.proximal.columns import Columns, SparseColumns
-from bayesreg.proximal.penalties import Penalty, Separable, Variation
-from bayesreg.proximal.penalties.base import Selecting
+from bayesreg.proximal.penalties.base import Penalty, Screenable
+from bayesreg.proximal.penalties.separable import Separable
+from bayesreg.proximal.penalties.sum import Sum, Summand
+from bayesreg.proximal.penalties.variation import Variation
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps.active import ActiveSet
 from bayesreg.proximal.steps.base import Step
 from bayesreg.proximal.steps.descent import Descent
 from bayesreg.proximal.steps.fista import Fista
-from bayesreg.proximal.steps.jumps import Jumps
+from bayesreg.proximal.steps.fused_lasso import FusedLassoStep
 from bayesreg.proximal.steps.ridge import Ridge
 
 __all__ = ["ActiveSet", "Step", "choose_step"]
@@ -32,8 +36,14 @@ def choose_step(quadratic: Quadratic, penalty: Penalty, lasting: bool) -> Step:
             return Ridge(quadratic, penalty)
         if _fits_gram(X):
             return ActiveSet(quadratic, penalty)
-    if isinstance(penalty, Selecting):
+    if isinstance(penalty, Screenable):
         return Descent(quadratic, penalty)
-    if isinstance(penalty, Variation) and X.shape[1] <= MOST_IN_GRAM:
-        return Jumps(quadratic, penalty)
+    terms = np.arange(X.shape[1])
+    total = penalty if isinstance(penalty, Sum) else Sum([Summand(terms, penalty)], len(terms))
+    if len(terms) <= MOST_IN_GRAM and len(total.joint) == 1:
+        chain, joint, weight, _ = total.joint[0]
+        if isinstance(joint, Variation):
+            return FusedLassoStep(
+                quadratic, chain, weight * joint.factor, total.separable.restrict(terms)
+            )
     return Fista(quadratic, penalty)

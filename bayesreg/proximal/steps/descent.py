@@ -1,4 +1,4 @@
-"""The step for groups, and for more terms than a Gram block can hold.
+"""The step for groups, and for more terms than a Gram matrix can hold.
 
 Block coordinate descent finds which entries move, and a Newton step on those does the converging,
 much as in More and Toraldo (1991). Large Newton systems go to conjugate gradients.
@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.proximal.columns import stored
-from bayesreg.proximal.penalties.base import Selecting, as_matrix
-from bayesreg.proximal.penalties.blocks import Face
+from bayesreg.proximal.penalties.base import Screenable, as_matrix
+from bayesreg.proximal.penalties.group_norm import Face
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps.base import Step
 
@@ -18,16 +18,16 @@ SWEEPS = 2
 
 
 class Descent(Step):
-    """Works on w flattened, so that a block may span the responses."""
+    """Works on w flattened, so that a group may span the responses."""
 
-    def __init__(self, quadratic: Quadratic, penalty: Selecting) -> None:
+    def __init__(self, quadratic: Quadratic, penalty: Screenable) -> None:
         self.quadratic, self._penalty = quadratic, penalty
         self._shape, self._diagonal = quadratic.diagonal.shape, quadratic.diagonal.ravel()
-        self._blocks = blocks = penalty.blocks(self._shape)
+        self._norm = norm = penalty.group_norm(self._shape)
         self._rough = quadratic.__matmul__ if quadratic.small else quadratic.rough()
-        labels = np.arange(len(blocks.l1)) if blocks.labels is None else blocks.labels
+        labels = np.arange(len(norm.l1)) if norm.labels is None else norm.labels
         edges = np.append(0, np.bincount(labels).cumsum())
-        # The trace of a block bounds its largest eigenvalue.
+        # The trace of a group bounds its largest eigenvalue.
         order = np.argsort(labels, kind="stable"), edges, np.bincount(labels, self._diagonal)
 
         M, center, scale = stored(quadratic.X)
@@ -35,7 +35,7 @@ class Descent(Step):
         total, center, by_term = h.sum(axis=0), center[:, None], scale[:, None]
         sums = as_matrix(quadratic.sums) * by_term + center * total
         centring = (center + means * by_term).ravel(), scale, sums.ravel(), total
-        terms = blocks.l1, blocks.l2, blocks.lower, blocks.upper
+        terms = norm.l1, norm.l2, norm.lower, norm.upper
         self._arguments = M, centring, h.T.copy(), order, terms
 
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:
@@ -58,7 +58,7 @@ class Descent(Step):
     def _newton(self, w: Floats, g: Floats, lam: float, slack: Floats) -> tuple[Floats, Floats]:
         """Newton steps on ever smaller faces, until one is taken whole or stays on its face."""
         for _ in range(MOST_ROUNDS):
-            face = Face(self._blocks, w, lam, self._diagonal)
+            face = Face(self._norm, w, lam, self._diagonal)
             downhill = -(g + face.slope) * face.moving
             if self.quadratic.small:
                 d = self._factorise(face, downhill)
@@ -70,7 +70,7 @@ class Descent(Step):
             for _ in range(40):
                 new = face.move(d, length, stops)
                 change = self._times(new - w)
-                if (g + change / 2) @ (new - w) + lam * self._blocks.rise(w, new) <= 0:
+                if (g + change / 2) @ (new - w) + lam * self._norm.rise(w, new) <= 0:
                     break
                 length = max(length / 3, first) if length > first else length / 3
             else:

@@ -7,7 +7,7 @@ the root of the condition number, so a small problem that outlasts them is finis
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.penalties import Penalty
+from bayesreg.proximal.penalties.base import Penalty
 from bayesreg.proximal.quadratic import Quadratic, largest_eigenvalue
 from bayesreg.proximal.steps.base import Step
 from bayesreg.proximal.steps.polish import polish

@@ -7,7 +7,7 @@ through a proximal gradient step, which keeps its zeros exact, and is kept if th
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.penalties import Penalty
+from bayesreg.proximal.penalties.base import Penalty
 
 LENGTHS = 0.5 ** np.arange(50)
 

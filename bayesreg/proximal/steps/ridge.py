@@ -7,8 +7,8 @@ corrected seminormal equations (Bjorck, 1987): as accurate as a solve by QR.
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.penalties import Separable
 from bayesreg.proximal.penalties.base import as_matrix
+from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps.base import Step
 

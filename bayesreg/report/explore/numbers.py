@@ -1,16 +1,15 @@
 """Every number on the page. Coefficients are those of the standardised columns."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from bayesreg import proximal
+from bayesreg import internal
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.fitting import modes
 from bayesreg.model import Model
-from bayesreg.priors import ElasticNet, Gaussian, Laplace, Prior
+from bayesreg.priors import ElasticNet, Gaussian, Laplace
 from bayesreg.report.explore.marginal import LogDensity, Marginal
 from bayesreg.teaching.plane import Plane
 
@@ -20,9 +19,11 @@ _STOPS = 61
 _LEAST_Z, _MOST_Z = 1e-9, 1e6
 
 
-def numbers(model: Model) -> dict[str, Any]:
-    """The model's data under three priors. Its own prior is not used."""
-    plane, n, sigma = Plane.of(model), model._spec.data.n, model._spec.held["sigma"]
+def numbers(under: Callable[..., Model]) -> dict[str, Any]:
+    """Return them for three priors. `under(prior=)` makes the model."""
+    model = under(prior=Laplace())
+    plane, regression = Plane.of(model), internal.regression(model)
+    n, sigma = regression.likelihood.total, model.at(1.0).sigma
     z = np.linalg.norm(plane.root @ plane.least_squares) * n**0.5 / sigma
     if z < _LEAST_Z:
         raise InputError(
@@ -41,7 +42,7 @@ def numbers(model: Model) -> dict[str, Any]:
         ("Elastic net", f"Σ a |w| + (1 - a) w² / 2, a = {a:.15g}", ElasticNet(l1_ratio=a), a),
     ]
     return {
-        "response": model._spec.recipe.responses[0],
+        "response": regression.recipe.responses[0],
         "terms": model.terms,
         "column_sd": plane.column_scale.tolist(),
         "n": n,
@@ -51,14 +52,10 @@ def numbers(model: Model) -> dict[str, Any]:
         "contours": [_outline(contour) for contour in plane.contours()],
         "priors": [
             {"name": name, "penalty": penalty, "l1_ratio": ratio}
-            | {"stops": _stops(_under(model, prior), ratio, sigma)}
+            | {"stops": _stops(under(prior=prior), ratio, n, sigma)}
             for name, penalty, prior, ratio in priors
         ],
     }
-
-
-def _under(model: Model, prior: Prior) -> Model:
-    return Model._of(replace(model._spec, prior=prior))
 
 
 def _balanced_ratio(size: float) -> float:
@@ -67,11 +64,11 @@ def _balanced_ratio(size: float) -> float:
     return _rounded(a, 2) if a < 0.5 else 1 - _rounded(1 - a, 2)
 
 
-def _stops(model: Model, l1_ratio: float, sigma: float) -> list[dict[str, Any]]:
+def _stops(model: Model, l1_ratio: float, n: float, sigma: float) -> list[dict[str, Any]]:
     """What the page shows at each position of the slider, in order of rising lambda."""
-    plane, n = Plane.of(model), model._spec.data.n
+    plane, lams = Plane.of(model), model.path().lams
     # They go on past the lambda at which all is zero, and are short enough to type.
-    grid = 1.5 * proximal.default_lams(modes.problem(model._spec), _STOPS, 0.02)[::-1]
+    grid = 1.5 * np.geomspace(0.02 * lams[0] if l1_ratio else lams[-1], lams[0], _STOPS)
     path = model.path([_rounded(lam, 3) for lam in grid])
     inverse = np.linalg.inv(plane.root)
     covariance = sigma**2 / n * inverse @ inverse.T

@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 
 from bayesreg.errors import InputError
+from bayesreg.regression import Regression
 from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
 from bayesreg.sampling.gibbs.obstacles import obstacle
-from bayesreg.sampling.gibbs.problem import mixture_of, pose
-from bayesreg.sampling.target import Draws, Run, Target
-
-__all__ = ["obstacle", "sample"]
+from bayesreg.sampling.gibbs.workspace import pose
+from bayesreg.sampling.run import Draws, Run
 
 _WARMUP = 250
 # The least warm-up that has room for pilot runs.
@@ -21,33 +20,32 @@ _TUNABLE = 100
 _LONGEST_PILOT = 200
 
 
-def sample(target: Target, run: Run) -> Draws:
+def sample(dense: Regression, run: Run) -> Draws:
     """Warm up and draw. Pilot runs in warm-up choose the focus and, unless it is given, `thin`."""
-    mixture = mixture_of(target)
-    if (reason := obstacle(target)) or mixture is None:
+    if reason := obstacle(dense):
         raise InputError(reason)
-    problem = pose(target, mixture)
-    schedule = tuning.schedule(problem)
-    chains = [Chain(problem, schedule, seed) for seed in run.seeds()]
+    workspace = pose(dense)
+    schedule = tuning.schedule(workspace)
+    chains = [Chain(workspace, schedule, seed) for seed in run.seeds()]
     left = warmup = _WARMUP if run.warmup is None else run.warmup
-    thin, focus = int(run.thin or tuning.first_thin(problem)), None
+    thin, focus = int(run.thin or tuning.first_thin(workspace)), None
 
     def go(discarded: int, kept: int, *, per_term: bool = False) -> dict[str, Any]:
         for chain in chains:
             chain.thin, chain.focus, chain.per_term = thin, focus, per_term
-        stride = tuning.stride(problem, thin)
+        stride = tuning.stride(workspace, thin)
         return run_chains(
             chains, warmup=discarded, draws=kept, stride=stride, progress=run.progress
         )
 
-    if warmup >= _TUNABLE and (run.thin is None or focus_size(problem)):
+    if warmup >= _TUNABLE and (run.thin is None or focus_size(workspace)):
         kept = min(2 * warmup // 5, _LONGEST_PILOT)
         first = min(warmup - 2 * kept, _LONGEST_PILOT)
-        focus = choose_focus(problem, go(warmup - 2 * kept - first, first)["theta"])
+        focus = choose_focus(workspace, go(warmup - 2 * kept - first, first)["theta"])
         for _ in range(2):
             pilot = go(0, kept)
-            focus = choose_focus(problem, pilot["theta"])
-            thin = int(run.thin or tuning.next_thin(problem, thin, pilot))
+            focus = choose_focus(workspace, pilot["theta"])
+            thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
         left = 0
     variables = go(left, run.draws, per_term=True)
     theta = variables.pop("theta")
@@ -56,4 +54,4 @@ def sample(target: Target, run: Run) -> Draws:
             "The draws overflowed. Check that each fixed scale and hyperprior is in the units of "
             "the data, or use a prior with lighter tails."
         )
-    return Draws(theta, variables, attrs={"thin": thin, "warmup": warmup})
+    return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})

@@ -8,20 +8,20 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.priors.mixture import Beta, Spike
 from bayesreg.sampling.gibbs.focus import within_focus
-from bayesreg.sampling.gibbs.kernels.block import empty_block
-from bayesreg.sampling.gibbs.kernels.law import FIXED, Law
+from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.linear import padded
-from bayesreg.sampling.gibbs.kernels.state import SCALARS, State, System
-from bayesreg.sampling.gibbs.kernels.sweep import Level, Schedule, Trace, advance
-from bayesreg.sampling.gibbs.problem import Problem
+from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES, Record, State, System
+from bayesreg.sampling.gibbs.kernels.subset import empty_subset
+from bayesreg.sampling.gibbs.kernels.sweep import Schedule, Subproblem, Trace, advance
+from bayesreg.sampling.gibbs.workspace import Workspace
 
 
 class Chain:
-    def __init__(self, problem: Problem, schedule: Schedule, seed: Any) -> None:
-        self.problem, self.schedule = problem, schedule
+    def __init__(self, workspace: Workspace, schedule: Schedule, seed: Any) -> None:
+        self.workspace, self.schedule = workspace, schedule
         self.rng = np.random.default_rng(seed)
-        self.state = _start(problem, self.rng)
-        self.focus: Problem | None = None
+        self.state = _start(workspace, self.rng)
+        self.focus: Workspace | None = None
         self.thin = 1
         self.sweeps = 0
         # Whether draws hold the local scales, which warm-up has no use for.
@@ -31,44 +31,50 @@ class Chain:
         self._advance(count, 0)
 
     def draw(self, count: int) -> dict[str, Any]:
-        problem = self.problem
-        recorded = problem.terms if self.per_term and problem.mixture.sparse else 0
+        workspace = self.workspace
+        recorded = workspace.terms if self.per_term and workspace.sparse else 0
         trace = self._advance(count, recorded)
-        theta = trace.w[:, np.argsort(problem.order)]
-        theta[:, 0] += problem.intercept_mean
-        draws = {"theta": theta} | {name: trace.scalars[name] for name in _learned(problem)}
-        if recorded:
-            local = trace.local[:, problem.term_order]
-            spike = isinstance(problem.mixture.local, Spike)
-            draws |= {"included": local.astype(np.int8)} if spike else {"local_scale": local}
-            draws["prior_sd"] = trace.prior_sd[:, problem.term_order]
+        draws = {"theta": trace.w[:, np.argsort(workspace.order), None]}
+        draws |= {k: trace.noise[k] for k, v in _noise(workspace).items() if v["kind"] != FIXED}
+        for b, (block, mixture) in enumerate(workspace.blocks):
+            prior, scales = workspace.priors[b], trace.scales[:, b]
+            sites = {k: scales[k] for k in ("scale", "slab_scale") if prior[k]["kind"] != FIXED}
+            sites |= {"inclusion": scales["inclusion"]} if prior["a"] else {}
+            if recorded and mixture.sparse:
+                terms = prior["start"] + np.argsort(workspace.order[prior["start"] : prior["stop"]])
+                local, spike = trace.local[:, terms], isinstance(mixture.local, Spike)
+                sites |= {"included": local.astype(np.int8)} if spike else {"local_scale": local}
+                sites["prior_sd"] = trace.prior_sd[:, terms]
+            draws |= {block.site(name): values for name, values in sites.items()}
         return draws
 
     def _advance(self, count: int, recorded: int) -> Trace:
         """Working arrays live only for this call, so a waiting chain holds no copy of the data."""
-        problem, focus, rows = self.problem, self.focus, self.problem.data.columns.shape[1]
+        workspace, focus, state = self.workspace, self.focus, self.state
+        rows = workspace.data.columns.shape[1]
         trace = Trace(
-            np.empty((count, len(problem.order))),
-            np.empty(count, SCALARS),
+            np.empty((count, len(workspace.order))),
+            np.empty(count, NOISE),
+            np.empty((count, len(workspace.blocks)), SCALES),
             *np.empty((2, count, recorded), np.float32),
         )
         residual, spare = padded(2, rows)
-        full = inner = _level(problem, self.state, self.schedule, residual, problem.augmented)
+        full = inner = subproblem(workspace, state, self.schedule, residual, workspace.augmented)
         if focus is not None:
-            own = State(np.empty(len(focus.order)), np.empty(focus.terms), self.state.scalars)
-            inner = _level(focus, own, within_focus(self.schedule), residual, True)
-        members = problem.order[:0] if focus is None else focus.order
-        block = empty_block(problem.terms, rows)
-        advance(self.rng, full, inner, members, block, spare, self.sweeps, self.thin, trace)
+            state = state._replace(w=np.empty(len(focus.order)), local=np.empty(focus.terms))
+            inner = subproblem(focus, state, within_focus(self.schedule), residual, True)
+        members = workspace.order[:0] if focus is None else focus.order
+        subset = empty_subset(workspace.terms, rows)
+        advance(self.rng, full, inner, members, subset, spare, self.sweeps, self.thin, trace)
         self.sweeps += count * self.thin
         return trace
 
 
-def _level(
-    problem: Problem, state: State, schedule: Schedule, residual: Floats, written: bool
-) -> Level:
+def subproblem(
+    workspace: Workspace, state: State, schedule: Schedule, residual: Floats, written: bool
+) -> Subproblem:
     """Data that the kernels only read are shared among the chains."""
-    data, system = problem.data, problem.system._replace(residual=residual)
+    data, system = workspace.data, workspace.system._replace(residual=residual)
     if written:
         columns = padded(*system.columns.shape)
         columns[:] = system.columns
@@ -76,47 +82,44 @@ def _level(
         system = System(
             columns, system.loadings.copy(), system.squares.copy(), residual, system.dof
         )
-    return Level(data, problem.prior, problem.neighbours, system, state, schedule)
+    return Subproblem(data, workspace.hierarchy, workspace.neighbours, system, state, schedule)
 
 
-def _laws(problem: Problem) -> dict[str, Law]:
-    prior = problem.prior
-    return {
-        "sigma": prior.sigma,
-        "df": problem.data.df,
-        "scale": prior.scale,
-        "slab_scale": prior.slab,
-    }
+def _noise(workspace: Workspace) -> dict[str, Record]:
+    return {"sigma": workspace.hierarchy.sigma, "df": workspace.data.df}
 
 
-def _learned(problem: Problem) -> list[str]:
-    names = [name for name, law in _laws(problem).items() if law.kind != FIXED]
-    return [*names, "inclusion"] if problem.prior.inclusion[0] > 0 else names
-
-
-def _start(problem: Problem, rng: np.random.Generator) -> State:
+def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     """Each scale is within a factor of e^2 of its prior's centre, and a spike is a prior draw.
 
-    With more rows than terms, the global scale may start much higher. Terms that matter only
+    With more rows than terms, a global scale may start much higher. Terms that matter only
     together are found at once from there, and slowly from below.
     """
-    scalars = np.ones(1, SCALARS)[0]
-    for name, law in _laws(problem).items():
-        above = 6.0 if name == "scale" and problem.terms < problem.system.dof else 2.0
-        value = law.centre if law.kind == FIXED else _dispersed(law, rng, above, None)
-        scalars[name] = math.exp(value)
-    law, spike = problem.prior.local, problem.mixture.local
-    if isinstance(spike, Spike):
-        share = spike.inclusion
-        scalars["inclusion"] = rng.beta(*share) if isinstance(share, Beta) else share
-        sizes = np.diff(problem.neighbours.starts)
-        local = np.repeat(rng.random(len(sizes)) < scalars["inclusion"], sizes).astype(float)
-    elif law.kind == FIXED:
-        local = np.ones(problem.terms)
-    else:
-        local = np.exp(_dispersed(law, rng, 2.0, problem.terms))
-    return State(np.zeros(len(problem.order)), local, scalars)
+    noise, scales = np.ones(1, NOISE)[0], np.ones(len(workspace.blocks), SCALES)
+    for name, density in _noise(workspace).items():
+        noise[name] = _dispersed(density, rng)
+    local, above = np.ones(workspace.terms), 6.0 if workspace.terms < workspace.system.dof else 2.0
+    for (block, mixture), prior, start in zip(
+        workspace.blocks, workspace.priors, scales, strict=True
+    ):
+        start["scale"] = _dispersed(prior["scale"], rng, above)
+        start["slab_scale"] = _dispersed(prior["slab_scale"], rng)
+        groups = np.sort(mixture.group_of_each(block.size))
+        if isinstance(mixture.local, Spike):
+            share = mixture.local.inclusion
+            start["inclusion"] = rng.beta(*share) if isinstance(share, Beta) else share
+            by_group = rng.random(block.size) < start["inclusion"]
+        else:
+            by_group = np.broadcast_to(_dispersed(prior["local"], rng, size=block.size), block.size)
+        local[prior["start"] : prior["stop"]] = by_group[groups]
+    return State(np.zeros(len(workspace.order)), local, noise, scales)
 
 
-def _dispersed(law: Law, rng: np.random.Generator, above: float, size: int | None) -> Any:
-    return rng.uniform(max(law.centre - 2, law.lower), min(law.centre + above, law.upper), size)
+def _dispersed(
+    density: Record, rng: np.random.Generator, above: float = 2.0, size: int | None = None
+) -> Any:
+    centre = density["centre"]
+    if density["kind"] == FIXED:
+        return math.exp(centre)
+    ends = max(centre - 2, density["lower"]), min(centre + above, density["upper"])
+    return np.exp(rng.uniform(*ends, size))

@@ -10,67 +10,59 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.sampling.gibbs.kernels.law import FIXED, Law
+from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.linear import padded
-from bayesreg.sampling.gibbs.kernels.state import Neighbours
 from bayesreg.sampling.gibbs.kernels.sweep import Schedule
-from bayesreg.sampling.gibbs.neighbours import correlated_pairs
-from bayesreg.sampling.gibbs.problem import Problem, lone_terms
+from bayesreg.sampling.gibbs.workspace import Workspace, neighbours_of
 
 
-def focus_size(problem: Problem) -> int:
-    """A tenth of the terms, up to 500, or 0 if there are too few for a focus to pay."""
-    size = len(lone_terms(problem.neighbours.starts)) // 10
-    selects = problem.mixture.sparse and problem.mixture.local is not None
-    return min(size, 500) if selects and size >= 50 else 0
+def focus_size(workspace: Workspace) -> int:
+    """Return a tenth of the terms, up to 500, or 0 if there are too few for a focus to pay."""
+    size = len(workspace.swappable) // 10
+    return min(size, 500) if size >= 50 else 0
 
 
-def choose_focus(problem: Problem, theta: Floats) -> Problem | None:
+def choose_focus(workspace: Workspace, theta: Floats) -> Workspace | None:
     """Terms are ranked by their mean size beside the largest effect in the same draw."""
-    size = focus_size(problem)
-    if not size:
+    if not (size := focus_size(workspace)):
         return None
-    candidates = lone_terms(problem.neighbours.starts)
-    lengths = np.sqrt(np.einsum("ij,ij->i", problem.data.columns, problem.data.columns))
-    effects = np.abs(theta[..., problem.order[candidates]]) * lengths[candidates]
+    candidates, columns = workspace.swappable, workspace.data.columns
+    lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
+    effects = np.abs(theta[..., workspace.order[candidates], 0]) * lengths[candidates]
     effects /= np.maximum(effects.max(axis=-1, keepdims=True), 1e-300)
-    return narrowed(problem, np.sort(candidates[np.argsort(-effects.mean(axis=(0, 1)))[:size]]))
+    return narrowed(workspace, np.sort(candidates[np.argsort(-effects.mean(axis=(0, 1)))[:size]]))
 
 
-def narrowed(problem: Problem, terms: Ints) -> Problem:
-    """These terms and the unpenalised columns. Its `order` refers to the problem's own columns.
+def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
+    """Return these terms and the flat columns. Its `order` refers to the workspace's own columns.
 
-    Whatever the other terms also depend on is held fixed.
+    Whatever the other terms also depend on is fixed.
     """
-    data, prior, system = problem.data, problem.prior, problem.system
-    kept = np.concatenate([terms, np.arange(problem.terms, len(data.columns))])
+    data, hierarchy, system = workspace.data, workspace.hierarchy, workspace.system
+    kept = np.concatenate([terms, np.arange(workspace.terms, len(data.columns))])
     columns = padded(len(kept), len(data.weights))
     columns[:] = data.columns[kept]
-    own = np.arange(len(terms))
+    priors, sigma, df = hierarchy.priors.copy(), hierarchy.sigma.copy(), data.df.copy()
+    priors["scale"]["kind"] = priors["slab_scale"]["kind"] = sigma["kind"] = df["kind"] = FIXED
+    priors["a"] = 0
+    for end in ("start", "stop"):
+        priors[end] = np.searchsorted(terms, priors[end])
+    every = np.arange(len(terms) + 1)
     return replace(
-        problem,
-        data=data._replace(columns=columns, df=_held(data.df)),
-        prior=prior._replace(
-            multipliers=prior.multipliers[terms],
-            scale=_held(prior.scale),
-            slab=_held(prior.slab),
-            sigma=_held(prior.sigma),
-            inclusion=(0.0, 0.0),
+        workspace,
+        data=data._replace(columns=columns, df=df),
+        hierarchy=hierarchy._replace(
+            priors=priors, multipliers=hierarchy.multipliers[terms], sigma=sigma
         ),
-        neighbours=Neighbours(correlated_pairs(columns, own), np.arange(len(terms) + 1)),
+        neighbours=neighbours_of(priors, columns, every[:-1], every),
         system=system._replace(
             columns=columns,
             loadings=np.ascontiguousarray(system.loadings[:, kept]),
-            squares=system.squares[kept[kept < len(system.squares)]],
+            squares=system.squares[terms],
         ),
         order=kept[:-1],
-        term_order=own,
     )
 
 
 def within_focus(schedule: Schedule) -> Schedule:
-    return schedule._replace(interweave=False, sigma=False, whole=int(schedule.spikes))
-
-
-def _held(law: Law) -> Law:
-    return law._replace(kind=FIXED)
+    return schedule._replace(interweave=False, sigma=False, whole=int(not schedule.active))

@@ -27,5 +27,5 @@ def correlated_pairs(columns: Floats, candidates: Ints) -> Ints:
         first, second = start + np.nonzero(close)[0], nearest[close]
         return np.minimum(first, second) * len(candidates) + np.maximum(first, second)
 
-    found = np.unique(np.concatenate(in_threads(codes, range(0, len(candidates), _CHUNK))))
-    return candidates[np.column_stack(np.divmod(found, len(candidates)))].astype(np.int32)
+    distinct = np.unique(np.concatenate(in_threads(codes, range(0, len(candidates), _CHUNK))))
+    return candidates[np.column_stack(np.divmod(distinct, len(candidates)))].astype(np.int32)

@@ -3,74 +3,87 @@
 import numpy as np
 
 from bayesreg import hyper
-from bayesreg.errors import listing
+from bayesreg.errors import listing, option
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.priors import Prior
+from bayesreg.priors import Block, Prior, Uniform
 from bayesreg.priors.mixture import Spike
-from bayesreg.sampling.gibbs import laws
-from bayesreg.sampling.gibbs.problem import mixture_of
-from bayesreg.sampling.target import Target
+from bayesreg.regression import Regression
+from bayesreg.sampling.gibbs import densities
 
 # A row costs one Polya-Gamma draw for each unit of its weight, which NUTS does not pay.
 _MOST_TRIALS = 20_000
 _MOST_TRIALS_PER_ROW = 20
 
 
-def obstacle(target: Target) -> str | None:
-    """Why the engine cannot sample this target and what would work, or None if it can."""
-    prior = target.prior
-    has_nuts = prior.has_distribution and prior.continuous
-    reason = _in_data(target, has_nuts) or _in_prior(target)
-    if reason is None:
+def obstacle(dense: Regression) -> str | None:
+    """Return why the engine cannot sample this regression and what would work, or None."""
+    rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
+    # Flat columns are integrated out. A model whose whole prior is Uniform() is left to NUTS.
+    proper = [block for block in dense.blocks if not _is_flat(block)]
+    blocks = proper or filter(None, [dense.rest])
+    reasons = [_in_data(dense, not rough), *map(_in_prior, blocks)]
+    reasons += [_in_setting(*pair) for pair in dense.likelihood.hyperpriors().items()]
+    if (reason := next(filter(None, reasons), None)) is None:
         return None
-    if has_nuts:
-        return f"The Gibbs engine {reason}. Use sampler='nuts'."
+    if not rough:
+        instead = option("sampler='nuts'", "--sampler nuts")
+        return f"The Gibbs engine {reason}. Use {instead}."
+    instead = option("RegularizedHorseshoe()", "--prior regularized-horseshoe")
     return (
-        f"{prior.name} needs the Gibbs engine, which {reason}. "
-        "A continuous prior such as RegularizedHorseshoe() would work, through NUTS."
+        f"{rough[0]} needs the Gibbs engine, which {reason}. "
+        f"A continuous prior such as {instead} would work, through NUTS."
     )
 
 
-def _in_data(target: Target, has_nuts: bool) -> str | None:
-    augmentation, weights = target.family.augmentation(), target.weights
-    if augmentation is None:
-        return f"does not take the {target.family.name} family"
-    if target.y.ndim > 1:
+def _is_flat(block: Block) -> bool:
+    return type(block.prior) is Uniform and bool(np.isinf(block.prior.bounds(block)).all())
+
+
+def _in_data(dense: Regression, has_nuts: bool) -> str | None:
+    family, weights, n = dense.family, dense.likelihood.weights, dense.likelihood.n
+    if family.augmentation is None:
+        return f"does not take the {family.name} family"
+    if dense.shape[1] > 1:
         return "takes only one response at a time"
-    if target.signs.any():
+    if dense.by_column("signs").any():
         return "does not take signs"
-    if augmentation == Augmentation.POLYA_GAMMA and weights is not None:
-        if (weights != np.round(weights)).any():
-            return f"needs whole-number weights in the {target.family.name} family"
-        if has_nuts and target.n > max(_MOST_TRIALS, _MOST_TRIALS_PER_ROW * len(weights)):
-            return f"would be slow on weights that sum to {target.n:,.0f}"
+    if family.augmentation == Augmentation.POLYA_GAMMA and weights is not None:
+        if (weights % 1).any():
+            return f"needs whole-number weights in the {family.name} family"
+        if has_nuts and n > max(_MOST_TRIALS, _MOST_TRIALS_PER_ROW * len(weights)):
+            return f"would be slow on weights that sum to {n:,.0f}"
     return None
 
 
-def _in_prior(target: Target) -> str | None:
-    mixture, name = mixture_of(target), target.prior.name
+def _in_prior(block: Block) -> str | None:
+    mixture, name = block.prior.mixture(block), block.prior.name
     if mixture is None:
         return f"needs a scale mixture of normals, which {name} does not declare"
-    if target.block.size and _outdated_mixture(target.prior):
+    if _outdated_mixture(block.prior):
         return f"needs {name} to define mixture(), since it changes the density that it inherits"
-    if not laws.can_draw(mixture.local):
+    if not densities.can_draw(mixture.local):
         return f"needs the local scales of {name} as a LocalScale"
+    if mixture.groups is not None and np.shape(mixture.groups) != (block.size,):
+        return f"needs the groups of {name} to hold a label for each of its {block.size} terms"
     smooth = mixture.local is not None and not isinstance(mixture.local, Spike)
     if mixture.slab is not None and not (
-        mixture.sparse and smooth and hyper.is_learned(mixture.scale)
+        mixture.sparse and smooth and hyper.is_learned(mixture.scale) and mixture.groups is None
     ):
-        return "takes a slab only with sparse=True, a learned scale and continuous local scales"
-    for label, setting in {**target.noise, "scale": mixture.scale}.items():
-        if not laws.is_known(setting):
-            return (
-                f"does not take a {type(setting).__name__} for {label}, only a number, None or "
-                f"one of {listing(laws.NUMPYRO_NAMES, 10)}"
-            )
-    return None
+        return "takes a slab only with sparse=True, a learned scale and a local scale for each term"
+    return _in_setting("scale", mixture.scale)
+
+
+def _in_setting(name: str, setting: hyper.Setting) -> str | None:
+    if densities.is_known(setting):
+        return None
+    return (
+        f"does not take a {type(setting).__name__} for {name}, only a number, None or "
+        f"one of {listing(densities.NUMPYRO_NAMES, 10)}"
+    )
 
 
 def _outdated_mixture(prior: Prior) -> bool:
-    """Whether a subclass has a density of its own but its parent's mixture."""
+    """Return whether a subclass has a density of its own but its parent's mixture."""
     for kind in type(prior).__mro__:
         if "mixture" in vars(kind):
             break

@@ -1,13 +1,13 @@
-"""A user's law of local scales as a table, which compiled code can read without calling Python."""
+"""A user's density of local scales as a table, which compiled code can read."""
 
 import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
 from bayesreg.priors.mixture import LocalScale
-from bayesreg.sampling.gibbs.kernels.law import TABLE, Law, Table
+from bayesreg.sampling.gibbs.kernels.density import TABLE, DensityTable, ScaleDensity
 
-# How far a scale's logarithm may go from its law's centre. It keeps products of scales finite.
+# How far a scale's logarithm may go from its centre. It keeps products of scales finite.
 REACH = 70.0
 _POINTS = 2**15
 _DRAWS = 4000
@@ -17,7 +17,7 @@ _LARGEST_GAP = 0.06
 _DEPTH = 1e4
 
 
-def tabulate(local: LocalScale) -> tuple[Law, Table]:
+def tabulate(local: LocalScale) -> tuple[ScaleDensity, DensityTable]:
     """The draws locate the table and check it, and the density fills it in."""
     draws = np.asarray(local.draw(np.random.default_rng(0), _DRAWS), dtype=float)
     if draws.shape != (_DRAWS,) or not (np.isfinite(draws) & (draws >= 0)).all() or not draws.any():
@@ -39,7 +39,9 @@ def tabulate(local: LocalScale) -> tuple[Law, Table]:
             f"LocalScale's draws and its log_density disagree: their distribution functions differ "
             f"by {gap:.2f}. Both must describe the local scale itself, not its square or its log."
         )
-    return Law(TABLE, centre, 1.0, 0.0, float(grid[0]), float(grid[-1])), Table(values, cumulative)
+    return ScaleDensity(TABLE, centre, 1.0, 0.0, float(grid[0]), float(grid[-1])), DensityTable(
+        values, cumulative
+    )
 
 
 def _end(local: LocalScale, centre: float, reach: float) -> float:

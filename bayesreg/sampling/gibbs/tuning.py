@@ -10,9 +10,9 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.sampling.gibbs.focus import focus_size
-from bayesreg.sampling.gibbs.kernels.law import FIXED, SPIKE
+from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE
 from bayesreg.sampling.gibbs.kernels.sweep import FOCUS_SWEEPS, Schedule
-from bayesreg.sampling.gibbs.problem import Problem
+from bayesreg.sampling.gibbs.workspace import Workspace
 
 # Costs are rough counts of nanoseconds on one core.
 _DRAW_BUDGET = 70e6
@@ -24,53 +24,58 @@ _ROAMING_THIN = 40
 _BATCH = 10
 
 
-def schedule(problem: Problem) -> Schedule:
-    prior = problem.prior
-    smooth = prior.local.kind not in (FIXED, SPIKE)
-    partial = _mostly_partial(problem)
-    interweave = partial and prior.scale.kind != FIXED
-    gap = math.ceil((2 if _roams(problem) else 8) * _whole_cost(problem) / _scan_cost(problem))
+def schedule(workspace: Workspace) -> Schedule:
+    """Where a prior shrinks most terms away, most sweeps draw only the others jointly."""
+    shrunk = workspace.priors[workspace.priors["shrunk"] > 0]
+    partial, interweave = bool(len(shrunk)), bool((shrunk["scale"]["kind"] != FIXED).any())
+    patience = 2 if _slab_mixes_slowly(workspace) else 8
+    gap = math.ceil(patience * _whole_cost(workspace, workspace.terms) / _scan_cost(workspace))
     return Schedule(
-        locals=smooth,
-        spikes=prior.local.kind == SPIKE,
-        swaps=len(problem.neighbours.pairs) > 0,
+        locals=True,
+        spikes=True,
+        swaps=True,
         interweave=interweave,
         sigma=partial,
         active=partial,
         whole=1 + gap if partial else 1,
         # The global scale mixes slowest. On very wide data a second round costs all that it gains.
-        rounds=2 if interweave and not focus_size(problem) else 1,
+        rounds=2 if interweave and not focus_size(workspace) else 1,
     )
 
 
-def first_thin(problem: Problem) -> int:
-    return min(4, most_thin(problem)) if problem.mixture.sparse else 1
+def first_thin(workspace: Workspace) -> int:
+    return min(4, most_thin(workspace)) if workspace.sparse else 1
 
 
-def most_thin(problem: Problem) -> int:
-    least = 8 if problem.mixture.sparse else 2
-    return int(np.clip(_DRAW_BUDGET / _sweep_cost(problem), least, _MOST_SWEEPS))
+def most_thin(workspace: Workspace) -> int:
+    least = 8 if workspace.sparse else 2
+    return int(np.clip(_DRAW_BUDGET / _sweep_cost(workspace), least, _MOST_SWEEPS))
 
 
-def stride(problem: Problem, thin: int) -> int:
-    return max(1, int(_STRIDE_BUDGET / (thin * _sweep_cost(problem))))
+def stride(workspace: Workspace, thin: int) -> int:
+    return max(1, int(_STRIDE_BUDGET / (thin * _sweep_cost(workspace))))
 
 
-def next_thin(problem: Problem, thin: int, pilot: dict[str, Floats]) -> int:
+def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
     """Enough sweeps for the slowest variable of a pilot run that took `thin` for each draw."""
     scalars = [np.log(values)[..., None] for name, values in pilot.items() if name != "theta"]
-    slowest = _autocorrelation_time(np.concatenate([pilot["theta"], *scalars], axis=-1))
-    least = min(_ROAMING_THIN, most_thin(problem)) if _roams(problem) else max(thin // 2, 1)
-    return int(np.clip(round(thin * slowest / _AIM), least, most_thin(problem)))
+    slowest = _autocorrelation_time(np.concatenate([pilot["theta"][..., 0], *scalars], axis=-1))
+    least = (
+        min(_ROAMING_THIN, most_thin(workspace))
+        if _slab_mixes_slowly(workspace)
+        else max(thin // 2, 1)
+    )
+    return int(np.clip(round(thin * slowest / _AIM), least, most_thin(workspace)))
 
 
-def _roams(problem: Problem) -> bool:
+def _slab_mixes_slowly(workspace: Workspace) -> bool:
     """On separable classes, a scale under a slab makes long trips that a pilot run may not see.
 
     Most terms then reach the slab, and only the moves of a whole draw bring the scale back.
     """
-    logistic = problem.data.augmentation == Augmentation.POLYA_GAMMA
-    return logistic and problem.prior.slab.kind != FIXED and problem.terms > problem.system.dof
+    logistic = workspace.data.augmentation == Augmentation.POLYA_GAMMA
+    slab = bool((workspace.priors["slab_scale"]["kind"] != FIXED).any())
+    return logistic and slab and workspace.terms > workspace.system.dof
 
 
 def _autocorrelation_time(draws: Floats) -> float:
@@ -91,24 +96,22 @@ def _autocorrelation_time(draws: Floats) -> float:
     return _BATCH * share / max(1 - share, 0.2) ** 0.5
 
 
-def _mostly_partial(problem: Problem) -> bool:
-    """Whether all terms have some variance but few have much, so that most sweeps skip them."""
-    return problem.mixture.sparse and problem.prior.local.kind not in (FIXED, SPIKE)
-
-
-def _scan_cost(problem: Problem) -> float:
-    rows, columns = len(problem.data.weights), len(problem.order)
+def _scan_cost(workspace: Workspace) -> float:
+    rows, columns = len(workspace.data.weights), len(workspace.order)
     scan = 3000 + columns * (60 + 0.4 * rows)
-    return 2 * scan + 100 * rows + 60 * problem.system.dof if problem.augmented else scan
+    return 2 * scan + 100 * rows + 60 * workspace.system.dof if workspace.augmented else scan
 
 
-def _whole_cost(problem: Problem) -> float:
-    small, large = sorted((problem.terms, len(problem.data.weights)))
+def _whole_cost(workspace: Workspace, terms: int) -> float:
+    small, large = sorted((terms, len(workspace.data.weights)))
     return 5000 + small * large * (1 + small / 20) + small**3 / 8
 
 
-def _sweep_cost(problem: Problem) -> float:
-    if not problem.mixture.sparse:
-        return _scan_cost(problem) + _whole_cost(problem)
-    inner = FOCUS_SWEEPS * focus_size(problem) / max(problem.terms, 1)
-    return 2 * _scan_cost(problem) * (1 + inner)
+def _sweep_cost(workspace: Workspace) -> float:
+    priors = workspace.priors
+    whole = priors[(priors["shrunk"] == 0) & (priors["local"]["kind"] != SPIKE)]
+    dense = int(np.sum(whole["stop"] - whole["start"]))
+    if len(whole) == len(priors):
+        return _scan_cost(workspace) + _whole_cost(workspace, dense) * max(len(workspace.blocks), 1)
+    inner = FOCUS_SWEEPS * focus_size(workspace) / workspace.terms
+    return 2 * _scan_cost(workspace) * (1 + inner) + bool(dense) * _whole_cost(workspace, dense)

@@ -1,5 +1,7 @@
 """The page's numbers, against brute force, closed forms and the sampler."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,7 +17,7 @@ DATA = br.datasets.diabetes().head(40)
 
 @pytest.fixture(scope="module")
 def page():
-    return numbers(explore.example())
+    return numbers(explore.example)
 
 
 @pytest.mark.parametrize("prior", range(3))
@@ -49,7 +51,7 @@ def test_summaries_and_curves_match_a_sum_over_the_plane(page, prior, position):
 
 def test_the_posterior_is_the_one_that_the_sampler_draws_from(page):
     stop = page["priors"][0]["stops"][46]
-    table = explore.example().at(stop["lam"]).sample(seed=0).summary()
+    table = explore.example(br.Laplace()).at(stop["lam"]).sample(seed=0).summary()
     for name, sd, term in zip(page["terms"], page["column_sd"], stop["terms"], strict=True):
         row = table.loc[name]
         assert term["mode"] / sd == pytest.approx(row["mode"])
@@ -80,10 +82,10 @@ def test_quadrature_finds_a_narrow_posterior_in_any_units(unit, z, correlation):
 def test_a_nearly_exact_fit_is_refused():
     data = DATA.assign(y=(DATA["bmi"] / 3 + DATA["bp"]).round(6))
     with pytest.raises(br.InputError, match="almost exactly"):
-        numbers(br.Model("y ~ bmi + bp", data))
+        numbers(partial(br.Model, "y ~ bmi + bp", data))
 
 
 def test_terms_that_explain_nothing_at_all_are_refused():
-    model = br.Model.from_arrays([[-1, 0], [-1, 1], [1, 0], [1, 1]], [1, 2, 2, 1])
+    model = partial(br.Model.from_arrays, [[-1, 0], [-1, 1], [1, 0], [1, 1]], [1, 2, 2, 1])
     with pytest.raises(br.InputError, match="nothing to shrink"):
         numbers(model)

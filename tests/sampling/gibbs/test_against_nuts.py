@@ -5,7 +5,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.fitting import posteriors
-from bayesreg.sampling.target import Run
+from bayesreg.sampling.run import Run
 from tests.cases import simulated
 from tests.monte_carlo import assert_mean, standard_error
 
@@ -15,7 +15,7 @@ def summaries(draws):
         np.log(values).reshape(*values.shape[:2], -1)
         for _, values in sorted(draws.variables.items())
     ]
-    return np.concatenate([draws.theta, np.abs(draws.theta), *logs], axis=-1)
+    return np.concatenate([draws.theta[..., 0], np.abs(draws.theta[..., 0]), *logs], axis=-1)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "student_t"])
@@ -32,7 +32,7 @@ def test_gibbs_agrees_with_nuts(prior, family):
         penalty_factors=[1, 2, 0.5, 1, 0],
     )
     run = Run(draws=1000, seed=0)
-    gibbs, nuts = (posteriors.draw(model._spec, run, name)[2] for name in ("gibbs", "nuts"))
+    gibbs, nuts = (posteriors.draw(model._regression, run, name)[1] for name in ("gibbs", "nuts"))
     assert gibbs.variables.keys() == nuts.variables.keys()
     reference = summaries(nuts)
     assert_mean(summaries(gibbs), reference.mean(axis=(0, 1)), standard_error(reference))

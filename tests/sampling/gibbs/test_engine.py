@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpyro.distributions as dist
@@ -10,28 +10,30 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.fitting import targets
 from bayesreg.hyper import Gamma, HalfT
 from bayesreg.priors import LocalScale, Mixture, ScaledPrior
 from bayesreg.sampling import chains, gibbs
-from bayesreg.sampling.gibbs import laws, neighbours, tables, tuning
-from bayesreg.sampling.gibbs.chain import Chain, _level
-from bayesreg.sampling.gibbs.kernels import law as kernels
-from bayesreg.sampling.gibbs.kernels.block import empty_block
+from bayesreg.sampling.choice import for_sampling
+from bayesreg.sampling.gibbs import densities, neighbours, tables, tuning
+from bayesreg.sampling.gibbs.chain import Chain, subproblem
+from bayesreg.sampling.gibbs.kernels import density as kernels
 from bayesreg.sampling.gibbs.kernels.linear import padded
-from bayesreg.sampling.gibbs.kernels.state import SCALARS
+from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES
+from bayesreg.sampling.gibbs.kernels.subset import empty_subset
 from bayesreg.sampling.gibbs.kernels.sweep import Trace, advance
-from bayesreg.sampling.gibbs.problem import mixture_of, pose
-from bayesreg.sampling.target import Run
+from bayesreg.sampling.gibbs.workspace import pose
+from bayesreg.sampling.run import Run
 from tests.cases import simulated
 from tests.monte_carlo import assert_mean, standard_error
 
 SPARSE = [br.Horseshoe(), br.RegularizedHorseshoe(), br.SpikeSlab()]
+COUNTS = {"weight_type": "frequency"}
 
 
 def sample(X, y, run=None, **options):
-    target = targets.target(br.Model.from_arrays(X, y, **options)._spec)
-    return gibbs.sample(target, run or Run(seed=0))
+    dense = for_sampling(br.Model.from_arrays(X, y, **options)._regression)
+    draws = gibbs.sample(dense, run or Run(seed=0))
+    return replace(draws, theta=draws.theta[..., 0])
 
 
 def assert_alike(draws, reference):
@@ -106,8 +108,8 @@ def test_thin_and_warmup_are_recorded(warmup):
 def test_a_harder_posterior_gets_more_sweeps():
     X = np.random.default_rng(0).standard_normal((400, 2))
     even, rare = (1.0 * (np.arange(400) < ones) for ones in (200, 3))
-    run = Run(draws=4, seed=0)
-    thins = [sample(X, y, run, family="binomial").attrs["thin"] for y in (even, rare)]
+    run, wide = Run(draws=4, seed=0), br.Laplace(HalfT(3.0, 1.0))
+    thins = [sample(X, y, run, prior=wide, family="binomial").attrs["thin"] for y in (even, rare)]
     assert thins[1] > 2 * thins[0]
 
 
@@ -140,10 +142,10 @@ def test_default_hyperpriors_need_no_jax():
     ],
     ids=lambda setting: type(setting).__name__,
 )
-def test_a_law_has_numpyros_density(setting):
+def test_a_scale_has_numpyros_density(setting):
     x = np.array([0.2, 0.7, 1.5, 4.0])
     reference = setting.distribution() if isinstance(setting, tuple) else setting
-    ours = [kernels.log_density.py_func(laws.law_of(setting), u) for u in np.log(x)]
+    ours = [kernels.log_density.py_func(densities.density_of(setting), u) for u in np.log(x)]
     assert np.ptp(ours - np.log(x) - np.asarray(reference.log_prob(x))) < 1e-5
 
 
@@ -202,8 +204,8 @@ class Cauchy(br.Laplace):
         ({"prior": br.R2D2()}, "scale mixture.*R2D2"),
         ({"prior": Cauchy()}, "Cauchy to define mixture"),
         ({"signs": {"x0": 1}}, "signs"),
-        ({"family": "binomial", "weights": np.full(60, 0.5)}, "whole-number weights"),
-        ({"family": "binomial", "weights": np.full(60, 1000)}, "slow on weights"),
+        ({"family": "binomial", "weights": np.full(60, 0.5), **COUNTS}, "whole-number weights"),
+        ({"family": "binomial", "weights": np.full(60, 1000), **COUNTS}, "slow on weights"),
         ({"sigma": dist.Weibull(1.0, 2.0)}, "Weibull for sigma.*HalfNormal"),
     ],
 )
@@ -231,15 +233,16 @@ def test_a_focus_may_have_no_correlated_pair_although_the_design_has():
 def test_rounding_errors_do_not_build_up_within_a_long_draw():
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((30, 3)), rng.standard_normal(30)
-    target = targets.target(br.Model.from_arrays(X, y + 3 * X[:, 0], prior=br.Horseshoe())._spec)
-    problem = pose(target, mixture_of(target))
-    chain = Chain(problem, tuning.schedule(problem), 0)
-    residual, spare = padded(2, problem.data.columns.shape[1])
-    level = _level(problem, chain.state, chain.schedule, residual, False)
-    block, columns = empty_block(3, len(residual)), problem.system.columns
+    model = br.Model.from_arrays(X, y + 3 * X[:, 0], prior=br.Horseshoe())
+    workspace = pose(for_sampling(model._regression))
+    chain = Chain(workspace, tuning.schedule(workspace), 0)
+    residual, spare = padded(2, workspace.data.columns.shape[1])
+    whole = subproblem(workspace, chain.state, chain.schedule, residual, False)
+    subset, columns = empty_subset(3, len(residual)), workspace.system.columns
     for _ in range(20):
-        trace = Trace(np.empty((1, 4)), np.empty(1, SCALARS), *np.empty((2, 1, 0), np.float32))
-        advance(chain.rng, level, level, problem.order[:0], block, spare, 0, 10_000, trace)
+        scalars = np.empty(1, NOISE), np.empty((1, 1), SCALES)
+        trace = Trace(np.empty((1, 4)), *scalars, *np.empty((2, 1, 0), np.float32))
+        advance(chain.rng, whole, whole, workspace.order[:0], subset, spare, 0, 10_000, trace)
         np.testing.assert_allclose(residual, columns[-1] - chain.state.w[:3] @ columns[:3], 0, 1e-9)
 
 

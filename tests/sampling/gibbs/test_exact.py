@@ -9,17 +9,24 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
-from bayesreg.fitting import targets
+from bayesreg.priors import Block
 from bayesreg.sampling import gibbs
+from bayesreg.sampling.choice import for_sampling
 from bayesreg.sampling.gibbs.kernels import polya_gamma
-from bayesreg.sampling.target import Run
+from bayesreg.sampling.run import Run
 from tests.cases import simulated
 from tests.monte_carlo import LIMIT, assert_mean, assert_moments, grid_moments, midpoints
 
 
 def sample(model, intercept_prior=None, **options):
-    target = replace(targets.target(model._spec), intercept_prior=intercept_prior)
-    return gibbs.sample(target, Run(seed=0, **options))
+    dense, (mean, sd) = for_sampling(model._regression), intercept_prior or (0.0, None)
+    if sd:
+        block = Block.plain("(intercept)", br.Gaussian(sd), dense.likelihood.n, 1)
+        likelihood = dense.likelihood.shifted(mean * dense.X[:, :1])
+        dense = replace(dense, blocks=(*dense.blocks, block), likelihood=likelihood)
+    draws = gibbs.sample(dense, Run(seed=0, **options))
+    draws.theta[..., 0, :] += mean
+    return replace(draws, theta=draws.theta[..., 0])
 
 
 def standardised(X):
@@ -142,6 +149,7 @@ def test_student_t_with_fractional_weights_and_no_intercept_against_quadrature()
         return stats.t.logpdf(y, 3, w * z, 0.8) @ weights - np.abs(w[:, 0]) / 0.5
 
     options = {"family": "student_t", "sigma": 0.8, "df": 3, "intercept": False}
+    options["weight_type"] = "frequency"
     model = br.Model.from_arrays(X, y, prior=br.Laplace(0.5), weights=weights, **options)
     assert_moments(sample(model).theta, *grid_moments(log_density, midpoints(-5, 5, 2000)))
 

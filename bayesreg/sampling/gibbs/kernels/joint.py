@@ -1,22 +1,24 @@
-"""Joint draws of many coefficients, and moves of the global scales with those integrated out."""
+"""Joint draws of many coefficients, and moves of the global scales with those integrated out.
+
+With w integrated out, the likelihood depends on sigma and on each block's ratio: its prior sd over
+sigma. A new ratio needs a new factorisation, and a new sigma at the same ratios needs none.
+docs/architecture.md derives the moves.
+"""
 
 import math
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
-from bayesreg.sampling.gibbs.kernels import block as blocks
-from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import (
-    WINDOW,
-    exponential,
-    inlined,
-    kernel,
-    normal,
-    slice_sampler,
-    uniform,
+from bayesreg.compiled import inlined, kernel
+from bayesreg.sampling.gibbs.kernels import subset as subsets
+from bayesreg.sampling.gibbs.kernels.density import (
+    FIXED,
+    log_density_at,
+    log_scales_at,
+    multiply_scales,
 )
-from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import add
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, update_informed
 from bayesreg.sampling.gibbs.kernels.state import (
@@ -24,164 +26,224 @@ from bayesreg.sampling.gibbs.kernels.state import (
     State,
     System,
     shared_variance,
+    table_of,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.subset import Subset
+from bayesreg.sampling.gibbs.kernels.variates import (
+    WINDOW,
+    exponential,
+    normal,
+    slice_sampler,
+    uniform,
+)
 
+EVERY_BLOCK = -1
 # A term whose prior variance is below this share of its sampling variance mixes well on its own.
 _ACTIVE = 0.5
 _TRADES, _TRADE_STEP = 3, 0.6
 
 
 @kernel
-def enlist(
-    prior: Hierarchy, system: System, state: State, block: Block, least: float, but: tuple[int, int]
+def _select_columns(
+    hierarchy: Hierarchy, b: int, system: System, state: State, subset: Subset, given: Any
 ) -> int:
-    """Put in the block the terms whose variance is at least this share, `but` for a range."""
-    shared, noise = shared_variance(prior.relative, state.scalars), 1 / state.scalars.sigma**2
-    count = 0
-    for j in range(len(state.local)):
-        share = variance(shared, prior.multipliers[j], state.local[j]) * noise
-        if share > 0 and share * system.squares[j] >= least and not but[0] <= j < but[1]:
-            block.members[count], block.sd[count] = j, math.sqrt(share)
+    """Append block b's terms whose variance is at least a share, but for a range of them."""
+    count, least, (skip, resume) = given
+    shared, noise = shared_variance(hierarchy, state, b), 1 / state.noise.sigma**2
+    for j in range(hierarchy.priors[b].start, hierarchy.priors[b].stop):
+        share = variance(shared, hierarchy.multipliers[j], state.local[j]) * noise
+        if share > 0 and share * system.squares[j] >= least and not skip <= j < resume:
+            subset.members[count], subset.sd[count] = j, math.sqrt(share)
             count += 1
     return count
 
 
 @kernel
-def draw_whole(
-    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
-) -> None:
-    """The global scales with all of w integrated out, and then w."""
-    evidence = _gather_all(prior, system, state, block)
-    if prior.slab.kind != FIXED:
-        _trade_slab(rng, prior, system, state, block, evidence)
-    _move_scales(rng, prior, system, state, block)
-    blocks.draw(rng, block, system, state.w, state.scalars.sigma)
+def select_active(
+    hierarchy: Hierarchy, system: System, state: State, subset: Subset, but: tuple[int, int]
+) -> int:
+    """Put in the subset the terms that are not shrunk away, `but` for a range. Return how many."""
+    count: Any = np.int64(0)
+    for b in range(len(hierarchy.priors)):
+        count = _select_columns(hierarchy, b, system, state, subset, (count, _ACTIVE, but))
+    return count
 
 
 @kernel
-def _gather_all(prior: Hierarchy, system: System, state: State, block: Block) -> float:
-    """Put every term in the block, and return its log evidence up to a function of sigma."""
-    end = len(state.local)
-    blocks.gather(block, system, state.w, enlist(prior, system, state, block, 0.0, (end, end)))
-    return -(block.summary.misfit / state.scalars.sigma**2 + block.summary.log_det) / 2
+def _moves(hierarchy: Hierarchy, b: int, turn: int) -> bool:
+    """Return whether block b's ratio moves: in its own turn, or in sigma's, which is the last."""
+    tied = hierarchy.priors[b].relative != 0 and hierarchy.priors[b].scale.kind == FIXED
+    return b == turn or (turn == len(hierarchy.priors) and not tied)
+
+
+@kernel
+def _collapse(
+    hierarchy: Hierarchy, system: System, state: State, subset: Subset, turn: int, alone: bool
+) -> float:
+    """Put in the subset the terms that move in this turn and, unless `alone`, all the others.
+
+    Return their log evidence, up to a function of sigma.
+    """
+    count = moving = np.int64(0)
+    for leading in (True, False):
+        for b in range(len(hierarchy.priors)):
+            if _moves(hierarchy, b, turn) == leading and (leading or not alone):
+                given = (count, 0.0, (count, count))
+                count = _select_columns(hierarchy, b, system, state, subset, given)
+        moving = count if leading else moving
+    subsets.form_gram(subset, system, state.w, count, moving)
+    return -(subset.summary.misfit / state.noise.sigma**2 + subset.summary.log_det) / 2
+
+
+@inlined
+def draw_collapsed(
+    rng: Generator, hierarchy: Hierarchy, system: System, state: State, subset: Subset, only: int
+) -> None:
+    """Move the global scales and sigma with w integrated out, and then draw w.
+
+    Unless `only` is EVERY_BLOCK, do so for that block alone, given sigma and the other blocks.
+    """
+    priors, summary, alone = hierarchy.priors, subset.summary, only != EVERY_BLOCK
+    free_sigma = hierarchy.sigma.kind != FIXED and not alone
+    # A scale that is fixed in the units of y cannot follow sigma, so its ratio must change.
+    anchored = False
+    for b in range(len(priors)):
+        anchored |= priors[b].scale.kind == FIXED and not priors[b].relative
+    shear, formed = free_sigma and not anchored, False
+    for turn in range(len(priors) + 1):
+        last = turn == len(priors)
+        if last:
+            due = free_sigma and anchored
+        else:
+            due = priors[turn].scale.kind != FIXED and (turn == only or not alone)
+        if not (due or (last and not formed)):
+            continue
+        formed = True
+        evidence = _collapse(hierarchy, system, state, subset, only if alone else turn, alone)
+        if not last and priors[turn].slab_scale.kind != FIXED:
+            _trade_slab(rng, hierarchy, system, state, subset, turn, alone, evidence)
+        if due:
+            move = (hierarchy, state, turn, shear, summary.misfit)
+            step = _ratio(rng, WINDOW, (move, subset, system.columns, system.dof))
+            subsets.evaluate(subset, system.columns, math.exp(2 * step))
+            _shift(hierarchy, state, turn, step, _sigma_step(move, step, summary.misfit))
+    if shear:
+        step = _sigma(rng, WINDOW, (hierarchy, state, only, system.dof, summary.misfit))
+        _shift(hierarchy, state, only, 0.0, step)
+    subsets.draw(rng, subset, system, state.w, state.noise.sigma)
 
 
 @inlined
 def _trade_slab(
-    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block, evidence: float
+    rng: Generator,
+    hierarchy: Hierarchy,
+    system: System,
+    state: State,
+    subset: Subset,
+    b: int,
+    alone: bool,
+    evidence: float,
 ) -> None:
     """Raise the global scale and lower the slab by one factor, or the reverse, by Metropolis.
 
     The total prior variance goes as their product, so the data let them go far that way. Once many
     terms reach the slab, no other move changes their ratio by much.
     """
-    scalars, accepted = state.scalars, True
+    prior, scales, accepted = hierarchy.priors[b], state.scales[b], True
     for _ in range(_TRADES):
-        scale, slab, step = scalars.scale, scalars.slab_scale, _TRADE_STEP * normal(rng)
-        gain = log_density_at(prior.scale, scale, step) - log_density_at(prior.scale, scale, 0.0)
-        gain += log_density_at(prior.slab, slab, -step) - log_density_at(prior.slab, slab, 0.0)
-        scalars.scale, scalars.slab_scale = scale * math.exp(step), slab * math.exp(-step)
-        proposed = _gather_all(prior, system, state, block)
-        accepted = gain + proposed - evidence > -exponential(rng)
+        scale, slab, step = scales.scale, scales.slab_scale, _TRADE_STEP * normal(rng)
+        before = log_scales_at(prior, scales, 0.0) + evidence
+        scales.scale, scales.slab_scale = scale * math.exp(step), slab * math.exp(-step)
+        proposed = _collapse(hierarchy, system, state, subset, b, alone)
+        accepted = log_scales_at(prior, scales, 0.0) + proposed - before > -exponential(rng)
         if accepted:
             evidence = proposed
         else:
-            scalars.scale, scalars.slab_scale = scale, slab
+            scales.scale, scales.slab_scale = scale, slab
     if not accepted:
-        _gather_all(prior, system, state, block)
+        _collapse(hierarchy, system, state, subset, b, alone)
 
 
 @kernel
 def draw_active(
-    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
+    rng: Generator, hierarchy: Hierarchy, system: System, state: State, subset: Subset
 ) -> None:
-    """One term's local scale with the active coefficients integrated out, and then those.
+    """Move one term's local scale with the active coefficients integrated out, then draw those.
 
     This finds a term whose effect shows only once the others adjust to it. It goes last in the
-    block, so that the factor's last row holds its score and precision given the rest.
+    subset, so that the factor's last row holds its score and precision given the rest.
     """
-    w, sigma, rows = state.w, state.scalars.sigma, len(system.residual)
-    j = int(uniform(rng) * len(state.local))
-    count = enlist(prior, system, state, block, _ACTIVE, (j, j + 1))
-    if count >= rows or system.squares[j] == 0:
-        blocks.gather(block, system, w, count)
-        blocks.draw(rng, block, system, w, sigma)
+    w, sigma, rows = state.w, state.noise.sigma, len(system.residual)
+    j, b = int(uniform(rng) * len(state.local)), np.int64(0)
+    while hierarchy.priors[b].stop <= j:
+        b += 1
+    prior = hierarchy.priors[b]
+    count = select_active(hierarchy, system, state, subset, (j, j + prior.shrunk))
+    if count >= rows or system.squares[j] == 0 or not prior.shrunk:
+        subsets.form_gram(subset, system, w, count, count)
+        subsets.draw(rng, subset, system, w, sigma)
         return
     add(system.residual, w[j], system.columns[j], rows)
     sd = 1 / math.sqrt(system.squares[j])
-    w[j], block.members[count], block.sd[count] = 0.0, j, sd
-    blocks.gather(block, system, w, count + 1)
-    last = block.factor[count]
-    score = block.solved[count] * last[count] / sd / sigma**2
+    w[j], subset.members[count], subset.sd[count] = 0.0, j, sd
+    subsets.form_gram(subset, system, w, count + 1, count + 1)
+    last = subset.factor[count]
+    score = subset.solved[count] * last[count] / sd / sigma**2
     precision = max(last[count] ** 2 - 1, 1e-16) / (sd * sigma) ** 2
-    shared, multiplier = shared_variance(prior.relative, state.scalars), prior.multipliers[j]
-    given = (prior.local, prior.table, shared, multiplier, score, precision, state.local[j])
+    shared, multiplier = shared_variance(hierarchy, state, b), hierarchy.multipliers[j]
+    table = table_of(hierarchy, b)
+    given = (prior.local, table, shared, multiplier, score, precision, state.local[j])
     state.local[j] = update_informed(rng, given)
     w[j] = draw_coefficient(rng, variance(shared, multiplier, state.local[j]), score, precision)
     add(system.residual, -w[j], system.columns[j], rows)
-    add(block.solved, -w[j] / sd, last, count)
-    block.summary.count = count
-    blocks.draw(rng, block, system, w, sigma)
-
-
-@inlined
-def _move_scales(
-    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block
-) -> None:
-    """Move the prior's sd over sigma, and then sigma at that ratio, which needs no new factor."""
-    scalars, summary = state.scalars, block.summary
-    free_scale, free_sigma = prior.scale.kind != FIXED, prior.sigma.kind != FIXED
-    if free_scale or (free_sigma and not prior.relative):
-        misfit = summary.misfit
-        step = _ratio(rng, WINDOW, (prior, scalars, block, system.columns, system.dof, misfit))
-        blocks.evaluate(block, system.columns, math.exp(2 * step))
-        _shift(prior, scalars, step, _follow(prior, step, summary.misfit / misfit))
-    if free_sigma and (free_scale or prior.relative):
-        step = _sigma(rng, WINDOW, (prior, scalars, system.dof, summary.misfit))
-        _shift(prior, scalars, 0.0, step)
+    add(subset.solved, -w[j] / sd, last, count)
+    subset.summary.count = count
+    subsets.draw(rng, subset, system, w, sigma)
 
 
 @kernel
-def _follow(prior: Hierarchy, step: float, misfit_ratio: float) -> float:
-    """Sigma's step as the ratio moves. A free sigma tracks the misfit, a shear with Jacobian 1."""
-    if prior.sigma.kind == FIXED:
-        return 0.0
-    return -step if prior.scale.kind == FIXED else math.log(misfit_ratio) / 2
+def _sigma_step(move: Any, step: float, misfit: float) -> float:
+    """Return sigma's step as a ratio moves. In a shear it tracks the misfit, with Jacobian 1."""
+    hierarchy, _, turn, shear, misfit_before = move
+    if turn == len(hierarchy.priors):
+        return -step
+    return math.log(misfit / misfit_before) / 2 if shear else 0.0
 
 
 @kernel
-def _shift(prior: Hierarchy, scalars: Any, ratio_step: float, sigma_step: float) -> None:
-    factor = math.exp(ratio_step if prior.relative else ratio_step + sigma_step)
-    scalars.sigma *= math.exp(sigma_step)
-    scalars.scale *= factor
-    scalars.slab_scale *= factor
+def _scale_step(hierarchy: Hierarchy, b: int, turn: int, step: float, sigma_step: float) -> float:
+    ratio_step = step if _moves(hierarchy, b, turn) else 0.0
+    return ratio_step if hierarchy.priors[b].relative else ratio_step + sigma_step
 
 
 @kernel
-def _log_shifted(
-    prior: Hierarchy, scalars: Any, dof: float, misfit: float, ratio_step: float, sigma_step: float
-) -> float:
-    scale_step = ratio_step if prior.relative else ratio_step + sigma_step
-    return (
-        log_density_at(prior.sigma, scalars.sigma, sigma_step)
-        + log_density_at(prior.scale, scalars.scale, scale_step)
-        + log_density_at(prior.slab, scalars.slab_scale, scale_step)
-        - dof * sigma_step
-        - misfit / scalars.sigma**2 * math.exp(-2 * sigma_step) / 2
-    )
+def _shift(hierarchy: Hierarchy, state: State, turn: int, step: float, sigma_step: float) -> None:
+    state.noise.sigma *= math.exp(sigma_step)
+    for b in range(len(state.scales)):
+        factor = math.exp(_scale_step(hierarchy, b, turn, step, sigma_step))
+        multiply_scales(state.scales[b], factor)
+
+
+@kernel
+def _log_shifted(given: Any, step: float, sigma_step: float) -> float:
+    hierarchy, state, turn, dof, misfit = given
+    total = log_density_at(hierarchy.sigma, state.noise.sigma, sigma_step) - dof * sigma_step
+    for b in range(len(state.scales)):
+        scale_step = _scale_step(hierarchy, b, turn, step, sigma_step)
+        total += log_scales_at(hierarchy.priors[b], state.scales[b], scale_step)
+    return total - misfit / state.noise.sigma**2 * math.exp(-2 * sigma_step) / 2
 
 
 @slice_sampler
 def _ratio(step: float, given: Any) -> float:
-    prior, scalars, block, columns, dof, misfit = given
-    blocks.evaluate(block, columns, math.exp(2 * step))
-    summary = block.summary
-    sigma_step = _follow(prior, step, summary.misfit / misfit)
-    return _log_shifted(prior, scalars, dof, summary.misfit, step, sigma_step) - summary.log_det / 2
+    move, subset, columns, dof = given
+    subsets.evaluate(subset, columns, math.exp(2 * step))
+    misfit = subset.summary.misfit
+    shifted = (move[0], move[1], move[2], dof, misfit)
+    return _log_shifted(shifted, step, _sigma_step(move, step, misfit)) - subset.summary.log_det / 2
 
 
 @slice_sampler
 def _sigma(step: float, given: Any) -> float:
-    prior, scalars, dof, misfit = given
-    return _log_shifted(prior, scalars, dof, misfit, 0.0, step)
+    return _log_shifted(given, 0.0, step)

@@ -9,49 +9,52 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
+from bayesreg.compiled import inlined, kernel
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.sampling.gibbs.kernels.compiled import (
-    WINDOW,
-    gamma,
-    inlined,
-    kernel,
-    normal,
-    slice_sampler,
+from bayesreg.sampling.gibbs.kernels.density import (
+    FIXED,
+    log_density_at,
+    log_scales_at,
+    multiply_scales,
 )
-from bayesreg.sampling.gibbs.kernels.law import FIXED, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import add, add_fit, assign, dot, multiply
 from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
-    Rows,
+    Observations,
     State,
     System,
-    shared_variance,
-    variance,
+    standardised_squares,
 )
+from bayesreg.sampling.gibbs.kernels.variates import WINDOW, gamma, normal, slice_sampler
 
 NONE, GAMMA = Augmentation.NONE.value, Augmentation.GAMMA.value
 
 
 @kernel
 def augment(
-    rng: Generator, data: Rows, prior: Hierarchy, system: System, state: State, roots: Floats
+    rng: Generator,
+    data: Observations,
+    hierarchy: Hierarchy,
+    system: System,
+    state: State,
+    roots: Floats,
 ) -> None:
     """Draw the precisions, and rebuild the system with each row times their square root."""
     y, response, residual = data.columns[-1], system.columns[-1], system.residual
-    rows, scalars, fit = len(y), state.scalars, system.residual
+    rows, noise, fit = len(y), state.noise, system.residual
     assign(fit, 0.0, y, rows)
     add_fit(fit, 1.0, data.columns, state.w, len(state.w))
     if data.augmentation != GAMMA:
-        _stretch(rng, data, prior, state, len(system.squares), fit)
+        _stretch(rng, data, hierarchy, state, fit)
     elif data.df.kind != FIXED:
-        scalars.df *= math.exp(_df(rng, WINDOW, (data, scalars, fit)))
+        noise.df *= math.exp(_df(rng, WINDOW, (data, noise, fit)))
     for i in range(len(data.weights)):
         weight, eta = data.weights[i], data.offset[i] + fit[i]
         if data.augmentation == GAMMA:
-            rate = (scalars.df + ((y[i] - eta) / scalars.sigma) ** 2) / 2
+            rate = (noise.df / data.precisions[i] + ((y[i] - eta) / noise.sigma) ** 2) / 2
             # A row of weight 2 has the sum of two rows' precisions. None may underflow to 0.
-            precision = max(gamma(rng, weight * (scalars.df + 1) / 2) / rate, 1e-300)
+            precision = max(gamma(rng, weight * (noise.df + 1) / 2) / rate, 1e-300)
             working = y[i]
         else:
             precision = polya_gamma(rng, eta, int(weight))
@@ -67,13 +70,13 @@ def _reweight(original: Floats, roots: Floats, system: System) -> None:
     columns, loadings, rows = system.columns, system.loadings, len(roots)
     first, last = len(system.squares), len(columns) - 1
     for j in range(first, last):
-        multiply(columns[j], roots, original[j], rows)
+        multiply(columns[j], 1.0, roots, original[j], rows)
         _project(columns, loadings, first, j, j)
         loadings[j - first, j] = math.sqrt(dot(columns[j], columns[j], rows))
         assign(columns[j], 1 / loadings[j - first, j], columns[j], rows)
         add(system.residual, -dot(columns[j], system.residual, rows), columns[j], rows)
     for j in range(first):
-        multiply(columns[j], roots, original[j], rows)
+        multiply(columns[j], 1.0, roots, original[j], rows)
         _project(columns, loadings, first, last, j)
         system.squares[j] = dot(columns[j], columns[j], rows)
     _project(columns, loadings, first, last, last)
@@ -93,56 +96,53 @@ def draw_flat(rng: Generator, system: System, state: State) -> None:
     for a in range(len(system.loadings) - 1, -1, -1):
         loadings, j = system.loadings[a], first + a
         others = dot(loadings, w, first) + dot(loadings[j + 1 :], w[j + 1 :], len(w) - j - 1)
-        w[j] = (loadings[-1] - others + state.scalars.sigma * normal(rng)) / loadings[j]
+        w[j] = (loadings[-1] - others + state.noise.sigma * normal(rng)) / loadings[j]
 
 
 @slice_sampler
 def _df(step: float, given: Any) -> float:
-    data, scalars, fit = given
-    df, total = scalars.df * math.exp(step), log_density_at(data.df, scalars.df, step)
+    data, noise, fit = given
+    df, total = noise.df * math.exp(step), log_density_at(data.df, noise.df, step)
     constant = -math.log(2) / 2 - 1 / (4 * df)  # the limit, where the difference loses its digits
     if df < 1e4:
         constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2
     for i in range(len(data.weights)):
-        error = (data.columns[-1, i] - data.offset[i] - fit[i]) / scalars.sigma
-        total += data.weights[i] * (constant - (df + 1) / 2 * math.log1p(error**2 / df))
+        error = (data.columns[-1, i] - data.offset[i] - fit[i]) / noise.sigma
+        loss = (df + 1) / 2 * math.log1p(data.precisions[i] * error**2 / df)
+        total += data.weights[i] * (constant - loss)
     return total
 
 
 @inlined
 def _stretch(
-    rng: Generator, data: Rows, prior: Hierarchy, state: State, first_flat: int, fit: Floats
+    rng: Generator, data: Observations, hierarchy: Hierarchy, state: State, fit: Floats
 ) -> None:
-    """Multiply every coefficient, and a learned scale, by one factor (Liu and Sabatti, 2000).
+    """Multiply every coefficient and learned scale by one factor (Liu and Sabatti, 2000).
 
     The precisions pin the size of a logistic fit, the more so the better it separates the classes.
     """
-    w, scalars, terms = state.w, state.scalars, len(state.local)
-    dimensions, penalty = float(len(w) - terms), 0.0
-    for j in range(terms, first_flat):
-        penalty += w[j] ** 2 / prior.intercept_variance
-    if prior.scale.kind == FIXED:
-        shared = shared_variance(prior.relative, scalars)
-        for j in range(terms):
-            if state.local[j]:
-                dimensions += 1
-                penalty += w[j] ** 2 / variance(shared, prior.multipliers[j], state.local[j])
-    given = (data, prior.scale, prior.slab, scalars, fit, dimensions, penalty)
+    w, priors = state.w, hierarchy.priors
+    dimensions, penalty = len(w) - len(state.local), 0.0
+    for b in range(len(priors)):
+        if priors[b].scale.kind == FIXED:
+            count, squares = standardised_squares(hierarchy, state, b)
+            dimensions, penalty = dimensions + count, penalty + squares
+    given = (data, priors, state.scales, fit, dimensions, penalty)
     factor = math.exp(_size(rng, min(WINDOW, 20 / math.sqrt(len(fit))), given))
     assign(w, factor, w, len(w))
     assign(fit, factor, fit, len(fit))
-    if prior.scale.kind != FIXED:
-        scalars.scale *= factor
-        scalars.slab_scale *= factor
+    for b in range(len(priors)):
+        if priors[b].scale.kind != FIXED:
+            multiply_scales(state.scales[b], factor)
 
 
 @slice_sampler
 def _size(step: float, given: Any) -> float:
-    data, scale_law, slab_law, scalars, fit, dimensions, penalty = given
+    data, priors, scales, fit, dimensions, penalty = given
     factor = math.exp(step)
     total = dimensions * step - factor**2 * penalty / 2
-    total += log_density_at(scale_law, scalars.scale, step)
-    total += log_density_at(slab_law, scalars.slab_scale, step)
+    for b in range(len(priors)):
+        total += log_scales_at(priors[b], scales[b], step)
     for i in range(len(data.weights)):
         eta = data.offset[i] + factor * fit[i]
         loss = max(eta, 0.0) - data.columns[-1, i] * eta + math.log(1 + math.exp(-abs(eta)))

@@ -46,9 +46,9 @@ def assign(target: Floats, times: float, source: Floats, size: int) -> None:
 
 
 @vectorised
-def multiply(target: Floats, a: Floats, b: Floats, size: int) -> None:
+def multiply(target: Floats, times: float, a: Floats, b: Floats, size: int) -> None:
     for i in range(size):
-        target[i] = a[i] * b[i]
+        target[i] = times * a[i] * b[i]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Updates of one local scale at a time, with its own coefficient integrated out.
+"""Updates of one local scale at a time, with its own coefficients integrated out.
 
 Given the other coefficients, the log-likelihood of w is score w - precision w^2 / 2.
 """
@@ -8,22 +8,21 @@ from typing import Any
 
 from numpy.random import Generator
 
-from bayesreg.sampling.gibbs.kernels.compiled import (
-    exponential,
-    kernel,
-    normal,
-    slice_sampler,
-    uniform,
-)
-from bayesreg.sampling.gibbs.kernels.law import draw_local, local_log_density
-from bayesreg.sampling.gibbs.kernels.linear import add, dot
+from bayesreg.arrays import Ints
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels import subset as subsets
+from bayesreg.sampling.gibbs.kernels.density import draw_local, local_log_density
+from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
     System,
     shared_variance,
+    table_of,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.subset import Subset
+from bayesreg.sampling.gibbs.kernels.variates import exponential, normal, slice_sampler, uniform
 
 # Of the jump's logistics. Their tails are heavier than those of a horseshoe's large scale.
 _SPREAD = 0.7
@@ -36,21 +35,41 @@ def draw_coefficient(rng: Generator, v: float, score: float, precision: float) -
 
 
 @kernel
-def update_locals(rng: Generator, prior: Hierarchy, system: System, state: State) -> None:
-    """Where the data say little, a draw from the prior is nearly always accepted."""
-    w, local, residual, law = state.w, state.local, system.residual, prior.local
-    shared, centre = shared_variance(prior.relative, state.scalars), math.exp(law.centre)
-    rows, noise = len(residual), 1 / state.scalars.sigma**2
-    for j in range(len(local)):
-        column, multiplier = system.columns[j], prior.multipliers[j]
+def update_locals(
+    rng: Generator,
+    hierarchy: Hierarchy,
+    b: int,
+    starts: Ints,
+    system: System,
+    state: State,
+    subset: Subset,
+) -> None:
+    """Scan block b. Where the data say little, a draw from the prior is nearly always accepted."""
+    w, local, residual, prior = state.w, state.local, system.residual, hierarchy.priors[b]
+    density, table = prior.local, table_of(hierarchy, b)
+    shared, centre = shared_variance(hierarchy, state, b), math.exp(density.centre)
+    rows, noise = len(residual), 1 / state.noise.sigma**2
+    for group in range(prior.group_start, prior.group_stop):
+        j, stop = starts[group], starts[group + 1]
+        if stop - j > 1:
+            sd = math.sqrt(variance(shared, noise, local[j]))
+            for i in range(j, stop):
+                subset.members[i - j], subset.sd[i - j] = i, sd * hierarchy.multipliers[i] ** 0.5
+            subsets.form_gram(subset, system, w, stop - j, stop - j)
+            step = _shared(rng, 6.0, (density, table, local[j], subset, system.columns, noise))
+            subsets.evaluate(subset, system.columns, math.exp(2 * step))
+            subsets.draw(rng, subset, system, w, state.noise.sigma)
+            assign(local[j:], math.exp(step), local[j:], stop - j)
+            continue
+        column, multiplier = system.columns[j], hierarchy.multipliers[j]
         precision = system.squares[j] * noise
         score = dot(column, residual, rows) * noise + precision * w[j]
         typical = shared.noise * multiplier * (shared.scale * centre) ** 2 * precision
         if score**2 > 5 * precision or typical > 0.5:
-            given = (law, prior.table, shared, multiplier, score, precision, local[j])
+            given = (density, table, shared, multiplier, score, precision, local[j])
             local[j] = update_informed(rng, given)
         else:
-            proposal = centre * draw_local(rng, law, prior.table)
+            proposal = centre * draw_local(rng, density, table)
             old = variance(shared, multiplier, local[j])
             new = variance(shared, multiplier, proposal)
             before, after = 1 + old * precision, 1 + new * precision
@@ -61,9 +80,18 @@ def update_locals(rng: Generator, prior: Hierarchy, system: System, state: State
         w[j] = drawn
 
 
+@slice_sampler
+def _shared(step: float, given: Any) -> float:
+    """The log density of a local scale that a group shares, with the group integrated out."""
+    density, table, local, subset, columns, noise = given
+    subsets.evaluate(subset, columns, math.exp(2 * step))
+    evidence = -(subset.summary.misfit * noise + subset.summary.log_det) / 2
+    return local_log_density(density, table, math.log(local) + step) + evidence
+
+
 @kernel
 def exceeds(level: float, gain: float, before: float, after: float) -> bool:
-    """Whether a ratio of evidences, sqrt(exp(gain) before / after), is above the level."""
+    """Return whether a ratio of evidences, sqrt(exp(gain) before / after), is above the level."""
     bound = level**2 * after
     return bound < before * (1 + gain) or bound < before * math.exp(gain)
 
@@ -74,8 +102,8 @@ def update_informed(rng: Generator, given: Any) -> float:
 
     The jump is an independence proposal: an even mixture of two logistics in the logarithm.
     """
-    law, table, shared, multiplier, score, precision, local = given
-    bulk = law.centre - math.log(local)
+    density, table, shared, multiplier, score, precision, local = given
+    bulk = density.centre - math.log(local)
     at_present = shared.noise * multiplier * (shared.scale * local) ** 2 * precision
     suggested = math.log(max(score**2 / precision, 1.0) / at_present) / 2
     share = uniform(rng)
@@ -86,7 +114,7 @@ def update_informed(rng: Generator, given: Any) -> float:
     if gain > -exponential(rng):
         local *= math.exp(step)
     return local * math.exp(
-        _refine(rng, 6.0, (law, table, shared, multiplier, score, precision, local))
+        _refine(rng, 6.0, (density, table, shared, multiplier, score, precision, local))
     )
 
 
@@ -98,24 +126,12 @@ def _logistic(x: float) -> float:
 
 @kernel
 def _log_local(step: float, given: Any) -> float:
-    law, table, shared, multiplier, score, precision, local = given
+    density, table, shared, multiplier, score, precision, local = given
     v = variance(shared, multiplier, local * math.exp(step))
-    log_prior = local_log_density(law, table, math.log(local) + step)
+    log_prior = local_log_density(density, table, math.log(local) + step)
     return log_prior + (score**2 * v / (1 + v * precision) - math.log(1 + v * precision)) / 2
 
 
 @slice_sampler
 def _refine(step: float, given: Any) -> float:
     return _log_local(step, given)
-
-
-@kernel
-def update_intercept(rng: Generator, prior: Hierarchy, system: System, state: State) -> None:
-    """An intercept with a normal prior, if there is one, follows the penalised terms."""
-    rows, noise = len(system.residual), 1 / state.scalars.sigma**2
-    for j in range(len(state.local), len(system.squares)):
-        precision = system.squares[j] * noise
-        score = dot(system.columns[j], system.residual, rows) * noise + precision * state.w[j]
-        drawn = draw_coefficient(rng, prior.intercept_variance, score, precision)
-        add(system.residual, state.w[j] - drawn, system.columns[j], rows)
-        state.w[j] = drawn

@@ -8,7 +8,8 @@ import math
 
 from numpy.random import Generator
 
-from bayesreg.sampling.gibbs.kernels.compiled import exponential, kernel, normal, uniform
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.variates import exponential, normal, uniform
 
 _CUT = 0.64
 _LEVY_MASS = 2 * math.erfc(1 / math.sqrt(2 * _CUT))

@@ -1,14 +1,14 @@
 """Moves of the global scales that need no factorisation.
 
 Given all of w, the global scale of a sparse prior is pinned by thousands of terms that only echo
-it. So each term is first labelled at random, the more likely `loose` the less the data say about
-it. As the scale moves, loose terms keep their local scales and their coefficients follow it,
-while held terms keep their coefficients and their prior variances. This interweaves the centred
-and non-centred forms (Yu and Meng, 2011) term by term.
+it. So each term is first labelled at random, the more likely non-centred the less the data say
+about it. As the scale moves, non-centred terms keep their local scales and their coefficients
+follow it, while centred terms keep their coefficients and their prior variances. This interweaves
+the two forms (Yu and Meng, 2011) term by term.
 
 With x = (scale local)^2, and t the prior variance without a slab over the sampling variance, a
-term is loose with probability exp(-t) / sqrt(1 + x / slab_scale^2). The root cancels the one in
-its normal density, so that all loose terms enter through sums.
+term is non-centred with probability exp(-t) / sqrt(1 + x / slab_scale^2). The root cancels the one
+in its normal density, so that all such terms enter through sums.
 """
 
 import math
@@ -17,95 +17,120 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, kernel, slice_sampler, uniform
-from bayesreg.sampling.gibbs.kernels.law import FIXED, local_log_density, log_density_at
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.density import (
+    FIXED,
+    local_log_density,
+    log_density_at,
+    log_scales_at,
+    multiply_scales,
+)
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
-from bayesreg.sampling.gibbs.kernels.state import Hierarchy, State, System, shared_variance
+from bayesreg.sampling.gibbs.kernels.state import (
+    Hierarchy,
+    State,
+    System,
+    shared_variance,
+    standardised_squares,
+    table_of,
+)
+from bayesreg.sampling.gibbs.kernels.subset import Subset
+from bayesreg.sampling.gibbs.kernels.variates import WINDOW, slice_sampler, uniform
 
 
 @kernel
 def interweave(
-    rng: Generator, prior: Hierarchy, system: System, state: State, block: Block, fit: Floats
+    rng: Generator,
+    hierarchy: Hierarchy,
+    b: int,
+    system: System,
+    state: State,
+    subset: Subset,
+    fit: Floats,
 ) -> None:
-    """Move the slab and the global scale. `fit` is room for the loose terms' share of the fit."""
-    w, local, scalars, residual = state.w, state.local, state.scalars, system.residual
-    rows, noise, terms = len(residual), 1 / scalars.sigma**2, len(local)
-    shared = shared_variance(prior.relative, scalars)
+    """Move block b's slab and global scale. `fit` is room for its non-centred terms' fit."""
+    w, local, scales, residual = state.w, state.local, state.scales[b], system.residual
+    rows, noise, prior = len(residual), 1 / state.noise.sigma**2, hierarchy.priors[b]
+    shared = shared_variance(hierarchy, state, b)
     assign(fit, 1.0, system.columns[-1], rows)
     add(fit, -1.0, residual, rows)
-    for j in range(terms, len(system.squares)):
-        add(fit, -w[j], system.columns[j], rows)
-    count, loose_t, loose_squares, squares = 0, 0.0, 0.0, 0.0
-    for j in range(terms):
-        x, unit = (shared.scale * local[j]) ** 2, shared.noise * prior.multipliers[j]
-        t, share = x * unit * system.squares[j] * noise, uniform(rng)
-        slab = x * shared.slab_precision
-        squares += w[j] ** 2 / unit
-        if share < 1 - t - slab or share * math.sqrt(1 + slab) < math.exp(-t):
-            loose_t += t
-            loose_squares += w[j] ** 2 / unit
-        else:
-            block.members[count], block.sd[count] = j, t
-            add(fit, -w[j], system.columns[j], rows)
+    count, following_t, following_squares, squares = 0, 0.0, 0.0, 0.0
+    for j in range(len(local)):
+        if prior.start <= j < prior.stop:
+            x, unit = (shared.scale * local[j]) ** 2, shared.noise * hierarchy.multipliers[j]
+            t, share = x * unit * system.squares[j] * noise, uniform(rng)
+            slab = x * shared.slab_precision
+            squares += w[j] ** 2 / unit
+            if share < 1 - t - slab or share * math.sqrt(1 + slab) < math.exp(-t):
+                following_t += t
+                following_squares += w[j] ** 2 / unit
+                continue
+            subset.members[count], subset.sd[count] = j, t
             count += 1
-    held = block.members[:count]
-    if prior.slab.kind != FIXED:
-        step = _slab(rng, WINDOW, (prior.slab, scalars, local, held, block.sd, squares))
-        scalars.slab_scale *= math.exp(step)
-    pull = loose_t + loose_squares / scalars.slab_scale**2 / 2
+        add(fit, -w[j], system.columns[j], rows)
+    centred = subset.members[:count]
+    if prior.slab_scale.kind != FIXED:
+        step = _slab(rng, WINDOW, (prior.slab_scale, scales, local, centred, subset.sd, squares))
+        scales.slab_scale *= math.exp(step)
+    pull = following_t + following_squares / scales.slab_scale**2 / 2
     along, size = dot(fit, residual, rows) * noise, dot(fit, fit, rows) * noise
-    given = (prior.scale, prior.local, prior.table, scalars.scale, local, held, pull, along, size)
+    given = (prior, table_of(hierarchy, b), scales.scale, local, centred, pull, along, size)
     factor = math.exp(_scale(rng, WINDOW, given))
-    scalars.scale *= factor
+    scales.scale *= factor
     add(residual, 1 - factor, fit, rows)
-    assign(w, factor, w, terms)
-    for j in held:
+    assign(w[prior.start :], factor, w[prior.start :], prior.stop - prior.start)
+    for j in centred:
         w[j] /= factor
         local[j] /= factor
 
 
 @slice_sampler
 def _scale(step: float, given: Any) -> float:
-    law, local_law, table, scale, local, held, pull, along, size = given
+    prior, table, scale, local, centred, pull, along, size = given
     change = math.expm1(step)
-    total = log_density_at(law, scale, step) - pull * (1 + change) ** 2
-    for j in held:
-        total += local_log_density(local_law, table, math.log(local[j]) - step)
+    total = log_density_at(prior.scale, scale, step) - pull * (1 + change) ** 2
+    for j in centred:
+        total += local_log_density(prior.local, table, math.log(local[j]) - step)
     return total + change * along - change**2 * size / 2
 
 
 @slice_sampler
 def _slab(step: float, given: Any) -> float:
-    law, scalars, local, held, t, squares = given
-    precision = math.exp(-2 * step) / scalars.slab_scale**2
-    total = log_density_at(law, scalars.slab_scale, step) - precision * squares / 2
-    for i in range(len(held)):
-        slab = (scalars.scale * local[held[i]]) ** 2 * precision
+    density, scales, local, centred, t, squares = given
+    precision = math.exp(-2 * step) / scales.slab_scale**2
+    total = log_density_at(density, scales.slab_scale, step) - precision * squares / 2
+    for i in range(len(centred)):
+        slab = (scales.scale * local[centred[i]]) ** 2 * precision
         total += math.log(slab / (1 + math.sqrt(1 + slab)) - math.expm1(-t[i]))
     return total
 
 
 @kernel
-def update_sigma(rng: Generator, prior: Hierarchy, system: System, state: State) -> None:
-    """Sigma given w and its prior variances, which a relative scale keeps by moving against it."""
-    scalars, residual = state.scalars, system.residual
-    if prior.sigma.kind == FIXED or (prior.relative and prior.scale.kind == FIXED):
+def update_sigma(rng: Generator, hierarchy: Hierarchy, system: System, state: State) -> None:
+    """Move sigma given w. A learned relative scale moves against it, to keep the prior variances.
+
+    Under a fixed relative scale the coefficients count as further residuals.
+    """
+    priors, residual, dof = hierarchy.priors, system.residual, system.dof
+    if hierarchy.sigma.kind == FIXED:
         return
-    misfit = dot(residual, residual, len(residual)) / scalars.sigma**2
-    given = (prior.sigma, prior.scale, prior.slab, prior.relative, scalars, system.dof, misfit)
-    factor = math.exp(_sigma(rng, WINDOW, given))
-    scalars.sigma *= factor
-    if prior.relative:
-        scalars.scale /= factor
-        scalars.slab_scale /= factor
+    misfit = dot(residual, residual, len(residual)) / state.noise.sigma**2
+    for b in range(len(priors)):
+        if priors[b].relative and priors[b].scale.kind == FIXED:
+            count, squares = standardised_squares(hierarchy, state, b)
+            dof, misfit = dof + count, misfit + squares
+    factor = math.exp(_sigma(rng, WINDOW, (hierarchy, state, dof, misfit)))
+    state.noise.sigma *= factor
+    for b in range(len(priors)):
+        if priors[b].relative and priors[b].scale.kind != FIXED:
+            multiply_scales(state.scales[b], 1 / factor)
 
 
 @slice_sampler
 def _sigma(step: float, given: Any) -> float:
-    law, scale_law, slab_law, relative, scalars, dof, misfit = given
-    total = log_density_at(law, scalars.sigma, step) - dof * step - misfit * math.exp(-2 * step) / 2
-    if relative:
-        total += log_density_at(scale_law, scalars.scale, -step)
-        total += log_density_at(slab_law, scalars.slab_scale, -step)
-    return total
+    hierarchy, state, dof, misfit = given
+    total = log_density_at(hierarchy.sigma, state.noise.sigma, step)
+    for b in range(len(state.scales)):
+        if hierarchy.priors[b].relative:
+            total += log_scales_at(hierarchy.priors[b], state.scales[b], -step)
+    return total - dof * step - misfit * math.exp(-2 * step) / 2

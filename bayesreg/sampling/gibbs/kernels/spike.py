@@ -5,11 +5,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Ints
-from bayesreg.sampling.gibbs.kernels import block as blocks
-from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.compiled import exponential, gamma, kernel, uniform
-from bayesreg.sampling.gibbs.kernels.joint import enlist
+from bayesreg.arrays import Floats, Ints
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels import subset as subsets
+from bayesreg.sampling.gibbs.kernels.joint import select_active
 from bayesreg.sampling.gibbs.kernels.linear import add, dot
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient
 from bayesreg.sampling.gibbs.kernels.state import (
@@ -19,29 +18,38 @@ from bayesreg.sampling.gibbs.kernels.state import (
     shared_variance,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.subset import Subset
+from bayesreg.sampling.gibbs.kernels.variates import exponential, gamma, uniform
 
 
 @kernel
 def update_spikes(
-    rng: Generator, prior: Hierarchy, starts: Ints, system: System, state: State, block: Block
+    rng: Generator,
+    hierarchy: Hierarchy,
+    b: int,
+    starts: Ints,
+    system: System,
+    state: State,
+    subset: Subset,
 ) -> None:
-    w, local, scalars, residual = state.w, state.local, state.scalars, system.residual
-    rows, noise, groups = len(residual), 1 / scalars.sigma**2, len(starts) - 1
-    slab = variance(shared_variance(prior.relative, scalars), 1.0, 1.0)
-    log_odds = math.log(scalars.inclusion / (1 - scalars.inclusion))
-    # For one group at random the included terms may adjust too, which finds a masked effect.
-    chosen = int(uniform(rng) * groups)
+    w, local, scales, residual = state.w, state.local, state.scales[b], system.residual
+    rows, noise, prior = len(residual), 1 / state.noise.sigma**2, hierarchy.priors[b]
+    slab = variance(shared_variance(hierarchy, state, b), 1.0, 1.0)
+    log_odds = math.log(scales.inclusion / (1 - scales.inclusion))
+    groups, given = prior.group_stop - prior.group_start, (hierarchy.multipliers, slab)
+    # For one group at random the active terms may adjust too, which finds a masked effect.
+    chosen = prior.group_start + int(uniform(rng) * groups)
     terms = starts[chosen], starts[chosen + 1]
-    others = enlist(prior, system, state, block, 0.0, terms)
-    _update_group(rng, prior, system, state, block, terms, others, _needed(rng, log_odds))
+    others = select_active(hierarchy, system, state, subset, terms)
+    _update_group(rng, given, system, state, subset, terms, others, _needed(rng, log_odds))
     included = 0
-    for group in range(groups):
+    for group in range(prior.group_start, prior.group_stop):
         j, stop = starts[group], starts[group + 1]
         needed = _needed(rng, log_odds)
         if stop - j > 1:
-            _update_group(rng, prior, system, state, block, (j, stop), np.int64(0), needed)
+            _update_group(rng, given, system, state, subset, (j, stop), np.int64(0), needed)
         else:
-            v, precision = slab * prior.multipliers[j], system.squares[j] * noise
+            v, precision = slab * hierarchy.multipliers[j], system.squares[j] * noise
             score = dot(system.columns[j], residual, rows) * noise + precision * w[j]
             fit = score**2 * v / (1 + v * precision) / 2
             local[j] = fit > needed and fit - math.log(1 + v * precision) / 2 > needed
@@ -50,10 +58,9 @@ def update_spikes(
                 add(residual, w[j] - drawn, system.columns[j], rows)
                 w[j] = drawn
         included += local[j] > 0
-    a, b = prior.inclusion
-    if a > 0:
-        inside = gamma(rng, a + included)
-        scalars.inclusion = inside / (inside + gamma(rng, b + groups - included))
+    if prior.a > 0:
+        inside = gamma(rng, prior.a + included)
+        scales.inclusion = inside / (inside + gamma(rng, prior.b + groups - included))
 
 
 @kernel
@@ -65,28 +72,28 @@ def _needed(rng: Generator, log_odds: float) -> float:
 @kernel
 def _update_group(
     rng: Generator,
-    prior: Hierarchy,
+    given: tuple[Floats, float],
     system: System,
     state: State,
-    block: Block,
+    subset: Subset,
     terms: tuple[int, int],
     others: int,
     needed: float,
 ) -> None:
-    """The first `others` members of the block are integrated out as well."""
-    (start, stop), sigma, summary = terms, state.scalars.sigma, block.summary
-    slab = variance(shared_variance(prior.relative, state.scalars), 1.0, 1.0)
+    """The first `others` members of the subset are integrated out as well."""
+    (start, stop), (multipliers, slab) = terms, given
+    sigma, summary, count = state.noise.sigma, subset.summary, others + stop - start
     for j in range(start, stop):
         add(system.residual, state.w[j], system.columns[j], len(system.residual))
         state.w[j] = 0.0
-        block.members[others + j - start] = j
-        block.sd[others + j - start] = math.sqrt(slab * prior.multipliers[j]) / sigma
-    blocks.gather(block, system, state.w, others + stop - start)
+        subset.members[others + j - start] = j
+        subset.sd[others + j - start] = math.sqrt(slab * multipliers[j]) / sigma
+    subsets.form_gram(subset, system, state.w, count, count)
     with_group = summary.misfit / sigma**2 + summary.log_det
-    blocks.gather(block, system, state.w, others)
+    subsets.form_gram(subset, system, state.w, others, others)
     included = (summary.misfit / sigma**2 + summary.log_det - with_group) / 2 > needed
     for j in range(start, stop):
         state.local[j] = included
     if included:
-        blocks.gather(block, system, state.w, others + stop - start)
-    blocks.draw(rng, block, system, state.w, sigma)
+        subsets.form_gram(subset, system, state.w, count, count)
+    subsets.draw(rng, subset, system, state.w, sigma)

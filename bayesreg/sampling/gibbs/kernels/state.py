@@ -1,44 +1,54 @@
 """What the kernels read and write.
 
-Columns are stored as rows, in the order: the penalised terms, the intercept if its prior is
-normal, the columns with a flat prior, and last the response. Each ends in some zeros.
+Columns are stored as rows, in the order: each block's terms, the columns with a flat prior, and
+last the response. Each ends in some zeros. What varies in number, such as blocks, is held in
+record arrays, so that one compilation serves every model.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.sampling.gibbs.kernels.compiled import kernel
-from bayesreg.sampling.gibbs.kernels.law import Law, Table
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.density import DENSITY, DensityTable
 
-# A record with the fields below. Those that a model lacks stay at 1, or infinity for the slab.
-Scalars = Any
-SCALARS = np.dtype([(name, float) for name in ("sigma", "df", "scale", "slab_scale", "inclusion")])
+# One element of a NumPy record array, and such an array.
+Record: TypeAlias = Any
+Records: TypeAlias = Any
+
+# Variables that a model lacks stay at 1, or at infinity for the slab.
+NOISE = np.dtype([("sigma", float), ("df", float)])
+SCALES = np.dtype([("scale", float), ("slab_scale", float), ("inclusion", float)])
+PRIOR = np.dtype(
+    # The block's terms, groups and pairs, each as a range.
+    [(f"{part}{end}", np.int64) for part in ("", "group_", "pair_") for end in ("start", "stop")]
+    # In a shrunk block, such as a horseshoe, each term has a local scale and few are large.
+    + [("relative", np.int64), ("shrunk", np.int64)]
+    + [(name, DENSITY) for name in ("local", "scale", "slab_scale")]
+    # The beta prior of the inclusion probability, or zeros if that is fixed.
+    + [("a", float), ("b", float)]
+)
 
 
-class Rows(NamedTuple):
+class Observations(NamedTuple):
     """The data, for a family that reweights them in every sweep."""
 
     augmentation: int
     columns: Floats
-    weights: Floats
+    weights: Floats  # the power of each row's likelihood
+    precisions: Floats  # each row's scale is sigma over the root of this
     offset: Floats
-    df: Law
+    df: Record  # its DENSITY
 
 
 class Hierarchy(NamedTuple):
     """The priors of the coefficients, of their scales and of sigma."""
 
+    priors: Records  # a PRIOR for each block
     multipliers: Floats  # of each term's prior variance
-    relative: bool
-    intercept_variance: float
-    local: Law
-    table: Table
-    scale: Law
-    slab: Law
-    sigma: Law
-    inclusion: tuple[float, float]  # a beta's parameters, or zeros if it is fixed
+    tables: Floats  # for each block, the two arrays of a DensityTable
+    sigma: Record  # its DENSITY
 
 
 class System(NamedTuple):
@@ -54,11 +64,12 @@ class System(NamedTuple):
 class State(NamedTuple):
     w: Floats  # for every column but the response
     local: Floats
-    scalars: Scalars
+    noise: Record  # NOISE
+    scales: Records  # SCALES for each block
 
 
 class Variance(NamedTuple):
-    """The part of a term's prior variance that all terms share."""
+    """The part of a term's prior variance that its whole block shares."""
 
     noise: float  # sigma^2 if the prior is relative, and otherwise 1
     scale: float
@@ -73,12 +84,28 @@ class Neighbours(NamedTuple):
 
 
 @kernel
-def shared_variance(relative: bool, scalars: Scalars) -> Variance:
-    noise = scalars.sigma**2 if relative else 1.0
-    return Variance(noise, scalars.scale, 1 / scalars.slab_scale**2)
+def table_of(hierarchy: Hierarchy, b: int) -> DensityTable:
+    return DensityTable(hierarchy.tables[b, 0], hierarchy.tables[b, 1])
+
+
+@kernel
+def shared_variance(hierarchy: Hierarchy, state: State, b: int) -> Variance:
+    noise = state.noise.sigma**2 if hierarchy.priors[b].relative else 1.0
+    return Variance(noise, state.scales[b].scale, 1 / state.scales[b].slab_scale ** 2)
 
 
 @kernel
 def variance(shared: Variance, multiplier: float, local: float) -> float:
     product = (shared.scale * local) ** 2
     return shared.noise * multiplier * product / (1 + product * shared.slab_precision)
+
+
+@kernel
+def standardised_squares(hierarchy: Hierarchy, state: State, b: int) -> tuple[int, float]:
+    """Return how many of block b's terms have a prior variance, and their sum of w^2 over it."""
+    shared, count, total = shared_variance(hierarchy, state, b), 0, 0.0
+    for j in range(hierarchy.priors[b].start, hierarchy.priors[b].stop):
+        if state.local[j]:
+            count += 1
+            total += state.w[j] ** 2 / variance(shared, hierarchy.multipliers[j], state.local[j])
+    return count, total

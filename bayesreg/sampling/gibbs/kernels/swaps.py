@@ -1,17 +1,17 @@
 """Moves of two correlated terms' local scales, with both coefficients integrated out.
 
 A swap passes an effect from one column to the other. One term at a time, the effect would have to
-be held twice or not at all on the way. A lift raises or lowers both scales, for an effect that
-lies in the difference of the two columns.
+be held twice or not at all on the way. A pair scale move raises or lowers both, for an effect
+that lies in the difference of the two columns.
 """
 
 import math
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Ints
-from bayesreg.sampling.gibbs.kernels.compiled import WINDOW, kernel, normal, uniform
-from bayesreg.sampling.gibbs.kernels.law import SPIKE, local_log_density
+from bayesreg.arrays import Ints
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.density import SPIKE, local_log_density
 from bayesreg.sampling.gibbs.kernels.linear import add, dot
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, exceeds
 from bayesreg.sampling.gibbs.kernels.state import (
@@ -19,8 +19,10 @@ from bayesreg.sampling.gibbs.kernels.state import (
     State,
     System,
     shared_variance,
+    table_of,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.variates import WINDOW, normal, uniform
 
 # The log-likelihood of the pair: two scores, two precisions and the cross term.
 Pair = tuple[float, float, float, float, float]
@@ -28,28 +30,30 @@ Pair = tuple[float, float, float, float, float]
 
 @kernel
 def move_neighbours(
-    rng: Generator, prior: Hierarchy, pairs: Ints, system: System, state: State
+    rng: Generator, hierarchy: Hierarchy, b: int, pairs: Ints, system: System, state: State
 ) -> None:
-    """Swap where one scale matters and is much the larger, as it still is after. Lift a few."""
+    """Swap where one scale matters and is much the larger, as it still is after. Scale a few."""
     w, local, columns, residual = state.w, state.local, system.columns, system.residual
-    shared = shared_variance(prior.relative, state.scalars)
-    rows, noise, terms = len(residual), 1 / state.scalars.sigma**2, len(local)
-    typical = dot(prior.multipliers, system.squares, terms) / terms * noise * shared.noise
-    matters = 1 / (shared.scale * math.sqrt(typical))
-    lifts = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
-    for turn in range(len(pairs) + lifts):
+    shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
+    rows, noise, terms = len(residual), 1 / state.noise.sigma**2, prior.stop - prior.start
+    typical = dot(hierarchy.multipliers[prior.start :], system.squares[prior.start :], terms)
+    matters = 1 / (shared.scale * math.sqrt(typical / terms * noise * shared.noise))
+    scalings = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
+    for turn in range(len(pairs) + scalings):
         swap = turn < len(pairs)
         index = turn if swap else int(uniform(rng) * len(pairs))
         j, k = pairs[index, 0], pairs[index, 1]
         if swap and max(local[j], local[k]) < max(matters, 3 * min(local[j], local[k])):
             continue
-        new_j, new_k, odds = (local[k], local[j], 1.0) if swap else _lift(rng, prior, local, j, k)
+        new_j, new_k, odds = local[k], local[j], 1.0
+        if not swap:
+            new_j, new_k, odds = _pair_scale_move(rng, hierarchy, b, local[j], local[k])
         first, second = system.squares[j] * noise, system.squares[k] * noise
         cross = dot(columns[j], columns[k], rows) * noise
         score_j = dot(columns[j], residual, rows) * noise + first * w[j] + cross * w[k]
         score_k = dot(columns[k], residual, rows) * noise + second * w[k] + cross * w[j]
         pair = (score_j, score_k, first, second, cross)
-        of_j, of_k = prior.multipliers[j], prior.multipliers[k]
+        of_j, of_k = hierarchy.multipliers[j], hierarchy.multipliers[k]
         old_j, old_k = variance(shared, of_j, local[j]), variance(shared, of_k, local[k])
         v_j, v_k = variance(shared, of_j, new_j), variance(shared, of_k, new_k)
         old_fit, before = _evidence(old_j, old_k, pair)
@@ -67,15 +71,16 @@ def move_neighbours(
 
 
 @kernel
-def _lift(
-    rng: Generator, prior: Hierarchy, local: Floats, j: int, k: int
+def _pair_scale_move(
+    rng: Generator, hierarchy: Hierarchy, b: int, first: float, second: float
 ) -> tuple[float, float, float]:
-    """Both scales times one random factor, and the ratio of their prior densities."""
+    """Return both scales times one random factor, and the ratio of their prior densities."""
     step, log_odds = WINDOW * normal(rng), 0.0
-    for log_x in (math.log(local[j]), math.log(local[k])):
-        log_odds += local_log_density(prior.local, prior.table, log_x + step)
-        log_odds -= local_log_density(prior.local, prior.table, log_x)
-    return local[j] * math.exp(step), local[k] * math.exp(step), math.exp(log_odds)
+    density, table = hierarchy.priors[b].local, table_of(hierarchy, b)
+    for log_x in (math.log(first), math.log(second)):
+        log_odds += local_log_density(density, table, log_x + step)
+        log_odds -= local_log_density(density, table, log_x)
+    return first * math.exp(step), second * math.exp(step), math.exp(log_odds)
 
 
 @kernel

@@ -7,23 +7,24 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.compiled import entry_point, inlined, kernel
-from bayesreg.sampling.gibbs.kernels.block import Block
-from bayesreg.sampling.gibbs.kernels.joint import draw_active, draw_whole
+from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE
+from bayesreg.sampling.gibbs.kernels.joint import EVERY_BLOCK, draw_active, draw_collapsed
 from bayesreg.sampling.gibbs.kernels.latent import NONE, augment, draw_flat
 from bayesreg.sampling.gibbs.kernels.linear import add_fit, assign
-from bayesreg.sampling.gibbs.kernels.local import update_intercept, update_locals
+from bayesreg.sampling.gibbs.kernels.local import update_locals
 from bayesreg.sampling.gibbs.kernels.scales import interweave, update_sigma
 from bayesreg.sampling.gibbs.kernels.spike import update_spikes
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     Neighbours,
-    Rows,
-    Scalars,
+    Observations,
+    Records,
     State,
     System,
     shared_variance,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.subset import Subset
 from bayesreg.sampling.gibbs.kernels.swaps import move_neighbours
 
 FOCUS_SWEEPS = 8
@@ -32,9 +33,10 @@ _FRESH_RESIDUAL = 32
 
 
 class Schedule(NamedTuple):
-    """Which moves a sweep makes. Every `whole`-th one draws all of w at once, unless that is 0.
+    """Which moves a sweep makes, where they apply.
 
-    The local scales and the global one take `rounds` turns each.
+    Every `whole`-th one draws all of w, unless that is 0. The local scales and the global one take
+    `rounds` turns each.
     """
 
     locals: bool
@@ -47,11 +49,11 @@ class Schedule(NamedTuple):
     rounds: int = 1
 
 
-class Level(NamedTuple):
+class Subproblem(NamedTuple):
     """A regression and a chain's place in it: the whole problem, or its focus."""
 
-    data: Rows
-    prior: Hierarchy
+    data: Observations
+    hierarchy: Hierarchy
     neighbours: Neighbours
     system: System
     state: State
@@ -62,60 +64,69 @@ class Trace(NamedTuple):
     """Room for the kept draws, a row for each."""
 
     w: Floats
-    scalars: Scalars
+    noise: Records
+    scales: Records
     local: Floats
     prior_sd: Floats
 
 
 @inlined
-def _sweep(rng: Generator, level: Level, block: Block, spare: Floats, index: int) -> None:
-    data, prior, neighbours, system, state, schedule = level
+def _sweep(
+    rng: Generator, subproblem: Subproblem, subset: Subset, spare: Floats, index: int
+) -> None:
+    data, hierarchy, neighbours, system, state, schedule = subproblem
+    priors, whole = hierarchy.priors, schedule.whole > 0 and index % schedule.whole == 0
     if data.augmentation != NONE:
-        augment(rng, data, prior, system, state, spare)
-    if schedule.whole > 0 and index % schedule.whole == 0:
-        draw_whole(rng, prior, system, state, block)
-    elif schedule.active:
-        draw_active(rng, prior, system, state, block)
-    update_intercept(rng, prior, system, state)
-    if schedule.spikes:
-        update_spikes(rng, prior, neighbours.starts, system, state, block)
+        augment(rng, data, hierarchy, system, state, spare)
+    # Between whole draws, a block that is not shrunk is drawn given the others.
+    for b in range(EVERY_BLOCK, 0 if whole else len(priors)):
+        if whole or (schedule.active and b != EVERY_BLOCK and not priors[b].shrunk):
+            draw_collapsed(rng, hierarchy, system, state, subset, b)
+    if schedule.active and not whole:
+        draw_active(rng, hierarchy, system, state, subset)
     for turn in range(schedule.rounds):
-        if schedule.locals:
-            update_locals(rng, prior, system, state)
-        if schedule.swaps and turn == 0:
-            move_neighbours(rng, prior, neighbours.pairs, system, state)
-        if schedule.interweave:
-            interweave(rng, prior, system, state, block, spare)
+        for b in range(len(priors)):
+            prior = priors[b]
+            if prior.local.kind == SPIKE:
+                if schedule.spikes and turn == 0 and prior.start < prior.stop:
+                    update_spikes(rng, hierarchy, b, neighbours.starts, system, state, subset)
+            elif schedule.locals and prior.local.kind != FIXED:
+                update_locals(rng, hierarchy, b, neighbours.starts, system, state, subset)
+            if schedule.swaps and turn == 0 and prior.pair_start < prior.pair_stop:
+                pairs = neighbours.pairs[prior.pair_start : prior.pair_stop]
+                move_neighbours(rng, hierarchy, b, pairs, system, state)
+            if schedule.interweave and prior.shrunk and prior.scale.kind != FIXED:
+                interweave(rng, hierarchy, b, system, state, subset, spare)
     if schedule.sigma:
-        update_sigma(rng, prior, system, state)
+        update_sigma(rng, hierarchy, system, state)
     draw_flat(rng, system, state)
 
 
 @kernel
-def _enter(full: Level, focus: Level, members: Ints) -> None:
+def _enter(full: Subproblem, focus: Subproblem, members: Ints) -> None:
     """Pose the regression on the focus, with the other terms' fit as a known part of the mean."""
-    w, own = full.state.w, focus.state
+    w, inner = full.state.w, focus.state
     for i, j in enumerate(members):
-        own.w[i] = w[j]
-    for i in range(len(own.local)):
-        own.local[i] = full.state.local[members[i]]
+        inner.w[i] = w[j]
+    for i in range(len(inner.local)):
+        inner.local[i] = full.state.local[members[i]]
     if full.data.augmentation == NONE:
         response = focus.system.columns[-1]
         assign(response, 1.0, full.system.residual, len(response))
-        add_fit(response, 1.0, focus.system.columns, own.w, len(focus.system.squares))
+        add_fit(response, 1.0, focus.system.columns, inner.w, len(focus.system.squares))
         return
     offset = focus.data.offset
     assign(offset, 1.0, full.data.offset, len(offset))
     add_fit(offset, 1.0, full.data.columns, w, len(w))
-    add_fit(offset, -1.0, focus.data.columns, own.w, len(own.w))
+    add_fit(offset, -1.0, focus.data.columns, inner.w, len(inner.w))
 
 
 @kernel
-def _leave(state: State, own: State, members: Ints) -> None:
+def _leave(state: State, inner: State, members: Ints) -> None:
     for i, j in enumerate(members):
-        state.w[j] = own.w[i]
-    for i in range(len(own.local)):
-        state.local[members[i]] = own.local[i]
+        state.w[j] = inner.w[i]
+    for i in range(len(inner.local)):
+        state.local[members[i]] = inner.local[i]
 
 
 @kernel
@@ -125,22 +136,24 @@ def _refresh(system: System, w: Floats) -> None:
 
 
 @kernel
-def _record(prior: Hierarchy, state: State, trace: Trace, row: int) -> None:
+def _record(hierarchy: Hierarchy, state: State, trace: Trace, row: int) -> None:
     assign(trace.w[row], 1.0, state.w, len(state.w))
-    trace.scalars[row] = state.scalars
-    shared = shared_variance(prior.relative, state.scalars)
-    for j in range(trace.local.shape[1]):
-        trace.local[row, j] = state.local[j]
-        trace.prior_sd[row, j] = math.sqrt(variance(shared, prior.multipliers[j], state.local[j]))
+    trace.noise[row] = state.noise
+    for b in range(len(state.scales)):
+        trace.scales[row, b] = state.scales[b]
+        shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
+        for j in range(prior.start, min(prior.stop, trace.local.shape[1])):
+            trace.local[row, j] = local = state.local[j]
+            trace.prior_sd[row, j] = math.sqrt(variance(shared, hierarchy.multipliers[j], local))
 
 
 @entry_point(allocates=False)
 def advance(
     rng: Generator,
-    full: Level,
-    focus: Level,
+    full: Subproblem,
+    focus: Subproblem,
     members: Ints,
-    block: Block,
+    subset: Subset,
     spare: Floats,
     done: int,
     thin: int,
@@ -148,8 +161,8 @@ def advance(
 ) -> None:
     """Fill the trace with every `thin`-th sweep, after `done` earlier ones.
 
-    If the focus has any `members`, its own sweeps come before each full one. The two levels
-    share their residual and their scalars.
+    If the focus has any `members`, its own sweeps come before each full one. The two share
+    their residual, sigma and global scales.
     """
     inner = FOCUS_SWEEPS if len(members) else 0
     for row in range(len(trace.w)):
@@ -162,5 +175,5 @@ def advance(
                     _enter(full, focus, members)
                 if inner and step == inner:
                     _leave(full.state, focus.state, members)
-                _sweep(rng, focus if step < inner else full, block, spare, index)
-        _record(full.prior, full.state, trace, row)
+                _sweep(rng, focus if step < inner else full, subset, spare, index)
+        _record(full.hierarchy, full.state, trace, row)

@@ -1,0 +1,68 @@
+"""What the weights mean, and so how many observations the rows are."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError, option, warn
+
+TYPES = ("frequency", "precision", "sampling")
+# Frequency weights that are not whole numbers. Each row is then one observation, whose likelihood
+# is raised to its weight.
+FRACTIONAL = "fractional"
+# Above this mean weight, taking the rows for counts narrows the intervals by nearly half.
+_MOST_MEAN_COUNT = 3
+
+
+@dataclass(frozen=True)
+class WeightSums:
+    """Sums over the rows that have weight. Those of parts add up to those of the whole."""
+
+    rows: int
+    total: float
+    squares: float
+    fractional: int
+
+    @classmethod
+    def of(cls, weights: Floats | None, rows: int) -> "WeightSums":
+        if weights is None:
+            return cls(rows, float(rows), float(rows), 0)
+        counts = (int(np.count_nonzero(values)) for values in (weights, weights % 1))
+        return cls(next(counts), float(weights.sum()), float(np.sum(weights**2)), next(counts))
+
+    def __add__(self, other: "WeightSums") -> "WeightSums":
+        return WeightSums(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def observations(self, weight_type: str) -> float:
+        """Return n. For sampling weights it is Kish's effective sample size."""
+        if weight_type == "sampling":
+            return self.total**2 / self.squares
+        return float(self.rows) if weight_type == "precision" else self.total
+
+
+def checked_type(given: str | None, weighted: bool) -> str | None:
+    name = option("weight_type", "--weight-type")
+    if given is not None and given not in TYPES:
+        raise InputError(f"{name} must be 'frequency', 'precision' or 'sampling', not {given!r}.")
+    if given is not None and not weighted:
+        raise InputError(f"{name} says what weights mean: give {option('weights=', '--weights')}.")
+    return given
+
+
+def settled_type(given: str | None, sums: WeightSums) -> str:
+    """Return the type in force, with a warning if the default does not look right."""
+    if given is None and (sums.fractional or sums.total > _MOST_MEAN_COUNT * sums.rows):
+        warn(
+            f"The weights of {sums.rows:,} rows{' are not whole and' * bool(sums.fractional)} sum "
+            f"to {sums.total:,.6g}, and they are taken as counts of observations, which sets the "
+            f"width of every interval. {remedy()} If they are counts, say 'frequency'."
+        )
+    if given in (None, "frequency"):
+        return FRACTIONAL if sums.fractional else "frequency"
+    return str(given)
+
+
+def remedy() -> str:
+    precision = option("weight_type='precision'", "--weight-type precision")
+    return f"For means or inverse variances give {precision}, and for survey weights 'sampling'."

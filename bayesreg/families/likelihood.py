@@ -1,0 +1,139 @@
+"""A family bound to a response: a function of the whole linear predictor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayesreg import hyper
+from bayesreg.arrays import Floats, Traced
+from bayesreg.errors import NoNoiseError, option
+from bayesreg.families.base import Family, Noise
+from bayesreg.hyper import Distribution, Setting
+from bayesreg.proximal import Loss, Squares
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """The product over the rows of p(y | eta + offset) to the power of their `weights`.
+
+    y and eta have shape (rows, k), and the other arrays broadcast against them. A row's sigma is
+    divided by the root of its `precisions`. An additive family has its offset taken off y. In a
+    quadratic family only `n` and the weighted sum of squares count, so any rows that keep it serve.
+    """
+
+    family: Family
+    y: Floats
+    offset: Floats | None
+    weights: Floats | None
+    precisions: Floats | None
+    n: float  # the number of observations
+    total: float  # the sum of the weights or precisions, by which the loss is divided
+    settings: dict[str, Setting]  # of the family's parameters: None stands for the default
+    y_sd: float  # the spread of y in a row of precision 1, or 0 if y is constant
+
+    @property
+    def learned(self) -> list[str]:
+        return [name for name, setting in self.settings.items() if hyper.is_learned(setting)]
+
+    @property
+    def multipliers(self) -> Floats | None:
+        """Whichever of the weights and the precisions there are."""
+        return self.precisions if self.weights is None else self.weights
+
+    @property
+    def row_sd(self) -> float:
+        """The spread of y in a typical row."""
+        return (self.y_sd or 1.0) * (self.n / self.total) ** 0.5
+
+    def null_intercept(self) -> Floats:
+        """Return a finite guess at the intercept of the fit with no terms, shape (k,)."""
+        if self.family.additive:
+            return np.zeros(self.y.shape[1])
+        weights = None if self.weights is None else self.weights[:, 0]
+        mean = (np.average(self.y, 0, weights) * self.n + 0.5) / (self.n + 1)
+        offset = 0.0 if self.offset is None else np.average(self.offset, 0, weights)
+        return self.family.link(mean) - offset
+
+    def hyperpriors(self) -> dict[str, Setting]:
+        """Return the settings, with the family's defaults for those that were left None."""
+        if not self.y_sd and self.settings.get("sigma", 0) is None:
+            raise NoNoiseError(
+                "Every value of the response is the same, so there is no noise to learn sigma "
+                f"from. Check the response, or give {option('sigma=', '--sigma')}."
+            )
+        defaults = self.family.defaults(self.y_sd or 1.0)
+        return {k: defaults[k] if v is None else v for k, v in self.settings.items()}
+
+    def first_guess(self) -> dict[str, Any]:
+        """Return each parameter's value if it is fixed, and otherwise a typical one."""
+        typical = self.family.first_guess(self.y_sd or 1.0, self.y.shape[1])
+        return self.settings | {name: typical[name] for name in self.learned}
+
+    def shifted(self, known: Floats) -> "Likelihood":
+        """Return the likelihood of eta + known. An additive family takes it off y."""
+        if self.family.additive:
+            return replace(self, y=self.y - known)
+        return replace(self, offset=known if self.offset is None else self.offset + known)
+
+    def at_rows(self, eta: Traced, noise: Noise) -> tuple[Traced, Noise]:
+        """Return eta with its offset, and the parameters with each row's own sigma."""
+        if self.precisions is not None:
+            noise = {**noise, "sigma": noise["sigma"] / self.precisions**0.5}
+        return eta if self.offset is None else eta + self.offset, noise
+
+    def rowwise(self, function: Callable[..., Traced], eta: Traced, noise: Noise) -> Traced:
+        """Return `function(y, eta, noise)`, such as the family's score, times the weights."""
+        values = function(self.y, *self.at_rows(eta, noise))
+        return values if self.weights is None else values * self.weights
+
+    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        return self.family.distribution(*self.at_rows(eta, noise))
+
+    def log_density(self, eta: Traced, noise: Noise, xp: Any = np) -> Traced:
+        """Return the log-likelihood up to a constant. `xp` is NumPy or jax.numpy."""
+        if self.family.quadratic:
+            squares = ((self.y - eta) / noise["sigma"]) ** 2
+            squares = squares if self.multipliers is None else squares * self.multipliers
+            return -self.n * self.y.shape[1] * xp.log(noise["sigma"]) - squares.sum() / 2
+
+        def traced(y: Traced, eta: Traced, noise: Noise) -> Traced:
+            return self.family.distribution(eta, noise).log_prob(y).reshape(len(y), -1)
+
+        return self.rowwise(self.family.log_likelihood if xp is np else traced, eta, noise).sum()
+
+    def loss(self, noise: Noise) -> Loss:
+        """Return sigma^2 times the mean negative log-likelihood, for the proximal core.
+
+        That core is quickest on vectors, so with one column its eta has no second axis.
+        """
+        if not self.family.quadratic:
+            return _NegativeLogLikelihood(self, noise)
+        weights = None if self.multipliers is None else self.multipliers[:, 0]
+        return Squares(_squeezed(self.y), self.total, weights)
+
+
+class _NegativeLogLikelihood(Loss):
+    def __init__(self, likelihood: Likelihood, noise: Noise) -> None:
+        self.likelihood, self.family, self.noise = likelihood, likelihood.family, noise
+        self.shape = _squeezed(likelihood.y).shape
+        self.share = noise.get("sigma", 1.0) ** 2 / likelihood.total
+
+    def value(self, eta: Floats) -> float:
+        total = self.share * float(self._each(self.family.loss, eta).sum())
+        return total if np.isfinite(total) else np.inf
+
+    def gradient(self, eta: Floats) -> Floats:
+        return -self.share * self._each(self.family.score, eta).reshape(self.shape)
+
+    def curvature(self, eta: Floats) -> Floats:
+        return self.share * self._each(self.family.curvature, eta).reshape(self.shape)
+
+    def _each(self, function: Callable[..., Floats], eta: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.likelihood.rowwise(function, eta.reshape(len(eta), -1), self.noise)
+
+
+def _squeezed(y: Floats) -> Floats:
+    return y[:, 0] if y.shape[1] == 1 else y

@@ -1,0 +1,72 @@
+"""The one interface through which the package's own front doors reach behind the public names.
+
+The command line, the report and the estimators use the public API and this. It is not for users:
+it may change in any release.
+"""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesreg.design import formula_for, open_table
+from bayesreg.design.columns import as_numbers
+from bayesreg.design.table import Table, require
+from bayesreg.model import Model
+from bayesreg.regression import Regression
+from bayesreg.results import Mode, Path, Posterior, display
+from bayesreg.results.info import ModelInfo
+from bayesreg.results.prediction import Parameters, in_pieces
+from bayesreg.sampling.run import Run
+from bayesreg.workflow.selection import Selection
+from bayesreg.workflow.selection import check as check_selection
+
+if TYPE_CHECKING:
+    from bayesreg.design.partitions.source import Partitions
+
+__all__ = [
+    "Regression",
+    "Run",
+    "Selection",
+    "Table",
+    "as_numbers",
+    "check_selection",
+    "display",
+    "formula_for",
+    "in_pieces",
+    "open_table",
+    "require",
+]
+
+
+def partitions(folder: str) -> "Partitions":
+    from bayesreg.design.partitions.source import Partitions
+
+    return Partitions.of(folder)
+
+
+def regression(model: Model) -> Regression:
+    return model._regression
+
+
+def info(result: Mode | Path | Posterior) -> ModelInfo:
+    return result._info
+
+
+def parts(result: display.Shown) -> tuple[str, pd.DataFrame, list[str]]:
+    """Return the title, the table and the notes that a result prints."""
+    return result._parts()
+
+
+def parameters(posterior: Posterior) -> Parameters:
+    return posterior._parameters
+
+
+def run_summary(posterior: Posterior) -> str:
+    return posterior._verdict()[0]
+
+
+def plots(posterior: Posterior) -> set[str]:
+    """Return which of "inclusion", "shrinkage" and "predictive" this posterior can plot."""
+    kept = {"shrinkage": posterior._shrinkage, "predictive": posterior._replicas}
+    names = {name for name, values in kept.items() if values is not None}
+    return names | {"inclusion"}.intersection(posterior.summary().columns)

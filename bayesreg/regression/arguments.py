@@ -1,0 +1,108 @@
+"""What the user states about a model apart from its data, checked against its terms."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesreg import families, hyper
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import Recipe
+from bayesreg.errors import InputError, listing, option
+from bayesreg.families.base import Family
+from bayesreg.hyper import Setting
+from bayesreg.priors import Laplace, Prior
+from bayesreg.priors.block import REST, Key, by_term, numbers_by_term
+
+_SIGNS = {1: 1, -1: -1, 0: 0, None: 0, "+": 1, "-": -1, "positive": 1, "negative": -1}
+
+
+@dataclass(frozen=True, eq=False)
+class Arguments:
+    """The arrays have an entry for each of the recipe's terms. No default is settled yet."""
+
+    family: Family
+    settings: dict[str, Setting]  # of the family's parameters
+    priors: dict[Key, Prior]  # REST is the last
+    owners: Ints  # the position of each term's prior among those
+    factors: Floats
+    signs: Ints
+    standardize: bool | None
+
+    @classmethod
+    def of(
+        cls,
+        recipe: Recipe,
+        prior: Prior | Mapping[Key, Prior],
+        family: Family,
+        settings: Mapping[str, Setting],
+        penalty_factors: Any,
+        signs: Any,
+        standardize: bool | None,
+    ) -> "Arguments":
+        if standardize not in (None, True, False):
+            raise InputError(f"standardize must be True, False or None, not {standardize!r}.")
+        priors = _checked_priors(prior)
+        owners, factors = _owners(recipe, list(priors)), _checked_factors(recipe, penalty_factors)
+        if both := np.array(recipe.terms)[(factors == 0) & (owners < len(priors) - 1)].tolist():
+            raise InputError(
+                f"A penalty factor of 0 gives {listing(both)} a flat prior, and prior gives it "
+                "another. Leave one of them out."
+            )
+        settings, signs = _checked_settings(family, settings), _checked_signs(recipe, signs)
+        return cls(family, settings, priors, owners, factors, signs, standardize)
+
+
+def _checked_priors(given: Any) -> dict[Key, Prior]:
+    priors = dict(given) if isinstance(given, Mapping) else {REST: given}
+    priors[REST] = priors.pop(REST, Laplace())
+    for key, prior in priors.items():
+        names = key if isinstance(key, tuple) else (key,)
+        if not (names and all(isinstance(name, str) for name in names)):
+            raise InputError(f"A key of prior is a name or a tuple of names, not {key!r}.")
+        if not isinstance(prior, Prior):
+            raise InputError(
+                f"prior must be an instance such as bayesreg.Laplace(), or a dict of those by "
+                f"term, not {prior!r}."
+            )
+    return {key: copy.copy(prior) for key, prior in priors.items()}
+
+
+def _owners(recipe: Recipe, keys: list[Key]) -> Ints:
+    """A term's own name takes precedence over its group's."""
+    named: dict[str, int] = {}
+    for position, key in enumerate(keys[:-1]):
+        for name in (key,) if isinstance(key, str) else key:
+            if named.setdefault(name, position) != position:
+                raise InputError(f"{name!r} is given two priors. Name it in one of them.")
+    if not named:
+        return np.zeros(len(recipe.terms), dtype=int)
+    return np.array(by_term(recipe, option("prior", "--prior"), named, len(keys) - 1), dtype=int)
+
+
+def _checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[str, Setting]:
+    for name, setting in settings.items():
+        if setting is not None and name not in family.parameters:
+            owners = [other for other in families.NAMES if name in families.named(other).parameters]
+            raise InputError(
+                f"The {family.name} family has no {name}. It belongs to {listing(owners)}."
+            )
+    return {name: hyper.checked(name, settings.get(name)) for name in family.parameters}
+
+
+def _checked_factors(recipe: Recipe, given: Any) -> Floats:
+    factors = numbers_by_term(recipe, "penalty_factors", given, 1.0)
+    if wrong := [recipe.terms[j] for j in np.flatnonzero((factors < 0) | np.isinf(factors))]:
+        raise InputError(f"penalty_factors must be finite and at least 0: see {listing(wrong)}.")
+    return factors
+
+
+def _checked_signs(recipe: Recipe, given: Any) -> Ints:
+    if given is None:
+        return np.zeros(len(recipe.terms), dtype=int)
+    signs = by_term(recipe, "signs", given, 0)
+    if wrong := [sign for sign in signs if np.ndim(sign) or sign not in _SIGNS]:
+        raise InputError(f"A sign is 1 or '+', -1 or '-', or 0 (free), not {wrong[0]!r}.")
+    return np.array([_SIGNS[sign] for sign in signs], dtype=int)

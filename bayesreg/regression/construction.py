@@ -1,0 +1,174 @@
+"""From a design and the user's arguments to a regression."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesreg import families, hyper
+from bayesreg.arrays import Floats
+from bayesreg.design import Design, ReducedTable
+from bayesreg.design.reduce import QRStatistics
+from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.families.base import Family
+from bayesreg.families.likelihood import Likelihood
+from bayesreg.priors import Block, Uniform
+from bayesreg.priors.block import REST
+from bayesreg.proximal import SparseColumns
+from bayesreg.regression.arguments import Arguments
+from bayesreg.regression.regression import Regression
+from bayesreg.regression.units import Units, moments
+
+# The key of the terms whose penalty factor is 0.
+UNPENALISED = "(unpenalised)"
+
+
+def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTable:
+    """Return the design with its response as the family codes it."""
+    if design.weight_type == "precision" and "sigma" not in family.parameters:
+        raise InputError(
+            f"Precision weights divide sigma^2, which the {family.name} family lacks. Use "
+            "'frequency' for counts of rows, or 'sampling' for survey weights. A count's period "
+            f"or population is its {option('exposure=', '--exposure')}."
+        )
+    if isinstance(design, Design):
+        y, recipe = family.code(design.y.reshape(len(design.y), -1), design.recipe)
+        return replace(design, y=y if y.shape[1] > 1 else y[:, 0], recipe=recipe)
+    if not family.quadratic:
+        raise InputError(
+            f"The {family.name} family reads every row at each step, and a table in partitions "
+            "is kept only as its sums of squares, which serve the gaussian family. Bring a "
+            "sample of the rows into memory."
+        )
+    return design
+
+
+def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: Any) -> Regression:
+    """Return the regression, and warn of any constant terms. `others` are for `Arguments.of`."""
+    family = families.named(family_name)
+    design = _coded(design, family)
+    regression = _build(design, Arguments.of(design.recipe, prior, family, *others), 0.0)
+    for block in regression.blocks:
+        _check_signs_are_kept(block)
+    if constant := np.delete(design.recipe.terms, regression.units.kept).tolist():
+        kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
+        warn(f"{kind} are set aside, with coefficient 0: {listing(constant)}.")
+    return regression
+
+
+def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = False) -> Regression:
+    """Return the same model on other rows, which are standardised afresh.
+
+    A column that is constant in those rows is kept if its prior has something to say about it:
+    its centre, its place among neighbours, or its uncertainty if the model is `sampled`.
+    """
+    stand_in = np.zeros(len(whole.recipe.terms))
+    for block in whole.blocks:
+        prior = block.prior
+        informs = prior.basis(block) is not None or prior.centre(block) is not None
+        kept = block.take(informs | (sampled & ~prior.flat(block)))
+        stand_in[kept.positions] = whole.units.sd[kept.columns]
+    return _build(design, whole.arguments, stand_in)
+
+
+def with_rows(regression: Regression, every_row: bool = False) -> Regression:
+    """Return the regression on the design's own rows, dense: all, or those that have weight."""
+    design, units = regression.design, regression.units
+    assert isinstance(design, Design)
+    rows = design if every_row else design.with_weight()
+    X, likelihood = units.standardised(rows.X), _on_design(regression.likelihood, rows, units)
+    return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units), reduced=False)
+
+
+def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regression:
+    """Return a quadratic regression on the few rows that keep these sums of squares."""
+    units, p = regression.units, len(regression.recipe.terms)
+    R = reduced.R if regression.intercept else reduced.uncentred()
+    X = np.asfortranarray(R[:, units.kept] / units.scale)
+    likelihood = replace(regression.likelihood, y=R[:, p:], weights=None, precisions=None)
+    return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units), reduced=True)
+
+
+def _build(design: Design | ReducedTable, arguments: Arguments, stand_in: Any) -> Regression:
+    design, family, recipe = design.normalised(), arguments.family, design.recipe
+    p, rows = len(recipe.terms), design.with_weight() if isinstance(design, Design) else design
+    sparse = isinstance(rows, Design) and not isinstance(rows.X, np.ndarray)
+    reduced = rows.triangle() if family.quadratic and design.tall and not sparse else None
+    center, sd = moments(rows, reduced)
+    # Sampling weights have been scaled to sum to n.
+    total, n = design.sums.total, design.sums.observations(design.weight_type)
+    y_sd = float(np.sqrt(np.mean(sd[p:] ** 2) * total / n))
+    level = center[p:] * family.additive
+    sd = np.where(sd[:p] > 0, sd[:p], stand_in)
+    empty = np.empty((0, len(level)))
+    likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
+    blocks = _blocks(rows, arguments, likelihood, sd)
+    units = Units.of(blocks, center[:p], sd, level)
+    regression = Regression(
+        empty, recipe.intercept, likelihood, blocks, units, False, design, arguments
+    )
+    if reduced is not None:
+        return with_reduced_rows(regression, reduced)
+    if not (sparse and isinstance(rows, Design)):
+        return with_rows(regression)
+    X = SparseColumns.of(rows.X[:, units.kept], units.center, units.scale, units.sd)
+    likelihood = _less_centres(_on_design(likelihood, rows, units), X, units)
+    return replace(regression, X=X, likelihood=likelihood)
+
+
+def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood:
+    y = rows.y.reshape(len(rows.y), -1)
+    offset, weights = (None if v is None else v[:, None] for v in (rows.offset, rows.weights))
+    if likelihood.family.additive:
+        y, offset = rows.y_less_offset - units.level, None
+    weights, precisions = (None, weights) if rows.weight_type == "precision" else (weights, None)
+    return replace(likelihood, y=y, offset=offset, weights=weights, precisions=precisions)
+
+
+def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
+    """Return the likelihood of w less the priors' centres."""
+    return likelihood.shifted((X @ units.loc)[:, None]) if units.loc.any() else likelihood
+
+
+def _blocks(
+    rows: Design | ReducedTable, arguments: Arguments, likelihood: Likelihood, sd: Floats
+) -> tuple[Block, ...]:
+    """Return a block for each prior that has a term with a positive `sd`."""
+    family, kept = arguments.family, np.flatnonzero(sd)
+    facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.classes}
+    if "sigma" in family.parameters:
+        sigma = arguments.settings["sigma"]
+        facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma
+    elif isinstance(rows, Design):
+        mean = np.average(rows.y, axis=0, weights=rows.weights).mean()
+        mean = (mean * likelihood.n + 0.5) / (likelihood.n + 1)
+        facts["noise_sd"] = family.row_variance(mean) ** 0.5
+        facts["residual_sd"] = family.residual_variance(mean, likelihood.first_guess()) ** 0.5
+    owners = np.where(arguments.factors == 0, len(arguments.priors), arguments.owners)[kept]
+    blocks = []
+    for owner, (key, prior) in enumerate([*arguments.priors.items(), (UNPENALISED, Uniform())]):
+        if not len(columns := np.flatnonzero(owners == owner)):
+            continue
+        at, standardize = kept[columns], arguments.standardize
+        if standardize is None:
+            standardize = arguments.priors.get(key, arguments.priors[REST]).standardize
+        standardize = bool(standardize) and getattr(prior, "loc", None) is None
+        scale = sd[at] if standardize else np.ones(len(at))
+        column_sd = sd[at] / scale * np.sqrt(likelihood.total / likelihood.n)
+        by_term = at, columns, arguments.factors[at], arguments.signs[at], scale, column_sd
+        block = Block(key, prior, rows.recipe, *by_term, standardized=standardize, **facts)
+        blocks.append(block.resolved())
+    return tuple(blocks)
+
+
+def _check_signs_are_kept(block: Block) -> None:
+    """Ask the prox itself, since a penalty may have ignored the signs that it was given."""
+    if not block.signs.any() or (penalty := block.prior.penalty(block)) is None:
+        return
+    signs = np.broadcast_to(block.spread(block.signs), block.shape)
+    crossed = signs * penalty.prox(-1.0 * signs, 1e-6) < 0
+    if terms := block.take(crossed.reshape(block.size, -1).any(axis=1)).terms:
+        raise InputError(
+            f"{block.prior.name} cannot hold {listing(terms)} to a sign. Give those terms a prior "
+            "of their own, such as Laplace()."
+        )

@@ -1,0 +1,157 @@
+"""Whether the data alone pin down the coefficients that no prior or penalty holds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import check_memory
+from bayesreg.errors import InputError, listing, option
+from bayesreg.priors import Block
+from bayesreg.proximal import Box
+from bayesreg.regression.regression import Regression
+
+# Columns that agree to this many digits, after centring, count as dependent.
+_TOLERANCE = 1e-12
+_LEVEL = "the level of the penalised terms"
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    terms: list[str]  # those at fault: none if it is the response
+
+
+def check(
+    regression: Regression,
+    consequence: str,
+    blocks: Sequence[Block] | None = None,
+    free: tuple[Floats, Sequence[str], Ints] | None = None,
+    remedy: str = "",
+) -> None:
+    """Refuse if the data do not pin down the intercept and the flat directions of the blocks.
+
+    By default those are all the blocks. `free` holds further columns, with their names and signs.
+    """
+    X, terms, given = free or (regression.columns(np.arange(0)), [], [])
+    columns, names, signs = [X], list(terms), list(given)
+    for block in regression.blocks if blocks is None else blocks:
+        flat = block.take(block.prior.flat(block))
+        if (basis := block.prior.basis(block)) is None:
+            columns.append(regression.columns(flat.columns))
+            names += flat.terms
+            box = block.prior.penalty(flat) if not block.prior.has_lambda else None
+            # A bound bars one way to infinity, like a sign.
+            ends = (box.lower, box.upper) if isinstance(box, Box) else ()
+            signs += list(1 * np.isfinite(ends[0]) - np.isfinite(ends[1]) if ends else flat.signs)
+            continue
+        directions = np.zeros((regression.X.shape[1], flat.size))
+        directions[block.columns] = basis[:, block.prior.flat(block)]
+        sums = regression.X @ directions
+        sizes = block.column_sd @ np.abs(directions[block.columns]) * block.n**0.5
+        columns.append(sums * (np.linalg.norm(sums, axis=0) >= 1e-10 * sizes))
+        names += [_LEVEL] * flat.size
+        signs += [0] * flat.size
+    if fault := obstacle(regression, np.hstack(columns), names, np.array(signs, dtype=int)):
+        ridge = option("Gaussian()", "--prior gaussian")
+        remedy = remedy or f"Leave some of these out, or put them under a prior such as {ridge}."
+        if _LEVEL in fault.terms:
+            remedy = "The columns add up to a constant: fit without an intercept."
+        remedy = remedy if fault.terms else "Check the response."
+        raise InputError(f"{consequence}: {fault.reason}. {remedy}")
+
+
+def obstacle(
+    regression: Regression, X: Floats, names: Sequence[str], signs: Ints
+) -> Obstacle | None:
+    """Return why the likelihood has no single, finite maximum over these dense columns."""
+    rows, intercept = regression.design.sums.rows, regression.fits_intercept
+    if len(names) > min(len(X), rows - intercept):
+        return Obstacle(f"{rows:,} rows cannot determine {len(names)} coefficients", list(names))
+    if intercept:
+        X, names = np.column_stack([np.ones(len(X)), X]), ["(intercept)", *names]
+        signs = np.append(0, signs)
+    if not names:
+        return None
+    check_memory(16 * X.size, "The unpenalised columns", "the rows or the terms")
+    X = X / np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)
+    if (direction := _dependence(X)) is not None:
+        terms = _involved(direction, names)
+        return Obstacle(f"the columns {listing(terms)} are linearly dependent", terms)
+    y = regression.likelihood.y
+    for column, recession in zip(y.T, regression.family.recession_signs(y).T, strict=True):
+        if recession.any() and np.ptp(column) == 0 and intercept:
+            return Obstacle(
+                f"every response is {column[0]:g}, so the best intercept is infinite", []
+            )
+        if recession.any() and (direction := _separation(X, recession, signs)) is not None:
+            what = "the classes are" if (recession > 0).any() else "zero counts are"
+            terms = _involved(direction, names)
+            so = "so the best coefficients are infinite"
+            return Obstacle(f"{what} perfectly separated by {listing(terms)}, {so}", terms)
+    return None
+
+
+def separable(X: Floats, y: Floats) -> bool:
+    """Return whether some coefficients put every 1 strictly above every 0."""
+    from scipy.optimize import linprog
+
+    signed = square_if_wide(X) * (2 * y - 1)[:, None]
+    for rows in (signed[:: 1 + len(y) // (20 * X.shape[1] + 200)], signed):
+        program = linprog(np.zeros(rows.shape[1]), -rows, -np.ones(len(rows)), bounds=(None, None))
+        if not program.success:
+            return False
+    return True
+
+
+def square_if_wide(X: Floats) -> Floats:
+    """Return no more columns than rows, with the same span."""
+    return np.transpose(np.linalg.qr(X.T, mode="r")) if X.shape[1] > len(X) else X
+
+
+def _dependence(X: Floats) -> Floats | None:
+    """Return a combination of these unit columns that vanishes."""
+    R, order = scipy.linalg.qr(np.linalg.qr(X, mode="r"), mode="r", pivoting=True)
+    rank = int(np.sum(np.abs(np.diag(R)) > _TOLERANCE))
+    if rank == X.shape[1]:
+        return None
+    direction = np.zeros(X.shape[1])
+    direction[order[rank]] = -1
+    direction[order[:rank]] = scipy.linalg.solve_triangular(R[:rank, :rank], R[:rank, rank])
+    return direction
+
+
+def _separation(X: Floats, recession: Ints, signs: Ints) -> Floats | None:
+    """Return a direction in which no row's likelihood ever falls (Konis, 2007).
+
+    If some rows of full rank allow none, all the rows allow none, so a few are tried first.
+    """
+    count = 20 * X.shape[1] + 200
+    while count < len(X):
+        some = np.linspace(0, len(X) - 1, count).astype(int)
+        if (
+            _dependence(X[some]) is None
+            and _recession_direction(X[some], recession[some], signs) is None
+        ):
+            return None
+        count *= 10
+    return _recession_direction(X, recession, signs)
+
+
+def _recession_direction(X: Floats, recession: Ints, signs: Ints) -> Floats | None:
+    from scipy.optimize import linprog
+
+    X = X / np.abs(X).max(axis=0)
+    moving, still = (X * recession[:, None])[recession != 0], X[recession == 0]
+    bounds = np.column_stack([np.where(signs > 0, 0, -1), np.where(signs < 0, 0, 1)])
+    best = linprog(
+        -moving.sum(axis=0), -moving, np.zeros(len(moving)), still, np.zeros(len(still)), bounds
+    )
+    return best.x if best.success and -best.fun > 1e-6 else None
+
+
+def _involved(direction: Floats, names: Sequence[str]) -> list[str]:
+    size = np.abs(direction)
+    used = [name for name, part in zip(names, size, strict=True) if part > 1e-6 * size.max()]
+    return [name for name in used if name != "(intercept)"] or used

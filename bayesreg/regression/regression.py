@@ -1,0 +1,162 @@
+"""The one form in which every engine takes a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+
+from bayesreg import hyper, proximal
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import Design, Recipe, ReducedTable
+from bayesreg.families.base import Family, Noise
+from bayesreg.families.likelihood import Likelihood
+from bayesreg.priors import Block, Prior, ScaledPrior
+from bayesreg.priors.block import REST, Key
+from bayesreg.proximal import Columns, Penalty, Problem, Solution, SparseColumns
+from bayesreg.regression.arguments import Arguments
+from bayesreg.regression.units import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """eta = intercept + X w, under a likelihood, with a prior for each block of w.
+
+    The coefficients are `theta`, of shape (columns, k): the intercept if there is one, then w.
+    The intercept has a flat prior, as has any column that is in no block. It is eta at the centre
+    of the columns, less `units.level`, so in a quadratic family its mode is 0. Each prior's centre
+    is part of the likelihood, so w is measured from there.
+
+    X is standardised, and has only the rows with weight. If it is `reduced` it has a few rows
+    with the same sums of squares.
+    """
+
+    X: Columns
+    intercept: bool
+    likelihood: Likelihood
+    blocks: tuple[Block, ...]
+    units: Units
+    reduced: bool
+    # What it was built from, which serves other rows and other scales.
+    design: Design | ReducedTable
+    arguments: Arguments
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.design.recipe
+
+    @property
+    def family(self) -> Family:
+        return self.likelihood.family
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of theta."""
+        return self.X.shape[1] + self.intercept, self.likelihood.y.shape[1]
+
+    @property
+    def terms(self) -> list[str]:
+        """The terms that are estimated, in the order of w."""
+        return [self.recipe.terms[j] for j in self.units.kept]
+
+    @property
+    def rest(self) -> Block | None:
+        """The block that lam moves, unless it has no terms."""
+        return next((block for block in self.blocks if block.key == REST), None)
+
+    def by_column(self, name: str) -> Floats:
+        """Return one of the blocks' arrays for all the columns of X: 0 for one in no block."""
+        values = np.zeros(self.X.shape[1])
+        for block in self.blocks:
+            values[block.columns] = getattr(block, name)
+        return values
+
+    def columns(self, chosen: Ints) -> Floats:
+        """Return some columns of X, dense."""
+        X = self.X
+        if isinstance(X, SparseColumns):
+            return (X.matrix[:, chosen].toarray() - X.center[chosen]) / X.scale[chosen]
+        return X if np.array_equal(chosen, np.arange(X.shape[1])) else X[:, chosen]
+
+    def eta(self, theta: Floats) -> Floats:
+        """Return the linear predictor, without its offset."""
+        fit = self.X @ theta[int(self.intercept) :]
+        return fit + theta[0] if self.fits_intercept else fit
+
+    @property
+    def fits_intercept(self) -> bool:
+        """Whether a solver must look for the intercept."""
+        return self.intercept and not self.family.quadratic
+
+    def fixed(self, noise: Noise, priors: Mapping[Key, Prior] | None = None) -> "Regression":
+        """Return the regression with these values of the family's parameters, and these priors."""
+        settings, priors = {**self.likelihood.settings, **noise}, dict(priors or {})
+        blocks = tuple(replace(b, prior=priors.get(b.key, b.prior)) for b in self.blocks)
+        given = replace(self.arguments, settings=settings, priors=self.arguments.priors | priors)
+        likelihood = replace(self.likelihood, settings=settings)
+        return replace(self, likelihood=likelihood, blocks=blocks, arguments=given)
+
+    def lam(self, block: Block | None) -> float | None:
+        """Return the lambda that a block's scale implies, unless that or sigma is learned."""
+        if block is None or not block.prior.has_lambda:
+            return 0.0
+        prior, sigma = block.prior, self.likelihood.settings.get("sigma", 1.0)
+        if not isinstance(prior, ScaledPrior) or hyper.is_learned(prior.scale):
+            return None
+        if prior.relative and prior.power == 2:
+            sigma = 1.0  # it cancels
+        if hyper.is_learned(sigma):
+            return None
+        return prior.lam(prior.scale, sigma, self.likelihood.total)
+
+    def penalty(self) -> Penalty | None:
+        """Return the sum of the blocks' penalties, if each has one and, but for REST, a lambda."""
+        summands = []
+        for block in self.blocks:
+            penalty, lam = block.prior.penalty(block), self.lam(block)
+            if penalty is None or (lam is None and block.key != REST):
+                return None
+            weight = () if block.key == REST else (lam or 0.0, True)
+            summands.append(proximal.Summand(block.columns, penalty, *weight))
+        return proximal.add_up(summands, self.X.shape[1])
+
+    def problem(self, penalty: Penalty, noise: Noise | None = None) -> Problem:
+        """Return the problem for the proximal core, by default with the likelihood's settings."""
+        loss = self.likelihood.loss(self.likelihood.settings if noise is None else noise)
+        return Problem(self.X, loss, penalty, self.fits_intercept)
+
+    def theta(self, solution: Solution) -> Floats:
+        w = solution.w.reshape(self.X.shape[1], self.shape[1])
+        return np.vstack([np.ones((int(self.intercept), w.shape[1])) * solution.intercept, w])
+
+    def dense(self) -> "Regression":
+        """Return the same posterior with a dense X whose first column is the intercept's.
+
+        Then eta is X theta. In a quadratic family the weights are folded into X and y.
+        """
+        X, likelihood = self.columns(np.arange(self.X.shape[1])), self.likelihood
+        y, first = likelihood.y, int(self.intercept)
+        if first and self.reduced:
+            X = scipy.linalg.block_diag(np.sqrt(likelihood.total), X)
+            y = np.vstack([np.zeros(y.shape[1]), y])
+        elif first:
+            X = np.column_stack([np.ones(len(X)), X])
+        if self.family.quadratic and (weights := likelihood.multipliers) is not None:
+            X, y = X * weights**0.5, y * weights**0.5
+            likelihood = replace(likelihood, weights=None, precisions=None)
+        blocks = tuple(replace(block, columns=block.columns + first) for block in self.blocks)
+        likelihood = replace(likelihood, y=y)
+        return replace(self, X=X, intercept=False, likelihood=likelihood, blocks=blocks)
+
+    def normal_approximation(self, theta: Floats, noise: Noise) -> list[tuple[Floats, Floats]]:
+        """Return (A, t) for each column of eta: near theta the loss is |t - A theta|^2 / 2 sigma^2.
+
+        The regression must be dense.
+        """
+        X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
+        if family.quadratic:
+            return [(X, y) for y in likelihood.y.T]
+        fit, unit = X @ theta, noise.get("sigma", 1.0) ** 2
+        h = np.maximum(unit * likelihood.rowwise(family.curvature, fit, noise), 1e-10)
+        working = fit + unit * likelihood.rowwise(family.score, fit, noise) / h
+        return [(X * root[:, None], root * t) for root, t in zip(h.T**0.5, working.T, strict=True)]

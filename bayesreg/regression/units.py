@@ -1,0 +1,155 @@
+"""The columns as the priors see them, and the way back to the user's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import Design, ReducedTable, check_memory
+from bayesreg.design.reduce import QRStatistics, typical_row
+from bayesreg.errors import InputError, listing
+from bayesreg.priors import Block
+from bayesreg.threads import cores, in_threads
+
+_CHUNK_CELLS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The regression's columns are (X[:, kept] - center) / scale, for a design's X.
+
+    In the user's units a coefficient is (w + loc) / scale. `level` is what was taken off each
+    column of y, in a family in which y is eta plus an error.
+    """
+
+    terms: int
+    kept: Ints
+    center: Floats
+    scale: Floats
+    sd: Floats
+    loc: Floats
+    level: Floats
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], center: Floats, sd: Floats, level: Floats) -> "Units":
+        """`center` and `sd` have an entry for every term, and the blocks hold those with an sd."""
+        kept = np.flatnonzero(sd)
+        scale, loc = np.ones(len(kept)), np.zeros(len(kept))
+        for block in blocks:
+            scale[block.columns] = block.column_scale
+            if (centre := block.prior.centre(block)) is not None:
+                loc[block.columns] = centre * block.column_scale
+        return cls(len(sd), kept, center[kept], scale, sd[kept], loc, level)
+
+    def standardised(self, X: Any) -> Floats:
+        """Return the regression's columns for a design's X, dense and each contiguous."""
+        check_memory(8 * X.shape[0] * len(self.kept), "The dense design", "the rows or the terms")
+        Z = np.empty((X.shape[0], len(self.kept)), order="F")
+
+        def fill(columns: slice) -> None:
+            for part in _slices(columns, len(Z)):
+                some = X[:, _as_slice(self.kept[part])]
+                some = (some if isinstance(some, np.ndarray) else some.toarray()) - self.center[
+                    part
+                ]
+                some /= self.scale[part]
+                Z[:, part] = some
+
+        in_threads(fill, _shares(*Z.shape))
+        return Z
+
+    def to_user(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return w for every term, and the intercept, from theta of shape (..., columns, k).
+
+        It overwrites theta. Without an intercept the second is 0.
+        """
+        first = theta.shape[-2] - len(self.kept)
+        w = theta[..., first:, :]
+        if self.loc.any():
+            w += self.loc[:, None]
+        w /= self.scale[:, None]
+        intercept = theta[..., :first, :].sum(axis=-2) + self.level - self.center @ w
+        if len(self.kept) == self.terms:
+            return w, intercept
+        full = np.zeros((*w.shape[:-2], self.terms, w.shape[-1]))
+        full[..., self.kept, :] = w
+        return full, intercept
+
+    def from_user(self, w: Any, intercept: Any) -> tuple[Any, Any]:
+        """Return theta's w and its intercept: the inverse of `to_user`, for NumPy or JAX."""
+        w = w[..., self.kept, :]
+        return w * self.scale[:, None] - self.loc[:, None], intercept + self.center @ w - self.level
+
+
+def moments(rows: Design | ReducedTable, reduced: QRStatistics | None) -> tuple[Floats, Floats]:
+    """Return the centre and the sd of each term, and then of each response less its offset.
+
+    Without an intercept nothing is centred, and the sd is the root mean square. It is exactly 0
+    for a column that is constant up to rounding.
+    """
+    recipe = rows.recipe
+    with np.errstate(over="ignore", invalid="ignore"):
+        if reduced is not None:
+            mean, sd = reduced.mean, np.linalg.norm(reduced.R, axis=0) / np.sqrt(reduced.n)
+        else:
+            assert isinstance(rows, Design)
+            given = rows.weights, rows.sums.total
+            of_X = _dense_moments if isinstance(rows.X, np.ndarray) else _sparse_moments
+            mean, sd = np.hstack([of_X(rows.X, *given), _dense_moments(rows.y_less_offset, *given)])
+    if not np.isfinite(sd).all():
+        huge = np.array([*recipe.terms, *recipe.responses])[~np.isfinite(sd)].tolist()
+        raise InputError(f"The values of {listing(huge)} are too large to square: rescale them.")
+    if not recipe.intercept:
+        mean, sd = np.zeros(len(sd)), np.hypot(mean, sd)
+    return mean, np.where(sd > 4 * np.finfo(float).eps * np.abs(mean), sd, 0.0)
+
+
+def _dense_moments(X: Floats, weights: Floats | None, n: float) -> tuple[Floats, Floats]:
+    mean, sd = np.empty((2, X.shape[1]))
+    share = np.full(len(X), 1 / n) if weights is None else weights / n
+    shift = typical_row(X, weights)
+
+    def fill(columns: slice) -> None:
+        for part in _slices(columns, len(X)):
+            with np.errstate(over="ignore", invalid="ignore"):
+                block = X[:, part] - shift[part]
+                gap = share @ block
+                block -= gap
+                mean[part], sd[part] = shift[part] + gap, np.sqrt(share @ np.square(block, block))
+
+    in_threads(fill, _shares(*X.shape))
+    return mean, sd
+
+
+def _sparse_moments(X: Any, weights: Floats | None, n: float) -> tuple[Floats, Floats]:
+    p = X.shape[1]
+    column = np.repeat(np.arange(p), np.diff(X.indptr))
+    weight = np.ones(X.nnz) if weights is None else weights[X.indices]
+    on_zeros = np.maximum(n - np.bincount(column, weight, p), 0)
+    mean = np.bincount(column, weight * X.data, p) / n
+    squares = np.bincount(column, weight * (X.data - mean[column]) ** 2, p) + on_zeros * mean**2
+    sd = np.sqrt(squares / n)
+    if (full := on_zeros < 0.01 * n).any():  # where the weight on zeros is lost in rounding
+        mean[full], sd[full] = _dense_moments(X[:, full].toarray(), weights, n)
+    return mean, sd
+
+
+def _shares(rows: int, columns: int) -> list[slice]:
+    """The columns, cut into one run for each thread that is worth starting."""
+    edges = np.linspace(0, columns, (cores() if rows * columns > 1e6 else 1) + 1).astype(int)
+    return [slice(*edges[i : i + 2]) for i in range(len(edges) - 1)]
+
+
+def _slices(columns: slice, rows: int) -> list[slice]:
+    """Runs of columns small enough to stay in the processor's cache."""
+    step = max(8, _CHUNK_CELLS // rows)
+    starts = range(columns.start, columns.stop, step)
+    return [slice(start, min(start + step, columns.stop)) for start in starts]
+
+
+def _as_slice(positions: Any) -> Any:
+    """Consecutive positions as a slice, which NumPy takes without a copy."""
+    first, last = positions[0], positions[-1]
+    return slice(first, last + 1) if last - first + 1 == len(positions) else positions

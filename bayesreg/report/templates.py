@@ -1,0 +1,22 @@
+"""The pages' templates, which escape all the text that they are given."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bayesreg.errors import listing
+from bayesreg.internal import display
+
+TEMPLATES = Environment(
+    loader=PackageLoader("bayesreg.report", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+TEMPLATES.filters |= {
+    "listing": listing,
+    "formatted": display.formatted,
+    "labels": display.labels,
+    "count": "{:,}".format,
+}

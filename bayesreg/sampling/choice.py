@@ -1,0 +1,52 @@
+"""A regression made ready for sampling, and the choice of its engine."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bayesreg.errors import InputError, option
+from bayesreg.regression import Regression, sandwich
+from bayesreg.regression.construction import with_reduced_rows
+from bayesreg.sampling.run import Draws, Run
+
+# Draws from a dense regression, given a seed. Those after the first may differ only in their data.
+Sampler = Callable[[Regression, int | None], Draws]
+
+
+def for_sampling(regression: Regression) -> Regression:
+    """Return the dense form that the samplers take, on as few rows as give the same posterior."""
+    design = regression.design
+    if not regression.shape[0]:
+        raise InputError("The model has no term and no intercept, so there is nothing to sample.")
+    if regression.family.quadratic and design.tall and not regression.reduced:
+        dense = with_reduced_rows(regression, design.triangle()).dense()
+    else:
+        dense = regression.dense()
+    return sandwich.adjusted(regression, dense) if design.weight_type == "sampling" else dense
+
+
+def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
+    """Return the engine that the user named. "auto" is Gibbs where it applies, and else NUTS."""
+    from bayesreg.sampling import gibbs
+
+    if name not in ("auto", "nuts", "gibbs"):
+        raise InputError(f"sampler must be 'auto', 'nuts' or 'gibbs', not {name!r}.")
+    rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
+    for_nuts = run.target_accept is not None or run.max_tree_depth is not None
+    if name == "nuts" and rough:
+        instead = option("sampler='gibbs'", "--sampler gibbs")
+        raise InputError(
+            f"{rough[0]} has no smooth density, so NUTS cannot sample it. Use {instead}, or a "
+            f"continuous prior such as {option('Horseshoe()', '--prior horseshoe')}."
+        )
+    if name == "gibbs" or rough or (name == "auto" and not for_nuts):
+        obstacle = gibbs.obstacle(dense)
+        if obstacle is None and for_nuts:
+            setting = option("target_accept or max_tree_depth", "--target-accept")
+            raise InputError(f"{setting} belongs to NUTS, not to Gibbs.")
+        if obstacle is None:
+            return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed))
+        if name == "gibbs" or rough:
+            raise InputError(obstacle)
+    from bayesreg.sampling.nuts import Nuts
+
+    return "nuts", Nuts(run).sample

@@ -1,0 +1,107 @@
+"""The priors of the scales, as densities of their logarithms."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats
+from bayesreg.compiled import kernel
+from bayesreg.sampling.gibbs.kernels.variates import exponential, normal, uniform
+
+FIXED, HALF_T, GAMMA_POWER, LOG_NORMAL, POWER, TABLE, SPIKE = range(7)
+
+
+class ScaleDensity(NamedTuple):
+    """With u = log(x) - centre, between the bounds `lower` and `upper` on log(x):
+
+    - FIXED: u is 0;
+    - HALF_T: exp(u) is half-t with `shape` degrees of freedom;
+    - GAMMA_POWER: exp(power u) is Gamma(shape, rate shape);
+    - LOG_NORMAL: u is normal with sd `shape`;
+    - POWER: the density of u is proportional to exp(power u);
+    - TABLE: see `DensityTable`;
+    - SPIKE: x is 0 or 1.
+    """
+
+    kind: int
+    centre: float
+    shape: float
+    power: float
+    lower: float
+    upper: float
+
+
+# The kernels read a ScaleDensity as a record with the same fields.
+DENSITY = np.dtype([(name, np.int64 if name == "kind" else float) for name in ScaleDensity._fields])
+
+
+class DensityTable(NamedTuple):
+    """A log density, log-spaced between the bounds, with linear interpolation."""
+
+    log_density: Floats
+    cumulative: Floats
+
+
+@kernel
+def log_density(density: ScaleDensity, log_x: float) -> float:
+    if not density.lower <= log_x <= density.upper:
+        return -math.inf
+    u = log_x - density.centre
+    if density.kind == HALF_T:
+        return u - (density.shape + 1) / 2 * math.log(1 + math.exp(2 * u) / density.shape)
+    if density.kind == GAMMA_POWER:
+        return density.shape * (density.power * u - math.exp(density.power * u))
+    if density.kind == LOG_NORMAL:
+        return -0.5 * (u / density.shape) ** 2
+    return density.power * u
+
+
+@kernel
+def log_density_at(density: ScaleDensity, value: float, step: float) -> float:
+    """At value exp(step). A fixed density takes no part in any move, so it adds nothing."""
+    return 0.0 if density.kind == FIXED else log_density(density, math.log(value) + step)
+
+
+@kernel
+def local_log_density(density: ScaleDensity, table: DensityTable, log_x: float) -> float:
+    if density.kind != TABLE or not density.lower <= log_x <= density.upper:
+        return log_density(density, log_x)
+    cells = len(table.log_density) - 1
+    position = (log_x - density.lower) / (density.upper - density.lower) * cells
+    i = min(int(position), cells - 1)
+    return (i + 1 - position) * table.log_density[i] + (position - i) * table.log_density[i + 1]
+
+
+@kernel
+def draw_local(rng: Generator, density: ScaleDensity, table: DensityTable) -> float:
+    """A draw over exp(centre), from a half-Cauchy, a Rayleigh or a table."""
+    if density.kind == HALF_T:
+        return abs(normal(rng) / normal(rng))
+    if density.kind == GAMMA_POWER:
+        return math.sqrt(exponential(rng))
+    cells = len(table.cumulative) - 1
+    share, low, high = uniform(rng), 0, cells
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if table.cumulative[middle] <= share else (low, middle)
+    rise, within = table.log_density[high] - table.log_density[low], uniform(rng)
+    if rise != 0:
+        within = math.log1p(within * math.expm1(rise)) / rise
+    return math.exp(
+        density.lower + (density.upper - density.lower) * (low + within) / cells - density.centre
+    )
+
+
+@kernel
+def log_scales_at(prior: Any, scales: Any, step: float) -> float:
+    """Return the log prior of a block's scale and slab, both multiplied by exp(step)."""
+    slab = log_density_at(prior.slab_scale, scales.slab_scale, step)
+    return slab + log_density_at(prior.scale, scales.scale, step)
+
+
+@kernel
+def multiply_scales(scales: Any, factor: float) -> None:
+    scales.scale *= factor
+    scales.slab_scale *= factor

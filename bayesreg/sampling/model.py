@@ -1,0 +1,111 @@
+"""The one NumPyro model, which NUTS and `Model.numpyro_model` parametrise in different ways."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from numpyro.distributions.transforms import biject_to
+from numpyro.primitives import Messenger
+
+from bayesreg import hyper
+from bayesreg.arrays import Floats, Traced
+from bayesreg.errors import InputError, listing
+from bayesreg.families.base import Noise
+from bayesreg.hyper import Distribution
+from bayesreg.priors import Block
+from bayesreg.regression import Regression
+
+Result = TypeVar("Result")
+# Given the family's parameters and each block's prior, it returns theta and accounts for its prior.
+Parametrisation = Callable[[Noise, list[Distribution]], Traced]
+
+_RESERVED = {"w", "intercept", "y", "sigma", "df", "dispersion", "theta", "whitened"}
+
+
+def model(
+    dense: Regression,
+    coefficients: Parametrisation,
+    response: Callable[[Traced, Noise], object] | None = None,
+) -> None:
+    """Sample the scales, then theta, then y: as one factor, or by `response(eta, noise)`."""
+    noise, priors = sample_scales(dense)
+    theta = coefficients(noise, priors)
+    # A product with a vector is quicker than one with a single column.
+    eta = (dense.X @ theta[:, 0])[:, None] if theta.shape[1] == 1 else dense.X @ theta
+    if response is None:
+        numpyro.factor("y", dense.likelihood.log_density(eta, noise, jnp))
+    else:
+        response(eta, noise)
+
+
+def sample_scales(dense: Regression) -> tuple[Noise, list[Distribution]]:
+    """Sample the family's and the priors' own variables. Return the former, and w's priors."""
+    noise = sample_noise(dense)
+    return noise, [prior_of(block, noise.get("sigma", 1.0)) for block in dense.blocks]
+
+
+def sample_noise(dense: Regression) -> Noise:
+    return {name: hyper.sample(name, s) for name, s in dense.likelihood.hyperpriors().items()}
+
+
+def prior_of(block: Block, sigma: Traced) -> Distribution:
+    """Sample the block's own variables, and return the distribution of its w given those."""
+    with _InBlock(block):
+        prior = block.prior.distribution(block, sigma)
+    shape = prior.shape() if isinstance(prior, dist.Distribution) else (0, 0, 0)
+    fits = all(a in (1, b) for a, b in zip(shape[::-1], block.shape[::-1], strict=False))
+    if not fits or len(shape) > len(block.shape):
+        raise InputError(
+            f"{block.prior.name}.distribution must return a NumPyro distribution that broadcasts "
+            f"to the coefficients' shape, {block.shape}."
+        )
+    return prior
+
+
+class _InBlock(Messenger):
+    """Gives a prior's sites the names that they have in its block."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__()
+        self.block = block
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg.get("name") in _RESERVED:
+            raise InputError(
+                f"{self.block.prior.name} has a site named {msg['name']!r}. The model keeps the "
+                f"names {listing(sorted(_RESERVED), 8)}: return w's distribution, and rename "
+                "the site."
+            )
+        if msg["type"] in ("sample", "deterministic"):
+            msg["name"] = self.block.site(msg["name"])
+
+
+def probe(function: Callable[..., Result], *arguments: Any) -> tuple[dict[str, Floats], Result]:
+    """Return the origin of each latent site's unconstrained space, and the result there."""
+    origins = {}
+
+    def at_origin(site: dict[str, Any]) -> Traced:
+        if site["type"] != "sample" or site["is_observed"]:
+            return None
+        transform = biject_to(site["fn"].support)
+        shape = site["kwargs"]["sample_shape"] + site["fn"].shape()
+        origins[site["name"]] = np.zeros(transform.inverse_shape(shape))
+        return transform(jnp.asarray(origins[site["name"]]))
+
+    return origins, numpyro.handlers.substitute(function, substitute_fn=at_origin)(*arguments)
+
+
+def has_local_scales(sites: dict[str, Floats]) -> bool:
+    return any(site.size > 1 for site in sites.values())
+
+
+def support(prior: Distribution, block: Block) -> tuple[Floats, Floats]:
+    """Return the ends of each coefficient's range, cut by its sign, in the block's shape."""
+    constraint = getattr(prior.support, "base_constraint", prior.support)
+    signs = np.broadcast_to(block.spread(block.signs), block.shape)
+    lower = np.maximum(getattr(constraint, "lower_bound", -np.inf), np.where(signs > 0, 0, -np.inf))
+    upper = np.minimum(getattr(constraint, "upper_bound", np.inf), np.where(signs < 0, 0, np.inf))
+    return np.asarray(lower), np.asarray(upper)

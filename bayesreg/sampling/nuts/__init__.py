@@ -1,0 +1,126 @@
+"""NumPyro's No-U-Turn Sampler, in whitened coordinates."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from bayesreg.errors import InputError
+from bayesreg.priors import Prior
+from bayesreg.regression import Regression
+from bayesreg.sampling.chains import run_chains
+from bayesreg.sampling.model import prior_of, probe, sample_noise
+from bayesreg.sampling.nuts.coordinates import choose_coordinates, near_mode
+from bayesreg.sampling.nuts.kernel import Inputs, Kernel, Program, numbers
+from bayesreg.sampling.run import Draws, Run
+from bayesreg.threads import TRACING, running_jax
+
+WARMUP = 1000
+MAX_TREE_DEPTH = 10
+
+
+class Nuts:
+    """The sampler for dense regressions of one form, which may differ in their data alone."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.warmup = WARMUP if run.warmup is None else run.warmup
+        self.depth = run.max_tree_depth or MAX_TREE_DEPTH
+        self.programs: dict[Any, Program] = {}
+        self.probes: list[Any] = []
+
+    def sample(self, dense: Regression, seed: int | None) -> Draws:
+        run, (columns, k) = replace(self.run, seed=seed), dense.shape
+        defaults = (block.prior.target_accept for block in dense.blocks)
+        accept = run.target_accept or max(defaults, default=Prior.target_accept)
+        stride = int(np.clip(2e6 // (np.prod(dense.X.shape) + columns**2 * 8), 1, 100))
+        theta, noise = near_mode(dense)
+        with running_jax():
+            with TRACING:
+                self.probes = self.probes or [
+                    probe(sample_noise, dense),
+                    *(probe(prior_of, block, noise.get("sigma", 1.0)) for block in dense.blocks),
+                ]
+            latent = {name: site for sites, _ in self.probes for name, site in sites.items()}
+            sites = latent | {"whitened": np.zeros((k, columns))}
+            sites = dict(sorted(sites.items(), key=lambda item: item[1].ndim > 0))
+            size = sum(site.size for site in sites.values())
+            whitening = choose_coordinates(dense, theta, noise, self.probes[1:])
+            inputs = Inputs(
+                *numbers(dense), whitening, np.zeros(size), np.ones(size), float(accept)
+            )
+            inputs = jax.device_put(inputs)
+            with TRACING:
+                if (form := inputs.form()) not in self.programs:
+                    kernel = Kernel(dense, sites, self.warmup, self.depth, stride)
+                    self.programs[form] = kernel.compiled(inputs)
+            program, scalars = self.programs[form], sum(s.ndim == 0 for s in sites.values())
+            inputs = jax.device_put(_settled(program, inputs, scalars))
+            chains = [_Chain(program, inputs, stream, run.thin or 1) for stream in run.seeds()]
+        kept = run_chains(
+            chains, warmup=self.warmup, draws=run.draws, stride=stride, progress=run.progress
+        )
+        stats = {name[1:]: kept.pop(name) for name in list(kept) if name.startswith(".")}
+        stats["tree_depth"] = np.ceil(np.log2(stats["n_steps"] + 1)).astype(int)
+        stats["reached_max_treedepth"] = stats["n_steps"] >= 2**self.depth - 1
+        attrs = {"warmup": self.warmup, "thin": run.thin or 1, "target_accept": accept}
+        attrs["max_tree_depth"] = self.depth
+        return Draws(kept.pop("theta"), kept, list(latent), stats, attrs)
+
+
+def _settled(program: Program, inputs: Inputs, scalars: int) -> Inputs:
+    """Put each scalar's origin at its best value, and its width at its posterior's.
+
+    With u = 0 the potential is the Laplace approximation to the scales' marginal posterior. So
+    chains start well whatever the units of y, and with a step size that suits every direction.
+    """
+    x, width = np.zeros(inputs.origin.shape), np.ones(inputs.origin.shape)
+
+    def potential(j: int, step: float) -> float:
+        moved = x.copy()
+        moved[j] += step
+        value = float(program.start(inputs, moved, np.zeros(2, np.uint32)).potential_energy)
+        return value if np.isfinite(value) else np.inf
+
+    for j in list(range(scalars)) * 2:
+        here, step = potential(j, 0), width[j]
+        for _ in range(80):
+            below, above = potential(j, -step), potential(j, step)
+            if min(below, above) < here:
+                x[j] += step if above < below else -step
+                here, step = min(below, above), min(2 * step, 8)
+            elif below + above - 2 * here > 2:
+                step /= 2
+            else:
+                break
+        width[j] = min(step, 1)
+    return inputs._replace(origin=x, width=width)
+
+
+class _Chain:
+    def __init__(
+        self, program: Program, inputs: Inputs, stream: np.random.SeedSequence, thin: int
+    ) -> None:
+        self.program, self.inputs, self.thin = program, inputs, thin
+        rng = np.random.default_rng(stream)
+        key = rng.integers(2**32, size=2, dtype=np.uint32)
+        for radius in 2 * 0.8 ** np.arange(40):
+            self.state = program.start(inputs, rng.uniform(-radius, radius, len(inputs.width)), key)
+            if np.isfinite(self.state.potential_energy):
+                return
+        raise InputError(
+            "NUTS found no starting point with a finite density. Check the prior's "
+            "distribution, and look for extreme values in the data or the offset."
+        )
+
+    def warm_up(self, count: int) -> None:
+        self._advance(count, 1)
+
+    def draw(self, count: int) -> dict[str, Any]:
+        return self._advance(count, self.thin)
+
+    def _advance(self, count: int, thin: int) -> dict[str, Any]:
+        with running_jax():
+            self.state, kept = self.program.advance(self.inputs, self.state, count, thin)
+            return {name: np.asarray(values)[:count] for name, values in kept.items()}

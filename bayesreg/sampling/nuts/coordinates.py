@@ -1,0 +1,159 @@
+"""Chooses a regression's whitening, from the curvature of its likelihood near the mode."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.hyper import Distribution
+from bayesreg.priors import Block
+from bayesreg.proximal import solve
+from bayesreg.regression import Regression, estimates
+from bayesreg.sampling.model import has_local_scales, support
+from bayesreg.sampling.nuts.whitening import Diagonal, Free, Local, Spectral, Triangular
+
+# Beyond this many coefficients a Cholesky factor at every step costs more than it saves.
+MOST_TO_FACTOR = 128
+
+# A block's latent sites, and the distribution of its w at some value of those.
+Probed = tuple[dict[str, Floats], Distribution]
+
+
+class Coordinates(NamedTuple):
+    """The map from u to theta. Its arrays have a leading axis for the column of eta.
+
+    theta falls into three parts, in this `order`, and each is placed given those after it: the
+    `free` coefficients, the largest block that has a single scale, and the `rest`.
+    """
+
+    free: Free
+    spectral: Spectral | None
+    rest: Triangular | Diagonal | None
+    stretch: Floats  # of the prior variances
+    order: Ints
+    bases: list[Floats | None]  # by block
+
+    def __call__(
+        self, u: Traced, blocks: tuple[Block, ...], priors: list[Distribution], sigma: Traced
+    ) -> tuple[Traced, Traced]:
+        """Return theta, and the log of the Jacobian, from u of shape (k, columns)."""
+        variance = jnp.full(u.shape, jnp.inf)
+        for block, prior in zip(blocks, priors, strict=True):
+            variance = variance.at[:, block.columns].set(_variances(prior, block))
+        first = self.free.center.shape[1]
+        last = first + (0 if self.spectral is None else self.spectral.sd.shape[1])
+
+        def one(parts: Any, u: Traced, variance: Traced) -> tuple[Traced, Traced]:
+            free, spectral, rest, stretch = parts
+            variance, c, log_det = variance[self.order] * stretch, u[last:], 0.0
+            if rest is not None:
+                rows = jnp.zeros((0, len(c) + 1))
+                rows = rows if spectral is None else spectral.marginal(variance[first], sigma)
+                c, log_det = rest(c, variance[last:], sigma, rows)
+            if spectral is not None:
+                block, more = spectral(u[first:last], variance[first], sigma, c)
+                c, log_det = jnp.concatenate([block, c]), log_det + more
+            flat, more = free(u[:first], c, sigma)
+            return jnp.zeros_like(u).at[self.order].set(jnp.concatenate([flat, c])), log_det + more
+
+        c, log_det = jax.vmap(one)(self[:4], u, variance)
+        theta = c.T
+        for block, basis in zip(blocks, self.bases, strict=True):
+            if basis is not None:
+                theta = theta.at[block.columns].set(basis @ theta[block.columns])
+        return theta, log_det.sum()
+
+
+def near_mode(dense: Regression) -> tuple[Floats, dict[str, Any]]:
+    """Return theta and the family's parameters: the mode at fixed scales, else a first fit."""
+    likelihood = dense.likelihood
+    if dense.family.discrete:  # Half an observation more of each kind keeps any intercept finite.
+        y = (likelihood.y * likelihood.n + 0.5) / (likelihood.n + 1)
+        dense = replace(dense, likelihood=replace(likelihood, y=y))
+    theta, noise = estimates.first_fit(dense)
+    fixed = dense.fixed(noise)
+    penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
+    if penalty is not None and lam is not None:
+        theta = fixed.theta(solve(fixed.problem(penalty), lam))
+    return theta, noise
+
+
+def choose_coordinates(
+    dense: Regression, theta: Floats, noise: dict[str, Any], probed: list[Probed]
+) -> Coordinates:
+    """Return the map that suits the posterior near theta."""
+    pairs = dense.normal_approximation(theta, noise)
+    center, bases = theta.T.copy(), [block.prior.basis(block) for block in dense.blocks]
+    variance, lower, upper = (np.full(center.shape, end) for end in (np.inf, -np.inf, np.inf))
+    is_fixed, single = np.zeros(len(theta), dtype=bool), np.arange(0)
+    for block, basis, (sites, prior) in zip(dense.blocks, bases, probed, strict=True):
+        at = block.columns
+        if basis is not None:
+            center[:, at] = np.linalg.solve(basis, theta[at]).T
+            pairs = [(_in_basis(A, at, basis), t) for A, t in pairs]
+        lower[:, at], upper[:, at] = (end.reshape(len(at), -1).T for end in support(prior, block))
+        variance[:, at], is_fixed[at] = _variances(prior, block), not sites
+        proper = at[np.isfinite(variance[0, at])]
+        unbounded = np.isinf([lower[:, at], upper[:, at]]).all()
+        if unbounded and not has_local_scales(sites) and len(proper) > len(single):
+            single = proper
+    bounded = (np.isfinite(lower) | np.isfinite(upper)).any(axis=0)
+    part = np.where(np.isinf(variance[0]) & ~bounded, 0, 2)
+    part[single] = 1
+    # A coefficient that presses on its bound is placed before those that follow it: it goes last.
+    room = np.minimum(center - lower, upper - center)[0] * np.linalg.norm(pairs[0][0], axis=0)
+    order, first, size = np.lexsort((-room, part)), int(np.sum(part == 0)), len(single)
+
+    def one(column: int, A: Floats, t: Floats) -> tuple[Any, ...]:
+        R: Any = np.linalg.qr(np.column_stack([A[:, order], t]), mode="r")
+        known = (values[column, order[first:]] for values in (center, variance, lower, upper))
+        local = Local(R[first:, first:-1], R[first:, -1], *known)
+        stretch = np.where(is_fixed[order[first:]], _stretch(local, noise.get("sigma", 1.0)), 1.0)
+        local = local._replace(variance=local.variance * stretch)
+        spectral, local = Spectral.of(local, size) if size else (None, local)
+        kind = Triangular if len(local.center) <= MOST_TO_FACTOR else Diagonal
+        rest = kind.of(local, bool(bounded.any())) if len(local.center) else None
+        return Free.of(R[:first]), spectral, rest, np.append(np.ones(first), stretch)
+
+    parts = [one(column, *pair) for column, pair in enumerate(pairs)]
+    free, spectral, rest, stretch = jax.tree.map(lambda *leaves: np.stack(leaves), *parts)
+    return Coordinates(free, spectral, rest, stretch, order, bases)
+
+
+def _in_basis(A: Floats, columns: Ints, basis: Floats) -> Floats:
+    A = A.copy()
+    A[:, columns] = A[:, columns] @ basis
+    return A
+
+
+def _variances(prior: Distribution, block: Block) -> Traced:
+    """Return them with shape (k, terms). Where a proper prior has none, its scale stands in."""
+    while hasattr(prior, "base_dist") and not _has_variance(prior):
+        prior = prior.base_dist
+    variance = getattr(prior, "scale", block.unit) ** 2
+    if _has_variance(prior):
+        variance = jnp.where(jnp.isfinite(prior.variance), prior.variance, variance)
+    variance = jnp.broadcast_to(variance, block.shape).reshape(block.size, -1)
+    return jnp.where(block.prior.flat(block), jnp.inf, variance.T)
+
+
+def _has_variance(prior: Distribution) -> bool:
+    try:
+        return prior.variance is not None
+    except NotImplementedError:
+        return False
+
+
+def _stretch(local: Local, sigma: float) -> Floats:
+    """Return how much wider than its variance a fixed prior is, where the data hold a coefficient.
+
+    At the mode the prior's slope balances the likelihood's, g, so the normal prior with the same
+    mode has variance c / g. In a Laplace prior's tail that is far more than its own.
+    """
+    slope = local.R.T @ (local.t - local.R @ local.center) / sigma**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        matched = np.abs(local.center / slope) / local.variance
+    return np.fmax(1, np.fmin(matched, np.abs(local.center) / np.sqrt(local.variance)))

@@ -1,0 +1,71 @@
+"""How long to sample, and what a sampler gives back."""
+
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError, listing, option
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    """Return an argument that must be a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        said = option(name, f"--{name.replace('_', '-')}")
+        raise InputError(f"{said} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Run:
+    """How long to sample. None leaves the choice to the engine."""
+
+    draws: int = 1000
+    chains: int = 4
+    warmup: int | None = None
+    thin: int | None = None
+    target_accept: float | None = None
+    max_tree_depth: int | None = None
+    seed: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        least = {"draws": 4, "chains": 1, "warmup": 0, "thin": 1, "max_tree_depth": 1, "seed": 0}
+        for name, bound in least.items():
+            if getattr(self, name) is not None or name in ("draws", "chains"):
+                whole(name, getattr(self, name), bound)
+        accept, said = self.target_accept, option("target_accept", "--target-accept")
+        if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
+            raise InputError(f"{said} must lie between 0 and 1, not {accept!r}.")
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Run":
+        known = [entry.name for entry in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(
+                f"Sampling has no option {listing(unknown)}, only {listing(known, 9)}."
+            )
+        return cls(**options)
+
+    def seeds(self) -> list[np.random.SeedSequence]:
+        """Return an independent stream for each chain."""
+        return np.random.SeedSequence(self.seed).spawn(self.chains)
+
+    def spawn(self, count: int) -> list["Run"]:
+        """Return runs with independent seeds, and no progress bars of their own."""
+        streams = np.random.SeedSequence(self.seed).spawn(count)
+        return [replace(self, seed=int(s.generate_state(1)[0]), progress=False) for s in streams]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A sampler's output. Every array starts with the axes (chain, draw)."""
+
+    theta: Floats  # of shape (chain, draw, columns, k)
+    # The learned parameters of the family and the prior, by the names of their NumPyro sites.
+    variables: dict[str, Floats]
+    latent: list[str]  # those of the variables that were sampled, and not derived
+    stats: dict[str, Any] = field(default_factory=dict)  # by ArviZ's names
+    attrs: dict[str, Any] = field(default_factory=dict)  # numbers and strings, such as `thin`
