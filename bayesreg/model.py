@@ -183,6 +183,7 @@ class Model:
         A learned sigma, df, dispersion or other block's scale is held at an estimate that does
         not depend on `lam`.
         In the Student-t family the loss depends on sigma, so giving `sigma` also moves the mode.
+        Under sampling weights the posterior is adjusted to the sandwich, and has its own mode.
         """
         return self._of(modes.at(self._regression, lam, sigma))
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
 from bayesreg.fitting import modes, posteriors
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, sandwich
 from bayesreg.results import PosteriorPath, diagnostics
 from bayesreg.results.summary import checked_prob, intervals
 from bayesreg.sampling.chains import progress_bar
@@ -23,10 +23,12 @@ def posterior_path(
     path = modes.path(regression, lams, _DEFAULT_COUNT)
     if not path.lams.all():
         raise InputError("At lam 0 the prior is flat: a posterior path needs positive lambdas.")
-    bands, evidence = [], []
+    bands, evidence, info, coef = [], [], path._info, path.coef.copy()
     with progress_bar(len(path.lams), "Posterior path", run.progress) as bar:
         for lam, one in zip(path.lams, run.spawn(len(path.lams)), strict=True):
-            name, draws = posteriors.draw(modes.at(regression, lam), one, sampler)
+            name, draws, dense = posteriors.draw(modes.at(regression, lam), one, sampler)
+            if sandwich.applies(regression) and (mode := posteriors.mode_of(dense, info)):
+                coef.loc[lam] = np.ravel(mode.coef)
             checks = diagnostics.table(draws.theta.reshape(run.chains, run.draws, -1), True)
             w = regression.units.to_user(draws.theta)[0]
             bands.append([w.mean(axis=(0, 1)), *intervals(w, prob, "eti")])
@@ -36,10 +38,9 @@ def posterior_path(
     table = pd.DataFrame(evidence, index=path.coef.index)
     if problems := _problems(table, name, run):
         warn(" ".join(problems), ConvergenceWarning)
-    info = path._info
     mean, lower, upper = (info.by_lam(path.lams, part) for part in np.swapaxes(bands, 0, 1))
     lower.loc[:, info.flat_sd == 0] = upper.loc[:, info.flat_sd == 0] = np.nan
-    return PosteriorPath(path.lams, path.coef, mean, lower, upper, prob, table, problems, info)
+    return PosteriorPath(path.lams, coef, mean, lower, upper, prob, table, problems, info)
 
 
 def _problems(table: pd.DataFrame, sampler: str, run: Run) -> list[str]:

@@ -13,7 +13,7 @@ from bayesreg.fitting import modes, shared_sigma
 from bayesreg.fitting.describe import describe
 from bayesreg.priors import ScaledPrior
 from bayesreg.priors.block import REST
-from bayesreg.regression import Regression, proper
+from bayesreg.regression import Regression, proper, sandwich
 from bayesreg.results import Mode, Posterior
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
@@ -32,7 +32,7 @@ def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
 
 def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     """Return the posterior, leaving it to the caller to report its `problems`."""
-    name, draws = draw(regression, run, sampler)
+    name, draws, dense = draw(regression, run, sampler)
     settings, variables = regression.likelihood.settings, dict(draws.variables)
     fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
     variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
@@ -42,7 +42,9 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
         mode_at_medians=any(regression.lam(block) is None for block in regression.blocks)
         or (len(fixed) < len(settings) and not regression.family.quadratic),
         warnings=shared_sigma.mismatch(medians, draws.theta),
+        loo_bias=sandwich.loo_bias(regression, draws.theta),
     )
+    mode = mode_of(_at_medians(dense, variables) if sandwich.applies(regression) else medians, info)
     shrinkage = _shrinkage(regression, variables)
     attrs = {"sampler": name} | draws.attrs
     if run.seed is not None:
@@ -51,19 +53,19 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     variables = in_user_units(regression, draws.theta) | variables
     terms_of = _terms_of(regression, variables)
     idata = inference_data(info, variables, draws.stats, attrs, terms_of, design)
-    return Posterior.of(idata, info, draws.latent, _mode(medians, info), shrinkage, design)
+    return Posterior.of(idata, info, draws.latent, mode, shrinkage, design)
 
 
-def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws]:
-    """Return the engine's name and its draws, on the standardised scale."""
+def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
+    """Return the engine's name, its draws on the standardised scale, and the form that it took."""
     cells = run.chains * run.draws * len(regression.recipe.terms) * regression.shape[1]
     check_memory(3 * 8 * cells, "The draws", "draws, chains or the number of terms")
     dense = for_sampling(regression)
     proper.check(regression, dense)
     name, engine = choose(dense, run, sampler)
     draws = engine(dense, run.seed)
-    proper.check_draws(regression, draws.variables.get("sigma"))
-    return name, draws
+    proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
+    return name, draws, dense
 
 
 def in_user_units(regression: Regression, theta: Floats) -> dict[str, Floats]:
@@ -84,7 +86,8 @@ def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regress
     return regression.fixed(noise, dict(priors))
 
 
-def _mode(fixed: Regression, info: ModelInfo) -> Mode | None:
+def mode_of(fixed: Regression, info: ModelInfo) -> Mode | None:
+    """Return the mode of a regression whose scales are fixed, if its priors have one."""
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
     if penalty is None or lam is None:
         return None

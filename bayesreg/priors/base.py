@@ -100,7 +100,7 @@ class Prior:
         return self.has_lambda and type(self).penalty is not Prior.penalty
 
     def centre(self, block: Block) -> Floats | None:
-        """Return each term's centre, if the prior has one. It then works in the user's units.
+        """Return each term's centre, if the prior has a `loc`. It then works in the user's units.
 
         The engines see w less the centre, so the other methods describe a prior about 0.
         """

@@ -43,15 +43,16 @@ def _slack(solver: Solver, lam: float, budget: float) -> Solution | None:
     """
     problem, limit = solver.problem, solver.solve(lam)
     point = Point.at(problem, limit.w, limit.intercept)
-    n, p = problem.X.shape
+    (n, p), (penalty, multiplier) = problem.X.shape, problem.penalty.at(0.0)
     if n >= p + problem.intercept:
         free = solver.solve(0.0)
         if problem.penalty.value(free.w) <= budget:
             return free
-        etas = solver.null.point.eta, point.eta, Point.at(problem, free.w, free.intercept).eta
-        most, now, least = map(problem.loss.value, etas)
+        most, now, least = (
+            problem.loss.value(at.eta) + (multiplier and multiplier * penalty.value(at.w))
+            for at in (solver.null.point, point, Point.at(problem, free.w, free.intercept))
+        )
         if now - least > 1e-8 * (most - least) and lam > 1e-100:
             return None
-    penalty, multiplier = problem.penalty.at(0.0)
     violation = penalty.violation(limit.w, problem.X.T @ point.r, multiplier, solver.null.t)
     return replace(limit, lam=0.0, kkt=float(violation.max(initial=0.0)) / solver.null.scale)

@@ -47,7 +47,10 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     """Return the regression, and warn of any constant terms. `others` are for `Arguments.of`."""
     family = families.named(family_name)
     design = _coded(design, family)
-    regression = _build(design, Arguments.of(design.recipe, prior, family, *others), 0.0)
+    arguments = Arguments.of(design.recipe, prior, family, *others)
+    # A prior in the user's units needs no sd, so a constant column keeps what it says.
+    located = np.array([getattr(p, "loc", None) is not None for p in arguments.priors.values()])
+    regression = _build(design, arguments, located[arguments.owners] & (arguments.factors > 0))
     for block in regression.blocks:
         _check_signs_are_kept(block)
     if constant := np.delete(design.recipe.terms, regression.units.kept).tolist():

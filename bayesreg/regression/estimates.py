@@ -18,6 +18,7 @@ from bayesreg.priors.block import REST, Key
 from bayesreg.proximal import L1, lambda_max, solve
 from bayesreg.regression import identify
 from bayesreg.regression.regression import Regression
+from bayesreg.threads import running_jax
 
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
@@ -119,6 +120,7 @@ def _block_scales(
     For this the likelihood and every prior are taken to be normal, and flat columns are integrated
     out. For Gaussian priors in the Gaussian family that is REML at the given sigma. The variance
     of the block that lam moves is estimated along with the others, and then discarded.
+    A hyperprior that the user gave to a named block counts too.
     """
     from scipy.optimize import minimize
 
@@ -127,6 +129,7 @@ def _block_scales(
     rows, columns = regression.X.shape
     check_memory(32 * rows * columns, "An estimate of the scales", "the rows or terms")
     dense, sigma = regression.dense(), noise.get("sigma", 1.0)
+    stated = [b.key for b in learned if not hyper.is_default(getattr(b.prior, "scale", None))]
     blocks = [block for block in dense.blocks if block.prior.has_lambda]
     parts = [_kernels(dense, blocks, *pair) for pair in dense.normal_approximation(theta, noise)]
 
@@ -138,6 +141,10 @@ def _block_scales(
             solved = inverse @ t / sigma
             total += 2 * np.log(np.diag(root[0])).sum() + t @ solved / sigma
             slope += 2 * variance * np.tensordot(kernels, inverse - np.outer(solved, solved))
+        for b, block in enumerate(blocks):
+            if block.key in stated:
+                below, above = (_log_hyperprior(block, log_sd[b] + h, sigma) for h in (-1e-7, 1e-7))
+                total, slope[b] = total - below - above, slope[b] - (above - below) / 1e-7
         return total, slope
 
     bounds = np.array([_log_sd_bounds(block, sigma) for block in blocks])
@@ -165,13 +172,34 @@ def _kernels(dense: Regression, blocks: list[Block], A: Floats, t: Floats) -> tu
     return np.array([root @ root.T for root in roots]), both[:, -1]
 
 
-def _log_sd_bounds(block: Block, sigma: float) -> tuple[float, float]:
+def _scale_at(block: Block, log_sd: float, sigma: float) -> float:
+    """Return the value of a block's `scale` at which its coefficients' sd is sigma exp(log_sd)."""
+    assert isinstance(block.prior, ScaledPrior)
+    return block.prior.scale_for(sigma * np.exp(log_sd), block) / sigma ** bool(
+        block.prior.relative
+    )
+
+
+def _log_hyperprior(block: Block, log_sd: float, sigma: float) -> float:
+    assert isinstance(block.prior, ScaledPrior)
+    scale = _scale_at(block, log_sd, sigma)
+    with running_jax():
+        return float(block.prior.scale.log_prob(scale)) + np.log(scale)
+
+
+def _log_sd_bounds(block: Block, sigma: float) -> Floats:
     """Return the range of log(sd / sigma) for a block's coefficients: a point if it is fixed."""
     from scipy.optimize import brentq
 
-    prior = block.prior
-    if block.key == REST or not isinstance(prior, ScaledPrior) or _learns_scale(prior):
-        return np.log(block.typical_sd) - 12, np.log(block.typical_sd) + 12
-    scale = prior.scale * sigma if prior.relative else prior.scale
-    known = brentq(lambda x: np.log(prior.scale_for(sigma * np.exp(x), block) / scale), -99, 99)
-    return known, known
+    def log_sd(scale: float) -> float:
+        return brentq(lambda x: np.log(_scale_at(block, x, sigma) / float(scale)), -99, 99)
+
+    prior, ends = block.prior, np.log(block.typical_sd) + np.array([-12.0, 12.0])
+    if block.key == REST or not isinstance(prior, ScaledPrior):
+        return ends
+    if not _learns_scale(prior):
+        return np.full(2, log_sd(prior.scale))
+    support = getattr(prior.scale, "support", None)
+    lower, upper = getattr(support, "lower_bound", 0), getattr(support, "upper_bound", np.inf)
+    lower, upper = log_sd(lower) if lower else -np.inf, log_sd(upper) if upper < np.inf else np.inf
+    return np.clip(ends, lower + 1e-6, upper - 1e-6)

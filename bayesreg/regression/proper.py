@@ -10,6 +10,9 @@ from bayesreg.priors import Block
 from bayesreg.regression import identify
 from bayesreg.regression.regression import Regression
 
+# Log-odds for one sd of a column that no proper posterior reaches, short of a scale as large.
+_RUN_OFF = 1e9
+
 
 def check(regression: Regression, dense: Regression) -> None:
     """`dense` is the regression's dense form."""
@@ -27,13 +30,23 @@ def check(regression: Regression, dense: Regression) -> None:
         _check_noise_is_left(dense)
 
 
-def check_draws(regression: Regression, sigma: Floats | None) -> None:
-    """Sigma can also vanish where only some rows fit exactly, if heavy tails excuse the rest."""
+def check_draws(regression: Regression, theta: Floats, sigma: Floats | None) -> None:
+    """Refuse draws that have run off because only some rows are separated, or fit exactly."""
     likelihood, sums = regression.likelihood, regression.design.sums
+    for block in regression.blocks if regression.family.classes else ():
+        if np.isfinite(block.prior.tail_index()):
+            size = np.abs(theta[:, -1, block.columns]).min(axis=-1) * block.column_sd
+            if terms := block.take(size.max(axis=0) > _RUN_OFF).terms:
+                raise InputError(
+                    f"The coefficients of {listing(terms)} ran off to infinity. They separate the "
+                    "classes in some rows, where flat priors and the heavy tails of "
+                    f"{block.prior.name} leave the posterior improper. Give the flat terms a wide "
+                    f"Gaussian prior, or use {option('Laplace()', '--prior laplace')}."
+                )
     if sigma is None or not (np.median(sigma, axis=1) < 1e-12 * (likelihood.y_sd or 1.0)).any():
         return
     cause = f"many values of {listing(regression.recipe.responses)} are fitted exactly"
-    remedy = "If it has many ties, use a family for counts or classes, or give"
+    remedy = "Check that it is not among the terms. For many ties, use counts or classes. Or give"
     if likelihood.weights is not None and len(np.unique(likelihood.y)) > 0.9 * sums.rows:
         cause = "a few rows hold most of the weight, and count as that many exact repeats"
         sampling = regression.design.weight_type == "sampling"
@@ -48,8 +61,11 @@ def _check_tails_hold_separated_classes(dense: Regression, flat: int) -> None:
             _check_no_term_separates(dense, block)
     if not (heavy := [block for block in dense.blocks if block.prior.tail_index() <= flat]):
         return
-    light = [b.columns[~b.prior.flat(b)] for b in dense.blocks if b not in heavy]
-    X = np.delete(np.asarray(dense.X), np.hstack([np.arange(0), *light]), axis=1)
+    X, light = np.array(dense.X), [block for block in dense.blocks if block not in heavy]
+    for block in light:
+        if (basis := block.prior.basis(block)) is not None:
+            X[:, block.columns] = X[:, block.columns] @ basis
+    X = np.delete(X, np.hstack([np.arange(0), *(b.columns[~b.prior.flat(b)] for b in light)]), 1)
     if any(identify.separable(X, y) for y in dense.likelihood.y.T):
         free = [
             t for b in dense.blocks if not b.prior.has_lambda for t in b.take(b.prior.flat(b)).terms

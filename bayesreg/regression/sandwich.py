@@ -19,26 +19,43 @@ from bayesreg.regression.construction import with_rows
 from bayesreg.regression.regression import Regression
 
 
+def applies(regression: Regression) -> bool:
+    """Return whether the weights ask for the adjustment, and the data allow it."""
+    design = regression.design
+    possible = isinstance(design, Design) and regression.shape[1] == 1
+    return design.weight_type == "sampling" and possible and estimates.has_room(regression)
+
+
 def adjusted(regression: Regression, dense: Regression) -> Regression:
     """Return `dense`, the regression's dense form, with the adjustment if the data allow one."""
-    possible = isinstance(regression.design, Design) and regression.shape[1] == 1
-    if not (possible and estimates.has_room(regression)):
+    if not applies(regression):
         warn(
             "The sandwich estimate needs one response, the rows in memory, and enough of them for "
             "an unpenalised fit. Here the intervals allow only for the effective sample size of "
             f"the weights, {regression.likelihood.n:,.0f}, and not for weights that depend on y."
         )
         return dense
-    theta, noise = estimates.first_fit(regression)
-    H, J = _curvature_and_spread(with_rows(regression), theta, noise)
+    theta, H, J = _curvature_and_spread(regression)
     C = solve_triangular(cholesky(H), cholesky(H @ np.linalg.solve(J, H)))
     likelihood = dense.likelihood.shifted(dense.X @ (theta - C @ theta))
     return replace(dense, X=dense.X @ C, likelihood=likelihood)
 
 
-def _curvature_and_spread(
-    rows: Regression, theta: Floats, noise: dict[str, float]
-) -> tuple[Floats, Floats]:
+def loo_bias(regression: Regression, draws: Floats) -> float:
+    """Return about how far PSIS-LOO's elpd is above the truth, for these draws of theta.
+
+    Its weights move the posterior mean by S s for a row with score s, where S is the posterior's
+    covariance. Leaving the row out moves it by S H J^-1 s. Over all rows that is tr((H - J) S).
+    """
+    if not applies(regression):
+        return 0.0
+    _, H, J = _curvature_and_spread(regression)
+    return float(np.sum((H - J) * np.cov(draws.reshape(-1, len(H)), rowvar=False)))
+
+
+def _curvature_and_spread(regression: Regression) -> tuple[Floats, Floats, Floats]:
+    """Return the weighted estimate of theta, and H and J there."""
+    rows, (theta, noise) = with_rows(regression), estimates.first_fit(regression)
     likelihood, family, eta = rows.likelihood, rows.family, rows.eta(theta)
     X = np.column_stack([np.ones((len(eta), int(rows.intercept))), np.asarray(rows.X)])
     # The family's own curvature may be only a bound, so the score is differentiated.
@@ -52,4 +69,4 @@ def _curvature_and_spread(
     # That share is restored as the model expects it, so a level with one row keeps its doubt.
     leverage = np.abs(h) * np.sum(X * np.linalg.solve(H, X.T).T, axis=1, keepdims=True)
     weights = 1.0 if likelihood.weights is None else likelihood.weights
-    return H, X.T @ ((score**2 + leverage * weights * np.abs(h)) * X)
+    return theta, H, X.T @ ((score**2 + leverage * weights * np.abs(h)) * X)

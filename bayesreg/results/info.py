@@ -58,6 +58,7 @@ class ModelInfo:
     weight_type: str = "frequency"
     mode_at_medians: bool = False
     warnings: list[str] = field(default_factory=list)  # about the model, and not its sampler
+    loo_bias: float = 0.0  # under sampling weights
 
     @property
     def family(self) -> Family:
@@ -129,6 +130,14 @@ class ModelInfo:
         shared = "The responses share one sigma, which takes their noise to be of one size."
         notes = self.warnings + [shared] * (self.several and "sigma" in self.family.parameters)
         return [*self.set_aside_note(), *notes[:1], *filter(None, [_WEIGHTS.get(self.weight_type)])]
+
+    def loo_problems(self) -> list[str]:
+        """Return the reason not to trust LOO, if its bias is half of a clear difference or more."""
+        return [
+            "Under these sampling weights, LOO's elpd is too "
+            f"{'high' if self.loo_bias > 0 else 'low'} by about {abs(self.loo_bias):.0f}. "
+            f"Use {option('kfold(model)')}."
+        ] * (abs(self.loo_bias) >= 2)
 
     def leading(self, table: pd.DataFrame, size: ArrayLike) -> tuple[pd.DataFrame, list[str]]:
         """Return a table by term cut to those with the largest `size` per sd, and a note of it.

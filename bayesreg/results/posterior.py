@@ -10,7 +10,7 @@ import pandas as pd
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.design import Design, check_memory
-from bayesreg.errors import InputError
+from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.results import diagnostics, display, inference_data, loo, prediction, storage, summary
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
@@ -131,6 +131,8 @@ class Posterior(display.Shown):
                 "LOO needs each row's log-likelihood, which this posterior was too large to keep. "
                 "Call loo() on a fit in memory, before saving it, or use cross_validate(model)."
             )
+        for problem in self._info.loo_problems():
+            warn(problem, ConvergenceWarning)
         relative_ess = min(1.0, self._checks["ess_bulk"].mean() / count)
         return loo.loo(self.idata["posterior"].to_dataset(), pointwise, relative_ess)
 

@@ -97,6 +97,7 @@ def _entry(name: Any, result: Any) -> _Entry:
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is given below, with the name
         loo = result.loo()
     problems = ["Its chains did not converge."] * bool(result.problems)
+    problems += result._info.loo_problems()
     if bad := int(np.sum(~(loo.pareto_k.values <= loo.good_k))):
         problems.append(
             f"Pareto k is above {loo.good_k:.2g} for {bad} of {loo.pareto_k.size} observations. "

@@ -208,6 +208,7 @@ def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Ints) 
 
 def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool) -> list[str]:
     texts = ["The posterior has not converged."] * bool(posterior.problems)
+    texts += posterior._info.loo_problems()
     good_k = min(1 - 1 / np.log10(posterior._parameters.count), 0.7)
     if bad := int(np.sum(~(k <= good_k))):
         texts.append(

@@ -101,3 +101,14 @@ def test_a_centred_laplace_in_a_logistic_model_against_quadrature(sampler):
 
     exact = grid_moments(log_density, midpoints(-2.5, 5.5, 400), midpoints(-3, 2))
     assert_moments(model.sample(sampler=sampler, seed=0).idata.posterior["w"], *exact)
+
+
+@pytest.mark.parametrize("value", [0.0, 1.0])
+def test_a_constant_column_keeps_a_prior_that_is_in_the_users_units(value):
+    X, y = simulated("gaussian", p=1)
+    prior = {"x1": br.Gaussian(0.2, loc=0.7), ".": br.Gaussian(1e3)}
+    model = br.Model.from_arrays(np.column_stack([X, np.full(60, value)]), y, prior=prior, sigma=1)
+    posterior = model.sample(seed=0)
+    assert_moments(posterior.idata.posterior["w"][..., 1], 0.7, 0.2)
+    at_the_mean = posterior.mode.predict([[X.mean(), value], [X.mean(), value + 1]])
+    assert_allclose(at_the_mean, [y.mean(), y.mean() + 0.7])

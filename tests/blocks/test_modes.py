@@ -2,11 +2,12 @@
 
 import cvxpy as cp
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import optimize, stats
 
 import bayesreg as br
 from tests.cases import FAMILIES, PRIORS, simulated
@@ -63,20 +64,32 @@ def test_a_sum_of_penalties_against_cvxpy(fixed, moved, family):
         assert model.map(largest * (1 + 1e-6)).budget == 0 < model.map(0.999 * largest).budget
 
 
-def test_a_learned_scale_is_held_at_its_marginal_likelihood_for_every_lambda():
+@pytest.mark.parametrize(
+    ("hyperprior", "law", "bounds"),
+    [
+        (None, stats.loguniform(1e-9, 1e9), (-9, 9)),
+        (dist.LogNormal(-1.0, 0.125), stats.lognorm(0.125, scale=np.exp(-1)), (-9, 9)),
+        (dist.Uniform(0.125, 0.25), stats.uniform(0.1, 0.2), np.log([0.125, 0.25])),
+    ],
+)
+def test_a_learned_scale_is_held_at_its_marginal_mode_for_every_lambda(hyperprior, law, bounds):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 8))
     y = X @ rng.normal(0, [2] * 4 + [0.3] * 4) + rng.normal(size=40)
-    prior = {tuple(NAMES[:4]): br.Gaussian(), ".": br.Gaussian()}
+    prior = {tuple(NAMES[:4]): br.Gaussian(hyperprior), ".": br.Gaussian()}
     model = br.Model.from_arrays(X, y, prior=prior, sigma=1.0, standardize=False)
     contrasts = np.linalg.svd(np.ones((1, 40)))[2][1:]
     Z, t = contrasts @ X, contrasts @ y
 
     def deviance(logs):
         covariance = np.eye(39) + Z * np.repeat(np.exp(2 * logs), 4) @ Z.T
-        return np.linalg.slogdet(covariance)[1] + t @ np.linalg.solve(covariance, t)
+        log_prior = law.logpdf(np.exp(logs[0])) + logs[0]
+        return np.linalg.slogdet(covariance)[1] + t @ np.linalg.solve(covariance, t) - 2 * log_prior
 
-    scale = np.exp(optimize.minimize(deviance, np.zeros(2), tol=1e-10).x[0])
+    best = optimize.minimize(
+        deviance, [-1.5, 0], jac="3-point", bounds=[bounds, (-9, 9)], tol=1e-14
+    )
+    scale = np.exp(best.x[0])
     for lam in (0.01, 5):
         assert model.at(lam).prior[tuple(NAMES[:4])].scale == pytest.approx(scale, rel=1e-4)
         exact = np.linalg.solve(Z.T @ Z + np.diag(np.repeat([scale**-2, 40 * lam], 4)), Z.T @ t)

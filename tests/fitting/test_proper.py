@@ -74,6 +74,15 @@ def test_a_table_of_group_means_leaves_no_noise():
         br.Model("y ~ g", means, weights="n", weight_type="frequency").sample()
 
 
+def test_separation_within_one_level_of_a_flat_factor_is_refused():
+    rng, g = np.random.default_rng(1), np.arange(60) // 30
+    x = rng.normal(size=60)
+    X, y = np.column_stack([g, g * x]), np.where(g, x > 0, rng.random(60) < 0.5)
+    prior = {"x0": br.Uniform(), ".": br.Horseshoe()}
+    with pytest.raises(br.InputError, match="'x1' ran off to infinity"):
+        br.Model.from_arrays(X, y, prior=prior, family="binomial").sample(seed=0)
+
+
 def test_an_exact_fit_is_found_behind_an_offset():
     X, offset = normal(20, 2)
     with pytest.raises(br.InputError, match="exactly"):

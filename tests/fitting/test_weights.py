@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import bayesreg as br
 from tests.cases import simulated
-from tests.monte_carlo import assert_moments, grid_moments, midpoints
+from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 
 fit = br.Model.from_arrays
 FLAT = br.Gaussian(1e6)
@@ -111,6 +111,33 @@ def test_a_row_with_a_precision_is_left_out_whole_by_loo_and_by_folds():
     assert abs(np.mean(runs) - elpd.sum()) < stats.t.isf(1e-4, 7) * stats.sem(runs)
     error = br.cross_validate(model, [1e-12], folds=half).table["error"].item()
     assert error == pytest.approx(np.average((y - mean) ** 2, weights=pupils))
+
+
+def test_the_mode_beside_a_sandwich_posterior_is_its_own():
+    X, y, weights = survey("gaussian")
+    options = {"weights": weights, "weight_type": "sampling"}
+    model = fit(X, y, prior=br.Gaussian(), **options)
+    posterior, along = model.at(3).sample(seed=0), model.posterior_path([3], seed=0)
+    assert_mean(theta(posterior), [posterior.mode.intercept, *posterior.mode.coef])
+    assert_allclose(along.mode.iloc[0], posterior.mode.coef)
+
+
+def test_loo_says_how_far_the_sandwich_biases_it():
+    """Eight small groups are far noisier than the rest, and each has a mean of its own."""
+    rng, group = np.random.default_rng(0), np.minimum(np.arange(1200) // 50, 8)
+    y, weights = rng.normal(size=1200) * np.where(group < 8, 3, 0.7), np.ones(1200)
+    options = {"prior": FLAT, "sigma": y.std(), "weights": weights, "weight_type": "sampling"}
+    model = fit(group[:, None] == np.arange(8), y, **options)
+    posterior, exact = model.sample(seed=0), 0.0
+    for i, (value, label) in enumerate(zip(y, group, strict=True)):
+        others = y[(group == label) & (np.arange(1200) != i)]
+        sd = np.sqrt(y.var() + (others.var() + y.var() / len(others)) / len(others))
+        exact += stats.norm.logpdf(value, others.mean(), sd)
+    with pytest.warns(br.ConvergenceWarning, match=r"too low by about \d+\. Use kfold"):
+        elpd = posterior.loo().elpd
+    assert posterior._info.loo_bias == pytest.approx(elpd - exact, rel=0.2)
+    with pytest.warns(br.ConvergenceWarning, match="too low"):
+        assert br.compare({"a": posterior, "b": posterior}).table["warning"].all()
 
 
 def test_loo_weighs_each_sampled_row_once():

@@ -6,7 +6,7 @@ from bayesreg import hyper
 from bayesreg.errors import listing, option
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors import Block, Prior, Uniform
-from bayesreg.priors.mixture import Spike
+from bayesreg.priors.mixture import GammaPower, Spike
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import densities
 
@@ -70,6 +70,8 @@ def _in_prior(block: Block) -> str | None:
         mixture.sparse and smooth and hyper.is_learned(mixture.scale) and mixture.groups is None
     ):
         return "takes a slab only with sparse=True, a learned scale and a local scale for each term"
+    if not isinstance(mixture.slab, GammaPower | None):
+        return f"needs the slab of {name} to be learned, under a GammaPower"
     return _in_setting("scale", mixture.scale)
 
 
