@@ -17,11 +17,11 @@ from bayesreg.version import VERSION
 
 if TYPE_CHECKING:
     from bayesreg import datasets, estimators, priors, teaching
-    from bayesreg.design import read_table
     from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
     from bayesreg.model import Model
     from bayesreg.priors import *
     from bayesreg.results import Mode, Path, Posterior, PosteriorPath, load
+    from bayesreg.tables import read_table
     from bayesreg.workflow import calibrate, compare, cross_validate, kfold, select
 
 __version__ = VERSION
@@ -29,7 +29,7 @@ __version__ = VERSION
 # lazy_loader would do what follows, but importing it makes `import bayesreg` a quarter slower.
 _SUBMODULES = ("datasets", "estimators", "priors", "teaching")
 _NAMES = {
-    "design": ["read_table"],
+    "tables": ["read_table"],
     "errors": ["ConvergenceWarning", "DataWarning", "InputError"],
     "model": ["Model"],
     "results": ["Mode", "Path", "Posterior", "PosteriorPath", "load"],

@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesreg.design import formula_for, open_table
-from bayesreg.design.columns import as_numbers
-from bayesreg.design.table import Table, require
+from bayesreg.design import formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
 from bayesreg.results import Mode, Path, Posterior, display
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.prediction import Parameters, in_pieces
 from bayesreg.sampling.run import Run
+from bayesreg.tables import open_table
+from bayesreg.tables.columns import as_numbers
+from bayesreg.tables.table import Table, require
 from bayesreg.workflow.selection import Selection
 from bayesreg.workflow.selection import check as check_selection
 
 if TYPE_CHECKING:
-    from bayesreg.design.partitions.source import Partitions
+    from bayesreg.tables.partitions import Partitions
 
 __all__ = [
     "Regression",
@@ -39,7 +40,7 @@ __all__ = [
 
 
 def partitions(folder: str) -> "Partitions":
-    from bayesreg.design.partitions.source import Partitions
+    from bayesreg.tables.partitions import Partitions
 
     return Partitions.of(folder)
 

@@ -17,9 +17,9 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import bayesreg as br
 from bayesreg.design import from_formula
-from bayesreg.design.partitions import parquet
 from bayesreg.design.reduce import merge
 from bayesreg.errors import DataWarning, InputError
+from bayesreg.tables import parquet
 
 N = 600
 # The second partition is empty, and there are enough of them for the tree to have two levels.

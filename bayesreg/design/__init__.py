@@ -2,8 +2,6 @@
 
 from bayesreg.design.design import Design, ReducedTable
 from bayesreg.design.entry import from_arrays, from_formula
-from bayesreg.design.files import open_table, read_table
 from bayesreg.design.formula import AllOthers, formula_for
-from bayesreg.design.memory import check_memory
 from bayesreg.design.new_rows import NewRows
 from bayesreg.design.recipe import Recipe

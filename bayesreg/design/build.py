@@ -11,20 +11,20 @@ import pandas as pd
 from bayesreg.arrays import Bools, Floats
 from bayesreg.design import notes
 from bayesreg.design.coding import parts_of
-from bayesreg.design.columns import gaps, is_numeric, matrix_gaps, settle
 from bayesreg.design.design import Design
 from bayesreg.design.expressions import Expression
 from bayesreg.design.formula import AllOthers, Formula, Mention, names_in, parse
-from bayesreg.design.memory import check_memory
 from bayesreg.design.missing import complete_rows, describe
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Factor, Numeric, assemble, columns_of, values_of
 from bayesreg.design.recipe import Labels, Recipe
-from bayesreg.design.table import Table, count, require
 from bayesreg.design.variables import Variable
 from bayesreg.design.vectors import check_weights, code_response, total_offset, vector
 from bayesreg.design.weights import FRACTIONAL, WeightSums, settled_type
 from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.memory import check_memory
+from bayesreg.tables.columns import gaps, is_numeric, matrix_gaps, settle
+from bayesreg.tables.table import Table, count, require
 
 
 @dataclass(frozen=True)

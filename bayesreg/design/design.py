@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design.memory import check_memory
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.reduce import QRStatistics, triangle
 from bayesreg.design.weights import WeightSums
+from bayesreg.memory import check_memory
 
 
 @dataclass(frozen=True, eq=False, repr=False)

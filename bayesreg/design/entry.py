@@ -7,12 +7,12 @@ from bayesreg.design.build import Plan, build
 from bayesreg.design.design import Design
 from bayesreg.design.formula import AllOthers
 from bayesreg.design.options import Options
-from bayesreg.design.sources import as_table, is_partitioned
 from bayesreg.design.vectors import adopt_index
 from bayesreg.errors import InputError
+from bayesreg.tables.sources import as_table, is_partitioned
 
 if TYPE_CHECKING:
-    from bayesreg.design.partitions.tall import TallTable
+    from bayesreg.design.tall import TallTable
 
 
 def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design | TallTable":
@@ -28,7 +28,7 @@ def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design
         )
     chosen = Options.of(**options)
     if is_partitioned(data):
-        from bayesreg.design.partitions import tall
+        from bayesreg.design import tall
 
         return tall.from_formula(formula, data, chosen)
     table = adopt_index(as_table(data), chosen.vectors)
@@ -41,7 +41,7 @@ def from_arrays(X: Any, y: Any, *, intercept: bool = True, **options: Any) -> "D
     if y is None or isinstance(y, str):
         raise InputError("y must hold the response's values. To name a column, use a formula.")
     if is_partitioned(X):
-        from bayesreg.design.partitions import tall
+        from bayesreg.design import tall
 
         return tall.from_arrays(X, y, bool(intercept), chosen)
     return matrices.from_arrays(X, y, bool(intercept), chosen)

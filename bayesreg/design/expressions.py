@@ -16,10 +16,10 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.design import syntax
-from bayesreg.design.columns import floats, is_numeric, label
 from bayesreg.design.syntax import Syntax
 from bayesreg.design.transforms import Transform
 from bayesreg.errors import InputError
+from bayesreg.tables.columns import floats, is_numeric, label
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ from scipy import sparse
 from bayesreg.arrays import Bools, Floats
 from bayesreg.design import notes
 from bayesreg.design.build import CompleteRows, Plan, build, code_responses, for_predictors
-from bayesreg.design.columns import gaps, is_numeric, matrix_gaps, settle
 from bayesreg.design.design import Design
 from bayesreg.design.formula import AllOthers
-from bayesreg.design.memory import check_memory
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Columns
 from bayesreg.design.recipe import Recipe
-from bayesreg.design.sources import as_table, is_table, is_unnamed
-from bayesreg.design.table import Table, count
 from bayesreg.design.vectors import adopt_index, beside, plain_array
 from bayesreg.errors import InputError
+from bayesreg.memory import check_memory
+from bayesreg.tables.columns import gaps, is_numeric, matrix_gaps, settle
+from bayesreg.tables.sources import as_table, is_table, is_unnamed
+from bayesreg.tables.table import Table, count
 
 # Below this a copy is cheap, and protects the model from later changes to the user's array.
 COPY_BELOW_BYTES = 32_000_000

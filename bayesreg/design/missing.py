@@ -6,8 +6,8 @@ from typing import NoReturn
 import numpy as np
 
 from bayesreg.arrays import Bools
-from bayesreg.design.table import Table, count
 from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.tables.table import Table, count
 
 
 def complete_rows(

@@ -9,14 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Bools, Floats
-from bayesreg.design.columns import as_numbers, gaps, is_numeric
 from bayesreg.design.expressions import Expression
 from bayesreg.design.missing import any_gap
 from bayesreg.design.parts import Part, assemble
-from bayesreg.design.sources import as_table, is_partitioned, is_table, is_unnamed
-from bayesreg.design.table import Table, count
 from bayesreg.design.vectors import adopt_index, plain_array, total_offset, vector
 from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.tables.columns import as_numbers, gaps, is_numeric
+from bayesreg.tables.sources import as_table, is_partitioned, is_table, is_unnamed
+from bayesreg.tables.table import Table, count
 
 if TYPE_CHECKING:
     from bayesreg.design.recipe import Recipe

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bayesreg.design.columns import floats
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Columns, Factor
 from bayesreg.design.recipe import Recipe
-from bayesreg.design.spelling import is_missing_mark
-from bayesreg.design.table import Table, count
 from bayesreg.errors import listing, option
+from bayesreg.tables.columns import floats
+from bayesreg.tables.spelling import is_missing_mark
+from bayesreg.tables.table import Table, count
 
 MOST_FACTORS = 20
 FEW_VALUES = 10

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design.columns import floats, label
 from bayesreg.design.expressions import Expression
-from bayesreg.design.spelling import is_missing_mark
-from bayesreg.design.table import Table
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.columns import floats, label
+from bayesreg.tables.spelling import is_missing_mark
+from bayesreg.tables.table import Table
 
 # Where a variable's values come from: a column's name, which is never evaluated, or an expression.
 Source = str | Expression

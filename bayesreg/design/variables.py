@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.design.columns import is_numeric, label
 from bayesreg.design.expressions import Expression
 from bayesreg.design.formula import Mention
 from bayesreg.design.parts import Factor, Numeric, Source, position_of, values_of
 from bayesreg.design.syntax import Syntax
-from bayesreg.design.table import Table
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.columns import is_numeric, label
+from bayesreg.tables.table import Table
 
 
 @dataclass(frozen=True)

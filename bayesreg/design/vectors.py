@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Floats
-from bayesreg.design.columns import as_numbers, floats, is_numeric, label
 from bayesreg.design.parts import position_of
-from bayesreg.design.sources import as_table, is_table, is_unnamed
-from bayesreg.design.table import Table, count
 from bayesreg.design.variables import levels_of
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.columns import as_numbers, floats, is_numeric, label
+from bayesreg.tables.sources import as_table, is_table, is_unnamed
+from bayesreg.tables.table import Table, count
 
 
 def adopt_index(table: Table, given: Mapping[str, Any]) -> Table:

@@ -7,10 +7,11 @@ import numpy as np
 
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, check_memory
+from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, warn
 from bayesreg.fitting import modes, shared_sigma
 from bayesreg.fitting.describe import describe
+from bayesreg.memory import check_memory
 from bayesreg.priors import ScaledPrior
 from bayesreg.priors.block import REST
 from bayesreg.regression import Regression, proper, sandwich

@@ -12,7 +12,7 @@ import scipy.linalg
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats
-from bayesreg.design import check_memory
+from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
 from bayesreg.proximal import L1, lambda_max, solve

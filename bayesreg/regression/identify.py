@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import check_memory
 from bayesreg.errors import InputError, listing, option
+from bayesreg.memory import check_memory
 from bayesreg.priors import Block
 from bayesreg.proximal import Box
 from bayesreg.regression.regression import Regression

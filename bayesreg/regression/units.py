@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design, ReducedTable, check_memory
+from bayesreg.design import Design, ReducedTable
 from bayesreg.design.reduce import QRStatistics, typical_row
 from bayesreg.errors import InputError, listing
+from bayesreg.memory import check_memory
 from bayesreg.priors import Block
 from bayesreg.threads import cores, in_threads
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.design import Recipe
-from bayesreg.design.partitions.arrays import side_by_side
-from bayesreg.design.partitions.source import Partitions
-from bayesreg.design.sources import is_dask
-from bayesreg.design.table import Table, require
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.dask_arrays import side_by_side
+from bayesreg.tables.partitions import Partitions
+from bayesreg.tables.sources import is_dask
+from bayesreg.tables.table import Table, require
 
 # Takes rows in memory, an offset and an exposure. Gives a frame or a Series.
 Predict = Callable[[Any, Any, Any], Any]

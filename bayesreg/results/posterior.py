@@ -9,8 +9,9 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, check_memory
+from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, warn
+from bayesreg.memory import check_memory
 from bayesreg.results import diagnostics, display, inference_data, loo, prediction, storage, summary
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode

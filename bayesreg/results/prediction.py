@@ -9,11 +9,12 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, NewRows, check_memory
-from bayesreg.design.sources import is_partitioned
+from bayesreg.design import Design, NewRows
 from bayesreg.families.base import Family, Noise
+from bayesreg.memory import check_memory
 from bayesreg.results import partitioned
 from bayesreg.results.info import ModelInfo
+from bayesreg.tables.sources import is_partitioned
 from bayesreg.threads import in_threads
 
 COLUMNS = ["mean", "lower", "upper", "pred_lower", "pred_upper"]

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design, check_memory
+from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
 from bayesreg.fitting.describe import describe
 from bayesreg.fitting.posteriors import in_user_units
+from bayesreg.memory import check_memory
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression

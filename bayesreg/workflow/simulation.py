@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.design import check_memory
 from bayesreg.errors import InputError, listing
+from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import UNPENALISED

@@ -11,9 +11,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayesreg.design.partitions.parquet import CHUNK_CELLS, ParquetFile, Unreadable, parquet_files
-from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError
+from bayesreg.tables.parquet import CHUNK_CELLS, ParquetFile, Unreadable, parquet_files
+from bayesreg.tables.table import Table, text_names
 from bayesreg.threads import serial_blas
 
 # Takes the chunks of one partition, and the partition's number.

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from bayesreg.design.files import CONVENTION, NOTES, open_table
-from bayesreg.design.layout import UNNAMED
-from bayesreg.design.spelling import Convention
-from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError
+from bayesreg.tables.files import CONVENTION, NOTES, open_table
+from bayesreg.tables.layout import UNNAMED
+from bayesreg.tables.spelling import Convention
+from bayesreg.tables.table import Table, text_names
 
 
 def is_table(data: object) -> bool:

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bayesreg.design.files import PARQUET
-from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.files import PARQUET
+from bayesreg.tables.table import Table, text_names
 
 CHUNK_CELLS = 2**21
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"

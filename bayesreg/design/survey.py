@@ -13,17 +13,17 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from bayesreg.design.build import Plan
-from bayesreg.design.columns import gaps, is_numeric, settle
 from bayesreg.design.expressions import Expression
 from bayesreg.design.missing import any_gap
-from bayesreg.design.partitions.source import Partitions
 from bayesreg.design.parts import columns_of, values_of
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.syntax import Syntax
-from bayesreg.design.table import Table
 from bayesreg.design.variables import Variable
 from bayesreg.design.vectors import code_response
 from bayesreg.errors import InputError, option
+from bayesreg.tables.columns import gaps, is_numeric, settle
+from bayesreg.tables.partitions import Partitions
+from bayesreg.tables.table import Table
 
 MOST_LEVELS = 2000
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from bayesreg.arrays import Bools, Ints
-from bayesreg.design.grid import Grid
-from bayesreg.design.spelling import Spelling
-from bayesreg.design.table import count
 from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.tables.grid import Grid
+from bayesreg.tables.spelling import Spelling
+from bayesreg.tables.table import count
 
 # What pandas calls a first column without a name, and then writes back to files.
 UNNAMED = "Unnamed: 0"

@@ -9,9 +9,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayesreg.arrays import Bools, Floats
-from bayesreg.design.spelling import Convention, Spelling, as_cells
-from bayesreg.design.table import Table
 from bayesreg.errors import InputError, option
+from bayesreg.tables.spelling import Convention, Spelling, as_cells
+from bayesreg.tables.table import Table
 from bayesreg.threads import serial_blas
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}

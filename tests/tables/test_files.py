@@ -10,8 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from bayesreg.design import from_formula, open_table, read_table
+from bayesreg.design import from_formula
 from bayesreg.errors import DataWarning, InputError
+from bayesreg.tables import open_table, read_table
 
 CLEAN = """y,größe,n,city,ok
 1.5,1234.25,3,São Paulo,True

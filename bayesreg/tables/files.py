@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesreg.arrays import Floats
-from bayesreg.design.columns import why_not_numbers
-from bayesreg.design.grid import Grid, sheet_grid, text_grid
-from bayesreg.design.layout import find_table
-from bayesreg.design.memory import check_memory
-from bayesreg.design.spelling import Convention, Spelling, as_cells
-from bayesreg.design.table import Table, text_names
 from bayesreg.errors import InputError, warn
+from bayesreg.memory import check_memory
+from bayesreg.tables.columns import why_not_numbers
+from bayesreg.tables.grid import Grid, sheet_grid, text_grid
+from bayesreg.tables.layout import find_table
+from bayesreg.tables.spelling import Convention, Spelling, as_cells
+from bayesreg.tables.table import Table, text_names
 
 # Where a frame from `read_table` carries how it was read, in its `attrs`.
 NOTES, CONVENTION = "bayesreg.notes", "bayesreg.convention"

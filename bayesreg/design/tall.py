@@ -15,22 +15,22 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.design import notes
 from bayesreg.design.build import Plan, code_responses, matrix
-from bayesreg.design.columns import as_numbers, gaps, settle
 from bayesreg.design.design import ReducedTable
 from bayesreg.design.formula import AllOthers
-from bayesreg.design.memory import check_memory
 from bayesreg.design.missing import any_gap, check_policy, refuse_gaps
 from bayesreg.design.options import Options
-from bayesreg.design.partitions.arrays import side_by_side
-from bayesreg.design.partitions.source import Partitions
-from bayesreg.design.partitions.survey import survey
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.reduce import QRStatistics, merge, triangle
-from bayesreg.design.sources import is_dask
-from bayesreg.design.table import Table, count
+from bayesreg.design.survey import survey
 from bayesreg.design.vectors import check_not_negative, total_offset, vector
 from bayesreg.design.weights import settled_type
 from bayesreg.errors import InputError, listing, warn
+from bayesreg.memory import check_memory
+from bayesreg.tables.columns import as_numbers, gaps, settle
+from bayesreg.tables.dask_arrays import side_by_side
+from bayesreg.tables.partitions import Partitions
+from bayesreg.tables.sources import is_dask
+from bayesreg.tables.table import Table, count
 from bayesreg.threads import cores
 
 _DESIGN_CELLS = 2**22

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Bools, Ints
-from bayesreg.design.spelling import Convention
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.spelling import Convention
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,8 +19,8 @@ import numpy as np
 import pyarrow as pa
 
 from bayesreg.arrays import Bools, Ints
-from bayesreg.design.spelling import as_cells
 from bayesreg.errors import InputError, listing, option
+from bayesreg.tables.spelling import as_cells
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 DELIMITERS = [",", ";", "\t", "|"]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.design.sources import is_dask
-from bayesreg.design.table import count
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.sources import is_dask
+from bayesreg.tables.table import count
 
 
 def side_by_side(X: Any, beside: Mapping[str, Any]) -> tuple[Any, dict[str, list[str]]]:
