@@ -112,7 +112,7 @@ def test_same_posterior_under_a_learned_scale(data, on_cluster):
     ("formula", "options"),
     [
         ("y ~ .", {"weights": "k", "offset": "x", "reference": {"g": "c"}}),
-        ("y ~ log(x) * g + k", {"factors": ["k"], "exposure": "x"}),
+        ("y ~ I(log(x) - 0.6) * g + k", {"factors": ["k"], "exposure": "x"}),
         ("y + log(x) ~ 0 + C(k > 1) + poly(k, 1, raw=True)", {}),
         ("y ~ bs(x, knots=[2], lower_bound=1, upper_bound=3)", {}),
     ],

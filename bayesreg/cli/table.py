@@ -12,8 +12,8 @@ from bayesreg.errors import InputError
 if TYPE_CHECKING:
     from bayesreg.internal import Table
 
-HELP = "a CSV, TSV, xlsx or Parquet file, or a folder of Parquet files"
-_DIALECT = ("encoding", "sep", "decimal", "sheet")
+HELP = "a CSV, TSV, Excel, Parquet, Stata or SPSS file, or a folder of Parquet files"
+_DIALECT = ("encoding", "sep", "decimal", "sheet", "header", "skip")
 _COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
 
@@ -52,7 +52,20 @@ def add_reading_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: detected)")
     group.add_argument("--sep", metavar="CHAR", help=r"such as ';' or '\t' (default: detected)")
     group.add_argument("--decimal", metavar="CHAR", help="'.' or ',' (default: detected)")
-    group.add_argument("--sheet", metavar="NAME", help="of an xlsx workbook")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    group.add_argument(
+        "--header",
+        metavar="LINE",
+        type=values.whole(1),
+        help="the line that names the columns, from 1 (default: detected)",
+    )
+    group.add_argument(
+        "--skip",
+        metavar="LINES",
+        type=_lines,
+        action="extend",
+        help="the numbers of lines to leave out, such as 2,3",
+    )
     group.add_argument(
         "--scheduler",
         metavar="ADDRESS",
@@ -85,13 +98,17 @@ def options(args: Namespace, columns: Collection[str]) -> dict[str, Any]:
 def columns_of(data: "Table | str") -> list[str]:
     from bayesreg import internal
 
-    return list(internal.partitions(data).columns if isinstance(data, str) else data.frame.columns)
+    return (internal.partitions(data) if isinstance(data, str) else data).columns
 
 
 def names(given: Sequence[str], columns: Collection[str]) -> list[str]:
     """A comma separates two names, unless it is within brackets or a column has that very name."""
     lists = ([text] if text in columns else map(str.strip, _COMMA.split(text)) for text in given)
     return [name for names in lists for name in names]
+
+
+def _lines(text: str) -> list[int]:
+    return [values.whole(1)(part.strip()) for part in text.split(",")]
 
 
 def _baseline(text: str, columns: Collection[str]) -> tuple[str, str]:

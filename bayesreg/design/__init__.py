@@ -4,4 +4,5 @@ from bayesreg.design.design import Design, ReducedTable
 from bayesreg.design.entry import from_arrays, from_formula
 from bayesreg.design.formula import AllOthers, formula_for
 from bayesreg.design.new_rows import NewRows
+from bayesreg.design.pitfalls import check_terms
 from bayesreg.design.recipe import Recipe

@@ -2,63 +2,66 @@
 
 A factor with every level spans the constant and its contrasts. So `a:b` spans four pieces: the
 constant, a's contrasts, b's, and their products. An interaction takes the pieces that no earlier
-one took, and joins them where it can. patsy and formulaic follow the same rule.
+one took, and joins them where it can. This is formulaic's rule, but formulaic applies it only
+while it builds the columns, which `parts` does faster.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations, groupby
 
+from bayesreg.design.algebra import check_size
 from bayesreg.design.formula import Interaction, Mention
-from bayesreg.design.parts import Columns, Factor, Numeric, Part, Product
-from bayesreg.design.variables import indicators
+from bayesreg.design.parts import Columns, Part, Product
+from bayesreg.design.variables import Variable
+from bayesreg.errors import InputError
+
+# An interaction of k factors has 2^k pieces.
+MOST_CROSSED_FACTORS = 12
 
 # The factors in a piece, and for each whether it has every level.
 Piece = dict[Mention, bool]
 
 
 def parts_of(
-    interactions: Iterable[Interaction],
-    learned: Mapping[Mention, Numeric | Factor],
-    intercept: bool,
+    interactions: Iterable[Interaction], learned: Mapping[Mention, Variable], intercept: bool
 ) -> tuple[Part, ...]:
     """Lay out the design. A variable that is not in `learned` is a plain numeric column."""
-
-    def is_plain(interaction: Interaction) -> bool:
-        return len(interaction) == 1 and interaction[0] not in learned
-
     taken: set[frozenset[Mention]] = {frozenset()} if intercept else set()
+    variables = dict(learned)
     parts: list[Part] = []
-    for plain, run in groupby(interactions, is_plain):
+    for plain, run in groupby(interactions, lambda term: len(term) == 1 and term[0] not in learned):
         if plain:
-            names = [interaction[0] for interaction in run]
-            taken.update(frozenset([name]) for name in names)
-            parts.append(Columns(tuple(name.text for name in names)))
-        else:
-            parts += [part for item in run for part in _products(item, learned, taken)]
+            taken.update(map(frozenset, terms := list(run)))
+            parts.append(Columns(tuple(term[0].name for term in terms)))
+            continue
+        for term in run:
+            variables |= {x: Variable(x.name, x.source) for x in term if x not in variables}
+            parts += _products({x: variables[x] for x in term}, taken)
+    check_size(sum(part.width for part in parts if isinstance(part, Product)))
     return tuple(parts)
 
 
 def _products(
-    interaction: Interaction,
-    learned: Mapping[Mention, Numeric | Factor],
-    taken: set[frozenset[Mention]],
+    variables: dict[Mention, Variable], taken: set[frozenset[Mention]]
 ) -> Iterator[Product]:
-    variables = {item: learned.get(item, Numeric(item.text, item.text)) for item in interaction}
-    factors = [item for item in interaction if isinstance(variables[item], Factor)]
-    numbers = frozenset(interaction) - set(factors)
+    group = ":".join(mention.name for mention in variables)
+    factors = [mention for mention, variable in variables.items() if variable.levels is not None]
+    if len(factors) > MOST_CROSSED_FACTORS:
+        raise InputError(f"{group} crosses more than {MOST_CROSSED_FACTORS} factors, the limit.")
+    numbers = frozenset(variables).difference(factors)
     pieces: list[Piece] = []
     for size in range(len(factors) + 1):
         for subset in combinations(factors, size):
-            if numbers.union(subset) not in taken:
-                taken.add(numbers.union(subset))
+            if (span := numbers.union(subset)) not in taken:
+                taken.add(span)
                 _join(pieces, dict.fromkeys(subset, False))
     for piece in pieces:
         coded = (
-            indicators(variable) if isinstance(variable, Factor) and piece[item] else variable
-            for item, variable in variables.items()
-            if item in numbers or item in piece
+            variable.with_every_level() if piece.get(mention) else variable
+            for mention, variable in variables.items()
+            if mention in numbers or mention in piece
         )
-        yield Product(":".join(item.text for item in interaction), tuple(coded))
+        yield Product(group, tuple(coded))
 
 
 def _join(pieces: list[Piece], new: Piece) -> None:

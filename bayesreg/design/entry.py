@@ -1,26 +1,20 @@
 """The two ways in. Each gives a `Design`, or for data in partitions a table without rows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bayesreg.design import matrices
-from bayesreg.design.build import Plan, build
+from bayesreg.design import matrices, tall
+from bayesreg.design.build import build
 from bayesreg.design.design import Design
 from bayesreg.design.formula import AllOthers
 from bayesreg.design.options import Options
+from bayesreg.design.plan import Plan
 from bayesreg.design.vectors import adopt_index
 from bayesreg.errors import InputError
 from bayesreg.tables.sources import as_table, is_partitioned
 
-if TYPE_CHECKING:
-    from bayesreg.design.tall import TallTable
 
-
-def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design | TallTable":
-    """The design of a formula on a frame, a file or a folder of Parquet files.
-
-    The options are `weights`, `offset`, `exposure`, `factors`, `reference`, `missing`, `exclude`
-    and `weight_type`.
-    """
+def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> Design | tall.TallTable:
+    """Return the design of a formula on a frame, a file or a folder. See `Options.of`."""
     if not isinstance(formula, str | AllOthers):
         raise InputError(
             f"The formula must be text such as 'y ~ x1 + x2', not {type(formula).__name__}. "
@@ -28,20 +22,14 @@ def from_formula(formula: str | AllOthers, data: Any, **options: Any) -> "Design
         )
     chosen = Options.of(**options)
     if is_partitioned(data):
-        from bayesreg.design import tall
-
         return tall.from_formula(formula, data, chosen)
     table = adopt_index(as_table(data), chosen.vectors)
-    return build(Plan.of(formula, table.frame.columns.tolist(), chosen), table)
+    return build(Plan.of(formula, table.columns, chosen), table)
 
 
-def from_arrays(X: Any, y: Any, *, intercept: bool = True, **options: Any) -> "Design | TallTable":
-    """The design with X's columns as terms, named x0, x1, ... unless X has names."""
-    chosen = Options.of(**options)
+def from_arrays(X: Any, y: Any, intercept: bool = True, **options: Any) -> Design | tall.TallTable:
+    """Return the design with X's columns as terms, named x0, x1, ... unless X has names."""
     if y is None or isinstance(y, str):
         raise InputError("y must hold the response's values. To name a column, use a formula.")
-    if is_partitioned(X):
-        from bayesreg.design import tall
-
-        return tall.from_arrays(X, y, bool(intercept), chosen)
-    return matrices.from_arrays(X, y, bool(intercept), chosen)
+    route = tall.from_arrays if is_partitioned(X) else matrices.from_arrays
+    return route(X, y, bool(intercept), Options.of(**options))

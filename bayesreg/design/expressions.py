@@ -1,11 +1,10 @@
 """Computing a formula's expressions on a frame.
 
-Operations on the documented list are interpreted here, node by node. Anything else is handed to
-Python, and only for an expression that the user typed in this process: never for a loaded one.
+Operations that may be saved are interpreted, in float64, so that a loaded formula never reaches
+`eval` and no integer overflows. Anything else is handed to Python, as formulaic would.
 """
 
 import ast
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -14,65 +13,72 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats
-from bayesreg.design import syntax
-from bayesreg.design.syntax import Syntax
-from bayesreg.design.transforms import Transform
+from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.design import allowed, levels, syntax, transforms
+from bayesreg.design.dates import are_dates, days, in_zone, zone_of
+from bayesreg.design.splines import Learned
 from bayesreg.errors import InputError
 from bayesreg.tables.columns import floats, is_numeric, label
+from bayesreg.tables.table import Table
+
+_ORDERINGS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
+_UNORDERED = (
+    "< and > need an order, which these labels do not have. Make the column an ordered "
+    "Categorical, or name the levels with == and |"
+)
 
 
 @dataclass(frozen=True)
 class Expression:
     """`learned` has what each call such as `scale` or `bs` learned, inner calls first.
 
-    Its `text_columns` hold labels, and its other `columns` numbers.
-    `row_by_row` is false if a row's value depends on the other rows, as in `x - x.mean()`.
+    Its `text_columns` hold labels, and its other `columns` numbers or dates. `orders` has the
+    categories of the ordered ones among the first, if their order may matter.
     """
 
     text: str
     columns: tuple[str, ...]
     text_columns: tuple[str, ...] = ()
-    learned: tuple[Transform, ...] = ()
-    trusted: bool = False
-    row_by_row: bool = True
+    orders: dict[str, tuple[str | int | float, ...]] = field(default_factory=dict, hash=False)
+    learned: tuple[Learned, ...] = field(default=(), hash=False)
 
-    @classmethod
-    def typed_by_user(cls, text: str, known: Collection[str]) -> "Expression":
-        parsed = Syntax.parse(text)
-        return cls(text, tuple(dict.fromkeys(parsed.columns(parsed.tree, known))), trusted=True)
+    def unsaved_part(self) -> str | None:
+        """Return the part that keeps this expression from being saved, if there is one."""
+        return syntax.first_unknown(syntax.parse(self.text), self.columns, allowed.saved_operands)
 
-    def beyond_list(self) -> str | None:
-        """The part that keeps this expression from being saved, if there is one."""
-        parsed = Syntax.parse(self.text)
-        node = parsed.beyond_list(parsed.tree, self.columns)
-        return None if node is None else parsed.text(node)
+    def part_across_rows(self) -> str | None:
+        """Return the part in which a row may see the others, as in x.mean(), if there is one."""
+        operands = partial(allowed.row_wise_operands, self.orders)
+        return syntax.first_unknown(syntax.parse(self.text), self.columns, operands)
 
-    def learn(self, frame: pd.DataFrame, weights: Floats | None) -> "Expression":
-        text = tuple(name for name in self.columns if not is_numeric(frame[name].dtype))
-        typed = replace(self, text_columns=text)
-        run = _Run(typed, frame, np.ones(len(frame)) if weights is None else weights)
+    def learn(self, table: Table, weights: Floats | None) -> tuple["Expression", Any]:
+        """Return the expression with what it learns from these rows, and its values on them."""
+        dtypes = {name: table.frame[name].dtype for name in self.columns}
+        text = tuple(name for name, dtype in dtypes.items() if dtype.kind not in "fiubM")
+        nodes = ast.walk(syntax.parse(self.text))
+        ranks = any(isinstance(node, _ORDERINGS | ast.Attribute) for node in nodes)
+        orders = {
+            name: tuple(x if isinstance(x, int | float) else label(x) for x in dtype.categories)
+            for name, dtype in dtypes.items()
+            if ranks and getattr(dtype, "ordered", False)
+        }
+        typed = replace(self, text_columns=text, orders=orders)
+        run = _Run(typed, table, np.ones(len(table)) if weights is None else weights)
         values = run.result()
-        learned = replace(typed, learned=tuple(run.learned))
-        if self.beyond_list() is None or learned._same_in_pieces(frame, values):
-            return learned
-        return replace(learned, row_by_row=False)
+        return replace(typed, learned=tuple(run.learned)), values
 
-    def evaluate(self, frame: pd.DataFrame) -> Any:
-        """A value, or a row of values, for each row."""
-        return _Run(self, frame).result()
+    def evaluate(self, table: Table) -> Any:
+        """Return the values, of shape (n,) or (n, k)."""
+        return _Run(self, table).result()
 
-    def _same_in_pieces(self, frame: pd.DataFrame, values: Any) -> bool:
-        half = len(frame) // 2
-        try:
-            return all(
-                pd.DataFrame(np.asarray(self.evaluate(frame.iloc[rows])), dtype=object).equals(
-                    pd.DataFrame(np.asarray(values)[rows], dtype=object)
-                )
-                for rows in (slice(half), slice(half, None), slice(1), slice(-1, None))
-            )
-        except InputError:
-            return False
+
+def numbers(values: Any) -> Floats:
+    """Return numbers, booleans or dates as float64."""
+    if isinstance(values, pd.Series) and values.dtype.kind in "fiubM":
+        return days(values) if are_dates(values) else floats(values)
+    if not is_numeric(np.asarray(values).dtype):
+        raise ValueError("it does arithmetic on text")
+    return np.asarray(values, dtype=np.float64)
 
 
 @dataclass
@@ -80,96 +86,130 @@ class _Run:
     """One evaluation. Given `weights` it learns its transforms; without, it repeats them."""
 
     expression: Expression
-    frame: pd.DataFrame
+    table: Table
     weights: Floats | None = None
-    learned: list[Transform] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.parsed = Syntax.parse(self.expression.text)
-        self.remaining: Iterator[Transform] = iter(self.expression.learned)
+    learned: list[Learned] = field(default_factory=list)
 
     def result(self) -> Any:
         text = self.expression.text
         try:
             with np.errstate(all="ignore"):
-                values = self.value(self.parsed.tree)
+                values = self.value(syntax.parse(text))
         except Exception as error:  # The user's own Python can raise anything.
             raise InputError(f"{text} cannot be computed: {str(error).rstrip('.')}.") from error
-        if np.ndim(values) not in (1, 2) or len(values) != len(self.frame):
+        if np.ndim(values) not in (1, 2) or len(values) != len(self.table):
             raise InputError(f"{text} does not give a value for each row.")
         return values
 
     def value(self, node: ast.expr) -> Any:
-        if (name := self.parsed.column(node, self.expression.columns)) is not None:
-            return self.column(name)
-        if (operands := syntax.operands(node)) is None:
+        if (name := syntax.column(node, self.expression.columns)) is not None:
+            column = self.column(name)
+            if name in self.expression.text_columns:
+                return column if name in self.expression.orders else _labels(column)
+            return column if are_dates(column) else floats(column)
+        if (operands := allowed.saved_operands(node)) is None:
             return self.python(node)
         values = [self.value(operand) for operand in operands]
         match node:
             case ast.Constant(constant):
                 return constant
-            case ast.BinOp() | ast.UnaryOp():
-                return syntax.ARITHMETIC[type(node.op)](*map(_real, values))
+            case ast.BinOp(op=op) | ast.UnaryOp(op=op):
+                return allowed.OPERATORS[type(op)](*map(numbers, values))
             case ast.Compare(ops=ops):
-                steps = zip(ops, pairwise(values), strict=True)
-                return reduce(np.logical_and, (_compare(op, *pair) for op, pair in steps))
+                return reduce(np.logical_and, map(self.compare, ops, pairwise(values)))
             case ast.Call():
                 return self.call(node, values)
-        return syntax.CONSTANTS[ast.unparse(node)]
+        assert isinstance(node, ast.Attribute)
+        if not values:
+            return getattr(np, node.attr)
+        if not are_dates(values[0]):
+            raise ValueError(".dt needs a column of dates")
+        return floats(getattr(values[0].dt, allowed.DATE_FIELDS[node.attr]))
 
-    def column(self, name: str) -> Any:
-        column = self.frame[name]
-        if name not in self.expression.text_columns:
-            return floats(column)
-        return np.array([label(value) for value in column], dtype=object)
+    def column(self, name: str) -> pd.Series:
+        column = self.table.frame[name]
+        if (order := self.expression.orders.get(name)) is None:
+            return column
+        codes = levels.codes(name, column, list(map(label, order)), self.table)
+        return pd.Series(pd.Categorical.from_codes(codes, order, True), column.index, name=name)
 
     def call(self, node: ast.Call, values: list[Any]) -> Any:
-        name = syntax.called(node)
+        name = allowed.called(node)
         if name == "I":
             return values[0]
         if name == "where":
-            return np.where(_real(values[0]), *values[1:])
-        if name in syntax.FUNCTIONS:
-            return syntax.FUNCTIONS[name][0](*map(_real, values))
+            return np.where(numbers(values[0]), *map(_plain, values[1:]))
+        if name in allowed.FUNCTIONS:
+            return allowed.FUNCTIONS[name][0](*map(numbers, values))
         settings = {str(key.arg): ast.literal_eval(key.value) for key in node.keywords}
         return self.transform(name, values[0], *map(ast.literal_eval, node.args[1:]), **settings)
 
     def transform(self, name: str, values: Any, /, *args: Any, **settings: Any) -> Floats:
-        x = _real(values)
-        if x.ndim != 1:
+        if (x := numbers(values)).ndim != 1:
             raise ValueError(f"{name} takes a single column")
         if self.weights is None:
-            return next(self.remaining)(x)
-        counts = (self.weights > 0) & np.isfinite(x)
-        self.learned.append(
-            syntax.LEARNERS[name](x[counts], self.weights[counts], *args, **settings)
-        )
-        return self.learned[-1](x)
+            self.learned.append(self.expression.learned[len(self.learned)])
+        else:
+            rows = np.isfinite(x)
+            learner = transforms.LEARNERS[name]
+            self.learned.append(learner(x[rows], self.weights[rows], *args, **settings))
+        return transforms.basis(x, **self.learned[-1])
+
+    def compare(self, op: ast.cmpop, sides: tuple[Any, Any]) -> Bools:
+        left, right = sides
+        dated, factor = next(filter(are_dates, sides), None), next(filter(_is_factor, sides), None)
+        if dated is not None:
+            left, right = (
+                days(in_zone(pd.Series(x, name=dated.name), zone_of(dated))) for x in sides
+            )
+        elif factor is not None and isinstance(op, _ORDERINGS):
+            left, right = (_ranks(side, factor) for side in sides)
+        else:
+            left, right = map(_plain, sides)
+            if is_numeric(left.dtype) != is_numeric(right.dtype):
+                raise ValueError("it compares text with a number")
+            # Only a fit refuses this: a saved file of version 1 may hold such a comparison.
+            if isinstance(op, _ORDERINGS) and self.weights is not None and left.dtype.kind in "OU":
+                raise ValueError(_UNORDERED)
+        return allowed.OPERATORS[type(op)](left, right)
 
     def python(self, node: ast.expr) -> Any:
-        if not self.expression.trusted:
-            raise ValueError(f"{self.parsed.text(node)} is not among the functions that are saved")
-        if any(isinstance(getattr(part, "op", None), ast.BitXor) for part in ast.walk(node)):
+        if any(isinstance(part, ast.BitXor) for part in ast.walk(node)):
             raise ValueError("a power is written ** inside a function, not ^")
+        columns = {name: self.column(name) for name in self.expression.columns}
         names = {
-            **{name: function for name, (function, _) in syntax.FUNCTIONS.items()},
-            **{name: partial(self.transform, name) for name in syntax.LEARNERS},
+            **{name: function for name, (function, _) in allowed.FUNCTIONS.items()},
+            **{name: partial(self.transform, name) for name in transforms.LEARNERS},
             "np": np,
-            "I": lambda x: x,
-            "Q": self.frame.__getitem__,
-            **{name: self.frame[name] for name in self.expression.columns},
-            **{f"_quoted_{i}_": self.frame[name] for i, name in enumerate(self.parsed.quoted)},
+            "Q": columns.__getitem__,
+            **{syntax.aliased(f"`{name}`").strip(): column for name, column in columns.items()},
         }
-        return eval(compile(ast.Expression(node), "<formula>", "eval"), names)
+        return eval(compile(ast.Expression(node), "<formula>", "eval"), names | columns)
 
 
-def _real(values: Any) -> Floats:
-    if np.asarray(values).dtype.kind not in "fiub":
-        raise ValueError("it does arithmetic on text")
-    return np.asarray(values, dtype=np.float64)
+def _is_factor(values: object) -> bool:
+    return isinstance(values, pd.Series) and values.dtype == "category"
 
 
-def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
-    if (np.asarray(left).dtype.kind in "fiub") != (np.asarray(right).dtype.kind in "fiub"):
-        raise ValueError("it compares text with a number")
-    return syntax.COMPARISONS[type(op)](np.asarray(left), np.asarray(right))
+def _plain(values: object) -> np.ndarray:
+    """Return an array, in which a factor is labels and dates are days."""
+    if are_dates(values):
+        return days(values)
+    return _labels(values) if _is_factor(values) else np.asarray(values)
+
+
+def _ranks(side: Any, factor: pd.Series) -> Ints | int:
+    """Return where a level, or a factor's values, stand in this factor's order."""
+    if not factor.cat.ordered or (np.ndim(side) and factor.dtype != side.dtype):
+        raise ValueError(_UNORDERED)
+    if np.ndim(side):
+        return side.cat.codes.to_numpy()
+    order = list(map(label, factor.cat.categories))
+    return levels.position(str(factor.name), np.asarray(side).item(), order)
+
+
+def _labels(column: pd.Series) -> np.ndarray:
+    """Return the values as text. Dates that a file's reader has parsed are spelt as they were."""
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    midnight = " 00:00:00" * are_dates(column)
+    return np.array([label(x).removesuffix(midnight) for x in distinct], dtype=object)[codes]

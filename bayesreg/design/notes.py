@@ -3,7 +3,6 @@
 import numpy as np
 
 from bayesreg.design.options import Options
-from bayesreg.design.parts import Columns, Factor
 from bayesreg.design.recipe import Recipe
 from bayesreg.errors import listing, option
 from bayesreg.tables.columns import floats
@@ -20,9 +19,12 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
         if labels is not None and len(labels) == 2:
             notes.append(f"Response {name!r}: {labels[1]!r} counts as 1 and {labels[0]!r} as 0.")
-    others = [variable.name for variable in recipe.variables if not isinstance(variable, Factor)]
-    if numeric := list(dict.fromkeys([*_plain_columns(recipe), *others])):
+    others = [variable.name for variable in recipe.variables if variable.levels is None]
+    plain = recipe.plain_columns
+    if numeric := list(dict.fromkeys([*plain, *others])) if others else plain:
         notes.append(f"Numeric: {listing(numeric, most=12)}.")
+    if recipe.dates:
+        notes.append(f"Dates, which as numbers are days since 1970: {listing(recipe.dates)}.")
     notes += _factor_notes(recipe)
     for role, given in options.vectors.items():
         if isinstance(given, str):
@@ -34,7 +36,7 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
 
 def integer_hints(recipe: Recipe, table: Table) -> list[str]:
     """Point out plain columns that may be codes. With two values it would make no difference."""
-    names = _plain_columns(recipe)
+    names = recipe.plain_columns
     head = floats(table.frame.iloc[:50][names])
     whole = np.flatnonzero((head == np.round(head)).all(axis=0))
     values = np.sort(floats(table.frame[[names[j] for j in whole]]), axis=0)
@@ -49,18 +51,14 @@ def integer_hints(recipe: Recipe, table: Table) -> list[str]:
     ]
 
 
-def _plain_columns(recipe: Recipe) -> list[str]:
-    return [name for part in recipe.parts if isinstance(part, Columns) for name in part.terms]
-
-
 def _factor_notes(recipe: Recipe) -> list[str]:
-    factors = {v.name: v for v in recipe.variables if isinstance(v, Factor)}
-    baselines = recipe.baselines
+    factors, baselines = recipe.factors, recipe.baselines
     notes = []
     for name, factor in list(factors.items())[:MOST_FACTORS]:
+        levels = factor.levels or ()
         coding = f"baseline {baselines[name]!r}" if name in baselines else "no baseline"
-        notes.append(f"Factor {name!r}: {count(len(factor.levels), 'level')}, {coding}.")
-        if marks := [level for level in factor.levels if is_missing_mark(level)]:
+        notes.append(f"Factor {name!r}: {count(len(levels), 'level')}, {coding}.")
+        if marks := [level for level in levels if is_missing_mark(level)]:
             notes[-1] += f" {listing(marks)} counts as a level; only an empty cell is missing."
     if len(factors) > MOST_FACTORS:
         notes.append(f"And {count(len(factors) - MOST_FACTORS, 'more factor')}.")

@@ -14,7 +14,7 @@ class Options:
 
     vectors: dict[str, Any]
     factors: tuple[str, ...]
-    reference: dict[str, object]
+    reference: dict[Any, object]
     missing: str
     exclude: tuple[str, ...]
     weight_type: str | None
@@ -34,6 +34,8 @@ class Options:
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
             raise InputError("reference must map factors to baselines, as in {'region': 'north'}.")
+        if missing not in ("raise", "drop"):
+            raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
         vectors = {"weights": weights, "offset": offset, "exposure": exposure}
         return cls(
             {role: given for role, given in vectors.items() if given is not None},
@@ -48,10 +50,6 @@ class Options:
     def named(self) -> list[str]:
         """The columns that serve as weights, offset or exposure."""
         return [given for given in self.vectors.values() if isinstance(given, str)]
-
-    @property
-    def names_columns(self) -> bool:
-        return bool(self.named or self.factors or self.reference or self.exclude)
 
     def by_position(self) -> "Options":
         """For columns without names, which are x0, x1, ...: 2 stands for x2."""

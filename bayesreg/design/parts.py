@@ -1,92 +1,31 @@
-"""The parts of a design matrix: runs of plain columns, and products of variables."""
+"""The parts of a design matrix: runs of plain columns, and products of variables.
 
-from collections.abc import Sequence
+formulaic's materialiser builds each column as an object of its own. For a factor of 5,000 levels
+that takes 0.9 s on each chunk of 200 new rows, against 0.01 s here. For the 4,950 pairs of 100
+columns it takes 1.7 s, against 0.4 s.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from itertools import accumulate, pairwise, product, starmap
 from math import prod
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
 
-from bayesreg.arrays import Floats, Ints
-from bayesreg.design.expressions import Expression
-from bayesreg.errors import InputError, listing
-from bayesreg.tables.columns import floats, label
-from bayesreg.tables.spelling import is_missing_mark
-from bayesreg.tables.table import Table
+from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.design.variables import Variable
+from bayesreg.memory import check_memory
+from bayesreg.tables.columns import floats, matrix_gaps
+from bayesreg.tables.table import Table, count
 
-# Where a variable's values come from: a column's name, which is never evaluated, or an expression.
-Source = str | Expression
+Matrix: TypeAlias = Floats | sparse.csc_array
+Entries = tuple[Floats, Ints]
 
-
-def columns_of(source: Source) -> tuple[str, ...]:
-    return (source,) if isinstance(source, str) else source.columns
-
-
-def values_of(source: Source, frame: pd.DataFrame) -> Any:
-    return frame[source] if isinstance(source, str) else source.evaluate(frame)
-
-
-@dataclass(frozen=True)
-class Numeric:
-    """One column of numbers, or with `suffixes` several, as a spline gives."""
-
-    name: str
-    source: Source
-    suffixes: tuple[str, ...] | None = None
-
-    @property
-    def terms(self) -> list[str]:
-        if self.suffixes is None:
-            return [self.name]
-        return [f"{self.name}[{suffix}]" for suffix in self.suffixes]
-
-    def matrix(self, table: Table) -> Floats:
-        values = values_of(self.source, table.frame)
-        numbers = floats(values) if isinstance(values, pd.Series) else np.asarray(values, float)
-        return numbers.reshape(len(table), len(self.terms))
-
-
-@dataclass(frozen=True)
-class Factor:
-    """Levels as indicators of all but the `baseline`, or as the rows of a matrix of `contrasts`."""
-
-    name: str
-    source: Source
-    levels: tuple[str, ...]
-    suffixes: tuple[str, ...]
-    baseline: str | None = None
-    contrasts: tuple[tuple[float, ...], ...] | None = None
-
-    @property
-    def terms(self) -> list[str]:
-        return [f"{self.name}[{suffix}]" for suffix in self.suffixes]
-
-    def matrix(self, table: Table) -> Floats:
-        codes = self.codes(table)
-        if self.contrasts is not None:
-            matrix = np.array(self.contrasts, dtype=np.float64)[codes]
-        else:
-            shown = [i for i, level in enumerate(self.levels) if level != self.baseline]
-            matrix = (codes[:, None] == np.array(shown, dtype=int)).astype(np.float64)
-        matrix[codes < 0] = np.nan
-        return matrix
-
-    def codes(self, table: Table) -> Ints:
-        """Each row's position among the levels, and -1 where it is missing."""
-        seen, values = pd.factorize(pd.Series(values_of(self.source, table.frame)))
-        positions = {level: i for i, level in enumerate(self.levels)}
-        found = [position_of(value, positions) for value in values]
-        unseen = [i for i, at in enumerate(found) if at is None and not is_missing_mark(values[i])]
-        if unseen:
-            raise InputError(
-                f"Factor {self.name!r} has {listing(label(values[i]) for i in unseen)} in "
-                f"{table.where(np.isin(seen, unseen))}, and the model has no such level. "
-                f"Its levels are {listing(self.levels, most=12)}."
-            )
-        return np.array([*(-1 if at is None else at for at in found), -1])[seen]
+# A design is sparse from this many terms, if a row fills at most this share of them.
+SPARSE_FROM_TERMS, SPARSE_SHARE = 1000, 0.1
 
 
 @dataclass(frozen=True)
@@ -99,8 +38,7 @@ class Columns:
     def width(self) -> int:
         return len(self.terms)
 
-    def matrix(self, table: Table) -> Floats:
-        return floats(table.frame[list(self.terms)])
+    entries_per_row = width
 
 
 @dataclass(frozen=True)
@@ -108,56 +46,102 @@ class Product:
     """Every product of one column from each variable. The first variable changes fastest."""
 
     group: str
-    variables: tuple[Numeric | Factor, ...]
+    variables: tuple[Variable, ...]
 
     @property
     def width(self) -> int:
-        return prod(len(variable.terms) for variable in self.variables)
+        return prod(variable.width for variable in self.variables)
+
+    @property
+    def entries_per_row(self) -> int:
+        return prod(variable.entries_per_row for variable in self.variables)
+
+    @property
+    def computes(self) -> bool:
+        """Whether finite columns may give values that are not."""
+        first, *others = self.variables
+        return bool(others or first.levels or not isinstance(first.source, str))
 
     @property
     def terms(self) -> tuple[str, ...]:
         slowest_first = [variable.terms for variable in reversed(self.variables)]
         return tuple(":".join(reversed(names)) for names in product(*slowest_first))
 
-    def matrix(self, table: Table) -> Floats:
-        with np.errstate(all="ignore"):
-            return reduce(_row_products, (variable.matrix(table) for variable in self.variables))
-
 
 Part = Columns | Product
 
 
-def assemble(parts: Sequence[Part], table: Table) -> Floats:
-    """The parts side by side, in an array of its own."""
-    X = np.empty((len(table), sum(part.width for part in parts)), order="F")
-    start = 0
-    for part in parts:
-        X[:, start : start + part.width] = part.matrix(table)
-        start += part.width
+def assemble(parts: Sequence[Part], table: Table) -> Matrix:
+    """Return the parts side by side, of shape (n, terms), in an array of its own."""
+    n, p = len(table), sum(part.width for part in parts)
+    filled = sum(part.entries_per_row for part in parts)
+    is_sparse = p >= SPARSE_FROM_TERMS and filled <= SPARSE_SHARE * p
+    check_size(n, p, 5 * filled if is_sparse else p)
+    computed: dict[int, Entries] = {}
+    entries = (_entries(part, table, computed) for part in parts)
+    if is_sparse:
+        blocks = [_sparse(*x, part.width) for x, part in zip(entries, parts, strict=True)]
+        return sparse.hstack(blocks, format="csc")
+    X = np.zeros((n, p), order="F")
+    for (values, columns), (part, span) in zip(entries, spans(parts), strict=True):
+        if values.shape[1] == part.width:
+            X[:, span] = values
+        else:
+            X[np.arange(n)[:, None], span.start + columns] = values
     return X
 
 
-def position_of(value: object, positions: dict[str, int]) -> int | None:
-    """Find a value among levels, even if one file made it a number and another left it text."""
-    if (text := label(value)) in positions:
-        return positions[text]
-    meaning = _meaning(text)
-    matches = [
-        at
-        for level, at in positions.items()
-        if meaning is not None
-        and _meaning(level) == meaning
-        and (not isinstance(value, str) or level in (label(meaning), "True", "False"))
-    ]
-    return matches[0] if len(matches) == 1 else None
+def spans(parts: Sequence[Part]) -> Iterator[tuple[Part, slice]]:
+    """Yield each part with its place among the terms."""
+    ends = pairwise(accumulate((part.width for part in parts), initial=0))
+    return zip(parts, starmap(slice, ends), strict=True)
 
 
-def _meaning(text: str) -> float | None:
-    try:
-        return float({"true": "1", "false": "0"}.get(text.lower(), text))
-    except ValueError:
-        return None
+def check_size(n: int, p: int, numbers_per_row: int) -> None:
+    what = f"a design of {count(n, 'row')} and {count(p, 'term')}"
+    if numbers_per_row > 1:  # one column is no more than the table holds already
+        check_memory(
+            8 * n * numbers_per_row, what, "the rows, the columns or the levels of factors"
+        )
 
 
-def _row_products(fast: Floats, slow: Floats) -> Floats:
-    return (slow[:, :, None] * fast[:, None, :]).reshape(len(fast), slow.shape[1] * fast.shape[1])
+def spread(X: Matrix, rows: Bools) -> Matrix:
+    """Return a matrix with the rows of X under this mask, and zeros in the others."""
+    return sparse.eye_array(len(rows), format="csc")[:, rows] @ X
+
+
+def gaps_in(X: Matrix, names: Sequence[str]) -> dict[str, Bools]:
+    """Return, for each column that has any, the rows that are not finite."""
+    if isinstance(X, np.ndarray):
+        return matrix_gaps(X, names)
+    columns = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), side="right") - 1
+    return {names[j]: ~np.isfinite(X[:, [j]].toarray()[:, 0]) for j in np.unique(columns)}
+
+
+def _entries(part: Part, table: Table, computed: dict[int, Entries]) -> Entries:
+    """Return a part as `Variable.entries` would. `computed` has those of the variables so far."""
+    if isinstance(part, Columns):
+        return floats(table.frame[list(part.terms)]), np.arange(part.width)[None]
+    values, columns, stride = [], [], 1
+    for variable in part.variables:
+        if id(variable) not in computed:
+            computed[id(variable)] = variable.entries(table)
+        values.append(computed[id(variable)][0])
+        columns.append(computed[id(variable)][1] * stride)
+        stride *= variable.width
+    with np.errstate(all="ignore"):
+        return _row_wise_outer(np.multiply, values), _row_wise_outer(np.add, columns)
+
+
+def _row_wise_outer(combine: np.ufunc, matrices: list[np.ndarray]) -> np.ndarray:
+    def pair(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
+        cube = combine(slow[:, :, None], fast[:, None, :])
+        return cube.reshape(len(cube), slow.shape[1] * fast.shape[1])
+
+    return reduce(pair, matrices)
+
+
+def _sparse(values: Floats, columns: Ints, width: int) -> sparse.csc_array:
+    at = np.nonzero(values)
+    where = at[0], np.broadcast_to(columns, values.shape)[at]
+    return sparse.csc_array((values[at], where), (len(values), width))

@@ -1,18 +1,24 @@
 """How a table became a design, in a form that repeats it on new rows."""
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
-from bayesreg.design import recipe_json
-from bayesreg.design.new_rows import NewRows, new_rows
-from bayesreg.design.parts import Columns, Factor, Numeric, Part, Product, columns_of
+from bayesreg.design import new_rows, recipe_json
+from bayesreg.design.dates import as_dates
+from bayesreg.design.formula import columns_of
+from bayesreg.design.new_rows import NewRows
+from bayesreg.design.parts import Columns, Part, Product, spans
+from bayesreg.design.variables import Variable
+from bayesreg.design.vectors import adopt_index
 from bayesreg.errors import InputError, listing
+from bayesreg.tables.columns import as_numbers
 
 # Rows that results add to the terms.
 RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
-
-Labels = tuple[tuple[str, ...] | None, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,18 +26,21 @@ class Recipe:
     """It holds no row of the fitted data.
 
     `labels` has, for each response, the labels coded 0, 1, ... or None, and is itself None when
-    all are numeric. `offset` and `exposure` are a column's name, True for an array, or False.
-    `array_columns` names the columns of an array of new rows, where those are not simply the terms.
+    all are numeric. `offset` and `exposure` are a column's name, True for an array, or False, and
+    the `offset_terms` are added to them. `array_columns` names the columns of an array of new rows,
+    where those are not simply the terms. `dates` has the time zone of each column of dates.
     """
 
     parts: tuple[Part, ...]
     responses: tuple[str, ...]
-    labels: Labels | None = None
+    labels: tuple[tuple[str, ...] | None, ...] | None = None
     intercept: bool = True
     formula: str | None = None
     offset: str | bool = False
     exposure: str | bool = False
     array_columns: tuple[str, ...] | None = None
+    offset_terms: tuple[Product, ...] = ()
+    dates: dict[str, str | None] = field(default_factory=dict, hash=False)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -46,81 +55,92 @@ class Recipe:
     @property
     def parents(self) -> dict[str, list[str]]:
         """For each interaction, the parts of the formula that have only some of its variables."""
-        made_of: dict[str, set[object]] = {}
-        start = 0
-        for part in self.parts:
-            if isinstance(part, Columns):
-                groups = self.groups[start : start + part.width]
-                made_of |= {group: {name} for group, name in zip(groups, part.terms, strict=True)}
+        made_of: dict[str, set[object]] = defaultdict(set)
+        for part, span in spans(self.parts):
+            if isinstance(part, Product):
+                made_of[part.group].update((x.name, x.source) for x in part.variables)
             else:
-                # An expression is kept apart from a column that has its text for a name.
-                keys = (
-                    v.source if isinstance(v.source, str) else (v.name,) for v in part.variables
-                )
-                made_of.setdefault(part.group, set()).update(keys)
-            start += part.width
+                made_of |= {g: {(x, x)} for g, x in zip(self.groups[span], part.terms, strict=True)}
         return {
-            group: [other for other, theirs in made_of.items() if theirs < own]
-            for group, own in made_of.items()
-            if len(own) > 1
+            group: [other for other, theirs in made_of.items() if theirs < variables]
+            for group, variables in made_of.items()
+            if len(variables) > 1
         }
 
     @property
-    def variables(self) -> list[Numeric | Factor]:
+    def plain_columns(self) -> list[str]:
+        return list(chain.from_iterable(x.terms for x in self.parts if isinstance(x, Columns)))
+
+    @property
+    def variables(self) -> list[Variable]:
         """All that is not a plain column."""
-        return [v for part in self.parts if isinstance(part, Product) for v in part.variables]
+        parts = (*self.parts, *self.offset_terms)
+        return [x for part in parts if isinstance(part, Product) for x in part.variables]
+
+    @property
+    def factors(self) -> dict[str, Variable]:
+        return {x.name: x for x in self.variables if x.levels is not None}
 
     @property
     def baselines(self) -> dict[str, str]:
-        factors = (v for v in self.variables if isinstance(v, Factor))
-        return {factor.name: factor.baseline for factor in factors if factor.baseline is not None}
+        return {x.name: x.baseline for x in self.variables if x.baseline is not None}
 
     @property
     def columns(self) -> list[str]:
         """The columns that the terms are made from."""
-        plain = (name for part in self.parts if isinstance(part, Columns) for name in part.terms)
         others = (name for variable in self.variables for name in columns_of(variable.source))
-        return list(dict.fromkeys([*plain, *others]))
+        return list(dict.fromkeys([*self.plain_columns, *others]))
 
-    @property
+    @cached_property
     def numeric_columns(self) -> set[str]:
         """Those of the `columns` that must hold numbers."""
-        found = {name for part in self.parts if isinstance(part, Columns) for name in part.terms}
+        names = set(self.plain_columns)
         for variable in self.variables:
             if not isinstance(source := variable.source, str):
-                found.update(set(source.columns) - set(source.text_columns))
-            elif isinstance(variable, Numeric):
-                found.add(source)
-        return found
+                names.update(set(source.columns) - set(source.text_columns))
+            elif variable.levels is None:
+                names.add(source)
+        return names.difference(self.dates)
 
     @property
     def text_columns(self) -> list[str]:
-        """The other `columns`, which serve only as labels."""
-        numeric = self.numeric_columns
-        return [name for name in self.columns if name not in numeric]
+        """The other `columns`, which hold labels or dates."""
+        return [name for name in self.columns if name not in self.numeric_columns]
 
     def for_arrays(self, columns: list[str]) -> "Recipe":
-        """The same recipe, for which an array of new rows has these columns."""
+        """Return the same recipe, for which an array of new rows has these columns."""
         are_terms = not self.variables and self.columns == columns
         return self if are_terms else replace(self, array_columns=tuple(columns))
 
     def array_names(self) -> list[str]:
-        """What the columns of an array of new rows stand for."""
-        if self.array_columns is not None:
-            return list(self.array_columns)
-        if self.variables:
+        """Return what the columns of an array of new rows stand for."""
+        if self.array_columns is None and self.variables:
             raise InputError(
                 f"The new rows must be a frame or a file with the columns {listing(self.columns)}, "
                 "because the formula makes its terms from them."
             )
-        return self.columns
+        return self.columns if self.array_columns is None else list(self.array_columns)
 
     def rows(self, new: Any, *, offset: Any = None, exposure: Any = None) -> NewRows:
-        """New rows, from a frame, a file or an array, ready to be turned into terms."""
-        return new_rows(self, new, offset, exposure)
+        """Return new rows, from a frame, a file or an array, ready to be turned into terms."""
+        for variable in self.variables:
+            if part := variable.part_across_rows():
+                raise InputError(
+                    f"{variable.name} depends on other rows, as far as can be told from {part}, so "
+                    "on new rows it would not mean what it did in the fit. Use center() or "
+                    "scale(), write in the number, or compute it as a column of the data."
+                )
+        table, matrix = new_rows.read(new, self.columns, self.array_names, self.formula is None)
+        if matrix is not None and self.array_columns is not None:
+            table, matrix = new_rows.as_columns(matrix, self.array_names()), None
+        table = adopt_index(table, given := {"offset": offset, "exposure": exposure})
+        shift = new_rows.offset(table, {"offset": self.offset, "exposure": self.exposure}, given)
+        if matrix is None:
+            table = as_numbers(table.select(self.columns, "the new rows"), self.numeric_columns)
+        return NewRows(as_dates(table, self.dates), self.parts, self.offset_terms, matrix, shift)
 
     def to_json(self) -> str:
-        """Plain JSON. Refused if the formula goes beyond the functions that can be saved."""
+        """Return plain JSON, or refuse if the formula goes beyond what can be saved."""
         return recipe_json.write(self)
 
     @classmethod
@@ -136,18 +156,22 @@ class Recipe:
         products = [part for part in self.parts if isinstance(part, Product)]
         taken = set(RESERVED)
         # Terms that the formula made keep their names, and a column that imitates one gives way.
-        made = iter([_unique(part.terms, taken) for part in products])
+        made = iter([unique_names(part.terms, taken) for part in products])
         taken.update(part.group for part in products)
         terms: list[str] = []
         groups: list[str] = []
         for part in self.parts:
-            names = next(made) if isinstance(part, Product) else _unique(part.terms, taken)
+            names = next(made) if isinstance(part, Product) else unique_names(part.terms, taken)
             terms += names
             groups += [part.group] * len(names) if isinstance(part, Product) else names
         return tuple(terms), tuple(groups)
 
 
-def _unique(names: tuple[str, ...], taken: set[str]) -> list[str]:
+def unique_names(names: Sequence[str], taken: set[str]) -> list[str]:
+    """Return the names, in back-quotes where they are `taken`, which they then are too."""
+    if taken.isdisjoint(names) and len(distinct := set(names)) == len(names):
+        taken |= distinct  # the usual case, without a loop over thousands of columns
+        return list(names)
     unique = []
     for name in names:
         while name in taken:

@@ -1,168 +1,169 @@
-"""Spline bases for formulas: `bs`, `cr` and `cc`, with formulaic's arguments and columns."""
+"""Spline bases: formulaic's `bs`, `cr` and `cc`, and R's `ns`.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+Each takes x of shape (n,) and gives (n, k). The first and last of the `knots` are the bounds.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from bayesreg.arrays import Floats
 
+Learned = dict[str, Any]
+Knots = Sequence[float]
 EXTRAPOLATIONS = ("raise", "clip", "na", "zero", "extend")
 
 
-@dataclass(frozen=True)
-class BSplines:
-    """B-splines on `knots`, whose first and last are the bounds. `intercept` keeps the first."""
+def b_splines(x: Floats, knots: Knots, degree: int, intercept: bool, extrapolation: str) -> Floats:
+    from formulaic.transforms import basis_spline
 
-    knots: tuple[float, ...]
-    degree: int
-    intercept: bool
-    extrapolation: str
+    def extended(at: Floats) -> Floats:
+        columns = basis_spline(
+            at, None, knots[1:-1], degree, intercept, knots[0], knots[-1], "extend"
+        )
+        return np.column_stack(list(columns.values()))
 
-    @property
-    def suffixes(self) -> range:
-        return range(0 if self.intercept else 1, len(self.knots) + self.degree - 1)
-
-    def __call__(self, x: Floats) -> Floats:
-        from scipy.interpolate import BSpline
-
-        padded = np.pad(self.knots, self.degree, mode="edge")
-        kept = np.eye(self.suffixes.stop)[:, self.suffixes.start :]
-        basis = BSpline(padded, kept, self.degree)(_admitted(x, self.knots, self.extrapolation))
-        return _blank_outside(basis, x, self.knots, self.extrapolation)
+    return _bounded(extended, x, knots, extrapolation)
 
 
-@dataclass(frozen=True)
-class CubicSplines:
-    """Natural or cyclic cubic splines, each 1 at one knot and 0 at the others.
+def natural_splines(x: Floats, knots: Knots, intercept: bool) -> Floats:
+    """Return the combinations of cubic B-splines that have no curvature at the bounds."""
+    from scipy.interpolate import BSpline
 
-    Wood (2017), Generalized Additive Models, section 5.3. `mixing`, if there is one, multiplies
-    the basis from the right to leave combinations that average zero over the fitted rows.
+    splines = BSpline(np.pad(knots, 3, mode="edge"), np.eye(len(knots) + 2)[:, 1 - intercept :], 3)
+    mixing = np.linalg.qr(splines([knots[0], knots[-1]], 2).T, mode="complete").Q[:, 2:]
+    return _straight_outside(splines, x, knots) @ mixing
+
+
+def cubic_splines(
+    x: Floats, knots: Knots, cyclic: bool, mixing: Sequence[Knots] | None, extrapolation: str
+) -> Floats:
+    """Return natural or cyclic cubic splines, each 1 at one knot and 0 at the others.
+
+    Wood (2017), Generalized Additive Models, section 5.3. `mixing` multiplies them from the right.
+    SciPy evaluates them, as formulaic 1.2 fails on `cr` with df=2 and is wrong on `cc` with df < 3.
     """
+    from scipy.interpolate import CubicSpline
 
-    knots: tuple[float, ...]
-    cyclic: bool
-    mixing: tuple[tuple[float, ...], ...] | None
-    extrapolation: str
-
-    @property
-    def suffixes(self) -> range:
-        return range(1, len(self.knots) - self.cyclic - (self.mixing is not None) + 1)
-
-    def __call__(self, x: Floats) -> Floats:
-        from scipy.interpolate import CubicSpline
-
-        at = _admitted(x, self.knots, self.extrapolation)
-        ones = np.eye(len(self.knots) - self.cyclic)
-        if self.cyclic:
-            basis = CubicSpline(self.knots, np.vstack([ones, ones[0]]), bc_type="periodic")(at)
-        else:
-            spline = CubicSpline(self.knots, ones, bc_type="natural")
-            inside = np.clip(at, self.knots[0], self.knots[-1])
-            basis = spline(inside) + (at - inside)[:, None] * spline(inside, 1)
-        if self.mixing is not None:
-            basis = basis @ np.array(self.mixing)
-        return _blank_outside(basis, x, self.knots, self.extrapolation)
+    ones = np.eye(len(knots) - cyclic)[np.arange(len(knots)) % (len(knots) - cyclic)]
+    splines = CubicSpline(knots, ones, bc_type="periodic" if cyclic else "natural")
+    extended = splines if cyclic else lambda at: _straight_outside(splines, at, knots)
+    columns = _bounded(extended, x, knots, extrapolation)
+    return columns if mixing is None else columns @ np.array(mixing)
 
 
 def learn_bs(
     x: Floats,
-    weights: Floats,
+    w: Floats,
     df: int | None = None,
-    knots: Sequence[float] | None = None,
+    knots: Knots | None = None,
     degree: int = 3,
     include_intercept: bool = False,
     lower_bound: float | None = None,
     upper_bound: float | None = None,
     extrapolation: str = "raise",
-) -> BSplines:
-    if df is None and knots is None:
-        knots = ()
-    fewest = degree + include_intercept
-    placed = _knots(x, weights, df, fewest, knots, lower_bound, upper_bound)
-    return BSplines(placed, int(degree), bool(include_intercept), extrapolation)
+) -> Learned:
+    inner = () if df is None and knots is None else knots
+    placed = _knots(x, w, df, degree + include_intercept, inner, lower_bound, upper_bound)
+    shape = {"degree": int(degree), "intercept": bool(include_intercept)}
+    return {"kind": "b_splines", "knots": placed, **shape, "extrapolation": extrapolation}
+
+
+def learn_ns(
+    x: Floats,
+    w: Floats,
+    df: int | None = None,
+    knots: Knots | None = None,
+    intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+) -> Learned:
+    inner = () if df is None and knots is None else knots
+    placed = _knots(x, w, df, 1 + intercept, inner, lower_bound, upper_bound)
+    return {"kind": "natural_splines", "knots": placed, "intercept": bool(intercept)}
 
 
 def learn_cubic(
     x: Floats,
-    weights: Floats,
+    w: Floats,
     df: int | None = None,
-    knots: Sequence[float] | None = None,
+    knots: Knots | None = None,
     lower_bound: float | None = None,
     upper_bound: float | None = None,
     constraints: str | None = None,
     extrapolation: str = "extend",
     *,
     cyclic: bool = False,
-) -> CubicSplines:
+) -> Learned:
     if constraints not in (None, "center"):
         raise ValueError("constraints must be 'center' or None")
-    distinct = np.unique(x)
-    fewest = 2 - cyclic - (constraints is not None)
+    distinct, fewest = np.unique(x), 2 - cyclic - (constraints is not None)
     placed = _knots(distinct, np.ones_like(distinct), df, fewest, knots, lower_bound, upper_bound)
-    splines = CubicSplines(placed, cyclic, None, extrapolation)
-    if constraints is None:
-        return splines
-    means = np.average(splines(x), axis=0, weights=weights)
-    mixing = np.linalg.qr(means[:, None], mode="complete").Q[:, 1:]
-    return replace(splines, mixing=tuple(map(tuple, mixing.tolist())))
+    shape: Learned = {"knots": placed, "cyclic": cyclic, "extrapolation": extrapolation}
+    mixing = None
+    if constraints is not None:
+        means = np.average(cubic_splines(x, mixing=None, **shape), axis=0, weights=w)
+        mixing = np.linalg.qr(means[:, None], mode="complete").Q[:, 1:].tolist()
+    return {"kind": "cubic_splines", **shape, "mixing": mixing}
 
 
 def _knots(
     x: Floats,
-    weights: Floats,
+    w: Floats,
     df: int | None,
     fewest: int,
-    inner: Sequence[float] | None,
+    inner: Knots | Floats | None,
     lower: float | None,
     upper: float | None,
-) -> tuple[float, ...]:
-    """The bounds, and between them the given knots or `df - fewest` of them at quantiles."""
-    if (df is None) == (inner is None):
-        raise ValueError("give either df or knots")
+) -> list[float]:
+    """Return the bounds, and between them the given knots or `df - fewest` at quantiles."""
     low = float(x.min() if lower is None else lower)
     high = float(x.max() if upper is None else upper)
+    if (df is None) == (inner is None):
+        raise ValueError("give either df or knots")
     if not low < high:
         raise ValueError("the values have no range")
     if df is not None:
         if df < max(fewest, 1):
             raise ValueError(f"df must be at least {max(fewest, 1)}")
-        inside = (low <= x) & (x <= high)
-        shares = np.linspace(0, 1, df - fewest + 2)[1:-1]
-        inner = _quantiles(x[inside], weights[inside], shares).tolist()
+        inside, shares = (low <= x) & (x <= high), np.linspace(0, 1, df - fewest + 2)[1:-1]
+        inner = _quantiles(x[inside], w[inside], shares)
+        if np.isin(inner, [low, high]).any():  # ties have pulled a knot onto a bound
+            inner = np.quantile(np.unique(x[inside]), shares)
     knots = sorted(map(float, () if inner is None else inner))
     if not all(low < knot < high for knot in knots):
-        raise ValueError(
-            f"the knots {knots} must lie strictly between {low:g} and {high:g}; "
-            "lower df, or place them with knots="
-        )
-    return (low, *knots, high)
+        raise ValueError(f"the knots {knots} must lie strictly between {low:g} and {high:g}")
+    return [low, *knots, high]
 
 
-def _quantiles(x: Floats, weights: Floats, shares: Floats) -> Floats:
-    """Linear quantiles of the sample in which each value is repeated `weights` times."""
+def _quantiles(x: Floats, w: Floats, shares: Floats) -> Floats:
+    """Return linear quantiles of the sample in which each value is repeated w times."""
     order = np.argsort(x)
-    last_rank = np.cumsum(weights[order] / min(1.0, weights.min()))
-    rank = shares * (last_rank[-1] - 1)
-    below = np.floor(rank)
+    last_rank = np.cumsum(w[order] / min(1.0, w.min()))
+    below, fraction = np.divmod(shares * (last_rank[-1] - 1), 1)
     ends = np.searchsorted(last_rank, [below, below + 1], side="right").clip(max=len(x) - 1)
     low, high = x[order][ends]
-    return low + (rank - below) * (high - low)
+    return low + fraction * (high - low)
 
 
-def _admitted(x: Floats, knots: tuple[float, ...], extrapolation: str) -> Floats:
+def _bounded(extended: Callable[[Floats], Floats], x: Floats, knots: Knots, how: str) -> Floats:
+    """Return the basis at x, with the chosen extrapolation outside the bounds."""
     low, high = knots[0], knots[-1]
-    if extrapolation not in EXTRAPOLATIONS:
+    outside = (x < low) | (x > high)
+    if how not in EXTRAPOLATIONS:
         raise ValueError(f"extrapolation must be one of {', '.join(EXTRAPOLATIONS)}")
-    if extrapolation == "raise" and (outside := (x < low) | (x > high)).any():
+    if how == "raise" and outside.any():
         raise ValueError(
             f"{x[outside][0]:g} is outside the spline's range, {low:g} to {high:g}; fit with "
             "lower_bound= and upper_bound=, or with extrapolation='clip' or 'extend'"
         )
-    return x if extrapolation == "extend" else np.clip(x, low, high)
+    columns = extended(x if how == "extend" else np.clip(x, low, high))
+    columns[outside & (how == "zero")] = 0.0
+    columns[outside & (how == "na") | np.isnan(x)] = np.nan
+    return columns
 
 
-def _blank_outside(basis: Floats, x: Floats, knots: tuple[float, ...], how: str) -> Floats:
-    if how in ("na", "zero"):
-        basis[(x < knots[0]) | (x > knots[-1])] = np.nan if how == "na" else 0.0
-    return basis
+def _straight_outside(splines: Callable[..., Floats], x: Floats, knots: Knots) -> Floats:
+    inside = np.clip(x, knots[0], knots[-1])
+    return splines(inside) + (x - inside)[:, None] * splines(inside, 1)

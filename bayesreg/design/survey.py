@@ -4,118 +4,100 @@ Those rows are the first to show each level of each factor. The recipe that they
 that all the rows would, so long as the formula learns nothing else from the data.
 """
 
+import ast
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from bayesreg.design.build import Plan
+from bayesreg.design import allowed, syntax
 from bayesreg.design.expressions import Expression
-from bayesreg.design.missing import any_gap
-from bayesreg.design.parts import columns_of, values_of
-from bayesreg.design.recipe import Recipe
-from bayesreg.design.syntax import Syntax
-from bayesreg.design.variables import Variable
-from bayesreg.design.vectors import code_response
+from bayesreg.design.formula import Mention, columns_of
+from bayesreg.design.plan import Plan
+from bayesreg.design.rows import CompleteRows
+from bayesreg.design.variables import as_numeric
 from bayesreg.errors import InputError, option
-from bayesreg.tables.columns import gaps, is_numeric, settle
 from bayesreg.tables.partitions import Partitions
 from bayesreg.tables.table import Table
 
 MOST_LEVELS = 2000
 
 
-def survey(plan: Plan, partitions: Partitions) -> Recipe:
-    """One pass over the columns that may be factors. Plain numeric columns need none."""
+def survey(plan: Plan, partitions: Partitions) -> Table:
+    """Return those rows, in one pass over the columns that may be factors. Numbers need none."""
     header = Table(partitions.header).select(plan.columns)
     kinds = {name: dtype.kind for name, dtype in header.frame.dtypes.items()}
     unsure = [
-        variable
-        for variable in plan.variables.values()
-        if variable.is_factor or kinds.get(variable.source, "O") not in "fiub"
+        x for x in plan.mentions if x in plan.factors or kinds.get(x.source, "O") not in "fiub"
     ]
-    for variable in unsure:
-        _check_by_partition(variable)
-    rows = header
-    if unsure:
-        # A level counts only if a complete row has it, and that takes every column to tell.
-        drops = plan.options.missing == "drop"
-        own = [name for variable in unsure for name in columns_of(variable.source)]
-        columns = list(dict.fromkeys([*plan.columns, *plan.options.named] if drops else own))
-        work = partial(_first_rows, unsure, plan.factor_columns, columns)
-        found = partitions.reduce(work, columns, partial(_merge, unsure, plan.factor_columns))
-        if found is None:
-            raise InputError("The data have no complete rows.")
-        filler = {
-            name: np.zeros(len(found), bool if kinds[name] == "b" else float) for name in kinds
-        }
-        rows = Table(pd.DataFrame(filler | dict(found.items())))
-    labels = tuple(code_response(*item)[1] for item in plan.responses(rows, None).items())
-    return replace(plan.recipe(rows, None), labels=labels if any(labels) else None)
+    if not unsure:
+        return header
+    for mention in unsure:
+        if isinstance(mention.source, Expression):
+            _check_by_partition(mention.name, mention.source)
+    # A level counts only if a complete row has it, and that takes every column to tell.
+    needed = list(dict.fromkeys(name for x in unsure for name in columns_of(x.source)))
+    columns = plan.columns if plan.options.missing == "drop" else needed
+    work, merge = partial(_first_rows, plan, unsure, columns), partial(_merge, plan, unsure)
+    rows = partitions.reduce(work, list(dict.fromkeys(columns + plan.options.named)), merge)
+    if rows is None:
+        raise InputError("The data have no complete rows with any weight.")
+    filler = {name: np.zeros(len(rows), bool if kinds[name] == "b" else float) for name in kinds}
+    return Table(pd.DataFrame(filler | dict(rows.items())))
 
 
-def _check_by_partition(variable: Variable) -> None:
-    if not isinstance(variable.source, Expression):
-        return
-    if (part := variable.source.beyond_list()) is not None:
+def _check_by_partition(name: str, expression: Expression) -> None:
+    if part := expression.unsaved_part():
         raise InputError(
             f"On a table in partitions a formula is limited to the functions that can be saved, "
             f"since others may depend on all the rows, and {part} is not one. Compute it as a "
             "column first."
         )
-    if Syntax.parse(variable.source.text).learns_from_rows():
+    if any(map(allowed.learns_from_rows, ast.walk(syntax.parse(expression.text)))):
         raise InputError(
-            f"{variable.name} learns from all the rows, which a table in partitions never holds "
-            "together. Columns are standardised for the prior in any case. For a curve, use "
-            "poly(x, degree, raw=True), or bs or cr with knots=, lower_bound= and upper_bound=."
+            f"{name} learns from all the rows, which a table in partitions never holds together. "
+            "Columns are standardised for the prior in any case. For a curve, use poly(x, degree, "
+            "raw=True), or a spline with knots=, lower_bound= and upper_bound=."
         )
 
 
 def _first_rows(
-    variables: list[Variable],
-    factors: set[str],
-    columns: list[str],
-    chunks: Iterator[Table],
-    number: int,
+    plan: Plan, unsure: list[Mention], columns: list[str], chunks: Iterator[Table], number: int
 ) -> pd.DataFrame | None:
-    found = None
+    first = None
     for chunk in chunks:
-        table = settle(chunk.select(columns), factors)
-        table = table.take(~any_gap(gaps(table.frame), len(table)))
-        if len(table):
-            found = _merge(variables, factors, [found, _distinct(variables, table.frame)])
-    return found
+        used = plan.settled(chunk.select(columns))
+        rows = CompleteRows.of(chunk, used, plan.options, {}, whole=False).with_weight
+        if len(rows):
+            first = _merge(plan, unsure, [first, _distinct(plan, unsure, rows)])
+    return first
 
 
 def _merge(
-    variables: list[Variable], factors: set[str], parts: list[pd.DataFrame | None]
+    plan: Plan, unsure: list[Mention], parts: list[pd.DataFrame | None]
 ) -> pd.DataFrame | None:
-    frames = [part for part in parts if part is not None]
-    if not frames:
+    if not (frames := [part for part in parts if part is not None]):
         return None
     frame = pd.concat(frames, ignore_index=True)
-    for name in frame.columns:
-        if all(isinstance(part[name].dtype, pd.CategoricalDtype) for part in frames):
+    for name in frame.select_dtypes(exclude="category"):  # concat keeps only equal categories
+        if all(part[name].dtype == "category" for part in frames):
             frame[name] = union_categoricals([part[name] for part in frames], ignore_order=True)
-    return _distinct(variables, settle(Table(frame), factors).frame)
+    return _distinct(plan, unsure, plan.settled(Table(frame)))
 
 
-def _distinct(variables: list[Variable], frame: pd.DataFrame) -> pd.DataFrame:
-    """The first row, and each row that is the first to show a level."""
-    keep = np.arange(len(frame)) == 0
-    for variable in variables:
-        source = variable.source
-        values = values_of(source if isinstance(source, str) else source.learn(frame, None), frame)
-        if np.ndim(values) == 1 and (variable.is_factor or not is_numeric(values.dtype)):
-            is_new = ~pd.Series(values).duplicated().to_numpy()
-            if is_new.sum() > MOST_LEVELS:
+def _distinct(plan: Plan, unsure: list[Mention], table: Table) -> pd.DataFrame:
+    """Return the first row, and each row that is the first to show a level."""
+    keep = np.arange(len(table)) == 0
+    for mention in unsure:
+        values = as_numeric(mention, table, None)[1]
+        if values.ndim == 1 and (mention in plan.factors or values.dtype.kind not in "fiubM"):
+            if (is_new := ~values.duplicated().to_numpy()).sum() > MOST_LEVELS:
                 raise InputError(
-                    f"{variable.name!r} has more than {MOST_LEVELS:,} different values, too many "
+                    f"{mention.name!r} has more than {MOST_LEVELS:,} different values, too many "
                     "for a factor of a table in partitions. If they are names, ids or dates, "
                     f"leave the column out with {option('exclude=', '--exclude')}."
                 )
             keep |= is_new
-    return frame[keep]
+    return table.frame[keep]

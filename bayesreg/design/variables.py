@@ -1,129 +1,149 @@
-"""Learning a formula's variables from the rows: numbers or levels, baselines and contrasts."""
+"""A formula's variables, learned from the rows: numbers or levels, baselines and contrasts."""
 
 import ast
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats
-from bayesreg.design.expressions import Expression
-from bayesreg.design.formula import Mention
-from bayesreg.design.parts import Factor, Numeric, Source, position_of, values_of
-from bayesreg.design.syntax import Syntax
-from bayesreg.errors import InputError, listing
-from bayesreg.tables.columns import is_numeric, label
+from bayesreg.arrays import Floats, Ints
+from bayesreg.design import levels, syntax, transforms
+from bayesreg.design.expressions import numbers
+from bayesreg.design.formula import Mention, Source
+from bayesreg.errors import InputError
+from bayesreg.tables.columns import label
 from bayesreg.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A variable before it has seen any row. `C(...)` and `factors=` make it `is_factor`."""
+    """One column of numbers, or with `suffixes` several.
+
+    A factor has `levels`. Its columns indicate all of them but the `baseline`, or else each level
+    has a row of `contrasts`.
+    """
 
     name: str
     source: Source
-    is_factor: bool = False
-    contrasts: Any = None
+    suffixes: tuple[str, ...] | None = None
     levels: tuple[str, ...] | None = None
+    baseline: str | None = None
+    contrasts: tuple[tuple[float, ...], ...] | None = None
 
-    @classmethod
-    def of(cls, mention: Mention, known: Collection[str], factors: Collection[str]) -> "Variable":
-        if not mention.computed:
-            return cls(mention.text, mention.text, mention.text in factors)
-        parsed = Syntax.parse(mention.text)
-        node, settings = parsed.tree, None
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "C" and node.args:
-            settings = _settings_of_c(mention.text, node)
-            node = node.args[0]
-        source: Source | None = parsed.column(node, known)
-        if source is None:
-            source = Expression.typed_by_user(parsed.text(node), known)
-        if settings is None:
-            return cls(mention.text, source, source in factors)
-        return cls(mention.text, source, True, *settings)
+    @property
+    def terms(self) -> list[str]:
+        suffixes = self.suffixes
+        return [self.name] if suffixes is None else [f"{self.name}[{x}]" for x in suffixes]
 
-    def learn(
-        self, table: Table, weights: Floats | None, reference: Mapping[str, object]
-    ) -> Numeric | Factor:
-        source = self.source
-        if isinstance(source, Expression):
-            source = source.learn(table.frame, weights)
-        values = values_of(source, table.frame)
-        if np.ndim(values) == 2:
-            return Numeric(self.name, source, _suffixes(source, np.shape(values)[1]))
-        values = pd.Series(values)
-        if is_numeric(values.dtype) and not self.is_factor:
-            return Numeric(self.name, source)
-        levels = self.levels or levels_of(values)
-        factor = indicators(Factor(self.name, source, levels, ()))
-        wanted = reference.get(
-            self.name, reference.get(source) if isinstance(source, str) else None
-        )
-        return self._coded(factor, wanted)
+    @property
+    def width(self) -> int:
+        return 1 if self.suffixes is None else len(self.suffixes)
 
-    def _coded(self, factor: Factor, baseline: object) -> Factor:
-        kind = type(self.contrasts).__name__
-        if self.contrasts is not None and kind not in ("TreatmentContrasts", "SASContrasts"):
-            if baseline is not None:
-                raise InputError(f"{self.name} has contrasts of its own, so it has no baseline.")
-            return _with_contrasts(factor, self.contrasts)
-        if baseline is None:
-            base = getattr(self.contrasts, "base", None)
-            default = factor.levels[-1 if kind == "SASContrasts" else 0]
-            baseline = base if isinstance(base, str | int | float) else default
-        at = position_of(baseline, {level: i for i, level in enumerate(factor.levels)})
-        if at is None:
-            raise InputError(
-                f"The baseline {label(baseline)!r} is not a level of {self.name!r}. "
-                f"Its levels are {listing(factor.levels, most=12)}."
-            )
-        others = (f"T.{level}" for i, level in enumerate(factor.levels) if i != at)
-        return replace(factor, baseline=factor.levels[at], suffixes=tuple(others))
+    @property
+    def entries_per_row(self) -> int:
+        indicates = self.levels is not None and self.contrasts is None
+        return min(self.width, 1) if indicates else self.width
+
+    def part_across_rows(self) -> str | None:
+        return None if isinstance(self.source, str) else self.source.part_across_rows()
+
+    def entries(self, table: Table) -> tuple[Floats, Ints]:
+        """Return the values that may not be 0, of shape (n, m), and their columns: (n or 1, m)."""
+        source, every = self.source, np.arange(self.width)[None]
+        values = table.frame[source] if isinstance(source, str) else source.evaluate(table)
+        if self.levels is None:
+            return numbers(values).reshape(len(table), self.width), every
+        codes = levels.codes(self.name, pd.Series(values), self.levels, table)
+        if self.contrasts is not None:
+            return np.vstack([self.contrasts, np.full(self.width, np.nan)])[codes], every
+        shown = np.array([level != self.baseline for level in self.levels])
+        rows = codes[:, None][:, : self.entries_per_row]
+        return np.append(shown, np.nan)[rows], (np.cumsum(shown) - 1).clip(0)[rows]
+
+    def with_every_level(self) -> "Variable":
+        return replace(self, suffixes=self.levels, baseline=None, contrasts=None)
 
 
-def levels_of(values: pd.Series) -> tuple[str, ...]:
-    """The values that occur, in the order of their categories, or else sorted."""
-    return tuple(dict.fromkeys(map(label, values.dropna().drop_duplicates().sort_values())))
+def predictor(
+    mention: Mention, table: Table, weights: Floats | None, is_factor: bool, baseline: object
+) -> Variable:
+    """Return the variable as these rows show it. Only a factor takes the `baseline`."""
+    variable, values = as_numeric(mention, table, weights)
+    if np.ndim(values) == 2 or (values.dtype.kind in "fiubM" and not is_factor):
+        return variable
+    contrasts, names = _settings_of_c(mention.name) if mention.wrapper == "C" else (None, None)
+    variable = replace(variable, levels=(names := names or levels.levels_of(values)))
+    kind = type(contrasts).__name__
+    if contrasts is not None and kind not in ("TreatmentContrasts", "SASContrasts"):
+        if baseline is not None:
+            raise InputError(f"{mention.name} has contrasts of its own, so it has no baseline.")
+        return _with_contrasts(variable, list(names), contrasts)
+    if baseline is None:
+        base = getattr(contrasts, "base", None)
+        default = names[-1 if kind == "SASContrasts" else 0]
+        baseline = base if isinstance(base, str | int | float) else default
+    first = names[levels.position(mention.name, baseline, names)]
+    return replace(variable, baseline=first, suffixes=tuple(f"T.{x}" for x in names if x != first))
 
 
-def indicators(factor: Factor) -> Factor:
-    """The same factor with a column for every level."""
-    return replace(factor, suffixes=factor.levels, baseline=None, contrasts=None)
+def response(
+    mention: Mention, table: Table, weights: Floats | None, is_factor: bool, baseline: object
+) -> Variable:
+    """Return a response. If it has labels, or a `baseline`, its numbers are their positions."""
+    variable, values = as_numeric(mention, table, weights)
+    if np.ndim(values) != 1:
+        raise InputError(f"The response {mention.name} must be a single column.")
+    if values.dtype.kind in "fiuM" and not is_factor and baseline is None:
+        return variable
+    labels = list(("False", "True") if values.dtype.kind == "b" else levels.levels_of(values))
+    if isinstance(values.dtype, pd.CategoricalDtype) and len(values.dtype.categories) == 2:
+        labels = list(map(label, values.dtype.categories))
+    if baseline is not None:
+        labels.insert(0, labels.pop(levels.position(mention.name, baseline, labels)))
+    positions = tuple((float(i),) for i in range(len(labels)))
+    return replace(variable, levels=tuple(labels), contrasts=positions)
 
 
-def _suffixes(source: Source, width: int) -> tuple[str, ...]:
-    learned = (
-        source.learned[-1].suffixes if isinstance(source, Expression) and source.learned else None
-    )
-    return tuple(map(str, learned if learned and len(learned) == width else range(width)))
+def as_numeric(mention: Mention, table: Table, weights: Floats | None) -> tuple[Variable, Any]:
+    """Return the variable as numbers, and its values: a Series, or an array of shape (n, k)."""
+    if isinstance(mention.source, str):
+        return Variable(mention.name, mention.source), table.frame[mention.source]
+    source, values = mention.source.learn(table, weights)
+    if np.ndim(values) == 1:
+        return Variable(mention.name, source), pd.Series(values)
+    if np.asarray(values).dtype.kind not in "fiub":
+        raise InputError(f"{mention.name} gives several columns, so they must hold numbers.")
+    width, first = np.shape(values)[1], 0
+    if source.learned and transforms.basis(np.empty(0), **source.learned[-1]).shape == (0, width):
+        first = transforms.first_suffix(source.learned[-1])
+    return Variable(mention.name, source, tuple(map(str, range(first, first + width)))), values
 
 
-def _settings_of_c(text: str, call: ast.Call) -> tuple[Any, tuple[str, ...] | None]:
-    """The contrasts and levels in the user's `C(x, ...)`. Only their results are ever saved."""
+def _settings_of_c(text: str) -> tuple[Any, tuple[str, ...] | None]:
+    """Return the contrasts and levels in the user's `C(x, ...)`. Only their results are saved."""
     from formulaic.transforms import TRANSFORMS
 
     def C(_: None, contrasts: Any = None, *, levels: Any = None) -> Any:
         named = None if levels is None else tuple(dict.fromkeys(map(label, levels)))
         return contrasts() if isinstance(contrasts, type) else contrasts, named
 
-    bare = ast.Call(call.func, [ast.Constant(None), *call.args[1:]], call.keywords)
+    call: Any = syntax.parse(text)
+    call.args[0] = ast.Constant(None)
     try:
-        return eval(ast.unparse(bare), {**TRANSFORMS, "C": C})
+        return eval(ast.unparse(call), {**TRANSFORMS, "C": C})
     except Exception as error:  # The user's own Python can raise anything.
         raise InputError(f"{text} cannot be computed: {error}.") from error
 
 
-def _with_contrasts(factor: Factor, contrasts: Any) -> Factor:
+def _with_contrasts(factor: Variable, names: list[str], contrasts: Any) -> Variable:
     from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
-    levels = list(factor.levels)
     try:
         if not isinstance(contrasts, Contrasts):
             contrasts = CustomContrasts(contrasts)
-        coding = contrasts.get_coding_matrix(levels, reduced_rank=True)
-        form = contrasts.get_factor_format(levels, reduced_rank=True)
+        coding = contrasts.get_coding_matrix(names, reduced_rank=True)
+        form = contrasts.get_factor_format(names, reduced_rank=True)
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(
             f"The contrasts of {factor.name} do not fit its levels: {error}."

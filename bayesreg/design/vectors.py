@@ -9,10 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Floats
-from bayesreg.design.parts import position_of
-from bayesreg.design.variables import levels_of
-from bayesreg.errors import InputError, listing
-from bayesreg.tables.columns import as_numbers, floats, is_numeric, label
+from bayesreg.errors import InputError
+from bayesreg.tables.columns import as_numbers, floats, is_numeric
 from bayesreg.tables.sources import as_table, is_table, is_unnamed
 from bayesreg.tables.table import Table, count
 
@@ -49,7 +47,9 @@ def beside(table: Table, values: Any, name: str) -> Table:
         names = [str(values.name)]
     else:
         names = [name] if frame.shape[1] == 1 else [f"{name}{j}" for j in range(frame.shape[1])]
-    return replace(table, frame=frame.set_axis(table.frame.index).set_axis(names, axis="columns"))
+    frame = frame.copy(deep=False)
+    frame.index, frame.columns = table.frame.index, names
+    return replace(table, frame=frame)
 
 
 def vector(table: Table, given: Any, name: str) -> Floats:
@@ -65,17 +65,6 @@ def vector(table: Table, given: Any, name: str) -> Floats:
     return floats(as_numbers(column, column.frame.columns).frame)[:, 0].copy()
 
 
-def check_weights(weights: Floats | None, table: Table) -> None:
-    check_not_negative(weights, table)
-    if weights is not None and not weights.any():
-        raise InputError("Every weight is 0, so there is nothing to fit.")
-
-
-def check_not_negative(weights: Floats | None, table: Table) -> None:
-    if weights is not None and (weights < 0).any():
-        raise InputError(f"No weight can be negative, as it is in {table.where(weights < 0)}.")
-
-
 def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -> Floats | None:
     """offset + log(exposure)."""
     if exposure is None:
@@ -86,31 +75,6 @@ def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -
             "out rows with no exposure; if the values are logarithms, give them as the offset."
         )
     return np.log(exposure) + (0.0 if offset is None else offset)
-
-
-def code_response(
-    name: str, values: pd.Series, baseline: object = None
-) -> tuple[Floats, tuple[str, ...] | None]:
-    """Return a response as numbers, and its labels if it has them: the numbers are their positions.
-
-    The `baseline` label comes first. Given one, numbers are labels too.
-    """
-    is_boolean = values.dtype.kind == "b"
-    if is_numeric(values.dtype) and not is_boolean and baseline is None:
-        return floats(values), None
-    levels = list(("False", "True") if is_boolean else levels_of(values))
-    if isinstance(values.dtype, pd.CategoricalDtype) and len(values.dtype.categories) == 2:
-        levels = list(map(label, values.dtype.categories))
-    at = 0 if baseline is None else position_of(baseline, {x: i for i, x in enumerate(levels)})
-    if at is None:
-        raise InputError(
-            f"The baseline {label(baseline)!r} is not a label of the response {name!r}. "
-            f"Its labels are {listing(levels)}."
-        )
-    levels.insert(0, levels.pop(at))
-    codes, seen = pd.factorize(values)
-    positions = pd.Index(levels).get_indexer([label(value) for value in seen])
-    return positions[codes].astype(np.float64), tuple(levels)
 
 
 def _frame_of_array(values: Any, name: str) -> pd.DataFrame:

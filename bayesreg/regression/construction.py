@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg import families, hyper
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, ReducedTable
+from bayesreg.design import Design, ReducedTable, check_terms
 from bayesreg.design.reduce import QRStatistics
 from bayesreg.errors import InputError, listing, option, warn
 from bayesreg.families.base import Family
@@ -53,6 +53,7 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     regression = _build(design, arguments, located[arguments.owners] & (arguments.factors > 0))
     for block in regression.blocks:
         _check_signs_are_kept(block)
+    _check_formula(regression)
     if constant := np.delete(design.recipe.terms, regression.units.kept).tolist():
         kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
         warn(f"{kind} are set aside, with coefficient 0: {listing(constant)}.")
@@ -162,6 +163,15 @@ def _blocks(
         block = Block(key, prior, rows.recipe, *by_term, standardized=standardize, **facts)
         blocks.append(block.resolved())
     return tuple(blocks)
+
+
+def _check_formula(regression: Regression) -> None:
+    units = regression.units
+    (mean, sd), penalised = np.zeros((2, units.terms)), np.zeros(units.terms, dtype=bool)
+    mean[units.kept], sd[units.kept] = units.center, units.sd
+    for block in regression.blocks:
+        penalised[block.positions] = ~block.prior.flat(block)
+    check_terms(regression.recipe, mean, sd, penalised)
 
 
 def _check_signs_are_kept(block: Block) -> None:

@@ -12,7 +12,7 @@ from bayesreg.tables.table import count
 
 
 def side_by_side(X: Any, beside: Mapping[str, Any]) -> tuple[Any, dict[str, list[str]]]:
-    """A Dask frame of X and the arrays beside it, and the columns that each of those became.
+    """Return a Dask frame of X and the arrays beside it, and the columns that each became.
 
     The columns of an array X are x0, x1, ... Those beside it are named after their keys.
     """

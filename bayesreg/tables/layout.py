@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -14,60 +15,78 @@ from bayesreg.tables.table import count
 
 # What pandas calls a first column without a name, and then writes back to files.
 UNNAMED = "Unnamed: 0"
+# A last row with such a label is certain enough to be left out. Other totals are told by their
+# numbers, and give only a warning.
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|totale):?")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The cells of the named columns and of the row labels, and each row's line in the file."""
+    """Where the table stands in the grid: its named columns, its row labels and its rows."""
 
-    names: list[str]
-    columns: list[pa.Array]
-    labels: pa.Array | None
-    lines: Ints
+    names: dict[int, str]
+    labels: int | None
+    body: Ints
     notes: list[str]
+    faults: dict[str, str]
 
 
-def find_table(grid: Grid) -> Layout:
+def find_table(grid: Grid, header_line: int | None, skip: list[int]) -> Layout:
     filled = grid.filled()
-    rows = np.flatnonzero(filled.any(axis=1))
+    is_blank = filled.sum(axis=1) == 0
+    if absent := np.setdiff1d(skip, grid.lines).tolist():
+        raise InputError(f"In {grid.path}, no row starts on line {absent[0]}.")
+    rows = np.flatnonzero(~is_blank & ~np.isin(grid.lines, skip))
     if len(rows) == 0:
-        raise InputError("the file is empty")
-    at = _header_position(grid, filled, rows)
-    header = rows[at]
-    body, notes = _without_footer(grid, filled, rows[at + 1 :])
+        raise InputError(f"In {grid.path}, the file is empty.")
+    if header_line is not None and header_line not in grid.lines[rows]:
+        raise InputError(f"In {grid.path}, line {header_line} has no names: no row starts there.")
+    if header_line is None:
+        at = _header_position(grid, filled, rows)
+    else:
+        at = int(np.searchsorted(grid.lines[rows], header_line))
+    header, below = rows[at], rows[at + 1 :]
+    extra = _more_headers(grid, below)
+    if extra and header_line is None:
+        _faults(grid, filled, header, below)  # Merged cells are the better explanation.
+        raise InputError(_which_header(grid, [header, *extra]))
+    body, notes = _without_footer(grid, filled, below[len(extra) :])
     if at:
         notes.insert(
             0, f"Skipped {count(at, 'line')} above the header (line {grid.lines[header]})."
         )
-    if len(body) and (blank := body[-1] - header - len(body)):
+    if skipped := sorted({*skip, *grid.lines[extra].tolist()}):
+        notes.append(f"Skipped line{'s' * (len(skipped) > 1)} {listing(skipped)}.")
+    if len(body) and (blank := int(is_blank[header : body[-1]].sum())):
         notes.append(f"Skipped {count(blank, 'blank row')}.")
-    names = _names(grid, filled, header, body)
-    _check_header(grid, names, header, body)
+    names, faults = _names(grid, filled, header, body), _faults(grid, filled, header, body)
+    if header_line is None:
+        _check_header(grid, names, header, body)
     notes += _check_lengths(grid, filled, names, body)
-    named = [j for j, name in enumerate(names) if name]
+    named = {j: name for j, name in enumerate(names) if name}
     unnamed = [j for j, name in enumerate(names) if not name and filled[body, j : j + 1].any()]
-    labels = None
-    if unnamed and unnamed[0] < named[0]:
-        labels = grid.columns(body, [unnamed.pop(0)])[0]
+    labels = unnamed.pop(0) if unnamed and unnamed[0] < min(named) else None
+    if labels is not None:
         notes.append("The first column has no name, so it labels the rows and is not a predictor.")
     if unnamed:
         notes.append(f"Left out, having no name: column {listing(j + 1 for j in unnamed)}.")
         warn(notes[-1])
-    return Layout(
-        [names[j] for j in named], grid.columns(body, named), labels, grid.lines[body], notes
-    )
+    return Layout(named, labels, body, notes, {named[j]: faults[j] for j in faults if j in named})
 
 
 def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
-    """The first row about as wide as the data, unless the next is more like a header."""
+    """Return the first row about as wide as the data, unless the next is more like a header."""
     widths = filled[rows].sum(axis=1)
     typical = np.quantile(widths[:1000], 0.75, method="higher")
     # A header may leave the cell above the row labels empty.
-    wide = np.flatnonzero((2 * widths > typical) | ((widths == typical - 1) & ~filled[rows, 0]))
+    is_wide = (2 * widths > typical) | ((widths == typical - 1) & ~filled[rows, 0])
+    # Split at spaces, a title may be wider than the table.
+    longest = np.quantile(grid.lengths[rows[:1000]], 0.75, method="higher")
+    wide = np.flatnonzero(is_wide & (widths <= longest) if grid.sep == " " else is_wide)
     at, widths = int(wide[0]), widths - filled[rows, 0]
     for after in wide[1:30]:
         is_apart = rows[after] > rows[at] + 1 and widths[after] == widths[at]
+        is_apart = is_apart and not filled[rows[after] - 1].any()
         is_comment = str(grid.row(rows[at])[0]).startswith("#")
         if not _heads_numbers(grid, rows[after], rows[after + 1 :][:50]):
             break
@@ -77,19 +96,63 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
 
 
 def _heads_numbers(grid: Grid, row: int, below: Ints) -> bool:
-    """Whether a row is all words, and stands above a column of numbers."""
+    """Return whether a row is all words, and stands above a column of numbers."""
     cells = grid.row(row)
     columns = grid.columns(below, range(len(cells))) if _is_words(cells) else []
     return any(Spelling.of(column).is_mostly_numbers() for column in columns)
 
 
 def _is_words(cells: pa.Array) -> bool:
-    spelling = Spelling.of(cells.drop_null())
-    return not (spelling.numeric | spelling.missing).any()
+    return bool(Spelling.of(cells.drop_null()).words().all())
+
+
+def _more_headers(grid: Grid, body: Ints) -> list[int]:
+    """Return the first rows of the body, if they are questions, codes or units and not data."""
+    rows = list(takewhile(lambda row: _has_no_numbers(grid.row(row)), body[:5]))
+    below = body[len(rows) :][:200]
+    if len(below) < len(rows):
+        return []
+    return list(takewhile(lambda row: _is_heading(grid, row, below), rows))
+
+
+def _has_no_numbers(cells: pa.Array) -> bool:
+    spelling = Spelling.of(cells)
+    return bool((spelling.words() | spelling.missing).all())
+
+
+def _is_heading(grid: Grid, row: int, below: Ints) -> bool:
+    """Return whether a row has words above numbers, and none that occurs again in its column.
+
+    One word above numbers may be a typo, so it counts only beside another, or beside a word that
+    is foreign to a column of levels.
+    """
+    cells = grid.row(row)
+    words = np.flatnonzero(Spelling.of(cells).words())
+    above_numbers = above_levels = 0
+    for j, column in zip(words, Spelling.of_each(grid.columns(below, words)), strict=True):
+        if column.cells.index(cells[j]).as_py() >= 0:
+            return False
+        if column.is_mostly_numbers():
+            above_numbers += not re.fullmatch(r"\W*\d\S*", str(cells[j]))
+        else:
+            above_levels += 2 * len(column.cells.unique()) <= (~column.missing).sum() + 1
+    return above_numbers > 1 or (above_numbers == 1 and above_levels > 0)
+
+
+def _which_header(grid: Grid, rows: list[int]) -> str:
+    lines, shown = grid.lines[rows].tolist(), []
+    for row, line in zip(rows, lines, strict=True):
+        cells = (cell[:30] for cell in grid.row(row).drop_null().to_pylist())
+        shown.append(f"line {line} has {listing(cells, most=3)}")
+    header = option(f"read_table(header={lines[0]})", f"--header {lines[0]}")
+    return (
+        f"In {grid.path}, more than one line could name the columns: {'; '.join(shown)}. Choose "
+        f"one, as with {header}, and the others are skipped."
+    )
 
 
 def _without_footer(grid: Grid, filled: Bools, body: Ints) -> tuple[Ints, list[str]]:
-    """Footnotes are a few words under the table, set apart by a blank line or by being short."""
+    """Drop footnotes: a few words under the table, set apart by a blank line or by being short."""
     if len(body) < 2:
         return body, []
     width = filled[body[:50]].sum(axis=1).max()
@@ -103,7 +166,7 @@ def _without_footer(grid: Grid, filled: Bools, body: Ints) -> tuple[Ints, list[s
             end = i
         elif 2 * filled[row].sum() > width or not first[i].is_valid or not _is_words(grid.row(row)):
             break
-        elif under_numbers or row > body[i - 1] + 1 or (grid.sep and grid.lengths[row] < width):
+        elif under_numbers or not filled[row - 1].any() or (grid.sep and grid.lengths[row] < width):
             end = i
     if end == len(body):
         return body, []
@@ -113,10 +176,8 @@ def _without_footer(grid: Grid, filled: Bools, body: Ints) -> tuple[Ints, list[s
 
 def _names(grid: Grid, filled: Bools, header: int, body: Ints) -> list[str]:
     names = [re.sub(r"\s", " ", name or "") for name in grid.row(header).to_pylist()]
-    if len(names) > 1 and names[0] == UNNAMED:
+    if len(names) > 1 and names[0] == UNNAMED and any(names[1:]):
         names[0] = ""
-    if grid.sep is None:
-        return names + [""] * (filled.shape[1] - len(names))
     one_longer = len(body) > 0 and (grid.lengths[body] == len(names) + 1).all()
     if one_longer and len(names) > 1 and filled[body, len(names)].any():
         # R's write.table leaves the cell above the row labels out altogether.
@@ -134,30 +195,42 @@ def _check_header(grid: Grid, names: list[str], header: int, body: Ints) -> None
     if not spelling.numeric.any() or given == [str(j) for j in range(len(given))]:
         return
     words = np.flatnonzero(~(spelling.numeric | spelling.missing))
-    below = grid.columns(body, words)
+    below, line = grid.columns(body, words), grid.lines[header]
     may_be_split = grid.sep == "," and len(given) == 2 and header > 0
     semicolon = option("read_table(sep=';')", "--sep ';'")
-    advice = f", or for one column with decimal commas give {semicolon}" if may_be_split else ""
+    advice = f" For one column with decimal commas, give {semicolon}." if may_be_split else ""
     if all(column.index(cells[j]).as_py() >= 0 for j, column in zip(words, below, strict=True)):
         raise InputError(
-            f"line {grid.lines[header]} holds data ({listing(given, most=3)}), where the names of "
-            f"the columns should be. Add a header row{advice}"
+            f"In {grid.path}, line {line} holds data ({listing(given, most=3)}), where the names "
+            "of the columns should be. Add a header row, or give the line of the names with "
+            f"{option('read_table(header=)', '--header')}.{advice}"
         )
 
 
 def _check_lengths(grid: Grid, filled: Bools, names: list[str], body: Ints) -> list[str]:
-    """A row with too many cells has them in the wrong columns. One with too few may have."""
+    """Refuse a row with too many cells, which are in the wrong columns. Warn of too few."""
     if len(long := body[filled[body, len(names) :].any(axis=1)]):
         raise InputError(
-            f"line {grid.lines[long[0]]} has {grid.lengths[long[0]]} cells and the header has "
-            f"{len(names)}. Put quotation marks around values that hold {grid.sep!r}, or name "
-            f"the separator with {option('read_table(sep=)', '--sep')}"
+            f"In {grid.path}, line {grid.lines[long[0]]} has {grid.lengths[long[0]]} cells and the "
+            f"header has {len(names)}. Put quotation marks around values that hold {grid.sep!r}, "
+            f"or name the separator with {option('read_table(sep=)', '--sep')}."
         )
     last = max(j for j, name in enumerate(names) if name)
-    short = body[grid.lengths[body] <= last]
-    if grid.sep is None or len(short) == 0:
+    if len(short := body[grid.lengths[body] <= last]) == 0:
         return []
     lines = listing(grid.lines[short].tolist())
     note = f"Fewer cells than the header on line {lines}: the last columns count as missing there."
     warn(note)
     return [note]
+
+
+def _faults(grid: Grid, filled: Bools, header: int, body: Ints) -> dict[int, str]:
+    """Return each column's first hole. One in the header hides a name, and is refused at once."""
+    rows = set(body.tolist()) if grid.holes else set()
+    faults: dict[int, str] = {}
+    for row, column, cause in grid.holes:
+        if row == header and filled[body, column].any():
+            raise InputError(f"In {grid.path}, {cause}")
+        if row in rows:
+            faults.setdefault(column, f"In {grid.path}, {cause}")
+    return faults

@@ -1,8 +1,8 @@
-"""A folder of Parquet files, each read in batches so that its size does not matter."""
+"""A Parquet file or a folder of them, read whole, or in batches so that size does not matter."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,84 +11,127 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bayesreg.errors import InputError, listing
-from bayesreg.tables.files import PARQUET
-from bayesreg.tables.table import Table, text_names
+from bayesreg.tables.table import Table
+from bayesreg.tables.typed import arrow_table
 
+PARQUET = (".parquet", ".pq", ".parq")
 CHUNK_CELLS = 2**21
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
-
-
-@dataclass(frozen=True)
-class ParquetFile:
-    """`keys` has the columns that the folders above it stand for, as in `region=north/`."""
-
-    path: Path
-    keys: dict[str, str | None]
-
-    def header(self) -> pd.DataFrame:
-        """The columns and their types, with no rows."""
-        with self._open() as file:
-            return self._frame(file.schema_arrow.empty_table(), list(self.keys))
-
-    def tables(self, columns: list[str]) -> Iterator[Table]:
-        with self._open() as file:
-            stored = [name for name in columns if name not in self.keys]
-            if absent := set(stored) - set(file.schema_arrow.names):
-                raise InputError(f"There is no column {listing(sorted(absent))}.")
-            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            labelled = any(isinstance(name, str) for name in index)
-            size, start = CHUNK_CELLS // (len(columns) + 4), 0
-            read = stored or file.schema_arrow.names[:1]
-            for batch in file.iter_batches(size, None, read, False, use_pandas_metadata=True):
-                frame = self._frame(batch, columns)
-                if not labelled:
-                    frame.index = pd.RangeIndex(start, start := start + len(frame))
-                yield Table(frame, labelled=labelled)
-
-    def _frame(self, batch: pa.RecordBatch | pa.Table, columns: list[str]) -> pd.DataFrame:
-        frame = text_names(batch.to_pandas(use_threads=False))
-        for name in self.keys.keys() & columns:
-            frame[name] = pd.Series(self.keys[name], frame.index, dtype="string")
-        return frame
-
-    @contextmanager
-    def _open(self) -> Iterator[pq.ParquetFile]:
-        try:
-            options = {"buffer_size": 2**16, "pre_buffer": False}
-            with pq.ParquetFile(self.path, page_checksum_verification=True, **options) as file:
-                yield file
-        except (OSError, pa.ArrowException) as error:
-            raise Unreadable(
-                f"{self.path} cannot be read as Parquet: {str(error).strip().rstrip('.')}. "
-                "Restore it, or move it out of the folder."
-            ) from None
 
 
 class Unreadable(InputError):
     """A file is damaged or gone. The message names it."""
 
 
-def parquet_files(folder: Path) -> list[ParquetFile]:
-    """The files at any depth, but not those whose names start with `_` or `.`."""
-    folder = folder.absolute()  # Workers do not share our working directory.
+@dataclass(frozen=True)
+class ParquetFile:
+    """`keys` is one row, of the columns that the folders above it stand for: `region=north/`."""
+
+    path: Path
+    keys: pd.DataFrame
+
+    def header(self) -> pd.DataFrame:
+        """Return the columns and their types, with no rows."""
+        with _open(self.path) as file:
+            return _with_keys(arrow_table(file.schema_arrow.empty_table()), self.keys[:0]).frame
+
+    def tables(self, columns: list[str]) -> Iterator[Table]:
+        with _open(self.path) as file:
+            stored = [name for name in columns if name not in self.keys]
+            if absent := set(stored) - set(file.schema_arrow.names):
+                raise InputError(f"There is no column {listing(sorted(absent))}.")
+            keys = self.keys[self.keys.columns.intersection(columns)]
+            size, start = CHUNK_CELLS // (len(columns) + 4), 0
+            read = stored or file.schema_arrow.names[:1]
+            for batch in file.iter_batches(size, None, read, False, use_pandas_metadata=True):
+                table = arrow_table(pa.Table.from_batches([batch]))
+                if not table.labelled:
+                    table.frame.index = pd.RangeIndex(start, start := start + len(table))
+                yield _with_keys(table, keys.loc[keys.index.repeat(len(table))])
+
+
+def parquet_table(path: Path) -> Table:
+    """Read a file, or all the files of a folder, into memory."""
+    files, parts = parquet_files(path), []
+    for file in files:
+        with _open(file.path) as source:
+            parts.append(source.read())
     try:
-        paths = sorted(_files_under(folder))
+        table = arrow_table(pa.concat_tables(parts, promote_options="permissive"))
+    except pa.ArrowException as error:
+        raise InputError(f"The files in {path} do not make one table: {error}.") from None
+    keys = pd.concat([file.keys for file in files])
+    table = _with_keys(table, keys.loc[keys.index.repeat([len(part) for part in parts])])
+    if table.frame.shape[1] == 0:
+        raise InputError(f"{path} holds no Parquet table.")
+    return replace(table, labelled=not table.frame.index.equals(pd.RangeIndex(len(table))))
+
+
+def parquet_files(path: Path) -> list[ParquetFile]:
+    """Return the files at any depth, but not those whose names start with `_` or `.`.
+
+    Dask and pyarrow find files and keys too, but wrongly for us. Both read `zip=007` as 7 and
+    refuse the folders that polars writes, and pyarrow passes over a broken link in silence.
+    """
+    path = path.absolute()  # Workers do not share our working directory.
+    try:
+        paths = sorted(_files_under(path))
     except OSError as error:
         raise Unreadable(f"{error.filename} cannot be read: {error.strerror}.") from None
     # Some programs give their files no suffix. Beside those that have one, a README is no table.
-    paths = [path for path in paths if path.suffix.lower() in PARQUET] or paths
+    paths = [file for file in paths if file.suffix.lower() in PARQUET] or paths
     if not paths:
-        raise InputError(f"The folder {folder} holds no Parquet files.")
-    return [ParquetFile(path, _keys(path.relative_to(folder))) for path in paths]
+        raise InputError(f"The folder {path} holds no Parquet files.")
+    keys = pd.DataFrame([_keys(file.relative_to(path)) for file in paths], dtype="string")
+    with _open(paths[0]) as first:
+        keys = keys.assign(**{name: _typed(keys[name], first.schema_arrow) for name in keys})
+    return [ParquetFile(file, keys[i : i + 1]) for i, file in enumerate(paths)]
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
-    # Not rglob, which passes over a folder that it cannot open, or that is a link.
-    for path in folder.iterdir():
-        if not path.name.startswith(("_", ".")):
-            yield from _files_under(path) if path.is_dir() else [path]
+def _files_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for child in path.iterdir():
+        if not child.name.startswith(("_", ".")):
+            yield from _files_under(child)
 
 
 def _keys(relative: Path) -> dict[str, str | None]:
     pairs = (part.split("=", 1) for part in relative.parent.parts if "=" in part)
     return {unquote(key): None if value == _NULL_KEY else unquote(value) for key, value in pairs}
+
+
+def _typed(key: pd.Series, schema: pa.Schema) -> pd.Series:
+    """Give a key the type of the column that was saved, as far as the files record it."""
+    recorded = (schema.pandas_metadata or {}).get("columns", [])
+    kind = next((column["pandas_type"] for column in recorded if column["name"] == key.name), None)
+    if kind is None and key.name in schema.names:
+        kind = str(schema.field(key.name).type)
+    if kind == "bool":
+        return key.str.lower().map({"true": True, "false": False}).astype("boolean")
+    is_factor = kind is not None and kind.startswith(("categorical", "dictionary"))
+    is_text = kind in ("unicode", "object", "string", "large_string", "string_view")
+    if not is_text and not key.str.match(r"0\d").any():
+        with suppress(ValueError):
+            key = pd.to_numeric(key)
+    return key.astype("category") if is_factor else key
+
+
+def _with_keys(table: Table, keys: pd.DataFrame) -> Table:
+    for name, values in keys.items():
+        table.frame[name] = values.array
+    return table
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        options = {"buffer_size": 2**16, "pre_buffer": False}
+        with pq.ParquetFile(path, page_checksum_verification=True, **options) as file:
+            yield file
+    except (OSError, pa.ArrowException) as error:
+        cause = str(error).strip().rstrip(".")
+        raise Unreadable(
+            f"{path} cannot be read as Parquet: {cause}. Restore it, or leave it out."
+        ) from None

@@ -1,15 +1,18 @@
 """A Dask frame or a folder of Parquet files, as partitions that work is mapped over."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from glob import glob
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from bayesreg.errors import InputError
 from bayesreg.tables.parquet import CHUNK_CELLS, ParquetFile, Unreadable, parquet_files
@@ -40,7 +43,8 @@ class Partitions:
             raise InputError(
                 "A formula needs named columns. For a Dask array, use Model.from_arrays(X, y)."
             )
-        return cls(text_names(data._meta), frame=data)
+        frame = _with_objects_kept(data)
+        return cls(text_names(frame._meta), frame=frame)
 
     def __len__(self) -> int:
         return len(self.files) or self.frame.npartitions
@@ -50,7 +54,7 @@ class Partitions:
         return self.header.columns.tolist()
 
     def map(self, work: Work, columns: list[str]) -> list[Any]:
-        """A task for each partition, which reads only these columns."""
+        """Return a task for each partition, which reads only these columns."""
         from dask import delayed
 
         # In a partial, the arguments are closed to Dask, which would take dataclasses apart.
@@ -75,7 +79,7 @@ class Partitions:
         return self.compute(tasks)[0]
 
     def compute(self, tasks: list[Any]) -> list[Any]:
-        """On the current `distributed.Client` if there is one, else on local threads."""
+        """Run on the current `distributed.Client` if there is one, else on local threads."""
         import dask
 
         try:
@@ -88,29 +92,34 @@ class Partitions:
             raise
 
     def _name_unreadable_file(self) -> None:
-        """Dask's Parquet reader does not say which file it failed on, so read them to find out."""
-        steps = [] if self.frame is None else self.frame.expr.walk()
-        for step in steps:
+        """Read the files to find the one that Dask's Parquet reader failed on and did not name."""
+        for step in [] if self.frame is None else self.frame.expr.walk():
             if type(step).__name__.startswith("ReadParquet"):
-                files = _local_files(step.path)
-                if files:
-                    Partitions(self.header, files).compute(_read_through(files))
+                patterns = step.path if isinstance(step.path, list | tuple) else [step.path]
+                paths = (Path(path) for pattern in patterns for path in glob(os.fspath(pattern)))
+                for file in chain.from_iterable(map(parquet_files, paths)):
+                    deque(file.tables(file.header().columns.tolist()), maxlen=0)
 
 
-def _read_through(files: list[ParquetFile]) -> list[Any]:
-    from dask import delayed
+def _with_objects_kept(frame: Any) -> Any:
+    """Undo Dask's turning of all objects into text, by which whole Decimals would become labels."""
+    import dask.dataframe as dd
 
-    def read(file: ParquetFile) -> int:
-        return sum(map(len, file.tables(file.header().columns.tolist())))
-
-    return [delayed(partial(read, file))() for file in files]
-
-
-def _local_files(given: Any) -> list[ParquetFile]:
-    patterns = given if isinstance(given, list | tuple) else [given]
-    paths = [Path(path) for pattern in patterns for path in glob(os.fspath(pattern))]
-    found = (parquet_files(p) if p.is_dir() else [ParquetFile(p.absolute(), {})] for p in paths)
-    return [file for files in found for file in files]
+    expression = frame.expr
+    for step in frame.expr.walk():
+        if type(step).__name__ == "FromPandas":
+            source, kept = (
+                step.frame,
+                step.substitute_parameters({"pyarrow_strings_enabled": False}),
+            )
+        elif type(step).__name__ == "ArrowStringConversion":
+            source, kept = step.frame._meta, step.frame
+        else:
+            continue
+        columns = pd.DataFrame(source.head(1000)).items()
+        if any(values.dtype == object and infer_dtype(values) != "string" for _, values in columns):
+            expression = expression.substitute(step, kept)
+    return frame if expression is frame.expr else dd.dask_expr.new_collection(expression)
 
 
 def _on_file(work: Work, file: ParquetFile, columns: list[str], number: int) -> Any:

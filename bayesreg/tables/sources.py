@@ -8,21 +8,22 @@ from typing import Any
 import pandas as pd
 
 from bayesreg.errors import InputError
-from bayesreg.tables.files import CONVENTION, NOTES, open_table
+from bayesreg.tables.files import CONVENTION, ENCODING, NOTES, open_table
 from bayesreg.tables.layout import UNNAMED
 from bayesreg.tables.spelling import Convention
 from bayesreg.tables.table import Table, text_names
+from bayesreg.tables.typed import polars_table
 
 
 def is_table(data: object) -> bool:
-    """Whether the columns of `data` have names."""
+    """Return whether the columns of `data` have names."""
     if isinstance(data, Table | pd.DataFrame | Mapping | str | os.PathLike):
         return True
     return _is_polars_frame(data) or bool(getattr(getattr(data, "dtype", None), "names", None))
 
 
 def is_unnamed(data: object) -> bool:
-    """Whether this is a frame whose columns pandas has merely numbered."""
+    """Return whether this is a frame whose columns pandas has merely numbered."""
     return isinstance(data, pd.DataFrame) and data.columns.tolist() == list(range(data.shape[1]))
 
 
@@ -31,14 +32,14 @@ def is_dask(data: object) -> bool:
 
 
 def is_partitioned(data: object) -> bool:
-    """A Dask frame or array, or a folder."""
+    """Return whether this is a Dask frame or array, or a folder."""
     if isinstance(data, str | os.PathLike):
         return os.path.isdir(os.path.expanduser(data))
     return is_dask(data)
 
 
 def as_table(data: Any) -> Table:
-    """A pandas or polars frame, a dict of columns, a record array or a file's path."""
+    """Take a pandas or polars frame, a dict of columns, a record array or a file's path."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
@@ -46,7 +47,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
         return _from_pandas(text_names(data))
     if _is_polars_frame(data):
-        return Table(_from_polars(data), labelled=False)
+        return polars_table(data)
     if not is_table(data):
         raise InputError(
             "The data must be a pandas or polars DataFrame, a dict of columns or a file's path, "
@@ -57,7 +58,8 @@ def as_table(data: Any) -> Table:
 
 def _from_pandas(frame: pd.DataFrame) -> Table:
     convention = Convention(**frame.attrs[CONVENTION]) if CONVENTION in frame.attrs else None
-    table = Table(frame, tuple(frame.attrs.get(NOTES, ())), convention=convention)
+    notes, encoding = tuple(frame.attrs.get(NOTES, ())), frame.attrs.get(ENCODING)
+    table = Table(frame, notes, convention=convention, encoding=encoding)
     if frame.columns[:1].tolist() != [UNNAMED]:
         return table
     note = f"{UNNAMED!r} holds row labels, and is not a predictor."
@@ -76,10 +78,3 @@ def _from_columns(data: Any) -> Table:
 
 def _is_polars_frame(data: object) -> bool:
     return type(data).__module__.startswith("polars.") and type(data).__name__.endswith("Frame")
-
-
-def _from_polars(data: Any) -> pd.DataFrame:
-    import polars as pl
-
-    # Only an Enum has an order of its own. A Categorical's depends on the order of the rows.
-    return data.lazy().with_columns(pl.col(pl.Categorical).cast(pl.String)).collect().to_pandas()

@@ -1,7 +1,9 @@
-"""Numbers as people spell them: decimal points and commas, thousands, marks for a missing value."""
+"""Numbers as people spell them: decimal marks, thousands, currencies, marks for a missing value."""
 
+import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +11,11 @@ import pyarrow.compute as pc
 
 from bayesreg.arrays import Bools, Floats
 
-# Compared in lower case. In a column of text only an empty cell is missing: NA may be a region.
-MISSING_MARKS = frozenset(
-    {"", "?", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "n.a.", "<na>"}
-    | {"nan", "null", "none", "missing", "#n/a", "\\n"}
+# Compared in lower case. Among text they are levels, since NA may be a region, but the first set
+# seldom is, and gives a warning.
+UNLIKELY_LEVELS = frozenset({"?", ".", "na", "n/a", "n.a.", "<na>", "nan", "null", "#n/a", "\\n"})
+MISSING_MARKS = UNLIKELY_LEVELS.union(
+    {"", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "missing"}
 )
 _SPACES = (
     "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE} '\N{RIGHT SINGLE QUOTATION MARK}"
@@ -33,70 +36,98 @@ def _pattern(point: str, group: str) -> str:
 
 _GROUP = {".": ",", ",": "."}
 _NUMBER = {point: _pattern(point, group) for point, group in _GROUP.items()}
-_AMOUNT = r"^[-+(]?(\p{Sc}[\s\p{Z}]?-?\d[\d.,]*|\d[\d.,\p{Z}]*[-%)\p{Sc}])\)?$"
+_AMOUNT = r"^[-+(]?(\p{Sc}\p{Z}*(-|[-(]?\d[\d.,]*)|\d[\d.,\p{Z}]*[-%)\p{Sc}])\)?$"
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """Which cells of a column are missing, and which are numbers under each decimal mark."""
+    """Which cells of a column are missing, and which are numbers under each decimal mark.
+
+    `typed` has the numbers that were stored as numbers, and NaN elsewhere. Their `cells` serve only
+    for messages: they fit either mark, and are never parsed.
+    """
 
     cells: pa.Array
     missing: Bools
     fits: dict[str, Bools]
+    typed: Floats
 
     @classmethod
     def of(cls, cells: pa.Array) -> "Spelling":
-        """`cells` are trimmed strings, null where empty."""
-        marked = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(MISSING_MARKS), cells.type))
-        fits = {mark: _mask(pc.match_substring_regex(cells, _NUMBER[mark])) for mark in _NUMBER}
-        return cls(cells, _mask(pc.or_(marked, cells.is_null())), fits)
+        """Return the spelling of trimmed strings, which are null where empty."""
+        fits = {mark: matches(cells, _NUMBER[mark]) for mark in _NUMBER}
+        missing = is_one_of(cells, MISSING_MARKS) | _mask(cells.is_null())
+        return cls(cells, missing, fits, np.broadcast_to(np.nan, len(cells)))
 
     @classmethod
     def of_each(cls, columns: list[pa.Array]) -> list["Spelling"]:
-        """For columns of one length. In one call, because each call compiles the patterns."""
+        """Spell columns of one length in one call, because each call compiles the patterns."""
         if not columns:
             return []
         whole, n = cls.of(pa.concat_arrays(columns)), len(columns[0])
         cuts = [slice(j * n, (j + 1) * n) for j in range(len(columns))]
+        fits = [{mark: fit[cut] for mark, fit in whole.fits.items()} for cut in cuts]
         return [
-            cls(cells, whole.missing[cut], {mark: fit[cut] for mark, fit in whole.fits.items()})
-            for cells, cut in zip(columns, cuts, strict=True)
+            cls(cells, whole.missing[cut], fit, whole.typed[cut])
+            for cells, cut, fit in zip(columns, cuts, fits, strict=True)
         ]
+
+    def with_typed(self, typed: Floats) -> "Spelling":
+        fits = {mark: fit | ~np.isnan(typed) for mark, fit in self.fits.items()}
+        return replace(self, fits=fits, typed=typed)
 
     @property
     def numeric(self) -> Bools:
         return self.fits["."] | self.fits[","]
 
+    def words(self) -> Bools:
+        """Return the cells that are neither missing, nor numbers, nor amounts such as $12 or 5%."""
+        return ~(self.numeric | self.missing | matches(self.cells, _AMOUNT))
+
     def is_numbers(self, decimal: str) -> bool:
         return bool((self.fits[decimal] | self.missing).all())
 
     def is_mostly_numbers(self) -> bool:
-        """By cells, or by distinct values, as when most cells say "below limit".
-
-        Amounts such as $12, 5% or (3.50) count here, so that they are never taken for levels.
-        """
+        """Judge by cells, or by distinct values, as when most cells say "below limit"."""
         if 2 * self.numeric.sum() > (~self.missing).sum():
             return True
-        amounts = self.numeric | _mask(pc.match_substring_regex(self.cells, _AMOUNT))
-        words = ~(amounts | self.missing)
+        words = self.words()
+        amounts = ~(words | self.missing)
         if amounts.sum() > words.sum():
             return True
         distinct = [len(self.cells.filter(mask).unique()) for mask in (amounts, words)]
         return distinct[0] > 10 * max(distinct[1], 1)
 
     def votes(self, decimal: str) -> int:
-        """How many cells are numbers only under this decimal mark."""
+        """Return how many cells are numbers only under this decimal mark."""
         return int((self.fits[decimal] & ~self.fits[_GROUP[decimal]]).sum())
 
     def holds(self, mark: str) -> Bools:
-        return _mask(pc.match_substring(self.cells, mark)) & ~self.missing
+        return _mask(pc.match_substring(self.cells, mark)) & ~self.missing & np.isnan(self.typed)
 
     def numbers(self, decimal: str) -> Floats:
-        """The values, NaN wherever a cell is not a number."""
-        text = pc.if_else(pa.array(self.fits[decimal]), self.cells, None)
+        """Return the values, with NaN wherever a cell is not a number."""
+        is_text = np.isnan(self.typed)
+        text = pc.if_else(pa.array(self.fits[decimal] & is_text), self.cells, None)
         text = pc.replace_substring_regex(text, f"[{_GROUP[decimal]}{_SPACES}]", "")
         text = pc.replace_substring(pc.replace_substring(text, decimal, "."), "\N{MINUS SIGN}", "-")
-        return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        parsed = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        return np.where(is_text, parsed, self.typed)
+
+    def without_unit(self) -> "Spelling | None":
+        """Return the bare numbers, if all have the same currency sign or all a percent sign."""
+        if self.missing.all() or not (unit := _unit(str(self.cells[int(self.missing.argmin())]))):
+            return None
+        unit = rf"\p{{Z}}*\Q{unit}\E\p{{Z}}*"
+        before, after = rf"^([-+(\x{{2212}}]?){unit}", rf"{unit}(\)?)$"
+        if not (matches(self.cells, f"{before}|{after}") | self.missing).all():
+            return None
+        # Accountants write a negative amount in brackets, and 0 as a dash.
+        cells = pc.replace_substring_regex(self.cells, r"^(\p{Sc}\p{Z}*-|-\p{Z}*\p{Sc})$", "0")
+        for pattern, bare in (before, r"\1"), (after, r"\1"), (r"^\((.*)\)$", r"-\1"):
+            cells = pc.replace_substring_regex(cells, pattern, bare)
+        numbers = Spelling.of(cells)
+        return numbers if numbers.numeric.any() and not numbers.words().any() else None
 
 
 @dataclass(frozen=True)
@@ -122,7 +153,7 @@ class Convention:
         return cls(decimal, grouped, doubted=commas_likely and not votes[decimal])
 
     def read(self, column: Spelling) -> Floats | None:
-        """The column's numbers. None if it holds text, or could be read in two ways."""
+        """Return the column's numbers, or None if it holds text or could be read in two ways."""
         if not column.numeric.any() or (self.doubted and column.holds(self.decimal).any()):
             return None
         has_groups = column.holds(_GROUP[self.decimal]).any()
@@ -133,7 +164,7 @@ class Convention:
 
 
 def as_cells(values: Iterable[str | None]) -> pa.Array:
-    """Strings without the space around them, null where nothing is left."""
+    """Return the strings without the space around them, and null where nothing is left."""
     cells = pa.array(values, pa.large_string(), from_pandas=True)
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
@@ -141,8 +172,29 @@ def as_cells(values: Iterable[str | None]) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
+def tidy(text: str) -> str:
+    """Make text that looks the same be the same, so that one level does not become two."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{BYTE ORDER MARK}", "")
+    return unicodedata.normalize("NFC", text.replace("\0", ""))
+
+
 def is_missing_mark(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() in MISSING_MARKS
+
+
+def is_one_of(cells: pa.Array, marks: Iterable[str]) -> Bools:
+    return _mask(pc.is_in(pc.utf8_lower(cells), pa.array(sorted(marks), cells.type)))
+
+
+def matches(cells: pa.Array, pattern: str) -> Bools:
+    return _mask(pc.match_substring_regex(cells, pattern))
+
+
+def _unit(cell: str) -> str:
+    """Return the `%`, `$` or `US$` around a number, or nothing."""
+    unit = cell.strip(f"0123456789.,+-()\N{MINUS SIGN}{_SPACES}")
+    sign = unit.lstrip(ascii_uppercase)
+    return unit if unit == "%" or (len(sign) == 1 and unicodedata.category(sign) == "Sc") else ""
 
 
 def _mask(flags: pa.Array) -> Bools:

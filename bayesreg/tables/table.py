@@ -1,16 +1,22 @@
 """A frame with text for column names, and what messages need to point at its rows."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Bools, Ints
-from bayesreg.errors import InputError, listing
+from bayesreg.errors import InputError, listing, option
 from bayesreg.tables.spelling import Convention
+
+
+class ColumnNames(list[str]):
+    """The names of a table's columns, which are garbled if `encoding` was a wrong guess."""
+
+    encoding: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +24,8 @@ class Table:
     """`notes` says how a file was read, and `lines` where in it each row stands.
 
     `labelled` is false when the index only counts rows, because the source has no index.
-    `convention` is how the file as a whole writes numbers.
+    `convention` is how the file as a whole writes numbers, and `encoding` is set if it was a guess.
+    `faults` and `caveats` map a column to the error or the warning that using it gives.
     """
 
     frame: pd.DataFrame
@@ -26,6 +33,15 @@ class Table:
     lines: Ints | None = None
     labelled: bool = True
     convention: Convention | None = None
+    encoding: str | None = None
+    faults: Mapping[str, str] = field(default_factory=dict)
+    caveats: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> ColumnNames:
+        names = ColumnNames(self.frame.columns.tolist())
+        names.encoding = self.encoding
+        return names
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -35,15 +51,16 @@ class Table:
         return replace(self, frame=self.frame.iloc[rows], lines=lines)
 
     def select(self, names: Iterable[str], what: str = "the data") -> "Table":
-        """These columns, each of which must be there exactly once."""
-        wanted = list(dict.fromkeys(names))
-        present = self.frame.columns.tolist()
+        """Return these columns, each of which must be readable and be there exactly once."""
+        wanted, present = list(dict.fromkeys(names)), self.columns
         require(wanted, present, what)
         counts = Counter(present)
         if repeated := [name for name in wanted if counts[name] > 1]:
             raise InputError(
                 f"More than one column of {what} is named {listing(repeated)}. Rename them."
             )
+        if faulty := [name for name in wanted if name in self.faults]:
+            raise InputError(self.faults[faulty[0]])
         return self if wanted == present else replace(self, frame=self.frame[wanted])
 
     def where(self, mask: Bools) -> str:
@@ -67,10 +84,17 @@ def require(names: Iterable[str], present: list[str], what: str = "the data") ->
         by_case = {name.casefold().strip(): name for name in present}
         close = get_close_matches(absent[0].casefold().strip(), by_case, n=1, cutoff=0.75)
         hint = f"Did you mean {by_case[close[0]]!r}? " if close else ""
+        encoding = present.encoding if isinstance(present, ColumnNames) else None
         raise InputError(
             f"There is no column {listing(absent)} in {what}. {hint}"
             f"The columns are {listing(present, most=12) or 'none'}."
+            + (f" {decoded_as(encoding)}" if encoding else "")
         )
+
+
+def decoded_as(encoding: str) -> str:
+    another = option("read_table(encoding=)", "--encoding")
+    return f"Decoded as {encoding}; {another} chooses another."
 
 
 def _first_of(shown: list[object], total: int) -> str:
@@ -80,7 +104,7 @@ def _first_of(shown: list[object], total: int) -> str:
 
 
 def count(n: int, noun: str) -> str:
-    """`1 row`, `2,500 rows`."""
+    """Return `1 row` or `2,500 rows`."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 

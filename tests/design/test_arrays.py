@@ -56,8 +56,25 @@ def test_shapes_and_labels():
         assert (design.recipe.labels, design.recipe.intercept) == ((labels,), False)
 
 
+def test_labels_are_coded_by_position_with_the_baseline_first():
+    design = from_arrays(X, list("abca"), reference={"y": "c"})
+    assert (design.recipe.labels, design.y.tolist()) == ((("c", "a", "b"),), [1, 2, 0, 1])
+
+
+@pytest.mark.parametrize("form", [np.array, lambda a: pd.DataFrame(a, columns=["x0", "x1"])])
+def test_a_response_named_like_a_column_is_kept_apart_from_it(form):
+    design = from_arrays(form(X), pd.Series(Y, name="x1"))
+    assert (design.recipe.terms, design.recipe.responses) == (("x0", "x1"), ("x1",))
+    assert_array_equal(np.column_stack([design.X, design.y]), np.column_stack([X, Y]))
+
+
 def test_a_frame_gives_what_the_formula_gives(data):
-    options = {"weights": "x", "factors": ["k"], "reference": {"g": "c"}}
+    options = {
+        "weights": "x",
+        "weight_type": "precision",
+        "factors": ["k"],
+        "reference": {"g": "c"},
+    }
     expected = from_formula("y ~ .", data, **options)
     for frame in (data.drop(columns="y"), pl.from_pandas(data).drop("y")):
         design = from_arrays(frame, data.y, **options)
@@ -74,7 +91,7 @@ def test_factors_of_an_array_go_by_name_or_position():
 def test_missing_values(form):
     broken = X.copy()
     broken[1, 1], y = np.inf, np.array([1, 2, 4, np.nan])
-    with pytest.raises(InputError, match="'x1' in row 1; 'y' in row 3"):
+    with pytest.raises(InputError, match=r"(?=.*'x1' in row 1).*'y' in row 3"):
         from_arrays(form(broken), y)
     with pytest.warns(DataWarning, match="Dropped 2 of 4"):
         design = from_arrays(form(broken), y, weights=Y, missing="drop")
@@ -92,7 +109,7 @@ def test_huge_finite_values_are_not_missing_and_masked_ones_are():
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_later_changes_to_the_arrays_do_not_reach_the_design(form):
     given, y, weights = form(X), Y.copy(), Y.copy()
-    design = from_arrays(given, y, weights=weights)
+    design = from_arrays(given, y, weights=weights, weight_type="frequency")
     given[0, 0] = y[0] = weights[0] = 99
     assert dense(design.X)[0, 0] == design.y[0] == design.weights[0] == 1
 
@@ -117,7 +134,6 @@ def test_a_large_matrix_is_neither_copied_nor_frozen():
         ([[1, 2], [3]], Y, {}, "differ in length"),
         (X + 1j, Y, {}, "complex"),
         (X, None, {}, "y must hold"),
-        (X, list("abca"), {}, "3 labels"),
         (pd.DataFrame(X), pd.Series(Y)[::-1], {}, "index of y differs"),
         (X, pd.Series(Y), {"weights": pd.Series(Y)[::-1]}, "index of weights differs"),
         (pd.DataFrame({"a": Y}), pd.Series(Y, name="a"), {}, "also a column of X"),

@@ -22,6 +22,8 @@ FORMULAS = [
     *("cr(x, df=4, constraints='center')", "C(g, contr.sum)", "C(g, Treatment('b'))"),
     *("C(g, contr.helmert) + C(k, contr.poly)", "C(g, contr.diff):h", "C(g, contr.SAS)"),
     "C(g, levels=['c', 'a', 'b'])",
+    *("(x + z + g)**2 - x:z", "(x * g)**2:h", "x %in% g", "(g + h) / (x + z)", "z:x + x:z"),
+    *("(x:g + h + z)**3", "0 + x - x + 1", "x + (z - (x - g))"),
 ]
 
 
@@ -155,6 +157,7 @@ def test_missing_values_raise_or_drop_with_everything_aligned(bad, data):
         from_formula("y ~ scale(x)", data)
     weights = np.where(np.arange(60) == 20, np.nan, np.arange(60.0))
     options = {"weights": weights, "offset": "z", "exposure": "e", "missing": "drop"}
+    options["weight_type"] = "frequency"
     with pytest.warns(DataWarning, match="Dropped 3 of 60 rows"):
         design = from_formula("y ~ scale(x)", data, **options)
     kept = np.setdiff1d(np.arange(60), [4, 9, 20])
@@ -185,7 +188,7 @@ def test_numbers_held_as_text_or_objects():
 
 def test_identifiers_are_refused_under_the_dot_unless_insisted_on(data):
     data["id"] = [f"p{i}" for i in range(60)]
-    with pytest.raises(InputError, match=r"'id' has 60 different.*--exclude.*--factor"):
+    with pytest.raises(InputError, match=r"'id' has 60 different.*exclude=.*factors="):
         from_formula("y ~ .", data)
     assert from_formula("y ~ .", data, factors="id").recipe.groups.count("id") == 59
 
@@ -219,7 +222,12 @@ def test_a_wide_frame_has_short_notes():
         ("y - z ~ x", {}, "inside I"),
         ("y ~ 2:x", {}, "inside I"),
         ("y ~ x + (1 | g)", {}, r"no \|"),
-        ("y ~ x + offset(z)", {}, "offset="),
+        ("y ~ x * offset(z)", {}, "cannot be in an interaction"),
+        ("y ~ offset(g)", {}, "should hold numbers"),
+        ("y ~ offset(poly(x, 2))", {}, "one number for each row"),
+        ("y ~ offset(log(x))", {"exposure": "x"}, "count it twice"),
+        ("offset(y) ~ x", {}, "needs a response"),
+        ("y ~ (x + z)**1.5", {}, "whole number"),
         ("y ~ y + x", {}, "both sides"),
         ("y ~ log(z)", {"missing": "drop"}, r"not finite: 'log\(z\)' in rows"),
         ("log(z) ~ x", {}, "not finite"),
@@ -229,10 +237,9 @@ def test_a_wide_frame_has_short_notes():
         ("y ~ poly(k, 3)", {}, "distinct values, 3"),
         ("y ~ bs(x, df=2)", {}, "df must be at least 3"),
         ("y ~ C(g, levels=['a', 'b'])", {}, "has 'c' in rows"),
-        ("g ~ x", {}, "3 labels"),
-        ("y ~ when", {}, "dates or times"),
+        ("y ~ .", {}, "'when' holds dates.*exclude="),
         ("y ~ g", {"reference": {"g": "d"}}, "'d' is not a level"),
-        ("y ~ k", {"reference": {"k": 2}}, "not a factor.*--factor"),
+        ("y ~ k", {"reference": {"k": 2}}, "not a factor.*factors="),
         ("y ~ x", {"factors": ["kk"]}, "no column 'kk'"),
         ("y ~ x", {"exclude": ["x"]}, "also to be excluded"),
         ("y ~ x", {"missing": "omit"}, "'raise' or 'drop'"),
@@ -263,4 +270,4 @@ def test_the_memory_limit(data, monkeypatch):
         from_formula("y ~ g * h", data)
     monkeypatch.setenv("BAYESREG_MEMORY_GB", "lots")
     with pytest.raises(InputError, match="positive number"):
-        from_formula("y ~ x", data)
+        from_formula("y ~ x + z", data)

@@ -98,8 +98,8 @@ def test_offsets_and_exposures_of_new_rows(data):
     assert_allclose(offset_of({"exposure": data.x}, bare, exposure=1), 0)
     assert_allclose(offset_of({"exposure": data.x}, bare, offset=log), log)
     for fit, new, given, message in [
-        ({"offset": data.z}, data, {}, "Give each row's offset with offset="),
-        ({"exposure": data.x}, data, {}, "Pass exposure="),
+        ({"offset": data.z}, data, {}, "with offset="),
+        ({"exposure": data.x}, data, {}, "with exposure="),
         ({"exposure": "x"}, bare, {}, "Add the column 'x'"),
         ({"exposure": "x"}, data, {"offset": log}, "without an offset"),
         ({}, data, {"offset": log}, "without an offset"),
@@ -123,9 +123,32 @@ def test_other_python_fits_and_predicts_but_is_not_saved(data):
         design.recipe.to_json()
 
 
-def test_an_expression_over_all_rows_is_not_repeated_on_new_ones(data):
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("I(x - x.mean())", "I(k > k.median())", "I(k - k.min())", "scale(x.rank())"),
+        *("np.cumsum(x)", "np.maximum.accumulate(k)", "I(k.isin(k * 2))", "I(x.values[::-1])"),
+        *("I(g.astype('category').cat.codes)", "I(x * np.ones(60))", "x.clip(0, z.max())"),
+    ],
+)
+def test_an_expression_that_may_see_other_rows_is_not_repeated_on_new_ones(term, data):
+    """Every stretch of these rows has the same median and minimum of k, so trials would pass."""
+    recipe = from_formula(f"y ~ {term}", data.assign(k=[1, 2, 3, 2, 1] * 12)).recipe
     with pytest.raises(InputError, match="depends on other rows"):
-        from_formula("y ~ I(x - x.mean())", data).recipe.rows(data)
+        recipe.rows(data)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("np.hypot(x, z)", "I(g.isin(['a', 'b']))", "I(g.map({'a': 1, 'b': 2, 'c': 4}))"),
+        *("I(h.str[1])", "np.digitize(x, [1.3, 1.6])", "I(x.where(z > 0, k).round(1))"),
+        *("np.c_[x, z]", "bs(x, knots=np.quantile(x, [0.5]))[:, :2]", "x.apply(np.log)"),
+    ],
+)
+def test_python_that_works_row_by_row_gives_each_row_its_fitted_values(term, data):
+    design = from_formula(f"y ~ {term}", data)
+    assert_allclose(apply(design.recipe, data[:9], size=1)[0], design.X[:9])
 
 
 @pytest.mark.parametrize(
@@ -136,12 +159,12 @@ def test_an_expression_over_all_rows_is_not_repeated_on_new_ones(data):
         *("Q(open(PATH, 'w'))", "np.log.__call__(x)", "f'{x}'", "(x := 1)", "import os"),
     ],
 )
-def test_code_in_a_saved_recipe_is_refused_and_never_run(code, data, tmp_path):
-    saved = json.loads(from_formula("y ~ log(x)", data).recipe.to_json())
-    variable = saved["parts"][0]["variables"][0]
-    variable.update(expression=code.replace("PATH", repr(str(tmp_path / "ran"))), trusted=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_code_in_a_saved_recipe_is_refused_and_never_run(code, version, tmp_path):
+    text = VERSION_1 if version == 1 else Recipe.from_json(VERSION_1).to_json()
+    code = json.dumps(code.replace("PATH", repr(str(tmp_path / "ran"))))
     with pytest.raises(InputError, match=r"was not run|not a valid expression"):
-        Recipe.from_json(json.dumps(saved))
+        Recipe.from_json(text.replace('"scale(log(`a b`))"', code))
     assert not list(tmp_path.iterdir())
 
 
@@ -159,7 +182,7 @@ def test_version_1_stays_readable():
     X, offset, _ = apply(recipe, {"x": 7, "a b": np.exp(5), "g": "v", "t": np.e})
     assert recipe.terms == ("x", "s:g[T.v]")
     assert_allclose([*X[0], *offset], [7, 2, 1])
-    assert json.loads(recipe.to_json()) == json.loads(VERSION_1)
+    assert Recipe.from_json(recipe.to_json()) == recipe
 
 
 @pytest.mark.parametrize(
@@ -167,9 +190,11 @@ def test_version_1_stays_readable():
     [
         (VERSION_1[:200], "damaged"),
         ("[]", "damaged"),
+        (VERSION_1.replace('["x"]', "[1]"), "damaged"),
+        (VERSION_1.replace('"intercept"', '"trusted"'), "damaged"),
         (VERSION_1.replace('["T.v"]', "[]"), "damaged"),
         (VERSION_1.replace("affine", "eval"), "damaged"),
-        (VERSION_1.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (VERSION_1.replace('"version": 1', '"version": 3'), "Upgrade"),
     ],
 )
 def test_damaged_or_newer_recipes(text, message):

@@ -26,16 +26,6 @@ FRAME = pd.read_csv(io.StringIO(CLEAN), keep_default_na=False)
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="table.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
 FORMS = {
     "clean": CLEAN,
     "decimal commas": EUROPEAN,
@@ -64,6 +54,16 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n "),
     "footnote": CLEAN + "Source: the survey\n",
     "padded footnote": CLEAN + ",,,,\nSource: a survey, by post,,,\n",
+    "runs of blanks": CLEAN.replace("São Paulo", '"São Paulo"').replace(",", "  \t "),
+    "single spaces": FRAME.to_csv(index=False, sep=" "),
+    "spaces and decimal commas": FRAME.to_csv(index=False, sep=" ", decimal=","),
+    "aligned": "Results of the second survey by post\n "
+    + FRAME.to_csv(index=False, sep=" ").replace("5 ", "5    "),
+    "spaces and one tab": FRAME.to_csv(index=False, sep=" ")
+    .replace(" ok", "\tok")
+    .replace(" True", "\tTrue")
+    .replace(" False", "\tFalse"),
+    "utf-16 without a bom": CLEAN.encode("utf-16-le"),
     "quotes": FRAME.to_csv(index=False, quoting=1),
 }
 
@@ -122,13 +122,9 @@ def test_marks_in_a_column_of_numbers_are_missing(mark, save):
         from_formula("y ~ .", path)
 
 
-def test_na_in_a_column_of_text_is_a_level_and_the_notes_say_so(save):
-    design = from_formula("y ~ city", save(CLEAN.replace("None", "NA")))
-    assert "city[T.NA]" in design.recipe.terms
-    assert "'NA' counts as a level" in design.notes[-1]
-
-
-@pytest.mark.parametrize("typo", ["7.5x", "7..5", "7,5", "1,234", "$7.5", "#DIV/0!"])
+@pytest.mark.parametrize(
+    "typo", ["7.5x", "7..5", "7,5", "1,234", "$7.5", "#DIV/0!", "\N{FULLWIDTH DIGIT SEVEN}"]
+)
 def test_a_typo_is_an_error_only_where_it_is_used(typo, save):
     path = save("Title\n" + CLEAN.replace("7.5", f'"{typo}"'))
     with pytest.raises(InputError) as caught:
@@ -151,9 +147,9 @@ def test_a_typo_is_an_error_only_where_it_is_used(typo, save):
     ],
 )
 def test_thousands_or_decimals_is_never_guessed(text, value, save):
-    with pytest.raises(InputError, match=rf"'x' has '{value}' in row \d.*--decimal"):
+    with pytest.raises(InputError, match=rf"'x' has '{value}' in row \d.*decimal="):
         from_formula("y ~ x", save(text))
-    with pytest.warns(DataWarning, match="--decimal"), pytest.raises(InputError, match="--decimal"):
+    with pytest.warns(DataWarning, match="decimal="), pytest.raises(InputError, match="decimal="):
         from_formula("y ~ x", read_table(save(text)))
 
 
@@ -167,13 +163,6 @@ def test_columns_kept_as_written_still_serve_as_numbers(save):
     assert table.frame["id"].tolist() == ["007", "010"]
     recipe = from_formula("y ~ id + x", {"y": [1, 2], "id": [3, 4], "x": [5, 6]}).recipe
     assert_array_equal(next(recipe.rows(table).chunks(2))[0], [[7, 1.25], [10, 3]])
-
-
-def test_amounts_are_not_levels_unless_declared(save):
-    path = save("y,x\n" + "1,5%\n2,10%\n" * 4)
-    with pytest.raises(InputError, match="'5%'"):
-        from_formula("y ~ x", path)
-    assert from_formula("y ~ x", path, factors="x").recipe.terms == ("x[T.5%]",)
 
 
 def test_small_and_odd_tables(save):
@@ -207,16 +196,24 @@ def test_what_is_left_out_or_filled_in_warns(text, message, shape, save):
         (CLEAN.split("\n", 1)[1], "t.csv", {}, "Add a header row"),
         (CLEAN.replace("7.5", "7,5"), "t.csv", {}, "line 6 has 6 cells and the header has 5"),
         (CLEAN.replace("7.5", '"7.5'), "t.csv", {}, "line 6 .* never closed"),
-        (CLEAN, "t.csv", {"encoding": "ascii"}, "--encoding"),
+        (CLEAN, "t.csv", {"encoding": "ascii"}, "encoding="),
         (CLEAN, "t.csv", {"sep": "::"}, "one character"),
         (CLEAN, "t.csv", {"decimal": ";"}, "decimal mark"),
         (gzip.compress(CLEAN.encode())[:40], "t.csv.gz", {}, "cannot be unpacked"),
         (CLEAN, "t.xlsx", {}, "not a readable xlsx"),
         (CLEAN, "t.parquet", {}, "as Parquet"),
-        (CLEAN, "t.xls", {}, "Save the table as"),
+        (CLEAN, "t.ods", {}, "Save the table as"),
+        (CLEAN, "t.xls", {}, "not a readable xls"),
+        (CLEAN, "t.dta", {}, "not a readable Stata"),
+        (CLEAN, "t.sav", {}, "not a readable SPSS"),
+        (CLEAN, "t.csv", {"header": 0}, "from 1 up, not 0"),
+        (CLEAN, "t.csv", {"skip": "2"}, "from 1 up, not '2'"),
+        (CLEAN, "t.csv", {"header": 9}, "line 9 has no names"),
+        (CLEAN, "t.csv", {"skip": [2, 9]}, "no row starts on line 9"),
+        (CLEAN, "t.parquet", {"header": 1}, "names its own columns"),
         (bytes(range(256)) * 4, "t.bin", {}, "not text"),
     ],
-    ids=range(12),
+    ids=range(20),
 )
 def test_refusals(content, name, options, message, save):
     with pytest.raises(InputError, match=message):

@@ -1,0 +1,67 @@
+"""Formulas that suit one prior and not another."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesreg.arrays import Bools, Floats
+from bayesreg.design import syntax
+from bayesreg.design.parts import Columns, Product, spans
+from bayesreg.design.recipe import Recipe
+from bayesreg.errors import InputError, listing, warn
+
+# With the mean of x this many sds from 0, x z has a correlation near 0.9 with z itself.
+FAR_FROM_CENTRED = 2.0
+
+
+def check_terms(recipe: Recipe, mean: Floats, sd: Floats, penalised: Bools) -> None:
+    """Warn of a penalised product of uncentred numbers, and refuse a spline that needs a penalty.
+
+    The arrays have shape (terms,). Without an intercept the means are 0, and neither arises.
+    """
+    crossed: dict[str, str] = {}
+    for part, span in spans(recipe.parts):
+        if isinstance(part, Product) and not penalised[span].any():
+            _check_spline(part, mean[span])
+        elif isinstance(part, Product) and len(part.variables) > 1:
+            crossed |= {_spelling(x.name, x.source): part.group for x in part.variables}
+    far = {
+        name: centre
+        for name, centre, variance in (_moments(recipe, mean, sd) if crossed else ())
+        if name in crossed and centre**2 > FAR_FROM_CENTRED**2 * variance
+        if variance and not np.isclose(variance, centre * (1 - centre), 1e-6, 0)  # an indicator
+    }
+    if name := next(iter(far), None):
+        warn(
+            f"The product {crossed[name]!r} is penalised, and {listing(far)} "
+            f"{'is' if len(far) == 1 else 'are'} far from centred. The prior then shrinks the "
+            f"effects at {name} = 0, far from the data, so the fit depends on that origin. Write "
+            f"center({name}) in place of {name}, or subtract a typical value: {far[name]:.3g}."
+        )
+
+
+def _moments(recipe: Recipe, mean: Floats, sd: Floats) -> Iterator[tuple[str, float, float]]:
+    """Yield the mean and variance of each number with a term, or with one per level as in g / x."""
+    for part, span in spans(recipe.parts):
+        if isinstance(part, Columns):
+            yield from zip(map(syntax.quoted, part.terms), mean[span], sd[span] ** 2, strict=True)
+            continue
+        others = [x for x in part.variables if x.levels is None or x.suffixes != x.levels]
+        if len(others) == 1 and others[0].suffixes is None:
+            centre = mean[span].sum()
+            variance = np.sum(sd[span] ** 2) + (np.sum(mean[span] ** 2) - centre**2)
+            yield _spelling(others[0].name, others[0].source), centre, variance
+
+
+def _spelling(name: str, source: object) -> str:
+    return syntax.quoted(name) if name == source else name
+
+
+def _check_spline(part: Product, mean: Floats) -> None:
+    learned = getattr(part.variables[0].source, "learned", ())
+    if learned and "knots" in learned[-1] and part.width > 1 and abs(mean.sum() - 1) < 1e-12:
+        raise InputError(
+            f"The columns of {part.group} add up to 1, so under a flat prior they cannot be told "
+            "from the intercept. Use ns(x, df), which leaves the constant out, or for a cyclic "
+            "spline constraints='center'."
+        )

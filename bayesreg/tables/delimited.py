@@ -1,0 +1,155 @@
+"""From a text file to a grid of cells.
+
+The csv module splits the rows. Unlike the readers of pandas and pyarrow, it takes rows of any
+length and tells their lines, which finding the table and naming a fault both need.
+"""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesreg.errors import InputError, option
+from bayesreg.tables.grid import Grid
+from bayesreg.tables.spelling import Spelling, as_cells, tidy
+from bayesreg.tables.table import decoded_as
+
+LONGEST_CELL = 1_000_000
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+ENCODINGS = (*_UNICODE, "cp1252", "cp949", "cp932", "gb18030", "cp1251")
+DELIMITERS = [",", ";", "\t", "|"]
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}
+_UNPACK: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+}
+_FOREIGN_WORD = re.compile(rb"(?<![@-~\x80-\xff])[@-~\x80-\xff]*?[\x80-\xff]{2}[@-~\x80-\xff]*")
+# Tidy text has no NUL, so one can mark a quoted cell, and two the end of the file.
+_QUOTED, _END = "\0", "\0\0"
+
+
+def text_grid(path: Path, encoding: str | None, sep: str | None, header: int | None) -> Grid:
+    text, used = _decode(path, encoding)
+    is_plain = text.isascii() or used.lower().startswith("utf")
+    sep = _SEPARATOR_NAMES.get(sep or "", sep) or _separator(text, header or 1)
+    if len(sep) != 1 or sep in '"\r\n':
+        raise InputError(f"The separator must be one character, such as ';' or 'tab', not {sep!r}.")
+    # Quotation marks matter only where they may tell R's missing value from a level.
+    has_marks = "NA" in text and '"' in text
+    text = _single_spaced(text) if sep == " " else text
+    if has_marks:  # One mark after each run of them, which leaves a doubled one whole.
+        text = text.replace('"', f'"{_QUOTED}').replace(f'{_QUOTED}"', '"')
+    records = _records(text, sep, path)
+    blocks, lengths, lines = [pa.array([], pa.large_string())], [], []
+    limit = csv.field_size_limit(LONGEST_CELL)
+    try:
+        # In blocks, because a Python string takes several times the room of its text.
+        while block := list(islice(records, 5000)):
+            blocks.append(pa.array([cell for _, row in block for cell in row], pa.large_string()))
+            lengths += [len(row) for _, row in block]
+            lines += [line for line, _ in block]
+    finally:
+        csv.field_size_limit(limit)
+    cells, quoted = pa.concat_arrays(blocks), None
+    del blocks
+    if has_marks:
+        cells, quoted = pc.replace_substring(cells, _QUOTED, ""), pc.match_substring(cells, _QUOTED)
+    notes, guess = ([], None) if is_plain else ([decoded_as(used)], None if encoding else used)
+    shape = np.array(lengths, int), np.array(lines, int)
+    return Grid(path, as_cells(cells), *shape, notes, sep, guess, quoted)
+
+
+def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
+    raw = path.read_bytes()
+    try:
+        raw = _UNPACK.get(path.suffix.lower(), bytes)(raw)
+    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be unpacked: {error}.") from None
+    if (encoding := encoding or _encoding(raw)) is None:
+        raise InputError(f"{path} is not text. Save the table as CSV, .xlsx or .parquet.")
+    try:
+        return tidy(raw.decode(encoding)), encoding
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{path} cannot be decoded: {error}. Name its encoding with "
+            f"{option('read_table(encoding=)', '--encoding')}."
+        ) from None
+
+
+def _encoding(raw: bytes) -> str | None:
+    """Ask chardet, which knows prose and not tables, about the words that can tell it something.
+
+    Given digits and lone accents as well, it takes a third of small Western files for Cyrillic or
+    Chinese. UTF-16 and binary files, which have NULs, do not split into words.
+    """
+    import chardet
+
+    words = () if raw.isascii() else islice(_FOREIGN_WORD.finditer(raw), 20_000)
+    sample = raw if b"\0" in raw[:1000] else b" ".join(dict.fromkeys(word[0] for word in words))
+    return chardet.detect(
+        sample, max_bytes=len(raw) + 1, include_encodings=ENCODINGS, empty_input_encoding="cp1252"
+    )["encoding"]
+
+
+def _separator(text: str, first_line: int) -> str:
+    import clevercsv
+
+    start = "".join(islice(io.StringIO(text[:1_000_000], newline=None), first_line - 1, None))
+    # A long word, such as a DNA sequence, takes clevercsv a time quadratic in its length.
+    start = re.sub(r'(?<![^\s,;|])([^\s,;|]{100})[^\s,;|"]+', r"\1", start)
+    sample = "\n".join(line for line in start[:50_000].splitlines()[:100] if line.strip())
+    dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS) if sample else None
+    sep = getattr(dialect, "delimiter", "") or ","
+    # clevercsv knows nothing of runs of blanks. They win where they bring out more numbers, but
+    # tabs that give a table yield only if spaces part numbers too: "Ward 7" is a common cell.
+    (even, digits), (spaced, more) = _split(sample, sep), _split(_single_spaced(sample), " ")
+    has_lead = sep == "\t" and spaced >= even and re.search(r"\d +-?\d|\d  +\S", sample)
+    return " " if spaced and more > digits and (has_lead or not even) else sep
+
+
+def _split(sample: str, sep: str) -> tuple[int, int]:
+    """Return how many rows of one length stand under a header, and how many digits make numbers."""
+    rows = list(csv.reader(io.StringIO(sample), delimiter=sep, skipinitialspace=True)) or [[]]
+    [(width, times)] = Counter(map(len, rows)).most_common(1)
+    cells = Spelling.of(as_cells([cell for row in rows for cell in row]))
+    by_row = np.split(cells.numeric, np.cumsum([len(row) for row in rows])[:-1])
+    wide = [numeric for numeric in by_row if max(width - 1, 2) <= len(numeric) <= width]
+    is_table = 2 * times > len(rows) and not all(numeric.any() for numeric in wide[:2])
+    digits = pc.sum(pc.count_substring_regex(cells.cells.filter(cells.numeric), r"\d")).as_py()
+    return times if is_table else 0, digits or 0
+
+
+def _single_spaced(text: str) -> str:
+    """Turn tabs outside quotation marks to spaces, of which the reader takes a run as one."""
+    return re.sub(r'((?<!\S)"[^"]*(?:""[^"]*)*")|\t', lambda match: match[1] or " ", text)
+
+
+def _records(text: str, sep: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the number of its first line."""
+    lines = chain(io.StringIO(text, newline=None), [_END])
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+    line = start = 1
+    try:
+        for row in reader:
+            if row == [_END]:
+                return
+            yield line, row
+            start, line = line, reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"A cell on line {line} of {path} is longer than the limit of {LONGEST_CELL:,} "
+            "characters. Look for a quotation mark that is never closed."
+        ) from None
+    raise InputError(f"A quotation mark on line {start} of {path} is never closed.")
