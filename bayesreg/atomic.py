@@ -1,7 +1,6 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from bayesreg.errors import InputError
 def write(path: str | os.PathLike[str], content: str | bytes | memoryview) -> None:
     """Write under another name and then rename, so that a failure leaves the old file as it was."""
     target = Path(path).resolve()
-    draft = target.parent / f".bayesreg-{secrets.token_hex(4)}.tmp"
+    draft = target.parent / f".bayesreg-{os.urandom(4).hex()}.tmp"
     try:
         with draft.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)

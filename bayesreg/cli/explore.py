@@ -74,7 +74,7 @@ def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
     if args.formula is None:
         if isinstance(data, str):
             raise InputError("For a folder, give the two terms as --formula 'y ~ a + b'.")
-        columns = data.frame.columns.tolist()
+        columns = data.columns
         internal.require([args.response, *(args.terms or ())], columns)
         others = [name for name in columns if name != args.response]
         if args.terms is None and len(others) > 2:

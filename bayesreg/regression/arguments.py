@@ -46,7 +46,8 @@ class Arguments:
             raise InputError(f"standardize must be True, False or None, not {standardize!r}.")
         priors = _checked_priors(prior)
         owners, factors = _owners(recipe, list(priors)), _checked_factors(recipe, penalty_factors)
-        if both := np.array(recipe.terms)[(factors == 0) & (owners < len(priors) - 1)].tolist():
+        named = owners < len(priors) - 1
+        if both := [recipe.terms[j] for j in np.flatnonzero((factors == 0) & named)]:
             raise InputError(
                 f"A penalty factor of 0 gives {listing(both)} a flat prior, and prior gives it "
                 "another. Leave one of them out."

@@ -54,7 +54,8 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     for block in regression.blocks:
         _check_signs_are_kept(block)
     _check_formula(regression)
-    if constant := np.delete(design.recipe.terms, regression.units.kept).tolist():
+    terms, kept = design.recipe.terms, regression.units.kept
+    if constant := [terms[j] for j in np.delete(np.arange(len(terms)), kept)]:
         kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
         warn(f"{kind} are set aside, with coefficient 0: {listing(constant)}.")
     return regression
