@@ -4,37 +4,30 @@ The csv module splits the rows. Unlike the readers of pandas and pyarrow, it tak
 length and tells their lines, which finding the table and naming a fault both need.
 """
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import re
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.io.common import get_handle
 
 from bayesreg.errors import InputError, option
 from bayesreg.tables.grid import Grid
 from bayesreg.tables.spelling import Spelling, as_cells, tidy
 from bayesreg.tables.table import decoded_as
+from bayesreg.tables.typed import reading
 
 LONGEST_CELL = 1_000_000
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 ENCODINGS = (*_UNICODE, "cp1252", "cp949", "cp932", "gb18030", "cp1251")
 DELIMITERS = [",", ";", "\t", "|"]
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}
-_UNPACK: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-}
 _FOREIGN_WORD = re.compile(rb"(?<![@-~\x80-\xff])[@-~\x80-\xff]*?[\x80-\xff]{2}[@-~\x80-\xff]*")
 # Tidy text has no NUL, so one can mark a quoted cell, and two the end of the file.
 _QUOTED, _END = "\0", "\0\0"
@@ -72,11 +65,11 @@ def text_grid(path: Path, encoding: str | None, sep: str | None, header: int | N
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    raw = path.read_bytes()
-    try:
-        raw = _UNPACK.get(path.suffix.lower(), bytes)(raw)
-    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"{path} cannot be unpacked: {error}.") from None
+    with (
+        reading(path, "text file"),
+        get_handle(path.absolute(), "rb", compression="infer", is_text=False) as unpacked,
+    ):
+        raw = unpacked.handle.read()
     if (encoding := encoding or _encoding(raw)) is None:
         raise InputError(f"{path} is not text. Save the table as CSV, .xlsx or .parquet.")
     try:

@@ -20,7 +20,7 @@ _CONVERSION_ERRORS = (pa.ArrowException, ValueError, TypeError, OverflowError)
 
 
 @contextmanager
-def reading(path: Path, kind: str, package: str) -> Iterator[None]:
+def reading(path: Path, kind: str, package: str = "pandas") -> Iterator[None]:
     """Name the optional package if it is missing, and the file if its reader fails."""
     if find_spec(package) is None:
         raise InputError(f"Reading {path} needs the package {package}: pip install {package}.")

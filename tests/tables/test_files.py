@@ -1,7 +1,9 @@
 """Files as people save them give the same table as the clean CSV, or a clear error."""
 
+import bz2
 import gzip
 import io
+import lzma
 import unicodedata
 
 import numpy as np
@@ -73,8 +75,15 @@ def test_same_as_the_clean_csv(form, save):
     assert_frame_equal(read_table(save(FORMS[form])), FRAME, check_exact=True)
 
 
-def test_other_containers(save, tmp_path):
-    assert_frame_equal(read_table(save(gzip.compress(EUROPEAN.encode()), "t.csv.gz")), FRAME)
+@pytest.mark.parametrize(
+    ("suffix", "packer"), [("gz", gzip), ("GZ", gzip), ("bz2", bz2), ("xz", lzma)]
+)
+def test_packed_text(suffix, packer, save):
+    path = save(packer.compress(EUROPEAN.encode()), f"t[1].csv.{suffix}")
+    assert_frame_equal(read_table(path), FRAME)
+
+
+def test_other_containers(tmp_path):
     FRAME.to_parquet(tmp_path / "t.parquet")
     assert_frame_equal(read_table(tmp_path / "t.parquet"), FRAME)
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
@@ -199,7 +208,7 @@ def test_what_is_left_out_or_filled_in_warns(text, message, shape, save):
         (CLEAN, "t.csv", {"encoding": "ascii"}, "encoding="),
         (CLEAN, "t.csv", {"sep": "::"}, "one character"),
         (CLEAN, "t.csv", {"decimal": ";"}, "decimal mark"),
-        (gzip.compress(CLEAN.encode())[:40], "t.csv.gz", {}, "cannot be unpacked"),
+        (gzip.compress(CLEAN.encode())[:40], "t.csv.gz", {}, "not a readable text file: Compr"),
         (CLEAN, "t.xlsx", {}, "not a readable xlsx"),
         (CLEAN, "t.parquet", {}, "as Parquet"),
         (CLEAN, "t.ods", {}, "Save the table as"),
