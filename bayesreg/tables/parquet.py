@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from bayesreg.errors import InputError, listing
 from bayesreg.tables.table import Table
-from bayesreg.tables.typed import arrow_table
+from bayesreg.tables.typed import arrow_table, polars_table, reading
 
 PARQUET = (".parquet", ".pq", ".parq")
 CHUNK_CELLS = 2**21
@@ -52,6 +52,11 @@ class ParquetFile:
 
 def parquet_table(path: Path) -> Table:
     """Read a file, or all the files of a folder, into memory."""
+    if path.is_file() and _has_unknown_type(path):
+        with reading(path, "Parquet file", "polars"):
+            import polars as pl
+
+            return polars_table(pl.read_parquet(path, glob=False))
     files, parts = parquet_files(path), []
     for file in files:
         with _open(file.path) as source:
@@ -86,6 +91,15 @@ def parquet_files(path: Path) -> list[ParquetFile]:
     with _open(paths[0]) as first:
         keys = keys.assign(**{name: _typed(keys[name], first.schema_arrow) for name in keys})
     return [ParquetFile(file, keys[i : i + 1]) for i, file in enumerate(paths)]
+
+
+def _has_unknown_type(path: Path) -> bool:
+    """Return whether pyarrow refuses the whole file for one column, such as polars' Int128."""
+    try:
+        pq.read_schema(path)
+    except (OSError, pa.ArrowException) as error:
+        return isinstance(error, pa.ArrowNotImplementedError)
+    return False
 
 
 def _files_under(path: Path) -> Iterator[Path]:

@@ -100,16 +100,18 @@ def test_a_polars_categorical_is_sorted_and_an_enum_keeps_its_order(tmp_path):
         assert terms("y ~ .", source) == ("g[T.b]", "g[T.c]", "e[T.c]", "e[T.a]")
 
 
-def test_a_column_of_an_unreadable_type_matters_only_where_it_is_used(tmp_path):
+def test_a_column_of_an_unreadable_type_matters_only_where_it_is_used(tmp_path, tmp_path_factory):
     path, plain = tmp_path / "a.parquet", {"y": [1.0, 2, 4], "x": [1, 3, 2]}
     pq.write_table(pa.table(plain | {"odd": pa.array([10**8, 1, 2], pa.date32())}), path)
     wide = pl.DataFrame(plain | {"odd": pl.Series([1, 2, 3], dtype=pl.Int128)})
-    for source in path, tmp_path, wide:
+    wide.write_parquet(saved := tmp_path_factory.mktemp("polars") / "a.parquet")
+    for source in path, tmp_path, wide, saved:
         assert terms("y ~ x", source) == ("x",)
         with pytest.raises(InputError, match="'odd' is of a type that cannot be read"):
             terms("y ~ .", source)
-    with pytest.warns(DataWarning, match="'odd' is of a type .* left out"):
-        assert list(read_table(path)) == ["y", "x"]
+    for file in path, saved:
+        with pytest.warns(DataWarning, match="'odd' is of a type .* left out"):
+            assert list(read_table(file)) == ["y", "x"]
 
 
 def test_a_type_that_pandas_wrote_and_cannot_read_back(tmp_path):
