@@ -75,8 +75,9 @@ def parquet_table(path: Path) -> Table:
 def parquet_files(path: Path) -> list[ParquetFile]:
     """Return the files at any depth, but not those whose names start with `_` or `.`.
 
-    Dask and pyarrow find files and keys too, but wrongly for us. Both read `zip=007` as 7 and
-    refuse the folders that polars writes, and pyarrow passes over a broken link in silence.
+    The search is ours because each library loses data in silence: pyarrow passes over a broken
+    link, and fsspec, under Dask, over a linked folder. Neither keeps `zip=007` as text, and both
+    refuse the folders that polars writes with a text key.
     """
     path = path.absolute()  # Workers do not share our working directory.
     try:

@@ -1,4 +1,8 @@
-"""From a worksheet to a grid of typed cells. pandas reads it, and we look for what it hides."""
+"""From a worksheet to a grid of typed cells. pandas reads it, and we look for what it hides.
+
+No one engine is enough. openpyxl cannot read .xls and takes four times as long as calamine, which
+takes a date before 1900 for a time of day.
+"""
 
 import posixpath
 import re
@@ -35,7 +39,6 @@ def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
         frame = _cells(book, name)
         is_xlsx = content.startswith(b"PK")
         if is_xlsx and any(isinstance(value, time) for value in frame.to_numpy().flat):
-            # calamine, the faster reader, takes a date before 1900 for a time of day.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 frame = _cells(pd.ExcelFile(BytesIO(content), engine="openpyxl"), name)
             frame = frame.mask(frame.isna(), "")
