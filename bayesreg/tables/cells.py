@@ -25,7 +25,7 @@ from bayesreg.tables.totals import totalled_columns
 def typed_table(grid: Grid, layout: Layout, decimal: str | None, text: Collection[str]) -> Table:
     """Return the table. Amounts, dates as text and typos stay as written until they are used."""
     body, names = layout.body, layout.names
-    cells = dict(zip(names, grid.columns(body, names), strict=True))
+    cells = grid.columns(body, names)
     plain, spellings = _spell(grid, layout, cells, decimal)
     amounts = {j: bare for j, spelling in spellings.items() if (bare := spelling.without_unit())}
     convention, numbers = _read_numbers(spellings | amounts, decimal, grid.sep)
@@ -50,7 +50,7 @@ def typed_table(grid: Grid, layout: Layout, decimal: str | None, text: Collectio
                 )
     frame = pd.DataFrame(columns).set_axis(list(names.values()), axis="columns")
     if layout.labels is not None:
-        frame.index = _index(grid.columns(body, [layout.labels])[0])
+        frame.index = _index(grid.column(body, layout.labels))
     notes = [*grid.notes, *layout.notes]
     if convention.decimal == ",":
         notes.append("Commas are read as decimal marks.")
@@ -71,15 +71,15 @@ def _spell(
     if grid.values is not None:
         typed = {j: typed_numbers(grid.values[layout.body, j]) for j in cells}
         plain = {j: x for j, x in typed.items() if np.isnan(x).sum() == cells[j].null_count}
-        rest = _spellings(cells, [j for j in cells if j not in plain])
+        rest = Spelling.of_each({j: cells[j] for j in cells if j not in plain})
         return plain, {j: spelling.with_typed(typed[j]) for j, spelling in rest.items()}
     for j, column in cells.items():
         with suppress(pa.ArrowInvalid):  # The quick way, for numbers as programs write them.
             plain[j] = pc.cast(column, pa.float64()).to_numpy(zero_copy_only=False)
-    rest = _spellings(cells, [j for j in cells if j not in plain])
+    rest = Spelling.of_each({j: cells[j] for j in cells if j not in plain})
     commas = (s.is_mostly_numbers() and s.holds(",").any() for s in rest.values())
     if decimal == "," or grid.sep == ";" or any(commas):
-        return {}, rest | _spellings(cells, list(plain))
+        return {}, rest | Spelling.of_each({j: cells[j] for j in plain})
     return plain, rest
 
 
@@ -93,10 +93,6 @@ def _read_numbers(
         convention = Convention(decimal, grouped=True, certain=True)
     readings = {j: convention.read(spelling) for j, spelling in spellings.items()}
     return convention, {j: values for j, values in readings.items() if values is not None}
-
-
-def _spellings(cells: dict[int, pa.Array], chosen: list[int]) -> dict[int, Spelling]:
-    return dict(zip(chosen, Spelling.of_each([cells[j] for j in chosen]), strict=True))
 
 
 def _whole_or_real(numbers: Floats, cells: pa.Array, convention: Convention, is_typed: bool) -> Any:
@@ -121,7 +117,7 @@ def _as_written(cells: pa.Array, values: pd.Series | None) -> pd.Series:
 def _quoted(grid: Grid, body: Ints, j: int) -> Bools:
     if grid.quoted is None:
         return np.zeros(len(body), bool)
-    return np.asarray(replace(grid, cells=grid.quoted).columns(body, [j])[0].fill_null(False))
+    return np.asarray(replace(grid, cells=grid.quoted).column(body, j).fill_null(False))
 
 
 def _truths_or_text(spelling: Spelling, quoted: Bools) -> tuple[pd.Series, list[str]]:

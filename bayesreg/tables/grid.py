@@ -47,7 +47,10 @@ class Grid:
     def row(self, i: int) -> pa.Array:
         return self.cells.slice(self.lengths[:i].sum(), self.lengths[i])
 
-    def columns(self, rows: Ints, columns: Iterable[int]) -> list[pa.Array]:
+    def column(self, rows: Ints, j: int) -> pa.Array:
+        return self.columns(rows, [j])[j]
+
+    def columns(self, rows: Ints, columns: Iterable[int]) -> dict[int, pa.Array]:
         lengths = self.lengths[rows]
         starts = np.cumsum(self.lengths)[rows] - lengths
-        return [self.cells.take(pa.array(starts + j, mask=lengths <= j)) for j in columns]
+        return {j: self.cells.take(pa.array(starts + j, mask=lengths <= j)) for j in columns}

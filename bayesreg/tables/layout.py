@@ -98,7 +98,7 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
 def _heads_numbers(grid: Grid, row: int, below: Ints) -> bool:
     """Return whether a row is all words, and stands above a column of numbers."""
     cells = grid.row(row)
-    columns = grid.columns(below, range(len(cells))) if _is_words(cells) else []
+    columns = grid.columns(below, range(len(cells))).values() if _is_words(cells) else []
     return any(Spelling.of(column).is_mostly_numbers() for column in columns)
 
 
@@ -129,7 +129,7 @@ def _is_heading(grid: Grid, row: int, below: Ints) -> bool:
     cells = grid.row(row)
     words = np.flatnonzero(Spelling.of(cells).words())
     above_numbers = above_levels = 0
-    for j, column in zip(words, Spelling.of_each(grid.columns(below, words)), strict=True):
+    for j, column in Spelling.of_each(grid.columns(below, words)).items():
         if column.cells.index(cells[j]).as_py() >= 0:
             return False
         if column.is_mostly_numbers():
@@ -156,7 +156,7 @@ def _without_footer(grid: Grid, filled: Bools, body: Ints) -> tuple[Ints, list[s
     if len(body) < 2:
         return body, []
     width = filled[body[:50]].sum(axis=1).max()
-    first = grid.columns(body, [int(filled[body].any(axis=0).argmax())])[0]
+    first = grid.column(body, int(filled[body].any(axis=0).argmax()))
     under_numbers = Spelling.of(first).is_mostly_numbers()
     end = len(body)
     for i in range(len(body) - 1, max(len(body) - 20, 0), -1):
@@ -181,7 +181,7 @@ def _names(grid: Grid, filled: Bools, header: int, body: Ints) -> list[str]:
     one_longer = len(body) > 0 and (grid.lengths[body] == len(names) + 1).all()
     if one_longer and len(names) > 1 and filled[body, len(names)].any():
         # R's write.table leaves the cell above the row labels out altogether.
-        first = grid.columns(body, [0])[0].to_pylist()
+        first = grid.column(body, 0).to_pylist()
         if len(set(first)) == len(first) and all(names):
             return ["", *names]
     return names
@@ -199,7 +199,7 @@ def _check_header(grid: Grid, names: list[str], header: int, body: Ints) -> None
     may_be_split = grid.sep == "," and len(given) == 2 and header > 0
     semicolon = option("read_table(sep=';')", "--sep ';'")
     advice = f" For one column with decimal commas, give {semicolon}." if may_be_split else ""
-    if all(column.index(cells[j]).as_py() >= 0 for j, column in zip(words, below, strict=True)):
+    if all(column.index(cells[j]).as_py() >= 0 for j, column in below.items()):
         raise InputError(
             f"In {grid.path}, line {line} holds data ({listing(given, most=3)}), where the names "
             "of the columns should be. Add a header row, or give the line of the names with "

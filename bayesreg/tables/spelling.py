@@ -1,7 +1,7 @@
 """Numbers as people spell them: decimal marks, thousands, currencies, marks for a missing value."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
@@ -60,17 +60,16 @@ class Spelling:
         return cls(cells, missing, fits, np.broadcast_to(np.nan, len(cells)))
 
     @classmethod
-    def of_each(cls, columns: list[pa.Array]) -> list["Spelling"]:
+    def of_each(cls, columns: Mapping[int, pa.Array]) -> dict[int, "Spelling"]:
         """Spell columns of one length in one call, because each call compiles the patterns."""
         if not columns:
-            return []
-        whole, n = cls.of(pa.concat_arrays(columns)), len(columns[0])
-        cuts = [slice(j * n, (j + 1) * n) for j in range(len(columns))]
-        fits = [{mark: fit[cut] for mark, fit in whole.fits.items()} for cut in cuts]
-        return [
-            cls(cells, whole.missing[cut], fit, whole.typed[cut])
-            for cells, cut, fit in zip(columns, cuts, fits, strict=True)
-        ]
+            return {}
+        whole, spellings = cls.of(pa.concat_arrays(list(columns.values()))), {}
+        for position, (j, cells) in enumerate(columns.items()):
+            cut = slice(position * len(cells), (position + 1) * len(cells))
+            fits = {mark: fit[cut] for mark, fit in whole.fits.items()}
+            spellings[j] = cls(cells, whole.missing[cut], fits, whole.typed[cut])
+        return spellings
 
     def with_typed(self, typed: Floats) -> "Spelling":
         fits = {mark: fit | ~np.isnan(typed) for mark, fit in self.fits.items()}
