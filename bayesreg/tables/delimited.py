@@ -24,11 +24,11 @@ from bayesreg.tables.table import decoded_as
 from bayesreg.tables.typed import reading
 
 LONGEST_CELL = 1_000_000
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-ENCODINGS = (*_UNICODE, "cp1252", "cp949", "cp932", "gb18030", "cp1251")
+# chardet knows prose, and a table is mostly digits. Offered Korean, Japanese, Chinese or Cyrillic
+# as well, it takes small Western files for those: a lone "Größe" becomes Korean.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 DELIMITERS = [",", ";", "\t", "|"]
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}
-_FOREIGN_WORD = re.compile(rb"(?<![@-~\x80-\xff])[@-~\x80-\xff]*?[\x80-\xff]{2}[@-~\x80-\xff]*")
 # Tidy text has no NUL, so one can mark a quoted cell, and two the end of the file.
 _QUOTED, _END = "\0", "\0\0"
 
@@ -65,12 +65,17 @@ def text_grid(path: Path, encoding: str | None, sep: str | None, header: int | N
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
+    import chardet
+
     with (
         reading(path, "text file"),
         get_handle(path.absolute(), "rb", compression="infer", is_text=False) as unpacked,
     ):
         raw = unpacked.handle.read()
-    if (encoding := encoding or _encoding(raw)) is None:
+    if not encoding:
+        guess = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=ENCODINGS)
+        encoding = guess["encoding"]
+    if encoding is None:
         raise InputError(f"{path} is not text. Save the table as CSV, .xlsx or .parquet.")
     try:
         return tidy(raw.decode(encoding)), encoding
@@ -79,21 +84,6 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
             f"{path} cannot be decoded: {error}. Name its encoding with "
             f"{option('read_table(encoding=)', '--encoding')}."
         ) from None
-
-
-def _encoding(raw: bytes) -> str | None:
-    """Ask chardet, which knows prose and not tables, about the words that can tell it something.
-
-    Given digits and lone accents as well, it takes a third of small Western files for Cyrillic or
-    Chinese. UTF-16 and binary files, which have NULs, do not split into words.
-    """
-    import chardet
-
-    words = () if raw.isascii() else islice(_FOREIGN_WORD.finditer(raw), 20_000)
-    sample = raw if b"\0" in raw[:1000] else b" ".join(dict.fromkeys(word[0] for word in words))
-    return chardet.detect(
-        sample, max_bytes=len(raw) + 1, include_encodings=ENCODINGS, empty_input_encoding="cp1252"
-    )["encoding"]
 
 
 def _separator(text: str, first_line: int) -> str:

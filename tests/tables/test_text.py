@@ -18,20 +18,26 @@ NUMBERS = "".join(f"{50 + 1.5 * i},{170 - i},{20 + 3 * i}\n" for i in range(30))
 
 
 @pytest.mark.parametrize(
+    "names", ["y,x,âge", "y,x,Größe", "y,Größe,Höhe", "£,µg,°C", "população,año,città"]
+)
+def test_western_text_is_told_from_a_few_names(names, save):
+    assert list(read_table(save(f"{names}\n{NUMBERS}".encode("cp1252")))) == names.split(",")
+
+
+@pytest.mark.parametrize(
     ("names", "encoding"),
     [
         ("체중,키,나이", "cp949"),
         ("体重,身長,年齢", "shift_jis"),
         ("体重,身高,年龄", "gbk"),
         ("вес,рост,возраст", "cp1251"),
-        ("y,x,âge", "cp1252"),
-        ("y,Größe,Höhe", "cp1252"),
-        ("£,µg,°C", "cp1252"),
-        ("população,año,città", "cp1252"),
     ],
 )
-def test_encodings_are_told_from_a_few_names(names, encoding, save):
-    assert list(read_table(save(f"{names}\n{NUMBERS}".encode(encoding)))) == names.split(",")
+def test_another_encoding_is_asked_for_and_then_read(names, encoding, save):
+    path, names = save(f"{names}\n{NUMBERS}".encode(encoding)), names.split(",")
+    with pytest.raises(InputError, match=r"(Decoded as \S+;|cannot be decoded).*encoding="):
+        from_formula(f"{names[0]} ~ .", path)
+    assert list(read_table(path, encoding=encoding)) == names
 
 
 def test_a_missing_column_names_the_encoding_that_was_guessed(save):
