@@ -117,7 +117,7 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
         (f"{FIT} --weight-type sampling", "give --weights"),
         (f"{FIT} --exclude a,d", "no column 'd'"),
         ("fit data.csv --formula 'y ~ a +'", "cannot be read"),
-        ("fit data.csv --formula 'y ~ a + offset(b)'", "as --offset or --exposure"),
+        ("fit data.csv --formula 'y ~ a + offset(b)' --offset b", "so --offset might count it"),
         (f"{FIT} --reference a=1", "name it in --factor."),
         (f"{FIT} --prior spike-slab --sampler nuts", "Use --sampler gibbs"),
         (f"{FIT} --prior spike-slab --expected 9", "--expected must be below"),

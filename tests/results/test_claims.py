@@ -192,7 +192,7 @@ def test_reference_chooses_the_event(trial):
         assert np.exp(model.map(0).coef.iloc[0]) == pytest.approx(odds_ratio, rel=1e-5)
         for found in (model, model.map(0), model.path([0.1])):
             assert f"(event {event!r})" in repr(found)
-    with pytest.raises(br.InputError, match=r"'dead' is not a label.*'died' and 'survived'"):
+    with pytest.raises(br.InputError, match=r"'dead' is not a level.*'died' and 'survived'"):
         formula("outcome", "dead")
 
 

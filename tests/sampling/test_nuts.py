@@ -229,7 +229,7 @@ def test_a_changed_prior_of_the_users_is_never_served_by_a_stale_program():
 def test_a_poor_run_warns_with_remedies(diabetes):
     model = br.Model("y ~ .", diabetes).at(5)
     with pytest.warns(br.ConvergenceWarning) as caught:
-        posterior = model.sample(target_accept=0.05, draws=50, seed=0)
+        posterior = model.sample(target_accept=0.05, draws=400, seed=0)
     assert posterior.sampler == "nuts"
     for words in (
         "diverged",
