@@ -41,6 +41,7 @@ def test_exclude_leaves_a_column_out_of_the_dot(model, data):
     assert arrays.terms == ["a", "b"]
 
 
+@pytest.mark.long
 def test_the_engines_agree(model, posterior):
     reference = model.sample(sampler="nuts", seed=0, target_accept=0.995)
     assert posterior.sampler == "gibbs"

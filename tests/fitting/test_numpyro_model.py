@@ -17,6 +17,7 @@ fit = br.Model.from_arrays
 KEY = jax.random.PRNGKey(0)
 
 
+@pytest.mark.long
 def test_mcmc_and_predictive_with_a_sign_and_a_free_term():
     X, y = simulated("gaussian", n=12, p=2)
     model = fit(X, y, prior=br.Laplace(0.3), sigma=1, signs={"x0": -1}, penalty_factors={"x1": 0})
@@ -46,6 +47,7 @@ def test_predictive_uses_given_coefficients_and_draws_from_the_prior_without_the
     assert_mean(np.abs(prior["w"][None]) * X.std(axis=0), 0.3)
 
 
+@pytest.mark.long
 def test_svi_finds_the_ridge_mode():
     X, y = simulated("poisson")
     model = fit(X, y, prior=br.Gaussian(), family="poisson", weights=1 + np.arange(60) % 2).at(0.1)

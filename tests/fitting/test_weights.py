@@ -122,6 +122,7 @@ def test_the_mode_beside_a_sandwich_posterior_is_its_own():
     assert_allclose(along.mode.iloc[0], posterior.mode.coef)
 
 
+@pytest.mark.long
 def test_loo_says_how_far_the_sandwich_biases_it():
     """Eight small groups are far noisier than the rest, and each has a mean of its own."""
     rng, group = np.random.default_rng(0), np.minimum(np.arange(1200) // 50, 8)

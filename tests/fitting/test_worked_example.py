@@ -87,6 +87,7 @@ def test_orthonormal_design_gives_the_soft_threshold_and_plain_shrinkage(L, zero
     assert_allclose(orthonormal(br.Gaussian()).map(L / 60).coef, Z / (1 + L), rtol=1e-10)
 
 
+@pytest.mark.long
 def test_orthonormal_laplace_posterior_against_quadrature():
     exact = np.array(
         [

@@ -1,6 +1,7 @@
 """The claims of the worked models that sample."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -41,6 +42,7 @@ def test_only_a_spike_puts_probability_on_zero(worked):
     assert at_zero.loc["bmi", "spike and slab"] < 0.01
 
 
+@pytest.mark.long
 def test_the_mode_has_exact_structure_and_no_draw_does(worked):
     found = worked("structure")
     for name, most in {"groups": 5, "steps": 19, "directions": 4}.items():
@@ -51,6 +53,7 @@ def test_the_mode_has_exact_structure_and_no_draw_does(worked):
         assert np.linalg.norm(mean - mode) < 0.2 * np.linalg.norm(mode)
 
 
+@pytest.mark.long
 def test_sparse_priors_win_only_when_the_truth_is_sparse(worked):
     scores = worked("sparsity_study").drop(columns="short").groupby(["k", "prior"]).mean()
     sparse, dense = scores.loc[2], scores.loc[25]

@@ -13,6 +13,7 @@ X, y = standardised_diabetes()
 
 
 @pytest.mark.parametrize("written", MODELS)
+@pytest.mark.long
 def test_the_library_has_the_same_density_and_posterior(written):
     model = br.Model.from_arrays(X, y, prior=MODELS[written], sigma=SIGMA)
     gaps = []

@@ -29,6 +29,7 @@ def test_the_elastic_net_integrates_to_one(scale):
 
 
 @pytest.mark.parametrize("name", PENALTIES)
+@pytest.mark.long
 def test_without_data_a_learned_scale_keeps_its_hyperprior(name):
     """With sigma a million times y, the likelihood is flat where the prior has mass."""
     case = PENALTIES[name]
@@ -47,6 +48,7 @@ def test_elastic_net_draws_against_quadrature():
     assert_moments(draws, *exact)
 
 
+@pytest.mark.long
 def test_group_lasso_draws_have_gamma_lengths():
     with jax.enable_x64(True):
         law = density(br.GroupLasso(0.5, [0, 1, 1, 1]), 4, penalty_factors=[2, 1, 1, 1])
@@ -55,6 +57,7 @@ def test_group_lasso_draws_have_gamma_lengths():
     assert_moments(np.linalg.norm(draws[..., 1:], axis=-1), 3 * 0.5 / 3**0.5, 0.5)
 
 
+@pytest.mark.long
 def test_nuclear_norm_draws_against_importance_sampling():
     with jax.enable_x64(True):
         draws = np.asarray(
@@ -72,6 +75,7 @@ def test_nuclear_norm_draws_against_importance_sampling():
     assert_moments(draws, 0, np.sqrt(42 * weights @ (share**2 + (1 - share) ** 2) / 6))
 
 
+@pytest.mark.long
 def test_total_variation_finds_steps_in_the_mode_but_not_in_the_mean():
     rng = np.random.default_rng(0)
     signal = np.repeat([0.0, 2.0, 1.0], 8)
@@ -87,6 +91,7 @@ def test_total_variation_finds_steps_in_the_mode_but_not_in_the_mean():
     assert np.diff(table["mean"]).all()
 
 
+@pytest.mark.long
 def test_the_nuclear_norm_finds_rank_two_in_the_mode_but_not_in_the_mean():
     rng = np.random.default_rng(0)
     X, W = rng.normal(size=(100, 6)), rng.normal(size=(6, 2)) @ rng.normal(size=(2, 4))
@@ -119,6 +124,7 @@ def test_bad_settings_are_refused_at_once(make, message):
         make()
 
 
+@pytest.mark.long
 def test_the_default_elastic_net_keeps_an_effect_when_y_is_in_large_units():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 10))

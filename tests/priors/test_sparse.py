@@ -67,6 +67,7 @@ def test_r2d2_gives_the_terms_a_beta_share_of_the_variance():
     assert_law(variances[:, 0] / explained, stats.beta(0.5, 9.5))
 
 
+@pytest.mark.long
 def test_r2d2_under_nuts_against_importance_sampling():
     X, y = simulated("gaussian", n=12, p=3)
     Z, rng = (X - X.mean(axis=0)) / X.std(axis=0), np.random.default_rng(0)

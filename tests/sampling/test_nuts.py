@@ -65,6 +65,7 @@ def test_unseen_directions_keep_their_prior_variance():
     assert_moments(draws @ np.linalg.svd(X)[2][5:].T, 0, 2)
 
 
+@pytest.mark.long
 def test_the_default_hyperpriors_against_quadrature():
     X, y = simulated("gaussian", n=8, p=12)
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
@@ -101,6 +102,7 @@ def test_each_family_against_quadrature_under_a_laplace_prior(family):
     assert_moments(draws, *grid_moments(log_density, midpoints(-3, 3), midpoints(-4, 4, 400)))
 
 
+@pytest.mark.long
 def test_a_learned_dispersion_against_quadrature():
     _, y = simulated("negative_binomial", n=40)
 
@@ -137,6 +139,7 @@ def test_bounds_against_quadrature(most_to_factor, monkeypatch):
         (br.TotalVariation(dist.Gamma(4, 8)), lambda w: np.abs(w[:, 0] - w[:, 1]), 1),
     ],
 )
+@pytest.mark.long
 def test_a_norm_with_a_learned_scale_against_quadrature(prior, penalty, dimensions):
     X, y = simulated("gaussian", n=10, p=2)
 
@@ -155,6 +158,7 @@ def test_a_norm_with_a_learned_scale_against_quadrature(prior, penalty, dimensio
     assert_moments(nuts(fit(X, y, prior=prior, sigma=1, **PLAIN), "w", "scale"), *exact)
 
 
+@pytest.mark.long
 def test_park_and_casellas_diabetes_posterior(diabetes):
     """Their Figure 2, measured: good to 1 unit, with Monte Carlo errors of up to 2.7 and 6.5."""
     published = np.array(PARK_CASELLA)
@@ -170,6 +174,7 @@ def test_park_and_casellas_diabetes_posterior(diabetes):
         ).all()
 
 
+@pytest.mark.long
 def test_nearly_dependent_columns_and_many_rows_do_not_lengthen_the_trajectories():
     x = np.linspace(1, 3, 50_000)
     y = np.sin(3 * x) + np.random.default_rng(0).normal(size=len(x))

@@ -36,6 +36,7 @@ def exact(dense, run, rng, memory=0.0):
     return centre + z @ np.linalg.cholesky(covariance).T
 
 
+@pytest.mark.long
 def test_a_right_but_slow_sampler_passes(monkeypatch):
     use_engine(monkeypatch, lambda *given: exact(*given, memory=0.97))
     found = br.calibrate(conjugate(*arrays(n=12, p=2)), replicates=400, **QUICK)
@@ -91,6 +92,7 @@ def test_a_spike_with_weights_and_an_offset_passes():
     assert br.calibrate(model, replicates=150, **QUICK).passed
 
 
+@pytest.mark.long
 def test_nuts_passes_with_signs_and_several_responses():
     X, y = arrays(n=10, p=2)
     model = br.Model.from_arrays(

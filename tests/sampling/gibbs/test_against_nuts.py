@@ -20,6 +20,7 @@ def summaries(draws):
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "student_t"])
 @pytest.mark.parametrize("prior", [br.Gaussian, br.Laplace, br.Horseshoe, br.RegularizedHorseshoe])
+@pytest.mark.long
 def test_gibbs_agrees_with_nuts(prior, family):
     X, y = simulated(family, n=30)
     model = br.Model.from_arrays(
