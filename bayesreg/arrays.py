@@ -11,3 +11,6 @@ Bools = NDArray[np.bool_]
 
 # A JAX array, or a number standing in for one. JAX is imported only when it is needed.
 Traced = Any
+# A NumPy array with named fields, and one of its elements.
+Records = Any
+Record = Any

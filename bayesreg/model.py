@@ -12,6 +12,7 @@ from bayesreg.fitting.describe import describe
 from bayesreg.hyper import Setting
 from bayesreg.priors import Laplace, Prior
 from bayesreg.priors.block import REST
+from bayesreg.priors.curvature import Curvature
 from bayesreg.regression import Regression, build
 from bayesreg.results import Mode, Path, Posterior, PosteriorPath
 from bayesreg.sampling.run import Run
@@ -23,11 +24,13 @@ class Model:
     """A regression in which the prior is also the penalty. It never changes once made.
 
     Args:
-        formula: Such as `"y ~ ."`, `"y ~ a + log(b) - 1"` or `"y1 + y2 ~ ."`.
+        formula: Such as `"y ~ ."`, `"y ~ a + log(b) - 1"`, `"y1 + y2 ~ ."`, or with a smooth and
+            random effects `"y ~ s(a) + b + (b | g)"`.
         data: A pandas, polars or Dask frame, or the path of a file or of a folder of Parquet files.
         prior: One prior, or a dict of priors by term, by group, or by a tuple of those. `"."` is
             the rest, by default `Laplace()`, and the block that `lam` moves. A prior acts on the
-            standardised columns unless it has a `loc`. The intercept's prior is flat.
+            standardised columns unless it has a `loc`. The intercept's prior is flat. A smooth
+            `"s(a)"` or an sd `"1|g"` takes `Gaussian(scale)`, and a grouping factor takes `LKJ`.
         family: `"gaussian"`, `"binomial"`, `"poisson"`, `"negative_binomial"` or `"student_t"`.
         sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
             distribution, or None to learn it.
@@ -143,9 +146,18 @@ class Model:
 
     @property
     def prior(self) -> Any:
-        """The prior, or where some terms have their own, the dict of them."""
-        priors = self._regression.arguments.priors
-        return dict(priors) if len(priors) > 1 else priors[REST]
+        """The prior, or where some terms have their own, the dict of them.
+
+        The sds and correlations that `at` fixes are not in it, but in `map().hyperparameters`.
+        """
+        arguments = self._regression.arguments
+        stated = {
+            k: p
+            for k, p in arguments.priors.items()
+            if not (isinstance(p, Curvature) and p.scale is None)
+        }
+        priors = arguments.random | stated
+        return priors if len(priors) > 1 else priors[REST]
 
     @property
     def family(self) -> str:

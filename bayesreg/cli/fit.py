@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from bayesreg.model import Model
     from bayesreg.results import Posterior
 
-_FILES = ("posterior.nc", "summary.csv", "posterior.png", "selection.csv", "report.html")
+_FILES = (
+    "posterior.nc",
+    "summary.csv",
+    "random_effects.csv",
+    "posterior.png",
+    "selection.csv",
+    "report.html",
+)
 _RUN = ("sampler", "draws", "warmup", "thin", "chains", "target_accept", "seed")
 
 
@@ -97,12 +104,14 @@ def run(args: Namespace) -> int:
 
 def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Folder) -> None:
     """The draws go first, since all the rest can be made again from them."""
-    from bayesreg import report
+    from bayesreg import internal, report
     from bayesreg.cli.spreadsheet import as_csv
     from bayesreg.report import figures
 
     out.save("posterior.nc", posterior.save)
     out.put("summary.csv", lambda: as_csv(posterior.summary()))
+    if factors := [grouping.name for grouping in internal.info(posterior).recipe.groupings]:
+        out.put("random_effects.csv", lambda: as_csv(_random_effects(posterior, factors)))
     out.put("posterior.png", lambda: figures.forest(posterior))
     selection = None
     if args.select:
@@ -111,6 +120,12 @@ def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Fol
         out.put("selection.csv", lambda: as_csv(selection.table))
     source = os.path.basename(os.path.abspath(args.table))
     out.put("report.html", lambda: report.render(model, posterior, source, selection))
+
+
+def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:
+    import pandas as pd
+
+    return pd.concat({name: posterior.random_effects(name) for name in factors}, names=["factor"])
 
 
 def _select(model: "Model", posterior: "Posterior") -> Any:

@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--cv", action="store_true", help="cross-validate, and show the fits that it chooses")
     add("--folds", metavar="K", type=values.whole(2), help="for --cv (default: 10)")
+    add("--groups", metavar="FACTOR", help="for --cv: keep each level of a grouping factor whole")
     add("--seed", metavar="N", type=values.whole(0), default=0, help="of the folds (default: 0)")
     add(
         "--out",
@@ -39,8 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    if args.folds is not None and not args.cv:
-        raise InputError("--folds needs --cv.")
+    for flag in ("folds", "groups"):
+        if getattr(args, flag) is not None and not args.cv:
+            raise InputError(f"--{flag} needs --cv.")
     modelling.check(args, "So it has no path. Use 'bayesreg fit' for its posterior")
     out = Folder(args.out, _FILES, args.table)
     model = modelling.model(args)
@@ -48,7 +50,8 @@ def run(args: Namespace) -> int:
     if args.cv:
         from bayesreg.workflow import cross_validate
 
-        checked = cross_validate(model, args.lam, folds=args.folds or 10, seed=args.seed)
+        options = {"folds": args.folds or 10, "seed": args.seed, "groups": args.groups}
+        checked = cross_validate(model, args.lam, **options)
     path = model.path(args.lam) if checked is None else checked.path
     out.attempt("The table was not printed", lambda: _show(model, path, checked))
     _hand_over(path, checked, out)

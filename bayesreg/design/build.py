@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bayesreg.design import notes
 from bayesreg.design.design import Design
+from bayesreg.design.grouping import memberships
 from bayesreg.design.parts import Columns, Matrix, check_size, gaps_in
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
@@ -41,4 +42,5 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         recipe,
         (*source.notes, *rows.notes, *notes.describe(recipe, len(y), plan.options), *hints),
         weight_type,
+        memberships(recipe.groupings, rows.table, rows.matrix),
     )

@@ -1,13 +1,14 @@
 """The numbers that a regression is fitted to: its rows, or only their sums of squares."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.reduce import QRStatistics, triangle
 from bayesreg.design.weights import WeightSums
@@ -48,7 +49,7 @@ class Design:
 
     `X` has a column per term and none for the intercept. `y` is (n,), or (n, k) for several
     responses. `offset` includes log(exposure). `rows` labels the rows that were kept, and `notes`
-    says in sentences how the table was read.
+    says in sentences how the table was read. `Z` has the rows' `memberships` of grouping factors.
     """
 
     X: Floats | csc_array
@@ -59,8 +60,9 @@ class Design:
     recipe: Recipe
     notes: tuple[str, ...] = ()
     weight_type: str = "frequency"
+    Z: Records | None = None
 
-    @property
+    @cached_property
     def sums(self) -> WeightSums:
         return WeightSums.of(self.weights, len(self.y))
 
@@ -122,6 +124,7 @@ class Design:
             weights=None if self.weights is None else self.weights[chosen],
             offset=None if self.offset is None else self.offset[chosen],
             rows=self.rows[chosen],
+            Z=None if self.Z is None else self.Z[chosen],
         )
 
     def __repr__(self) -> str:

@@ -1,12 +1,13 @@
-"""A formula's text as responses, interactions of variables, and offsets. formulaic parses it."""
+"""A formula's text as responses, interactions, offsets and random effects. formulaic parses it."""
 
 import ast
-from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from bayesreg.design import syntax
+from bayesreg.design import bars, syntax
 from bayesreg.design.algebra import expand
 from bayesreg.design.expressions import Expression
 from bayesreg.errors import InputError
@@ -15,10 +16,11 @@ from bayesreg.tables.table import require
 # Where a variable's values come from: a column's name, which is never evaluated, or an expression.
 Source = str | Expression
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
+_BOTH_SIDES = "{!r} is on both sides of the formula. Remove it from one."
 
 
 class Mention(NamedTuple):
-    """A variable as the formula has it. Its `wrapper`, if any, is `C` or `offset`."""
+    """A variable as the formula has it. Its `wrapper`, if any, is `C`, `offset`, `s` or `|`."""
 
     name: str
     source: Source
@@ -26,6 +28,15 @@ class Mention(NamedTuple):
 
 
 Interaction = tuple[Mention, ...]
+
+
+class RandomTerm(NamedTuple):
+    """An intercept or slopes that vary among the cells of some `factors`."""
+
+    factors: Interaction
+    intercept: bool
+    slopes: tuple[Interaction, ...]
+    correlated: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Formula:
     intercept: bool
     implied: frozenset[str]
     offsets: tuple[Mention, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
 
 
 def formula_for(response: str | Sequence[str]) -> AllOthers:
@@ -60,8 +72,44 @@ def columns_of(source: Source) -> tuple[str, ...]:
 
 
 def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
-    """`.` stands for the columns that are not `reserved`, and that no response or offset uses."""
+    """`.` stands for the columns that are not `reserved` or a response, offset, smooth or group."""
+    if isinstance(formula, AllOthers) or "|" not in formula:
+        return _parse(formula, columns, reserved)
+    with _reading(formula):
+        fixed, terms = bars.split(syntax.aliased(formula, set(columns)))
+    random = tuple(term for bar in terms for term in _random_terms(bar, columns))
+    groups = {name for term in random for x in term.factors for name in columns_of(x.source)}
+    parsed = _parse(syntax.with_quotes(fixed) if terms else formula, columns, {*reserved, *groups})
+    _check_sides(
+        parsed.responses, [x for t in random for term in (t.factors, *t.slopes) for x in term]
+    )
+    return replace(parsed, text=formula, random=random)
 
+
+def _check_sides(responses: Sequence[Mention], others: Collection[Mention]) -> None:
+    """Refuse a smooth or a random effect of the only column that a response is made from."""
+    made_from = {columns_of(mention.source) for mention in responses}
+    if both := [own for x in others if len(own := columns_of(x.source)) == 1 and own in made_from]:
+        raise InputError(_BOTH_SIDES.format(both[0][0]))
+
+
+def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
+    """`(x | a/b)` is `(x | a) + (x | a:b)`."""
+    texts = [syntax.with_quotes(side).strip() for side in bar[:2]]
+    sides = [_parse(f"I(0) ~ {text}", columns, columns) for text in texts]
+    mentions = [x for side in sides for term in side.interactions for x in term]
+    special = any(side.offsets for side in sides) or any(x.wrapper == "s" for x in mentions)
+    if special or "." in texts or not (all(texts) and sides[1].interactions):
+        raise InputError(
+            f"({' | '.join(texts)}) needs 1 or some terms before the bar, and a column after it, "
+            "as in (1 + x | g). They cannot be `.`, an offset() or an s()."
+        )
+    for factors in sides[1].interactions:
+        marked = tuple(x._replace(wrapper="|") for x in factors)
+        yield RandomTerm(marked, sides[0].intercept, sides[0].interactions, bar.correlated)
+
+
+def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
     def others(used: Collection[Mention]) -> dict[str, Interaction]:
         taken = {*reserved, *(name for mention in used for name in columns_of(mention.source))}
         return {name: (Mention(name, name),) for name in columns if name not in taken}
@@ -74,7 +122,7 @@ def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str
     tokens, tree = _syntax_tree(formula, known)
     # Even a name that is only removed must exist, so that a misspelt `- name` does not pass.
     require((syntax.unaliased(text) for kind, text in tokens if kind == "name"), columns)
-    leaves = {text: [(_mention(kind, text, known),)] for kind, text in tokens if kind in _VARIABLES}
+    leaves = {text: _terms_of(kind, text, known) for kind, text in tokens if kind in _VARIABLES}
 
     def side(node: Any, dot: list[Interaction]) -> list[Interaction]:
         return expand(node, lambda leaf: _leaf(leaf, leaves, dot))
@@ -83,10 +131,15 @@ def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str
     named = {mention for interaction in side(right, [()]) for mention in interaction}
     responses = tuple(mention for interaction in side(left, []) for mention in interaction)
     if both := [mention.name for mention in responses if mention in named]:
-        raise InputError(f"{both[0]!r} is on both sides of the formula. Remove it from one.")
+        raise InputError(_BOTH_SIDES.format(both[0]))
     offsets = {mention for mention in named if mention.wrapper == "offset"}
-    dot = others([*responses, *offsets]) if ("operator", ".") in tokens else {}
+    smooths = {mention for mention in named if mention.wrapper == "s"}
+    _check_sides(responses, smooths)
+    dot = others([*responses, *offsets, *smooths]) if ("operator", ".") in tokens else {}
     terms = side(right, list(dot.values()))
+    terms = list(map(_smooth_first, terms)) if smooths else terms
+    if len({mention.name for mention in smooths}) < len(smooths):
+        raise InputError("Two smooths of one variable must have the same k.")
     if any(len(term) > 1 and offsets.intersection(term) for term in terms):
         raise InputError("An offset() has no coefficient, so it cannot be in an interaction.")
     return Formula(
@@ -109,33 +162,65 @@ def _leaf(node: Any, leaves: dict[str, Any], dot: list[Interaction]) -> list[Int
     return [()]
 
 
-def _mention(kind: str, text: str, known: Container[str]) -> Mention:
+def _smooth_first(term: Interaction) -> Interaction:
+    """Return the term in the order that keeps each curve's columns together."""
+    if sum(mention.wrapper == "s" for mention in term) > 1:
+        raise InputError("A smooth cannot be crossed with another smooth. Add them instead.")
+    return tuple(sorted(term, key=lambda mention: mention.wrapper != "s"))
+
+
+def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
+    """Return a token's interactions: itself, or for `s(x, by=g)` those of `g + s(x):g`."""
     if kind == "name":
-        return Mention(syntax.unaliased(text), syntax.unaliased(text))
-    node, wrapper = syntax.parse(text), ""
-    syntax.check_nesting(node)
+        return [(Mention(syntax.unaliased(text), syntax.unaliased(text)),)]
+    syntax.check_nesting(node := syntax.parse(text))
+    match node:
+        case ast.Call(ast.Name("s"), [x], keywords) if {key.arg for key in keywords} <= {"k", "by"}:
+            by = [key.value for key in keywords if key.arg == "by"]
+            node.keywords = [key for key in keywords if key.arg == "k"]
+            smooth = _mention(f"s({syntax.unparse(x)})", node, known)._replace(wrapper="s")
+            others = tuple(
+                _mention(syntax.column(g, known) or syntax.unparse(g), g, known) for g in by
+            )
+            return [others, (smooth, *others)] if others else [(smooth,)]
+        case ast.Call(ast.Name("s")):
+            raise InputError(
+                f"{syntax.with_quotes(text)}: a smooth has one variable, and may have k= and by=."
+            )
+    return [(_mention(syntax.with_quotes(text), node, known),)]
+
+
+def _mention(name: str, node: ast.expr, known: Container[str]) -> Mention:
+    wrapper = ""
     match node:
         case ast.Call(ast.Name("C" as wrapper), [inner, *_]) | ast.Call(
             ast.Name("offset" as wrapper), [inner], []
         ):
             node = inner
     if (source := syntax.column(node, known)) is not None:
-        return Mention(syntax.with_quotes(text), source, wrapper)
+        return Mention(name, source, wrapper)
     columns = tuple(dict.fromkeys(syntax.columns(node, known)))
-    return Mention(syntax.with_quotes(text), Expression(syntax.unparse(node), columns), wrapper)
+    return Mention(name, Expression(syntax.unparse(node), columns), wrapper)
 
 
 def _syntax_tree(formula: str, known: Container[str]) -> tuple[list[tuple[str, str]], Any]:
     """Return each token's kind and text, and the tree, whose root is ~."""
-    from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
     parser = DefaultFormulaParser()
-    try:
+    with _reading(formula):
         stream = list(parser.get_tokens(syntax.aliased(formula, known)))
         tokens = [(token.kind.value if token.kind else "", token.token) for token in stream]
         _check_tokens(formula, tokens)
-        tree: Any = parser.get_ast_from_tokens(stream, context={})
+        return tokens, parser.get_ast_from_tokens(stream, context={})
+
+
+@contextmanager
+def _reading(formula: str) -> Iterator[None]:
+    from formulaic.errors import FormulaicError
+
+    try:
+        yield
     except (RecursionError, MemoryError):
         raise InputError(syntax.TOO_DEEP) from None
     except (FormulaicError, SyntaxError) as error:
@@ -144,14 +229,16 @@ def _syntax_tree(formula: str, known: Container[str]) -> tuple[list[tuple[str, s
             f"The formula {formula!r} cannot be read: {reason}. "
             "Put back-quotes around names with spaces or symbols: `body mass`."
         ) from None
-    return tokens, tree
 
 
 def _check_tokens(formula: str, tokens: list[tuple[str, str]]) -> None:
     """Refuse what looks like arithmetic, but in a formula silently means something else."""
     operators = "".join(text for kind, text in tokens if kind == "operator")
     if "|" in operators or operators.count("~") > 1:
-        raise InputError(f"The formula {formula!r} has several parts. Use one ~ and no |.")
+        raise InputError(
+            f"The formula {formula!r} has several parts. Use one ~, and | only in a random-effect "
+            "term with its own brackets, as in y ~ x + (1 | g)."
+        )
     left = tokens[: tokens.index(("operator", "~"))] if ("operator", "~") in tokens else []
     if not left or any(kind == "value" or text == "." or "offset(" in text for kind, text in left):
         raise InputError(f"The formula {formula!r} needs a response before ~, as in 'y ~ x1 + x2'.")

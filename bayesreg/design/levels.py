@@ -26,7 +26,7 @@ def codes(name: str, values: pd.Series, levels: Sequence[str], table: Table) -> 
     """Return each row's position among the levels, shape (n,), and -1 where it is missing."""
     seen, index = pd.factorize(values)
     distinct = index.tolist()
-    at = _positions(distinct, levels)
+    at = positions(distinct, levels)
     if unseen := [i for i, x in enumerate(distinct) if at[i] < 0 and not is_missing_mark(x)]:
         raise InputError(
             f"Factor {name!r} has {listing(label(distinct[i]) for i in unseen)} in "
@@ -38,15 +38,15 @@ def codes(name: str, values: pd.Series, levels: Sequence[str], table: Table) -> 
 
 def position(name: str, value: object, levels: Sequence[str]) -> int:
     """Return the position of a level that the user named."""
-    if (at := _positions([value], levels)[0]) < 0:
+    if (at := positions([value], levels)[0]) < 0:
         raise InputError(
             f"{label(value)!r} is not a level of {name!r}. Its levels are {listing(levels, 12)}."
         )
     return at
 
 
-def _positions(values: Iterable[object], levels: Sequence[str]) -> list[int]:
-    """Find values, even if one file made them numbers or dates and another left them text."""
+def positions(values: Iterable[object], levels: Sequence[str]) -> list[int]:
+    """Find values, or give -1. One file may have made them numbers or dates, and another text."""
     by_text = {level: i for i, level in enumerate(levels)}
     by_meaning: dict[object, list[str]] = defaultdict(list)
 

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from bayesreg.design.build import build
 from bayesreg.design.design import Design
+from bayesreg.design.names import unique_names
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Columns, Matrix
 from bayesreg.design.plan import Plan
-from bayesreg.design.recipe import unique_names
 from bayesreg.design.vectors import adopt_index, beside, plain_array
 from bayesreg.errors import InputError
 from bayesreg.memory import check_memory

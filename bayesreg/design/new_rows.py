@@ -1,14 +1,16 @@
 """New rows as terms, a chunk at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesreg.arrays import Bools, Floats
+from bayesreg.arrays import Bools, Floats, Records
+from bayesreg.design.grouping import Grouping, memberships
 from bayesreg.design.parts import Matrix, Part, assemble, spread
 from bayesreg.design.rows import any_gap
 from bayesreg.design.vectors import plain_array, total_offset, vector
@@ -17,7 +19,7 @@ from bayesreg.tables.columns import gaps, is_numeric
 from bayesreg.tables.sources import as_table, is_partitioned, is_table, is_unnamed
 from bayesreg.tables.table import Table, count
 
-Chunk = tuple[Floats | sparse.csr_array, Floats | None, Bools]
+Chunk = tuple[Floats | sparse.csr_array, Floats | None, Records | None, Bools]
 
 
 @dataclass(eq=False, repr=False)
@@ -27,9 +29,14 @@ class NewRows:
     table: Table
     parts: tuple[Part, ...]
     offset_terms: tuple[Part, ...]
+    groupings: tuple[Grouping, ...]
     matrix: Any
     offset: Floats | None
     warned: bool = False
+
+    def __post_init__(self) -> None:
+        for grouping in self.groupings:
+            grouping.check_spelling(self.table)
 
     @property
     def index(self) -> pd.Index:
@@ -39,7 +46,7 @@ class NewRows:
         return len(self.table)
 
     def chunks(self, size: int) -> Iterator[Chunk]:
-        """Yield `(X, offset, complete)` for each `size` rows. X and the offset are all finite."""
+        """Yield `(X, offset, Z, complete)` for each `size` rows. Their numbers are all finite."""
         incomplete = np.zeros(len(self), dtype=bool)
         causes: dict[str, Bools] = {}
         for start in range(0, len(self), size):
@@ -56,6 +63,9 @@ class NewRows:
                 offset = terms if offset is None else offset + terms
             X = X if isinstance(X, np.ndarray) else X.tocsr()
             lost |= _blanked(X) if offset is None else _blanked(X) | _blanked(offset[:, None])
+            Z = memberships(self.groupings, table, partial(_assembled, table=table, lost=lost))
+            for grouping in self.groupings:
+                lost |= _blanked(Z[grouping.name]["values"]) | grouping.unlabelled(table)
             incomplete[rows] = lost
             if rows.stop >= len(self) and incomplete.any() and not self.warned:
                 self.warned, source = True, f" in {listing(causes)}" if causes else ""
@@ -64,7 +74,7 @@ class NewRows:
                     f"because of values that are missing or not finite{source}: "
                     f"{self.table.where(incomplete)}."
                 )
-            yield X, offset, ~lost
+            yield X, offset, Z, ~lost
 
 
 def read(
@@ -122,7 +132,7 @@ def offset(table: Table, fitted: Mapping[str, str | bool], given: dict[str, Any]
     return total_offset(shift, exposure, table)
 
 
-def _assembled(parts: tuple[Part, ...], table: Table, lost: Bools) -> Matrix:
+def _assembled(parts: Sequence[Part], table: Table, lost: Bools) -> Matrix:
     if lost.all():
         return np.zeros((len(table), sum(part.width for part in parts)))
     return (

@@ -15,17 +15,32 @@ FEW_VALUES = 10
 
 def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     """Rows, response, numeric terms and factors."""
-    notes = [f"{count(n, 'row')} and {count(len(recipe.terms), 'term')}."]
+    terms = len(recipe.terms) - sum(len(smooth.positions) - 1 for smooth in recipe.smooths)
+    notes = [f"{count(n, 'row')} and {count(terms, 'term')}."]
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
         if labels is not None and len(labels) == 2:
             notes.append(f"Response {name!r}: {labels[1]!r} counts as 1 and {labels[0]!r} as 0.")
-    others = [variable.name for variable in recipe.variables if variable.levels is None]
+    others = [
+        variable.name
+        for variable in recipe.variables
+        if variable.levels is None and not variable.is_smooth
+    ]
     plain = recipe.plain_columns
     if numeric := list(dict.fromkeys([*plain, *others])) if others else plain:
         notes.append(f"Numeric: {listing(numeric, most=12)}.")
     if recipe.dates:
         notes.append(f"Dates, which as numbers are days since 1970: {listing(recipe.dates)}.")
     notes += _factor_notes(recipe)
+    if recipe.smooths:
+        knots = (
+            f"{smooth.group} with {len(smooth.positions) + 1} knots" for smooth in recipe.smooths
+        )
+        notes.append(f"Smooths: {', '.join(dict.fromkeys(knots))}.")
+    for grouping in recipe.groupings:
+        levels, varying = count(len(grouping.levels), "level"), " + ".join(grouping.varying)
+        notes.append(
+            f"Grouping factor {grouping.name!r}: {levels}, in ({varying} | {grouping.name})."
+        )
     for role, given in options.vectors.items():
         if isinstance(given, str):
             notes.append(f"{role.capitalize()}: column {given!r}.")
@@ -52,7 +67,9 @@ def integer_hints(recipe: Recipe, table: Table) -> list[str]:
 
 
 def _factor_notes(recipe: Recipe) -> list[str]:
-    factors, baselines = recipe.factors, recipe.baselines
+    grouping = {id(x) for each in recipe.groupings for x in each.factors}
+    factors = {name: x for name, x in recipe.factors.items() if id(x) not in grouping}
+    baselines = recipe.baselines
     notes = []
     for name, factor in list(factors.items())[:MOST_FACTORS]:
         levels = factor.levels or ()

@@ -1,4 +1,7 @@
-"""Formulas that suit one prior and not another."""
+"""Formulas that suit one prior and not another.
+
+The arrays have shape (terms,). Without an intercept the means are 0, and no fault arises.
+"""
 
 from collections.abc import Iterator
 
@@ -14,16 +17,11 @@ from bayesreg.errors import InputError, listing, warn
 FAR_FROM_CENTRED = 2.0
 
 
-def check_terms(recipe: Recipe, mean: Floats, sd: Floats, penalised: Bools) -> None:
-    """Warn of a penalised product of uncentred numbers, and refuse a spline that needs a penalty.
-
-    The arrays have shape (terms,). Without an intercept the means are 0, and neither arises.
-    """
+def check_products(recipe: Recipe, mean: Floats, sd: Floats, penalised: Bools) -> None:
+    """Warn of a penalised product of uncentred numbers."""
     crossed: dict[str, str] = {}
     for part, span in spans(recipe.parts):
-        if isinstance(part, Product) and not penalised[span].any():
-            _check_spline(part, mean[span])
-        elif isinstance(part, Product) and len(part.variables) > 1:
+        if isinstance(part, Product) and penalised[span].any() and len(part.variables) > 1:
             crossed |= {_spelling(x.name, x.source): part.group for x in part.variables}
     far = {
         name: centre
@@ -57,11 +55,15 @@ def _spelling(name: str, source: object) -> str:
     return syntax.quoted(name) if name == source else name
 
 
-def _check_spline(part: Product, mean: Floats) -> None:
-    learned = getattr(part.variables[0].source, "learned", ())
-    if learned and "knots" in learned[-1] and part.width > 1 and abs(mean.sum() - 1) < 1e-12:
-        raise InputError(
-            f"The columns of {part.group} add up to 1, so under a flat prior they cannot be told "
-            "from the intercept. Use ns(x, df), which leaves the constant out, or for a cyclic "
-            "spline constraints='center'."
-        )
+def check_splines(recipe: Recipe, mean: Floats, penalised: Bools) -> None:
+    """Refuse a spline that needs a penalty and has none."""
+    for part, span in spans(recipe.parts):
+        if not isinstance(part, Product) or penalised[span].any() or part.width == 1:
+            continue
+        learned = getattr(part.variables[0].source, "learned", ())
+        if learned and "knots" in learned[-1] and abs(mean[span].sum() - 1) < 1e-12:
+            raise InputError(
+                f"The columns of {part.group} add up to 1, so without a penalty they cannot be "
+                "told from the intercept. Use ns(x, df), which leaves the constant out, or for a "
+                "cyclic spline constraints='center'."
+            )

@@ -4,12 +4,14 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from bayesreg.arrays import Floats
 from bayesreg.design import syntax, variables
 from bayesreg.design.coding import parts_of
 from bayesreg.design.dates import zone_of
-from bayesreg.design.formula import AllOthers, Formula, Mention, columns_of, parse
+from bayesreg.design.formula import AllOthers, Formula, Mention, RandomTerm, columns_of, parse
+from bayesreg.design.grouping import Grouping
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Product
 from bayesreg.design.recipe import Recipe
@@ -48,7 +50,9 @@ class Plan:
 
     @cached_property
     def predictors(self) -> list[Mention]:
-        return list(dict.fromkeys(x for term in self.formula.interactions for x in term))
+        random = (term for x in self.formula.random for term in (x.factors, *x.slopes))
+        terms = chain(self.formula.interactions, random)
+        return list(dict.fromkeys(chain.from_iterable(terms)))
 
     @property
     def mentions(self) -> list[Mention]:
@@ -62,7 +66,7 @@ class Plan:
     def factors(self) -> set[Mention]:
         """The variables that the user has declared to be factors."""
         named = set(self.options.factors)
-        return {x for x in self.mentions if x.wrapper == "C" or x.source in named}
+        return {x for x in self.mentions if x.wrapper in ("C", "|") or x.source in named}
 
     @property
     def factor_columns(self) -> set[str]:
@@ -116,6 +120,7 @@ class Plan:
                 for x in learned
                 for name in dated.intersection(columns_of(x.source))
             },
+            groupings=self._groupings(learned, table),
         )
         return recipe, [Product(response.name, (response,)) for response in responses]
 
@@ -137,6 +142,25 @@ class Plan:
                     f"Levels of {name!r} differ only in punctuation or width, or only in case or "
                     f"spacing: {listing(alike)}."
                 )
+
+    def _groupings(self, learned: Mapping[Mention, Variable], table: Table) -> tuple[Grouping, ...]:
+        """Return one for each grouping factor, however many of the formula's terms name it."""
+        by_factor: dict[frozenset[Mention], list[RandomTerm]] = {}
+        for term in self.formula.random:
+            by_factor.setdefault(frozenset(term.factors), []).append(term)
+        if wide := [x.name for key in by_factor for x in key if learned[x].levels is None]:
+            raise InputError(f"{wide[0]} gives several columns, so it cannot be a grouping factor.")
+        return tuple(
+            Grouping.of(
+                [learned[x].with_every_level() for x in terms[0].factors],
+                [
+                    (x.intercept, parts_of(x.slopes, learned, x.intercept), x.correlated)
+                    for x in terms
+                ],
+                table,
+            )
+            for terms in by_factor.values()
+        )
 
     def _baseline(self, mention: Mention) -> object:
         reference = self.options.reference

@@ -1,17 +1,22 @@
 """How a table became a design, in a form that repeats it on new rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from bayesreg.design import new_rows, recipe_json
 from bayesreg.design.dates import as_dates
+from bayesreg.design.expressions import Expression
 from bayesreg.design.formula import columns_of
+from bayesreg.design.grouping import Grouping
+from bayesreg.design.names import unique_names
 from bayesreg.design.new_rows import NewRows
 from bayesreg.design.parts import Columns, Part, Product, spans
+from bayesreg.design.smooths import LINEAR, Smooth
 from bayesreg.design.variables import Variable
 from bayesreg.design.vectors import adopt_index
 from bayesreg.errors import InputError, listing
@@ -29,6 +34,7 @@ class Recipe:
     all are numeric. `offset` and `exposure` are a column's name, True for an array, or False, and
     the `offset_terms` are added to them. `array_columns` names the columns of an array of new rows,
     where those are not simply the terms. `dates` has the time zone of each column of dates.
+    The random effects of the `groupings` are not among the terms.
     """
 
     parts: tuple[Part, ...]
@@ -41,6 +47,7 @@ class Recipe:
     array_columns: tuple[str, ...] | None = None
     offset_terms: tuple[Product, ...] = ()
     dates: dict[str, str | None] = field(default_factory=dict, hash=False)
+    groupings: tuple[Grouping, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -69,13 +76,26 @@ class Recipe:
 
     @property
     def plain_columns(self) -> list[str]:
-        return list(chain.from_iterable(x.terms for x in self.parts if isinstance(x, Columns)))
+        return list(chain.from_iterable(x.terms for x in self._parts if isinstance(x, Columns)))
 
     @property
     def variables(self) -> list[Variable]:
         """All that is not a plain column."""
-        parts = (*self.parts, *self.offset_terms)
-        return [x for part in parts if isinstance(part, Product) for x in part.variables]
+        factors = [x for grouping in self.groupings for x in grouping.factors]
+        products = (part for part in self._parts if isinstance(part, Product))
+        return factors + [x for part in products for x in part.variables]
+
+    @cached_property
+    def smooths(self) -> list[Smooth]:
+        curves = []
+        for part, span in spans(self.parts):
+            x = part.variables[0] if isinstance(part, Product) else None
+            if x and isinstance(x.source, Expression) and x.is_smooth:
+                for at in np.arange(span.start, span.stop).reshape(-1, x.width):
+                    name = self.terms[at[0]].replace(f"[{LINEAR}]", "", 1)
+                    group, learned = self.groups[at[0]], x.source.learned[-1]
+                    curves.append(Smooth(name, group, x.name[2:-1], at, learned))
+        return curves
 
     @property
     def factors(self) -> dict[str, Variable]:
@@ -137,7 +157,8 @@ class Recipe:
         shift = new_rows.offset(table, {"offset": self.offset, "exposure": self.exposure}, given)
         if matrix is None:
             table = as_numbers(table.select(self.columns, "the new rows"), self.numeric_columns)
-        return NewRows(as_dates(table, self.dates), self.parts, self.offset_terms, matrix, shift)
+        table = as_dates(table, self.dates)
+        return NewRows(table, self.parts, self.offset_terms, self.groupings, matrix, shift)
 
     def to_json(self) -> str:
         """Return plain JSON, or refuse if the formula goes beyond what can be saved."""
@@ -150,6 +171,12 @@ class Recipe:
 
     def __repr__(self) -> str:
         return f"<Recipe: {self.formula or 'arrays'}, {len(self.terms)} terms>"
+
+    @property
+    def _parts(self) -> list[Part]:
+        """Those of the terms, of the offset and of the random slopes."""
+        slopes = (part for grouping in self.groupings for part in grouping.parts)
+        return [*self.parts, *self.offset_terms, *slopes]
 
     @cached_property
     def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -165,17 +192,3 @@ class Recipe:
             terms += names
             groups += [part.group] * len(names) if isinstance(part, Product) else names
         return tuple(terms), tuple(groups)
-
-
-def unique_names(names: Sequence[str], taken: set[str]) -> list[str]:
-    """Return the names, in back-quotes where they are `taken`, which they then are too."""
-    if taken.isdisjoint(names) and len(distinct := set(names)) == len(names):
-        taken |= distinct  # the usual case, without a loop over thousands of columns
-        return list(names)
-    unique = []
-    for name in names:
-        while name in taken:
-            name = f"`{name}`"
-        taken.add(name)
-        unique.append(name)
-    return unique

@@ -7,6 +7,7 @@ from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 from bayesreg.design.expressions import Expression
+from bayesreg.design.grouping import Grouping
 from bayesreg.design.parts import Product
 from bayesreg.design.transforms import BASES
 from bayesreg.design.variables import Variable
@@ -33,7 +34,7 @@ def read(text: str, cls: type[T]) -> T:
         return _typed(saved, cls)
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"The saved recipe is damaged ({error!r}). Save the fit again.") from None
 
 
@@ -88,6 +89,8 @@ def _checked(item: T) -> T:
             widths = [shown] * len(levels) if contrasts is None else list(map(len, contrasts))
             if widths != [item.width] * len(levels):
                 raise ValueError(f"the columns of {item.name} do not fit its levels")
+        case Grouping() if len(item.varying) != len(item.sets) or len(item.levels) < 2:
+            raise ValueError(f"the random effects of {item.name} do not fit its levels")
         case Product(variables=()):
             raise ValueError("a part has no variables")
     return item

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.design import splines
+from bayesreg.design import smooths, splines
 from bayesreg.design.splines import Learned
 
 
@@ -69,6 +69,7 @@ LEARNERS: dict[str, Callable[..., Learned]] = {
     "cr": splines.learn_cubic,
     "cs": splines.learn_cubic,
     "cc": partial(splines.learn_cubic, cyclic=True),
+    "s": smooths.learn_smooth,
 }
 BASES: dict[str, Callable[..., Floats]] = {
     "affine": lambda x, center, scale: (x - center) / scale,
@@ -77,6 +78,7 @@ BASES: dict[str, Callable[..., Floats]] = {
     "b_splines": splines.b_splines,
     "natural_splines": splines.natural_splines,
     "cubic_splines": splines.cubic_splines,
+    "smooth": smooths.smooth,
 }
 
 
@@ -85,7 +87,10 @@ def basis(x: Floats, kind: str, **parameters: object) -> Floats:
     return BASES[kind](x, **parameters)
 
 
-def first_suffix(learned: Learned) -> int:
-    """Return the number with which formulaic names the first of a transform's columns."""
+def suffixes(learned: Learned, width: int) -> tuple[str, ...]:
+    """Return what tells a transform's columns apart: numbers that start where formulaic's do."""
+    if learned["kind"] == "smooth":
+        return smooths.LINEAR, *map(str, range(1, width))
     has_first = learned["kind"] == "b_splines" and learned["intercept"]
-    return 0 if has_first or learned["kind"] == "powers" else 1
+    first = 0 if has_first or learned["kind"] == "powers" else 1
+    return tuple(map(str, range(first, first + width)))

@@ -11,6 +11,7 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.design import levels, syntax, transforms
 from bayesreg.design.expressions import numbers
 from bayesreg.design.formula import Mention, Source
+from bayesreg.design.smooths import LINEAR
 from bayesreg.errors import InputError
 from bayesreg.tables.columns import label
 from bayesreg.tables.table import Table
@@ -45,13 +46,20 @@ class Variable:
         indicates = self.levels is not None and self.contrasts is None
         return min(self.width, 1) if indicates else self.width
 
+    @property
+    def is_smooth(self) -> bool:
+        return self.levels is None and (self.suffixes or ())[:1] == (LINEAR,)
+
     def part_across_rows(self) -> str | None:
         return None if isinstance(self.source, str) else self.source.part_across_rows()
 
+    def values(self, table: Table) -> Any:
+        source = self.source
+        return table.frame[source] if isinstance(source, str) else source.evaluate(table)
+
     def entries(self, table: Table) -> tuple[Floats, Ints]:
         """Return the values that may not be 0, of shape (n, m), and their columns: (n or 1, m)."""
-        source, every = self.source, np.arange(self.width)[None]
-        values = table.frame[source] if isinstance(source, str) else source.evaluate(table)
+        values, every = self.values(table), np.arange(self.width)[None]
         if self.levels is None:
             return numbers(values).reshape(len(table), self.width), every
         codes = levels.codes(self.name, pd.Series(values), self.levels, table)
@@ -114,10 +122,11 @@ def as_numeric(mention: Mention, table: Table, weights: Floats | None) -> tuple[
         return Variable(mention.name, source), pd.Series(values)
     if np.asarray(values).dtype.kind not in "fiub":
         raise InputError(f"{mention.name} gives several columns, so they must hold numbers.")
-    width, first = np.shape(values)[1], 0
+    width = np.shape(values)[1]
+    suffixes = tuple(map(str, range(width)))
     if source.learned and transforms.basis(np.empty(0), **source.learned[-1]).shape == (0, width):
-        first = transforms.first_suffix(source.learned[-1])
-    return Variable(mention.name, source, tuple(map(str, range(first, first + width)))), values
+        suffixes = transforms.suffixes(source.learned[-1], width)
+    return Variable(mention.name, source, suffixes), values
 
 
 def _settings_of_c(text: str) -> tuple[Any, tuple[str, ...] | None]:

@@ -88,6 +88,12 @@ class Likelihood:
         values = function(self.y, *self.at_rows(eta, noise))
         return values if self.weights is None else values * self.weights
 
+    def working(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        """Return h and t such that near eta the loss is h (t - eta)^2 / (2 sigma^2), by entry."""
+        unit = noise.get("sigma", 1.0) ** 2
+        h = np.maximum(unit * self.rowwise(self.family.curvature, eta, noise), 1e-10)
+        return h, eta + unit * self.rowwise(self.family.score, eta, noise) / h
+
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         return self.family.distribution(*self.at_rows(eta, noise))
 

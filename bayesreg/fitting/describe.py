@@ -1,27 +1,31 @@
 """A regression in the words that its results keep."""
 
+from typing import Any
+
 import numpy as np
 
 from bayesreg import hyper
 from bayesreg.errors import listing
-from bayesreg.priors import Block, ScaledPrior, Uniform
+from bayesreg.priors import LKJ, Block, ScaledPrior, Uniform
 from bayesreg.priors.block import REST
+from bayesreg.priors.curvature import Curvature
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import UNPENALISED
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.results.info import BlockInfo, ModelInfo
 
 
 def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
     """Unless the model is `sampled`, it is a mode's: lam then stands for the rest's scale."""
     arguments, terms, units = regression.arguments, regression.recipe.terms, regression.units
-    column_sd = np.zeros(len(terms))
+    column_sd, priors = np.zeros(len(terms)), arguments.priors.values()
     column_sd[units.kept] = units.sd
     noise = regression.likelihood.hyperpriors() if sampled else {}
     factors = np.flatnonzero(~np.isin(arguments.factors, (0, 1)))
     return ModelInfo(
         regression.recipe,
         regression.family.name,
-        " + ".join(dict.fromkeys(prior.name for prior in arguments.priors.values())),
+        " + ".join(dict.fromkeys(p.name for p in priors if not isinstance(p, Curvature))),
         regression.likelihood.n,
         column_sd,
         [_block(block, "sigma" in arguments.settings, sampled) for block in regression.blocks],
@@ -30,7 +34,26 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
         {terms[j]: int(arguments.signs[j]) for j in np.flatnonzero(arguments.signs)},
         list(regression.design.notes),
         regression.design.weight_type,
+        random=[_random(block, arguments.random) for block in regression.random],
     )
+
+
+def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
+    """The sds are stated in the user's units, but an intercept's is at the slopes' means."""
+    grouping, settings = block.grouping, {}
+    units = np.diag(block.to_user)
+    for name, setting, unit in zip(grouping.statistics, block.scales.values(), units, strict=False):
+        if isinstance(setting, hyper.HalfT):
+            setting = setting._replace(scale=setting.scale * unit)
+        settings[name] = hyper.describe(setting if hyper.is_learned(setting) else setting * unit)
+    if block.partials:
+        settings["correlations"] = f"~ LKJ({stated.get(grouping.name, LKJ()).concentration:g})"
+    centred = [grouping.varying[j] for j in np.flatnonzero(block.to_user[0])[1:]]
+    where = f"the intercept is taken at the mean of {listing(centred)}" * bool(centred)
+    if not block.learned:
+        settings, where = {k: f"= {v:.4g}" for k, v in block.statistics().items()}, ""
+    equation = f"u[{grouping.name}] ~ Normal(0, Σ), for each level"
+    return BlockInfo(repr(grouping.name), block.shape[0], "Gaussian", where, equation, settings)
 
 
 def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:
@@ -41,4 +64,5 @@ def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:
     names = block.terms if key == UNPENALISED else [key] if isinstance(key, str) else key
     standardized = block.standardized and not isinstance(prior, Uniform)  # as its bounds are not
     words = prior.name, prior.description, prior.equation, settings, standardized, prior.selects
-    return BlockInfo(REST if key == REST else listing(names), block.size, *words)
+    name = f"the curvature of {key}" if isinstance(prior, Curvature) else listing(names)
+    return BlockInfo(REST if key == REST else name, block.size, *words)

@@ -6,15 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesreg import hyper, proximal
-from bayesreg.errors import InputError, option
+from bayesreg.errors import InputError, option, warn
+from bayesreg.fitting import smooths
 from bayesreg.fitting.describe import describe
 from bayesreg.priors import ScaledPrior
 from bayesreg.priors.block import REST
 from bayesreg.proximal import L1, Problem, Solution, Summand
 from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.regression import Regression, identify
+from bayesreg.regression.construction import check_formula
 from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Mode, Path
 from bayesreg.results.info import ModelInfo
@@ -34,6 +37,9 @@ def mode(regression: Regression, lam: float | None, budget: float | None, refit:
         solution = proximal.solve(problem, lam)
     solution = _refitted(regression, problem, solution) if refit else solution
     result = as_mode(regression, problem, solution, describe(regression))
+    estimates = pd.DataFrame(result.coef).to_numpy(), np.ravel(result.intercept), result._effects
+    for warning in smooths.too_stiff(regression, result._hyperparameters, *estimates):
+        warn(warning)
     return result if budget is None else replace(result, budget=budget)
 
 
@@ -49,9 +55,10 @@ def path(regression: Regression, lams: Any, count: int = 100) -> Path:
     w, intercept = regression.units.to_user(np.array(list(map(regression.theta, solutions))))
     lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
     info = describe(regression)
-    return Path(
-        lams, info.by_lam(lams, w), intercept if info.several else intercept[:, 0], kkt, info
-    )
+    by_lam = list(map(regression.effects, solutions))
+    effects = {name: np.stack([each[name] for each in by_lam], axis=-1) for name in by_lam[0]}
+    intercept = intercept if info.several else intercept[:, 0]
+    return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects)
 
 
 def posed(
@@ -64,13 +71,14 @@ def posed(
     _check_has_mode(regression, asked)
     if regression.rest is not None and regression.rest.prior.has_lambda and 0 in lams:
         rest, others = regression.rest, [b for b in regression.blocks if b.key != REST]
+        check_formula(regression, at_lam_0=True)
         free = regression.columns(rest.columns), rest.terms, rest.signs
         identify.check(regression, "There is no mode at lam 0", others, free)
     else:
         identify.check(regression, "There is no mode under a flat prior")
     # Least squares does not depend on sigma, unless another block's lambda does.
     fixed = any(block.key != REST and block.prior.has_lambda for block in regression.blocks)
-    if fixed or not regression.family.quadratic:
+    if fixed or regression.random or not regression.family.quadratic:
         regression = with_plugin_estimates(regression)
     penalty = regression.penalty()
     assert penalty is not None
@@ -79,9 +87,15 @@ def posed(
 
 def as_mode(regression: Regression, problem: Problem, solution: Solution, info: ModelInfo) -> Mode:
     w, intercept = regression.units.to_user(regression.theta(solution))
-    return Mode.of(
-        info, w, intercept, solution.lam, problem.penalty.value(solution.w), solution.kkt
-    )
+    budget = problem.penalty.value(solution.w)
+    result = Mode.of(info, w, intercept, solution.lam, budget, solution.kkt)
+    if not info.statistics:
+        return result
+    fixed = {k: v for k, v in regression.likelihood.settings.items() if np.ndim(v) == 0}
+    fixed |= {k: v for block in regression.random for k, v in block.statistics().items()}
+    fixed |= smooths.degrees_of_freedom(regression, {})
+    numbers = {name: float(value) for name, value in fixed.items()}
+    return replace(result, _effects=regression.effects(solution), _hyperparameters=numbers)
 
 
 def at(regression: Regression, lam: float, sigma: float | None = None) -> Regression:
@@ -159,7 +173,7 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
     rest, likelihood = regression.rest, regression.likelihood
     if rest is None or not rest.prior.has_lambda:
         return solution
-    w, fits = solution.w.reshape(len(solution.w), -1), []
+    w, fits = regression.theta(solution)[int(regression.intercept) :], []
     others = [block for block in regression.blocks if block is not rest]
     for k in range(w.shape[1]):
         basis = rest.prior.refit_basis(w[rest.columns], k)
@@ -181,9 +195,13 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
             summands.append(Summand(terms, penalty, regression.lam(block) or 0.0, True))
         kept = np.hstack([np.arange(0), *(block.columns for block in others)])
         one = replace(one, X=np.hstack([X, regression.columns(kept)]))
-        fit = proximal.solve(one.problem(proximal.add_up(summands, start)), 0.0)
+        fit = proximal.solve(one.problem(one.add_up(summands)), 0.0)
         back = np.argsort(np.concatenate([rest.columns, kept]))
-        fits.append(replace(fit, w=np.append(basis @ fit.w[: len(lead)], fit.w[len(lead) :])[back]))
+        own, effects = (
+            np.append(basis @ fit.w[: len(lead)], fit.w[len(lead) : start]),
+            fit.w[start:],
+        )
+        fits.append(replace(fit, w=np.append(own[back], effects)))
     w = np.column_stack([fit.w for fit in fits]).reshape(problem.shape)
     intercept = np.array([fit.intercept for fit in fits], dtype=float)
     return Solution(w, intercept, solution.lam, max(fit.kkt for fit in fits))

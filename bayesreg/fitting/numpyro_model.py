@@ -16,6 +16,7 @@ from numpyro.infer.util import log_density
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.design import Design
+from bayesreg.design.names import site
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Noise
 from bayesreg.hyper import Distribution
@@ -24,8 +25,9 @@ from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import UNPENALISED, with_rows
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.choice import for_sampling
-from bayesreg.sampling.model import has_local_scales, model, prior_of, probe, support
+from bayesreg.sampling.model import Scales, has_local_scales, model, prior_of, probe, support
 from bayesreg.threads import TRACING, running_jax
 
 
@@ -55,6 +57,11 @@ class NumPyroModel:
 
     def log_posterior(self, w: Any, intercept: Any) -> float:
         regression = self._regression
+        if regression.random:
+            raise InputError(
+                "log_posterior takes only w and the intercept, and this model has random effects. "
+                "Give numpyro_model to numpyro.infer.util.log_density."
+            )
         given = np.asarray(0.0 if intercept is None else intercept, dtype=float)
         w, level = regression.units.from_user(_checked(regression, w), given)
         with running_jax(), TRACING:
@@ -115,7 +122,22 @@ class _Form:
             )
         return jax.jit(lambda sites: log_density(self, (), {}, sites)[0])
 
-    def _coefficients(self, noise: Noise, priors: list[Distribution]) -> Traced:
+    def _coefficients(self, scales: Scales) -> tuple[Traced, list[Traced]]:
+        return self._theta(scales.noise, scales.priors), list(map(self._effects, scales.random))
+
+    def _effects(self, block: RandomBlock) -> Traced:
+        """Non-centred, as the coefficients under local scales are."""
+        standard = dist.Normal().expand(block.shape).to_event(2)
+        u = numpyro.sample(site("standard", block.grouping.name), standard) @ block.root(jnp).T
+        for name, value in block.statistics(jnp).items():
+            numpyro.deterministic(name, value)
+        if self.observed:
+            numpyro.deterministic(block.site, u @ block.to_user.T)
+            return u
+        given = numpyro.sample(block.site, dist.Delta(u @ block.to_user.T, event_dim=2))
+        return given @ np.linalg.inv(block.to_user).T
+
+    def _theta(self, noise: Noise, priors: list[Distribution]) -> Traced:
         units, first = self.regression.units, int(self.regression.intercept)
         theta = jnp.zeros(self.dense.shape)
         if first:

@@ -9,10 +9,9 @@ from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import modes, shared_sigma
+from bayesreg.fitting import modes, shared_sigma, smooths
 from bayesreg.fitting.describe import describe
 from bayesreg.memory import check_memory
-from bayesreg.priors import ScaledPrior
 from bayesreg.priors.block import REST
 from bayesreg.regression import Regression, proper, sandwich
 from bayesreg.results import Mode, Posterior
@@ -41,6 +40,7 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     info = replace(
         describe(regression, sampled=True),
         mode_at_medians=any(regression.lam(block) is None for block in regression.blocks)
+        or any(block.learned for block in regression.random)
         or (len(fixed) < len(settings) and not regression.family.quadratic),
         warnings=shared_sigma.mismatch(medians, draws.theta),
         loo_bias=sandwich.loo_bias(regression, draws.theta),
@@ -51,16 +51,25 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     if run.seed is not None:
         attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
     design = regression.design if isinstance(regression.design, Design) else None
-    variables = in_user_units(regression, draws.theta) | variables
+    edf, latent = smooths.degrees_of_freedom(medians, variables), list(draws.latent)
+    variables = in_user_units(regression, draws.theta) | _with_statistics(regression, variables)
+    variables |= {name: np.broadcast_to(v, draws.theta.shape[:2]).copy() for name, v in edf.items()}
+    for block in regression.random:
+        names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
+        latent += map(names.__getitem__, block.learned)
+    info.warnings.extend(_stiff_smooths(medians, edf, variables))
     terms_of = _terms_of(regression, variables)
     idata = inference_data(info, variables, draws.stats, attrs, terms_of, design)
-    return Posterior.of(idata, info, draws.latent, mode, shrinkage, design)
+    return Posterior.of(idata, info, latent, mode, shrinkage, design)
 
 
 def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
     """Return the engine's name, its draws on the standardised scale, and the form that it took."""
-    cells = run.chains * run.draws * len(regression.recipe.terms) * regression.shape[1]
-    check_memory(3 * 8 * cells, "The draws", "draws, chains or the number of terms")
+    cells = 3 * len(regression.recipe.terms) * regression.shape[1]
+    cells += sum(block.size for block in regression.random)
+    check_memory(
+        8 * run.chains * run.draws * cells, "The draws", "draws, chains or the number of terms"
+    )
     dense = for_sampling(regression)
     proper.check(regression, dense)
     name, engine = choose(dense, run, sampler)
@@ -76,15 +85,33 @@ def in_user_units(regression: Regression, theta: Floats) -> dict[str, Floats]:
     return {name: values if values.shape[-1] > 1 else values[..., 0] for name, values in kept}
 
 
+def _with_statistics(regression: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
+    """Return the variables with the random effects, and their covariances, in the user's units."""
+    for block in regression.random:
+        u, covariance = variables[block.site], {x: variables.pop(x) for x in block.learned}
+        for name, values in block.fixed(covariance).statistics().items():
+            variables[name] = np.broadcast_to(values, u.shape[:2]).copy()
+        for chain in u if not np.array_equal(block.to_user, np.eye(block.shape[1])) else ():
+            chain[:] = chain @ block.to_user.T
+    return variables
+
+
+def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: dict[str, Floats]) -> list[str]:
+    def mean(name: str) -> Floats:
+        return draws[name].mean(axis=(0, 1)) if name in draws else np.zeros(1)
+
+    if not edf:
+        return []
+    effects = {block.grouping.name: mean(block.site) for block in fixed.random}
+    w = mean("w").reshape(-1, fixed.shape[1])
+    return smooths.too_stiff(fixed, edf, w, mean("intercept"), effects)
+
+
 def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regression:
     """Return the regression with the family's parameters and the scales at their medians."""
-    noise = {name: np.median(variables[name], axis=(0, 1)) for name in regression.family.parameters}
-    priors = {
-        block.key: block.prior.with_values(scale=float(np.median(variables[block.site("scale")])))
-        for block in regression.blocks
-        if isinstance(block.prior, ScaledPrior) and block.site("scale") in variables
-    }
-    return regression.fixed(noise, dict(priors))
+    names = (k for k, v in variables.items() if v.ndim == 2 or k in regression.family.parameters)
+    medians = {name: np.median(variables[name], axis=(0, 1)) for name in names}
+    return regression.given({k: v if v.ndim else float(v) for k, v in medians.items()})
 
 
 def mode_of(fixed: Regression, info: ModelInfo) -> Mode | None:

@@ -6,6 +6,7 @@ from .gaussian import Gaussian as Gaussian
 from .group_lasso import GroupLasso as GroupLasso
 from .horseshoe import Horseshoe as Horseshoe
 from .laplace import Laplace as Laplace
+from .lkj import LKJ as LKJ
 from .mixture import LocalScale as LocalScale
 from .mixture import Mixture as Mixture
 from .nuclear_norm import NuclearNorm as NuclearNorm

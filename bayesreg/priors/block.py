@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Recipe
+from bayesreg.design.names import site
 from bayesreg.design.parts import Columns
 from bayesreg.errors import InputError, listing
 
@@ -42,6 +43,7 @@ class Block:
     residual_sd: float = 1.0
     can_separate: bool = False  # whether large coefficients could fit every row perfectly
     y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
+    eta_sd: float = 1.0  # the size of a large effect on eta
 
     @classmethod
     def plain(cls, key: Key, prior: "Prior", n: float, size: int, responses: int = 1) -> "Block":
@@ -62,11 +64,8 @@ class Block:
         return self.key if isinstance(self.key, str) else ", ".join(self.key)
 
     def site(self, name: str) -> str:
-        """Return the name of one of the prior's variables: `scale`, or in a named block `scale[a]`.
-
-        netCDF allows no slash in a name.
-        """
-        return name if self.key == REST else f"{name}[{self.name.replace('/', ' per ')}]"
+        """Return the name of one of the prior's variables: `scale`, or if named `scale[a]`."""
+        return name if self.key == REST else site(name, self.name)
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ chosen by the traits of the penalty. A penalty that has only a value and a prox 
 """
 
 from bayesreg.proximal.budget import solve_budget
-from bayesreg.proximal.columns import Columns, SparseColumns
+from bayesreg.proximal.columns import Columns, SparseColumns, beside
 from bayesreg.proximal.history import history
 from bayesreg.proximal.losses import Loss, Squares
 from bayesreg.proximal.path import default_lams, lambda_max, solve, solve_path

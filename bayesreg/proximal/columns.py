@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, hstack
 
 from bayesreg.arrays import Floats, Ints
 
@@ -63,6 +63,15 @@ def take(X: Columns, terms: Ints) -> Columns:
     if isinstance(X, SparseColumns):
         return SparseColumns(X.matrix[:, terms], X.center[terms], X.scale[terms])
     return np.asfortranarray(X[:, terms])
+
+
+def beside(X: Columns, matrices: list[Any]) -> SparseColumns:
+    """Return X followed by the columns of some sparse matrices, as they stand."""
+    if not isinstance(X, SparseColumns):
+        X = SparseColumns(csc_array(X), np.zeros(X.shape[1]), np.ones(X.shape[1]))
+    matrix = hstack([X.matrix, *matrices], format="csc")
+    added = np.zeros(matrix.shape[1] - X.shape[1])
+    return SparseColumns(matrix, np.append(X.center, added), np.append(X.scale, added + 1))
 
 
 def stored(X: Columns) -> tuple[tuple[Floats, Ints, Ints], Floats, Floats]:

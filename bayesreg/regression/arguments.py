@@ -1,6 +1,5 @@
 """What the user states about a model apart from its data, checked against its terms."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from bayesreg import families, hyper
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Recipe
-from bayesreg.errors import InputError, listing, option
+from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family
 from bayesreg.hyper import Setting
-from bayesreg.priors import Laplace, Prior
-from bayesreg.priors.block import REST, Key, by_term, numbers_by_term
+from bayesreg.priors import Prior
+from bayesreg.priors.block import Key, by_term, numbers_by_term
+from bayesreg.regression.keys import owners_of, priors_by_key
 
 _SIGNS = {1: 1, -1: -1, 0: 0, None: 0, "+": 1, "-": -1, "positive": 1, "negative": -1}
 
@@ -30,6 +30,7 @@ class Arguments:
     factors: Floats
     signs: Ints
     standardize: bool | None
+    random: dict[str, Prior]  # by the label of an sd, such as 1|g, or by a grouping's name
 
     @classmethod
     def of(
@@ -44,8 +45,8 @@ class Arguments:
     ) -> "Arguments":
         if standardize not in (None, True, False):
             raise InputError(f"standardize must be True, False or None, not {standardize!r}.")
-        priors = _checked_priors(prior)
-        owners, factors = _owners(recipe, list(priors)), _checked_factors(recipe, penalty_factors)
+        priors, random = priors_by_key(recipe, prior)
+        owners, factors = owners_of(recipe, list(priors)), _checked_factors(recipe, penalty_factors)
         named = owners < len(priors) - 1
         if both := [recipe.terms[j] for j in np.flatnonzero((factors == 0) & named)]:
             raise InputError(
@@ -53,34 +54,7 @@ class Arguments:
                 "another. Leave one of them out."
             )
         settings, signs = _checked_settings(family, settings), _checked_signs(recipe, signs)
-        return cls(family, settings, priors, owners, factors, signs, standardize)
-
-
-def _checked_priors(given: Any) -> dict[Key, Prior]:
-    priors = dict(given) if isinstance(given, Mapping) else {REST: given}
-    priors[REST] = priors.pop(REST, Laplace())
-    for key, prior in priors.items():
-        names = key if isinstance(key, tuple) else (key,)
-        if not (names and all(isinstance(name, str) for name in names)):
-            raise InputError(f"A key of prior is a name or a tuple of names, not {key!r}.")
-        if not isinstance(prior, Prior):
-            raise InputError(
-                f"prior must be an instance such as bayesreg.Laplace(), or a dict of those by "
-                f"term, not {prior!r}."
-            )
-    return {key: copy.copy(prior) for key, prior in priors.items()}
-
-
-def _owners(recipe: Recipe, keys: list[Key]) -> Ints:
-    """A term's own name takes precedence over its group's."""
-    named: dict[str, int] = {}
-    for position, key in enumerate(keys[:-1]):
-        for name in (key,) if isinstance(key, str) else key:
-            if named.setdefault(name, position) != position:
-                raise InputError(f"{name!r} is given two priors. Name it in one of them.")
-    if not named:
-        return np.zeros(len(recipe.terms), dtype=int)
-    return np.array(by_term(recipe, option("prior", "--prior"), named, len(keys) - 1), dtype=int)
+        return cls(family, settings, priors, owners, factors, signs, standardize, random)
 
 
 def _checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[str, Setting]:
@@ -106,4 +80,7 @@ def _checked_signs(recipe: Recipe, given: Any) -> Ints:
     signs = by_term(recipe, "signs", given, 0)
     if wrong := [sign for sign in signs if np.ndim(sign) or sign not in _SIGNS]:
         raise InputError(f"A sign is 1 or '+', -1 or '-', or 0 (free), not {wrong[0]!r}.")
-    return np.array([_SIGNS[sign] for sign in signs], dtype=int)
+    coded = np.array([_SIGNS[sign] for sign in signs], dtype=int)
+    if curved := [smooth.name for smooth in recipe.smooths if coded[smooth.positions[1:]].any()]:
+        raise InputError(f"The smooth {listing(curved)} cannot be held to a sign.")
+    return coded

@@ -7,15 +7,18 @@ import numpy as np
 
 from bayesreg import families, hyper
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, ReducedTable, check_terms
+from bayesreg.design import Design, ReducedTable, check_products, check_splines
 from bayesreg.design.reduce import QRStatistics
 from bayesreg.errors import InputError, listing, option, warn
 from bayesreg.families.base import Family
 from bayesreg.families.likelihood import Likelihood
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
+from bayesreg.priors.curvature import Curvature
 from bayesreg.proximal import SparseColumns
+from bayesreg.regression import groupings
 from bayesreg.regression.arguments import Arguments
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
 from bayesreg.regression.units import Units, moments
 
@@ -51,9 +54,11 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     # A prior in the user's units needs no sd, so a constant column keeps what it says.
     located = np.array([getattr(p, "loc", None) is not None for p in arguments.priors.values()])
     regression = _build(design, arguments, located[arguments.owners] & (arguments.factors > 0))
+    if isinstance(design, Design) and design.Z is not None:
+        groupings.check(design.with_weight(), regression.likelihood)
     for block in regression.blocks:
         _check_signs_are_kept(block)
-    _check_formula(regression)
+    check_formula(regression)
     terms, kept = design.recipe.terms, regression.units.kept
     if constant := [terms[j] for j in np.delete(np.arange(len(terms)), kept)]:
         kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
@@ -73,7 +78,7 @@ def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = Fa
         informs = prior.basis(block) is not None or prior.centre(block) is not None
         kept = block.take(informs | (sampled & ~prior.flat(block)))
         stand_in[kept.positions] = whole.units.sd[kept.columns]
-    return _build(design, whole.arguments, stand_in)
+    return _build(design, whole.arguments, stand_in, whole.random)
 
 
 def with_rows(regression: Regression, every_row: bool = False) -> Regression:
@@ -82,7 +87,9 @@ def with_rows(regression: Regression, every_row: bool = False) -> Regression:
     assert isinstance(design, Design)
     rows = design if every_row else design.with_weight()
     X, likelihood = units.standardised(rows.X), _on_design(regression.likelihood, rows, units)
-    return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units), reduced=False)
+    likelihood, random = _less_centres(likelihood, X, units), regression.random
+    random = tuple(block.on(rows.Z) for block in random)
+    return replace(regression, X=X, likelihood=likelihood, random=random, reduced=False)
 
 
 def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regression:
@@ -94,11 +101,18 @@ def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regressi
     return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units), reduced=True)
 
 
-def _build(design: Design | ReducedTable, arguments: Arguments, stand_in: Any) -> Regression:
+def _build(
+    design: Design | ReducedTable,
+    arguments: Arguments,
+    stand_in: Any,
+    random: tuple[RandomBlock, ...] = (),
+) -> Regression:
+    """Any `random` blocks come from other rows, and keep their priors and their units."""
     design, family, recipe = design.normalised(), arguments.family, design.recipe
     p, rows = len(recipe.terms), design.with_weight() if isinstance(design, Design) else design
     sparse = isinstance(rows, Design) and not isinstance(rows.X, np.ndarray)
-    reduced = rows.triangle() if family.quadratic and design.tall and not sparse else None
+    reduces = family.quadratic and design.tall and not (sparse or recipe.groupings)
+    reduced = rows.triangle() if reduces else None
     center, sd = moments(rows, reduced)
     # Sampling weights have been scaled to sum to n.
     total, n = design.sums.total, design.sums.observations(design.weight_type)
@@ -107,10 +121,15 @@ def _build(design: Design | ReducedTable, arguments: Arguments, stand_in: Any) -
     sd = np.where(sd[:p] > 0, sd[:p], stand_in)
     empty = np.empty((0, len(level)))
     likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
-    blocks = _blocks(rows, arguments, likelihood, sd)
+    facts = _facts(rows, likelihood)
+    blocks = _blocks(rows, arguments, likelihood, sd, facts)
+    if isinstance(rows, Design):
+        given = rows.Z, rows.weights, arguments.random, facts["eta_sd"]
+        random = random or tuple(RandomBlock.of(x, *given) for x in recipe.groupings)
+        random = tuple(block.on(rows.Z) for block in random)
     units = Units.of(blocks, center[:p], sd, level)
     regression = Regression(
-        empty, recipe.intercept, likelihood, blocks, units, False, design, arguments
+        empty, recipe.intercept, likelihood, blocks, random, units, False, design, arguments
     )
     if reduced is not None:
         return with_reduced_rows(regression, reduced)
@@ -135,20 +154,31 @@ def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
     return likelihood.shifted((X @ units.loc)[:, None]) if units.loc.any() else likelihood
 
 
-def _blocks(
-    rows: Design | ReducedTable, arguments: Arguments, likelihood: Likelihood, sd: Floats
-) -> tuple[Block, ...]:
-    """Return a block for each prior that has a term with a positive `sd`."""
-    family, kept = arguments.family, np.flatnonzero(sd)
+def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any]:
+    """Return the fields of a `Block` that describe the response, which defaults depend on."""
+    family = likelihood.family
     facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.classes}
     if "sigma" in family.parameters:
-        sigma = arguments.settings["sigma"]
+        sigma = likelihood.settings["sigma"]
         facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma
-    elif isinstance(rows, Design):
-        mean = np.average(rows.y, axis=0, weights=rows.weights).mean()
-        mean = (mean * likelihood.n + 0.5) / (likelihood.n + 1)
-        facts["noise_sd"] = family.row_variance(mean) ** 0.5
-        facts["residual_sd"] = family.residual_variance(mean, likelihood.first_guess()) ** 0.5
+        return facts | {"eta_sd": likelihood.row_sd}
+    assert isinstance(rows, Design)
+    mean = np.average(rows.y, axis=0, weights=rows.weights).mean()
+    mean = (mean * likelihood.n + 0.5) / (likelihood.n + 1)
+    facts["noise_sd"] = family.row_variance(mean) ** 0.5
+    facts["residual_sd"] = family.residual_variance(mean, likelihood.first_guess()) ** 0.5
+    return facts | {"eta_sd": max(1.0, facts["residual_sd"])}
+
+
+def _blocks(
+    rows: Design | ReducedTable,
+    arguments: Arguments,
+    likelihood: Likelihood,
+    sd: Floats,
+    facts: dict[str, Any],
+) -> tuple[Block, ...]:
+    """Return a block for each prior that has a term with a positive `sd`."""
+    kept = np.flatnonzero(sd)
     owners = np.where(arguments.factors == 0, len(arguments.priors), arguments.owners)[kept]
     blocks = []
     for owner, (key, prior) in enumerate([*arguments.priors.items(), (UNPENALISED, Uniform())]):
@@ -157,7 +187,8 @@ def _blocks(
         at, standardize = kept[columns], arguments.standardize
         if standardize is None:
             standardize = arguments.priors.get(key, arguments.priors[REST]).standardize
-        standardize = bool(standardize) and getattr(prior, "loc", None) is None
+        in_own_units = getattr(prior, "loc", None) is not None or isinstance(prior, Curvature)
+        standardize = bool(standardize) and not in_own_units
         scale = sd[at] if standardize else np.ones(len(at))
         column_sd = sd[at] / scale * np.sqrt(likelihood.total / likelihood.n)
         by_term = at, columns, arguments.factors[at], arguments.signs[at], scale, column_sd
@@ -166,13 +197,15 @@ def _blocks(
     return tuple(blocks)
 
 
-def _check_formula(regression: Regression) -> None:
+def check_formula(regression: Regression, at_lam_0: bool = False) -> None:
     units = regression.units
     (mean, sd), penalised = np.zeros((2, units.terms)), np.zeros(units.terms, dtype=bool)
     mean[units.kept], sd[units.kept] = units.center, units.sd
     for block in regression.blocks:
-        penalised[block.positions] = ~block.prior.flat(block)
-    check_terms(regression.recipe, mean, sd, penalised)
+        penalised[block.positions] = ~block.prior.flat(block) & (block.key != REST or not at_lam_0)
+    check_splines(regression.recipe, mean, penalised)
+    if not at_lam_0:
+        check_products(regression.recipe, mean, sd, penalised)
 
 
 def _check_signs_are_kept(block: Block) -> None:

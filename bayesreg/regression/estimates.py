@@ -4,40 +4,73 @@ A mode holds sigma, df or a dispersion at these, and likewise the learned scale 
 that lam does not move.
 """
 
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import scipy.linalg
 
-from bayesreg import hyper
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
+from bayesreg.errors import NoNoiseError, listing, option
 from bayesreg.memory import check_memory
-from bayesreg.priors import Block, Prior, ScaledPrior
-from bayesreg.priors.block import REST, Key
 from bayesreg.proximal import L1, lambda_max, solve
-from bayesreg.regression import identify
+from bayesreg.regression import identify, scales
+from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
-from bayesreg.threads import running_jax
 
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
 _MOST_UNPENALISED = 2000
 
-_found: WeakKeyDictionary[Regression, tuple[dict[str, Any], dict[Key, Prior]]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Regression, dict[str, Any]] = WeakKeyDictionary()
 
 
 def with_plugin_estimates(regression: Regression) -> Regression:
     """Return the regression in which nothing is learned but the scale that lam sets."""
-    learned = [b for b in regression.blocks if b.key != REST and _learns_scale(b.prior)]
-    if not (learned or regression.likelihood.learned):
+    if not (scales.learned(regression) or regression.likelihood.learned):
         return regression
     if regression not in _found:
         regression.likelihood.hyperpriors()  # refuses a constant response
         identify.check(regression, "The fit has no solution", [])
-        theta, noise = first_fit(regression)
-        _found[regression] = noise, _block_scales(regression, learned, theta, noise)
-    return regression.fixed(*_found[regression])
+        if scales.learned(regression) or regression.random:
+            _found[regression] = _at_largest_marginal_likelihood(regression)
+        else:
+            _found[regression] = first_fit(regression)[1]
+    return regression.given(_found[regression])
+
+
+def _at_largest_marginal_likelihood(regression: Regression) -> dict[str, Any]:
+    likelihood, best = regression.likelihood, scales.maximise(marginal_likelihood(regression))
+    learned = regression.random and "sigma" in likelihood.learned
+    if learned and best["sigma"] < 2 * scales.LEAST_SIGMA * likelihood.y_sd:
+        raise NoNoiseError(
+            f"With the random effects, the terms fit {listing(regression.recipe.responses)} to six "
+            f"digits, so sigma cannot be estimated. Give {option('sigma=', '--sigma')}."
+        )
+    return best
+
+
+def marginal_likelihood(regression: Regression) -> MarginalLikelihood:
+    """Return that of the scales which lam does not set. The other terms are taken to be flat.
+
+    Where the rows do not bear all of those, it has the ones that the scaled lasso keeps.
+    """
+    rows, columns = regression.X.shape
+    check_memory(32 * rows * columns, "An estimate of the scales", "the rows or terms")
+    dense, first = regression.dense(), int(regression.intercept)
+    blocks = scales.scaled_blocks(dense)
+    scaled = np.hstack([np.arange(0), *(block.columns for block in blocks)])
+    others = np.delete(np.arange(dense.shape[0]), scaled)
+    if not has_room(regression, others[first:] - first):
+        kept = first_fit(regression)[0].any(axis=1) | (dense.by_column("factors") == 0)
+        for block in dense.blocks:
+            kept[block.columns] |= block.prior.flat(block)
+        others = others[kept[others]]
+    flat = [dense.columns(others)]
+    for block in blocks:
+        if (basis := block.prior.basis(block)) is not None:
+            flat.append(dense.columns(block.columns) @ basis[:, block.prior.flat(block)])
+    return MarginalLikelihood(dense, np.hstack(flat), blocks)
 
 
 def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
@@ -45,8 +78,9 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
 
     With rows to spare this is joint maximum likelihood without a penalty. Otherwise it is the
     scaled lasso (Sun and Zhang, 2012), whose lambda is sqrt(2 log(p) / n) times the root mean
-    square of the rows' scores.
+    square of the rows' scores. It leaves out any random effects.
     """
+    regression = replace(regression, random=())
     noise, penalised = regression.likelihood.first_guess(), not has_room(regression)
     penalty = L1(regression.by_column("column_sd"))
     problem = regression.problem(penalty, noise)
@@ -61,13 +95,14 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
     return regression.theta(fit), noise
 
 
-def has_room(regression: Regression) -> bool:
-    """Return whether the rows bear an unpenalised fit of all the terms."""
-    p = regression.X.shape[1]
+def has_room(regression: Regression, columns: Ints | None = None) -> bool:
+    """Return whether the rows bear an unpenalised fit of these columns: by default, all."""
+    columns = np.arange(regression.X.shape[1]) if columns is None else columns
+    p = len(columns)
     needed = min(2 * p + 2, p + 11) if regression.family.quadratic else 2 * p + 2
     if regression.likelihood.n < needed or p > _MOST_UNPENALISED:
         return False
-    X = regression.columns(np.arange(p))
+    X = regression.columns(columns)
     return identify.obstacle(regression, X, [""] * p, np.zeros(p, dtype=int)) is None
 
 
@@ -106,100 +141,3 @@ def _noise_estimates(
             values[()] = EXACT_FIT_SIGMA * y_sd
         noise[name] = values if values.ndim else float(values)
     return noise
-
-
-def _learns_scale(prior: Prior) -> bool:
-    return isinstance(prior, ScaledPrior) and hyper.is_learned(prior.scale)
-
-
-def _block_scales(
-    regression: Regression, learned: list[Block], theta: Floats, noise: dict[str, Any]
-) -> dict[Key, Prior]:
-    """Return those blocks' priors at the scales that maximise the marginal likelihood.
-
-    For this the likelihood and every prior are taken to be normal, and flat columns are integrated
-    out. For Gaussian priors in the Gaussian family that is REML at the given sigma. The variance
-    of the block that lam moves is estimated along with the others, and then discarded.
-    A hyperprior that the user gave to a named block counts too.
-    """
-    from scipy.optimize import minimize
-
-    if not learned:
-        return {}
-    rows, columns = regression.X.shape
-    check_memory(32 * rows * columns, "An estimate of the scales", "the rows or terms")
-    dense, sigma = regression.dense(), noise.get("sigma", 1.0)
-    stated = [b.key for b in learned if not hyper.is_default(getattr(b.prior, "scale", None))]
-    blocks = [block for block in dense.blocks if block.prior.has_lambda]
-    parts = [_kernels(dense, blocks, *pair) for pair in dense.normal_approximation(theta, noise)]
-
-    def deviance(log_sd: Floats) -> tuple[float, Floats]:
-        total, slope, variance = 0.0, np.zeros(len(blocks)), np.exp(2 * log_sd)
-        for kernels, t in parts:
-            root = scipy.linalg.cho_factor(np.eye(len(t)) + np.tensordot(variance, kernels, 1))
-            inverse = scipy.linalg.cho_solve(root, np.eye(len(t)))
-            solved = inverse @ t / sigma
-            total += 2 * np.log(np.diag(root[0])).sum() + t @ solved / sigma
-            slope += 2 * variance * np.tensordot(kernels, inverse - np.outer(solved, solved))
-        for b, block in enumerate(blocks):
-            if block.key in stated:
-                below, above = (_log_hyperprior(block, log_sd[b] + h, sigma) for h in (-1e-7, 1e-7))
-                total, slope[b] = total - below - above, slope[b] - (above - below) / 1e-7
-        return total, slope
-
-    bounds = np.array([_log_sd_bounds(block, sigma) for block in blocks])
-    options = {"ftol": 1e-14, "gtol": 1e-8}
-    best = minimize(deviance, bounds.mean(axis=1), jac=True, bounds=bounds, options=options).x
-    sd = {block.key: float(sigma * np.exp(x)) for block, x in zip(blocks, best, strict=True)}
-    return {
-        b.key: b.prior.with_values(scale=b.prior.scale_for(sd[b.key], b), relative=False)
-        for b in learned
-        if isinstance(b.prior, ScaledPrior)
-    }
-
-
-def _kernels(dense: Regression, blocks: list[Block], A: Floats, t: Floats) -> tuple[Floats, Floats]:
-    """Return each block's covariance of t at sd 1, and t, with the flat columns projected out."""
-    both: Any = np.column_stack([A, t])
-    both = np.linalg.qr(both, mode="r") if len(both) > both.shape[1] else both
-    flat = [both[:, np.delete(np.arange(A.shape[1]), np.hstack([b.columns for b in blocks]))]]
-    for block in blocks:
-        if (basis := block.prior.basis(block)) is not None:
-            flat.append(both[:, block.columns] @ basis[:, block.prior.flat(block)])
-    Q = scipy.linalg.orth(np.hstack(flat))
-    both = both - Q @ (Q.T @ both)
-    roots = (both[:, b.columns] / b.factors ** (1 / getattr(b.prior, "power", 1)) for b in blocks)
-    return np.array([root @ root.T for root in roots]), both[:, -1]
-
-
-def _scale_at(block: Block, log_sd: float, sigma: float) -> float:
-    """Return the value of a block's `scale` at which its coefficients' sd is sigma exp(log_sd)."""
-    assert isinstance(block.prior, ScaledPrior)
-    return block.prior.scale_for(sigma * np.exp(log_sd), block) / sigma ** bool(
-        block.prior.relative
-    )
-
-
-def _log_hyperprior(block: Block, log_sd: float, sigma: float) -> float:
-    assert isinstance(block.prior, ScaledPrior)
-    scale = _scale_at(block, log_sd, sigma)
-    with running_jax():
-        return float(block.prior.scale.log_prob(scale)) + np.log(scale)
-
-
-def _log_sd_bounds(block: Block, sigma: float) -> Floats:
-    """Return the range of log(sd / sigma) for a block's coefficients: a point if it is fixed."""
-    from scipy.optimize import brentq
-
-    def log_sd(scale: float) -> float:
-        return brentq(lambda x: np.log(_scale_at(block, x, sigma) / float(scale)), -99, 99)
-
-    prior, ends = block.prior, np.log(block.typical_sd) + np.array([-12.0, 12.0])
-    if block.key == REST or not isinstance(prior, ScaledPrior):
-        return ends
-    if not _learns_scale(prior):
-        return np.full(2, log_sd(prior.scale))
-    support = getattr(prior.scale, "support", None)
-    lower, upper = getattr(support, "lower_bound", 0), getattr(support, "upper_bound", np.inf)
-    lower, upper = log_sd(lower) if lower else -np.inf, log_sd(upper) if upper < np.inf else np.inf
-    return np.clip(ends, lower + 1e-6, upper - 1e-6)

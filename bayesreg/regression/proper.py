@@ -1,5 +1,7 @@
 """Refusals of a posterior that has infinite mass, which a sampler would not always show."""
 
+from typing import Any
+
 import numpy as np
 
 from bayesreg import hyper
@@ -113,11 +115,19 @@ def _check_noise_is_left(dense: Regression) -> None:
     X = identify.square_if_wide(
         np.delete(X, np.hstack([b.columns for b in tied]), 1) if tied else X
     )
-    w, _, rank, _ = np.linalg.lstsq(X, likelihood.y, rcond=1e-13)
+    y: Any = likelihood.y
+    levels: Any = 0
+    if dense.random:  # the largest factor's intercepts, or its first slopes, are fitted too
+        block = max(dense.random, key=lambda block: block.shape[0])
+        Z = block.indicators()[:, :: block.shape[1]]
+        squares = Z.power(2).sum(axis=0)[:, None]
+        X, y = (v - Z @ (Z.T @ v / squares.clip(1e-300)) for v in (X, y))
+        levels = np.count_nonzero(squares)
+    w, _, rank, _ = np.linalg.lstsq(X, y, rcond=1e-13)
     largest = scales.get(max(scales, key=lambda block: block.size, default=None))  # type: ignore[arg-type]
     allowed = largest.df if isinstance(largest, hyper.HalfT) and not tall else 0
-    exact = np.linalg.norm(likelihood.y - X @ w) <= 1e-11 * likelihood.y_sd * np.sqrt(likelihood.n)
-    if exact and likelihood.n - rank > allowed + 0.5:
+    exact = np.linalg.norm(y - X @ w) <= 1e-11 * likelihood.y_sd * np.sqrt(likelihood.n)
+    if exact and likelihood.n - rank - levels > allowed + 0.5:
         advice = "Check that the response is not among the terms"
         if not tall:
             advice = "Repeated rows, and weights, count as repeats without noise: keep one of each"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -13,18 +14,19 @@ from bayesreg.families.base import Family, Noise
 from bayesreg.families.likelihood import Likelihood
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
-from bayesreg.proximal import Columns, Penalty, Problem, Solution, SparseColumns
+from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, SparseColumns, beside
 from bayesreg.regression.arguments import Arguments
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.units import Units
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """eta = intercept + X w, under a likelihood, with a prior for each block of w.
+    """eta = intercept + X w + Z u, under a likelihood, with a prior for each block of w and of u.
 
     The coefficients are `theta`, of shape (columns, k): the intercept if there is one, then w.
     The intercept has a flat prior, as has any column that is in no block. It is eta at the centre
-    of the columns, less `units.level`, so in a quadratic family its mode is 0. Each prior's centre
+    of the columns, less `units.level`, so in plain least squares its mode is 0. Each prior's centre
     is part of the likelihood, so w is measured from there.
 
     X is standardised, and has only the rows with weight. If it is `reduced` it has a few rows
@@ -35,6 +37,7 @@ class Regression:
     intercept: bool
     likelihood: Likelihood
     blocks: tuple[Block, ...]
+    random: tuple[RandomBlock, ...]
     units: Units
     reduced: bool
     # What it was built from, which serves other rows and other scales.
@@ -78,15 +81,18 @@ class Regression:
             return (X.matrix[:, chosen].toarray() - X.center[chosen]) / X.scale[chosen]
         return X if np.array_equal(chosen, np.arange(X.shape[1])) else X[:, chosen]
 
-    def eta(self, theta: Floats) -> Floats:
-        """Return the linear predictor, without its offset."""
+    def eta(self, theta: Floats, effects: Mapping[str, Floats] | None = None) -> Floats:
+        """Return the linear predictor, without its offset. `effects` has each u by its site."""
         fit = self.X @ theta[int(self.intercept) :]
+        fit = (
+            sum((block.fit(effects[block.site]) for block in self.random), fit) if effects else fit
+        )
         return fit + theta[0] if self.fits_intercept else fit
 
     @property
     def fits_intercept(self) -> bool:
         """Whether a solver must look for the intercept."""
-        return self.intercept and not self.family.quadratic
+        return self.intercept and (bool(self.random) or not self.family.quadratic)
 
     def fixed(self, noise: Noise, priors: Mapping[Key, Prior] | None = None) -> "Regression":
         """Return the regression with these values of the family's parameters, and these priors."""
@@ -95,6 +101,17 @@ class Regression:
         given = replace(self.arguments, settings=settings, priors=self.arguments.priors | priors)
         likelihood = replace(self.likelihood, settings=settings)
         return replace(self, likelihood=likelihood, blocks=blocks, arguments=given)
+
+    def given(self, values: Mapping[str, Any]) -> "Regression":
+        """Return the regression with the parameters and scales of these sites fixed."""
+        noise = {name: values[name] for name in self.family.parameters if name in values}
+        priors = {
+            block.key: block.prior.with_values(scale=values[block.site("scale")])
+            for block in self.blocks
+            if isinstance(block.prior, ScaledPrior) and block.site("scale") in values
+        }
+        random = tuple(block.fixed(values) for block in self.random)
+        return replace(self.fixed(noise, dict(priors)), random=random)
 
     def lam(self, block: Block | None) -> float | None:
         """Return the lambda that a block's scale implies, unless that or sigma is learned."""
@@ -118,16 +135,40 @@ class Regression:
                 return None
             weight = () if block.key == REST else (lam or 0.0, True)
             summands.append(proximal.Summand(block.columns, penalty, *weight))
-        return proximal.add_up(summands, self.X.shape[1])
+        unknown = self.likelihood.learned + [x for block in self.random for x in block.learned]
+        return None if self.random and unknown else self.add_up(summands)
+
+    def add_up(self, summands: list[proximal.Summand]) -> Penalty:
+        """Return the sum of penalties on the columns of X, and of ridge on the random effects."""
+        size, effects = self.X.shape[1], sum(block.size for block in self.random)
+        ridge = proximal.Summand(size + np.arange(effects), L2(), 1 / self.likelihood.total, True)
+        return proximal.add_up(summands + [ridge] * bool(effects), size + effects)
 
     def problem(self, penalty: Penalty, noise: Noise | None = None) -> Problem:
-        """Return the problem for the proximal core, by default with the likelihood's settings."""
+        """Return the problem for the proximal core, by default with the likelihood's settings.
+
+        Random effects follow w as further coefficients v, where a level's u is root v / sigma.
+        """
         loss = self.likelihood.loss(self.likelihood.settings if noise is None else noise)
-        return Problem(self.X, loss, penalty, self.fits_intercept)
+        Z = [block.indicators(root) for block, root in self._relative_roots()]
+        return Problem(beside(self.X, Z) if Z else self.X, loss, penalty, self.fits_intercept)
 
     def theta(self, solution: Solution) -> Floats:
-        w = solution.w.reshape(self.X.shape[1], self.shape[1])
+        w = solution.w[: self.X.shape[1]].reshape(self.X.shape[1], self.shape[1])
         return np.vstack([np.ones((int(self.intercept), w.shape[1])) * solution.intercept, w])
+
+    def effects(self, solution: Solution) -> dict[str, Floats]:
+        """Return each u in the user's units, by the name of its grouping factor."""
+        effects: dict[str, Floats] = {}
+        start = self.X.shape[1]
+        for block, root in self._relative_roots():
+            v = solution.w[start : (start := start + block.size)].reshape(block.shape)
+            effects[block.grouping.name] = v @ (block.to_user @ root).T
+        return effects
+
+    def _relative_roots(self) -> list[tuple[RandomBlock, Floats]]:
+        sigma = self.likelihood.settings.get("sigma", 1.0)
+        return [(block, block.root() / sigma) for block in self.random]
 
     def dense(self) -> "Regression":
         """Return the same posterior with a dense X whose first column is the intercept's.
@@ -135,7 +176,7 @@ class Regression:
         Then eta is X theta. In a quadratic family the weights are folded into X and y.
         """
         X, likelihood = self.columns(np.arange(self.X.shape[1])), self.likelihood
-        y, first = likelihood.y, int(self.intercept)
+        y, first, random = likelihood.y, int(self.intercept), self.random
         if first and self.reduced:
             X = scipy.linalg.block_diag(np.sqrt(likelihood.total), X)
             y = np.vstack([np.zeros(y.shape[1]), y])
@@ -143,10 +184,11 @@ class Regression:
             X = np.column_stack([np.ones(len(X)), X])
         if self.family.quadratic and (weights := likelihood.multipliers) is not None:
             X, y = X * weights**0.5, y * weights**0.5
+            random = tuple(replace(block, values=block.values * weights**0.5) for block in random)
             likelihood = replace(likelihood, weights=None, precisions=None)
         blocks = tuple(replace(block, columns=block.columns + first) for block in self.blocks)
-        likelihood = replace(likelihood, y=y)
-        return replace(self, X=X, intercept=False, likelihood=likelihood, blocks=blocks)
+        plain = replace(self, X=X, intercept=False, likelihood=replace(likelihood, y=y))
+        return replace(plain, blocks=blocks, random=random)
 
     def normal_approximation(self, theta: Floats, noise: Noise) -> list[tuple[Floats, Floats]]:
         """Return (A, t) for each column of eta: near theta the loss is |t - A theta|^2 / 2 sigma^2.
@@ -156,7 +198,5 @@ class Regression:
         X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
         if family.quadratic:
             return [(X, y) for y in likelihood.y.T]
-        fit, unit = X @ theta, noise.get("sigma", 1.0) ** 2
-        h = np.maximum(unit * likelihood.rowwise(family.curvature, fit, noise), 1e-10)
-        working = fit + unit * likelihood.rowwise(family.score, fit, noise) / h
+        h, working = likelihood.working(X @ theta, noise)
         return [(X * root[:, None], root * t) for root, t in zip(h.T**0.5, working.T, strict=True)]

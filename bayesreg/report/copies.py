@@ -25,6 +25,9 @@ def near_copies(regression: Regression, posterior: Posterior) -> tuple[pd.DataFr
     first, second, r = _pairs(
         regression, display.leading(size[regression.units.kept], MOST_SEARCHED)
     )
+    listed = info.shown(pd.Index(info.recipe.terms))
+    both = listed[first] & listed[second]
+    first, second, r = first[both], second[both], r[both]
     sd, means = info.column_sd, w.mean(axis=0) * info.column_sd[:, None]
     joint = np.abs(means[first] + np.sign(r)[:, None] * means[second])
     rows = {}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bayesreg import internal
 from bayesreg.errors import warn
 from bayesreg.plots import style
+from bayesreg.plots.effects import MOST_NAMED
 from bayesreg.results import Path, Posterior
 
 if TYPE_CHECKING:
@@ -34,8 +35,12 @@ def png(draw: Callable[["Axes"], object], height: float = 4.0) -> bytes:
 
 def by_term(posterior: Posterior, draw: Callable[["Axes"], object]) -> bytes:
     """A plot with a line for each of the leading terms."""
-    lines = min(len(internal.info(posterior).flat_sd), internal.display.MOST_ROWS)
-    return png(draw, height=max(2.4, 1.1 + 0.24 * lines))
+    return by_level(min(internal.info(posterior).shown().sum(), internal.display.MOST_ROWS), draw)
+
+
+def by_level(lines: int, draw: Callable[["Axes"], object]) -> bytes:
+    """A plot with a line for each of some levels or terms, which are named if they are few."""
+    return png(draw, max(2.4, 1.1 + 0.24 * lines) if lines <= MOST_NAMED else 4.0)
 
 
 def forest(posterior: Posterior) -> bytes:

@@ -22,7 +22,7 @@ def render(
 ) -> str:
     """Return one HTML page. `source` names the table."""
     info, summary, mode = internal.info(posterior), posterior.summary(), posterior.mode
-    terms = summary.iloc[: len(info.flat_sd)]
+    terms = summary.iloc[: info.shown().sum()]
     shown, cut = info.leading(summary, summary["mean"])
     ratios = (
         info.family.ratio and posterior.summary(exp=True).loc[terms.index.intersection(shown.index)]
@@ -36,7 +36,7 @@ def render(
         run=internal.run_summary(posterior),
         source=source,
         version=VERSION,
-        estimated=terms[info.flat_sd > 0],
+        estimated=terms[info.flat_sd[info.shown()] > 0],
         shown=shown,
         cut=cut,
         ratios=ratios,
@@ -61,6 +61,12 @@ def _images(
         images["inclusion"] = figures.by_term(posterior, posterior.plot_inclusion)
     elif "shrinkage" in possible:
         images["shrinkage"] = figures.by_term(posterior, posterior.plot_shrinkage)
+    for grouping in info.recipe.groupings:
+        for term in grouping.varying[:_MOST_CHECKS]:
+            draw = partial(posterior.plot_random_effects, grouping.name, term=term)
+            images["effects", grouping.name, term] = figures.by_level(len(grouping.levels), draw)
+    for name in dict.fromkeys(smooth.group for smooth in info.recipe.smooths):
+        images["smooth", name] = figures.png(partial(posterior.plot_smooth, name), 3.6)
     if selection is not None:
         images["selection"] = figures.png(selection.plot)
     for name in info.recipe.responses[:_MOST_CHECKS] if "predictive" in possible else ():

@@ -33,10 +33,14 @@ def inference_data(
     coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
     by_response = ("response",) * info.several
     names = {"term": recipe.terms, "response": recipe.responses} | dict(terms_of.values())
+    effects = {grouping.site: tuple(grouping.axes) for grouping in recipe.groupings}
+    names |= {dim: labels for x in recipe.groupings for dim, labels in x.axes.items()}
 
     def dims(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
         if name in ("w", "intercept"):
             return ("term",) * (name == "w") + by_response
+        if name in effects:
+            return effects[name]
         dim, terms = terms_of.get(name, ("", ()))
         if shape == (len(terms), len(recipe.responses))[: len(shape)]:
             return (dim, *by_response)[: len(shape)]

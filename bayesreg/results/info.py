@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg import families
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Bools, Floats
 from bayesreg.design import Recipe
-from bayesreg.errors import listing, option
+from bayesreg.errors import InputError, listing, option
 from bayesreg.families.base import Family
 from bayesreg.priors.block import REST
 from bayesreg.results import display
+from bayesreg.tables.table import count
 
 _WEIGHTS = {
     "precision": "With precision weights, sigma and predictive intervals are for weight 1.",
@@ -30,8 +31,8 @@ class BlockInfo:
     description: str
     equation: str
     settings: dict[str, str]
-    standardized: bool
-    selects: bool
+    standardized: bool = False
+    selects: bool = False
 
     def subject(self, alone: bool) -> str:
         if self.name != REST:
@@ -59,6 +60,7 @@ class ModelInfo:
     mode_at_medians: bool = False
     warnings: list[str] = field(default_factory=list)  # about the model, and not its sampler
     loo_bias: float = 0.0  # under sampling weights
+    random: list[BlockInfo] = field(default_factory=list)  # for each grouping factor
 
     @property
     def family(self) -> Family:
@@ -78,6 +80,13 @@ class ModelInfo:
             [names, self.recipe.responses], names=["term", "response"]
         )
 
+    def column_of(self, response: str | None) -> int:
+        """Return a response's position: by default, the first."""
+        responses = self.recipe.responses
+        if response not in (None, *responses):
+            raise InputError(f"There is no response {response!r}, only {listing(responses)}.")
+        return 0 if response is None else responses.index(response)
+
     def by_lam(self, lams: Floats, w: Floats) -> pd.DataFrame:
         rows = pd.Index(lams, name="lam")
         return pd.DataFrame(w.reshape(len(lams), -1), rows, self.index(), copy=False)
@@ -86,6 +95,23 @@ class ModelInfo:
     def flat_sd(self) -> Floats:
         """`column_sd` for each entry of `index()`."""
         return np.repeat(self.column_sd, len(self.recipe.responses))
+
+    @property
+    def bases(self) -> list[str]:
+        """The smooths' penalised terms, which mean nothing one by one, and so are not shown."""
+        return [
+            self.recipe.terms[j] for smooth in self.recipe.smooths for j in smooth.positions[1:]
+        ]
+
+    def shown(self, index: pd.Index | None = None) -> Bools:
+        """Return which entries of an index, by default of `index()`, are not among the `bases`."""
+        return ~(self.index() if index is None else index).isin(self.bases, level=0)
+
+    @property
+    def statistics(self) -> list[str]:
+        """The names of the random effects' sds and correlations, and of the smooths' edf."""
+        random = [name for grouping in self.recipe.groupings for name in grouping.statistics]
+        return random + [smooth.statistic for smooth in self.recipe.smooths]
 
     @property
     def not_estimated(self) -> list[str]:
@@ -110,7 +136,8 @@ class ModelInfo:
         if not (sparse or (np.asarray(w)[..., self.flat_sd > 0] == 0).any()):
             return []
         remedies = option("select()", "--select"), option("SpikeSlab()", "--prior spike-slab")
-        return [f"Zeros in the mode are no way to select terms: use {' or '.join(remedies)}."]
+        either = " or ".join(remedies[bool(self.recipe.groupings) :])
+        return [f"Zeros in the mode are no way to select terms: use {either}."]
 
     def prior_notes(self) -> list[str]:
         """State each block's prior and its units, and then the family's parameters."""
@@ -123,13 +150,16 @@ class ModelInfo:
             prior = [block.prior, block.units * bool(block.settings), stated(block.settings)]
             subject = block.subject(len(self.blocks) == 1)
             notes.append(f"Prior on {subject}: {'; '.join(filter(None, prior))}.")
+        for block in self.random:
+            prior = [stated(block.settings), *filter(None, [block.description])]
+            notes.append(f"Prior on the {block.size:,} levels of {block.name}: {'; '.join(prior)}.")
         return notes + [f"Noise: {stated(self.noise)}."] * bool(self.noise)
 
     def caveats(self) -> list[str]:
         """Return each reason to read the table with care, other than the sampler's problems."""
         shared = "The responses share one sigma, which takes their noise to be of one size."
-        notes = self.warnings + [shared] * (self.several and "sigma" in self.family.parameters)
-        return [*self.set_aside_note(), *notes[:1], *filter(None, [_WEIGHTS.get(self.weight_type)])]
+        notes = self.warnings or [shared] * (self.several and "sigma" in self.family.parameters)
+        return [*self.set_aside_note(), *notes, *filter(None, [_WEIGHTS.get(self.weight_type)])]
 
     def loo_problems(self) -> list[str]:
         """Return the reason not to trust LOO, if its bias is half of a clear difference or more."""
@@ -142,10 +172,11 @@ class ModelInfo:
     def leading(self, table: pd.DataFrame, size: ArrayLike) -> tuple[pd.DataFrame, list[str]]:
         """Return a table by term cut to those with the largest `size` per sd, and a note of it.
 
-        Rows after the terms, such as the intercept's, all stay.
+        Rows after the terms, such as the intercept's, all stay. The smooths' `bases` all go.
         """
-        sd = self.flat_sd
-        shown = display.leading(np.abs(np.asarray(size)[: len(sd)]) * sd)
+        sd, listed = self.flat_sd[self.shown()], self.shown(table.index)
+        table, size = table[listed], np.asarray(size)[listed]
+        shown = display.leading(np.abs(size[: len(sd)]) * sd)
         rest = np.arange(len(sd), len(table))
         return table.iloc[np.append(shown, rest)], display.cut_note(len(shown), len(sd))
 
@@ -159,7 +190,7 @@ class ModelInfo:
         recipe = self.recipe
         what = recipe.formula or " + ".join(recipe.responses) + " ~ X"
         what = what if len(what) <= 70 else what[:67] + "..."
-        terms = f"{len(recipe.terms):,} term{'s' * (len(recipe.terms) != 1)}"
+        terms = count(len(recipe.terms) - len(self.bases), "term")
         event = f" (event {listing(self.events, 3)})" * bool(recipe.labels and self.family.classes)
         model = f"{self.family_name} family{event}, {self.prior_name} prior"
         return f"{what}; {model}, n = {round(self.n, 4):,.10g}, {terms}"

@@ -1,13 +1,13 @@
 """One penalised fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.results import display, prediction
+from bayesreg.results import display, prediction, random_effects
 from bayesreg.results.info import ModelInfo
 
 
@@ -21,6 +21,8 @@ class Mode(display.Shown):
         lam: The penalty's multiplier.
         budget: R(w) on the standardised columns, or the bound on it that was asked for.
         kkt: The optimality residual, relative to lam.
+        hyperparameters: With random effects or smooths, a Series of what the mode holds fixed:
+            the family's parameters, sds, correlations and edf. Otherwise it is empty.
     """
 
     coef: Any
@@ -29,6 +31,8 @@ class Mode(display.Shown):
     budget: float
     kkt: float
     _info: ModelInfo
+    _effects: dict[str, Floats] = field(default_factory=dict)
+    _hyperparameters: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -43,18 +47,31 @@ class Mode(display.Shown):
         by_response = pd.Series(intercept, responses, name="intercept")
         return cls(pd.DataFrame(w + 0.0, terms, responses), by_response, *numbers)
 
+    @property
+    def hyperparameters(self) -> pd.Series:
+        names = pd.Index([f"({name})" for name in self._hyperparameters], name="term", dtype=str)
+        return pd.Series(self._hyperparameters.values(), names, dtype=float)
+
+    def random_effects(self, factor: str | None = None) -> pd.Series:
+        """The effects of a grouping factor's levels, by (level, term): the conditional modes."""
+        grouping = random_effects.grouping_named(self._info.recipe, factor)
+        u = self._effects[grouping.name].ravel()
+        return pd.Series(u, random_effects.index(grouping), name="mode")
+
     def predict(self, new: Any, *, offset: Any = None, exposure: Any = None) -> Any:
         """The expected response of each new row: a Series, or a frame with several responses.
 
-        Columns are matched by name. An incomplete row gets NaN, with a warning.
+        Columns are matched by name. An incomplete row gets NaN, with a warning. A new level of a
+        grouping factor has effects of 0.
         """
         w, intercept = pd.DataFrame(self.coef).to_numpy(), np.ravel(self.intercept)
-        return prediction.at_point(self._info, w, intercept, new, offset, exposure)
+        return prediction.at_point(self._info, (w, intercept, self._effects), new, offset, exposure)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         info, table = self._info, pd.DataFrame(self.coef)
-        shown = display.leading(table.abs().max(axis=1).to_numpy() * info.column_sd)
-        estimated = table.to_numpy()[info.column_sd > 0]
+        table, sd = table[(listed := info.shown(table.index))], info.column_sd[listed]
+        shown = display.leading(table.abs().max(axis=1).to_numpy() * sd)
+        estimated = table.to_numpy()[sd > 0]
         zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
         notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
         notes += info.zeros_note(np.ravel(self.coef), self.lam) + info.prior_notes()
@@ -63,4 +80,6 @@ class Mode(display.Shown):
         if info.recipe.intercept:
             row = pd.DataFrame([np.ravel(self.intercept)], ["(intercept)"], table.columns)
             table = pd.concat([table, row]).rename_axis(index="term")
+        if self._hyperparameters:
+            table = pd.concat([table, self.hyperparameters.to_frame(table.columns[0])])
         return f"Mode at lam {self.lam:.4g}: {info.heading()}", info.marked(table), notes

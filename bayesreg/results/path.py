@@ -1,13 +1,13 @@
 """Fits along a sequence of lambdas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayesreg import plots
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.results import diagnostics, display
 from bayesreg.results.info import ModelInfo
 
@@ -33,6 +33,11 @@ class Path(display.Shown):
     intercept: Floats
     kkt: Floats
     _info: ModelInfo
+    _effects: dict[str, Floats] = field(default_factory=dict)  # of shape (levels, q, lams)
+
+    @property
+    def _nonzero(self) -> Ints:
+        return np.count_nonzero(self.coef.to_numpy()[:, self._info.shown()], axis=1)
 
     def plot(self, ax: "Axes | None" = None, *, standardized: bool = False) -> "Axes":
         """Each coefficient against lambda. `standardized` shows them per sd of their column."""
@@ -42,8 +47,7 @@ class Path(display.Shown):
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, notes = _excerpt(self.coef, self._info)
-        rows = _some_rows(len(self.lams))
-        nonzero = np.count_nonzero(self.coef.to_numpy()[rows], axis=1)
+        nonzero = self._nonzero[_some_rows(len(self.lams))]
         table.insert(0, "non-zero", nonzero, allow_duplicates=True)
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
         notes += self._info.zeros_note(self.coef, self.lams.max()) + self._info.prior_notes()
@@ -101,15 +105,18 @@ class PosteriorPath(display.Shown):
         return f"Posterior means along the path: {self._info.heading()}", table, notes
 
 
-def _size(frame: pd.DataFrame, info: ModelInfo) -> Floats:
-    return np.abs(frame.to_numpy()).mean(axis=0) * info.flat_sd
+def _sized(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, Floats, Floats]:
+    """Return the terms that are shown, with their mean size per sd, and those sds."""
+    frame, sd = frame.loc[:, info.shown()] if info.bases else frame, info.flat_sd[info.shown()]
+    return frame, np.abs(frame.to_numpy()).mean(axis=0) * sd, sd
 
 
 def _for_plot(
     frame: pd.DataFrame, info: ModelInfo, standardized: bool
 ) -> tuple[pd.DataFrame, Floats]:
-    shown = frame * info.flat_sd if standardized else frame
-    return shown.set_axis(display.labels(frame.columns), axis=1), _size(frame, info)
+    frame, size, sd = _sized(frame, info)
+    shown = frame * sd if standardized else frame
+    return shown.set_axis(display.labels(frame.columns), axis=1), size
 
 
 def _some_rows(count: int) -> list[int]:
@@ -117,7 +124,8 @@ def _some_rows(count: int) -> list[int]:
 
 
 def _excerpt(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, list[str]]:
-    rows, columns = _some_rows(len(frame)), display.leading(_size(frame, info), _TERMS_SHOWN)
+    frame, size, _ = _sized(frame, info)
+    rows, columns = _some_rows(len(frame)), display.leading(size, _TERMS_SHOWN)
     table = info.marked(frame.iloc[rows, columns].T).T
     table = table.set_axis(display.labels(table.columns), axis=1)
     notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] * (len(rows) < len(frame))

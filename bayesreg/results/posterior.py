@@ -12,7 +12,17 @@ from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.memory import check_memory
-from bayesreg.results import diagnostics, display, inference_data, loo, prediction, storage, summary
+from bayesreg.results import (
+    diagnostics,
+    display,
+    inference_data,
+    loo,
+    prediction,
+    random_effects,
+    smooths,
+    storage,
+    summary,
+)
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
@@ -35,7 +45,7 @@ class Posterior(display.Shown):
     idata: Any
     mode: Mode | None
     _info: ModelInfo
-    _checks: pd.DataFrame  # for the rows of the summary, and then for the priors' scalars
+    _checks: pd.DataFrame  # for w and the rows after it, the priors' scalars, and random effects
     _shrinkage: Floats | None  # of shape (terms, k)
     _replicas: Replicas | None
     _design: Design | None = None  # kept only while the log-likelihood is not
@@ -58,6 +68,7 @@ class Posterior(display.Shown):
         free = w[0, 0] != 0 if _has_spike(draws) or cls is not Posterior else info.flat_sd > 0
         learned = [f"({name})" for name in ("intercept", *latent)]
         parts = [(terms, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
+        parts += [(*random_effects.checked(x, draws), False) for x in info.recipe.groupings]
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
         replicas = Replicas.of(prediction.Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
@@ -82,6 +93,9 @@ class Posterior(display.Shown):
     def summary(self, prob: float = 0.95, interval: str = "eti", exp: bool = False) -> pd.DataFrame:
         """A row for each term, then `(intercept)` and the family's parameters, such as `(sigma)`.
 
+        Random effects add rows such as `(sd 1|g)` and `(cor 1,x|g)`. A smooth has a row for its
+        linear term, and one such as `(edf s(x))` for its effective degrees of freedom.
+
         `interval` is `"eti"` (equal-tailed) or `"hdi"` (highest density). `exp` summarises exp(w)
         and exp(intercept): odds ratios, or rate ratios. Read their `median`, since a few draws can
         carry their mean beyond the interval. `p_positive` is always P(w > 0).
@@ -95,6 +109,11 @@ class Posterior(display.Shown):
             self._summaries[key] = self._summarise(*key)
         return self._summaries[key].copy()
 
+    def random_effects(self, factor: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
+        """A row for each (level, term) of a grouping factor: its departure from the population."""
+        grouping = random_effects.grouping_named(self._info.recipe, factor)
+        return random_effects.table(grouping, self._draws, prob)
+
     def predict(
         self, new: Any, *, prob: float = 0.95, offset: Any = None, exposure: Any = None
     ) -> pd.DataFrame:
@@ -103,7 +122,7 @@ class Posterior(display.Shown):
         `mean`, `lower` and `upper` are for the expected response, and `pred_lower` and
         `pred_upper` for a new observation. `.attrs["scale"]` says what is predicted. An
         incomplete row is blank, with a warning. `offset` or `exposure` is needed if the fit had
-        one as an array.
+        one as an array. A new level of a grouping factor draws its effects from the population.
         """
         prob = summary.checked_prob(prob)
         return prediction.intervals(self._parameters, prob, new, offset, exposure)
@@ -144,13 +163,41 @@ class Posterior(display.Shown):
 
         `standardized` shows the coefficients per sd of their column.
         """
-        table = self.summary(prob).iloc[: len(self._info.flat_sd)]
+        table = self.summary(prob).iloc[: self._info.shown().sum()]
         table, notes = self._info.leading(table, table["mean"])
         if standardized:
             sd = pd.Series(self._info.flat_sd, self._info.index())
             table = table.mul(sd[table.index], axis=0)
         label, notes = plots.coefficient_label(standardized), notes + self._info.set_aside_note()
         return plots.forest(self._for_plot(table), prob, ax, label=label, notes=notes)
+
+    def plot_random_effects(
+        self,
+        factor: str | None = None,
+        ax: "Axes | None" = None,
+        *,
+        term: str | None = None,
+        prob: float = 0.95,
+    ) -> "Axes":
+        """A caterpillar plot of the levels' effects on one `term`: by default the first, "1"."""
+        grouping = random_effects.grouping_named(self._info.recipe, factor)
+        return random_effects.plot(grouping, self._draws, term, prob, ax)
+
+    def plot_smooth(
+        self,
+        smooth: str | None = None,
+        ax: "Axes | None" = None,
+        *,
+        prob: float = 0.95,
+        response: str | None = None,
+    ) -> "Axes":
+        """The curve of "s(x)" with its band, on the scale of the linear predictor.
+
+        It averages 0 over the fitted rows. With `by=` there is a curve for each level.
+        """
+        k = self._info.column_of(response)
+        mode = None if self.mode is None else pd.DataFrame(self.mode.coef).to_numpy()[:, k]
+        return smooths.plot(self._info, smooth, self._parameters.w[..., k], mode, prob, ax)
 
     def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's probability of being non-zero, under a spike-and-slab prior."""
@@ -213,11 +260,13 @@ class Posterior(display.Shown):
             table["inclusion"] = padded(self._inclusion)
         doubt = table.columns.difference(["mode", "mean", "median"])
         table.loc[table.index.isin(self._info.not_estimated, level=0), doubt] = np.nan
-        return table
+        return table[self._info.shown(table.index)]
 
     def _bars(self, values: Floats, size: Floats, label: str, ax: "Axes | None") -> "Axes":
         # A term in another block has no value. One that is not estimated is shown as such.
-        valued = np.flatnonzero(~np.isnan(values) | (self._info.flat_sd == 0))
+        valued = np.flatnonzero(
+            (~np.isnan(values) | (self._info.flat_sd == 0)) & self._info.shown()
+        )
         shown = valued[display.leading(size[valued])]
         series = self._for_plot(pd.Series(values, self._info.index()).iloc[shown])
         notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Records
 from bayesreg.design import Design, NewRows
 from bayesreg.families.base import Family, Noise
 from bayesreg.memory import check_memory
 from bayesreg.results import partitioned
 from bayesreg.results.info import ModelInfo
+from bayesreg.results.random_effects import EffectDraws, fit_at
 from bayesreg.tables.sources import is_partitioned
 from bayesreg.threads import in_threads
 
@@ -38,23 +39,28 @@ class Parameters:
             name: np.moveaxis(np.concatenate(posterior[name].values), 0, -1)
             for name in self.family.parameters
         }
+        self.effects = [EffectDraws(grouping, posterior) for grouping in info.recipe.groupings]
 
-    def eta(self, X: Any, offset: Floats | None, draws: Any = slice(None)) -> Floats:
+    def eta(
+        self, X: Any, offset: Floats | None, Z: Records = None, draws: Any = slice(None)
+    ) -> Floats:
         """Return the linear predictor, of shape (rows, k, draws)."""
         w = self.w[draws]
         eta = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
         eta += self.intercept[draws].T
+        for factor in self.effects:
+            eta[:, 0] += factor.fit(Z, draws)
         return eta if offset is None else eta + offset[:, None, None]
 
     def log_likelihood(self, design: Design, mean: bool = False) -> Floats:
         """Return that of one observation of each row, by draw, or the log of its `mean` density."""
 
-        def work(X: Any, y: Floats, offset: Floats | None, *weights: Floats | None) -> Floats:
-            each = pointwise(self.family, y, self.eta(X, offset), self.noise, *weights)
+        def work(X: Any, offset: Floats | None, Z: Records, y: Floats, *weights: Any) -> Floats:
+            each = pointwise(self.family, y, self.eta(X, offset, Z), self.noise, *weights)
             return logsumexp(each, axis=1, keepdims=True) - np.log(self.count) if mean else each
 
         values = np.empty((len(design.y), 1 if mean else self.count))
-        arrays = design.X, design.y, design.offset, design.powers, design.precisions
+        arrays = design.X, design.offset, design.Z, design.y, design.powers, design.precisions
         in_pieces(work, values, self.intercept.size, *arrays)
         return values
 
@@ -80,14 +86,19 @@ def by_row(noise: Noise, precisions: Floats | None) -> Noise:
 
 
 def at_point(
-    info: ModelInfo, w: Floats, intercept: Floats, new: Any, offset: Any, exposure: Any
+    info: ModelInfo,
+    estimates: tuple[Floats, Floats, dict[str, Floats]],
+    new: Any,
+    offset: Any,
+    exposure: Any,
 ) -> Any:
+    """`estimates` holds w, the intercept and the random effects."""
     if is_partitioned(new):
-        on_rows = partial(at_point, info, w, intercept)
+        on_rows = partial(at_point, info, estimates)
         return partitioned.predict(on_rows, info.recipe, new, offset, exposure)
 
-    def expected(X: Any, shift: Floats | None) -> Floats:
-        eta = X @ w + intercept
+    def expected(X: Any, shift: Floats | None, Z: Records) -> Floats:
+        eta = X @ estimates[0] + estimates[1] + fit_at(estimates[2], Z)
         return info.family.mean(eta if shift is None else eta + shift[:, None])
 
     responses = list(info.recipe.responses)
@@ -106,8 +117,8 @@ def intervals(draws: Parameters, prob: float, new: Any, offset: Any, exposure: A
         on_rows = partial(intervals, draws, prob)
         return partitioned.predict(on_rows, info.recipe, new, offset, exposure)
 
-    def summarise(X: Any, shift: Floats | None) -> Floats:
-        eta = draws.eta(X, shift)
+    def summarise(X: Any, shift: Floats | None, Z: Records) -> Floats:
+        eta = draws.eta(X, shift, Z)
         mean, new = (
             family.mean(eta),
             _ends(family.replicate(eta, draws.noise), prob, family.discrete),
@@ -126,16 +137,16 @@ def intervals(draws: Parameters, prob: float, new: Any, offset: Any, exposure: A
 def by_chunks(
     rows: NewRows,
     info: ModelInfo,
-    work: Callable[[Any, Floats | None], Floats],
+    work: Callable[[Any, Floats | None, Records], Floats],
     shape: tuple[int, ...],
     cost: int,
 ) -> Floats:
-    """`work(X, offset)`, which takes `cost` numbers a row and gives `shape`. NaN if incomplete."""
+    """`work(X, offset, Z)` takes `cost` numbers a row and gives `shape`. NaN if incomplete."""
     values = np.empty((len(rows.index), *shape))
     start = 0
-    for X, shift, complete in rows.chunks(max(1, _CHUNK_CELLS // (len(info.recipe.terms) + 20))):
+    for *arrays, complete in rows.chunks(max(1, _CHUNK_CELLS // (len(info.recipe.terms) + 20))):
         out = values[start : start + len(complete)]
-        in_pieces(work, out, cost, X, shift)
+        in_pieces(work, out, cost, *arrays)
         out[~complete] = np.nan
         start += len(complete)
     return values

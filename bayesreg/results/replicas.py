@@ -8,7 +8,6 @@ import numpy as np
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
-from bayesreg.errors import InputError, listing
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.prediction import Parameters, by_row
 
@@ -36,16 +35,13 @@ class Replicas:
             again = bool(design.powers is not None or shares.max() > 1)
             rows = design.take(rng.choice(len(design.y), count, again, shares / shares.sum()))
         some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
-        eta = draws.eta(rows.X, rows.offset, some)
+        eta = draws.eta(rows.X, rows.offset, rows.Z, some)
         noise = by_row({name: v[..., some] for name, v in draws.noise.items()}, rows.precisions)
         expected, simulated = draws.family.mean(eta), draws.family.simulate(rng, eta, noise)
         return cls(rows.y.reshape(len(eta), -1).T, expected.mean(-1).T, simulated.swapaxes(0, 1))
 
     def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
-        responses = info.recipe.responses
-        if response not in (None, *responses):
-            raise InputError(f"There is no response {response!r}, only {listing(responses)}.")
-        k = 0 if response is None else responses.index(response)
+        responses, k = info.recipe.responses, info.column_of(response)
         if info.family.classes:
             # Any model with an intercept gets the share of ones right, so look within bands.
             return plots.binned_check(self.observed[k], self.simulated[k], self.expected[k], ax)

@@ -79,8 +79,9 @@ def read(path: str | os.PathLike[str]) -> Saved:
 def in_model_order(group: Any, recipe: Recipe) -> Any:
     """Return the Dataset with its axes, terms and responses in the model's order, by label."""
     of_blocks = [dim for dim in group.dims if dim.partition("[")[0] == "penalised_term"]
-    labels = {"term": recipe.terms, "response": recipe.responses}
-    labels |= dict.fromkeys(of_blocks, recipe.terms)
+    labels: dict[str, Any] = {"term": recipe.terms, "response": recipe.responses}
+    of_effects = {dim: names for x in recipe.groupings for dim, names in x.axes.items()}
+    labels |= dict.fromkeys(of_blocks, recipe.terms) | of_effects
     for dim in labels.keys() & group.indexes.keys():
         present = group.indexes[dim]
         wanted = [name for name in labels[dim] if dim not in of_blocks or name in present]
@@ -91,8 +92,8 @@ def in_model_order(group: Any, recipe: Recipe) -> Any:
             )
         if list(present) != wanted:
             group = group.sel({dim: wanted})
-    axes = ("chain", "draw", "obs", "term", *of_blocks, "response", "check_row", "replica")
-    return group.transpose(*axes, ..., missing_dims="ignore")
+    axes = ("chain", "draw", "obs", "term", *of_blocks, *of_effects, "response")
+    return group.transpose(*axes, "check_row", "replica", ..., missing_dims="ignore")
 
 
 def _checksums(tree: Any) -> dict[str, int]:
@@ -134,6 +135,9 @@ def _own_group(saved: Saved) -> Any:
         arrays["mode_w"] = (("term", "response"), np.asarray(mode.coef).reshape(shape))
         arrays["mode_intercept"] = ("response", np.ravel(mode.intercept))
         model["mode"] = {"lam": mode.lam, "budget": mode.budget, "kkt": mode.kkt}
+        model["mode"] |= {"hyperparameters": mode._hyperparameters}
+        for x in info.recipe.groupings:
+            arrays[f"mode_{x.site}"] = (tuple(x.axes), mode._effects[x.name])
     if saved.shrinkage is not None:
         arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
@@ -141,18 +145,24 @@ def _own_group(saved: Saved) -> Any:
             arrays[f"check_{name}"] = (("response", "check_row", "replica")[: values.ndim], values)
     attrs = {"format_version": FORMAT_VERSION, "recipe": info.recipe.to_json()}
     labels = {"term": list(info.recipe.terms), "response": list(info.recipe.responses)}
+    if mode is not None:
+        labels |= {dim: names for x in info.recipe.groupings for dim, names in x.axes.items()}
     coords = {dim: np.array(names, dtype=object) for dim, names in labels.items()}
     return xr.Dataset(arrays, coords, attrs | {"model": json.dumps(model)})
 
 
 def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> Saved:
     mode, checked = model.pop("mode"), model.pop("checked")
-    model["blocks"] = [BlockInfo(**block) for block in model["blocks"]]
+    model |= {key: [BlockInfo(**x) for x in model.get(key, ())] for key in ("blocks", "random")}
     info = ModelInfo(recipe, column_sd=group["column_sd"].values, **model)
     for index, rows in summary.sections(info, tree["posterior"].dataset):
         if len(index) != rows.shape[-1]:
             raise ValueError("the draws do not match the terms")
-    mode = mode and Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
+    if mode:
+        fixed = mode.pop("hyperparameters", {})
+        effects = {x.name: group[f"mode_{x.site}"].values for x in recipe.groupings}
+        mode = Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
+        mode = replace(mode, _effects=effects, _hyperparameters=fixed)
     labels = pd.Index([tuple(key) if info.several else key for key in checked])
     checks = pd.DataFrame({name: group[name].values for name in diagnostics.COLUMNS}, labels)
     replicas = None
@@ -171,7 +181,7 @@ def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
     words = name, kind.description, old["equation"], settings, old["standardized"], kind.selects
     flat = "Uniform", priors.Uniform.description, priors.Uniform.equation
     blocks = [BlockInfo(REST, len(recipe.terms) - len(free), *words)]
-    blocks.append(BlockInfo(listing(free), len(free), *flat, {}, False, False))
+    blocks.append(BlockInfo(listing(free), len(free), *flat, {}))
     model |= {"family_name": model.pop("family"), "prior_name": name, "noise": noise}
     model |= {key: old[key] for key in ("factors", "signs", "notes", "mode_at_medians")}
     return model | {"blocks": [asdict(block) for block in blocks if block.size]}

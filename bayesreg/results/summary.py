@@ -20,7 +20,7 @@ def sections(
 ) -> list[tuple[pd.Index, Floats]]:
     """Return labels, and draws as (chain, draw, row), for w, the intercept and the family's own.
 
-    With `scales`, the prior's own scalars follow.
+    Then come any sds, correlations and edf, and with `scales` the prior's own scalars.
     """
 
     def rows(name: str) -> Floats:
@@ -29,7 +29,7 @@ def sections(
     parts = [(info.index(), rows("w"))]
     if info.recipe.intercept:
         parts.append((info.index(("(intercept)",)), rows("intercept")))
-    names = list(info.family.parameters)
+    names = [*info.family.parameters, *(name for name in info.statistics if name in posterior)]
     if scales:
         scalars = (name for name, values in posterior.data_vars.items() if values.ndim == 2)
         names += [name for name in scalars if name not in (*names, "intercept")]

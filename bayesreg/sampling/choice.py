@@ -16,8 +16,12 @@ def for_sampling(regression: Regression) -> Regression:
     """Return the dense form that the samplers take, on as few rows as give the same posterior."""
     design = regression.design
     if not regression.shape[0]:
-        raise InputError("The model has no term and no intercept, so there is nothing to sample.")
-    if regression.family.quadratic and design.tall and not regression.reduced:
+        raise InputError("The model has no term and no intercept, and sampling needs one of them.")
+    if (
+        regression.family.quadratic
+        and design.tall
+        and not (regression.reduced or regression.random)
+    ):
         dense = with_reduced_rows(regression, design.triangle()).dense()
     else:
         dense = regression.dense()

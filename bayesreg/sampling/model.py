@@ -1,13 +1,13 @@
 """The one NumPyro model, which NUTS and `Model.numpyro_model` parametrise in different ways."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from numpyro.distributions.transforms import biject_to
+from numpyro.distributions.transforms import AffineTransform, biject_to
 from numpyro.primitives import Messenger
 
 from bayesreg import hyper
@@ -16,11 +16,23 @@ from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Noise
 from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
+from bayesreg.priors.mixture import Beta
 from bayesreg.regression import Regression
+from bayesreg.regression.random_block import RandomBlock
 
 Result = TypeVar("Result")
-# Given the family's parameters and each block's prior, it returns theta and accounts for its prior.
-Parametrisation = Callable[[Noise, list[Distribution]], Traced]
+
+
+class Scales(NamedTuple):
+    """All that the coefficients' prior depends on."""
+
+    noise: Noise
+    priors: list[Distribution]  # of each block's w
+    random: list[RandomBlock]  # with their scales and correlations set
+
+
+# It returns theta and each random block's u, and accounts for their priors.
+Parametrisation = Callable[[Scales], tuple[Traced, list[Traced]]]
 
 _RESERVED = {"w", "intercept", "y", "sigma", "df", "dispersion", "theta", "whitened"}
 
@@ -30,21 +42,35 @@ def model(
     coefficients: Parametrisation,
     response: Callable[[Traced, Noise], object] | None = None,
 ) -> None:
-    """Sample the scales, then theta, then y: as one factor, or by `response(eta, noise)`."""
-    noise, priors = sample_scales(dense)
-    theta = coefficients(noise, priors)
+    """Sample the scales, then theta and u, then y: as one factor, or by `response(eta, noise)`."""
+    scales = sample_scales(dense)
+    theta, effects = coefficients(scales)
     # A product with a vector is quicker than one with a single column.
     eta = (dense.X @ theta[:, 0])[:, None] if theta.shape[1] == 1 else dense.X @ theta
+    eta = sum((block.fit(u) for block, u in zip(dense.random, effects, strict=True)), eta)
     if response is None:
-        numpyro.factor("y", dense.likelihood.log_density(eta, noise, jnp))
+        numpyro.factor("y", dense.likelihood.log_density(eta, scales.noise, jnp))
     else:
-        response(eta, noise)
+        response(eta, scales.noise)
 
 
-def sample_scales(dense: Regression) -> tuple[Noise, list[Distribution]]:
-    """Sample the family's and the priors' own variables. Return the former, and w's priors."""
+def sample_scales(dense: Regression) -> Scales:
     noise = sample_noise(dense)
-    return noise, [prior_of(block, noise.get("sigma", 1.0)) for block in dense.blocks]
+    priors = [prior_of(block, noise.get("sigma", 1.0)) for block in dense.blocks]
+    return Scales(noise, priors, sample_covariances(dense))
+
+
+def sample_covariances(dense: Regression) -> list[RandomBlock]:
+    def fixed(block: RandomBlock) -> RandomBlock:
+        values = {name: hyper.sample(name, setting) for name, setting in block.scales.items()}
+        for name, law in block.partials.items():
+            if isinstance(law, Beta):
+                both_signs = AffineTransform(-1.0, 2.0, dist.constraints.unit_interval)
+                partial = dist.TransformedDistribution(law.distribution(), both_signs)
+                values[name] = numpyro.sample(name, partial)
+        return block.fixed(values)
+
+    return [fixed(block) for block in dense.random]
 
 
 def sample_noise(dense: Regression) -> Noise:

@@ -20,6 +20,7 @@ from bayesreg.regression import Regression, on_rows
 from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display
 from bayesreg.results.prediction import by_row
+from bayesreg.results.random_effects import fit_at
 from bayesreg.sampling.run import whole
 from bayesreg.workflow.arguments import regression_of
 from bayesreg.workflow.folds import in_fold, split
@@ -87,6 +88,7 @@ def cross_validate(
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    groups: Any = None,
 ) -> CrossValidation:
     """The held-out error of `model.map(lam)` at each lambda, with `lam_min` and `lam_1se`.
 
@@ -99,9 +101,12 @@ def cross_validate(
         seed: The same seed gives the same folds.
         n_jobs: How many folds to fit at once, as in joblib.
         progress: Whether to show a bar. By default, only on a terminal.
+        groups: The name of a grouping factor, or a label for each row. The random folds then keep
+            each group whole, and so measure how well new groups are predicted.
     """
     regression = regression_of(model, "cross_validate")
-    count, pairs = _pairs(regression, folds, None if seed is None else whole("seed", seed, 0))
+    seed = None if seed is None else whole("seed", seed, 0)
+    count, pairs = _pairs(regression, folds, seed, groups)
     path = modes.path(regression, lams)
     # Every fold is scored with the same sigma, df or dispersion, so that their errors compare.
     quadratic = regression.family.quadratic
@@ -111,9 +116,8 @@ def cross_validate(
     error, se = _pooled(scores)
     lam_min = path.lams[error == error.min()].max()
     within = error <= error.min() + np.nan_to_num(se[path.lams == lam_min][0])
-    nonzero = np.count_nonzero(path.coef.to_numpy(), axis=1)
     return CrossValidation(
-        table=pd.DataFrame({"error": error, "se": se, "nonzero": nonzero}, path.coef.index),
+        table=pd.DataFrame({"error": error, "se": se, "nonzero": path._nonzero}, path.coef.index),
         lam_min=float(lam_min),
         lam_1se=float(path.lams[within].max()),
         measure="mean squared error" if quadratic else "mean deviance",
@@ -129,17 +133,19 @@ class _Score(NamedTuple):
     kkt: float
 
 
-def _pairs(regression: Regression, folds: Any, seed: int | None) -> tuple[int, Iterator[Any]]:
+def _pairs(
+    regression: Regression, folds: Any, seed: int | None, groups: Any
+) -> tuple[int, Iterator[Any]]:
     """Return the number of folds, and for each the regression on the rest and its own rows."""
     design: Any = regression.design
     if not isinstance(design, Design):
-        if not isinstance(folds, int | np.integer):
+        if not isinstance(folds, int | np.integer) or groups is not None:
             raise InputError("A table in partitions is split at random: give folds as a number.")
         parts = design.folds(whole("folds", folds, 2), seed)
         if not all(part.n for part in parts):
             raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
         return len(parts), _by_triangles(regression, parts)
-    dealt = split(design, folds, seed, regression.family.classes)
+    dealt = split(design, folds, seed, regression.family.classes, groups)
     # Merging a triangle for each fold beats reading the training rows again only if they are many.
     many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
     if not (regression.reduced and dealt.trains is None and many):
@@ -176,7 +182,8 @@ def _score(
         return _Score(_squared_error(test, w, intercept), test.n, path.kkt.max())
     by_rows = test.precisions is not None and not regression.family.quadratic
     n = test.sums.rows if by_rows else test.sums.total
-    return _Score(_deviance(test, regression.family, noise, w, intercept), n, path.kkt.max())
+    error = _deviance(test, regression.family, noise, w, intercept, path._effects)
+    return _Score(error, n, path.kkt.max())
 
 
 def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:
@@ -186,7 +193,14 @@ def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:
     return np.mean(variance + (test.mean[p:] - test.mean[:p] @ w - intercept) ** 2, axis=1)
 
 
-def _deviance(test: Design, family: Family, noise: Noise, w: Floats, intercept: Floats) -> Floats:
+def _deviance(
+    test: Design,
+    family: Family,
+    noise: Noise,
+    w: Floats,
+    intercept: Floats,
+    effects: dict[str, Floats],
+) -> Floats:
     """Twice the loss beyond that of a perfect fit. For the Gaussian family, the squared error."""
     errors, y = np.zeros(len(w)), test.y.reshape(len(test.y), -1, 1)
     offset = 0.0 if test.offset is None else test.offset[:, None, None]
@@ -197,6 +211,7 @@ def _deviance(test: Design, family: Family, noise: Noise, w: Floats, intercept: 
     for start in range(0, len(w), step):
         some = slice(start, start + step)
         eta = np.stack([test.X @ w[some, :, k].T for k in range(w.shape[2])], axis=1)
+        eta += fit_at({name: u[..., some] for name, u in effects.items()}, test.Z)
         each = _each(family, by_row(noise, precisions), y, eta + intercept[some].T + offset)
         errors[some] = np.average(each.mean(axis=1), 0, weights)
     return errors

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
-from bayesreg.errors import InputError, option
+from bayesreg.errors import InputError, listing, option
 from bayesreg.sampling.run import whole
 
 # Up to this many observations are dealt one by one. Beyond it, each row's count is split at random.
@@ -44,6 +44,7 @@ class Folds:
     tests: list[Share]
     trains: list[Share] | None = None
     random: bool = False  # if not, the user may have kept together rows that are alike
+    groups: Ints | None = None  # of each row, where those were dealt whole
 
     def __len__(self) -> int:
         return len(self.tests)
@@ -56,10 +57,12 @@ class Folds:
             yield Share.of(left) if self.trains is None else self.trains[k], test
 
 
-def split(design: Design, folds: Any, seed: int | None, classes: bool) -> Folds:
-    """Random folds are stratified if y holds `classes`."""
+def split(design: Design, folds: Any, seed: int | None, classes: bool, groups: Any) -> Folds:
+    """Random folds keep any `groups` whole, or else are stratified if y holds `classes`."""
     weights = np.ones(len(design.y)) if design.weights is None else design.weights
-    if hasattr(folds, "get_n_splits"):
+    if groups is not None:
+        chosen = _by_groups(folds, groups, design, weights, seed)
+    elif hasattr(folds, "get_n_splits"):
         chosen = _from_pairs(_splits(folds, design), weights)
     elif isinstance(folds, str | dict):
         raise InputError(f"{_FORMS}, not {folds!r}.")
@@ -106,27 +109,59 @@ def _at_random(
     return Folds(weights, [Share.of(counts * each) for counts in dealt], random=True)
 
 
+def _by_groups(folds: Any, groups: Any, design: Design, weights: Floats, seed: int | None) -> Folds:
+    """Shuffle the groups, and give each in turn, the largest first, to the lightest fold."""
+    if isinstance(folds, Iterable) or hasattr(folds, "get_n_splits"):
+        raise InputError("With groups, folds must be a number of folds.")
+    if isinstance(groups, str):
+        known = [grouping.name for grouping in design.recipe.groupings]
+        if design.Z is None or groups not in known:
+            raise InputError(
+                f"{option('groups', '--groups')} names a grouping factor of the formula "
+                f"({listing(known) or 'there is none'}), not {groups!r}. In Python it may instead "
+                "hold a label for each row."
+            )
+        groups = design.Z[groups]["level"]
+    codes, count = _codes("groups", groups, design), whole("folds", folds, 2)
+    sizes = np.bincount(codes, weights)
+    if count > (filled := np.count_nonzero(sizes)):
+        remedy = option(f"folds={filled}", f"--folds {filled}")
+        raise InputError(f"{filled} groups cannot fill {count} folds. Give {remedy}, or fewer.")
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    fold, loads = np.empty(len(sizes), dtype=int), np.zeros(count)
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        fold[group] = loads.argmin()
+        loads[fold[group]] += sizes[group]
+    return replace(_from_labels(fold[codes], design, weights), groups=codes)
+
+
 def _from_labels(labels: Any, design: Design, weights: Floats) -> Folds:
     if np.ndim(labels) != 1:
         raise InputError(f"{_FORMS}.")
+    codes = _codes("folds", labels, design)
+    return Folds(weights, [Share.of(weights * (codes == k)) for k in np.unique(codes[weights > 0])])
+
+
+def _codes(name: str, labels: Any, design: Design) -> Ints:
+    """Return a label for each of the model's rows as 0, 1, ..., in sorted order."""
     rows = design.rows
     indexed = isinstance(labels, pd.Series) and labels.index.is_unique
     if indexed and not labels.index.equals(rows) and rows.isin(labels.index).all():
         if len(labels) == len(rows):
             raise InputError(
-                "The index of folds is in another order than that of the data. Match them by "
+                f"The index of {name} is in another order than that of the data. Match them by "
                 "label with .loc[data.index], or by position with .to_numpy()."
             )
         labels = labels.loc[rows]
-    if len(labels) != len(rows):
+    if np.shape(labels) != (len(rows),):
         raise InputError(
-            f"folds has {len(labels)} labels for the model's {len(rows)} rows. If rows were "
+            f"{name} has {np.size(labels)} labels for the model's {len(rows)} rows. If rows were "
             "dropped, give a pandas Series with the data's index."
         )
     codes = pd.factorize(pd.Series(labels), sort=True)[0]
     if (codes < 0).any():
-        raise InputError(f"folds has no label for row {rows[np.argmin(codes)]!r}.")
-    return Folds(weights, [Share.of(weights * (codes == k)) for k in np.unique(codes[weights > 0])])
+        raise InputError(f"{name} has no label for row {rows[np.argmin(codes)]!r}.")
+    return codes
 
 
 def _splits(splitter: Any, design: Design) -> list[Any]:

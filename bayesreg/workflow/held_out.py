@@ -41,7 +41,7 @@ class KFold(display.Shown):
     table: pd.DataFrame
     problems: list[str]
     _y: Floats
-    _clusters: list[Ints]  # each observation's fold, if the user chose the folds
+    _clusters: list[Ints]  # each observation's group, or its fold if the user chose the folds
     _info: ModelInfo
 
     @property
@@ -51,7 +51,7 @@ class KFold(display.Shown):
 
     @property
     def se(self) -> float:
-        """Its standard error. Folds of your own count as clusters, such as sites or patients."""
+        """Its standard error. Groups, and folds of your own, count as clusters."""
         return standard_error(self.elpd_i.to_numpy(), self._clusters)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -73,19 +73,20 @@ def kfold(
     seed: int | None = None,
     n_jobs: int | None = None,
     sampler: str = "auto",
+    groups: Any = None,
     **options: Any,
 ) -> KFold:
     """Each observation's log density under the posterior that was fitted without its fold.
 
     It answers the same question as `Posterior.loo()`, and also where that is unreliable.
-    `folds` and `n_jobs` are as for `cross_validate`, and `options` as for `Model.sample`.
+    `folds`, `groups` and `n_jobs` are as for `cross_validate`, and `options` as for `Model.sample`.
     The same `seed` gives the same folds and the same draws.
     """
     regression, run = regression_of(model, "kfold"), Run.of(options | {"seed": seed})
     design = rows_of(regression, "kfold")
     choose(for_sampling(regression), run, sampler)  # so that no fold is blamed for a refusal
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
-    dealt = split(design, folds, seed, regression.family.classes)
+    dealt = split(design, folds, seed, regression.family.classes, groups)
     order = np.argsort(_held_out_rows(design, dealt), kind="stable")
     jobs = (
         (k, on_rows(regression, train.taken(design), True), test.taken(design), one, sampler)
@@ -106,9 +107,11 @@ def kfold(
         )
     rows, elpd_i = design.observations(), np.concatenate([fit.elpd_i for fit in fits])[order]
     labelled = pd.Series(elpd_i, design.rows[rows], name="elpd")
-    clusters: list[Ints] = (
-        [] if dealt.random else [np.repeat(np.arange(len(fits)), table["n"])[order]]
-    )
+    clusters: list[Ints] = []
+    if dealt.groups is not None:
+        clusters.append(np.unique(dealt.groups[rows], return_inverse=True)[1])
+    elif not dealt.random:
+        clusters.append(np.repeat(np.arange(len(fits)), table["n"])[order])
     return KFold(labelled, table, problems, design.y[rows], clusters, describe(regression))
 
 

@@ -174,6 +174,11 @@ def select(
 def check(model: Model, draws: int = _LEAST_DRAWS) -> tuple[Regression, Design]:
     """Refuse a model, or a number of draws, that cannot be selected from."""
     regression, name = regression_of(model, "select"), option("select", "--select")
+    if regression.random:
+        raise InputError(
+            f"{name} takes no random effects. Beside them, use "
+            f"{option('SpikeSlab()', '--prior spike-slab')} for each term's inclusion probability."
+        )
     if draws < _LEAST_DRAWS:
         raise InputError(f"{name} needs {_LEAST_DRAWS} draws in all, and there are {draws}.")
     return regression, rows_of(regression, name)

@@ -14,7 +14,7 @@ from bayesreg.regression.construction import UNPENALISED
 from bayesreg.sampling.choice import for_sampling
 from bayesreg.threads import TRACING, running_jax
 
-# `theta`, and each learned scalar by the name of its site.
+# `theta`, and the random effects and each learned scalar by the name of its site.
 Truth = dict[str, Any]
 
 _MOST_REDRAWS = 500
@@ -28,6 +28,7 @@ def generative(regression: Regression) -> Regression:
     _check_proper(regression)
     dense = for_sampling(regression)
     X, likelihood, blocks = np.asarray(dense.X), dense.likelihood, dense.blocks
+    random = dense.random
     if regression.intercept:
         prior = Gaussian((likelihood.n / likelihood.total) ** 0.5, relative=True)
         blocks += (Block.plain("(intercept)", prior, likelihood.n, 1, dense.shape[1]),)
@@ -42,7 +43,8 @@ def generative(regression: Regression) -> Regression:
         rows = np.repeat(np.arange(len(X)), likelihood.weights[:, 0].astype(int))
         offset = None if likelihood.offset is None else likelihood.offset[rows]
         X, likelihood = X[rows], replace(likelihood, weights=None, offset=offset)
-    return replace(dense, X=X, likelihood=likelihood, blocks=blocks)
+        random = tuple(replace(b, level=b.level[rows], values=b.values[rows]) for b in random)
+    return replace(dense, X=X, likelihood=likelihood, blocks=blocks, random=random)
 
 
 def from_prior(dense: Regression, count: int, rng: np.random.Generator) -> list[Truth]:
@@ -50,25 +52,31 @@ def from_prior(dense: Regression, count: int, rng: np.random.Generator) -> list[
     sites = _within_signs(dense, count, rng)
     kept = {name: values for name, values in sites.items() if name == "theta" or values.ndim == 1}
     kept |= {name: sites[name] for name in dense.likelihood.learned}
+    kept |= {block.site: sites[block.site] for block in dense.random}
     return [{name: values[i] for name, values in kept.items()} for i in range(count)]
 
 
 def with_data(dense: Regression, truth: Truth, rng: np.random.Generator) -> Regression:
     """Return the regression of a response that is simulated under `truth`."""
     X, likelihood, noise = np.asarray(dense.X), dense.likelihood, _noise(dense, truth)
-    y = dense.family.simulate(rng, *likelihood.at_rows(X @ truth["theta"], noise))
+    y = dense.family.simulate(rng, *likelihood.at_rows(dense.eta(truth["theta"], truth), noise))
+    random = dense.random
     if dense.family.quadratic:
         # The rows that the reduction removed leave only their sum of squares, sigma^2 chi^2.
         squares = 2 * rng.gamma((likelihood.n - len(y)) / 2, size=y.shape[1])
         X, y = np.vstack([X, 0 * X[0]]), np.vstack([y, noise["sigma"] * np.sqrt(squares)])
-    return replace(dense, X=X, likelihood=replace(likelihood, y=y))
+        random = tuple(
+            replace(b, level=np.append(b.level, 0), values=np.vstack([b.values, 0 * b.values[0]]))
+            for b in random
+        )
+    return replace(dense, X=X, likelihood=replace(likelihood, y=y), random=random)
 
 
 def log_likelihood(dense: Regression, values: dict[str, Floats]) -> Floats:
     """Return it up to a constant, for each entry along the first axis of `values`."""
     draws = ({k: v[i] for k, v in values.items()} for i in range(len(values["theta"])))
     log_density = dense.likelihood.log_density
-    return np.array([log_density(dense.X @ draw["theta"], _noise(dense, draw)) for draw in draws])
+    return np.array([log_density(dense.eta(x["theta"], x), _noise(dense, x)) for x in draws])
 
 
 def _noise(dense: Regression, values: Truth) -> dict[str, Any]:
@@ -138,7 +146,11 @@ def _prior_sites(dense: Regression, key: Any) -> tuple[dict[str, Any], Any]:
     theta, symmetric = jnp.zeros(dense.shape), True
     try:
         with numpyro.handlers.trace() as trace, numpyro.handlers.seed(rng_seed=key):
-            for block, prior in zip(dense.blocks, sample_scales(dense)[1], strict=True):
+            scales = sample_scales(dense)
+            for random in scales.random:
+                standard = dist.Normal().sample(numpyro.prng_key(), random.shape)
+                numpyro.deterministic(random.site, standard @ random.root(jnp).T)
+            for block, prior in zip(dense.blocks, scales.priors, strict=True):
                 each = prior.expand(block.shape[: len(block.shape) - prior.event_dim])
                 w = each.sample(numpyro.prng_key())
                 theta = theta.at[block.columns].set(w.reshape(block.size, -1))

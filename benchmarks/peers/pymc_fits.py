@@ -1,4 +1,4 @@
-"""The Bayesian lasso in PyMC and in Bambi, both with nutpie. It needs no bayesreg."""
+"""The Bayesian lasso and mixed models in PyMC and Bambi, with nutpie. It needs no bayesreg."""
 
 import json
 import sys
@@ -38,5 +38,22 @@ def bambi(path):
     return {}
 
 
+def mixed(path, formula, family, seed):
+    """Bambi's default priors. The levels' own effects do not count towards the ESS."""
+    import arviz as az
+    import bambi as bmb
+    import nutpie  # noqa: F401
+    import pandas as pd
+
+    data, start = pd.read_csv(path), time.perf_counter()
+    model = bmb.Model(formula, data, family={"binomial": "bernoulli"}.get(family, family))
+    options = {"inference_method": "nutpie", "random_seed": int(seed), "progressbar": False}
+    idata = model.fit(chains=4, **options)
+    seconds = time.perf_counter() - start
+    names = [name for name in idata.posterior if "|" not in name or name.endswith("_sigma")]
+    table = az.summary(idata, names, round_to="none")
+    return {"seconds": seconds, "ess": table["ess_bulk"].min(), "r_hat": table["r_hat"].max()}
+
+
 if __name__ == "__main__":
-    print(json.dumps({"pymc": pymc, "bambi": bambi}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps({"pymc": pymc, "bambi": bambi, "mixed": mixed}[sys.argv[1]](*sys.argv[2:])))

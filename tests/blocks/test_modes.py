@@ -78,18 +78,16 @@ def test_a_learned_scale_is_held_at_its_marginal_mode_for_every_lambda(hyperprio
     y = X @ rng.normal(0, [2] * 4 + [0.3] * 4) + rng.normal(size=40)
     prior = {tuple(NAMES[:4]): br.Gaussian(hyperprior), ".": br.Gaussian()}
     model = br.Model.from_arrays(X, y, prior=prior, sigma=1.0, standardize=False)
-    contrasts = np.linalg.svd(np.ones((1, 40)))[2][1:]
-    Z, t = contrasts @ X, contrasts @ y
+    contrasts = np.linalg.svd(sm.add_constant(X[:, 4:]).T)[2][5:]
+    Z, t = contrasts @ X[:, :4], contrasts @ y
 
     def deviance(logs):
-        covariance = np.eye(39) + Z * np.repeat(np.exp(2 * logs), 4) @ Z.T
+        covariance = np.eye(35) + np.exp(2 * logs[0]) * Z @ Z.T
         log_prior = law.logpdf(np.exp(logs[0])) + logs[0]
         return np.linalg.slogdet(covariance)[1] + t @ np.linalg.solve(covariance, t) - 2 * log_prior
 
-    best = optimize.minimize(
-        deviance, [-1.5, 0], jac="3-point", bounds=[bounds, (-9, 9)], tol=1e-14
-    )
-    scale = np.exp(best.x[0])
+    best = optimize.minimize(deviance, [-1.5], jac="3-point", bounds=[bounds], tol=1e-14)
+    scale, Z, t = np.exp(best.x[0]), X - X.mean(axis=0), y
     for lam in (0.01, 5):
         assert model.at(lam).prior[tuple(NAMES[:4])].scale == pytest.approx(scale, rel=1e-4)
         exact = np.linalg.solve(Z.T @ Z + np.diag(np.repeat([scale**-2, 40 * lam], 4)), Z.T @ t)

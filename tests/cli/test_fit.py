@@ -53,7 +53,9 @@ def asked(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("name", [*br.priors.NAMES, "spike-slab", "elastic_net"])
+@pytest.mark.parametrize(
+    "name", [*(x for x in br.priors.NAMES if x != "LKJ"), "spike-slab", "elastic_net"]
+)
 def test_every_prior_is_reached(run, data, asked, name):
     run(f"fit data.csv --formula 'y + c ~ a + b' --prior {name}")
     assert asked["model"].prior.name.lower() == name.lower().replace("-", "").replace("_", "")

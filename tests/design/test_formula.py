@@ -38,7 +38,7 @@ def test_columns_are_formulaics_in_the_fit_and_after_saving(right, data):
 
     loaded = Recipe.from_json(design.recipe.to_json())
     assert (loaded.terms, loaded.groups) == (design.recipe.terms, design.recipe.groups)
-    ((X, _, complete),) = loaded.rows(data.iloc[7:9, ::-1]).chunks(10)
+    ((X, _, _, complete),) = loaded.rows(data.iloc[7:9, ::-1]).chunks(10)
     assert_allclose(X, design.X[7:9], atol=1e-12)
     assert complete.all()
 

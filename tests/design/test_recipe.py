@@ -14,7 +14,7 @@ from bayesreg.errors import DataWarning, InputError
 
 
 def apply(recipe, new, size=7, **options):
-    X, offset, complete = zip(*recipe.rows(new, **options).chunks(size), strict=True)
+    X, offset, _, complete = zip(*recipe.rows(new, **options).chunks(size), strict=True)
     X = np.vstack([part.toarray() if sparse.issparse(part) else part for part in X])
     return X, None if offset[0] is None else np.concatenate(offset), np.concatenate(complete)
 

@@ -178,7 +178,9 @@ def test_an_unpenalised_spline_that_holds_the_constant_names_ns(term, data):
     for flat in ({"prior": br.Uniform()}, {"penalty_factors": {term: 0}}):
         with pytest.raises(InputError, match=r"add up to 1.*Use ns\("):
             br.Model(f"y ~ z + {term}", data, **flat)
-    br.Model(f"y ~ {term}", data)
+    with pytest.raises(InputError, match=r"add up to 1.*Use ns\("):
+        br.Model(f"y ~ {term}", data).map(0)
+    br.Model(f"y ~ {term}", data).map(0.1)
     br.Model(f"y ~ 0 + {term}", data, prior=br.Uniform())
     br.Model("y ~ ns(x, 4) + cr(z, df=3, constraints='center')", data, prior=br.Uniform())
 
@@ -214,7 +216,7 @@ def test_any_expression_may_be_an_offset(data):
     assert_allclose(design.offset, expected)
     rows = Recipe.from_json(design.recipe.to_json()).rows(data.assign(x=data.x * (data.index > 0)))
     with pytest.warns(DataWarning, match="1 of 60"):
-        ((X, offset, complete),) = rows.chunks(60)
+        ((X, offset, _, complete),) = rows.chunks(60)
     assert X.shape == (60, 2) and complete.tolist() == [False] + [True] * 59
     assert_allclose(offset[1:], expected[1:])
 

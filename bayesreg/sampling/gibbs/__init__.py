@@ -1,5 +1,6 @@
 """The Gibbs engine, for priors and likelihoods that are scale mixtures of normals."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
+from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
 from bayesreg.sampling.gibbs.workspace import pose
 from bayesreg.sampling.run import Draws, Run
@@ -26,7 +28,8 @@ def sample(dense: Regression, run: Run) -> Draws:
         raise InputError(reason)
     workspace = pose(dense)
     schedule = tuning.schedule(workspace)
-    chains = [Chain(workspace, schedule, seed) for seed in run.seeds()]
+    kind = partial(MixedChain, random=pose_effects(workspace)) if dense.random else Chain
+    chains = [kind(workspace, schedule, seed) for seed in run.seeds()]
     left = warmup = _WARMUP if run.warmup is None else run.warmup
     thin, focus = int(run.thin or tuning.first_thin(workspace)), None
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Record
 from bayesreg.priors.mixture import Beta, Spike
 from bayesreg.sampling.gibbs.focus import within_focus
 from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.linear import padded
-from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES, Record, State, System
+from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES, State, System
 from bayesreg.sampling.gibbs.kernels.subset import empty_subset
 from bayesreg.sampling.gibbs.kernels.sweep import Schedule, Subproblem, Trace, advance
 from bayesreg.sampling.gibbs.workspace import Workspace
@@ -33,8 +33,8 @@ class Chain:
     def draw(self, count: int) -> dict[str, Any]:
         workspace = self.workspace
         recorded = workspace.terms if self.per_term and workspace.sparse else 0
-        trace = self._advance(count, recorded)
-        draws = {"theta": trace.w[:, np.argsort(workspace.order), None]}
+        trace, draws = self._advance(count, recorded)
+        draws["theta"] = trace.w[:, np.argsort(workspace.order), None]
         draws |= {k: trace.noise[k] for k, v in _noise(workspace).items() if v["kind"] != FIXED}
         for b, (block, mixture) in enumerate(workspace.blocks):
             prior, scales = workspace.priors[b], trace.scales[:, b]
@@ -48,16 +48,24 @@ class Chain:
             draws |= {block.site(name): values for name, values in sites.items()}
         return draws
 
-    def _advance(self, count: int, recorded: int) -> Trace:
-        """Working arrays live only for this call, so a waiting chain holds no copy of the data."""
-        workspace, focus, state = self.workspace, self.focus, self.state
-        rows = workspace.data.columns.shape[1]
+    def _advance(self, count: int, recorded: int) -> tuple[Trace, dict[str, Any]]:
         trace = Trace(
-            np.empty((count, len(workspace.order))),
+            np.empty((count, len(self.workspace.order))),
             np.empty(count, NOISE),
-            np.empty((count, len(workspace.blocks)), SCALES),
+            np.empty((count, len(self.workspace.blocks)), SCALES),
             *np.empty((2, count, recorded), np.float32),
         )
+        others = self._sweep(trace)
+        self.sweeps += count * self.thin
+        return trace, others
+
+    def _sweep(self, trace: Trace) -> dict[str, Any]:
+        """Fill the trace, and return the draws of any variables that it has no room for.
+
+        Working arrays live only for this call, so a waiting chain holds no copy of the data.
+        """
+        workspace, focus, state = self.workspace, self.focus, self.state
+        rows = workspace.data.columns.shape[1]
         residual, spare = padded(2, rows)
         full = inner = subproblem(workspace, state, self.schedule, residual, workspace.augmented)
         if focus is not None:
@@ -66,8 +74,7 @@ class Chain:
         members = workspace.order[:0] if focus is None else focus.order
         subset = empty_subset(workspace.terms, rows)
         advance(self.rng, full, inner, members, subset, spare, self.sweeps, self.thin, trace)
-        self.sweeps += count * self.thin
-        return trace
+        return {}
 
 
 def subproblem(
@@ -97,25 +104,25 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     """
     noise, scales = np.ones(1, NOISE)[0], np.ones(len(workspace.blocks), SCALES)
     for name, density in _noise(workspace).items():
-        noise[name] = _dispersed(density, rng)
+        noise[name] = dispersed(density, rng)
     local, above = np.ones(workspace.terms), 6.0 if workspace.terms < workspace.system.dof else 2.0
     for (block, mixture), prior, start in zip(
         workspace.blocks, workspace.priors, scales, strict=True
     ):
-        start["scale"] = _dispersed(prior["scale"], rng, above)
-        start["slab_scale"] = _dispersed(prior["slab_scale"], rng)
+        start["scale"] = dispersed(prior["scale"], rng, above)
+        start["slab_scale"] = dispersed(prior["slab_scale"], rng)
         groups = np.sort(mixture.group_of_each(block.size))
         if isinstance(mixture.local, Spike):
             share = mixture.local.inclusion
             start["inclusion"] = rng.beta(*share) if isinstance(share, Beta) else share
             by_group = rng.random(block.size) < start["inclusion"]
         else:
-            by_group = np.broadcast_to(_dispersed(prior["local"], rng, size=block.size), block.size)
+            by_group = np.broadcast_to(dispersed(prior["local"], rng, size=block.size), block.size)
         local[prior["start"] : prior["stop"]] = by_group[groups]
     return State(np.zeros(len(workspace.order)), local, noise, scales)
 
 
-def _dispersed(
+def dispersed(
     density: Record, rng: np.random.Generator, above: float = 2.0, size: int | None = None
 ) -> Any:
     centre = density["centre"]

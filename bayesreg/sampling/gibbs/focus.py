@@ -19,7 +19,7 @@ from bayesreg.sampling.gibbs.workspace import Workspace, neighbours_of
 def focus_size(workspace: Workspace) -> int:
     """Return a tenth of the terms, up to 500, or 0 if there are too few for a focus to pay."""
     size = len(workspace.swappable) // 10
-    return min(size, 500) if size >= 50 else 0
+    return min(size, 500) if size >= 50 and not workspace.random else 0
 
 
 def choose_focus(workspace: Workspace, theta: Floats) -> Workspace | None:

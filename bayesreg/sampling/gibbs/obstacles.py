@@ -18,11 +18,12 @@ _MOST_TRIALS_PER_ROW = 20
 def obstacle(dense: Regression) -> str | None:
     """Return why the engine cannot sample this regression and what would work, or None."""
     rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
-    # Flat columns are integrated out. A model whose whole prior is Uniform() is left to NUTS.
+    # Flat columns are integrated out. A model with nothing else is left to NUTS.
     proper = [block for block in dense.blocks if not _is_flat(block)]
-    blocks = proper or filter(None, [dense.rest])
+    blocks = proper if proper or dense.random else filter(None, [dense.rest])
     reasons = [_in_data(dense, not rough), *map(_in_prior, blocks)]
     reasons += [_in_setting(*pair) for pair in dense.likelihood.hyperpriors().items()]
+    reasons += [_in_setting("an sd", x) for block in dense.random for x in block.scales.values()]
     if (reason := next(filter(None, reasons), None)) is None:
         return None
     if not rough:

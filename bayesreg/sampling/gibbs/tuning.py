@@ -17,11 +17,14 @@ from bayesreg.sampling.gibbs.workspace import Workspace
 # Costs are rough counts of nanoseconds on one core.
 _DRAW_BUDGET = 70e6
 _STRIDE_BUDGET = 150e6
+_CHEAP_SWEEP = 2e5
 _MOST_SWEEPS = 500
 # An autocorrelation time, in draws, that keeps R-hat under 1.01 over thousands of terms.
 _AIM = 2.6
 _ROAMING_THIN = 40
 _BATCH = 10
+# The random effects of a factor that a pilot run looks at.
+_LEVELS = 20
 
 
 def schedule(workspace: Workspace) -> Schedule:
@@ -58,14 +61,17 @@ def stride(workspace: Workspace, thin: int) -> int:
 
 def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
     """Enough sweeps for the slowest variable of a pilot run that took `thin` for each draw."""
-    scalars = [np.log(values)[..., None] for name, values in pilot.items() if name != "theta"]
-    slowest = _autocorrelation_time(np.concatenate([pilot["theta"][..., 0], *scalars], axis=-1))
+    others = (v.reshape(*v.shape[:2], -1)[..., :_LEVELS] for k, v in pilot.items() if k != "theta")
+    logs = [np.log(values) if (values > 0).all() else values for values in others]
+    slowest = _autocorrelation_time(np.concatenate([pilot["theta"][..., 0], *logs], axis=-1))
     least = (
         min(_ROAMING_THIN, most_thin(workspace))
         if _slab_mixes_slowly(workspace)
         else max(thin // 2, 1)
     )
-    return int(np.clip(round(thin * slowest / _AIM), least, most_thin(workspace)))
+    # An sd's tails are long, and where a sweep is so cheap the rest of a fit takes the time.
+    aim = _AIM / 2 if workspace.random and _sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
+    return int(np.clip(round(thin * slowest / aim), least, most_thin(workspace)))
 
 
 def _slab_mixes_slowly(workspace: Workspace) -> bool:
@@ -108,6 +114,15 @@ def _whole_cost(workspace: Workspace, terms: int) -> float:
 
 
 def _sweep_cost(workspace: Workspace) -> float:
+    cells = len(workspace.data.weights) * (len(workspace.order) + 4)
+    turns = (
+        _moves_cost(workspace) + 3 * cells * size + 100 * levels * size**3
+        for levels, size in (block.shape for block in workspace.random)
+    )
+    return sum(turns) or _moves_cost(workspace)
+
+
+def _moves_cost(workspace: Workspace) -> float:
     priors = workspace.priors
     whole = priors[(priors["shrunk"] == 0) & (priors["local"]["kind"] != SPIKE)]
     dense = int(np.sum(whole["stop"] - whole["start"]))

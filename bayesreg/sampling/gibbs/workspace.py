@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Floats, Ints, Record, Records
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors import Block
 from bayesreg.priors.mixture import Beta, Mixture, Spike
 from bayesreg.regression import Regression
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.gibbs.densities import density_of, local_density
 from bayesreg.sampling.gibbs.kernels.density import DENSITY, FIXED, SPIKE, ScaleDensity
 from bayesreg.sampling.gibbs.kernels.linear import padded
@@ -18,8 +19,6 @@ from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     Neighbours,
     Observations,
-    Record,
-    Records,
     System,
 )
 from bayesreg.sampling.gibbs.neighbours import correlated_pairs
@@ -31,9 +30,10 @@ class Workspace:
     data: Observations
     hierarchy: Hierarchy
     neighbours: Neighbours
-    system: System  # with latent precisions, only the sizes of its arrays count
+    system: System  # if a sweep rewrites the rows, only the sizes of its arrays count
     order: Ints  # the regression's column for each of the kernels'
     swappable: Ints  # the terms of sparse priors that have a local scale to themselves
+    random: tuple[RandomBlock, ...]
 
     @property
     def terms(self) -> int:
@@ -78,8 +78,9 @@ def pose(dense: Regression) -> Workspace:
     alone, starts = np.flatnonzero(np.concatenate(swappable)), np.concatenate(sizes).cumsum()
     neighbours = neighbours_of(priors, data.columns, alone, starts)
     hierarchy = Hierarchy(priors, np.concatenate(multipliers), tables, as_record(sigma))
-    system = _system(data, len(columns), dense.likelihood.n)
-    return Workspace(blocks, data, hierarchy, neighbours, system, order, alone)
+    lasting = data.augmentation == Augmentation.NONE and not dense.random
+    system = _system(data, len(columns), dense.likelihood.n, lasting)
+    return Workspace(blocks, data, hierarchy, neighbours, system, order, alone, dense.random)
 
 
 def neighbours_of(priors: Records, columns: Floats, alone: Ints, starts: Ints) -> Neighbours:
@@ -130,12 +131,12 @@ def _observations(dense: Regression, order: Ints, df: ScaleDensity) -> Observati
     return Observations(augmentation, columns, weights, precisions, offset, as_record(df))
 
 
-def _system(data: Observations, first: int, n: float) -> System:
-    """Without latent precisions, the flat columns, from `first` on, are projected out in place."""
+def _system(data: Observations, first: int, n: float, lasting: bool) -> System:
+    """If the rows are `lasting`, the flat columns, from `first` on, are projected out in place."""
     columns = data.columns
     flat = len(columns) - 1 - first
     loadings, squares = np.zeros((flat, len(columns))), np.zeros(first)
-    if data.augmentation == Augmentation.NONE:
+    if lasting:
         basis = np.linalg.qr(columns[first:-1].T)[0]
         loadings[:] = (columns @ basis).T
         columns -= loadings.T @ basis.T

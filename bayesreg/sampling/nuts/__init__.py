@@ -10,14 +10,15 @@ from bayesreg.errors import InputError
 from bayesreg.priors import Prior
 from bayesreg.regression import Regression
 from bayesreg.sampling.chains import run_chains
-from bayesreg.sampling.model import prior_of, probe, sample_noise
+from bayesreg.sampling.model import prior_of, probe, sample_covariances, sample_noise
 from bayesreg.sampling.nuts.coordinates import choose_coordinates, near_mode
-from bayesreg.sampling.nuts.kernel import Inputs, Kernel, Program, numbers
+from bayesreg.sampling.nuts.kernel import Inputs, Kernel, Program, numbers, whitened_sites
 from bayesreg.sampling.run import Draws, Run
 from bayesreg.threads import TRACING, running_jax
 
 WARMUP = 1000
 MAX_TREE_DEPTH = 10
+_MIXED_TARGET_ACCEPT = 0.95
 
 
 class Nuts:
@@ -31,22 +32,24 @@ class Nuts:
         self.probes: list[Any] = []
 
     def sample(self, dense: Regression, seed: int | None) -> Draws:
-        run, (columns, k) = replace(self.run, seed=seed), dense.shape
-        defaults = (block.prior.target_accept for block in dense.blocks)
+        run, columns = replace(self.run, seed=seed), dense.shape[0]
+        defaults = [block.prior.target_accept for block in dense.blocks]
+        defaults += [_MIXED_TARGET_ACCEPT] * bool(dense.random)
         accept = run.target_accept or max(defaults, default=Prior.target_accept)
         stride = int(np.clip(2e6 // (np.prod(dense.X.shape) + columns**2 * 8), 1, 100))
-        theta, noise = near_mode(dense)
+        near = near_mode(dense)
         with running_jax():
             with TRACING:
                 self.probes = self.probes or [
                     probe(sample_noise, dense),
-                    *(probe(prior_of, block, noise.get("sigma", 1.0)) for block in dense.blocks),
+                    probe(sample_covariances, dense),
+                    *(probe(prior_of, b, near.noise.get("sigma", 1.0)) for b in dense.blocks),
                 ]
             latent = {name: site for sites, _ in self.probes for name, site in sites.items()}
-            sites = latent | {"whitened": np.zeros((k, columns))}
+            sites = latent | whitened_sites(dense)
             sites = dict(sorted(sites.items(), key=lambda item: item[1].ndim > 0))
             size = sum(site.size for site in sites.values())
-            whitening = choose_coordinates(dense, theta, noise, self.probes[1:])
+            whitening = choose_coordinates(dense, near, self.probes[2:])
             inputs = Inputs(
                 *numbers(dense), whitening, np.zeros(size), np.ones(size), float(accept)
             )

@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.families.gaussian import Gaussian
 from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.proximal import solve
-from bayesreg.regression import Regression, estimates
-from bayesreg.sampling.model import has_local_scales, support
+from bayesreg.regression import Regression, estimates, scales
+from bayesreg.sampling.model import Scales, has_local_scales, support
+from bayesreg.sampling.nuts.effects import EffectsMap
 from bayesreg.sampling.nuts.whitening import Diagonal, Free, Local, Spectral, Triangular
 
 # Beyond this many coefficients a Cholesky factor at every step costs more than it saves.
@@ -26,7 +28,8 @@ class Coordinates(NamedTuple):
     """The map from u to theta. Its arrays have a leading axis for the column of eta.
 
     theta falls into three parts, in this `order`, and each is placed given those after it: the
-    `free` coefficients, the largest block that has a single scale, and the `rest`.
+    `free` coefficients, the largest block that has a single scale, and the `rest`. Beside random
+    effects a small theta is all in the rest, and its likelihood is in `rows`, which follow them.
     """
 
     free: Free
@@ -35,9 +38,29 @@ class Coordinates(NamedTuple):
     stretch: Floats  # of the prior variances
     order: Ints
     bases: list[Floats | None]  # by block
+    effects: EffectsMap | None
+    rows: Floats | None
 
     def __call__(
-        self, u: Traced, blocks: tuple[Block, ...], priors: list[Distribution], sigma: Traced
+        self, u: Traced, z: list[Traced], dense: Regression, given: Scales
+    ) -> tuple[Traced, list[Traced], Traced]:
+        """Return theta and the random effects, and the log of the Jacobian and of their prior."""
+        sigma, roots = given.noise.get("sigma", 1.0), [block.root(jnp) for block in given.random]
+        if self.effects is None:
+            theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, None)
+            return theta, [], log_det
+        rows = None if self.rows is None else self.effects.reweight(self.rows, roots, sigma)
+        theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, rows)
+        effects, more = self.effects(z, dense.X @ theta, dense, roots, sigma)
+        return theta, effects, log_det + more
+
+    def _theta(
+        self,
+        u: Traced,
+        blocks: tuple[Block, ...],
+        priors: list[Distribution],
+        sigma: Traced,
+        moving: Traced | None,
     ) -> tuple[Traced, Traced]:
         """Return theta, and the log of the Jacobian, from u of shape (k, columns)."""
         variance = jnp.full(u.shape, jnp.inf)
@@ -50,7 +73,7 @@ class Coordinates(NamedTuple):
             free, spectral, rest, stretch = parts
             variance, c, log_det = variance[self.order] * stretch, u[last:], 0.0
             if rest is not None:
-                rows = jnp.zeros((0, len(c) + 1))
+                rows = jnp.zeros((0, len(c) + 1)) if moving is None else moving
                 rows = rows if spectral is None else spectral.marginal(variance[first], sigma)
                 c, log_det = rest(c, variance[last:], sigma, rows)
             if spectral is not None:
@@ -67,12 +90,35 @@ class Coordinates(NamedTuple):
         return theta, log_det.sum()
 
 
-def near_mode(dense: Regression) -> tuple[Floats, dict[str, Any]]:
-    """Return theta and the family's parameters: the mode at fixed scales, else a first fit."""
+class Near(NamedTuple):
+    """A point near the mode, and the likelihood there as in `Regression.normal_approximation`."""
+
+    theta: Floats
+    noise: dict[str, Any]
+    pairs: list[tuple[Floats, Floats]]
+    effects: EffectsMap | None = None
+
+
+def near_mode(dense: Regression) -> Near:
+    """Return the mode at fixed scales, or else a first fit. Random effects are integrated out."""
     likelihood = dense.likelihood
     if dense.family.discrete:  # Half an observation more of each kind keeps any intercept finite.
         y = (likelihood.y * likelihood.n + 0.5) / (likelihood.n + 1)
-        dense = replace(dense, likelihood=replace(likelihood, y=y))
+        likelihood = replace(likelihood, y=y)
+    if not dense.random:
+        theta, noise = _first_mode(replace(dense, likelihood=likelihood))
+        return Near(theta, noise, dense.normal_approximation(theta, noise))
+    marginal = estimates.marginal_likelihood(replace(dense, likelihood=likelihood))
+    point = scales.point_of(dense.given(scales.maximise(marginal, 0.03 / likelihood.n)))
+    noise = dict(point.noise)
+    effects, rows = EffectsMap.of(dense, marginal.fit(point), noise, list(point.roots))
+    plain = replace(likelihood, y=rows[:, -1:], offset=None, weights=None, precisions=None)
+    plain = replace(plain, family=Gaussian(), settings={"sigma": noise.get("sigma", 1.0)})
+    theta = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))[0]
+    return Near(theta, noise, [(rows[:, :-1], rows[:, -1])], effects)
+
+
+def _first_mode(dense: Regression) -> tuple[Floats, dict[str, Any]]:
     theta, noise = estimates.first_fit(dense)
     fixed = dense.fixed(noise)
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
@@ -81,11 +127,9 @@ def near_mode(dense: Regression) -> tuple[Floats, dict[str, Any]]:
     return theta, noise
 
 
-def choose_coordinates(
-    dense: Regression, theta: Floats, noise: dict[str, Any], probed: list[Probed]
-) -> Coordinates:
-    """Return the map that suits the posterior near theta."""
-    pairs = dense.normal_approximation(theta, noise)
+def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> Coordinates:
+    """Return the map that suits the posterior near the mode."""
+    theta, noise, pairs, effects = near
     center, bases = theta.T.copy(), [block.prior.basis(block) for block in dense.blocks]
     variance, lower, upper = (np.full(center.shape, end) for end in (np.inf, -np.inf, np.inf))
     is_fixed, single = np.zeros(len(theta), dtype=bool), np.arange(0)
@@ -102,6 +146,8 @@ def choose_coordinates(
             single = proper
     bounded = (np.isfinite(lower) | np.isfinite(upper)).any(axis=0)
     part = np.where(np.isinf(variance[0]) & ~bounded, 0, 2)
+    if follows := effects is not None and len(theta) <= MOST_TO_FACTOR:
+        part[:], single = 2, single[:0]
     part[single] = 1
     # A coefficient that presses on its bound is placed before those that follow it: it goes last.
     room = np.minimum(center - lower, upper - center)[0] * np.linalg.norm(pairs[0][0], axis=0)
@@ -112,7 +158,7 @@ def choose_coordinates(
         known = (values[column, order[first:]] for values in (center, variance, lower, upper))
         local = Local(R[first:, first:-1], R[first:, -1], *known)
         stretch = np.where(is_fixed[order[first:]], _stretch(local, noise.get("sigma", 1.0)), 1.0)
-        local = local._replace(variance=local.variance * stretch)
+        local = local._replace(variance=local.variance * stretch, R=local.R * (not follows))
         spectral, local = Spectral.of(local, size) if size else (None, local)
         kind = Triangular if len(local.center) <= MOST_TO_FACTOR else Diagonal
         rest = kind.of(local, bool(bounded.any())) if len(local.center) else None
@@ -120,7 +166,8 @@ def choose_coordinates(
 
     parts = [one(column, *pair) for column, pair in enumerate(pairs)]
     free, spectral, rest, stretch = jax.tree.map(lambda *leaves: np.stack(leaves), *parts)
-    return Coordinates(free, spectral, rest, stretch, order, bases)
+    rows = np.column_stack([pairs[0][0][:, order], pairs[0][1]]) if follows else None
+    return Coordinates(free, spectral, rest, stretch, order, bases, effects, rows)
 
 
 def _in_basis(A: Floats, columns: Ints, basis: Floats) -> Floats:

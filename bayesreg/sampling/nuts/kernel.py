@@ -15,11 +15,9 @@ from numpyro.distributions import ImproperUniform, constraints
 from numpyro.infer.hmc import hmc
 from numpyro.infer.util import constrain_fn, potential_energy
 
-from bayesreg.arrays import Floats, Traced
-from bayesreg.families.base import Noise
-from bayesreg.hyper import Distribution
+from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.regression import Regression
-from bayesreg.sampling.model import model
+from bayesreg.sampling.model import Scales, model
 from bayesreg.sampling.nuts.coordinates import Coordinates
 
 
@@ -30,6 +28,7 @@ class Inputs(NamedTuple):
     likelihood: dict[str, Any]
     noise: dict[str, Any]
     priors: list[dict[str, Any]]
+    random: list[tuple[Ints, Floats, dict[str, Any]]]
     coordinates: Coordinates
     # The sampler moves x, and the unconstrained variables are origin + width * x.
     origin: Floats
@@ -52,15 +51,22 @@ def _cached(name: tuple[Any, ...]) -> list[Program]:
     return []
 
 
-def numbers(dense: Regression) -> tuple[Any, Any, Any, Any]:
-    """Return the first four `Inputs`. A user's own distribution stays part of the program."""
+def numbers(dense: Regression) -> tuple[Any, Any, Any, Any, Any]:
+    """Return the first five `Inputs`. A user's own distribution stays part of the program."""
 
     def plain(values: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if not hasattr(value, "log_prob")}
 
     rows = {k: getattr(dense.likelihood, k) for k in ("y", "offset", "weights", "precisions", "n")}
     priors = [plain({k: getattr(b.prior, k, None) for k in b.prior.traced}) for b in dense.blocks]
-    return dense.X, rows, plain(dense.likelihood.hyperpriors()), priors
+    random = [(b.level, b.values, plain(b.scales | b.partials)) for b in dense.random]
+    return dense.X, rows, plain(dense.likelihood.hyperpriors()), priors, random
+
+
+def whitened_sites(dense: Regression) -> dict[str, Floats]:
+    """Return the origins of the sites that stand for theta and for each factor's effects."""
+    effects = {f"whitened {block.site}": np.zeros(block.shape) for block in dense.random}
+    return {"whitened": np.zeros(dense.shape[::-1])} | effects
 
 
 class Kernel:
@@ -87,18 +93,26 @@ class Kernel:
     def model(self, inputs: Inputs) -> None:
         blocks = zip(self.dense.blocks, inputs.priors, strict=True)
         dense = self.dense.fixed(inputs.noise, {b.key: b.prior.with_values(**v) for b, v in blocks})
-        dense = replace(
-            dense, X=inputs.X, likelihood=replace(dense.likelihood, **inputs.likelihood)
+        random = tuple(
+            replace(block.fixed(settings), level=level, values=values)
+            for block, (level, values, settings) in zip(dense.random, inputs.random, strict=True)
         )
+        likelihood = replace(dense.likelihood, **inputs.likelihood)
+        dense = replace(dense, X=inputs.X, likelihood=likelihood, random=random)
 
-        def whitened(noise: Noise, priors: list[Distribution]) -> Traced:
-            anywhere = ImproperUniform(constraints.real, (), self.sites["whitened"].shape)
-            u = numpyro.sample("whitened", anywhere)
-            theta, total = inputs.coordinates(u, dense.blocks, priors, noise.get("sigma", 1.0))
-            for block, prior in zip(dense.blocks, priors, strict=True):
+        def standard(name: str) -> Traced:
+            anywhere = ImproperUniform(constraints.real, (), self.sites[name].shape)
+            return numpyro.sample(name, anywhere)
+
+        def whitened(scales: Scales) -> tuple[Traced, list[Traced]]:
+            u, *z = map(standard, whitened_sites(dense))
+            theta, effects, total = inputs.coordinates(u, z, dense, scales)
+            for block, prior in zip(dense.blocks, scales.priors, strict=True):
                 total += prior.log_prob(theta[block.columns].reshape(block.shape)).sum()
             numpyro.factor("prior", total)
-            return numpyro.deterministic("theta", theta)
+            for each, values in zip(random, effects, strict=True):
+                numpyro.deterministic(each.site, values)
+            return numpyro.deterministic("theta", theta), effects
 
         model(dense, whitened)
 
@@ -111,7 +125,9 @@ class Kernel:
 
     def constrain(self, inputs: Inputs, x: Traced) -> dict[str, Traced]:
         values = constrain_fn(self.model, (inputs,), {}, self.unconstrained(inputs, x), True)
-        return {name: value for name, value in values.items() if name != "whitened"}
+        return {
+            name: value for name, value in values.items() if name not in whitened_sites(self.dense)
+        }
 
     def begin(self, inputs: Inputs, x: Traced, key: Traced) -> tuple[Any, Callable[..., Any]]:
         init, step = hmc(partial(self.potential, inputs), algo="NUTS")

@@ -32,7 +32,7 @@ NONE, GAMMA = Augmentation.NONE.value, Augmentation.GAMMA.value
 
 
 @kernel
-def augment(
+def draw_precisions(
     rng: Generator,
     data: Observations,
     hierarchy: Hierarchy,
@@ -40,7 +40,7 @@ def augment(
     state: State,
     roots: Floats,
 ) -> None:
-    """Draw the precisions, and rebuild the system with each row times their square root."""
+    """Set `roots` to their square roots, and the system's response and residual times those."""
     y, response, residual = data.columns[-1], system.columns[-1], system.residual
     rows, noise, fit = len(y), state.noise, system.residual
     assign(fit, 0.0, y, rows)
@@ -61,12 +61,11 @@ def augment(
             working = weight * (y[i] - 0.5) / precision
         roots[i] = math.sqrt(precision)
         response[i], residual[i] = roots[i] * (working - data.offset[i]), roots[i] * (working - eta)
-    _reweight(data.columns, roots, system)
 
 
 @kernel
-def _reweight(original: Floats, roots: Floats, system: System) -> None:
-    """Modified Gram-Schmidt against the flat columns, which become their own orthonormal basis."""
+def reweight(original: Floats, roots: Floats, system: System) -> None:
+    """Multiply the rows by `roots`, and project the flat columns out by modified Gram-Schmidt."""
     columns, loadings, rows = system.columns, system.loadings, len(roots)
     first, last = len(system.squares), len(columns) - 1
     for j in range(first, last):

@@ -107,30 +107,43 @@ def _slab(step: float, given: Any) -> float:
 
 @kernel
 def update_sigma(rng: Generator, hierarchy: Hierarchy, system: System, state: State) -> None:
-    """Move sigma given w. A learned relative scale moves against it, to keep the prior variances.
+    """Move sigma given w. A learned relative scale moves against it, and keeps w's prior."""
+    if hierarchy.sigma.kind != FIXED:
+        misfit = dot(system.residual, system.residual, len(system.residual)) / state.noise.sigma**2
+        dof, misfit = with_tied_blocks(hierarchy, state, system.dof, misfit)
+        move_sigma(hierarchy, state, math.exp(_sigma(rng, WINDOW, (hierarchy, state, dof, misfit))))
 
-    Under a fixed relative scale the coefficients count as further residuals.
-    """
-    priors, residual, dof = hierarchy.priors, system.residual, system.dof
-    if hierarchy.sigma.kind == FIXED:
-        return
-    misfit = dot(residual, residual, len(residual)) / state.noise.sigma**2
-    for b in range(len(priors)):
-        if priors[b].relative and priors[b].scale.kind == FIXED:
+
+@kernel
+def with_tied_blocks(
+    hierarchy: Hierarchy, state: State, dof: float, misfit: float
+) -> tuple[float, float]:
+    """Under a fixed relative scale the coefficients count as further residuals."""
+    for b in range(len(hierarchy.priors)):
+        if hierarchy.priors[b].relative and hierarchy.priors[b].scale.kind == FIXED:
             count, squares = standardised_squares(hierarchy, state, b)
             dof, misfit = dof + count, misfit + squares
-    factor = math.exp(_sigma(rng, WINDOW, (hierarchy, state, dof, misfit)))
+    return dof, misfit
+
+
+@kernel
+def move_sigma(hierarchy: Hierarchy, state: State, factor: float) -> None:
     state.noise.sigma *= factor
-    for b in range(len(priors)):
-        if priors[b].relative and priors[b].scale.kind != FIXED:
+    for b in range(len(hierarchy.priors)):
+        if hierarchy.priors[b].relative and hierarchy.priors[b].scale.kind != FIXED:
             multiply_scales(state.scales[b], 1 / factor)
 
 
-@slice_sampler
-def _sigma(step: float, given: Any) -> float:
+@kernel
+def log_sigma_at(step: float, given: Any) -> float:
     hierarchy, state, dof, misfit = given
     total = log_density_at(hierarchy.sigma, state.noise.sigma, step)
     for b in range(len(state.scales)):
         if hierarchy.priors[b].relative:
             total += log_scales_at(hierarchy.priors[b], state.scales[b], -step)
     return total - dof * step - misfit * math.exp(-2 * step) / 2
+
+
+@slice_sampler
+def _sigma(step: float, given: Any) -> float:
+    return log_sigma_at(step, given)

@@ -5,17 +5,13 @@ last the response. Each ends in some zeros. What varies in number, such as block
 record arrays, so that one compilation serves every model.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Floats, Ints, Record, Records
 from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.density import DENSITY, DensityTable
-
-# One element of a NumPy record array, and such an array.
-Record: TypeAlias = Any
-Records: TypeAlias = Any
 
 # Variables that a model lacks stay at 1, or at infinity for the slab.
 NOISE = np.dtype([("sigma", float), ("df", float)])

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Floats, Ints, Record
 from bayesreg.compiled import inlined, kernel
 from bayesreg.sampling.gibbs.kernels import linear
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot, multiply
-from bayesreg.sampling.gibbs.kernels.state import Record, System
+from bayesreg.sampling.gibbs.kernels.state import System
 from bayesreg.sampling.gibbs.kernels.variates import normal
 
 _SUMMARY = np.dtype(

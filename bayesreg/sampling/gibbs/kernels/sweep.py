@@ -1,15 +1,15 @@
-"""The order of the moves, and the one compiled function that Python calls."""
+"""The order of the moves, and the compiled function that Python calls."""
 
 import math
 from typing import NamedTuple
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.compiled import entry_point, inlined, kernel
 from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE
 from bayesreg.sampling.gibbs.kernels.joint import EVERY_BLOCK, draw_active, draw_collapsed
-from bayesreg.sampling.gibbs.kernels.latent import NONE, augment, draw_flat
+from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat, draw_precisions, reweight
 from bayesreg.sampling.gibbs.kernels.linear import add_fit, assign
 from bayesreg.sampling.gibbs.kernels.local import update_locals
 from bayesreg.sampling.gibbs.kernels.scales import interweave, update_sigma
@@ -18,7 +18,6 @@ from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     Neighbours,
     Observations,
-    Records,
     State,
     System,
     shared_variance,
@@ -71,13 +70,12 @@ class Trace(NamedTuple):
 
 
 @inlined
-def _sweep(
+def make_moves(
     rng: Generator, subproblem: Subproblem, subset: Subset, spare: Floats, index: int
 ) -> None:
-    data, hierarchy, neighbours, system, state, schedule = subproblem
+    """Make the moves of sweep number `index` on the system as it stands."""
+    _, hierarchy, neighbours, system, state, schedule = subproblem
     priors, whole = hierarchy.priors, schedule.whole > 0 and index % schedule.whole == 0
-    if data.augmentation != NONE:
-        augment(rng, data, hierarchy, system, state, spare)
     # Between whole draws, a block that is not shrunk is drawn given the others.
     for b in range(EVERY_BLOCK, 0 if whole else len(priors)):
         if whole or (schedule.active and b != EVERY_BLOCK and not priors[b].shrunk):
@@ -136,7 +134,7 @@ def _refresh(system: System, w: Floats) -> None:
 
 
 @kernel
-def _record(hierarchy: Hierarchy, state: State, trace: Trace, row: int) -> None:
+def record(hierarchy: Hierarchy, state: State, trace: Trace, row: int) -> None:
     assign(trace.w[row], 1.0, state.w, len(state.w))
     trace.noise[row] = state.noise
     for b in range(len(state.scales)):
@@ -175,5 +173,9 @@ def advance(
                     _enter(full, focus, members)
                 if inner and step == inner:
                     _leave(full.state, focus.state, members)
-                _sweep(rng, focus if step < inner else full, subset, spare, index)
-        _record(full.hierarchy, full.state, trace, row)
+                own = focus if step < inner else full
+                if own.data.augmentation != NONE:
+                    draw_precisions(rng, own.data, own.hierarchy, own.system, own.state, spare)
+                    reweight(own.data.columns, spare, own.system)
+                make_moves(rng, own, subset, spare, index)
+        record(full.hierarchy, full.state, trace, row)

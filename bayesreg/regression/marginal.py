@@ -1,0 +1,166 @@
+"""Laplace's approximation to the likelihood of the scales, with every coefficient integrated out.
+
+Write each block's coefficients as a root of their prior covariance times standard normals v. With
+A the columns of v and of the flat coefficients, and H the curvature of the likelihood at their
+joint mode, the deviance is
+
+    -2 log p(y | mode) + |v|^2 + log det(A'HA + P),       P = 1 for v, and 0 if flat.
+
+In the Gaussian family this is exact, and is the REML criterion (Bates et al., 2015). The random
+effects' part of the matrix is sparse, and is eliminated first.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+from scipy import sparse
+
+from bayesreg.arrays import Floats
+from bayesreg.families.base import Noise
+from bayesreg.priors import Block
+from bayesreg.regression.identify import square_if_wide
+from bayesreg.regression.regression import Regression
+
+_MOST_STEPS = 200
+_MOST_CELLS = 3e7
+
+
+class Point(NamedTuple):
+    """The family's parameters, each block's prior sd, and each random block's root."""
+
+    noise: Noise
+    sds: Sequence[float]
+    roots: Sequence[Floats]
+
+
+class MarginalLikelihood:
+    """For a dense regression's `blocks`, taken to be normal, beside some `flat` columns."""
+
+    def __init__(self, dense: Regression, flat: Floats, blocks: Sequence[Block]) -> None:
+        parts = [scipy.linalg.orth(flat / np.linalg.norm(flat, axis=0).clip(1e-300))]
+        for block in blocks:
+            divisors = block.factors ** (1 / getattr(block.prior, "power", 1))
+            parts.append(square_if_wide(dense.columns(block.columns) / divisors))
+        self.dense, self.X = dense, np.hstack(parts)
+        self.owner = np.repeat(np.arange(-1, len(blocks)), [part.shape[1] for part in parts])
+        self.sizes = sizes = [block.size for block in dense.random]
+        self.proper = np.append(self.owner >= 0, np.ones(sum(sizes), dtype=bool))
+        self.Z = _side_by_side([block.indicators() for block in dense.random], len(self.X))
+        # The last mode, from which the next search starts.
+        self.mode = np.zeros((len(self.proper), dense.shape[1]))
+        self._fixed_gram = self._gram(np.ones(len(self.X))) if dense.family.quadratic else None
+
+    def deviance(self, point: Point) -> float:
+        return self._maximise(point)[0]
+
+    def fit(self, point: Point) -> Floats:
+        """Return eta at the mode."""
+        return self._maximise(point)[2]
+
+    def information(self, point: Point) -> list[Floats]:
+        """Return, by block, the eigenvalues of the data's precision about v over the prior's.
+
+        All else is integrated out. Each array has a row for each column of eta.
+        """
+        systems = self._maximise(point)[1]
+        inverses = np.array([scipy.linalg.cho_solve(s.root, np.eye(len(s.schur))) for s in systems])
+        members = (np.flatnonzero(self.owner == b) for b in range(len(point.sds)))
+        variances = (np.linalg.eigvalsh(inverses[:, at][..., at]) for at in members)
+        return [1 / variance.clip(1e-300, 1) - 1 for variance in variances]
+
+    def _maximise(self, point: Point) -> tuple[float, list["NormalEquations"], Floats]:
+        """Find the mode by Newton's method, halving any step that does not gain."""
+        likelihood, noise, p = self.dense.likelihood, point.noise, self.X.shape[1]
+        sd, spread = np.append(point.sds, 1.0)[self.owner, None], self._spread(point.roots)
+
+        def loss(c: Floats) -> tuple[float, Floats]:
+            eta = self.X @ (sd * c[:p]) + self.Z @ (spread @ c[p:])
+            with np.errstate(all="ignore"):
+                value = np.sum(c[self.proper] ** 2) - 2 * likelihood.log_density(eta, noise)
+            return float(np.nan_to_num(value, nan=np.inf, posinf=np.inf)), eta
+
+        c = min(self.mode, 0 * self.mode, key=lambda start: loss(start)[0])
+        value, eta = loss(c)
+        for _ in range(_MOST_STEPS):
+            score = likelihood.rowwise(self.dense.family.score, eta, noise)
+            slope = np.vstack([sd * (self.X.T @ score), spread.T @ (self.Z.T @ score)])
+            slope -= c * self.proper[:, None]
+            systems = self._systems(eta, noise, sd, spread)
+            step = np.column_stack([s.solve(g) for s, g in zip(systems, slope.T, strict=True)])
+            gain, length = np.vdot(step, slope), 1.0
+            while (new := loss(c + length * step))[0] > value + 1e-9 * abs(value) and length > 1e-9:
+                length /= 2
+            c, (value, eta) = c + length * step, new
+            if gain < 1e-18 * likelihood.n or length <= 1e-9 or self.dense.family.quadratic:
+                break
+        self.mode = c
+        return value + sum(system.log_det for system in systems), systems, eta
+
+    def _systems(self, eta: Floats, noise: Noise, sd: Floats, spread: Any) -> list[Any]:
+        h = self.dense.likelihood.rowwise(self.dense.family.curvature, eta, noise)
+
+        def system(XX: Floats, ZX: Floats, ZZ: Any, times: float = 1.0) -> NormalEquations:
+            XX = times * sd * XX * sd.T + np.diag(self.owner >= 0)
+            return NormalEquations(
+                XX, times * (spread.T @ ZX) * sd.T, times * spread.T @ ZZ @ spread, self.sizes
+            )
+
+        if self._fixed_gram is not None:
+            return [system(*self._fixed_gram, times=h[0, 0])] * h.shape[1]
+        return [system(*self._gram(column)) for column in h.T]
+
+    def _gram(self, h: Floats) -> tuple[Floats, Floats, Any]:
+        weighted = h[:, None] * self.X
+        return self.X.T @ weighted, self.Z.T @ weighted, self.Z.T @ self.Z.multiply(h[:, None])
+
+    def _spread(self, roots: Sequence[Floats]) -> Any:
+        """Return the sparse matrix that takes v to u."""
+        pairs = zip(self.dense.random, roots, strict=True)
+        parts = [
+            sparse.kron(sparse.eye_array(block.shape[0]), root, "coo") for block, root in pairs
+        ]
+        return sparse.block_diag(parts, "csr") if parts else np.empty((0, 0))
+
+
+class NormalEquations:
+    """The factorisation of [[XX, ZX'], [ZX, ZZ + I]], in which ZZ is sparse."""
+
+    def __init__(self, XX: Floats, ZX: Any, ZZ: Any, sizes: Sequence[int]) -> None:
+        """`sizes` has the number of each factor's columns in Z."""
+        self.sparse, self.log_det = sparse_solver(ZZ, sizes)
+        self.coupling = self.sparse(ZX.toarray() if sparse.issparse(ZX) else ZX)
+        self.schur = XX - ZX.T @ self.coupling
+        self.root = scipy.linalg.cho_factor(self.schur + np.diag(1e-14 * np.diag(XX)))
+        self.log_det += 2 * np.log(np.diag(self.root[0])).sum()
+
+    def solve(self, b: Floats) -> Floats:
+        first, rest = np.split(b, [len(self.schur)])
+        dense = scipy.linalg.cho_solve(self.root, first - self.coupling.T @ rest)
+        return np.concatenate([dense, self.sparse(rest) - self.coupling @ dense])
+
+
+def sparse_solver(gram: Any, sizes: Sequence[int]) -> tuple[Callable[[Floats], Floats], float]:
+    """Return the function that solves with I + gram, and the log of that matrix's determinant.
+
+    Eliminating the largest factor fills in the block of those that are crossed with it. LAPACK
+    factors a full block several times as fast as SuperLU.
+    """
+    from scipy.sparse.linalg import splu
+
+    if not sizes:
+        return np.asarray, 0.0
+    gram, most = sparse.csr_array(gram), max(sizes)
+    largest, others = np.repeat(np.arange(len(sizes)), sizes) == np.argmax(sizes), sum(sizes) - most
+    if 200 < others < _MOST_CELLS / most and (crossed := gram[largest][:, ~largest]).nnz > 5 * most:
+        full, order = gram[~largest][:, ~largest].toarray(), np.argsort(largest, kind="stable")
+        both = NormalEquations(full + np.eye(others), crossed, gram[largest][:, largest], [most])
+        return lambda b: both.solve(b[order])[np.argsort(order)], both.log_det
+    matrix = sparse.csc_array(gram + sparse.eye_array(gram.shape[0]))
+    factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+    return factor.solve, float(np.log(np.abs(factor.U.diagonal())).sum())
+
+
+def _side_by_side(matrices: list[Any], rows: int) -> Any:
+    return sparse.hstack([sparse.csr_array((rows, 0)), *matrices], "csr")

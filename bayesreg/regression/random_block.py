@@ -1,0 +1,134 @@
+"""Random effects: a Gaussian block on a factor's indicators, which are never written out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bayesreg import hyper
+from bayesreg.arrays import Floats, Ints, Records, Traced
+from bayesreg.design import Grouping
+from bayesreg.design.names import site
+from bayesreg.hyper import HalfT, Setting
+from bayesreg.priors import LKJ
+from bayesreg.priors.mixture import Beta
+
+
+@dataclass(frozen=True, eq=False)
+class RandomBlock:
+    """Row i has `values[i] @ u[level[i]]` in its eta, and each level's u is N(0, root root').
+
+    u has shape (levels, q). Like w it is standardised: in the user's units it is `u @ to_user.T`.
+    The root follows from q `scales` and from a partial correlation for each of the grouping's
+    pairs. Both are held under the names of their sites, and each is a number or a hyperprior.
+    """
+
+    grouping: Grouping
+    level: Ints
+    values: Floats
+    to_user: Floats
+    scales: dict[str, Setting]
+    partials: dict[str, Beta | float]
+
+    @classmethod
+    def of(
+        cls,
+        grouping: Grouping,
+        Z: Records,
+        weights: Floats | None,
+        stated: Mapping[str, Any],
+        eta_sd: float,
+    ) -> "RandomBlock":
+        """`stated` has the user's priors, by an sd's label or by the grouping's name.
+
+        A default sd is half-t(3, eta_sd) for a term with a root mean square of 1. Where an
+        intercept has correlated slopes, the defaults are for its effect at their means, so they
+        depend on neither the units nor the origin of a slope. A stated sd is in the user's terms.
+        """
+        raw, sets = Z[grouping.name]["values"], np.array(grouping.sets)
+        given = [getattr(stated.get(grouping.label(j)), "scale", None) for j in range(len(sets))]
+        default = np.array([scale is None for scale in given])
+        to_user, centred = np.eye(len(sets)), np.flatnonzero(sets == 0)[1:]
+        if grouping.intercept and default[sets == 0].all():
+            to_user[0, centred] = -np.average(raw, 0, weights)[centred]
+        size = np.sqrt(np.average((raw @ to_user) ** 2, 0, weights))
+        to_user /= np.where(default & (size > 0), size, 1.0)
+        scales = {
+            site("scale", grouping.label(j)): HalfT(3.0, eta_sd) if scale is None else scale
+            for j, scale in enumerate(given)
+        }
+        lkj = stated.get(grouping.name, LKJ())
+        partials: dict[str, Beta | float] = {
+            site("partial", grouping.label(i, j)): lkj.partial(
+                np.sum(sets == sets[j]), np.sum(sets[:j] == sets[j])
+            )
+            for i, j in grouping.pairs
+        }
+        return cls(grouping, Z[grouping.name]["level"], raw @ to_user, to_user, scales, partials)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of u."""
+        return len(self.grouping.levels), len(self.scales)
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def site(self) -> str:
+        return self.grouping.site
+
+    @property
+    def learned(self) -> list[str]:
+        scales = [name for name, setting in self.scales.items() if hyper.is_learned(setting)]
+        return scales + [name for name, law in self.partials.items() if isinstance(law, Beta)]
+
+    def on(self, Z: Records) -> "RandomBlock":
+        """Return the block on other rows. One without weight may have a level that was not seen."""
+        own = Z[self.grouping.name]
+        return replace(self, level=own["level"].clip(0), values=own["values"] @ self.to_user)
+
+    def fixed(self, values: Mapping[str, Any]) -> "RandomBlock":
+        """Return the block with those of its scales and partial correlations set."""
+        scales = {name: values.get(name, old) for name, old in self.scales.items()}
+        partials = {name: values.get(name, old) for name, old in self.partials.items()}
+        return replace(self, scales=scales, partials=partials)
+
+    def root(self, xp: Any = np) -> Traced:
+        """Return the Cholesky factor of a fixed block's covariance, of shape (..., q, q)."""
+        partials: dict[Any, Any] = dict(
+            zip(self.grouping.pairs, self.partials.values(), strict=True)
+        )
+        size, entries = len(self.scales), []
+        for i, left in enumerate(self.scales.values()):
+            for j in range(i):
+                entries.append(left * partials.get((i, j), 0.0))
+                left = left * xp.sqrt(1 - partials.get((i, j), 0.0) ** 2)
+            entries += [left] + [0.0] * (size - i - 1)
+        flat = xp.stack(xp.broadcast_arrays(*entries), axis=-1)
+        return flat.reshape(*flat.shape[:-1], size, size)
+
+    def statistics(self, xp: Any = np) -> dict[str, Traced]:
+        """Return a fixed block's sds and correlations in the user's units, by name."""
+        root = self.to_user @ self.root(xp)
+        sd = xp.linalg.norm(root, axis=-1)
+        unit = root / sd[..., None]
+        values = [sd[..., j] for j in range(len(self.scales))]
+        values += [(unit[..., i, :] * unit[..., j, :]).sum(-1) for i, j in self.grouping.pairs]
+        return dict(zip(self.grouping.statistics, values, strict=True))
+
+    def fit(self, u: Traced) -> Traced:
+        """Return Z u, of shape (rows, 1)."""
+        return (u[self.level] * self.values).sum(axis=1, keepdims=True)
+
+    def indicators(self, root: Floats | None = None) -> csr_array:
+        """Return Z, for u flattened. With a `root` it is for v, where each level's u is root v."""
+        (levels, size), rows = self.shape, len(self.level)
+        values = self.values if root is None else self.values @ root
+        columns = (self.level[:, None] * size + np.arange(size)).ravel()
+        return csr_array(
+            (values.ravel(), columns, size * np.arange(rows + 1)), (rows, levels * size)
+        )

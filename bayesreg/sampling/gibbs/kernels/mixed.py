@@ -1,0 +1,253 @@
+"""The sweep of a model with random effects.
+
+Each factor in turn is integrated out of the rows, the ordinary moves are made on what is left, and
+its effects are drawn again. So the factor moves jointly with the intercept and every other
+coefficient (Papaspiliopoulos, Roberts and Zanella, 2020), under any prior, at a cost in proportion
+to the rows. docs/architecture.md derives the move for nested factors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats, Ints, Records
+from bayesreg.compiled import entry_point, kernel
+from bayesreg.sampling.gibbs.kernels import levels
+from bayesreg.sampling.gibbs.kernels.covariance import (
+    Covariance,
+    update_covariance,
+    update_sigma_without,
+)
+from bayesreg.sampling.gibbs.kernels.density import FIXED
+from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_precisions, reweight
+from bayesreg.sampling.gibbs.kernels.levels import Factor, LevelSums, add_effects
+from bayesreg.sampling.gibbs.kernels.linear import add, add_fit, assign, dot, multiply, solve_lower
+from bayesreg.sampling.gibbs.kernels.subset import Subset
+from bayesreg.sampling.gibbs.kernels.sweep import Subproblem, Trace, make_moves, record
+
+# A turn moves one `factor`, whose levels are `start` to `stop` among all. In a nested turn, the
+# effects of a `child` factor make up for the change. Otherwise that is -1.
+TURN = np.dtype([(name, np.int64) for name in ("factor", "start", "stop", "size", "child")])
+_FRESH_RESIDUAL = 32
+
+
+class RandomEffects(NamedTuple):
+    """The first turns are the factors' own. Arrays by term have room for the largest factor's."""
+
+    turns: Records
+    level: Ints  # (factors, rows)
+    values: Floats  # (turns, terms, rows)
+    weighted: Floats  # the values times the roots of the rows' precisions
+    parents: Ints  # (turns, child levels): each one's level of the turn's factor, or -1
+    shared: Floats  # (turns, child terms, terms): T, by which a child makes up for its parent
+    offset: Floats  # without the effects
+    n: float
+    wide: bool  # whether sigma also needs a turn in which w, and no factor, is integrated out
+    u: Floats  # (terms, all levels)
+    covariance: Covariance
+
+
+class Room(NamedTuple):
+    sums: LevelSums
+    A: Floats  # (2, terms, terms, all levels): for the factors' own turns, and for a nested one
+    cross: Floats  # (columns, terms, all levels): Z' X
+    residual: Floats
+    roots: Floats
+    ones: Floats
+    spare: Floats
+    before: Floats  # w
+    child: Floats  # (3, terms, terms)
+
+
+class EffectsTrace(NamedTuple):
+    u: Floats
+    scales: Floats
+    partials: Floats
+
+
+@kernel
+def _factor(random: RandomEffects, turn: int, values: Floats, room: Room) -> Factor:
+    own = random.turns[turn]
+    u, A = (
+        random.u[:, own.start : own.stop],
+        room.A[int(own.child >= 0), :, :, own.start : own.stop],
+    )
+    return Factor(random.level[own.factor], values[turn, : own.size], u, A)
+
+
+@kernel
+def _covariance(random: RandomEffects, f: int) -> Covariance:
+    every = random.covariance
+    return Covariance(every.scales[f], every.partials[f], every.densities[f], every.shapes[f])
+
+
+@kernel
+def _refresh(rng: Generator, full: Subproblem, random: RandomEffects, room: Room) -> None:
+    """Compute the residual afresh, after drawing any latent precisions."""
+    data, residual, rows = full.data, room.residual, len(random.offset)
+    assign(data.offset, 1.0, random.offset, rows)
+    for f in range(len(random.level)):
+        factor = _factor(random, f, random.values, room)
+        add_effects(data.offset, 1.0, factor, factor.u)
+    if data.augmentation == NONE:
+        for i in range(rows):
+            residual[i] = data.columns[-1, i] - data.offset[i]
+        add_fit(residual, -1.0, data.columns, full.state.w, len(full.state.w))
+        return
+    draw_precisions(rng, data, full.hierarchy, full.system, full.state, room.roots)
+    assign(residual, 1.0, full.system.residual, rows)
+    for turn in range(len(random.turns)):
+        for j in range(random.turns[turn].size):
+            multiply(random.weighted[turn, j], 1.0, room.roots, random.values[turn, j], rows)
+
+
+@kernel
+def _sum_columns(full: Subproblem, random: RandomEffects, room: Room) -> None:
+    """Form the sums that change only with the rows' precisions."""
+    column, rows = room.spare, len(room.residual)
+    for f in range(len(random.level)):
+        factor, start = _factor(random, f, random.weighted, room), random.turns[f].start
+        levels.form_A(factor)
+        for j in range(len(room.cross)):
+            multiply(column, 1.0, room.roots, full.data.columns[j], rows)
+            levels.sum_by_level(factor, column, room.cross[j, :, start:], len(factor.values))
+
+
+@kernel
+def _pose(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
+    """Set the system to the regression on the residual, with any turn's factor integrated out."""
+    system, w, rows = full.system, full.state.w, len(room.residual)
+    factor = _factor(random, max(turn, 0), random.weighted, room)
+    assign(system.residual, 1.0, room.residual, rows)
+    if turn >= 0:
+        levels.form_mixing(factor.A, room.sums, len(factor.values))
+        levels.whiten(system.residual, room.sums.b, factor, room.sums)
+    assign(system.columns[-1], 1.0, system.residual, rows)
+    for j in range(len(w)):
+        multiply(system.columns[j], 1.0, room.roots, full.data.columns[j], rows)
+        if turn >= 0:
+            cross = room.cross[j, :, random.turns[turn].start :]
+            levels.whiten(system.columns[j], cross, factor, room.sums)
+        add(system.columns[-1], w[j], system.columns[j], rows)
+    reweight(system.columns, room.ones, system)
+    assign(room.before, 1.0, w, len(w))
+
+
+@kernel
+def _follow(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
+    """Bring the residual, and its sums by level, up to date with w."""
+    residual, roots, own = room.residual, room.roots, random.turns[max(turn, 0)]
+    for j in range(len(room.before)):
+        change, column = full.state.w[j] - room.before[j], full.data.columns[j]
+        if change:
+            for i in range(len(residual)):
+                residual[i] -= change * roots[i] * column[i]
+            for k in range(own.size):
+                add(room.sums.b[k], -change, room.cross[j, k, own.start :], own.stop - own.start)
+
+
+@kernel
+def _exchange(random: RandomEffects, turn: int, times: float) -> None:
+    """Add `times` T u to the effects of each level's children."""
+    own, T, u = random.turns[turn], random.shared[turn], random.u
+    child = random.turns[own.child]
+    for level in range(child.stop - child.start):
+        parent = random.parents[turn, level]
+        for j in range(child.size if parent >= 0 else 0):
+            for k in range(own.size):
+                u[j, child.start + level] += times * T[j, k] * u[k, own.start + parent]
+
+
+@kernel
+def _add_children(random: RandomEffects, turn: int, A: Floats, room: Room, sigma: float) -> None:
+    """Add to the sums the prior of the children's effects, which counts like further rows."""
+    own = random.turns[turn]
+    child, prior = random.turns[own.child], _covariance(random, own.child)
+    root, columns, standard = room.child[0], room.child[1], room.child[2, 0]
+    levels.set_root(root, prior.scales, prior.partials, child.size, 1 / sigma)
+    for k in range(own.size):
+        for j in range(child.size):
+            columns[k, j] = random.shared[turn, j, k]
+        solve_lower(root, columns[k], child.size)
+    for level in range(child.stop - child.start):
+        parent = random.parents[turn, level]
+        for j in range(child.size):
+            standard[j] = random.u[j, child.start + level]
+        solve_lower(root, standard, child.size)
+        for j in range(own.size if parent >= 0 else 0):
+            room.sums.b[j, parent] += dot(columns[j], standard, child.size)
+            for k in range(j + 1):
+                A[j, k, parent] += dot(columns[j], columns[k], child.size)
+
+
+@kernel
+def _begin(rng: Generator, full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
+    """Take the factor's effects out of the fit, and move its covariance: at first, sigma too."""
+    factor, state = _factor(random, turn, random.weighted, room), full.state
+    covariance = _covariance(random, random.turns[turn].factor)
+    add_effects(room.residual, 1.0, factor, factor.u)
+    levels.sum_by_level(factor, room.residual, room.sums.b, len(factor.values))
+    if random.turns[turn].child >= 0:
+        levels.form_A(factor)
+        _exchange(random, turn, 1.0)
+        _add_children(random, turn, factor.A, room, state.noise.sigma)
+    elif turn == 0 and full.hierarchy.sigma.kind != FIXED:
+        misfit = (random.n, dot(room.residual, room.residual, len(room.residual)))
+        update_sigma_without(rng, full.hierarchy, state, covariance, factor, room.sums, misfit)
+    update_covariance(rng, covariance, factor, room.sums, state.noise.sigma)
+
+
+@kernel
+def _end(rng: Generator, full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
+    factor = _factor(random, turn, random.weighted, room)
+    levels.draw_effects(rng, factor, room.sums, full.state.noise.sigma)
+    add_effects(room.residual, -1.0, factor, factor.u)
+    if random.turns[turn].child >= 0:
+        _exchange(random, turn, -1.0)
+
+
+@kernel
+def _keep(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        for j in range(source.shape[1]):
+            target[i, j] = source[i, j]
+
+
+@entry_point(allocates=False)
+def advance(
+    rng: Generator,
+    full: Subproblem,
+    random: RandomEffects,
+    subset: Subset,
+    room: Room,
+    done: int,
+    thin: int,
+    traces: tuple[Trace, EffectsTrace],
+) -> None:
+    """Fill the traces with every `thin`-th sweep, after `done` earlier ones."""
+    (trace, effects), sigma = traces, full.hierarchy.sigma
+    kind, factors = sigma.kind, len(random.level)
+    for row in range(len(trace.w)):
+        first = done + row * thin
+        for index in range(first, first + thin):
+            if full.data.augmentation != NONE or (index - done) % _FRESH_RESIDUAL == 0:
+                _refresh(rng, full, random, room)
+                _sum_columns(full, random, room)
+            for turn in range(-1 if random.wide else 0, len(random.turns)):
+                if turn >= 0:
+                    _begin(rng, full, random, turn, room)
+                if turn < factors:
+                    _pose(full, random, turn, room)
+                    # The whitened rows hold for one sigma only.
+                    sigma.kind = FIXED if turn >= 0 else kind
+                    make_moves(rng, full, subset, room.spare, index)
+                    sigma.kind = kind
+                    _follow(full, random, turn, room)
+                if turn >= 0:
+                    _end(rng, full, random, turn, room)
+        record(full.hierarchy, full.state, trace, row)
+        _keep(random.u, effects.u[row])
+        _keep(random.covariance.scales, effects.scales[row])
+        for f in range(factors):
+            _keep(random.covariance.partials[f], effects.partials[row, f])

@@ -1,0 +1,162 @@
+"""The joint-distribution check of `tests/sampling/gibbs/test_geweke.py`, for the mixed sweep.
+
+The prior is drawn here in the user's own terms, with correlations from normalised Wishart draws.
+"""
+
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import bayesreg as br
+from bayesreg.sampling.gibbs import tuning
+from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
+from bayesreg.sampling.gibbs.workspace import pose
+from tests.monte_carlo import LIMIT
+
+REPLICATES, ROWS = 3000, 14
+SD, SIGMA = (
+    (dist.LogNormal(-0.3, 0.6), stats.lognorm(0.6, scale=np.exp(-0.3))),
+    stats.gamma(3, 0, 0.5),
+)
+PRIORS = {
+    "gaussian": lambda: br.Gaussian(SD[0], relative=True),
+    "fixed": lambda: br.Gaussian(0.7, relative=True),
+    "horseshoe": lambda: br.Horseshoe(SD[0], relative=True),
+    "spike": lambda: br.SpikeSlab(0.5, scale=SD[0], relative=True),
+}
+
+
+def posed(terms, family, prior, rng):
+    data = pd.DataFrame(rng.standard_normal((ROWS, 5)) + 0.5, columns=list("xzabc"))
+    g = rng.permutation(ROWS) % 3
+    data = data.assign(y=np.arange(ROWS) % 2, g=g, h=np.arange(ROWS) // 4, k=data["c"] > 0.5)
+    formula = f"y ~ {'0 + ' * (family == 'binomial')}{terms}"
+    noise = {"sigma": dist.Gamma(3.0, 2.0)} if family != "binomial" else {}
+    noise |= {"df": 4} if family == "student_t" else {}
+    recipe = br.Model(formula, data)._regression.recipe
+    priors = {x.label(j): br.Gaussian(SD[0]) for x in recipe.groupings for j in range(len(x.sets))}
+    priors |= {x.name: br.LKJ(1.5) for x in recipe.groupings if x.pairs}
+    priors |= {x.name: br.Gaussian(SD[0], relative=True) for x in recipe.smooths}
+    model = br.Model(formula, data, family=family, prior=priors | {".": PRIORS[prior]()}, **noise)
+    return model._regression.dense()
+
+
+def correlation_root(grouping, rng):
+    """A Wishart matrix with 2 concentration + size - 1 degrees of freedom has LKJ correlations."""
+    sets = np.array(grouping.sets)
+    correlation = np.eye(len(sets))
+    for members in (np.flatnonzero(sets == label) for label in set(sets)):
+        z = rng.standard_normal((len(members), len(members) + 2))
+        z /= np.linalg.norm(z, axis=1, keepdims=True)
+        correlation[np.ix_(members, members)] = z @ z.T
+    return np.linalg.cholesky(correlation)
+
+
+class Study:
+    """Sets a chain to a draw from the prior, and reads statistics back from it."""
+
+    def __init__(self, terms, family, prior, spoil):
+        self.rng, self.family, self.prior = np.random.default_rng(0), family, prior
+        self.dense = posed(terms, family, prior, self.rng)
+        self.workspace = pose(self.dense)
+        random = spoil(pose_effects(self.workspace))
+        self.chain = MixedChain(self.workspace, tuning.schedule(self.workspace), 1, random)
+        self.chain.thin = 3
+
+    def draw(self):
+        rng, state, random = self.rng, self.chain.state, self.chain.random
+        state.noise["sigma"] = 1.0 if self.family == "binomial" else rng.gamma(3, 0.5)
+        state.scales["scale"] = rng.lognormal(-0.3, 0.6, len(state.scales))
+        if self.prior == "fixed":
+            state.scales["scale"][-1] = 0.7
+        if len(state.local) and self.prior in ("horseshoe", "spike"):
+            rest = state.local[self.workspace.priors[-1]["start"] :]
+            spike = self.prior == "spike"
+            rest[:] = rng.random(len(rest)) < 0.5 if spike else abs(rng.standard_cauchy(len(rest)))
+        state.w[:] = 0
+        state.w[: len(state.local)] = self.prior_sd() * rng.standard_normal(len(state.local))
+        for f, (block, u) in enumerate(self.effects()):
+            size, L = u.shape[1], correlation_root(block.grouping, rng)
+            random.covariance.scales[f, :size] = sd = rng.lognormal(-0.3, 0.6, size)
+            left = np.sqrt((1 - np.cumsum(L**2, axis=1) + L**2).clip(1e-18))
+            random.covariance.partials[f, :size, :size] = np.tril(L / left, -1)
+            u[:] = rng.standard_normal(u.shape) @ L.T * sd
+        eta, sigma = self.eta(), state.noise["sigma"]
+        errors = rng.standard_t(4, ROWS) if self.family == "student_t" else rng.normal(size=ROWS)
+        y = (
+            rng.random(ROWS) < special.expit(eta)
+            if self.family == "binomial"
+            else eta + sigma * errors
+        )
+        self.workspace.data.columns[-1, :ROWS] = y
+
+    def effects(self):
+        for block, turn in zip(self.dense.random, self.chain.random.turns, strict=False):
+            yield block, self.chain.random.u[: turn["size"], turn["start"] : turn["stop"]].T
+
+    def prior_sd(self):
+        state, priors = self.chain.state, self.workspace.priors
+        scales = np.repeat(state.scales["scale"], priors["stop"] - priors["start"])
+        return state.noise["sigma"] * scales * state.local
+
+    def eta(self):
+        fits = ((u[block.level] * block.values).sum(axis=1) for block, u in self.effects())
+        return self.dense.X[:, self.workspace.order] @ self.chain.state.w + sum(fits)
+
+    def statistics(self):
+        state, covariance = self.chain.state, self.chain.random.covariance
+        y, eta, sd = self.workspace.data.columns[-1, :ROWS], self.eta(), self.prior_sd()
+        errors = (
+            (2 * y - 1) * eta if self.family == "binomial" else (y - eta) / state.noise["sigma"]
+        )
+        logs = np.log([state.noise["sigma"], *state.scales["scale"], *covariance.scales.flat])
+        standard = state.w[: len(sd)] / np.where(sd > 0, sd, 1)
+        parts = [logs, logs**2, logs[0] * logs, covariance.partials, covariance.partials**2]
+        parts += [np.arcsinh([errors.mean() ** 2, *errors[:3], np.mean(errors**2)])]
+        parts += [standard**2, np.arcsinh(state.local)]
+        for f, (block, u) in enumerate(self.effects()):
+            v = u / covariance.scales[f, : u.shape[1]]
+            products = v.T @ v / len(v)
+            own = np.arcsinh(errors) @ v[block.level] / ROWS
+            parts += [products, v.mean(axis=0) ** 2, own, products[-1, 0] * covariance.partials[f]]
+        return np.concatenate([np.ravel(part) for part in parts])
+
+
+def largest_drift(terms, family, prior, spoil=lambda random: random):
+    study, changes = Study(terms, family, prior, spoil), []
+    for _ in range(REPLICATES):
+        study.draw()
+        before = study.statistics()
+        study.chain.warm_up(1)
+        changes.append(study.statistics() - before)
+    changes = np.array(changes)[:, np.std(changes, axis=0) > 1e-9]
+    assert changes.shape[1] > 10
+    return np.abs(changes.mean(axis=0) / stats.sem(changes)).max()
+
+
+@pytest.mark.parametrize(
+    ("terms", "family", "prior"),
+    [
+        ("x + (1|g)", "gaussian", "gaussian"),
+        ("(1|g/k)", "gaussian", "gaussian"),
+        ("x + (x|g)", "gaussian", "fixed"),
+        ("x + z + a + b + (x + z|g) + (1|h)", "gaussian", "horseshoe"),
+        ("x + z + (x|g) + (1|g:k)", "student_t", "spike"),
+        ("x + (1|g) + (x|g:k)", "binomial", "gaussian"),
+        ("x + (x||g) + (1|h)", "binomial", "horseshoe"),
+        ("s(x, k=6) + (1|g)", "gaussian", "gaussian"),
+    ],
+)
+def test_a_sweep_keeps_the_joint_distribution(terms, family, prior):
+    assert largest_drift(terms, family, prior) < LIMIT
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda random: random._replace(n=random.n - 1), lambda x: x._replace(shared=x.shared / 2)],
+    ids=["a row too few", "half the exchange"],
+)
+def test_the_check_sees_a_fault(spoil):
+    assert largest_drift("(1|g/k)", "gaussian", "gaussian", spoil) > LIMIT
