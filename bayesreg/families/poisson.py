@@ -36,7 +36,7 @@ class Poisson(Family):
 
     def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         # In the gap from log y no terms of size y log y are left to cancel (Loader, 2000).
-        gap = eta - np.log(np.maximum(y, 1))
+        gap = eta - np.log(np.where(y > 0, y, 1))
         with np.errstate(over="ignore", invalid="ignore"):
             half_deviance = np.where(y > 0, y * (np.expm1(gap) - gap), np.exp(eta))
         return -half_deviance - stirling_remainder(y)
