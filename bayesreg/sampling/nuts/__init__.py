@@ -18,7 +18,8 @@ from bayesreg.threads import TRACING, running_jax
 
 WARMUP = 1000
 MAX_TREE_DEPTH = 10
-_MIXED_TARGET_ACCEPT = 0.95
+# With fewer levels than this an sd has a long tail, and NUTS needs shorter steps.
+_FEW_LEVELS = 10
 
 
 class Nuts:
@@ -34,7 +35,7 @@ class Nuts:
     def sample(self, dense: Regression, seed: int | None) -> Draws:
         run, columns = replace(self.run, seed=seed), dense.shape[0]
         defaults = [block.prior.target_accept for block in dense.blocks]
-        defaults += [_MIXED_TARGET_ACCEPT] * bool(dense.random)
+        defaults += [0.99 if block.shape[0] < _FEW_LEVELS else 0.95 for block in dense.random]
         accept = run.target_accept or max(defaults, default=Prior.target_accept)
         stride = int(np.clip(2e6 // (np.prod(dense.X.shape) + columns**2 * 8), 1, 100))
         near = near_mode(dense)
