@@ -57,7 +57,7 @@ class Folds:
             yield Share.of(left) if self.trains is None else self.trains[k], test
 
 
-def split(design: Design, folds: Any, seed: int | None, classes: bool, groups: Any) -> Folds:
+def split(design: Design, folds: Any, seed: int | None, classes: bool, groups: Any = None) -> Folds:
     """Random folds keep any `groups` whole, or else are stratified if y holds `classes`."""
     weights = np.ones(len(design.y)) if design.weights is None else design.weights
     if groups is not None:

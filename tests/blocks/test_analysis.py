@@ -108,6 +108,7 @@ def test_folds_keep_each_prior():
     assert abs(np.mean(runs) - elpd.sum()) < stats.t.isf(1e-4, 7) * stats.sem(runs)
 
 
+@pytest.mark.long
 def test_two_learned_blocks_are_calibrated():
     X, y = simulated("gaussian", n=10, p=4)
     model = br.Model.from_arrays(X, y, prior={"x0": br.Gaussian(loc=1), ".": br.Horseshoe()})

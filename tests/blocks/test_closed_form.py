@@ -64,7 +64,7 @@ def test_gaussian_blocks_as_a_posterior(name, shape, sampler):
         assert posterior.idata.sample_stats["n_steps"].mean() < 10
 
 
-@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+@pytest.mark.parametrize("sampler", ["gibbs", pytest.param("nuts", marks=pytest.mark.long)])
 def test_two_learned_scales_against_quadrature(sampler):
     """The scales end up far apart, which a whitening for a single scale could not follow."""
     rng = np.random.default_rng(0)

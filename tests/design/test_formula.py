@@ -221,7 +221,7 @@ def test_a_wide_frame_has_short_notes():
         ("y ~ I(x^2)", {}, r"written \*\*"),
         ("y - z ~ x", {}, "inside I"),
         ("y ~ 2:x", {}, "inside I"),
-        ("y ~ x + (1 | g)", {}, r"no \|"),
+        ("y ~ x | g", {}, r"\| only in a random-effect term"),
         ("y ~ x * offset(z)", {}, "cannot be in an interaction"),
         ("y ~ offset(g)", {}, "should hold numbers"),
         ("y ~ offset(poly(x, 2))", {}, "one number for each row"),

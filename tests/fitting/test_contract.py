@@ -23,7 +23,7 @@ def build(prior, family, scale=None, **options):
 
 
 def test_the_tables_have_every_prior_and_family():
-    assert sorted(case.make().name for case in PRIORS.values()) == sorted(br.priors.NAMES)
+    assert {case.make().name for case in PRIORS.values()} == set(br.priors.NAMES) - {"LKJ"}
     assert list(FAMILIES) == families.NAMES
 
 

@@ -74,6 +74,7 @@ def test_a_table_of_group_means_leaves_no_noise():
         br.Model("y ~ g", means, weights="n", weight_type="frequency").sample()
 
 
+@pytest.mark.long
 def test_separation_within_one_level_of_a_flat_factor_is_refused():
     rng, g = np.random.default_rng(1), np.arange(60) // 30
     x = rng.normal(size=60)

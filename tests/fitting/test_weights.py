@@ -50,7 +50,9 @@ def test_precision_weights_give_weighted_least_squares(sampler, prior):
     assert_allclose(posterior.mode.coef, theirs.params[1:], atol=1e-7)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize(
+    "family", ["gaussian", "binomial", pytest.param("poisson", marks=pytest.mark.long)]
+)
 def test_sampling_weights_give_the_sandwich(family):
     X, y, weights = survey(family)
     A, law = sm.add_constant(X), getattr(sm.families, family.title())()
@@ -188,6 +190,7 @@ def test_weights_that_sum_to_almost_nothing_are_blamed():
         model.sample()
 
 
+@pytest.mark.long
 def test_a_student_t_that_collapses_on_heavy_rows_blames_the_weights():
     X, y = simulated("student_t")
     weights = np.random.default_rng(0).lognormal(2, 3, 60)

@@ -140,12 +140,14 @@ def largest_drift(terms, family, prior, spoil=lambda random: random):
     ("terms", "family", "prior"),
     [
         ("x + (1|g)", "gaussian", "gaussian"),
-        ("(1|g/k)", "gaussian", "gaussian"),
+        pytest.param("(1|g/k)", "gaussian", "gaussian", marks=pytest.mark.long),
         ("x + (x|g)", "gaussian", "fixed"),
-        ("x + z + a + b + (x + z|g) + (1|h)", "gaussian", "horseshoe"),
-        ("x + z + (x|g) + (1|g:k)", "student_t", "spike"),
+        pytest.param(
+            "x + z + a + b + (x + z|g) + (1|h)", "gaussian", "horseshoe", marks=pytest.mark.long
+        ),
+        pytest.param("x + z + (x|g) + (1|g:k)", "student_t", "spike", marks=pytest.mark.long),
         ("x + (1|g) + (x|g:k)", "binomial", "gaussian"),
-        ("x + (x||g) + (1|h)", "binomial", "horseshoe"),
+        pytest.param("x + (x||g) + (1|h)", "binomial", "horseshoe", marks=pytest.mark.long),
         ("s(x, k=6) + (1|g)", "gaussian", "gaussian"),
     ],
 )
@@ -158,5 +160,6 @@ def test_a_sweep_keeps_the_joint_distribution(terms, family, prior):
     [lambda random: random._replace(n=random.n - 1), lambda x: x._replace(shared=x.shared / 2)],
     ids=["a row too few", "half the exchange"],
 )
+@pytest.mark.long
 def test_the_check_sees_a_fault(spoil):
     assert largest_drift("(1|g/k)", "gaussian", "gaussian", spoil) > LIMIT

@@ -20,7 +20,7 @@ def everything(posterior, *factors):
     return np.dstack([part.values.reshape(*part.shape[:2], -1) for part in parts])
 
 
-@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+@pytest.mark.parametrize("sampler", ["gibbs", pytest.param("nuts", marks=LONG)])
 def test_at_fixed_variances_the_posterior_is_the_closed_form(sampler):
     data = grouped(n=70, sds=(1.5, 1, 1)).assign(w=np.resize([1.0, 2.5], 70), o=lambda d: d.z)
     data["y"] += np.random.default_rng(1).normal(size=(70, 2))[data.g.factorize()[0], data.k]
@@ -87,8 +87,8 @@ def test_the_engines_agree(family):
 @pytest.mark.parametrize(
     ("formula", "family", "sampler"),
     [
-        ("y ~ x + (1 | g)", "binomial", "gibbs"),
-        ("y ~ x + (x | g)", "gaussian", "gibbs"),
+        pytest.param("y ~ x + (1 | g)", "binomial", "gibbs", marks=LONG),
+        pytest.param("y ~ x + (x | g)", "gaussian", "gibbs", marks=LONG),
         ("y ~ s(x, k=6)", "gaussian", "gibbs"),
         pytest.param("y ~ x + (x | g)", "poisson", "nuts", marks=LONG),
     ],
@@ -179,6 +179,7 @@ def test_it_survives_saving_even_with_the_levels_reordered(fit, tmp_path):
     assert loaded.mode.predict(new).equals(posterior.mode.predict(new))
 
 
+@LONG
 def test_kfold_by_groups_scores_each_as_a_new_level(fit):
     data, model, _ = fit
     result = br.kfold(model, folds=7, groups="g", seed=0)

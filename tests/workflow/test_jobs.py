@@ -48,7 +48,9 @@ def one_by_one():
     return results(None)
 
 
-@pytest.mark.parametrize("place", [joblib.parallel_config, processes, cluster])
+@pytest.mark.parametrize(
+    "place", [joblib.parallel_config, processes, pytest.param(cluster, marks=pytest.mark.long)]
+)
 def test_results_do_not_depend_on_where_they_are_computed(one_by_one, place):
     with place():
         found = results(2)
