@@ -102,7 +102,7 @@ class BayesRegressor(RegressorMixin, _Bayes):
 
     Args:
         prior: As in `Model`, by default `Laplace()`.
-        family: `"gaussian"`, `"student_t"`, `"poisson"` or `"negative_binomial"`.
+        family: `"gaussian"`, `"student_t"`, `"poisson"`, `"negative_binomial"` or `"gamma"`.
         sigma: A number, a NumPyro distribution, or None to learn it.
         lam: If given, the model is `Model.at(lam)`. Otherwise the prior's scale is learned.
         fit_intercept, standardize: As `intercept` and `standardize` in `Model.from_arrays`.
@@ -122,12 +122,14 @@ class BayesRegressor(RegressorMixin, _Bayes):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.family in ("poisson", "negative_binomial")
+        tags.target_tags.positive_only = self.family in ("poisson", "negative_binomial", "gamma")
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.family == "binomial":
-            raise InputError("For the binomial family, use BayesClassifier.")
+        if self.family in ("binomial", "multinomial"):
+            raise InputError(f"For the {self.family} family, use BayesClassifier.")
+        if self.family in ("ordinal", "cox"):
+            raise InputError(f"For the {self.family} family, use Model.from_arrays.")
         X, y = validate_data(
             self, X, y, accept_sparse="csc", dtype=np.float64, multi_output=True, y_numeric=True
         )
@@ -152,43 +154,37 @@ class BayesRegressor(RegressorMixin, _Bayes):
 
 
 class BayesClassifier(ClassifierMixin, _Bayes):
-    """A logistic regression for two classes, whose probabilities average over the posterior.
+    """A logistic or multinomial regression, whose probabilities average over the posterior.
 
-    It takes the arguments of `BayesRegressor` except `family` and `sigma`. For more classes,
-    put it in scikit-learn's `OneVsRestClassifier`.
+    It takes the arguments of `BayesRegressor` except `family` and `sigma`.
 
     Attributes:
-        classes_: The two labels, sorted. The coefficients are for the log-odds of the second.
-        coef_, intercept_: Posterior means, with the shapes (1, terms) and (1,).
+        classes_: The labels, sorted.
+        coef_, intercept_: Posterior means, with a row for each class. With two classes there is one
+            row, for the log-odds of the second.
         posterior_: The `Posterior`, with its intervals and diagnostics.
     """
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csc", dtype=np.float64)
         check_classification_targets(y)
         classes, coded = np.unique(y, return_inverse=True)
         weights = _weights(sample_weight, y)
-        if len(classes) > 2:
-            raise InputError(
-                f"Only binary classification is supported. y holds {listing(classes.tolist())}: "
-                "use OneVsRestClassifier(BayesClassifier())."
-            )
         if len(seen := np.unique(y if weights is None else y[weights != 0])) == 1:
             raise InputError(f"y needs two classes, and has one class: {listing(seen.tolist())}.")
-        self.posterior_ = self._sample(X, coded, weights, family="binomial")
-        self.classes_ = classes
+        if len(classes) > 2:
+            named = pd.Categorical.from_codes(coded, list(map(str, classes)))
+            self.posterior_ = self._sample(X, named, weights, family="multinomial")
+        else:
+            self.posterior_ = self._sample(X, coded, weights, family="binomial")
+        self.classes_ = seen
         self.coef_, self.intercept_ = _means(self.posterior_)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
-        second = self._moments(X, with_sd=False)[:, 0, 0]
-        return np.column_stack([1 - second, second])
+        shares = self._moments(X, with_sd=False)[..., 0]
+        return shares if shares.shape[1] > 1 else np.hstack([1 - shares, shares])
 
     def predict(self, X: Any) -> Any:
         """The more probable class."""

@@ -4,16 +4,17 @@ The command line, the report and the estimators use the public API and this. It 
 it may change in any release.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesreg.design import formula_for
+from bayesreg.design import NewRows, formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
 from bayesreg.results import Mode, Path, Posterior, display
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.prediction import Parameters, in_pieces
+from bayesreg.results.parameters import Parameters, in_pieces
+from bayesreg.results.prediction import Request, Target
 from bayesreg.sampling.run import Run
 from bayesreg.tables import open_table
 from bayesreg.tables.columns import as_numbers
@@ -60,6 +61,13 @@ def parts(result: display.Shown) -> tuple[str, pd.DataFrame, list[str]]:
 
 def parameters(posterior: Posterior) -> Parameters:
     return posterior._parameters
+
+
+def check_request(
+    posterior: Posterior, rows: NewRows, trials: Any, strata: Any, times: Any
+) -> None:
+    """Raise or warn as a prediction for these rows would."""
+    Target(posterior._info, rows, Request(None, None, trials, strata, times))
 
 
 def run_summary(posterior: Posterior) -> str:

@@ -31,7 +31,8 @@ class Model:
             the rest, by default `Laplace()`, and the block that `lam` moves. A prior acts on the
             standardised columns unless it has a `loc`. The intercept's prior is flat. A smooth
             `"s(a)"` or an sd `"1|g"` takes `Gaussian(scale)`, and a grouping factor takes `LKJ`.
-        family: `"gaussian"`, `"binomial"`, `"poisson"`, `"negative_binomial"` or `"student_t"`.
+        family: `"gaussian"`, `"student_t"`, `"binomial"`, `"poisson"`, `"negative_binomial"`,
+            `"gamma"`, `"multinomial"`, `"ordinal"`, or `"cox"` with `"Surv(time, event) ~ ..."`.
         sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
             distribution, or None to learn it.
         weights: An array or a column's name.
@@ -40,6 +41,9 @@ class Model:
             frequency, with a warning if the weights do not look like counts.
         offset, exposure: Added to the linear predictor, the exposure as its log. Each is an array
             or a column's name.
+        trials: In the binomial family, the number of which y counts the successes.
+        strata: In the Cox family, labels that each have their own baseline hazard. These two are
+            also an array or a column's name.
         factors: Numeric columns to treat as factors.
         exclude: Columns to leave out of `.`.
         reference: Each factor's baseline level, or a binary response's.
@@ -73,6 +77,8 @@ class Model:
         standardize: bool | None = None,
         exclude: Sequence[str] = (),
         weight_type: str | None = None,
+        trials: Any = None,
+        strata: Any = None,
     ) -> None:
         table = design.from_formula(
             formula,
@@ -85,6 +91,8 @@ class Model:
             missing=missing,
             exclude=exclude,
             weight_type=weight_type,
+            trials=trials,
+            strata=strata,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
         regression = build(table, prior, family, noise, penalty_factors, signs, standardize)
@@ -113,10 +121,13 @@ class Model:
         standardize: bool | None = None,
         exclude: Sequence[str] = (),
         weight_type: str | None = None,
+        trials: Any = None,
+        strata: Any = None,
     ) -> "Model":
         """The model of y on the columns of X: an array, a SciPy sparse matrix or a frame.
 
-        Terms are x0, x1, ... unless X has names. A 2-D y holds several responses.
+        Terms are x0, x1, ... unless X has names. A 2-D y holds several responses, or in the Cox
+        family the time and the event.
         """
         table = design.from_arrays(
             X,
@@ -130,6 +141,8 @@ class Model:
             missing=missing,
             exclude=exclude,
             weight_type=weight_type,
+            trials=trials,
+            strata=strata,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
         return cls._of(build(table, prior, family, noise, penalty_factors, signs, standardize))

@@ -8,6 +8,7 @@ columns for free, except scikit-learn on the tall job.
 
 A peer that is not installed is left out. ADELIE_PYTHON names the Python of adelie's environment,
 and RSCRIPT an Rscript that has glmnet; the defaults are this Python and the Rscript on PATH.
+CAP_SECONDS sets the time at which a peer is stopped.
 """
 
 import json
@@ -23,14 +24,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import bayesreg as br
-from benchmarks.simulate import simulate, simulate_sparse
+from benchmarks.simulate import CLASSES, simulate, simulate_sparse
 
 PEERS = Path(__file__).parent / "peers"
 TOLERANCE = 1e-4
-CAP_SECONDS = 12
+CAP_SECONDS = float(os.environ.get("CAP_SECONDS", 12))
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,24 @@ class Job:
             X, y, _ = simulate_sparse(self.n, self.p, self.k, 0.001, self.family)
         else:
             X, y, _ = simulate(self.n, self.p, self.k, self.rho, self.family)
-        top = self.lengths(X.T @ (y - y.mean())).max() / self.n / np.sqrt(self.group)
+        r = self.scores(y, np.zeros((self.n, self.classes)))
+        top = self.lengths(X.T @ (r - r.mean(axis=0))).max() / self.n / np.sqrt(self.group)
         return X, y, top * np.geomspace(1, self.ratio, 100)
+
+    @property
+    def classes(self):
+        return CLASSES if self.family == "multinomial" else 1
+
+    def scores(self, y, eta):
+        """The derivatives of the log-likelihood in eta, of shape (n, classes)."""
+        if self.family == "multinomial":
+            return np.eye(CLASSES)[y.astype(int)] - softmax(eta, axis=1)
+        if self.family == "cox":
+            order = np.argsort(y[:, 0])
+            event, hazard = y[order, 1], np.exp(eta[order, 0] - eta.max())
+            expected = hazard * np.cumsum(event / hazard[::-1].cumsum()[::-1])
+            return (event - expected)[np.argsort(order), None]
+        return y[:, None] - (expit(eta) if self.family == "binomial" else eta)
 
     def lengths(self, v):
         return np.linalg.norm(v.reshape(-1, self.group), axis=1)
@@ -95,6 +112,28 @@ JOBS = {
         _starts(1e-5, 1e-5, 1e-4, 1e-13, 1e-14),
         sparse=True,
     ),
+    "multinomial": Job(
+        "Multinomial lasso, 1,000 x 2,000",
+        1000,
+        2000,
+        _starts(None, None, None, None, 1e-13),
+        family="multinomial",
+    ),
+    "classes": Job(
+        "Multinomial group lasso, 1,000 x 2,000",
+        1000,
+        2000,
+        _starts(None, None, None, 1e-12, 1e-13),
+        family="multinomial",
+        group=CLASSES,
+    ),
+    "cox": Job(
+        "Cox lasso, 1,000 x 2,000",
+        1000,
+        2000,
+        _starts(None, None, 1e-4, 1e-12, 1e-13),
+        family="cox",
+    ),
 }
 
 
@@ -102,10 +141,11 @@ def residual(job, X, y, lams, rows):
     """The largest violation of optimality along a path of (intercept, w) rows, over lambda."""
     if len(rows) < len(lams):
         return np.inf
-    eta = X @ rows[:, 1:].T + np.nan_to_num(rows[:, 0])
-    R = (y[:, None] - (expit(eta) if job.family == "binomial" else eta)) / job.n
-    worst = [np.where(np.isnan(rows[:, 0]), 0, np.abs(R.sum(axis=0)) / lams).max()]
-    for lam, w, g in zip(np.sqrt(job.group) * lams, rows[:, 1:], (X.T @ R).T, strict=True):
+    worst = []
+    for lam, row in zip(lams, rows, strict=True):
+        r = job.scores(y, X @ row[1:] + np.nan_to_num(row[0])) / job.n
+        worst.append(np.where(np.isnan(row[0]), 0, np.abs(r.sum(axis=0)) / lam).max())
+        lam, w, g = lam * np.sqrt(job.group), row[1:].ravel(), (X.T @ r).ravel()
         size = job.lengths(w)
         direction = w / np.repeat(np.where(size > 0, size, 1), job.group)
         worst.append((job.lengths(g - lam * direction) / lam - (size == 0)).max())
@@ -114,13 +154,14 @@ def residual(job, X, y, lams, rows):
 
 def time_ours(job, X, y, lams):
     """The median of three runs, and the residual."""
-    prior = br.GroupLasso(groups=np.arange(job.p) // job.group) if job.group > 1 else br.Laplace()
+    groups = np.arange(job.p) * job.classes // job.group
+    prior = br.GroupLasso(groups=groups) if job.group > 1 else br.Laplace()
     seconds = []
     for _ in range(4):
         start = time.perf_counter()
         path = br.Model.from_arrays(X, y, prior=prior, family=job.family).path(lams)
         seconds.append(time.perf_counter() - start)
-    rows = np.column_stack([path.intercept, path.coef])
+    rows = np.column_stack([path.intercept, path.coef]).reshape(len(lams), -1, job.classes)
     return float(np.median(seconds[1:])), residual(job, X, y, lams, rows)
 
 
@@ -129,7 +170,7 @@ def peer_command(peer, job, folder):
     if peer == "glmnet":
         program = os.environ.get("RSCRIPT", "Rscript")
         probe = ["-e", "library(glmnet)"]
-        arguments = [PEERS / "paths.R", folder, job.family, str(job.n), str(job.p)]
+        arguments = [PEERS / "paths.R", folder, job.family, *map(str, (job.n, job.p, job.group))]
     else:
         program = sys.executable
         if peer == "adelie":
@@ -168,7 +209,7 @@ def time_peer(command, tol, folder, check):
 
 def write(job, X, y, lams, folder):
     """The job as raw arrays, which R and any NumPy can read."""
-    arrays = {"X": X.data if job.sparse else X.T, "y": y, "lams": lams}
+    arrays = {"X": X.data if job.sparse else X.T, "y": y.T, "lams": lams}
     if job.sparse:
         arrays |= {"indices": X.indices.astype(np.int32), "indptr": X.indptr.astype(np.int32)}
     for name, array in arrays.items():
@@ -180,7 +221,7 @@ def time_peers(job, X, y, lams):
     """Yield each installed peer's name and its figures."""
 
     def check(values):
-        return residual(job, X, y, lams, values.reshape(-1, job.p + 1))
+        return residual(job, X, y, lams, values.reshape(-1, job.p + 1, job.classes))
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

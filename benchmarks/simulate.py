@@ -1,13 +1,16 @@
 """Simulated regressions with k evenly spaced coefficients of +1 and -1.
 
 Gaussian noise has a third of the signal's variance. For a binomial response the signal is scaled
-to three times the variance of the logistic noise, pi^2 / 3.
+to three times the variance of the logistic noise, pi^2 / 3. A class's utility and a log hazard have
+that over their own noise, pi^2 / 6. Each of four classes has its own k terms. Survival times have
+no ties, and about 30% are censored.
 """
 
 import numpy as np
 import scipy.sparse
 
 SIGNAL_TO_NOISE = 3.0
+CLASSES = 4
 
 
 def simulate(n, p, k, rho, family="gaussian", seed=0):
@@ -43,4 +46,12 @@ def _respond(X, k, family, rng):
     if family == "binomial":
         scale = np.pi * np.sqrt(SIGNAL_TO_NOISE / 3) / signal.std()
         return (scale * signal + rng.logistic(size=n) > 0).astype(float), scale * w
-    raise ValueError(f"The family must be 'gaussian' or 'binomial', not {family!r}.")
+    if family == "cox":
+        w *= np.pi * np.sqrt(SIGNAL_TO_NOISE / 6) / signal.std()
+        time, censoring = rng.exponential(np.exp(-X @ w)), rng.exponential(5, n)
+        return np.column_stack([np.minimum(time, censoring), time < censoring]), w
+    if family == "multinomial":
+        W = np.column_stack([np.roll(w, shift * p // (k * CLASSES)) for shift in range(CLASSES)])
+        W *= np.pi * np.sqrt(SIGNAL_TO_NOISE / 6) / signal.std()
+        return (X @ W + rng.gumbel(size=(n, CLASSES))).argmax(axis=1).astype(float), W
+    raise ValueError(f"There is no simulation of the family {family!r}.")

@@ -22,8 +22,12 @@ SHORT = {"draws": 30, "warmup": 30, "chains": 1, "thin": 1, "random_state": 0}
 # Monte Carlo error. `test_weights_are_frequencies` checks the same thing on that scale.
 CANNOT_APPLY = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
 CHECKS = [
-    pytest.param(own, check, id=f"{type(own).__name__}-{check.func.__name__}")
-    for estimator in (BayesRegressor(**SHORT), BayesClassifier(**SHORT))
+    pytest.param(own, check, id=f"{type(own).__name__}-{check.func.__name__}", marks=marks)
+    # Several classes take NUTS, which compiles for each shape of the data.
+    for estimator, marks in (
+        (BayesRegressor(**SHORT), ()),
+        (BayesClassifier(**SHORT), pytest.mark.long),
+    )
     for own, check in estimator_checks_generator(estimator)
     if check.func.__name__ not in CANNOT_APPLY
 ]
@@ -119,8 +123,6 @@ def test_a_response_without_noise_is_fitted_with_a_warning(rows, slope):
     assert_allclose(fit.predict(X), y, atol=1e-4)
 
 
-def test_more_classes_go_through_one_versus_rest(rows):
+def test_more_classes_may_also_go_through_one_versus_rest(rows):
     X, y = rows[0], rows[0].argmax(axis=1)
-    with pytest.raises(br.InputError, match="OneVsRestClassifier"):
-        BayesClassifier().fit(X, y)
     assert OneVsRestClassifier(BayesClassifier(**SHORT)).fit(X, y).score(X, y) > 0.9

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     modelling.add_arguments(parser).add_argument(
         "--lam",
         metavar="L",
-        type=values.lambdas,
+        type=values.non_negatives,
         action="extend",
         help="one lambda, or several with commas (default: 100, down from where all terms are 0)",
     )
@@ -86,14 +86,14 @@ def _chosen(path: "Path", lams: dict[str, float]) -> str:
 
 
 def _coefficients(path: "Path") -> "pd.DataFrame":
-    """A row for each lambda: the terms, then the intercept."""
+    """A row for each lambda: the terms, then the intercept or the cutpoints."""
     import pandas as pd
 
     from bayesreg import internal
 
     info = internal.info(path)
-    if not info.recipe.intercept:
-        return path.coef
+    if not info.has_intercept:
+        return pd.concat([path.coef, path.cutpoints], axis="columns") if info.cuts else path.coef
     values = path.intercept.reshape(len(path.lams), -1)
     intercept = pd.DataFrame(values, path.coef.index, info.index(("(intercept)",)))
     return pd.concat([path.coef, intercept], axis="columns")

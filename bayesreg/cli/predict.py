@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _ROWS_AT_A_TIME = 4096
 _PARTITIONS_AT_A_TIME = 16
+_VECTORS = ("offset", "exposure", "trials", "strata")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,8 +37,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("table", metavar="TABLE", type=values.path, help=f"the new rows: {table.HELP}")
     add("--prob", metavar="P", type=values.probability, default=0.95, help="(default: 0.95)")
     add("--keep", metavar="COLS", action="append", default=[], help="columns to copy, such as ids")
-    add("--offset", metavar="COL", help="if it is not the column that the fit used")
-    add("--exposure", metavar="COL", help="if it is not the column that the fit used")
+    for name in _VECTORS:
+        add(f"--{name}", metavar="COL", help="if it is not the column that the fit used")
+    add(
+        "--times",
+        metavar="T",
+        type=values.non_negatives,
+        action="extend",
+        help="predict survival at these times, with commas (default: hazard ratios)",
+    )
     table.add_reading_arguments(parser)
 
 
@@ -50,7 +58,7 @@ def run(args: Namespace) -> None:
     posterior = load(saved)
     new = table.source(args, verbatim=args.keep)
     keep = table.names(args.keep, table.columns_of(new))
-    options = {"prob": args.prob, "offset": args.offset, "exposure": args.exposure}
+    options = {name: getattr(args, name) for name in ("prob", "times", *_VECTORS)}
     if isinstance(new, str):
         batches = _from_folder(posterior, new, keep, options)
     else:
@@ -60,24 +68,26 @@ def run(args: Namespace) -> None:
     done = 0
     for i, batch in enumerate(batches):
         if i == 0:
-            console.say(_legend(posterior, args.prob))
+            console.say(_legend(posterior, args, batch))
         console.write(sys.stdout, as_csv(_labelled(batch, done), header=i == 0))
         done += len(batch)
 
 
-def _legend(posterior: "Posterior", prob: float) -> str:
+def _legend(posterior: "Posterior", args: Namespace, batch: "pd.DataFrame") -> str:
     from bayesreg.internal import info
 
+    what = "count of successes" if info(posterior).recipe.trials else "observation"
+    new = f" pred_lower and pred_upper bound a new {what}."
     return (
-        f"mean is {info(posterior).scale_of_predictions()}, and lower and upper bound its "
-        f"{100 * prob:g}% interval. pred_lower and pred_upper bound a new observation."
+        f"mean is {info(posterior).scale_of_predictions(args.times)}, and lower and upper bound "
+        f"its {100 * args.prob:g}% interval.{new * batch.columns[-1].endswith('pred_upper')}"
     )
 
 
 def _from_file(
     posterior: "Posterior", new: "Table", keep: list[str], options: dict[str, Any]
 ) -> Iterator["pd.DataFrame"]:
-    from bayesreg.internal import as_numbers, info
+    from bayesreg.internal import as_numbers, check_request, info
 
     for note in new.notes:
         console.note(note)
@@ -85,6 +95,7 @@ def _from_file(
     recipe = info(posterior).recipe
     rows = recipe.rows(new, offset=options["offset"], exposure=options["exposure"])
     deque(rows.chunks(_ROWS_AT_A_TIME), maxlen=0)
+    check_request(posterior, rows, options["trials"], options["strata"], options["times"])
     new = as_numbers(new, set(recipe.columns) - set(recipe.text_columns))
     for start in range(0, max(len(new), 1), _ROWS_AT_A_TIME):
         some = slice(start, start + _ROWS_AT_A_TIME)
@@ -107,8 +118,7 @@ def _from_folder(
     work = partial(_predicted, draws, keep, options)
     labelled = not isinstance(partitions.header.index, pd.RangeIndex)
     yield work(internal.Table(partitions.header, labelled=labelled))
-    shifts = options["offset"], options["exposure"], recipe.offset, recipe.exposure
-    used = {*recipe.columns, *keep, *shifts}
+    used = {*recipe.columns, *keep, *recipe.vector_columns, *map(options.get, _VECTORS)}
     columns = [name for name in partitions.columns if name in used] or partitions.columns[:1]
     tasks, blank = partitions.map(partial(_on_partition, work, labelled), columns), 0
     for start in range(0, len(tasks), _PARTITIONS_AT_A_TIME):

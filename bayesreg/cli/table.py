@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 HELP = "a CSV, TSV, Excel, Parquet, Stata or SPSS file, or a folder of Parquet files"
 _DIALECT = ("encoding", "sep", "decimal", "sheet", "header", "skip")
+_VECTORS = ("weights", "weight_type", "offset", "exposure", "trials", "strata")
 _COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
 
@@ -23,7 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     target = group.add_mutually_exclusive_group(required=True)
     names: dict[str, Any] = {"metavar": "COLS", "action": "append", "default": []}
     target.add_argument("--response", **names, help="the column to explain by all the others")
-    target.add_argument("--formula", metavar="F", help="such as 'log(y) ~ a + b' or 'y1 + y2 ~ .'")
+    target.add_argument(
+        "--formula", metavar="F", help="such as 'log(y) ~ a + b' or 'Surv(t, d) ~ .'"
+    )
     group.add_argument("--exclude", **names, help="columns to leave out, such as ids")
     group.add_argument("--factor", **names, help="columns whose values are labels, not amounts")
     group.add_argument(
@@ -43,6 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--offset", metavar="COL", help="added to the linear predictor")
     group.add_argument("--exposure", metavar="COL", help="an offset that is logged for you")
+    group.add_argument("--trials", metavar="COL", help="of which the response counts the successes")
+    group.add_argument("--strata", metavar="COL", help="each has its own baseline hazard")
     group.add_argument("--drop-missing", action="store_true", help="leave out incomplete rows")
     add_reading_arguments(parser)
 
@@ -92,7 +97,7 @@ def options(args: Namespace, columns: Collection[str]) -> dict[str, Any]:
         "factors": names(args.factor, columns),
         "reference": dict(_baseline(text, columns) for text in args.reference),
         "missing": "drop" if args.drop_missing else "raise",
-    } | {name: getattr(args, name) for name in ("weights", "weight_type", "offset", "exposure")}
+    } | {name: getattr(args, name) for name in _VECTORS}
 
 
 def columns_of(data: "Table | str") -> list[str]:

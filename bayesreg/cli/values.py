@@ -34,7 +34,7 @@ positive = number("a positive number such as 0.5", lambda value: value > 0)
 probability = number("a number between 0 and 1", lambda value: 0 < value < 1)
 
 
-def lambdas(text: str) -> list[float]:
+def non_negatives(text: str) -> list[float]:
     convert = number("numbers from 0 up, as in 5,1,0.2", lambda value: value >= 0)
     return [convert(part) for part in text.split(",")]
 

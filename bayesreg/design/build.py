@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from bayesreg.design import notes
+from bayesreg.design import levels, notes, strata
 from bayesreg.design.design import Design
 from bayesreg.design.grouping import memberships
 from bayesreg.design.parts import Columns, Matrix, check_size, gaps_in
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
-from bayesreg.design.weights import WeightSums, settled_type
+from bayesreg.design.weights import WeightSums, counts_trials, settled_type
 from bayesreg.errors import InputError
 from bayesreg.tables.table import Table
 
@@ -21,13 +21,19 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
     rows = CompleteRows.of(source, used, plan.options, gaps)
     if not (n := len(rows.with_weight)):
         raise InputError("Every weight is 0, so there is nothing to fit.")
-    weight_type = settled_type(plan.options.weight_type, WeightSums.of(rows.weights, n))
+    weight_type = plan.options.weight_type
     counts = None if rows.weights is None else rows.weights[rows.weights > 0]
     if counts is not None and weight_type in ("precision", "sampling"):
         counts = counts / counts.mean()
     recipe, responses = plan.learn(rows.with_weight, counts)
     plan.check_levels(recipe, n if counts is None else max(n, counts.sum()))
     y = rows.matrix(responses)
+    if weight_type is None and counts_trials(rows.weights, y):
+        weight_type = "frequency"
+    weight_type = settled_type(weight_type, WeightSums.of(rows.weights, n))
+    if (named := plan.options.vectors.get("strata")) is not None:
+        known = levels.levels_of(strata.labels(source, named))
+        recipe = replace(recipe, strata=known, strata_columns=tuple(strata.columns_named(named)))
     if given is None:
         X, hints = rows.matrix(recipe.parts), notes.integer_hints(recipe, rows.table)
     else:
@@ -43,4 +49,6 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         (*source.notes, *rows.notes, *notes.describe(recipe, len(y), plan.options), *hints),
         weight_type,
         memberships(recipe.groupings, rows.table, rows.matrix),
+        rows.trials,
+        None if rows.strata is None else rows.strata.astype(int),
     )

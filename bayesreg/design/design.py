@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,8 @@ class Design:
     `X` has a column per term and none for the intercept. `y` is (n,), or (n, k) for several
     responses. `offset` includes log(exposure). `rows` labels the rows that were kept, and `notes`
     says in sentences how the table was read. `Z` has the rows' `memberships` of grouping factors.
+    With `trials`, y counts successes. With `follow_up`, of shape (n, 2), a row is at risk after the
+    first time and up to the second, and y says whether that ends in an event.
     """
 
     X: Floats | csc_array
@@ -61,6 +64,9 @@ class Design:
     notes: tuple[str, ...] = ()
     weight_type: str = "frequency"
     Z: Records | None = None
+    trials: Floats | None = None
+    strata: Ints | None = None
+    follow_up: Floats | None = None
 
     @cached_property
     def sums(self) -> WeightSums:
@@ -108,6 +114,17 @@ class Design:
             return self
         return replace(self, weights=self.weights * (self.sums.total / self.sums.squares))
 
+    def with_response(self, y: Floats, **recipe: Any) -> "Design":
+        """Return the design with another y, and with these changes to its recipe."""
+        return replace(self, y=y, recipe=replace(self.recipe, **recipe) if recipe else self.recipe)
+
+    def pooled(self) -> "Design":
+        """Return the design in which each trial is an observation: y is a share, with a weight."""
+        if self.trials is None:
+            return self
+        weights = self.trials if self.weights is None else self.trials * self.weights
+        return replace(self, y=self.y / np.maximum(self.trials, 1), weights=weights, trials=None)
+
     def with_weight(self) -> "Design":
         """Return the rows whose weight is positive."""
         return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
@@ -117,15 +134,9 @@ class Design:
         chosen = np.asarray(positions)
         if chosen.dtype != bool:
             chosen = chosen.astype(np.intp)
-        return replace(
-            self,
-            X=self.X[chosen],
-            y=self.y[chosen],
-            weights=None if self.weights is None else self.weights[chosen],
-            offset=None if self.offset is None else self.offset[chosen],
-            rows=self.rows[chosen],
-            Z=None if self.Z is None else self.Z[chosen],
-        )
+        names = "X", "y", "weights", "offset", "rows", "Z", "trials", "strata", "follow_up"
+        by_row = {name: values for name in names if (values := getattr(self, name)) is not None}
+        return replace(self, **{name: values[chosen] for name, values in by_row.items()})
 
     def __repr__(self) -> str:
         return f"<Design: {self.X.shape[0]} rows, {self.X.shape[1]} terms>"

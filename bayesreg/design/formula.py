@@ -16,11 +16,16 @@ from bayesreg.tables.table import require
 # Where a variable's values come from: a column's name, which is never evaluated, or an expression.
 Source = str | Expression
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
+_JOINED = ("Surv", "cbind")  # the calls that make one response of several columns
+_SURV_ARGUMENTS = ("time", "time2", "event")
 _BOTH_SIDES = "{!r} is on both sides of the formula. Remove it from one."
 
 
 class Mention(NamedTuple):
-    """A variable as the formula has it. Its `wrapper`, if any, is `C`, `offset`, `s` or `|`."""
+    """A variable as the formula has it.
+
+    Its `wrapper`, if any, is `C`, `offset`, `strata`, `s`, `|`, `Surv` or `cbind`.
+    """
 
     name: str
     source: Source
@@ -60,6 +65,7 @@ class Formula:
     implied: frozenset[str]
     offsets: tuple[Mention, ...] = ()
     random: tuple[RandomTerm, ...] = ()
+    strata: tuple[str, ...] = ()
 
 
 def formula_for(response: str | Sequence[str]) -> AllOthers:
@@ -98,11 +104,13 @@ def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
     texts = [syntax.with_quotes(side).strip() for side in bar[:2]]
     sides = [_parse(f"I(0) ~ {text}", columns, columns) for text in texts]
     mentions = [x for side in sides for term in side.interactions for x in term]
-    special = any(side.offsets for side in sides) or any(x.wrapper == "s" for x in mentions)
+    special = any(side.offsets or side.strata for side in sides) or any(
+        x.wrapper == "s" for x in mentions
+    )
     if special or "." in texts or not (all(texts) and sides[1].interactions):
         raise InputError(
             f"({' | '.join(texts)}) needs 1 or some terms before the bar, and a column after it, "
-            "as in (1 + x | g). They cannot be `.`, an offset() or an s()."
+            "as in (1 + x | g). They cannot be `.`, an offset(), strata() or an s()."
         )
     for factors in sides[1].interactions:
         marked = tuple(x._replace(wrapper="|") for x in factors)
@@ -132,7 +140,8 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     responses = tuple(mention for interaction in side(left, []) for mention in interaction)
     if both := [mention.name for mention in responses if mention in named]:
         raise InputError(_BOTH_SIDES.format(both[0]))
-    offsets = {mention for mention in named if mention.wrapper == "offset"}
+    _check_joined(responses, named)
+    offsets = {mention for mention in named if mention.wrapper in ("offset", "strata")}
     smooths = {mention for mention in named if mention.wrapper == "s"}
     _check_sides(responses, smooths)
     dot = others([*responses, *offsets, *smooths]) if ("operator", ".") in tokens else {}
@@ -141,15 +150,30 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     if len({mention.name for mention in smooths}) < len(smooths):
         raise InputError("Two smooths of one variable must have the same k.")
     if any(len(term) > 1 and offsets.intersection(term) for term in terms):
-        raise InputError("An offset() has no coefficient, so it cannot be in an interaction.")
+        raise InputError(
+            "An offset() has no coefficient, so it cannot be in an interaction. Nor can strata(): "
+            "for an effect in each stratum, write x:g + strata(g)."
+        )
+    apart = [term[0] for term in terms if term and term[0] in offsets]
     return Formula(
         formula,
         responses,
         tuple(term for term in terms if term and term[0] not in offsets),
         () in terms[:1],
         frozenset(name for name, term in dot.items() if term[0] not in named),
-        tuple(term[0] for term in terms if term and term[0] in offsets),
+        tuple(mention for mention in apart if mention.wrapper == "offset"),
+        strata=tuple(mention.name for mention in apart if mention.wrapper == "strata"),
     )
+
+
+def _check_joined(responses: Sequence[Mention], others: Collection[Mention]) -> None:
+    wrappers = {mention.wrapper if mention.wrapper in _JOINED else "" for mention in responses}
+    if len(wrappers) > 1 or any(mention.wrapper in _JOINED for mention in others):
+        raise InputError("Surv() or cbind() must stand alone before the ~ of a formula.")
+    if wrappers != {""}:
+        made_from = {x.source for x in responses}
+        if both := [x.name for x in others if x.source in made_from]:
+            raise InputError(_BOTH_SIDES.format(both[0]))
 
 
 def _leaf(node: Any, leaves: dict[str, Any], dot: list[Interaction]) -> list[Interaction]:
@@ -183,6 +207,20 @@ def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
                 _mention(syntax.column(g, known) or syntax.unparse(g), g, known) for g in by
             )
             return [others, (smooth, *others)] if others else [(smooth,)]
+        case ast.Call(ast.Name("Surv" | "cbind" | "strata" as wrapper), arguments, keywords):
+            by_name = {key.arg: key.value for key in keywords if wrapper == "Surv"}
+            nodes = [*arguments, *(by_name[name] for name in _SURV_ARGUMENTS if name in by_name)]
+            parts = [
+                _mention(syntax.column(x, known) or syntax.unparse(x), x, known) for x in nodes
+            ]
+            computed = wrapper == "strata" and any(x.name != x.source for x in parts)
+            if computed or len(set(parts)) < max(1, len(arguments) + len(keywords)):
+                raise InputError(
+                    f"{syntax.with_quotes(text)} cannot be read. The forms are Surv(time, event), "
+                    "Surv(start, stop, event), cbind(successes, failures) and strata(a, b), with "
+                    "different columns."
+                )
+            return [(mention._replace(wrapper=wrapper),) for mention in parts]
         case ast.Call(ast.Name("s")):
             raise InputError(
                 f"{syntax.with_quotes(text)}: a smooth has one variable, and may have k= and by=."

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Bools, Floats, Records
+from bayesreg.design import strata
 from bayesreg.design.grouping import Grouping, memberships
 from bayesreg.design.parts import Matrix, Part, assemble, spread
 from bayesreg.design.rows import any_gap
@@ -32,6 +33,7 @@ class NewRows:
     groupings: tuple[Grouping, ...]
     matrix: Any
     offset: Floats | None
+    source: Table  # with all its columns
     warned: bool = False
 
     def __post_init__(self) -> None:
@@ -44,6 +46,34 @@ class NewRows:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def trials(self, fitted: str | bool, given: Any) -> Floats | None:
+        """Return each row's trials: as given, or from the column that the fit named, if any."""
+        if fitted is False and given is not None:
+            name = option("trials=", "--trials")
+            raise InputError(f"The model was fitted without {name}, so new rows take none.")
+        if given is None and not (isinstance(fitted, str) and fitted in self.source.columns):
+            return None
+        trials = vector(self.source, fitted if given is None else given, "trials")
+        if (wrong := ~np.isnan(trials) & ((trials < 0) | (trials != trials.round()))).any():
+            raise InputError(f"Trials must be 0, 1, 2, ...: see {self.source.where(wrong)}.")
+        return trials
+
+    def strata(self, known: Sequence[str], columns: Sequence[str], given: Any) -> Floats:
+        """Return each row's position among the `known` strata, or NaN. Without those it is 0."""
+        name = option("strata=", "--strata")
+        if not known:
+            if given is not None:
+                raise InputError(f"The model was fitted without {name}, so new rows take none.")
+            return np.zeros(len(self))
+        if given is None and not (columns and set(columns) <= set(self.source.columns)):
+            where = f"Add {listing(columns)} to them, or give" if columns else "Give"
+            raise InputError(
+                f"Each stratum has its own survival curve, and the new rows have none. {where} "
+                f"each row's stratum with {name}."
+            )
+        given = strata.ColumnNames(columns) if given is None else given
+        return strata.codes(self.source, given, known)
 
     def chunks(self, size: int) -> Iterator[Chunk]:
         """Yield `(X, offset, Z, complete)` for each `size` rows. Their numbers are all finite."""

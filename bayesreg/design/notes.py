@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesreg.design.options import Options
 from bayesreg.design.recipe import Recipe
+from bayesreg.design.strata import columns_named
 from bayesreg.errors import listing, option
 from bayesreg.tables.columns import floats
 from bayesreg.tables.spelling import is_missing_mark
@@ -18,7 +19,7 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     terms = len(recipe.terms) - sum(len(smooth.positions) - 1 for smooth in recipe.smooths)
     notes = [f"{count(n, 'row')} and {count(terms, 'term')}."]
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
-        if labels is not None and len(labels) == 2:
+        if labels is not None and len(labels) == 2 and not recipe.joined_by:
             notes.append(f"Response {name!r}: {labels[1]!r} counts as 1 and {labels[0]!r} as 0.")
     others = [
         variable.name
@@ -42,8 +43,8 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
             f"Grouping factor {grouping.name!r}: {levels}, in ({varying} | {grouping.name})."
         )
     for role, given in options.vectors.items():
-        if isinstance(given, str):
-            notes.append(f"{role.capitalize()}: column {given!r}.")
+        if names := columns_named(given):
+            notes.append(f"{role.capitalize()}: column{'s' * (len(names) > 1)} {listing(names)}.")
     if options.exclude:
         notes.append(f"Excluded: {listing(options.exclude)}.")
     return notes

@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bayesreg.design.strata import columns_named
 from bayesreg.design.weights import checked_type
 from bayesreg.errors import InputError
 
 
 @dataclass(frozen=True)
 class Options:
-    """`vectors` has those of weights, offset and exposure that were given: names or arrays."""
+    """`vectors` has the weights, offset, exposure, trials and strata that were given.
+
+    Each is a column's name or an array.
+    """
 
     vectors: dict[str, Any]
     factors: tuple[str, ...]
@@ -31,12 +35,15 @@ class Options:
         missing: str = "raise",
         exclude: Any = (),
         weight_type: str | None = None,
+        trials: Any = None,
+        strata: Any = None,
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
             raise InputError("reference must map factors to baselines, as in {'region': 'north'}.")
         if missing not in ("raise", "drop"):
             raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
         vectors = {"weights": weights, "offset": offset, "exposure": exposure}
+        vectors |= {"trials": trials, "strata": strata}
         return cls(
             {role: given for role, given in vectors.items() if given is not None},
             _names(factors),
@@ -48,8 +55,8 @@ class Options:
 
     @property
     def named(self) -> list[str]:
-        """The columns that serve as weights, offset or exposure."""
-        return [given for given in self.vectors.values() if isinstance(given, str)]
+        """The columns that serve as vectors."""
+        return [name for given in self.vectors.values() for name in columns_named(given)]
 
     def by_position(self) -> "Options":
         """For columns without names, which are x0, x1, ...: 2 stands for x2."""
@@ -65,7 +72,7 @@ class Options:
         )
 
     def recalled(self, role: str) -> str | bool:
-        """What a recipe keeps of an offset or exposure: its column, or whether there was one."""
+        """What a recipe keeps of a vector: its column, or whether there was one."""
         given = self.vectors.get(role)
         return given if isinstance(given, str) else given is not None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 
 from bayesreg.arrays import Floats
-from bayesreg.design import syntax, variables
+from bayesreg.design import strata, syntax, variables
 from bayesreg.design.coding import parts_of
 from bayesreg.design.dates import zone_of
 from bayesreg.design.formula import AllOthers, Formula, Mention, RandomTerm, columns_of, parse
@@ -33,6 +33,8 @@ class Plan:
     def of(cls, formula: str | AllOthers, columns: list[str], options: Options) -> "Plan":
         require([*options.named, *options.factors, *options.exclude], columns)
         parsed = parse(formula, columns, {*options.named, *options.exclude})
+        if (given := strata.joined(options.vectors.get("strata"), parsed.strata)) is not None:
+            options = replace(options, vectors=options.vectors | {"strata": given})
         plan = cls(*_offsets_as_options(parsed, options))
         require([*plan.columns, *plan.options.named], columns)
         if used := sorted(set(options.exclude).intersection(plan.columns)):
@@ -105,7 +107,7 @@ class Plan:
         self._check_baselines([x for x in learned.values() if x.levels is not None], responses)
         if wrong := [x.name for x in formula.offsets if learned[x].suffixes is not None]:
             raise InputError(f"{wrong[0]} must give one number for each row.")
-        labels = tuple(response.levels for response in responses)
+        labels, first = tuple(response.levels for response in responses), formula.responses[0]
         recipe = Recipe(
             parts_of(formula.interactions, learned, formula.intercept),
             responses=tuple(response.name for response in responses),
@@ -121,6 +123,9 @@ class Plan:
                 for name in dated.intersection(columns_of(x.source))
             },
             groupings=self._groupings(learned, table),
+            joined_by=wrapper if (wrapper := formula.responses[0].wrapper) != "C" else "",
+            ordered=variables.is_ordered(first, table) and self._baseline(first) is None,
+            trials=self.options.recalled("trials"),
         )
         return recipe, [Product(response.name, (response,)) for response in responses]
 

@@ -35,6 +35,10 @@ class Recipe:
     the `offset_terms` are added to them. `array_columns` names the columns of an array of new rows,
     where those are not simply the terms. `dates` has the time zone of each column of dates.
     The random effects of the `groupings` are not among the terms.
+
+    The responses may be `joined_by` Surv or cbind, and `ordered` is about the first one's labels.
+    A family that recodes them keeps their former name as the `outcome`. `trials` is as `offset`,
+    and `strata` has the labels of the strata, which may come from `strata_columns`.
     """
 
     parts: tuple[Part, ...]
@@ -48,6 +52,12 @@ class Recipe:
     offset_terms: tuple[Product, ...] = ()
     dates: dict[str, str | None] = field(default_factory=dict, hash=False)
     groupings: tuple[Grouping, ...] = ()
+    joined_by: str = ""
+    ordered: bool = False
+    outcome: str | None = None
+    trials: str | bool = False
+    strata: tuple[str, ...] = ()
+    strata_columns: tuple[str, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -58,6 +68,16 @@ class Recipe:
     def groups(self) -> tuple[str, ...]:
         """For each term, its part of the formula."""
         return self._names[1]
+
+    @property
+    def events(self) -> list[str | int]:
+        """For each binary response, the label that counts as 1."""
+        return [pair[1] if pair else 1 for pair in self.labels or (None,) * len(self.responses)]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The labels of a response that a family has coded as several classes."""
+        return self.labels[0] or () if self.labels else self.responses
 
     @property
     def parents(self) -> dict[str, list[str]]:
@@ -111,6 +131,12 @@ class Recipe:
         others = (name for variable in self.variables for name in columns_of(variable.source))
         return list(dict.fromkeys([*self.plain_columns, *others]))
 
+    @property
+    def vector_columns(self) -> list[str]:
+        """The further columns that a prediction uses, if the new rows have them."""
+        named = self.offset, self.exposure, self.trials, *self.strata_columns
+        return [name for name in named if isinstance(name, str)]
+
     @cached_property
     def numeric_columns(self) -> set[str]:
         """Those of the `columns` that must hold numbers."""
@@ -155,10 +181,11 @@ class Recipe:
             table, matrix = new_rows.as_columns(matrix, self.array_names()), None
         table = adopt_index(table, given := {"offset": offset, "exposure": exposure})
         shift = new_rows.offset(table, {"offset": self.offset, "exposure": self.exposure}, given)
+        source = table
         if matrix is None:
             table = as_numbers(table.select(self.columns, "the new rows"), self.numeric_columns)
         table = as_dates(table, self.dates)
-        return NewRows(table, self.parts, self.offset_terms, self.groupings, matrix, shift)
+        return NewRows(table, self.parts, self.offset_terms, self.groupings, matrix, shift, source)
 
     def to_json(self) -> str:
         """Return plain JSON, or refuse if the formula goes beyond what can be saved."""

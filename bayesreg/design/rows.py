@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats
+from bayesreg.design import strata
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Matrix, Part, Product, assemble, gaps_in, spread
 from bayesreg.design.vectors import total_offset, vector
@@ -28,6 +29,8 @@ class CompleteRows:
     gaps: Gaps
     weights: Floats | None
     offset: Floats | None
+    trials: Floats | None
+    strata: Floats | None  # positions among those of the whole table
     notes: tuple[str, ...]
 
     @classmethod
@@ -38,7 +41,10 @@ class CompleteRows:
 
         A table that is not `whole` is one chunk of many, which may well have no complete row.
         """
-        vectors = {role: vector(source, given, role) for role, given in options.vectors.items()}
+        vectors = {
+            role: strata.codes(source, given) if role == "strata" else vector(source, given, role)
+            for role, given in options.vectors.items()
+        }
         missing = {**others, **gaps(used.frame)}
         for role, given in options.vectors.items():
             name = given if isinstance(given, str) else f"the {role}"
@@ -51,7 +57,8 @@ class CompleteRows:
         if (weights := vectors.get("weights")) is not None and (weights < 0).any():
             raise InputError(f"No weight can be negative, as it is in {table.where(weights < 0)}.")
         offset = total_offset(vectors.get("offset"), vectors.get("exposure"), table)
-        return cls(table, kept, missing, weights, offset, notes)
+        by_row = vectors.get("trials"), vectors.get("strata")
+        return cls(table, kept, missing, weights, offset, *by_row, notes)
 
     @cached_property
     def with_weight(self) -> Table:

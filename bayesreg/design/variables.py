@@ -107,10 +107,21 @@ def response(
     labels = list(("False", "True") if values.dtype.kind == "b" else levels.levels_of(values))
     if isinstance(values.dtype, pd.CategoricalDtype) and len(values.dtype.categories) == 2:
         labels = list(map(label, values.dtype.categories))
+    if mention.wrapper == "C" and (stated := _settings_of_c(mention.name)[1]):
+        name = mention.source if isinstance(mention.source, str) else mention.name
+        variable, labels = replace(variable, name=name), list(stated)
     if baseline is not None:
         labels.insert(0, labels.pop(levels.position(mention.name, baseline, labels)))
     positions = tuple((float(i),) for i in range(len(labels)))
     return replace(variable, levels=tuple(labels), contrasts=positions)
+
+
+def is_ordered(mention: Mention, table: Table) -> bool:
+    """Return whether a response's values have an order other than that of the alphabet."""
+    if mention.wrapper == "C" and _settings_of_c(mention.name)[1]:
+        return True
+    dtype = as_numeric(mention, table, None)[1].dtype
+    return dtype.kind in "fiub" or bool(getattr(dtype, "ordered", False))
 
 
 def as_numeric(mention: Mention, table: Table, weights: Floats | None) -> tuple[Variable, Any]:

@@ -63,6 +63,14 @@ def settled_type(given: str | None, sums: WeightSums) -> str:
     return str(given)
 
 
+def counts_trials(weights: Floats | None, y: Floats) -> bool:
+    """Return whether y holds proportions of which the weights are the denominators, as in R."""
+    if weights is None or (weights % 1).any() or y.shape[1] > 1 or not 0 <= y.min() <= y.max() <= 1:
+        return False
+    successes = weights * y[:, 0]
+    return bool((y % 1).any()) and np.allclose(successes, successes.round(), rtol=1e-12, atol=1e-6)
+
+
 def remedy() -> str:
     precision = option("weight_type='precision'", "--weight-type precision")
     return f"For means or inverse variances give {precision}, and for survey weights 'sampling'."

@@ -10,10 +10,11 @@ if TYPE_CHECKING:
 
 # Each is imported when first used, so that the command line can list them without NumPy.
 NAMES = ["gaussian", "binomial", "poisson", "negative_binomial", "student_t"]
+NAMES += ["gamma", "multinomial", "ordinal", "cox"]
 
 
 def named(name: str) -> "Family":
     """Return the family: for "student_t", the class `StudentT` of the module `student_t`."""
     if not isinstance(name, str) or name not in NAMES:
-        raise InputError(f"There is no family {name!r}. The families are {listing(NAMES)}.")
+        raise InputError(f"There is no family {name!r}. The families are {listing(NAMES, 20)}.")
     return getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))()

@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Recipe
+from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing, option
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.hyper import Distribution, Setting
+from bayesreg.proximal import Hessian
 
-# The family's own parameters by name. Where eta has an axis for the draw, so do they, last.
+# The family's own parameters by name, with any data that it needs beside y.
+# Where eta has an axis for the draw, so do they, last.
 Noise = Mapping[str, Any]
 
 
@@ -41,6 +43,19 @@ class Family(ABC):
     discrete: ClassVar[bool] = False
     # Whether y holds classes, which large enough coefficients may separate perfectly.
     classes: ClassVar[bool] = False
+    separated: ClassVar[str] = "the classes are perfectly separated"
+    # Whether it predicts a probability for each of the recipe's classes.
+    categorical: ClassVar[bool] = False
+    # Whether only the differences among the columns of eta count.
+    contrasts: ClassVar[bool] = False
+    # Whether random folds get even shares of the values of y.
+    stratified: ClassVar[bool] = False
+    # Whether each row has a density of its own. If not, y can be neither left out nor simulated.
+    pointwise: ClassVar[bool] = True
+    # The name of what stands in the intercept's place in a result, if anything does.
+    baseline: ClassVar[str | None] = None
+    # Which of "trials", "strata" and "Surv" it takes.
+    takes: ClassVar[tuple[str, ...]] = ()
     # The latent variables that make the likelihood normal, if the Gibbs engine has them.
     augmentation: ClassVar[Augmentation | None] = None
 
@@ -58,7 +73,7 @@ class Family(ABC):
 
     @abstractmethod
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        """Minus its second derivative, or a positive bound where that can be negative."""
+        """Minus its second derivative, or a bound where that is negative or is not diagonal."""
 
     @abstractmethod
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
@@ -67,6 +82,53 @@ class Family(ABC):
     def loss(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """Minus the log-likelihood, up to terms without eta."""
         return -self.log_likelihood(y, eta, noise)
+
+    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Return twice the loss beyond a perfect fit's, for each row and draw."""
+        with np.errstate(divide="ignore", over="ignore"):
+            perfect = np.nan_to_num(self.link(y), neginf=-700, posinf=700)
+            return 2 * (self.loss(y, eta, noise) - self.loss(y, perfect, noise)).mean(axis=1)
+
+    def check_pointwise(self, asked: str) -> None:
+        if not self.pointwise:
+            raise InputError(
+                f"{asked} needs a density for each row, which the partial likelihood of the "
+                f"{self.name} family lacks. To choose lambda or compare models on held-out rows, "
+                f"use {option('cross_validate(model)', 'bayesreg path --cv')}, and to check a fit, "
+                f"{option('plot_predictive()', 'the report')}."
+            )
+
+    def total_deviance(self, rows: Design, eta: Floats) -> Floats:
+        """Return that of all the rows together, by draw, in a family that is not pointwise."""
+        raise NotImplementedError
+
+    def hessian(self, y: Floats, eta: Floats, noise: Noise, weights: Floats) -> Hessian | None:
+        """Return that of the weighted loss in eta, if it is not diagonal."""
+        return None
+
+    def bind(self, rows: Design) -> dict[str, Any]:
+        """Return the arrays that the family derives from its rows. They join its parameters."""
+        return {}
+
+    def nuisance(self, given: Noise) -> list[str]:
+        """Return the name of any parameter that, like the intercept, moves freely with lambda."""
+        return []
+
+    def nuisance_prior(self, given: Noise, proper: bool) -> Distribution:
+        """Return its prior, which is flat unless it must be `proper`."""
+        raise NotImplementedError
+
+    def completed(self, y: Floats, eta: Traced, noise: Noise, weights: Floats | None) -> Noise:
+        """Return the parameters as the other methods take them, with any nuisance at its best."""
+        return noise
+
+    def in_place_of_intercept(self, eta: Floats, noise: Noise, shift: Traced, rng: Any) -> Traced:
+        """Return the `baseline` of eta - shift: a draw, or without `rng` an estimate."""
+        raise NotImplementedError
+
+    def baseline_axis(self, given: Noise, recipe: Recipe) -> dict[str, list[Any]]:
+        """Return what the entries of the `baseline` stand for, as JSON."""
+        return {}
 
     def replicate(self, eta: Floats, noise: Noise) -> Floats:
         """Return a new y for each draw of eta, with the same random numbers in each row.
@@ -84,6 +146,25 @@ class Family(ABC):
 
     def mean(self, eta: Floats) -> Floats:
         return eta
+
+    def expected(self, eta: Floats, noise: Noise) -> Floats:
+        """Return what is predicted, which for classes is the mean of their `indicators`."""
+        return self.mean(eta)
+
+    def indicators(self, y: Floats, classes: int) -> Floats:
+        return y
+
+    def dichotomies(self, y: Floats) -> Floats:
+        """Return a column of 0 and 1 for each split of the rows that an intercept could follow."""
+        return y[:, np.isin(y, (0, 1)).all(axis=0)]
+
+    def smoothed(self, y: Floats, n: float) -> Floats:
+        """Return y, or its mean, moved off any value at which the link is infinite."""
+        return y
+
+    def predicts(self, recipe: Recipe) -> str:
+        """Return what a predicted mean is, in words."""
+        return f"the expected {listing(recipe.responses)}"
 
     def link(self, mean: Floats) -> Floats:
         return mean
@@ -111,19 +192,30 @@ class Family(ABC):
         """Return the way (-1, +1, or 0 for none) that each eta can run off as the fit improves."""
         return np.zeros(y.shape, dtype=int)
 
-    def code(self, y: Floats, recipe: Recipe) -> tuple[Floats, Recipe]:
-        """Return y with a column for each column of eta, and the recipe that names those.
+    def margins(self, y: Floats, noise: Noise) -> Any:
+        """Return the same where eta's entries run off together: a sparse matrix M, or None.
 
-        A response with labels arrives as their positions. One that does not suit is refused.
+        The likelihood never falls along a direction v if M v >= 0. v holds eta, column by column,
+        and then any further variables.
         """
+        return None
+
+    def code(self, design: Design) -> Design:
+        """Return the design with a column of y for each of eta, and a recipe that names those.
+
+        y arrives with two axes, and with labels as their positions. One that does not suit is
+        refused.
+        """
+        recipe = design.recipe
         for response, labels in zip(recipe.responses, recipe.labels or (), strict=False):
             if labels:
-                binomial = option("family='binomial'", "--family binomial")
+                name = "binomial" if len(labels) < 3 else "multinomial"
                 raise InputError(
                     f"The response {response!r} holds the labels {listing(labels)}, not numbers. "
-                    f"With two labels, use the binomial family ({binomial})."
+                    f"Use the {name} family ({option(f'family={name!r}', f'--family {name}')})"
+                    f"{', or the ordinal if they have an order' * (len(labels) > 2)}."
                 )
-        return y, recipe
+        return design
 
 
 def even_shares(count: int) -> Floats:
@@ -131,10 +223,10 @@ def even_shares(count: int) -> Floats:
     return (np.random.default_rng(0).permutation(count) + 0.5) / count
 
 
-def refuse_values(family: str, needs: str, wrong: Any, y: Floats, recipe: Recipe) -> None:
+def refuse_values(family: str, needs: str, wrong: Any, design: Design) -> None:
     if wrong.any():
-        response = recipe.responses[np.argwhere(wrong)[0, 1]]
+        response = design.recipe.responses[np.argwhere(wrong)[0, 1]]
         raise InputError(
             f"The {family} family needs {needs}, but {response!r} holds "
-            f"{listing(np.unique(y[wrong]).tolist(), 4)}."
+            f"{listing(np.unique(design.y[wrong]).tolist(), 4)}."
         )

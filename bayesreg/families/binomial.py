@@ -1,33 +1,48 @@
-"""Yes-or-no outcomes: logistic regression."""
+"""Yes-or-no outcomes, one in a row or counted over its trials: logistic regression."""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Recipe
-from bayesreg.errors import InputError, listing
+from bayesreg.design import Design, Recipe
+from bayesreg.design.weights import counts_trials
+from bayesreg.errors import InputError, listing, option
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares, refuse_values
+from bayesreg.families.negative_binomial import log_ways
 from bayesreg.hyper import Distribution
 
 
 class Binomial(Family):
-    """y is 1 with probability 1 / (1 + exp(-eta)), and otherwise 0."""
+    """y is 1 with probability 1 / (1 + exp(-eta)), and otherwise 0.
+
+    The engines see a row of many trials as its share of successes, with their number as its weight.
+    Where the parameters hold `trials`, y is instead the count.
+    """
 
     name = "binomial"
-    equation = "y ~ Bernoulli(1 / (1 + exp(-η)))"
+    equation = "y ~ Binomial(trials, 1 / (1 + exp(-η)))"
     ratio = "odds ratio"
     description = "a logistic regression of {}"
     predictor = "log-odds"
-    discrete = classes = True
+    discrete = classes = stratified = True
+    takes = ("trials",)
     augmentation = Augmentation.POLYA_GAMMA
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        import numpyro.distributions as dist
+
         from bayesreg.families.densities import Logistic
 
+        if "trials" in noise:
+            return dist.BinomialLogits(eta, noise["trials"].astype(int))
         return Logistic(eta)
 
     def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        if (n := noise.get("trials")) is not None:
+            return y * log_expit(eta) + (n - y) * log_expit(-eta) + log_ways(y, n - y + 1)
         return y * eta - np.maximum(eta, 0) - np.log1p(np.exp(-np.abs(eta)))
 
     def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
@@ -38,9 +53,13 @@ class Binomial(Family):
         return smaller * (1 - smaller)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
+        if "trials" in noise:
+            return rng.binomial(noise["trials"].astype(int), expit(eta)).astype(float)
         return (rng.random(eta.shape) < expit(eta)).astype(float)
 
     def replicate(self, eta: Floats, noise: Noise) -> Floats:
+        if "trials" in noise:
+            return super().replicate(eta, noise)
         return (logit(even_shares(eta.shape[-1])) < eta).astype(float)
 
     def mean(self, eta: Floats) -> Floats:
@@ -58,13 +77,58 @@ class Binomial(Family):
     def recession_signs(self, y: Floats) -> Ints:
         return (y == 1).astype(int) - (y == 0)
 
-    def code(self, y: Floats, recipe: Recipe) -> tuple[Floats, Recipe]:
+    def smoothed(self, y: Floats, n: float) -> Floats:
+        return (y * n + 0.5) / (n + 1)
+
+    def predicts(self, recipe: Recipe) -> str:
+        if recipe.trials is not False:
+            return f"the probability that a trial counts towards {recipe.responses[0]!r}"
+        events = map("{!r} is {!r}".format, recipe.responses, recipe.events)
+        return f"the probability that {', '.join(events)}"
+
+    def code(self, design: Design) -> Design:
+        recipe, y = design.recipe, design.y
         for response, labels in zip(recipe.responses, recipe.labels or (), strict=False):
             if labels and len(labels) != 2:
                 raise InputError(
                     f"The binomial family needs two labels, and the response {response!r} has "
-                    f"{len(labels):,}: {listing(labels)}."
+                    f"{len(labels):,}: {listing(labels)}. For more, use the multinomial or ordinal."
                 )
-        needs = "0 and 1, booleans or two labels (for counts of each outcome, use weights)"
-        refuse_values(self.name, needs, (y != 0) & (y != 1), y, recipe)
-        return y, recipe
+        if recipe.joined_by or design.trials is not None:
+            return _of_trials(design)
+        if design.weight_type == "frequency" and counts_trials(design.weights, y):
+            assert design.weights is not None
+            counted = design.with_response((y * design.weights[:, None]).round(), trials=True)
+            return replace(counted, weights=None, trials=design.weights)
+        name = recipe.responses[0]
+        call = f"'I(({name} * n).round()) ~ ...'" if 0 <= y.min() <= y.max() <= 1 else f"{name!r}"
+        remedy = f"for successes in n trials, fit {call} with {option('trials=', '--trials')}"
+        needs = f"0 and 1, booleans or two labels ({remedy})"
+        refuse_values(self.name, needs, (y != 0) & (y != 1), design)
+        return design
+
+
+def _of_trials(design: Design) -> Design:
+    """Return the design with y as the successes, from `trials` or cbind(successes, failures)."""
+    recipe, y = design.recipe, design.y
+    if y.shape[1] != (1 if design.trials is not None else 2) or recipe.labels:
+        raise InputError(
+            f"Give one count of successes with {option('trials=', '--trials')}, or else "
+            f"cbind(successes, failures), and not {listing(recipe.responses)}."
+        )
+    if design.weight_type == "sampling":
+        raise InputError("Sampling weights need a row for each trial, or for each outcome of it.")
+    needs = "whole numbers of successes and failures, from 0 up (for a share, multiply by n)"
+    refuse_values("binomial", needs, (y < 0) | (y != y.round()), design)
+    trials, successes = y.sum(axis=1) if design.trials is None else design.trials, y[:, 0]
+    faults = {
+        "The trials must be 0, 1, 2, ...": (trials < 0) | (trials != trials.round()),
+        f"{recipe.responses[0]!r} counts more successes than there are trials": successes > trials,
+    }
+    for fault, wrong in faults.items():
+        if wrong.any():
+            raise InputError(f"{fault}: see the rows labelled {listing(design.rows[wrong], 4)}.")
+    if not (trials if design.weights is None else trials * design.weights).any():
+        raise InputError("No row has a trial, so there is nothing to fit.")
+    named = {"responses": recipe.responses[:1], "trials": recipe.trials or True}
+    return replace(design.with_response(y[:, :1], **named), trials=trials)

@@ -36,6 +36,10 @@ class Gaussian(Family):
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return np.ones_like(eta) / noise["sigma"] ** 2
 
+    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """It leaves out sigma, and so is the squared error."""
+        return ((y - eta) ** 2).mean(axis=1)
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return rng.normal(eta, noise["sigma"])
 

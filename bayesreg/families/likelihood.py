@@ -1,7 +1,7 @@
 """A family bound to a response: a function of the whole linear predictor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayesreg.arrays import Floats, Traced
 from bayesreg.errors import NoNoiseError, option
 from bayesreg.families.base import Family, Noise
 from bayesreg.hyper import Distribution, Setting
-from bayesreg.proximal import Loss, Squares
+from bayesreg.proximal import Hessian, Loss, Squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +32,16 @@ class Likelihood:
     total: float  # the sum of the weights or precisions, by which the loss is divided
     settings: dict[str, Setting]  # of the family's parameters: None stands for the default
     y_sd: float  # the spread of y in a row of precision 1, or 0 if y is constant
+    given: dict[str, Any] = field(default_factory=dict)  # what the family derived from the rows
+    proper: bool = False  # whether its nuisance parameters have proper priors
 
     @property
     def learned(self) -> list[str]:
         return [name for name, setting in self.settings.items() if hyper.is_learned(setting)]
+
+    @property
+    def nuisance(self) -> list[str]:
+        return self.family.nuisance(self.given)
 
     @property
     def multipliers(self) -> Floats | None:
@@ -52,7 +58,7 @@ class Likelihood:
         if self.family.additive:
             return np.zeros(self.y.shape[1])
         weights = None if self.weights is None else self.weights[:, 0]
-        mean = (np.average(self.y, 0, weights) * self.n + 0.5) / (self.n + 1)
+        mean = self.family.smoothed(np.average(self.y, 0, weights), self.n)
         offset = 0.0 if self.offset is None else np.average(self.offset, 0, weights)
         return self.family.link(mean) - offset
 
@@ -81,7 +87,8 @@ class Likelihood:
         """Return eta with its offset, and the parameters with each row's own sigma."""
         if self.precisions is not None:
             noise = {**noise, "sigma": noise["sigma"] / self.precisions**0.5}
-        return eta if self.offset is None else eta + self.offset, noise
+        eta = eta if self.offset is None else eta + self.offset
+        return eta, self.family.completed(self.y, eta, {**self.given, **noise}, self.weights)
 
     def rowwise(self, function: Callable[..., Traced], eta: Traced, noise: Noise) -> Traced:
         """Return `function(y, eta, noise)`, such as the family's score, times the weights."""
@@ -109,6 +116,11 @@ class Likelihood:
 
         return self.rowwise(self.family.log_likelihood if xp is np else traced, eta, noise).sum()
 
+    def hessian(self, eta: Floats, noise: Noise, factor: float = 1.0) -> Hessian | None:
+        """Return a multiple of that of minus the log-likelihood, if it is not diagonal."""
+        weights = np.ones((len(eta), 1)) if self.weights is None else self.weights
+        return self.family.hessian(self.y, *self.at_rows(eta, noise), factor * weights)
+
     def loss(self, noise: Noise) -> Loss:
         """Return sigma^2 times the mean negative log-likelihood, for the proximal core.
 
@@ -135,6 +147,9 @@ class _NegativeLogLikelihood(Loss):
 
     def curvature(self, eta: Floats) -> Floats:
         return self.share * self._each(self.family.curvature, eta).reshape(self.shape)
+
+    def hessian(self, eta: Floats) -> Hessian | None:
+        return self.likelihood.hessian(eta.reshape(len(eta), -1), self.noise, self.share)
 
     def _each(self, function: Callable[..., Floats], eta: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Recipe
+from bayesreg.design import Design
 from bayesreg.families.base import Family, Noise, refuse_values
 from bayesreg.hyper import Distribution
 
@@ -24,6 +24,7 @@ class Poisson(Family):
     description = "a Poisson regression of {}"
     predictor = "log of the expected count"
     discrete = True
+    separated = "zero counts are perfectly separated"
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import jax.numpy as jnp
@@ -66,11 +67,14 @@ class Poisson(Family):
     def recession_signs(self, y: Floats) -> Ints:
         return -(y == 0).astype(int)
 
-    def code(self, y: Floats, recipe: Recipe) -> tuple[Floats, Recipe]:
-        y, recipe = super().code(y, recipe)
+    def smoothed(self, y: Floats, n: float) -> Floats:
+        return (y * n + 0.5) / (n + 1)
+
+    def code(self, design: Design) -> Design:
+        y = super().code(design).y
         needs = "counts 0, 1, 2, ... (for rates, give the counts and an exposure)"
-        refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), y, recipe)
-        return y, recipe
+        refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), design)
+        return design
 
 
 def stirling_remainder(x: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg import hyper
 from bayesreg.errors import listing
+from bayesreg.fitting import baselines
 from bayesreg.priors import LKJ, Block, ScaledPrior, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
@@ -35,7 +36,14 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
         list(regression.design.notes),
         regression.design.weight_type,
         random=[_random(block, arguments.random) for block in regression.random],
+        baseline=_baseline(regression),
     )
+
+
+def _baseline(regression: Regression) -> dict[str, list[Any]]:
+    axis = regression.family.baseline_axis(regression.likelihood.given, regression.recipe)
+    origin = baselines.origin(regression)
+    return axis | {"origin": origin.tolist()} if origin.any() else axis
 
 
 def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:

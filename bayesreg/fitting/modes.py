@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesreg import hyper, proximal
 from bayesreg.errors import InputError, option, warn
-from bayesreg.fitting import smooths
+from bayesreg.fitting import baselines, smooths
 from bayesreg.fitting.describe import describe
 from bayesreg.priors import ScaledPrior
 from bayesreg.priors.block import REST
@@ -37,7 +36,7 @@ def mode(regression: Regression, lam: float | None, budget: float | None, refit:
         solution = proximal.solve(problem, lam)
     solution = _refitted(regression, problem, solution) if refit else solution
     result = as_mode(regression, problem, solution, describe(regression))
-    estimates = pd.DataFrame(result.coef).to_numpy(), np.ravel(result.intercept), result._effects
+    estimates = *regression.units.to_user(regression.theta(solution)), result._effects
     for warning in smooths.too_stiff(regression, result._hyperparameters, *estimates):
         warn(warning)
     return result if budget is None else replace(result, budget=budget)
@@ -52,13 +51,16 @@ def path(regression: Regression, lams: Any, count: int = 100) -> Path:
         lams = [non_negative("Each lambda", value) for value in values]
     regression, problem = posed(regression, lams or (), "path")
     solutions = proximal.solve_path(problem, lams, count, 1e-3 if regression.design.tall else 1e-2)
-    w, intercept = regression.units.to_user(np.array(list(map(regression.theta, solutions))))
+    in_user_units = (regression.to_user(regression.theta(s), s.lam) for s in solutions)
+    w, intercept = map(np.array, zip(*in_user_units, strict=True))
     lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
     info = describe(regression)
     by_lam = list(map(regression.effects, solutions))
     effects = {name: np.stack([each[name] for each in by_lam], axis=-1) for name in by_lam[0]}
     intercept = intercept if info.several else intercept[:, 0]
-    return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects)
+    each = [baselines.of_mode(regression, problem, s) for s in solutions] if info.cuts else [{}]
+    cuts = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
+    return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects, cuts)
 
 
 def posed(
@@ -86,9 +88,10 @@ def posed(
 
 
 def as_mode(regression: Regression, problem: Problem, solution: Solution, info: ModelInfo) -> Mode:
-    w, intercept = regression.units.to_user(regression.theta(solution))
+    w, intercept = regression.to_user(regression.theta(solution), solution.lam)
     budget = problem.penalty.value(solution.w)
     result = Mode.of(info, w, intercept, solution.lam, budget, solution.kkt)
+    result = replace(result, _baseline=baselines.of_mode(regression, problem, solution))
     if not info.statistics:
         return result
     fixed = {k: v for k, v in regression.likelihood.settings.items() if np.ndim(v) == 0}
@@ -173,6 +176,11 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
     rest, likelihood = regression.rest, regression.likelihood
     if rest is None or not rest.prior.has_lambda:
         return solution
+    if regression.family.contrasts:
+        raise InputError(
+            f"refit takes a response at a time, and the {regression.family.name} family's classes "
+            "are fitted together. Put the terms that were kept in a model under Uniform()."
+        )
     w, fits = regression.theta(solution)[int(regression.intercept) :], []
     others = [block for block in regression.blocks if block is not rest]
     for k in range(w.shape[1]):
@@ -203,5 +211,5 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
         )
         fits.append(replace(fit, w=np.append(own[back], effects)))
     w = np.column_stack([fit.w for fit in fits]).reshape(problem.shape)
-    intercept = np.array([fit.intercept for fit in fits], dtype=float)
+    intercept = np.reshape([fit.intercept for fit in fits], problem.shape[1:])
     return Solution(w, intercept, solution.lam, max(fit.kkt for fit in fits))

@@ -23,7 +23,7 @@ from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, contrasts
 from bayesreg.regression.construction import UNPENALISED, with_rows
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.choice import for_sampling
@@ -62,6 +62,8 @@ class NumPyroModel:
                 "log_posterior takes only w and the intercept, and this model has random effects. "
                 "Give numpyro_model to numpyro.infer.util.log_density."
             )
+        if intercept is not None and regression.family.baseline:
+            raise InputError(f"The {regression.family.name} family has no intercept: give w alone.")
         given = np.asarray(0.0 if intercept is None else intercept, dtype=float)
         w, level = regression.units.from_user(_checked(regression, w), given)
         with running_jax(), TRACING:
@@ -69,7 +71,15 @@ class NumPyroModel:
             compiled = form.log_density
             if intercept is None and regression.intercept:
                 level = _best_level(form.dense, w)
+            if regression.family.contrasts:  # or the density that pins their flat shift would count
+                first = int(regression.intercept)
+                theta = contrasts.settled(regression, np.vstack([level[None][:first], w]), None)
+                level, w = theta[0], theta[first:]
             sites = {_site(b): w[b.columns].reshape(b.shape) for b in regression.blocks}
+            for name in regression.likelihood.nuisance:
+                likelihood = regression.likelihood
+                best = likelihood.at_rows(regression.eta(np.vstack([level, w])), {})[1]
+                sites[name] = np.diff(best[str(regression.family.baseline)])
             return float(compiled(sites | {"level": form.squeezed(level)}))
 
 
@@ -85,14 +95,18 @@ class _Form:
                 "Simulating y needs the rows themselves, and a table in partitions is kept only as "
                 "its sums of squares. Bring a sample of the rows into memory."
             )
-        if self.rows is None or (observed and self.rows.weights is not None):
+        if not (observed or regression.family.pointwise):
+            raise InputError("A partial likelihood has no model of y, so y cannot be simulated.")
+        weighted = self.rows is None or self.rows.pooled().weights is not None
+        if observed and (weighted or not regression.family.pointwise):
             self.rows, self.dense = None, for_sampling(regression)
         else:
             rows = with_rows(regression, every_row=True)
             precisions = rows.likelihood.precisions
             plain = replace(rows.likelihood, weights=None, precisions=None)
             dense = replace(rows, likelihood=plain).dense()
-            self.dense = replace(dense, likelihood=replace(plain, precisions=precisions))
+            plain = replace(plain, precisions=precisions, proper=not observed)
+            self.dense = replace(dense, likelihood=plain)
         with jax.ensure_compile_time_eval(), numpyro.handlers.block():
             self.probes = {
                 block: probe(prior_of, block, 1.0)
@@ -137,7 +151,7 @@ class _Form:
         given = numpyro.sample(block.site, dist.Delta(u @ block.to_user.T, event_dim=2))
         return given @ np.linalg.inv(block.to_user).T
 
-    def _theta(self, noise: Noise, priors: list[Distribution]) -> Traced:
+    def _theta(self, noise: Any, priors: list[Distribution]) -> Traced:
         units, first = self.regression.units, int(self.regression.intercept)
         theta = jnp.zeros(self.dense.shape)
         if first:
@@ -151,7 +165,14 @@ class _Form:
         kept = (theta[first:] + units.loc[:, None]) / units.scale[:, None]
         w = self._user_site("w", jnp.zeros((units.terms, theta.shape[1])).at[units.kept].set(kept))
         intercept = theta[:first].sum(axis=0) + units.level - units.center @ kept
-        intercept = self._user_site("intercept", intercept) if first else intercept
+        if (family := self.dense.family).baseline is None:
+            intercept = self._user_site("intercept", intercept) if first else intercept
+        elif family.pointwise:
+            eta, given = self.dense.likelihood.at_rows(jnp.zeros((1, 1)), noise)
+            cuts = family.in_place_of_intercept(eta, given, intercept, None)
+            noise[family.baseline] = (
+                self._user_site(family.baseline, cuts[:, None])[:, 0] + intercept
+            )
         if self.observed:
             return theta
         w, level = units.from_user(w, intercept)
@@ -180,7 +201,10 @@ class _Form:
         assert self.rows is not None
         family, likelihood, y = self.dense.family, self.dense.likelihood, self.rows.y.copy()
         eta, noise = likelihood.at_rows(eta, noise)
-        noise = {k: self.squeezed(v) if jnp.ndim(v) == 2 else v for k, v in noise.items()}
+        noise = {
+            k: self.squeezed(v) if k == "sigma" and jnp.ndim(v) else v for k, v in noise.items()
+        }
+        noise |= {} if self.rows.trials is None else {"trials": self.rows.trials}
         distribution = family.distribution(self.squeezed(eta), noise)
         if family.additive:
             # NumPy takes the location off y in float64. Added to eta, it could swamp a float32.

@@ -9,7 +9,7 @@ from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import modes, shared_sigma, smooths
+from bayesreg.fitting import baselines, modes, shared_sigma, smooths
 from bayesreg.fitting.describe import describe
 from bayesreg.memory import check_memory
 from bayesreg.priors.block import REST
@@ -52,12 +52,15 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
         attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
     design = regression.design if isinstance(regression.design, Design) else None
     edf, latent = smooths.degrees_of_freedom(medians, variables), list(draws.latent)
+    stiff = _stiff_smooths(medians, edf, draws)
+    variables |= baselines.of_draws(regression, draws, run.seed)
+    variables = {k: v for k, v in variables.items() if k not in regression.likelihood.nuisance}
     variables = in_user_units(regression, draws.theta) | _with_statistics(regression, variables)
     variables |= {name: np.broadcast_to(v, draws.theta.shape[:2]).copy() for name, v in edf.items()}
     for block in regression.random:
         names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
         latent += map(names.__getitem__, block.learned)
-    info.warnings.extend(_stiff_smooths(medians, edf, variables))
+    info.warnings.extend(stiff)
     terms_of = _terms_of(regression, variables)
     idata = inference_data(info, variables, draws.stats, attrs, terms_of, design)
     return Posterior.of(idata, info, latent, mode, shrinkage, design)
@@ -80,8 +83,8 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
 
 def in_user_units(regression: Regression, theta: Floats) -> dict[str, Floats]:
     """Return `w` and any `intercept`, without the last axis if k is 1. It overwrites theta."""
-    named = zip(("w", "intercept"), regression.units.to_user(theta), strict=True)
-    kept = list(named)[: 1 + regression.recipe.intercept]
+    named = zip(("w", "intercept"), regression.to_user(theta), strict=True)
+    kept = list(named)[: 1 + (regression.intercept and not regression.family.baseline)]
     return {name: values if values.shape[-1] > 1 else values[..., 0] for name, values in kept}
 
 
@@ -96,15 +99,14 @@ def _with_statistics(regression: Regression, variables: dict[str, Floats]) -> di
     return variables
 
 
-def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: dict[str, Floats]) -> list[str]:
-    def mean(name: str) -> Floats:
-        return draws[name].mean(axis=(0, 1)) if name in draws else np.zeros(1)
-
+def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: Draws) -> list[str]:
     if not edf:
         return []
-    effects = {block.grouping.name: mean(block.site) for block in fixed.random}
-    w = mean("w").reshape(-1, fixed.shape[1])
-    return smooths.too_stiff(fixed, edf, w, mean("intercept"), effects)
+    effects = {
+        block.grouping.name: draws.variables[block.site].mean(axis=(0, 1)) @ block.to_user.T
+        for block in fixed.random
+    }
+    return smooths.too_stiff(fixed, edf, *fixed.units.to_user(draws.theta.mean((0, 1))), effects)
 
 
 def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regression:

@@ -6,6 +6,7 @@ trace of its part of the hat matrix. Another scale, over sigma, multiplies every
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from scipy.special import chdtrc
 
 from bayesreg.arrays import Floats
 from bayesreg.design import Design, Smooth
+from bayesreg.design.weights import FRACTIONAL
 from bayesreg.regression import Regression, estimates, scales
-from bayesreg.results.prediction import by_row
 from bayesreg.results.random_effects import fit_at
 
 _FULLEST = 0.9
@@ -52,11 +53,15 @@ def too_stiff(
     """
     if not (fixed.recipe.smooths and isinstance(fixed.design, Design)):
         return []
-    rows = fixed.design.with_weight()
+    rows = fixed.design.pooled().with_weight()
+    if fixed.design.trials is not None:  # a row's trials share one score
+        rows = replace(rows, weight_type=FRACTIONAL)
     eta = rows.X @ w + intercept + fit_at(effects, rows.Z)
     eta = eta if rows.offset is None else eta + rows.offset[:, None]
-    noise = by_row(fixed.likelihood.settings, rows.precisions)
-    scores = fixed.family.score(rows.y.reshape(*eta.shape, 1), eta[..., None], noise)[..., 0]
+    y, weights = rows.y.reshape(eta.shape), None if rows.weights is None else rows.weights[:, None]
+    plain = replace(fixed.likelihood, y=y, offset=None)
+    plain = plain if rows.precisions is None else replace(plain, precisions=weights)
+    scores = fixed.family.score(y, *plain.at_rows(eta, plain.settings))
     warnings = []
     for smooth in (smooth for smooth in fixed.recipe.smooths if smooth.statistic in edf):
         k, used = len(smooth.positions) + 1, float(np.median(edf[smooth.statistic]))

@@ -32,7 +32,7 @@ def predictive_check(
 
 
 def binned_check(
-    observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None"
+    observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None", *, label: str = "ones"
 ) -> "Axes":
     """The share of ones, in bands of rows with like predictions. Ties share a band."""
     ax = style.axes(ax)
@@ -47,8 +47,24 @@ def binned_check(
     )
     ax.plot(x, np.array(made), ".-", color=style.SKY, lw=0.7, alpha=0.4)
     ax.plot(x, seen, "o-", color=style.INK, lw=1.8)
-    ax.set(xlabel="predicted probability, in bands of rows", ylabel="share of ones in the band")
+    ax.set_xlabel("predicted probability, in bands of rows")
+    ax.set_ylabel(f"share of {style.short(label)} in the band", **style.plain())
     return _legend(ax, "upper left")
+
+
+def survival_check(observed: Floats, simulated: Floats, times: Floats, ax: "Axes | None") -> "Axes":
+    """A Kaplan-Meier curve for each group of rows, in order of their predicted risk."""
+    ax, names = style.axes(ax), {1: ["all rows"], 2: ["lower risk", "higher risk"]}
+    labels = names.get(len(times), ["lowest risk", "middle", "highest risk"])
+    for seen, made, at, label, colour in zip(
+        observed, simulated, times, labels, style.COLOURS, strict=False
+    ):
+        at, both = np.append(0, at), np.insert(np.column_stack([made, seen]), 0, 1, axis=0)
+        ax.step(at, both[:, :-1], where="post", color=colour, lw=0.6, alpha=0.15)
+        ax.step(at, both[:, -1], where="post", color=colour, lw=2, label=label, zorder=3)
+    ax.set(xlabel="time", ylabel="survival: observed, among simulated", ylim=(0, 1.02))
+    ax.legend(frameon=False, fontsize="small")
+    return ax
 
 
 def _legend(ax: "Axes", where: str) -> "Axes":

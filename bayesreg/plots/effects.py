@@ -1,4 +1,4 @@
-"""Plots of random effects and of smooths. Tables have `mean`, `lower` and `upper`."""
+"""Plots of random effects, smooths and survival. Tables have `mean`, `lower` and `upper`."""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -49,6 +49,20 @@ def smooths(
             ax.plot(at, table["mode"].to_numpy(), "--", color=style.VERMILION, lw=1.2, label="mode")
     ax.set_xlabel(style.short(x, 60), **style.plain())
     ax.set_ylabel(y)
+    for text in ax.legend(frameon=False, fontsize="small").get_texts():
+        text.set(**style.plain())
+    style.footnote(ax, [f"With a pointwise {100 * prob:g}% band about the posterior mean."])
+    return ax
+
+
+def survival(curves: Mapping[str, pd.DataFrame], prob: float, ax: "Axes | None") -> "Axes":
+    """Each step curve with its band, against the times in the index of its table."""
+    ax = style.axes(ax)
+    for (name, table), colour in zip(curves.items(), cycle(style.COLOURS)):
+        at, ends = table.index.to_numpy(), (table["lower"], table["upper"])
+        ax.fill_between(at, *ends, step="post", color=colour, alpha=0.2, lw=0)
+        ax.step(at, table["mean"], where="post", color=colour, lw=2, label=style.short(name, 50))
+    ax.set(xlabel="time", ylabel="probability of surviving", ylim=(0, 1.02))
     for text in ax.legend(frameon=False, fontsize="small").get_texts():
         text.set(**style.plain())
     style.footnote(ax, [f"With a pointwise {100 * prob:g}% band about the posterior mean."])

@@ -161,7 +161,9 @@ class ScaledPrior(Prior):
                 "Give scale a NumPyro distribution, or leave relative out."
             )
         median = self.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
-        hyperprior = HalfT(self.tail, float(median / stdtrit(self.tail, 0.75)))
+        # Where classes separate, each flat intercept uses up one of the tail's degrees of freedom.
+        df = self.tail + (block.intercepts - 1) * self.has_mean
+        hyperprior = HalfT(df, float(median / stdtrit(df, 0.75)))
         return self.with_values(scale=hyperprior, relative=True)
 
     def scale_for(self, sd: float, block: Block) -> float:

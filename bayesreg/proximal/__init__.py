@@ -7,7 +7,7 @@ chosen by the traits of the penalty. A penalty that has only a value and a prox 
 from bayesreg.proximal.budget import solve_budget
 from bayesreg.proximal.columns import Columns, SparseColumns, beside
 from bayesreg.proximal.history import history
-from bayesreg.proximal.losses import Loss, Squares
+from bayesreg.proximal.losses import Hessian, Loss, Squares
 from bayesreg.proximal.path import default_lams, lambda_max, solve, solve_path
 from bayesreg.proximal.penalties.base import Penalty
 from bayesreg.proximal.penalties.group import GroupL2

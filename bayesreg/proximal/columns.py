@@ -65,6 +65,11 @@ def take(X: Columns, terms: Ints) -> Columns:
     return np.asfortranarray(X[:, terms])
 
 
+def times(X: Columns, w: Floats) -> Floats:
+    """Return X w. For a few responses, BLAS takes a third of the time over the transposes."""
+    return (w.T @ X.T).T if w.ndim == 2 and isinstance(X, np.ndarray) else X @ w
+
+
 def beside(X: Columns, matrices: list[Any]) -> SparseColumns:
     """Return X followed by the columns of some sparse matrices, as they stand."""
     if not isinstance(X, SparseColumns):

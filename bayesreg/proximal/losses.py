@@ -7,6 +7,19 @@ import numpy as np
 from bayesreg.arrays import Floats
 
 
+class Hessian(ABC):
+    """The second derivatives of a loss that ties entries of eta together."""
+
+    @abstractmethod
+    def block(self, c: int, d: int, V: Floats) -> Floats:
+        """Return the n x n block for columns c and d of eta, times V of shape (n, m)."""
+
+    def __matmul__(self, v: Floats) -> Floats:
+        """Return the whole Hessian times a change in eta, of shape (n, k)."""
+        columns = range(v.shape[1])
+        return np.hstack([sum(self.block(c, d, v[:, [d]]) for d in columns) for c in columns])
+
+
 class Loss(ABC):
     """A smooth function of eta, of shape (n,) or (n, k), already weighted and divided by n."""
 
@@ -27,6 +40,10 @@ class Loss(ABC):
     @abstractmethod
     def curvature(self, eta: Floats) -> Floats:
         """The second derivative in each entry, or a positive stand-in where that is negative."""
+
+    def hessian(self, eta: Floats) -> Hessian | None:
+        """Return the Hessian if it is not diagonal. The `curvature` must then lie above it."""
+        return None
 
 
 class Squares(Loss):

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.proximal.columns import times
+from bayesreg.proximal.coupled import CoupledQuadratic
 from bayesreg.proximal.penalties.base import Penalty, Screenable
 from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.proximal.problem import Problem
@@ -40,7 +42,7 @@ class Point:
 
     @classmethod
     def at(cls, problem: Problem, w: Floats, intercept: float | Floats) -> "Point":
-        eta = problem.X @ w + intercept
+        eta = times(problem.X, w) + intercept
         return cls(w, np.asarray(intercept), eta, problem.loss.gradient(eta))
 
 
@@ -137,7 +139,8 @@ class Newton:
     def _model(self, point: Point) -> Step:
         problem = self.problem
         h = np.maximum(problem.loss.curvature(point.eta), TINY)
-        quadratic = Quadratic(problem.X, h, problem.intercept)
+        given, H = (problem.X, h, problem.intercept), problem.loss.hessian(point.eta)
+        quadratic = Quadratic(*given) if H is None else CoupledQuadratic(*given, H)
         self.step = choose_step(quadratic, self._penalty, self._lasting)
         return self.step
 
@@ -155,10 +158,9 @@ class Newton:
     def _advance(self, step: Step, point: Point, g: Floats, lam: float, slack: Floats) -> Point:
         problem, quadratic = self.problem, step.quadratic
         pull = point.r.sum(axis=0) * problem.intercept
-        w = step(point.w, g - quadratic.means * pull, lam, slack) if g.size else point.w
-        shift = pull / quadratic.total + (quadratic.means * (w - point.w)).sum(axis=0)
-        intercept = point.intercept - shift
-        eta = problem.X @ w + intercept
+        w = step(point.w, quadratic.reduced(g, pull), lam, slack) if g.size else point.w
+        intercept = point.intercept - quadratic.shift(w - point.w, pull)
+        eta = times(problem.X, w) + intercept
         if problem.loss.quadratic:
             return Point(w, intercept, eta, problem.loss.gradient(eta))
         with np.errstate(over="ignore", invalid="ignore"):

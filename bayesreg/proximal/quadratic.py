@@ -39,6 +39,14 @@ class Quadratic:
             eta -= (self.means * d).sum(axis=0)
         return self.X.T @ (self.h * eta)
 
+    def reduced(self, g: Floats, pull: Floats) -> Floats:
+        """Return the gradient in w once the intercept, whose gradient is `pull`, is minimised."""
+        return g - self.means * pull
+
+    def shift(self, d: Floats, pull: Floats) -> Floats:
+        """Return how far the best intercept falls as w moves by d."""
+        return pull / self.total + (self.means * d).sum(axis=0)
+
     def repeated(self) -> Callable[[Floats], Floats]:
         """The product for use thousands of times: by the Gram matrices if they are the smaller."""
         n, p = self.X.shape
@@ -94,11 +102,16 @@ class Quadratic:
 
     def exchange(self, X: Columns, slots: Ints) -> list[Floats]:
         """Take an X with new columns at `slots`. Returns those columns of each Gram matrix."""
+        new = self.replace(X, slots)
+        return self.each(lambda h, means: cross(X, new, h, means, means[slots]))
+
+    def replace(self, X: Columns, slots: Ints) -> Columns:
+        """Take an X with new columns at `slots`, and return those."""
         new = Quadratic(take(X, slots), self.h, self._intercept)
         self.X, self._hessian = X, None
         self.sums[slots], self.means[slots] = new.sums, new.means
         self.diagonal[slots] = new.diagonal
-        return self.each(lambda h, means: cross(X, new.X, h, means, means[slots]))
+        return new.X
 
 
 def largest_eigenvalue(times: Callable[[Floats], Floats], shape: tuple[int, ...]) -> float:

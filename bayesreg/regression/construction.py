@@ -16,7 +16,7 @@ from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
 from bayesreg.proximal import SparseColumns
-from bayesreg.regression import groupings
+from bayesreg.regression import contrasts, groupings
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
@@ -34,9 +34,17 @@ def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTab
             "'frequency' for counts of rows, or 'sampling' for survey weights. A count's period "
             f"or population is its {option('exposure=', '--exposure')}."
         )
+    recipe = design.recipe
+    given = {"trials": recipe.trials, "strata": recipe.strata, "Surv": recipe.joined_by == "Surv"}
+    for name in (name for name in given if given[name] and name not in family.takes):
+        owner = next(other for other in families.NAMES if name in families.named(other).takes)
+        raise InputError(
+            f"The {family.name} family takes no {name}. Use the {owner} family "
+            f"({option(f'family={owner!r}', f'--family {owner}')})."
+        )
     if isinstance(design, Design):
-        y, recipe = family.code(design.y.reshape(len(design.y), -1), design.recipe)
-        return replace(design, y=y if y.shape[1] > 1 else y[:, 0], recipe=recipe)
+        coded = family.code(design.with_response(design.y.reshape(len(design.y), -1)))
+        return coded if coded.y.shape[1] > 1 else coded.with_response(coded.y[:, 0])
     if not family.quadratic:
         raise InputError(
             f"The {family.name} family reads every row at each step, and a table in partitions "
@@ -58,6 +66,8 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
         groupings.check(design.with_weight(), regression.likelihood)
     for block in regression.blocks:
         _check_signs_are_kept(block)
+    if family.contrasts:
+        contrasts.check(regression)
     check_formula(regression)
     terms, kept = design.recipe.terms, regression.units.kept
     if constant := [terms[j] for j in np.delete(np.arange(len(terms)), kept)]:
@@ -85,7 +95,7 @@ def with_rows(regression: Regression, every_row: bool = False) -> Regression:
     """Return the regression on the design's own rows, dense: all, or those that have weight."""
     design, units = regression.design, regression.units
     assert isinstance(design, Design)
-    rows = design if every_row else design.with_weight()
+    rows = design.pooled() if every_row else design.pooled().with_weight()
     X, likelihood = units.standardised(rows.X), _on_design(regression.likelihood, rows, units)
     likelihood, random = _less_centres(likelihood, X, units), regression.random
     random = tuple(block.on(rows.Z) for block in random)
@@ -109,13 +119,14 @@ def _build(
 ) -> Regression:
     """Any `random` blocks come from other rows, and keep their priors and their units."""
     design, family, recipe = design.normalised(), arguments.family, design.recipe
-    p, rows = len(recipe.terms), design.with_weight() if isinstance(design, Design) else design
+    p, rows = len(recipe.terms), design.pooled() if isinstance(design, Design) else design
+    sums, rows = rows.sums, rows.with_weight() if isinstance(rows, Design) else rows
     sparse = isinstance(rows, Design) and not isinstance(rows.X, np.ndarray)
     reduces = family.quadratic and design.tall and not (sparse or recipe.groupings)
     reduced = rows.triangle() if reduces else None
     center, sd = moments(rows, reduced)
     # Sampling weights have been scaled to sum to n.
-    total, n = design.sums.total, design.sums.observations(design.weight_type)
+    total, n = sums.total, sums.observations(design.weight_type)
     y_sd = float(np.sqrt(np.mean(sd[p:] ** 2) * total / n))
     level = center[p:] * family.additive
     sd = np.where(sd[:p] > 0, sd[:p], stand_in)
@@ -146,7 +157,8 @@ def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood
     if likelihood.family.additive:
         y, offset = rows.y_less_offset - units.level, None
     weights, precisions = (None, weights) if rows.weight_type == "precision" else (weights, None)
-    return replace(likelihood, y=y, offset=offset, weights=weights, precisions=precisions)
+    by_row: dict[str, Any] = {"offset": offset, "weights": weights, "precisions": precisions}
+    return replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
 
 
 def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
@@ -163,8 +175,9 @@ def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any
         facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma
         return facts | {"eta_sd": likelihood.row_sd}
     assert isinstance(rows, Design)
-    mean = np.average(rows.y, axis=0, weights=rows.weights).mean()
-    mean = (mean * likelihood.n + 0.5) / (likelihood.n + 1)
+    means = np.average(rows.y.reshape(len(rows.y), -1), axis=0, weights=rows.weights)
+    mean = family.smoothed(means, likelihood.n).mean() or 1.0
+    facts["intercepts"] = len(rows.recipe.classes) - 1 if family.categorical else 1
     facts["noise_sd"] = family.row_variance(mean) ** 0.5
     facts["residual_sd"] = family.residual_variance(mean, likelihood.first_guess()) ** 0.5
     return facts | {"eta_sd": max(1.0, facts["residual_sd"])}

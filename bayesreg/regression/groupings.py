@@ -10,6 +10,11 @@ from bayesreg.families.likelihood import Likelihood
 
 def check(design: Design, likelihood: Likelihood) -> None:
     """Refuse random effects that cannot be estimated, and warn of those that barely can."""
+    if likelihood.family.contrasts:
+        raise InputError(
+            f"The {likelihood.family.name} family takes no random effects. Make the factor a term "
+            "under a Gaussian prior of its own, whose learned scale is then their sd."
+        )
     if design.y.ndim > 1:
         raise InputError("Random effects take one response. Fit a model for each response.")
     if design.weight_type == "sampling":
@@ -37,7 +42,7 @@ def check(design: Design, likelihood: Likelihood) -> None:
 
 def _check_response(design: Design, likelihood: Likelihood, grouping: Grouping, at: Ints) -> None:
     name, learns_sigma = grouping.name, "sigma" in likelihood.learned
-    if not (learns_sigma or likelihood.family.classes):
+    if not (learns_sigma or (likelihood.family.classes and design.trials is None)):
         return
     given = f", or give {option('sigma=', '--sigma')} if the noise is known" * learns_sigma
     if len(grouping.levels) == len(at):

@@ -1,7 +1,7 @@
 """Whether the data alone pin down the coefficients that no prior or penalty holds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -16,6 +16,7 @@ from bayesreg.regression.regression import Regression
 # Columns that agree to this many digits, after centring, count as dependent.
 _TOLERANCE = 1e-12
 _LEVEL = "the level of the penalised terms"
+_INTERCEPT = "(intercept)"
 
 
 class Obstacle(NamedTuple):
@@ -70,7 +71,7 @@ def obstacle(
     if len(names) > min(len(X), rows - intercept):
         return Obstacle(f"{rows:,} rows cannot determine {len(names)} coefficients", list(names))
     if intercept:
-        X, names = np.column_stack([np.ones(len(X)), X]), ["(intercept)", *names]
+        X, names = np.column_stack([np.ones(len(X)), X]), [_INTERCEPT, *names]
         signs = np.append(0, signs)
     if not names:
         return None
@@ -79,18 +80,42 @@ def obstacle(
     if (direction := _dependence(X)) is not None:
         terms = _involved(direction, names)
         return Obstacle(f"the columns {listing(terms)} are linearly dependent", terms)
-    y = regression.likelihood.y
-    for column, recession in zip(y.T, regression.family.recession_signs(y).T, strict=True):
+    y, family = regression.likelihood.y, regression.family
+    if len(names) > intercept and (M := family.margins(y, regression.likelihood.given)) is not None:
+        first = int(family.baseline is not None)
+        return _in_margins(regression, M, X[:, first:], names[first:], signs[first:])
+    for column, recession in zip(y.T, family.recession_signs(y).T, strict=True):
         if recession.any() and np.ptp(column) == 0 and intercept:
             return Obstacle(
                 f"every response is {column[0]:g}, so the best intercept is infinite", []
             )
         if recession.any() and (direction := _separation(X, recession, signs)) is not None:
-            what = "the classes are" if (recession > 0).any() else "zero counts are"
-            terms = _involved(direction, names)
-            so = "so the best coefficients are infinite"
-            return Obstacle(f"{what} perfectly separated by {listing(terms)}, {so}", terms)
+            return _separated(regression, direction, names)
     return None
+
+
+def _in_margins(
+    regression: Regression, margins: Any, X: Floats, names: Sequence[str], signs: Ints
+) -> Obstacle | None:
+    """The same for a family that ties rows or columns together: see `Family.margins`."""
+    k = max(regression.shape[1] - 1, 1)
+    further = margins.shape[1] - k * len(X)
+    check_memory(40 * margins.shape[0] * k * X.shape[1], "The unpenalised columns", "the terms")
+    parts = [margins[:, c * len(X) : (c + 1) * len(X)] @ X for c in range(k)]
+    M = np.hstack([*parts, margins[:, k * len(X) :].toarray()])
+    names, signs = [*names] * k + [_INTERCEPT] * further, np.append([signs] * k, [0] * further)
+    square = np.vstack([M, np.zeros((max(M.shape[1] - len(M), 0), M.shape[1]))])
+    if (direction := _dependence(square)) is not None:
+        terms = _involved(direction, names)
+        reason = "never differ, alone or combined, among the rows that are compared with each other"
+        return Obstacle(f"the columns {listing(terms)} {reason}", terms)
+    direction = _separation(M, np.ones(len(M), dtype=int), signs)
+    return None if direction is None else _separated(regression, direction, names)
+
+
+def _separated(regression: Regression, direction: Floats, names: Sequence[str]) -> Obstacle:
+    terms, so = _involved(direction, names), "so the best coefficients are infinite"
+    return Obstacle(f"{regression.family.separated} by {listing(terms)}, {so}", terms)
 
 
 def separable(X: Floats, y: Floats) -> bool:
@@ -154,4 +179,4 @@ def _recession_direction(X: Floats, recession: Ints, signs: Ints) -> Floats | No
 def _involved(direction: Floats, names: Sequence[str]) -> list[str]:
     size = np.abs(direction)
     used = [name for name, part in zip(names, size, strict=True) if part > 1e-6 * size.max()]
-    return [name for name in used if name != "(intercept)"] or used
+    return [name for name in dict.fromkeys(used) if name != _INTERCEPT] or used

@@ -61,14 +61,14 @@ def _check_tails_hold_separated_classes(dense: Regression, flat: int) -> None:
     for block in dense.blocks:
         if flat and not block.prior.has_mean:
             _check_no_term_separates(dense, block)
-    if not (heavy := [block for block in dense.blocks if block.prior.tail_index() <= flat]):
+    if not (heavy := [b for b in dense.blocks if b.prior.tail_index() <= flat * b.intercepts]):
         return
     X, light = np.array(dense.X), [block for block in dense.blocks if block not in heavy]
     for block in light:
         if (basis := block.prior.basis(block)) is not None:
             X[:, block.columns] = X[:, block.columns] @ basis
     X = np.delete(X, np.hstack([np.arange(0), *(b.columns[~b.prior.flat(b)] for b in light)]), 1)
-    if any(identify.separable(X, y) for y in dense.likelihood.y.T):
+    if any(identify.separable(X, y) for y in dense.family.dichotomies(dense.likelihood.y).T):
         free = [
             t for b in dense.blocks if not b.prior.has_lambda for t in b.take(b.prior.flat(b)).terms
         ]
@@ -87,7 +87,7 @@ def _check_tails_hold_separated_classes(dense: Regression, flat: int) -> None:
 
 def _check_no_term_separates(dense: Regression, block: Block) -> None:
     X = dense.columns(block.columns)
-    for y in dense.likelihood.y.T:
+    for y in dense.family.dichotomies(dense.likelihood.y).T:
         ones, zeros = X[y == 1], X[y == 0]
         above = (ones.min(axis=0) > zeros.max(axis=0)) & (block.signs >= 0)
         below = (ones.max(axis=0) < zeros.min(axis=0)) & (block.signs <= 0)

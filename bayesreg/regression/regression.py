@@ -15,6 +15,7 @@ from bayesreg.families.likelihood import Likelihood
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
 from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, SparseColumns, beside
+from bayesreg.regression import contrasts
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.units import Units
@@ -157,6 +158,14 @@ class Regression:
         w = solution.w[: self.X.shape[1]].reshape(self.X.shape[1], self.shape[1])
         return np.vstack([np.ones((int(self.intercept), w.shape[1])) * solution.intercept, w])
 
+    def to_user(self, theta: Floats, lam: float | None = None) -> tuple[Floats, Floats]:
+        """Return w and the intercept as `Units.to_user` does, for draws or the mode at `lam`."""
+        if not self.family.contrasts:
+            w, intercept = self.units.to_user(theta)
+            return w, intercept if self.family.baseline is None else np.zeros_like(intercept)
+        w, intercept = self.units.to_user(contrasts.settled(self, theta, lam))
+        return w, intercept - intercept.mean(axis=-1, keepdims=True)
+
     def effects(self, solution: Solution) -> dict[str, Floats]:
         """Return each u in the user's units, by the name of its grouping factor."""
         effects: dict[str, Floats] = {}
@@ -193,10 +202,32 @@ class Regression:
     def normal_approximation(self, theta: Floats, noise: Noise) -> list[tuple[Floats, Floats]]:
         """Return (A, t) for each column of eta: near theta the loss is |t - A theta|^2 / 2 sigma^2.
 
-        The regression must be dense.
+        The regression must be dense. With `class_axes`, the pairs are for theta times those.
         """
         X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
         if family.quadratic:
             return [(X, y) for y in likelihood.y.T]
-        h, working = likelihood.working(X @ theta, noise)
-        return [(X * root[:, None], root * t) for root, t in zip(h.T**0.5, working.T, strict=True)]
+        if (axes := self.class_axes(theta)) is None:
+            return _weighted(X, *likelihood.working(X @ theta, noise))
+        eta, H, axes = X @ theta, likelihood.hessian(X @ theta, noise), axes[:, 1:]
+        assert H is not None
+        h = np.transpose([(H @ np.broadcast_to(v, eta.shape)) @ v for v in axes.T]).clip(1e-10)
+        working = eta @ axes + likelihood.rowwise(family.score, eta, noise) @ axes / h
+        # Along the first axis the likelihood is flat, and the model pins the flat directions.
+        flat, pins = contrasts.flat_directions(self), np.zeros(X.shape)
+        pins[: flat.shape[1]] = flat.T
+        return [(pins, np.zeros(len(X))), *_weighted(X, h, working)]
+
+    def class_axes(self, theta: Floats) -> Floats | None:
+        """Return the principal axes of the curvature across contrasts, the common shift first."""
+        if not self.family.contrasts:
+            return None
+        eta = self.eta(theta)
+        H, units = self.likelihood.hessian(eta, {}), np.eye(eta.shape[1])
+        assert H is not None
+        total = np.array([(H @ np.broadcast_to(v, eta.shape)).sum(axis=0) for v in units])
+        return np.linalg.eigh(total - 1)[1]
+
+
+def _weighted(X: Floats, h: Floats, working: Floats) -> list[tuple[Floats, Floats]]:
+    return [(X * root[:, None], root * t) for root, t in zip(h.T**0.5, working.T, strict=True)]

@@ -23,6 +23,7 @@ def applies(regression: Regression) -> bool:
     """Return whether the weights ask for the adjustment, and the data allow it."""
     design = regression.design
     possible = isinstance(design, Design) and regression.shape[1] == 1
+    possible = possible and regression.family.baseline is None
     return design.weight_type == "sampling" and possible and estimates.has_room(regression)
 
 
@@ -30,9 +31,10 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
     """Return `dense`, the regression's dense form, with the adjustment if the data allow one."""
     if not applies(regression):
         warn(
-            "The sandwich estimate needs one response, the rows in memory, and enough of them for "
-            "an unpenalised fit. Here the intervals allow only for the effective sample size of "
-            f"the weights, {regression.likelihood.n:,.0f}, and not for weights that depend on y."
+            "The sandwich estimate needs one response with one intercept, the rows in memory, and "
+            "enough of them for an unpenalised fit. Here the intervals allow only for the "
+            f"effective sample size of the weights, {regression.likelihood.n:,.0f}, and not for "
+            "weights that depend on y."
         )
         return dense
     theta, H, J = _curvature_and_spread(regression)

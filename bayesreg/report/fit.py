@@ -24,9 +24,10 @@ def render(
     info, summary, mode = internal.info(posterior), posterior.summary(), posterior.mode
     terms = summary.iloc[: info.shown().sum()]
     shown, cut = info.leading(summary, summary["mean"])
-    ratios = (
-        info.family.ratio and posterior.summary(exp=True).loc[terms.index.intersection(shown.index)]
-    )
+    ratios, reference = None, info.predicted[0] if info.family.contrasts else None
+    if info.family.ratio:
+        ratios = posterior.summary(exp=True, reference=reference)
+        ratios = ratios[ratios.index.isin(terms.index.intersection(shown.index))]
     pairs, pair_count = copies.near_copies(internal.regression(model), posterior)
     images, no_path = _images(model, posterior, selection)
     return TEMPLATES.get_template("page.html").render(
@@ -40,6 +41,7 @@ def render(
         shown=shown,
         cut=cut,
         ratios=ratios,
+        reference=reference,
         zeros_note=info.zeros_note(np.ravel(mode.coef), mode.lam) if mode else [],
         selection=selection and internal.parts(selection),
         pairs=pairs,
@@ -47,7 +49,7 @@ def render(
         copies=copies,
         no_path=no_path,
         images={name: b64encode(png).decode() for name, png in images.items()},
-        checked=info.recipe.responses[:_MOST_CHECKS],
+        checked=info.predicted[:_MOST_CHECKS],
     )
 
 
@@ -69,7 +71,7 @@ def _images(
         images["smooth", name] = figures.png(partial(posterior.plot_smooth, name), 3.6)
     if selection is not None:
         images["selection"] = figures.png(selection.plot)
-    for name in info.recipe.responses[:_MOST_CHECKS] if "predictive" in possible else ():
+    for name in info.predicted[:_MOST_CHECKS] if "predictive" in possible else ():
         images["check", name] = figures.png(partial(posterior.plot_predictive, response=name), 3.6)
     regression = internal.regression(model)
     priors = [block.prior for block in regression.blocks if block.prior.penalty(block) is None]

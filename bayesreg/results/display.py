@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.tables.columns import label
 
 MOST_ROWS = 40
 
@@ -87,4 +88,4 @@ def cut_note(shown: int, total: int, by: str = "standardised coefficient") -> li
 
 def labels(index: pd.Index) -> list[str]:
     """One line of text for each term, or (term, response) pair."""
-    return [": ".join(key) if isinstance(key, tuple) else str(key) for key in index]
+    return [": ".join(map(label, key)) if isinstance(key, tuple) else str(key) for key in index]

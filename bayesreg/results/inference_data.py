@@ -9,7 +9,7 @@ import pandas as pd
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.prediction import Parameters
+from bayesreg.results.parameters import Parameters
 from bayesreg.version import VERSION
 
 # The pointwise log-likelihood is kept if it takes no more than this.
@@ -35,10 +35,13 @@ def inference_data(
     names = {"term": recipe.terms, "response": recipe.responses} | dict(terms_of.values())
     effects = {grouping.site: tuple(grouping.axes) for grouping in recipe.groupings}
     names |= {dim: labels for x in recipe.groupings for dim, labels in x.axes.items()}
+    names |= {"cut": info.baseline.get("cut", ())}
 
     def dims(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
         if name in ("w", "intercept"):
             return ("term",) * (name == "w") + by_response
+        if name == info.family.baseline:
+            return ("cut",) if info.cuts else ("event_time",)
         if name in effects:
             return effects[name]
         dim, terms = terms_of.get(name, ("", ()))
@@ -52,7 +55,13 @@ def inference_data(
         )
         group.attrs = {"inference_library": "bayesreg", **attrs}
         group.attrs["inference_library_version"] = VERSION
-        labelled = {k: np.array(v, dtype=object) for k, v in names.items() if k in group.dims}
+        labelled: dict[str, Any] = {
+            k: np.array(v, dtype=object) for k, v in names.items() if k in group.dims
+        }
+        if "event_time" in group.dims:
+            strata = np.array(recipe.strata or [""], dtype=object)[info.baseline["stratum"]]
+            labelled["time"] = ("event_time", info.baseline["time"])
+            labelled |= {"stratum": ("event_time", strata)} if recipe.strata else {}
         return group.assign_coords(labelled)
 
     groups = {"posterior": dataset(variables), "sample_stats": dataset(stats)}
@@ -63,7 +72,7 @@ def inference_data(
             {"y": (("obs", *by_response), design.y[rows])},
             labels | {name: groups["posterior"][name] for name in by_response},
         )
-        if 8 * chains * draws * len(rows) <= MOST_POINTWISE_BYTES:
+        if info.family.pointwise and 8 * chains * draws * len(rows) <= MOST_POINTWISE_BYTES:
             groups["log_likelihood"] = log_likelihood(info, groups["posterior"], design)
     return xr.DataTree.from_dict(groups)
 

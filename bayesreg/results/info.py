@@ -1,6 +1,7 @@
 """What a result keeps of its model: names and words, and no row of data."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,17 @@ from bayesreg.errors import InputError, listing, option
 from bayesreg.families.base import Family
 from bayesreg.priors.block import REST
 from bayesreg.results import display
+from bayesreg.tables.columns import label
 from bayesreg.tables.table import count
 
 _WEIGHTS = {
     "precision": "With precision weights, sigma and predictive intervals are for weight 1.",
     "sampling": "With sampling weights, n is the effective sample size.",
 }
+_CONTRASTS = (
+    "The data speak only of differences between classes, so judge a term by those. In Python, "
+    "summary(reference={!r}) has them."
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ class ModelInfo:
     warnings: list[str] = field(default_factory=list)  # about the model, and not its sampler
     loo_bias: float = 0.0  # under sampling weights
     random: list[BlockInfo] = field(default_factory=list)  # for each grouping factor
+    # What the entries of the family's baseline stand for, and any `origin` of the terms.
+    baseline: dict[str, list[Any]] = field(default_factory=dict)
 
     @property
     def family(self) -> Family:
@@ -71,6 +79,36 @@ class ModelInfo:
         """Whether there are several responses."""
         return len(self.recipe.responses) > 1
 
+    @property
+    def has_intercept(self) -> bool:
+        return self.recipe.intercept and self.family.baseline is None
+
+    @property
+    def can_select(self) -> bool:
+        """Whether `select` can project the family, which needs a mean for each column of eta."""
+        return self.family.pointwise and not (self.family.categorical or self.recipe.trials)
+
+    @property
+    def cuts(self) -> list[str]:
+        """The labels of any cutpoints, as rows of a table."""
+        return [f"(cut {name})" for name in self.baseline.get("cut", ())]
+
+    @property
+    def predicted(self) -> tuple[str, ...]:
+        """The responses, or the classes of one."""
+        return self.recipe.classes if self.family.categorical else self.recipe.responses
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The responses as the user named them."""
+        return (self.recipe.outcome,) if self.recipe.outcome else self.recipe.responses
+
+    def centring(self, w: Floats) -> Floats:
+        """Return what makes eta 0 at the terms' origin, for w of shape (..., terms, k)."""
+        if "origin" not in self.baseline:
+            return np.zeros((*w.shape[:-2], w.shape[-1]))
+        return -np.array(self.baseline["origin"]) @ w
+
     def index(self, terms: tuple[str, ...] | None = None) -> pd.Index:
         """Return labels for w, flattened: the terms, or (term, response) pairs."""
         names = pd.Index(self.recipe.terms if terms is None else terms, name="term", dtype=str)
@@ -80,9 +118,10 @@ class ModelInfo:
             [names, self.recipe.responses], names=["term", "response"]
         )
 
-    def column_of(self, response: str | None) -> int:
-        """Return a response's position: by default, the first."""
-        responses = self.recipe.responses
+    def column_of(self, response: Any, predicted: bool = False) -> int:
+        """Return the position of a response, or of one of the `predicted`: by default, 0."""
+        responses = self.predicted if predicted else self.recipe.responses
+        response = None if response is None else label(response)
         if response not in (None, *responses):
             raise InputError(f"There is no response {response!r}, only {listing(responses)}.")
         return 0 if response is None else responses.index(response)
@@ -118,6 +157,12 @@ class ModelInfo:
         """The terms that were set aside, because the data say nothing about them."""
         return [self.recipe.terms[j] for j in np.flatnonzero(self.column_sd == 0)]
 
+    def without_doubt(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a summary's rows that are shown. A term that is set aside has only a value."""
+        doubt = table.columns.difference(["mode", "mean", "median"])
+        table.loc[table.index.isin(self.not_estimated, level=0), doubt] = np.nan
+        return table[self.shown(table.index)]
+
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a table by term for printing, with words for the terms that were set aside."""
         shown, rows = table.astype(object), table.index.isin(self.not_estimated, level=0)
@@ -135,8 +180,12 @@ class ModelInfo:
         sparse = any(block.selects and (lam > 0 or block.name != REST) for block in self.blocks)
         if not (sparse or (np.asarray(w)[..., self.flat_sd > 0] == 0).any()):
             return []
-        remedies = option("select()", "--select"), option("SpikeSlab()", "--prior spike-slab")
-        either = " or ".join(remedies[bool(self.recipe.groupings) :])
+        family, recipe = self.family, self.recipe
+        remedies = [option("select()", "--select")] * (self.can_select and not recipe.groupings)
+        remedies += [option("SpikeSlab()", "--prior spike-slab")] * (
+            family.augmentation is not None
+        )
+        either = " or ".join(remedies) or "the posterior's intervals"
         return [f"Zeros in the mode are no way to select terms: use {either}."]
 
     def prior_notes(self) -> list[str]:
@@ -159,6 +208,7 @@ class ModelInfo:
         """Return each reason to read the table with care, other than the sampler's problems."""
         shared = "The responses share one sigma, which takes their noise to be of one size."
         notes = self.warnings or [shared] * (self.several and "sigma" in self.family.parameters)
+        notes = notes + [_CONTRASTS.format(self.recipe.responses[0])] * self.family.contrasts
         return [*self.set_aside_note(), *notes, *filter(None, [_WEIGHTS.get(self.weight_type)])]
 
     def loo_problems(self) -> list[str]:
@@ -180,24 +230,19 @@ class ModelInfo:
         rest = np.arange(len(sd), len(table))
         return table.iloc[np.append(shown, rest)], display.cut_note(len(shown), len(sd))
 
-    @property
-    def events(self) -> list[str | int]:
-        """For each binary response, the label that counts as 1."""
-        labels = self.recipe.labels or (None,) * len(self.recipe.responses)
-        return [pair[1] if pair else 1 for pair in labels]
-
     def heading(self) -> str:
         recipe = self.recipe
-        what = recipe.formula or " + ".join(recipe.responses) + " ~ X"
+        what = recipe.formula or " + ".join(self.outcomes) + " ~ X"
         what = what if len(what) <= 70 else what[:67] + "..."
         terms = count(len(recipe.terms) - len(self.bases), "term")
-        event = f" (event {listing(self.events, 3)})" * bool(recipe.labels and self.family.classes)
+        binary = recipe.labels and self.family.classes and not self.family.categorical
+        event = f" (event {listing(recipe.events, 3)})" * bool(binary)
         model = f"{self.family_name} family{event}, {self.prior_name} prior"
-        return f"{what}; {model}, n = {round(self.n, 4):,.10g}, {terms}"
+        n = f"{round(self.n, 4):,.10g}" + " trials" * bool(recipe.trials)
+        return f"{what}; {model}, n = {n}, {terms}"
 
-    def scale_of_predictions(self) -> str:
+    def scale_of_predictions(self, times: Any = None) -> str:
         """Return what a predicted mean is, in words."""
-        if not self.family.classes:
-            return f"the expected {listing(self.recipe.responses)}"
-        events = map("{!r} is {!r}".format, self.recipe.responses, self.events)
-        return f"the probability that {', '.join(events)}"
+        if times is not None:
+            return "the probability of surviving beyond each time"
+        return self.family.predicts(self.recipe)

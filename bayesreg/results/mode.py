@@ -23,6 +23,7 @@ class Mode(display.Shown):
         kkt: The optimality residual, relative to lam.
         hyperparameters: With random effects or smooths, a Series of what the mode holds fixed:
             the family's parameters, sds, correlations and edf. Otherwise it is empty.
+        cutpoints: In the ordinal family, a Series that stands in the intercept's place.
     """
 
     coef: Any
@@ -33,6 +34,7 @@ class Mode(display.Shown):
     _info: ModelInfo
     _effects: dict[str, Floats] = field(default_factory=dict)
     _hyperparameters: dict[str, float] = field(default_factory=dict)
+    _baseline: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -52,20 +54,36 @@ class Mode(display.Shown):
         names = pd.Index([f"({name})" for name in self._hyperparameters], name="term", dtype=str)
         return pd.Series(self._hyperparameters.values(), names, dtype=float)
 
+    @property
+    def cutpoints(self) -> pd.Series:
+        names = pd.Index(self._info.cuts, name="term", dtype=str)
+        return pd.Series(self._baseline.get("cutpoints", ()), names, dtype=float)
+
     def random_effects(self, factor: str | None = None) -> pd.Series:
         """The effects of a grouping factor's levels, by (level, term): the conditional modes."""
         grouping = random_effects.grouping_named(self._info.recipe, factor)
         u = self._effects[grouping.name].ravel()
         return pd.Series(u, random_effects.index(grouping), name="mode")
 
-    def predict(self, new: Any, *, offset: Any = None, exposure: Any = None) -> Any:
-        """The expected response of each new row: a Series, or a frame with several responses.
+    def predict(
+        self,
+        new: Any,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        times: Any = None,
+        strata: Any = None,
+    ) -> Any:
+        """The expected response of each new row: a Series, or a frame by response or class.
 
         Columns are matched by name. An incomplete row gets NaN, with a warning. A new level of a
-        grouping factor has effects of 0.
+        grouping factor has effects of 0. A Cox fit gives hazard ratios, or survival at `times`.
         """
-        w, intercept = pd.DataFrame(self.coef).to_numpy(), np.ravel(self.intercept)
-        return prediction.at_point(self._info, (w, intercept, self._effects), new, offset, exposure)
+        w = pd.DataFrame(self.coef).to_numpy()
+        intercept = np.ravel(self.intercept) + self._info.centring(w)
+        mode = prediction.Estimates(w, intercept, self._effects, self._baseline)
+        request = prediction.Request(offset, exposure, None, strata, times)
+        return prediction.at_point(self._info, mode, new, request)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         info, table = self._info, pd.DataFrame(self.coef)
@@ -77,9 +95,9 @@ class Mode(display.Shown):
         notes += info.zeros_note(np.ravel(self.coef), self.lam) + info.prior_notes()
         notes += display.cut_note(len(shown), len(table)) + info.set_aside_note()
         table = table.iloc[shown]
-        if info.recipe.intercept:
+        if info.has_intercept:
             row = pd.DataFrame([np.ravel(self.intercept)], ["(intercept)"], table.columns)
             table = pd.concat([table, row]).rename_axis(index="term")
-        if self._hyperparameters:
-            table = pd.concat([table, self.hyperparameters.to_frame(table.columns[0])])
+        for rows in filter(len, [self.cutpoints, self.hyperparameters]):
+            table = pd.concat([table, rows.to_frame(table.columns[0])])
         return f"Mode at lam {self.lam:.4g}: {info.heading()}", info.marked(table), notes

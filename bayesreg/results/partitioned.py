@@ -14,25 +14,25 @@ from bayesreg.tables.partitions import Partitions
 from bayesreg.tables.sources import is_dask
 from bayesreg.tables.table import Table, require
 
-# Takes rows in memory, an offset and an exposure. Gives a frame or a Series.
-Predict = Callable[[Any, Any, Any], Any]
+# Takes rows in memory and a `prediction.Request`. Gives a frame or a Series.
+Predict = Callable[[Any, Any], Any]
 
 
-def predict(on_rows: Predict, recipe: Recipe, new: Any, offset: Any, exposure: Any) -> Any:
+def predict(on_rows: Predict, recipe: Recipe, new: Any, request: Any) -> Any:
     """For a Dask frame or array, a lazy Dask frame. For a folder, the predictions themselves."""
-    given = {"offset": offset, "exposure": exposure}
+    given = {k: v for k, v in request._asdict().items() if k != "times"}
     arrays = {f"the {k}": v for k, v in given.items() if not (v is None or np.isscalar(v))}
     if is_dask(new):
         new = _named(recipe, new, arrays)
     elif arrays:
-        raise InputError("With a folder of files, give the offset or exposure as a column's name.")
-    shifts = [f"the {k}" if f"the {k}" in arrays else v for k, v in given.items()]
+        raise InputError(f"With a folder of files, give {' and '.join(arrays)} as a column's name.")
+    request = request._replace(**{k: f"the {k}" for k in given if f"the {k}" in arrays})
     partitions = Partitions.of(new)
     require(recipe.columns, partitions.columns, "the new rows")
-    empty = on_rows(partitions.header, *shifts)
-    names = (name for name in (*shifts, recipe.offset, recipe.exposure) if isinstance(name, str))
+    empty = on_rows(partitions.header, request)
+    names = (name for name in (*request, *recipe.vector_columns) if isinstance(name, str))
     columns = [*recipe.columns, *(name for name in names if name in partitions.columns)]
-    work = partial(_predict_partition, on_rows, shifts, empty)
+    work = partial(_predict_partition, on_rows, request, empty)
     tasks = partitions.map(work, list(dict.fromkeys(columns)))
     if is_dask(new):
         import dask.dataframe as dd
@@ -56,6 +56,6 @@ def _named(recipe: Recipe, new: Any, arrays: dict[str, Any]) -> Any:
 
 
 def _predict_partition(
-    on_rows: Predict, shifts: list[Any], empty: Any, chunks: Iterator[Table], number: int
+    on_rows: Predict, request: Any, empty: Any, chunks: Iterator[Table], number: int
 ) -> Any:
-    return pd.concat([on_rows(chunk, *shifts) for chunk in chunks] or [empty])
+    return pd.concat([on_rows(chunk, request) for chunk in chunks] or [empty])

@@ -26,6 +26,7 @@ class Path(display.Shown):
         lams: In the order given.
         coef: A row for each lambda, and a column for each term, or (term, response) pair.
         intercept, kkt: Arrays with a row for each lambda.
+        cutpoints: In the ordinal family, a frame with a row for each lambda.
     """
 
     lams: Floats
@@ -34,6 +35,12 @@ class Path(display.Shown):
     kkt: Floats
     _info: ModelInfo
     _effects: dict[str, Floats] = field(default_factory=dict)  # of shape (levels, q, lams)
+    _baseline: dict[str, Floats] = field(default_factory=dict)  # of shape (entries, lams)
+
+    @property
+    def cutpoints(self) -> pd.DataFrame:
+        values = self._baseline.get("cutpoints", np.empty((0, len(self.lams))))
+        return pd.DataFrame(values.T, self.coef.index, pd.Index(self._info.cuts, name="term"))
 
     @property
     def _nonzero(self) -> Ints:

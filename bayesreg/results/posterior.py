@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -22,9 +23,11 @@ from bayesreg.results import (
     smooths,
     storage,
     summary,
+    survival,
 )
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
+from bayesreg.results.parameters import Parameters
 from bayesreg.results.replicas import Replicas
 
 if TYPE_CHECKING:
@@ -70,7 +73,7 @@ class Posterior(display.Shown):
         parts = [(terms, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
         parts += [(*random_effects.checked(x, draws), False) for x in info.recipe.groupings]
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
-        replicas = Replicas.of(prediction.Parameters(info, draws), design) if design else None
+        replicas = Replicas.of(Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
         return cls(idata, mode, info, checks, shrinkage, replicas, kept)
 
@@ -90,7 +93,14 @@ class Posterior(display.Shown):
         chains, draws = self._draws["w"].shape[:2]
         return diagnostics.problems(self._checks, self.sampler, chains, draws, self.divergences)
 
-    def summary(self, prob: float = 0.95, interval: str = "eti", exp: bool = False) -> pd.DataFrame:
+    def summary(
+        self,
+        prob: float = 0.95,
+        interval: str = "eti",
+        exp: bool = False,
+        *,
+        reference: Any = None,
+    ) -> pd.DataFrame:
         """A row for each term, then `(intercept)` and the family's parameters, such as `(sigma)`.
 
         Random effects add rows such as `(sd 1|g)` and `(cor 1,x|g)`. A smooth has a row for its
@@ -100,11 +110,21 @@ class Posterior(display.Shown):
         and exp(intercept): odds ratios, or rate ratios. Read their `median`, since a few draws can
         carry their mean beyond the interval. `p_positive` is always P(w > 0).
 
+        In the multinomial family, `reference` names a class, and the rows are the other classes'
+        differences from it. Ordinal cutpoints have rows such as `(cut low|high)`.
+
         A term that is not estimated has a coefficient of 0, and NaN for all that measures doubt.
         """
         if interval not in ("eti", "hdi"):
             raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")
+        if self._info.family.contrasts and exp and reference is None:
+            raise InputError(
+                "A multinomial odds ratio is against one of the classes. Name it, as in "
+                f"summary(exp=True, reference={self._info.predicted[0]!r})."
+            )
         key = summary.checked_prob(prob), interval, bool(exp)
+        if reference is not None:
+            return summary.against(self._info, self._draws, self.mode, reference, *key)
         if key not in self._summaries:
             self._summaries[key] = self._summarise(*key)
         return self._summaries[key].copy()
@@ -115,7 +135,15 @@ class Posterior(display.Shown):
         return random_effects.table(grouping, self._draws, prob)
 
     def predict(
-        self, new: Any, *, prob: float = 0.95, offset: Any = None, exposure: Any = None
+        self,
+        new: Any,
+        *,
+        prob: float = 0.95,
+        offset: Any = None,
+        exposure: Any = None,
+        trials: Any = None,
+        times: Any = None,
+        strata: Any = None,
     ) -> pd.DataFrame:
         """A row for each new row, with its label. Columns are matched by name.
 
@@ -123,18 +151,31 @@ class Posterior(display.Shown):
         `pred_upper` for a new observation. `.attrs["scale"]` says what is predicted. An
         incomplete row is blank, with a warning. `offset` or `exposure` is needed if the fit had
         one as an array. A new level of a grouping factor draws its effects from the population.
+
+        Classes each get a probability. A count of successes is predicted where the row's `trials`
+        are known. The Cox family gives hazard ratios, or survival at `times` in the row's `strata`.
         """
-        prob = summary.checked_prob(prob)
-        return prediction.intervals(self._parameters, prob, new, offset, exposure)
+        request = prediction.Request(offset, exposure, trials, strata, times)
+        return prediction.intervals(self._parameters, summary.checked_prob(prob), new, request)
 
     def predict_draws(
-        self, new: Any, *, offset: Any = None, exposure: Any = None, seed: int | None = None
+        self,
+        new: Any,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        seed: int | None = None,
+        trials: Any = None,
+        times: Any = None,
+        strata: Any = None,
     ) -> Any:
         """An xarray Dataset over (chain, draw, row): the expected response `mean`, a new `y`."""
-        return prediction.draws(self._parameters, self._draws, new, offset, exposure, seed)
+        request = prediction.Request(offset, exposure, trials, strata, times)
+        return prediction.draws(self._parameters, self._draws, new, request, seed)
 
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable."""
+        self._info.family.check_pointwise("LOO")
         if (count := self._parameters.count) < loo.LEAST_DRAWS:
             raise InputError(
                 f"LOO needs at least {loo.LEAST_DRAWS} draws in all, and this posterior has "
@@ -199,6 +240,12 @@ class Posterior(display.Shown):
         mode = None if self.mode is None else pd.DataFrame(self.mode.coef).to_numpy()[:, k]
         return smooths.plot(self._info, smooth, self._parameters.w[..., k], mode, prob, ax)
 
+    def plot_survival(
+        self, new: Any, ax: "Axes | None" = None, *, prob: float = 0.95, **given: Any
+    ) -> "Axes":
+        """A survival curve with its band for each of a few new rows. `given` is as in `predict`."""
+        return survival.plot(partial(self.predict, new, prob=prob, **given), self._info, prob, ax)
+
     def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's probability of being non-zero, under a spike-and-slab prior."""
         if not _has_spike(self._draws):
@@ -234,15 +281,15 @@ class Posterior(display.Shown):
         return storage.in_model_order(self.idata["posterior"].dataset, self._info.recipe)
 
     @property
-    def _parameters(self) -> prediction.Parameters:
-        return prediction.Parameters(self._info, self._draws)
+    def _parameters(self) -> Parameters:
+        return Parameters(self._info, self._draws)
 
     @property
     def _inclusion(self) -> Floats:
         return (self._draws["w"].values != 0).mean(axis=(0, 1)).ravel()
 
     def _summarise(self, prob: float, interval: str, exp: bool) -> pd.DataFrame:
-        linear = 1 + self._info.recipe.intercept
+        linear = 1 + self._info.recipe.intercept * self._info.family.pointwise
         table = pd.concat(
             summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
             for i, (index, rows) in enumerate(summary.sections(self._info, self._draws))
@@ -254,13 +301,12 @@ class Posterior(display.Shown):
             return np.append(values, np.full(len(table) - len(values), np.nan))
 
         if self.mode is not None:
-            mode = padded(*[self.mode.coef, self.mode.intercept][:linear])
+            level = self.mode.cutpoints if self._info.cuts else self.mode.intercept
+            mode = padded(*[self.mode.coef, level][:linear])
             table.insert(0, "mode", np.exp(mode) if exp else mode)
         if _has_spike(self._draws):
             table["inclusion"] = padded(self._inclusion)
-        doubt = table.columns.difference(["mode", "mean", "median"])
-        table.loc[table.index.isin(self._info.not_estimated, level=0), doubt] = np.nan
-        return table[self._info.shown(table.index)]
+        return self._info.without_doubt(table)
 
     def _bars(self, values: Floats, size: Floats, label: str, ax: "Axes | None") -> "Axes":
         # A term in another block has no value. One that is not estimated is shown as such.

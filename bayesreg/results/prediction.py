@@ -2,166 +2,134 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Records
-from bayesreg.design import Design, NewRows
-from bayesreg.families.base import Family, Noise
+from bayesreg.design import NewRows
+from bayesreg.errors import InputError, option
+from bayesreg.families.base import Noise
 from bayesreg.memory import check_memory
-from bayesreg.results import partitioned
+from bayesreg.results import partitioned, survival
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.random_effects import EffectDraws, fit_at
+from bayesreg.results.parameters import Parameters, by_row, in_pieces
+from bayesreg.results.random_effects import fit_at
 from bayesreg.tables.sources import is_partitioned
-from bayesreg.threads import in_threads
 
 COLUMNS = ["mean", "lower", "upper", "pred_lower", "pred_upper"]
 _CHUNK_CELLS = 2**22
-_PIECE_CELLS = 2**18
 
 
-class Parameters:
-    """Draws of a model's parameters, with the chains run together."""
+class Request(NamedTuple):
+    """The arguments of a prediction, beside the new rows."""
 
-    def __init__(self, info: ModelInfo, posterior: Any) -> None:
-        self.info, self.family = info, info.family
-        self.count = posterior.sizes["chain"] * posterior.sizes["draw"]
-        shape = (self.count, len(info.recipe.terms), len(info.recipe.responses))
-        self.w = posterior["w"].values.reshape(shape)
-        self.intercept = np.zeros((self.count, shape[2]))
-        if info.recipe.intercept:
-            self.intercept = posterior["intercept"].values.reshape(self.count, -1)
-        # These have the draw as their last axis, as eta has.
-        self.noise = {
-            name: np.moveaxis(np.concatenate(posterior[name].values), 0, -1)
-            for name in self.family.parameters
-        }
-        self.effects = [EffectDraws(grouping, posterior) for grouping in info.recipe.groupings]
+    offset: Any = None
+    exposure: Any = None
+    trials: Any = None
+    strata: Any = None
+    times: Any = None
 
-    def eta(
-        self, X: Any, offset: Floats | None, Z: Records = None, draws: Any = slice(None)
-    ) -> Floats:
-        """Return the linear predictor, of shape (rows, k, draws)."""
-        w = self.w[draws]
-        eta = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
-        eta += self.intercept[draws].T
-        for factor in self.effects:
-            eta[:, 0] += factor.fit(Z, draws)
-        return eta if offset is None else eta + offset[:, None, None]
 
-    def log_likelihood(self, design: Design, mean: bool = False) -> Floats:
-        """Return that of one observation of each row, by draw, or the log of its `mean` density."""
+class Target:
+    """What is predicted for some rows: a column for each response, class or time."""
 
-        def work(X: Any, offset: Floats | None, Z: Records, y: Floats, *weights: Any) -> Floats:
-            each = pointwise(self.family, y, self.eta(X, offset, Z), self.noise, *weights)
-            return logsumexp(each, axis=1, keepdims=True) - np.log(self.count) if mean else each
+    def __init__(self, info: ModelInfo, rows: NewRows, request: Request) -> None:
+        recipe, family = info.recipe, info.family
+        self.info, self.family, self.rows = info, family, rows
+        self.labels = pd.Index(info.predicted)
+        self.several, self.scale = len(self.labels) > 1, info.scale_of_predictions(request.times)
+        self.trials, self.entries = rows.trials(recipe.trials, request.trials), None
+        if request.times is not None:
+            self.labels = pd.Index(survival.checked_times(info, request.times), name="time")
+            self.entries = survival.entries(info, rows, self.labels.to_numpy(), request.strata)
+            self.several = True
+        elif request.strata is not None:
+            raise InputError(f"Strata matter only to survival: give {option('times=', '--times')}.")
+        self.simulates = family.pointwise and (recipe.trials is False or self.trials is not None)
 
-        values = np.empty((len(design.y), 1 if mean else self.count))
-        arrays = design.X, design.offset, design.Z, design.y, design.powers, design.precisions
-        in_pieces(work, values, self.intercept.size, *arrays)
+    @classmethod
+    def of(cls, info: ModelInfo, new: Any, request: Request) -> "Target":
+        rows = info.recipe.rows(new, offset=request.offset, exposure=request.exposure)
+        return cls(info, rows, request)
+
+    def expected(self, eta: Floats, noise: Noise, entries: Any) -> Floats:
+        if entries is None:
+            return self.family.expected(eta, noise)
+        return survival.curves(eta, noise[str(self.family.baseline)], entries)
+
+    def by_chunks(self, work: Callable[..., Floats], shape: tuple[int, ...], cost: int) -> Floats:
+        """`work(X, offset, Z, entries, trials)` takes `cost` numbers a row and gives `shape`.
+
+        An incomplete row has NaN.
+        """
+        values, start = np.empty((len(self.rows), *shape)), 0
+        size = max(1, _CHUNK_CELLS // (len(self.info.recipe.terms) + 20))
+        for *arrays, complete in self.rows.chunks(size):
+            some = slice(start, start := start + len(complete))
+            arrays += [None if v is None else v[some] for v in (self.entries, self.trials)]
+            in_pieces(work, values[some], cost, *arrays)
+            values[some][~complete] = np.nan
         return values
 
-
-def pointwise(
-    family: Family,
-    y: Floats,
-    eta: Floats,
-    noise: Noise,
-    powers: Floats | None,
-    precisions: Floats | None,
-) -> Floats:
-    """Return the log-likelihood, of shape (rows, draws), from eta of shape (rows, k, draws)."""
-    values = family.log_likelihood(y.reshape(len(y), -1, 1), eta, by_row(noise, precisions))
-    return values.sum(axis=1) * (1 if powers is None else powers[:, None])
+    def frame(self, values: Floats, columns: Any) -> pd.DataFrame:
+        frame = pd.DataFrame(values.reshape(-1, len(columns)), self.rows.index, columns)
+        frame.attrs["scale"] = self.scale
+        return frame
 
 
-def by_row(noise: Noise, precisions: Floats | None) -> Noise:
-    """Return the family's parameters with each row's own sigma, for an eta with three axes."""
-    if precisions is None:
-        return noise
-    return {**noise, "sigma": noise["sigma"] / precisions[:, None, None] ** 0.5}
+class Estimates(NamedTuple):
+    """A mode's w of shape (terms, k), its intercept, its random effects and any baseline."""
+
+    w: Floats
+    intercept: Floats
+    effects: dict[str, Floats]
+    baseline: Noise
 
 
-def at_point(
-    info: ModelInfo,
-    estimates: tuple[Floats, Floats, dict[str, Floats]],
-    new: Any,
-    offset: Any,
-    exposure: Any,
-) -> Any:
-    """`estimates` holds w, the intercept and the random effects."""
+def at_point(info: ModelInfo, mode: Estimates, new: Any, request: Request) -> Any:
     if is_partitioned(new):
-        on_rows = partial(at_point, info, estimates)
-        return partitioned.predict(on_rows, info.recipe, new, offset, exposure)
+        return partitioned.predict(partial(at_point, info, mode), info.recipe, new, request)
+    target = Target.of(info, new, request)
 
-    def expected(X: Any, shift: Floats | None, Z: Records) -> Floats:
-        eta = X @ estimates[0] + estimates[1] + fit_at(estimates[2], Z)
-        return info.family.mean(eta if shift is None else eta + shift[:, None])
-
-    responses = list(info.recipe.responses)
-    rows = info.recipe.rows(new, offset=offset, exposure=exposure)
-    frame = pd.DataFrame(
-        by_chunks(rows, info, expected, (len(responses),), 1), rows.index, responses
-    )
-    frame.attrs["scale"] = info.scale_of_predictions()
-    return frame if info.several else frame.iloc[:, 0]
-
-
-def intervals(draws: Parameters, prob: float, new: Any, offset: Any, exposure: Any) -> pd.DataFrame:
-    info, family = draws.info, draws.family
-    responses = info.recipe.responses
-    if is_partitioned(new):
-        on_rows = partial(intervals, draws, prob)
-        return partitioned.predict(on_rows, info.recipe, new, offset, exposure)
-
-    def summarise(X: Any, shift: Floats | None, Z: Records) -> Floats:
-        eta = draws.eta(X, shift, Z)
-        mean, new = (
-            family.mean(eta),
-            _ends(family.replicate(eta, draws.noise), prob, family.discrete),
+    def expected(X: Any, shift: Floats | None, Z: Records, entries: Any, _: Any) -> Floats:
+        eta = X @ mode.w + mode.intercept + fit_at(mode.effects, Z)
+        return target.expected(
+            eta if shift is None else eta + shift[:, None], mode.baseline, entries
         )
-        return np.stack([mean.mean(axis=-1), *_ends(mean, prob, False), *new], axis=-1)
 
-    shape = (len(responses), len(COLUMNS))
-    rows = info.recipe.rows(new, offset=offset, exposure=exposure)
-    values = by_chunks(rows, info, summarise, shape, draws.intercept.size)
-    columns = pd.MultiIndex.from_product([responses, COLUMNS]) if info.several else COLUMNS
-    frame = pd.DataFrame(values.reshape(-1, len(columns)), rows.index, columns)
-    frame.attrs["scale"] = info.scale_of_predictions()
-    return frame
+    frame = target.frame(target.by_chunks(expected, target.labels.shape, 1), target.labels)
+    return frame if target.several else frame.iloc[:, 0]
 
 
-def by_chunks(
-    rows: NewRows,
-    info: ModelInfo,
-    work: Callable[[Any, Floats | None, Records], Floats],
-    shape: tuple[int, ...],
-    cost: int,
-) -> Floats:
-    """`work(X, offset, Z)` takes `cost` numbers a row and gives `shape`. NaN if incomplete."""
-    values = np.empty((len(rows.index), *shape))
-    start = 0
-    for *arrays, complete in rows.chunks(max(1, _CHUNK_CELLS // (len(info.recipe.terms) + 20))):
-        out = values[start : start + len(complete)]
-        in_pieces(work, out, cost, *arrays)
-        out[~complete] = np.nan
-        start += len(complete)
-    return values
+def intervals(draws: Parameters, prob: float, new: Any, request: Request) -> pd.DataFrame:
+    info, family = draws.info, draws.family
+    if is_partitioned(new):
+        return partitioned.predict(partial(intervals, draws, prob), info.recipe, new, request)
+    target = Target.of(info, new, request)
+    names = COLUMNS if target.simulates and not family.categorical else COLUMNS[:3]
+
+    def summarise(X: Any, shift: Floats | None, Z: Records, entries: Any, trials: Any) -> Floats:
+        mean = target.expected(eta := draws.eta(X, shift, Z), draws.noise, entries)
+        parts = [mean.mean(axis=-1), *_ends(mean, prob, False)]
+        if names == COLUMNS:
+            y = _new_y(family.replicate, eta, draws.noise, trials)
+            parts += _ends(y, prob, family.discrete)
+        return np.stack(parts, axis=-1)
+
+    count = len(target.labels)
+    values = target.by_chunks(summarise, (count, len(names)), count * draws.count)
+    return target.frame(
+        values, pd.MultiIndex.from_product([target.labels, names]) if target.several else names
+    )
 
 
-def in_pieces(work: Callable[..., Floats], out: Floats, cost: int, *arrays: Any) -> None:
-    """Fill `out` with `work` on a few rows of the arrays at a time, in threads."""
-    arrays = tuple(array.tocsr() if hasattr(array, "tocsr") else array for array in arrays)
-    step = max(1, _PIECE_CELLS // cost)
-
-    def fill(start: int) -> None:
-        rows = slice(start, start + step)
-        out[rows] = work(*(None if array is None else array[rows] for array in arrays))
-
-    in_threads(fill, range(0, len(out), step))
+def _new_y(draw: Callable[..., Floats], eta: Floats, noise: Noise, trials: Any) -> Floats:
+    """A row whose trials are missing has NaN."""
+    if trials is None:
+        return draw(eta, noise)
+    return draw(eta, by_row(noise, None, np.nan_to_num(trials))) + 0 * trials[:, None, None]
 
 
 def _ends(draws: Floats, prob: float, discrete: bool) -> tuple[Floats, Floats]:
@@ -176,25 +144,34 @@ def _ends(draws: Floats, prob: float, discrete: bool) -> tuple[Floats, Floats]:
     return lower, (1 - share) * ordered[..., last - below] + share * ordered[..., last - below - 1]
 
 
-def draws(
-    given: Parameters, posterior: Any, new: Any, offset: Any, exposure: Any, seed: int | None
-) -> Any:
+def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: int | None) -> Any:
     import xarray as xr
 
-    info, family = given.info, given.family
-    responses = list(info.recipe.responses)
-    rows = info.recipe.rows(new, offset=offset, exposure=exposure)
-    shape = (len(responses), given.count)
-    check_memory(8 * 4 * len(rows.index) * shape[0] * shape[1], "The predictive draws", "the rows")
-    eta = by_chunks(rows, info, given.eta, shape, given.count)
-    y = family.simulate(np.random.default_rng(seed), np.nan_to_num(eta), given.noise)
-    sizes = (posterior.sizes["chain"], posterior.sizes["draw"], *eta.shape[:2])
-    predictions = xr.Dataset(
-        {
-            name: (("chain", "draw", "row", "response"), np.moveaxis(values, -1, 0).reshape(sizes))
-            for name, values in {"mean": family.mean(eta), "y": y + 0 * eta}.items()
-        },
-        {"row": rows.index.to_flat_index().to_numpy(), "response": responses},
-        {"scale": info.scale_of_predictions()},
-    ).assign_coords(chain=posterior["chain"], draw=posterior["draw"])
-    return predictions if info.several else predictions.squeeze("response", drop=True)
+    target, family = Target.of(given.info, new, request), given.family
+    size = 8 * 4 * len(target.rows) * len(target.labels) * given.count
+    check_memory(size, "The predictive draws", "the rows")
+    shape = given.intercept.shape[::-1]
+    eta = target.by_chunks(lambda *arrays: given.eta(*arrays[:3]), shape, given.count)
+    blank, eta = 0 * eta[:, :1], np.nan_to_num(eta)
+    named = {"mean": target.expected(eta, given.noise, target.entries)}
+    if target.simulates:
+        simulate = partial(family.simulate, np.random.default_rng(seed))
+        named["y"] = _new_y(simulate, eta, given.noise, target.trials)
+    axis, sizes = (
+        target.labels.name or "response",
+        (posterior.sizes["chain"], posterior.sizes["draw"]),
+    )
+
+    def labelled(values: Floats, by_label: bool) -> tuple[Any, Floats]:
+        values = np.moveaxis(values + blank, -1, 0).reshape(*sizes, *values.shape[:2])
+        dims = "chain", "draw", "row"
+        return ((*dims, axis), values) if by_label else (dims, values[..., 0])
+
+    if family.contrasts:  # A class is given by its position, as in the ordinal family.
+        named["y"] = named["y"].argmax(axis=1, keepdims=True)
+    by_label = {"mean": target.several, "y": target.several and not family.categorical}
+    coords = {"row": target.rows.index.to_flat_index().to_numpy()}
+    coords |= {axis: target.labels.tolist()} if target.several else {}
+    variables = {name: labelled(values, by_label[name]) for name, values in named.items()}
+    predictions = xr.Dataset(variables, coords, {"scale": target.scale})
+    return predictions.assign_coords(chain=posterior["chain"], draw=posterior["draw"])

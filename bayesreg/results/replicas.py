@@ -8,8 +8,9 @@ import numpy as np
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
+from bayesreg.results import survival
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.prediction import Parameters, by_row
+from bayesreg.results.parameters import Parameters, by_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,13 +21,20 @@ _MOST_ROWS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Replicas:
+    """Each class counts as a response. So does each survival curve, with times as `expected`."""
+
     observed: Floats  # response, row
     expected: Floats  # response, row
     simulated: Floats  # response, row, replica
 
     @classmethod
     def of(cls, draws: Parameters, design: Design) -> "Replicas":
-        rng = np.random.default_rng(0)
+        rng, family = np.random.default_rng(0), draws.family
+        some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
+        if not family.pointwise:
+            rows = design.with_weight()
+            eta = draws.eta(rows.X, rows.offset, rows.Z, some)
+            return cls(*survival.check(rows, eta[:, 0], rng))
         if design.powers is None and design.copies.sum() <= _MOST_ROWS:
             rows = design.take(design.observations())
         else:
@@ -34,15 +42,23 @@ class Replicas:
             count = int(np.clip(draws.info.n, min(len(design.y), _MOST_ROWS), _MOST_ROWS))
             again = bool(design.powers is not None or shares.max() > 1)
             rows = design.take(rng.choice(len(design.y), count, again, shares / shares.sum()))
-        some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
         eta = draws.eta(rows.X, rows.offset, rows.Z, some)
-        noise = by_row({name: v[..., some] for name, v in draws.noise.items()}, rows.precisions)
-        expected, simulated = draws.family.mean(eta), draws.family.simulate(rng, eta, noise)
-        return cls(rows.y.reshape(len(eta), -1).T, expected.mean(-1).T, simulated.swapaxes(0, 1))
+        chosen = {name: values[..., some] for name, values in draws.noise.items()}
+        noise, count = by_row(chosen, rows.precisions, rows.trials), len(draws.info.predicted)
+        observed, simulated = (
+            family.indicators(y, count).swapaxes(0, 1)
+            for y in (rows.y.reshape(len(eta), -1), family.simulate(rng, eta, noise))
+        )
+        return cls(observed, family.expected(eta, noise).mean(-1).T, simulated)
 
     def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
-        responses, k = info.recipe.responses, info.column_of(response)
-        if info.family.classes:
+        k, family = info.column_of(response, predicted=True), info.family
+        if not family.pointwise:
+            return plots.survival_check(self.observed, self.simulated, self.expected, ax)
+        if family.classes and not info.recipe.trials:
             # Any model with an intercept gets the share of ones right, so look within bands.
-            return plots.binned_check(self.observed[k], self.simulated[k], self.expected[k], ax)
-        return plots.predictive_check(self.observed[k], self.simulated[k], ax, label=responses[k])
+            what = f"class {info.predicted[k]}" if family.categorical else "ones"
+            arrays = self.observed[k], self.simulated[k], self.expected[k]
+            return plots.binned_check(*arrays, ax, label=what)
+        label = info.predicted[k]
+        return plots.predictive_check(self.observed[k], self.simulated[k], ax, label=label)

@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from dataclasses import asdict, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,6 +81,7 @@ def in_model_order(group: Any, recipe: Recipe) -> Any:
     """Return the Dataset with its axes, terms and responses in the model's order, by label."""
     of_blocks = [dim for dim in group.dims if dim.partition("[")[0] == "penalised_term"]
     labels: dict[str, Any] = {"term": recipe.terms, "response": recipe.responses}
+    labels |= {"cut": list(map("|".join, pairwise(recipe.classes)))}
     of_effects = {dim: names for x in recipe.groupings for dim, names in x.axes.items()}
     labels |= dict.fromkeys(of_blocks, recipe.terms) | of_effects
     for dim in labels.keys() & group.indexes.keys():
@@ -92,7 +94,18 @@ def in_model_order(group: Any, recipe: Recipe) -> Any:
             )
         if list(present) != wanted:
             group = group.sel({dim: wanted})
-    axes = ("chain", "draw", "obs", "term", *of_blocks, *of_effects, "response")
+    axes = (
+        "chain",
+        "draw",
+        "obs",
+        "term",
+        *of_blocks,
+        *of_effects,
+        "cut",
+        "event_time",
+        "response",
+        "curve",
+    )
     return group.transpose(*axes, "check_row", "replica", ..., missing_dims="ignore")
 
 
@@ -136,17 +149,21 @@ def _own_group(saved: Saved) -> Any:
         arrays["mode_intercept"] = ("response", np.ravel(mode.intercept))
         model["mode"] = {"lam": mode.lam, "budget": mode.budget, "kkt": mode.kkt}
         model["mode"] |= {"hyperparameters": mode._hyperparameters}
+        for name, values in mode._baseline.items():
+            arrays[f"mode_{name}"] = (saved.idata["posterior"][name].dims[-1], values)
         for x in info.recipe.groupings:
             arrays[f"mode_{x.site}"] = (tuple(x.axes), mode._effects[x.name])
     if saved.shrinkage is not None:
         arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
+        dims = "curve" if info.family.baseline else "response", "check_row", "replica"
         for name, values in vars(saved.replicas).items():
-            arrays[f"check_{name}"] = (("response", "check_row", "replica")[: values.ndim], values)
+            arrays[f"check_{name}"] = (dims[: values.ndim], values)
     attrs = {"format_version": FORMAT_VERSION, "recipe": info.recipe.to_json()}
     labels = {"term": list(info.recipe.terms), "response": list(info.recipe.responses)}
     if mode is not None:
         labels |= {dim: names for x in info.recipe.groupings for dim, names in x.axes.items()}
+        labels |= {"cut": info.baseline["cut"]} if info.cuts else {}
     coords = {dim: np.array(names, dtype=object) for dim, names in labels.items()}
     return xr.Dataset(arrays, coords, attrs | {"model": json.dumps(model)})
 
@@ -162,7 +179,8 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
         fixed = mode.pop("hyperparameters", {})
         effects = {x.name: group[f"mode_{x.site}"].values for x in recipe.groupings}
         mode = Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
-        mode = replace(mode, _effects=effects, _hyperparameters=fixed)
+        baseline = {x: group[f"mode_{x}"].values for x in filter(None, [info.family.baseline])}
+        mode = replace(mode, _effects=effects, _hyperparameters=fixed, _baseline=baseline)
     labels = pd.Index([tuple(key) if info.several else key for key in checked])
     checks = pd.DataFrame({name: group[name].values for name in diagnostics.COLUMNS}, labels)
     replicas = None

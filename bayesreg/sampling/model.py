@@ -17,7 +17,7 @@ from bayesreg.families.base import Noise
 from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.priors.mixture import Beta
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, contrasts
 from bayesreg.regression.random_block import RandomBlock
 
 Result = TypeVar("Result")
@@ -45,6 +45,10 @@ def model(
     """Sample the scales, then theta and u, then y: as one factor, or by `response(eta, noise)`."""
     scales = sample_scales(dense)
     theta, effects = coefficients(scales)
+    if dense.family.contrasts:
+        # Any density would do for the flat shifts that the classes share: results drop them.
+        shared = contrasts.flat_directions(dense).T @ theta.sum(axis=1)
+        numpyro.factor("shared shift", -jnp.sum(shared**2) / (2 * theta.shape[1]))
     # A product with a vector is quicker than one with a single column.
     eta = (dense.X @ theta[:, 0])[:, None] if theta.shape[1] == 1 else dense.X @ theta
     eta = sum((block.fit(u) for block, u in zip(dense.random, effects, strict=True)), eta)
@@ -74,7 +78,11 @@ def sample_covariances(dense: Regression) -> list[RandomBlock]:
 
 
 def sample_noise(dense: Regression) -> Noise:
-    return {name: hyper.sample(name, s) for name, s in dense.likelihood.hyperpriors().items()}
+    likelihood = dense.likelihood
+    priors = likelihood.hyperpriors()
+    for name in likelihood.nuisance:
+        priors[name] = dense.family.nuisance_prior(likelihood.given, likelihood.proper)
+    return {name: hyper.sample(name, setting) for name, setting in priors.items()}
 
 
 def prior_of(block: Block, sigma: Traced) -> Distribution:

@@ -117,8 +117,9 @@ def _check_alike(entries: Mapping[Any, _Entry]) -> None:
                 f"{both} were fitted to different observations (n = {one.info.n:g} and "
                 f"{other.info.n:g}). Fit both to the same rows, with the same weights."
             )
-        if one.y.shape != other.y.shape or not np.allclose(one.y, other.y, 1e-12, 0):
-            responses = (" + ".join(entry.info.recipe.responses) for entry in (one, other))
+        ys = [x.y.argmax(axis=1) if x.info.family.contrasts else x.y for x in (one, other)]
+        if ys[0].shape != ys[1].shape or not np.allclose(ys[0], ys[1], 1e-12, 0):
+            responses = (" + ".join(entry.info.outcomes) for entry in (one, other))
             raise InputError(
                 f"{both} have different responses ({listing(responses)}), or different rows, so "
                 "their densities do not compare. Fit both to the same values in the same order."

@@ -19,7 +19,7 @@ from bayesreg.plots import curves
 from bayesreg.regression import Regression, on_rows
 from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display
-from bayesreg.results.prediction import by_row
+from bayesreg.results.parameters import by_row
 from bayesreg.results.random_effects import fit_at
 from bayesreg.sampling.run import whole
 from bayesreg.workflow.arguments import regression_of
@@ -96,7 +96,7 @@ def cross_validate(
 
     Args:
         lams: By default those of `model.path()`.
-        folds: A number of random folds (stratified for a binary outcome), a label for each row,
+        folds: A number of random folds (stratified by class or event), a label for each row,
             (train, test) pairs of row positions, or a scikit-learn splitter.
         seed: The same seed gives the same folds.
         n_jobs: How many folds to fit at once, as in joblib.
@@ -131,6 +131,7 @@ class _Score(NamedTuple):
     error: Floats  # by lambda
     n: float
     kkt: float
+    level: float = 0.0  # the part of the error that says nothing of any fit
 
 
 def _pairs(
@@ -145,7 +146,11 @@ def _pairs(
         if not all(part.n for part in parts):
             raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
         return len(parts), _by_triangles(regression, parts)
-    dealt = split(design, folds, seed, regression.family.classes, groups)
+    dealt = split(design, folds, seed, regression.family.stratified, groups)
+    if not regression.family.pointwise:
+        return len(dealt), (
+            (on_rows(regression, a.taken(design)), (a | b).taken(design)) for a, b in dealt
+        )
     # Merging a triangle for each fold beats reading the training rows again only if they are many.
     many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
     if not (regression.reduced and dealt.trains is None and many):
@@ -180,10 +185,22 @@ def _score(
     w, intercept = path.coef.to_numpy().reshape(shape), path.intercept.reshape(len(lams), -1)
     if isinstance(test, QRStatistics):
         return _Score(_squared_error(test, w, intercept), test.n, path.kkt.max())
-    by_rows = test.precisions is not None and not regression.family.quadratic
-    n = test.sums.rows if by_rows else test.sums.total
-    error = _deviance(test, regression.family, noise, w, intercept, path._effects)
-    return _Score(error, n, path.kkt.max())
+    family, test, noise = (
+        regression.family,
+        test.pooled().with_weight(),
+        {**noise, **path._baseline},
+    )
+    given = family, noise, w, intercept, path._effects
+    if not family.pointwise:
+        # `test` has the training rows too, and scores what the others add to their deviance
+        # (Verweij and van Houwelingen, 1993). Alone, a fold would have too few risk sets.
+        train: Any = regression.design
+        n = test.sums.total - (train := train.with_weight()).sums.total
+        null = family, noise, 0 * w[:1], intercept[:1], {}
+        error, level = ((_deviance(test, *x) - _deviance(train, *x)) / n for x in (given, null))
+        return _Score(error, n, path.kkt.max(), level[0])
+    n = test.sums.rows if test.precisions is not None and not family.quadratic else test.sums.total
+    return _Score(_deviance(test, *given), n, path.kkt.max())
 
 
 def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:
@@ -201,10 +218,10 @@ def _deviance(
     intercept: Floats,
     effects: dict[str, Floats],
 ) -> Floats:
-    """Twice the loss beyond that of a perfect fit. For the Gaussian family, the squared error."""
+    """Return the mean by lambda, or the total in a family that is not pointwise."""
     errors, y = np.zeros(len(w)), test.y.reshape(len(test.y), -1, 1)
     offset = 0.0 if test.offset is None else test.offset[:, None, None]
-    noise = {name: np.asarray(value)[..., None] for name, value in noise.items()}
+    noise = {k: v if k == family.baseline else np.asarray(v)[..., None] for k, v in noise.items()}
     # A precision is in a row's sigma, or in the Gaussian family in its weight.
     precisions = None if family.quadratic else test.precisions
     step, weights = max(1, _CHUNK_CELLS // y.size), test.weights if precisions is None else None
@@ -212,22 +229,19 @@ def _deviance(
         some = slice(start, start + step)
         eta = np.stack([test.X @ w[some, :, k].T for k in range(w.shape[2])], axis=1)
         eta += fit_at({name: u[..., some] for name, u in effects.items()}, test.Z)
-        each = _each(family, by_row(noise, precisions), y, eta + intercept[some].T + offset)
-        errors[some] = np.average(each.mean(axis=1), 0, weights)
+        eta += intercept[some].T + offset
+        if not family.pointwise:
+            errors[some] = family.total_deviance(test, eta)
+            continue
+        at_lams = {k: v[:, some] if k == family.baseline else v for k, v in noise.items()}
+        errors[some] = np.average(family.deviance(y, eta, by_row(at_lams, precisions)), 0, weights)
     return errors
-
-
-def _each(family: Family, noise: Noise, y: Floats, eta: Floats) -> Floats:
-    if family.quadratic:
-        return (y - eta) ** 2
-    with np.errstate(divide="ignore", over="ignore"):
-        perfect = np.nan_to_num(family.link(y), neginf=-700, posinf=700)
-        return 2 * (family.loss(y, eta, noise) - family.loss(y, perfect, noise))
 
 
 def _pooled(scores: list[_Score]) -> tuple[Floats, Floats]:
     """The mean over folds, each weighted by its size, and the standard error of that mean."""
     errors, sizes = np.array([s.error for s in scores]), [s.n for s in scores]
-    mean = np.average(errors, 0, sizes)
+    varying = errors - [[s.level] for s in scores]
     with np.errstate(over="ignore", invalid="ignore"):
-        return mean, np.sqrt(np.average((errors - mean) ** 2, 0, sizes) / (len(scores) - 1))
+        variance = np.average((varying - np.average(varying, 0, sizes)) ** 2, 0, sizes)
+    return np.average(errors, 0, sizes), np.sqrt(variance / (len(scores) - 1))

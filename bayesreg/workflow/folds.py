@@ -31,6 +31,10 @@ class Share(NamedTuple):
     def of(cls, weights: Floats) -> "Share":
         return cls(np.flatnonzero(weights), weights[weights > 0].astype(float))
 
+    def __or__(self, other: "Share") -> "Share":
+        rows, weights = np.append(self.rows, other.rows), np.append(self.weights, other.weights)
+        return Share.of(1.0 * np.bincount(rows, weights))
+
     def taken(self, design: Design) -> Design:
         plain = design.weights is None and (self.weights == 1).all()
         return replace(design.take(self.rows), weights=None if plain else self.weights)
@@ -57,8 +61,10 @@ class Folds:
             yield Share.of(left) if self.trains is None else self.trains[k], test
 
 
-def split(design: Design, folds: Any, seed: int | None, classes: bool, groups: Any = None) -> Folds:
-    """Random folds keep any `groups` whole, or else are stratified if y holds `classes`."""
+def split(
+    design: Design, folds: Any, seed: int | None, stratified: bool, groups: Any = None
+) -> Folds:
+    """Random folds keep any `groups` whole, or else may be `stratified` by y."""
     weights = np.ones(len(design.y)) if design.weights is None else design.weights
     if groups is not None:
         chosen = _by_groups(folds, groups, design, weights, seed)
@@ -67,7 +73,7 @@ def split(design: Design, folds: Any, seed: int | None, classes: bool, groups: A
     elif isinstance(folds, str | dict):
         raise InputError(f"{_FORMS}, not {folds!r}.")
     elif not isinstance(folds, Iterable):
-        chosen = _at_random(whole("folds", folds, 2), design, weights, classes, seed)
+        chosen = _at_random(whole("folds", folds, 2), design, weights, stratified, seed)
     else:
         given = folds if isinstance(folds, np.ndarray | pd.Series) else list(folds)
         paired = isinstance(given, list) and given and isinstance(given[0], tuple | list)
@@ -89,10 +95,10 @@ def in_fold(number: int) -> Iterator[None]:
 
 
 def _at_random(
-    count: int, design: Design, weights: Floats, classes: bool, seed: int | None
+    count: int, design: Design, weights: Floats, stratified: bool, seed: int | None
 ) -> Folds:
     """Shuffle each stratum and deal it round the folds, like cards."""
-    rng, copies, y = np.random.default_rng(seed), design.copies, design.y.reshape(len(weights), -1)
+    rng, copies = np.random.default_rng(seed), design.copies
     if count > copies.sum():
         remedy = option(f"folds={copies.sum()}", f"--folds {copies.sum()}")
         raise InputError(
@@ -103,10 +109,18 @@ def _at_random(
         dealt: Any = rng.multinomial(copies, np.full(count, 1 / count)).T
     else:
         rows = rng.permutation(design.observations())
-        rows = rows[np.lexsort(y[rows].T[::-1])] if classes else rows
+        rows = rows[np.lexsort(_strata(design)[rows].T[::-1])] if stratified else rows
         dealt = (np.bincount(rows[k::count], minlength=len(copies)) for k in range(count))
     each = weights / np.maximum(copies, 1)
     return Folds(weights, [Share.of(counts * each) for counts in dealt], random=True)
+
+
+def _strata(design: Design) -> Floats:
+    """Return each row's class, or for amounts and shares its quintile, in one or more columns."""
+    y = design.pooled().y.reshape(len(design.y), -1)
+    if design.recipe.labels or np.isin(y, (0, 1)).all():
+        return y
+    return np.searchsorted(np.quantile(y[:, 0], [0.2, 0.4, 0.6, 0.8]), y[:, :1]) * 1.0
 
 
 def _by_groups(folds: Any, groups: Any, design: Design, weights: Floats, seed: int | None) -> Folds:

@@ -84,9 +84,10 @@ def kfold(
     """
     regression, run = regression_of(model, "kfold"), Run.of(options | {"seed": seed})
     design = rows_of(regression, "kfold")
+    regression.family.check_pointwise("kfold")
     choose(for_sampling(regression), run, sampler)  # so that no fold is blamed for a refusal
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
-    dealt = split(design, folds, seed, regression.family.classes, groups)
+    dealt = split(design, folds, seed, regression.family.stratified, groups)
     order = np.argsort(_held_out_rows(design, dealt), kind="stable")
     jobs = (
         (k, on_rows(regression, train.taken(design), True), test.taken(design), one, sampler)

@@ -15,7 +15,7 @@ from bayesreg.design import Design
 from bayesreg.proximal import L2, Problem, Solution, solve
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import with_rows
-from bayesreg.results.prediction import pointwise
+from bayesreg.results.parameters import pointwise
 
 # A ridge on the summed loss. It settles dependent columns and probabilities that round to 0 or 1.
 _RIDGE = {True: 1e-4, False: 1e-8}
@@ -62,19 +62,19 @@ class Projector:
 
     def fit(self, reference: Reference, columns: Ints, start: Fit | None = None) -> Fit:
         """Each draw is one response of a single problem. `start` is a fit on the first columns."""
-        likelihood, discrete, X = (
+        likelihood, linked, X = (
             self.regression.likelihood,
-            self.family.discrete,
+            not self.family.additive,
             self.X[:, columns],
         )
-        y = (self.mean(reference.eta) if discrete else reference.eta).reshape(len(X), -1)
+        y = (self.mean(reference.eta) if linked else reference.eta).reshape(len(X), -1)
         # Errors that are symmetric about eta are projected by least squares.
-        family = self.family if discrete else families.named("gaussian")
+        family = self.family if linked else families.named("gaussian")
         noise = {name: np.tile(v, reference.eta.shape[1]) for name, v in reference.noise.items()}
         loss = replace(likelihood, family=family, y=y).loss(noise)
         penalty = L2(self.column_sd[columns] ** 2, self.signs[columns])
         problem = Problem(X, loss, penalty, self.regression.intercept)
-        ridge = _RIDGE[discrete] / likelihood.total
+        ridge = _RIDGE[self.family.discrete] / likelihood.total
         solution = solve(problem, ridge, start and _padded(start, len(columns)))
         return Fit(columns, problem, solution, X @ solution.w + solution.intercept)
 
@@ -89,7 +89,9 @@ class Projector:
             noise["sigma"] = np.sqrt(noise["sigma"] ** 2 + average((reference.eta - eta) ** 2))
         if "dispersion" in noise:
             mean, dispersion = self.mean(eta), noise["dispersion"]
-            missed = average((self.mean(reference.eta) - mean) ** 2) / average(mean**2)
+            unit = 1.0 if self.family.discrete else mean  # amounts count by their relative errors
+            missed = average(((self.mean(reference.eta) - mean) / unit) ** 2)
+            missed /= average((mean / unit) ** 2)
             noise["dispersion"] = dispersion + (1 + dispersion) * missed
         return Reference(eta, noise)
 

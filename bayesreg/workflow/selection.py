@@ -179,6 +179,13 @@ def check(model: Model, draws: int = _LEAST_DRAWS) -> tuple[Regression, Design]:
             f"{name} takes no random effects. Beside them, use "
             f"{option('SpikeSlab()', '--prior spike-slab')} for each term's inclusion probability."
         )
+    if not describe(regression).can_select:
+        what = "trials" if regression.recipe.trials else f"the {regression.family.name} family"
+        raise InputError(
+            f"{name} does not take {what}. To choose terms, use "
+            f"{option('cross_validate(model)', 'bayesreg path --cv')} under the lasso or the group "
+            "lasso, or read the intervals under a horseshoe."
+        )
     if draws < _LEAST_DRAWS:
         raise InputError(f"{name} needs {_LEAST_DRAWS} draws in all, and there are {draws}.")
     return regression, rows_of(regression, name)

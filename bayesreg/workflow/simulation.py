@@ -25,9 +25,18 @@ def generative(regression: Regression) -> Regression:
 
     That prior is relative to sigma, so that the engines make the moves that a flat one gets.
     """
+    if not regression.family.pointwise:
+        raise InputError(
+            "calibrate simulates y, and a partial likelihood has no model of it. To check a fit, "
+            "use plot_predictive()."
+        )
     _check_proper(regression)
     dense = for_sampling(regression)
-    X, likelihood, blocks = np.asarray(dense.X), dense.likelihood, dense.blocks
+    X, likelihood, blocks = (
+        np.asarray(dense.X),
+        replace(dense.likelihood, proper=True),
+        dense.blocks,
+    )
     random = dense.random
     if regression.intercept:
         prior = Gaussian((likelihood.n / likelihood.total) ** 0.5, relative=True)
@@ -51,7 +60,7 @@ def from_prior(dense: Regression, count: int, rng: np.random.Generator) -> list[
     """Draw from the priors' NumPyro `distribution`, with which the Gibbs engine shares no code."""
     sites = _within_signs(dense, count, rng)
     kept = {name: values for name, values in sites.items() if name == "theta" or values.ndim == 1}
-    kept |= {name: sites[name] for name in dense.likelihood.learned}
+    kept |= {name: sites[name] for name in dense.likelihood.learned + dense.likelihood.nuisance}
     kept |= {block.site: sites[block.site] for block in dense.random}
     return [{name: values[i] for name, values in kept.items()} for i in range(count)]
 
@@ -80,7 +89,8 @@ def log_likelihood(dense: Regression, values: dict[str, Floats]) -> Floats:
 
 
 def _noise(dense: Regression, values: Truth) -> dict[str, Any]:
-    return {name: values.get(name, setting) for name, setting in dense.likelihood.settings.items()}
+    settings = dense.likelihood.settings | dict.fromkeys(dense.likelihood.nuisance)
+    return {name: values.get(name, setting) for name, setting in settings.items()}
 
 
 def _check_proper(regression: Regression) -> None:

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.results.loo import without_tied_tails
-from bayesreg.results.prediction import Parameters
+from bayesreg.results.parameters import Parameters
 from bayesreg.workflow.projection import Projector, Reference
 from bayesreg.workflow.search import Search
 

@@ -1,4 +1,4 @@
-# glmnet in the path benchmark: `Rscript paths.R FOLDER FAMILY N P`. It talks as paths.py does.
+# glmnet in the path benchmark: `Rscript paths.R FOLDER FAMILY N P GROUP`. It talks as paths.py does.
 suppressMessages(library(glmnet))
 args <- commandArgs(trailingOnly = TRUE)
 at <- function(name) file.path(args[1], name)
@@ -12,11 +12,16 @@ X <- if (file.exists(at("indptr"))) {
   matrix(doubles("X"), shape[1], shape[2])
 }
 y <- doubles("y")
+if (args[2] == "cox") y <- matrix(y, ncol = 2, dimnames = list(NULL, c("time", "status")))
 lams <- doubles("lams")
 
 glmnet.control(fdev = 0, devmax = 1)
 fit <- function(lams, tol) {
-  suppressWarnings(glmnet(X, y, args[2], lambda = lams, thresh = tol, maxit = 1e8))
+  grouped <- args[5] != "1"
+  suppressWarnings(glmnet(
+    X, y, args[2], lambda = lams * sqrt(as.integer(args[5])), thresh = tol, maxit = 1e8,
+    type.multinomial = if (grouped) "grouped" else "ungrouped"
+  ))
 }
 invisible(fit(lams[1:3], 1e-7))
 cat("ready\n")
@@ -24,6 +29,9 @@ cat("ready\n")
 input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
   seconds <- system.time(path <- fit(lams, as.numeric(line)))[["elapsed"]]
-  writeBin(as.vector(as.matrix(coef(path))), at("path"))
+  rows <- coef(path)
+  if (args[2] == "cox") rows <- rbind(0, rows)
+  rows <- if (is.list(rows)) t(sapply(rows, as.vector)) else as.matrix(rows)
+  writeBin(as.vector(rows), at("path"))
   cat(seconds, "\n")
 }

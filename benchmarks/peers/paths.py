@@ -59,6 +59,13 @@ def fit_skglm(X, y, lams, job, tol):
     options = {"tol": tol * lams[-1], "max_iter": 200, "warm_start": True}
     if job["family"] == "binomial":
         model = skglm.SparseLogisticRegression(**options)
+    elif job["family"] == "cox":
+        from skglm.solvers import ProxNewton
+
+        parts = skglm.datafits.Cox(), skglm.penalties.L1(1.0)
+        model = skglm.GeneralizedLinearEstimator(*parts, ProxNewton(fit_intercept=False, **options))
+        fits = (model.set_params(penalty=skglm.penalties.L1(lam)).fit(X, y) for lam in lams)
+        return 0.0, [fit.coef_.copy() for fit in fits]
     elif job["group"] > 1:
         model, lams = skglm.GroupLasso(job["group"], **options), np.sqrt(job["group"]) * lams
     else:
@@ -72,16 +79,27 @@ def fit_skglm(X, y, lams, job, tol):
 def fit_adelie(X, y, lams, job, tol):
     import adelie
 
+    options = {
+        "groups": np.arange(0, X.shape[1], job["group"] if job["family"] != "multinomial" else 1)
+    }
+    if job["family"] == "cox":
+        glm, options["intercept"] = adelie.glm.cox(0 * y[:, 0], *y.T.copy()), False
+    elif job["family"] == "multinomial":
+        # Its groups always span the classes, and its loss is divided by their number.
+        classes = np.eye(int(y.max()) + 1)[y.astype(int)]
+        glm, lams = adelie.glm.multinomial(classes), lams / classes.shape[1]
+    else:
+        glm = getattr(adelie.glm, job["family"])(y)
     state = adelie.grpnet(
         adelie.matrix.sparse(X) if scipy.sparse.issparse(X) else X,
-        getattr(adelie.glm, job["family"])(y),
-        groups=np.arange(0, X.shape[1], job["group"]),
+        glm,
         lmda_path=lams,
         tol=tol,
         irls_tol=tol,
         max_iters=10**7,
         early_exit=False,
         progress_bar=False,
+        **options,
     )
     return state.intercepts, state.betas.toarray()
 
@@ -97,7 +115,8 @@ def read(folder, job):
     if job["sparse"]:
         parts = array("X"), array("indices", np.int32), array("indptr", np.int32)
         return scipy.sparse.csc_matrix(parts, shape), array("y"), array("lams")
-    return array("X").reshape(shape, order="F"), array("y"), array("lams")
+    y = array("y").reshape(-1, job["n"]).T.squeeze()
+    return array("X").reshape(shape, order="F"), y, array("lams")
 
 
 def main(peer, folder):
@@ -111,7 +130,9 @@ def main(peer, folder):
         start = time.perf_counter()
         intercepts, W = fit(X, y, lams, job, float(line))
         seconds = time.perf_counter() - start
-        np.column_stack([np.broadcast_to(intercepts, len(W)), W]).tofile(folder / "path")
+        np.column_stack(
+            [intercepts if np.ndim(intercepts) else np.full(len(W), intercepts), W]
+        ).tofile(folder / "path")
         print(seconds, flush=True)
 
 

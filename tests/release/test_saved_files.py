@@ -16,16 +16,17 @@ FILES = sorted(Path(__file__).parent.glob("version_*/*.nc"))
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_file_predicts_the_same_and_survives_another_save(path, tmp_path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    new = pd.read_csv(path.with_name("new.csv"))
+    new, options = pd.read_csv(path.with_name("new.csv")), expected.get("options", {})
     br.load(path).save(tmp_path / "again.nc")
     for posterior in map(br.load, (path, tmp_path / "again.nc")):
-        assert_allclose(posterior.predict(new), expected["predictions"], rtol=1e-9)
+        assert_allclose(posterior.predict(new, **options), expected["predictions"], rtol=1e-9)
         summary = posterior.summary()
         assert list(map(str, summary.index)) == expected["terms"]
         for name, values in expected["summary"].items():
             assert_allclose(summary[name], values, rtol=1e-9)
         assert (posterior.mode is None) == (expected["mode"] is None)
         if posterior.mode is not None:
-            assert_allclose(np.asarray(posterior.mode.predict(new)), expected["mode"], rtol=1e-9)
-        assert {"log_likelihood", "observed_data"} <= set(posterior.idata.children)
+            assert_allclose(posterior.mode.predict(new, **options), expected["mode"], rtol=1e-9)
+        assert "observed_data" in posterior.idata.children
+        assert ("log_likelihood" in posterior.idata.children) == (path.stem != "cox")
     assert repr(posterior) == repr(br.load(path))

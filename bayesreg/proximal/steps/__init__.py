@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesreg.proximal.columns import Columns, SparseColumns
+from bayesreg.proximal.coupled import CoupledQuadratic
 from bayesreg.proximal.penalties.base import Penalty, Screenable
 from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.proximal.penalties.sum import Sum, Summand
@@ -10,6 +11,7 @@ from bayesreg.proximal.penalties.variation import Variation
 from bayesreg.proximal.quadratic import Quadratic
 from bayesreg.proximal.steps.active import ActiveSet
 from bayesreg.proximal.steps.base import Step
+from bayesreg.proximal.steps.coupled import CoupledActiveSet
 from bayesreg.proximal.steps.descent import Descent
 from bayesreg.proximal.steps.fista import Fista
 from bayesreg.proximal.steps.fused_lasso import FusedLassoStep
@@ -30,7 +32,10 @@ def _fits_gram(X: Columns) -> bool:
 def choose_step(quadratic: Quadratic, penalty: Penalty, lasting: bool) -> Step:
     """The fastest step that the penalty's traits allow. A `lasting` quadratic is never rebuilt."""
     X = quadratic.X
-    if isinstance(penalty, Separable):
+    if isinstance(penalty, Separable) and isinstance(quadratic, CoupledQuadratic):
+        if _fits_gram(X) and quadratic.means.size <= MOST_IN_GRAM * (1 + 3 * penalty.l1.any()):
+            return CoupledActiveSet(quadratic, penalty)
+    elif isinstance(penalty, Separable):
         cheap = lasting or min(X.shape) <= MOST_IN_REPEATED_SVD or not penalty.l2.any()
         if penalty.smooth and cheap and X.shape[1] and not isinstance(X, SparseColumns):
             return Ridge(quadratic, penalty)

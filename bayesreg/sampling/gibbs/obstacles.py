@@ -10,9 +10,10 @@ from bayesreg.priors.mixture import GammaPower, Spike
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import densities
 
-# A row costs one Polya-Gamma draw for each unit of its weight, which NUTS does not pay.
+# Polya-Gamma steps are short where one outcome is rare among many trials (Johndrow et al., 2019).
 _MOST_TRIALS = 20_000
 _MOST_TRIALS_PER_ROW = 20
+_RARE = 0.02
 
 
 def obstacle(dense: Regression) -> str | None:
@@ -51,8 +52,10 @@ def _in_data(dense: Regression, has_nuts: bool) -> str | None:
     if family.augmentation == Augmentation.POLYA_GAMMA and weights is not None:
         if (weights % 1).any():
             return f"needs whole-number weights in the {family.name} family"
-        if has_nuts and n > max(_MOST_TRIALS, _MOST_TRIALS_PER_ROW * len(weights)):
-            return f"would be slow on weights that sum to {n:,.0f}"
+        share = np.average(dense.likelihood.y, weights=weights)
+        many = n > max(_MOST_TRIALS, _MOST_TRIALS_PER_ROW * len(weights))
+        if has_nuts and many and min(share, 1 - share) < _RARE:
+            return f"would be slow on an outcome that is so rare in {n:,.0f} trials"
     return None
 
 

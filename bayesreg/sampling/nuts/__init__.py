@@ -48,7 +48,10 @@ class Nuts:
                 ]
             latent = {name: site for sites, _ in self.probes for name, site in sites.items()}
             sites = latent | whitened_sites(dense)
-            sites = dict(sorted(sites.items(), key=lambda item: item[1].ndim > 0))
+            few = [
+                k for k, site in sites.items() if site.ndim == 0 or k in dense.likelihood.nuisance
+            ]
+            sites = {name: sites[name] for name in few} | sites
             size = sum(site.size for site in sites.values())
             whitening = choose_coordinates(dense, near, self.probes[2:])
             inputs = Inputs(
@@ -59,7 +62,7 @@ class Nuts:
                 if (form := inputs.form()) not in self.programs:
                     kernel = Kernel(dense, sites, self.warmup, self.depth, stride)
                     self.programs[form] = kernel.compiled(inputs)
-            program, scalars = self.programs[form], sum(s.ndim == 0 for s in sites.values())
+            program, scalars = self.programs[form], sum(sites[name].size for name in few)
             inputs = jax.device_put(_settled(program, inputs, scalars))
             chains = [_Chain(program, inputs, stream, run.thin or 1) for stream in run.seeds()]
         kept = run_chains(

@@ -40,6 +40,7 @@ class Coordinates(NamedTuple):
     bases: list[Floats | None]  # by block
     effects: EffectsMap | None
     rows: Floats | None
+    axes: Floats | None  # if given, the arrays are for the columns of theta times these
 
     def __call__(
         self, u: Traced, z: list[Traced], dense: Regression, given: Scales
@@ -66,6 +67,8 @@ class Coordinates(NamedTuple):
         variance = jnp.full(u.shape, jnp.inf)
         for block, prior in zip(blocks, priors, strict=True):
             variance = variance.at[:, block.columns].set(_variances(prior, block))
+        if self.axes is not None:
+            variance = jnp.broadcast_to(variance.mean(axis=0), u.shape)
         first = self.free.center.shape[1]
         last = first + (0 if self.spectral is None else self.spectral.sd.shape[1])
 
@@ -83,7 +86,7 @@ class Coordinates(NamedTuple):
             return jnp.zeros_like(u).at[self.order].set(jnp.concatenate([flat, c])), log_det + more
 
         c, log_det = jax.vmap(one)(self[:4], u, variance)
-        theta = c.T
+        theta = c.T if self.axes is None else c.T @ self.axes.T
         for block, basis in zip(blocks, self.bases, strict=True):
             if basis is not None:
                 theta = theta.at[block.columns].set(basis @ theta[block.columns])
@@ -101,10 +104,9 @@ class Near(NamedTuple):
 
 def near_mode(dense: Regression) -> Near:
     """Return the mode at fixed scales, or else a first fit. Random effects are integrated out."""
-    likelihood = dense.likelihood
-    if dense.family.discrete:  # Half an observation more of each kind keeps any intercept finite.
-        y = (likelihood.y * likelihood.n + 0.5) / (likelihood.n + 1)
-        likelihood = replace(likelihood, y=y)
+    # Half an observation more of each kind keeps any intercept finite.
+    y = dense.family.smoothed(dense.likelihood.y, dense.likelihood.n)
+    likelihood = replace(dense.likelihood, y=y)
     if not dense.random:
         theta, noise = _first_mode(replace(dense, likelihood=likelihood))
         return Near(theta, noise, dense.normal_approximation(theta, noise))
@@ -130,6 +132,8 @@ def _first_mode(dense: Regression) -> tuple[Floats, dict[str, Any]]:
 def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> Coordinates:
     """Return the map that suits the posterior near the mode."""
     theta, noise, pairs, effects = near
+    if (axes := dense.class_axes(theta)) is not None:
+        theta = theta @ axes
     center, bases = theta.T.copy(), [block.prior.basis(block) for block in dense.blocks]
     variance, lower, upper = (np.full(center.shape, end) for end in (np.inf, -np.inf, np.inf))
     is_fixed, single = np.zeros(len(theta), dtype=bool), np.arange(0)
@@ -150,7 +154,7 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
         part[:], single = 2, single[:0]
     part[single] = 1
     # A coefficient that presses on its bound is placed before those that follow it: it goes last.
-    room = np.minimum(center - lower, upper - center)[0] * np.linalg.norm(pairs[0][0], axis=0)
+    room = np.minimum(center - lower, upper - center)[-1] * np.linalg.norm(pairs[-1][0], axis=0)
     order, first, size = np.lexsort((-room, part)), int(np.sum(part == 0)), len(single)
 
     def one(column: int, A: Floats, t: Floats) -> tuple[Any, ...]:
@@ -167,7 +171,7 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
     parts = [one(column, *pair) for column, pair in enumerate(pairs)]
     free, spectral, rest, stretch = jax.tree.map(lambda *leaves: np.stack(leaves), *parts)
     rows = np.column_stack([pairs[0][0][:, order], pairs[0][1]]) if follows else None
-    return Coordinates(free, spectral, rest, stretch, order, bases, effects, rows)
+    return Coordinates(free, spectral, rest, stretch, order, bases, effects, rows, axes)
 
 
 def _in_basis(A: Floats, columns: Ints, basis: Floats) -> Floats:

@@ -155,7 +155,8 @@ def test_student_t_with_fractional_weights_and_no_intercept_against_quadrature()
 
 
 @pytest.mark.parametrize(
-    ("eta", "count"), [(0, 1), (1.5, 1), (-3.1, 1), (3.2, 3), (12, 1), (900, 1)]
+    ("eta", "count"),
+    [(0, 1), (1.5, 1), (-3.1, 1), (3.2, 3), (12, 1), (900, 1), (0, 17), (-5, 40), (30, 17)],
 )
 def test_polya_gamma_draws_have_the_right_laplace_transform(eta, count, monkeypatch):
     for name, value in vars(polya_gamma).items():

@@ -1,0 +1,88 @@
+"""Positive amounts whose sd is in proportion to their mean."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import gammaincinv, polygamma
+
+from bayesreg.arrays import Floats, Traced
+from bayesreg.design import Design
+from bayesreg.families.base import Family, Noise, even_shares, refuse_values
+from bayesreg.families.poisson import stirling_remainder
+from bayesreg.hyper import Distribution, HalfT, Setting
+
+_PRIOR_MEDIAN = 0.765  # of the dispersion
+
+
+class Gamma(Family):
+    """y has mean mu = exp(eta) and variance dispersion mu^2. Its shape is 1 / dispersion."""
+
+    name = "gamma"
+    equation = "y ~ Gamma(mean μ = exp(η), variance dispersion μ²)"
+    ratio = "ratio of means"
+    description = "a gamma regression of the positive amounts in {}"
+    predictor = "log of the expected amount"
+    parameters = ("dispersion",)
+    ranges: ClassVar = {"dispersion": (1e-12, 1e3)}
+    stratified = True
+
+    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        from bayesreg.families.densities import GammaByMean
+
+        return GammaByMean(eta, noise["dispersion"])
+
+    def loss(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return half_deviance(y, eta) / noise["dispersion"]
+
+    def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        shape = 1 / np.asarray(noise["dispersion"])
+        return np.log(shape / y) - stirling_remainder(shape) - self.loss(y, eta, noise)
+
+    def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return np.expm1(np.log(y) - eta) / noise["dispersion"]
+
+    def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return np.exp(np.log(y) - eta) / noise["dispersion"]
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
+        dispersion = noise["dispersion"]
+        y = self.mean(eta) * rng.gamma(1 / dispersion, dispersion, eta.shape)
+        return np.maximum(y, np.finfo(float).tiny)  # a tiny shape underflows
+
+    def replicate(self, eta: Floats, noise: Noise) -> Floats:
+        dispersion = noise["dispersion"]
+        return self.mean(eta) * dispersion * gammaincinv(1 / dispersion, even_shares(eta.shape[-1]))
+
+    def mean(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(eta)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def defaults(self, y_sd: float) -> dict[str, Setting]:
+        return {"dispersion": HalfT(3.0, 1.0)}
+
+    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
+        return {"dispersion": _PRIOR_MEDIAN}
+
+    def row_variance(self, mean: float) -> float:
+        return _PRIOR_MEDIAN
+
+    def residual_variance(self, mean: float, noise: Noise) -> float:
+        return float(polygamma(1, 1 / noise["dispersion"]))
+
+    def code(self, design: Design) -> Design:
+        design = super().code(design)
+        needs = (
+            "positive amounts (with zeros, fit y > 0 by the binomial family, and the rest apart)"
+        )
+        weighted = True if design.weights is None else design.weights[:, None] > 0
+        refuse_values(self.name, needs, (design.y <= 0) & weighted, design)
+        return design.with_response(np.where(weighted, design.y, 1.0))
+
+
+def half_deviance(y: Traced, eta: Traced, xp: Any = np) -> Traced:
+    """Return y / mu - 1 - log(y / mu), which keeps its digits near 0."""
+    gap = xp.log(y) - eta
+    return xp.expm1(gap) - gap

@@ -1,0 +1,118 @@
+"""Classes with no order: softmax regression."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg.arrays import Floats, Traced
+from bayesreg.design import Design, Recipe
+from bayesreg.errors import InputError
+from bayesreg.families.base import Family, Noise
+from bayesreg.families.classes import classes_of, shares_of
+from bayesreg.hyper import Distribution
+from bayesreg.proximal import Hessian
+
+
+class Multinomial(Family):
+    """A class has a probability in proportion to the exponential of its column of eta.
+
+    y has a column of indicators for each class. No class is a baseline, as in Friedman, Hastie and
+    Tibshirani (2010), so the prior treats them all alike.
+    """
+
+    name = "multinomial"
+    equation = "P(y = k) = exp(η_k) / Σ exp(η_j)"
+    ratio = "odds ratio"
+    description = "a multinomial regression of {}"
+    predictor = "log-odds of its class, up to a shift that all classes share,"
+    discrete = classes = stratified = categorical = contrasts = True
+
+    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.MultinomialLogits(eta, 1, validate_args=False)
+
+    def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        eta = eta - eta.max(axis=1, keepdims=True)
+        return y * (eta - np.log(np.exp(eta).sum(axis=1, keepdims=True)))
+
+    def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return y - self.mean(eta)
+
+    def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Each row of diag(p) - p p' sums to 0, so twice its diagonal lies above it."""
+        p = self.mean(eta)
+        return 2 * p * _others(p)
+
+    def hessian(self, y: Floats, eta: Floats, noise: Noise, weights: Floats) -> Hessian:
+        return _Covariance(self.mean(eta), weights)
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
+        utility = eta + rng.gumbel(size=eta.shape)
+        return (utility == utility.max(axis=1, keepdims=True)).astype(float)
+
+    def mean(self, eta: Floats) -> Floats:
+        odds = np.exp(eta - eta.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return 2 * self.loss(y, eta, noise).sum(axis=1)
+
+    def smoothed(self, y: Floats, n: float) -> Floats:
+        return (y * n + 1 / y.shape[-1]) / (n + 1)
+
+    def row_variance(self, mean: float) -> float:
+        return 1 / (mean * (1 - mean))
+
+    def residual_variance(self, mean: float, noise: Noise) -> float:
+        return np.pi**2 / 6
+
+    def margins(self, y: Floats, noise: Noise) -> Any:
+        """A row's own class less each other one. The last class's eta is held at 0."""
+        (n, k), (row, other) = y.shape, np.nonzero(y < y.max(axis=1, keepdims=True))
+        unit = sparse.eye_array(n * k, n * (k - 1), format="csr")
+        return unit[y.argmax(axis=1)[row] * n + row] - unit[other * n + row]
+
+    def bind(self, rows: Design) -> dict[str, Any]:
+        shares_of(np.average(rows.y, 0, rows.weights), rows.recipe.responses)
+        return {}
+
+    def code(self, design: Design) -> Design:
+        if design.offset is not None:
+            raise InputError(
+                "An offset or exposure would be added to every class alike, and so do nothing in "
+                "the multinomial family. Leave it out, or make it a term."
+            )
+        classes, labels = classes_of(design, self.name)
+        outcome = design.recipe.responses[0]
+        y = np.eye(len(labels))[classes]
+        return design.with_response(y, responses=labels, labels=None, outcome=outcome)
+
+    def predicts(self, recipe: Recipe) -> str:
+        return f"the probability of each class of {recipe.outcome!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class _Covariance(Hessian):
+    """Each row's weight times diag(p) - p p'."""
+
+    p: Floats
+    weights: Floats
+
+    def block(self, c: int, d: int, V: Floats) -> Floats:
+        other = np.delete(self.p, c, axis=1).sum(axis=1) if c == d else -self.p[:, d]
+        return (self.weights[:, 0] * self.p[:, c] * other)[:, None] * V
+
+    def __matmul__(self, v: Floats) -> Floats:
+        v = v - v[np.arange(len(v)), self.p.argmax(axis=1), None]  # or p near 1 would cancel
+        return self.weights * self.p * (v - np.einsum("ik,ik->i", self.p, v)[:, None])
+
+
+def _others(p: Floats) -> Floats:
+    """Return 1 - p, as a sum that does not cancel."""
+    return p @ (1 - np.eye(p.shape[1]))

@@ -1,0 +1,49 @@
+"""What stands in the intercept's place in a result: cutpoints, or a baseline hazard."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.proximal import Problem, Solution
+from bayesreg.regression import Regression
+from bayesreg.sampling.run import Draws
+
+
+def origin(regression: Regression) -> Floats:
+    """Return the terms' values at which a result's eta is 0: their means, for a hazard ratio."""
+    values = np.zeros(regression.units.terms)
+    if not regression.family.pointwise:
+        values[regression.units.kept] = regression.units.center
+    return values
+
+
+def of_mode(regression: Regression, problem: Problem, solution: Solution) -> dict[str, Floats]:
+    if regression.family.baseline is None:
+        return {}
+    eta = (problem.X @ solution.w + solution.intercept)[:, None]
+    shift = _shift(regression, regression.theta(solution))
+    return {regression.family.baseline: _one(regression, eta, {}, shift, None)}
+
+
+def of_draws(regression: Regression, draws: Draws, seed: int | None) -> dict[str, Floats]:
+    family, theta = regression.family, draws.theta
+    if family.baseline is None:
+        return {}
+    rng, shifts, values = np.random.default_rng(seed), _shift(regression, theta.copy()), []
+    names = [block.site for block in regression.random] + regression.likelihood.nuisance
+    for at in np.ndindex(shifts.shape):
+        named = {name: draws.variables[name][at] for name in names}
+        values.append(_one(regression, regression.eta(theta[at], named), named, shifts[at], rng))
+    return {family.baseline: np.reshape(values, (*shifts.shape, -1))}
+
+
+def _one(regression: Regression, eta: Floats, noise: Any, shift: Floats, rng: Any) -> Floats:
+    at_rows = regression.likelihood.at_rows(eta, noise)
+    return regression.family.in_place_of_intercept(*at_rows, shift, rng)
+
+
+def _shift(regression: Regression, theta: Floats) -> Floats:
+    """Return the engine's eta less the result's. It overwrites theta."""
+    w, intercept = regression.units.to_user(theta)
+    return (intercept + origin(regression) @ w)[..., 0]
