@@ -1,5 +1,8 @@
 """ArviZ's R-hat and effective sample sizes, and what to do when they fall short."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -33,8 +36,7 @@ def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
     def batch(start: int) -> Floats:
         return _diagnose(np.moveaxis(draws[..., start : start + _BATCH], -1, 0).copy(), scores)
 
-    import arviz_stats.base  # noqa: F401  (before the threads, which would race to import it)
-
+    _estimators()  # before the threads, which would race to import ArviZ
     parts = in_threads(batch, range(0, draws.shape[-1], _BATCH))
     checks = pd.DataFrame(np.concatenate([np.empty((0, 3)), *parts]), columns=COLUMNS)
     if draws.shape[1] >= LEAST_DRAWS:
@@ -42,10 +44,27 @@ def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
     return checks
 
 
-def _diagnose(draws: Floats, scores: Floats) -> Floats:
-    from arviz_stats.base import array_stats
+@cache
+def _estimators() -> Any:
+    """Return ArviZ's, with an autocovariance that is safe in threads.
 
-    checks = np.full((len(draws), 3), np.nan)
+    Its own ignores all warnings for a while. Two threads that do so at once can leave them ignored
+    for good, and then a run that has not converged would not say so.
+    """
+    from arviz_stats.base.array import BaseArray
+    from scipy.fft import next_fast_len
+
+    class Estimators(BaseArray):
+        def autocov(self, ary: Floats, axis: int = -1) -> Floats:
+            n, centred = ary.shape[axis], ary - ary.mean(axis, keepdims=True)
+            spectrum = np.fft.rfft(centred, size := next_fast_len(2 * n), axis)
+            return np.fft.irfft(spectrum * spectrum.conj(), size, axis).take(np.arange(n), axis) / n
+
+    return Estimators()
+
+
+def _diagnose(draws: Floats, scores: Floats) -> Floats:
+    array_stats, checks = _estimators(), np.full((len(draws), 3), np.nan)
     moves = np.ptp(draws, axis=(1, 2)) > 0
     if not moves.any() or draws.shape[2] < LEAST_DRAWS:
         return checks
@@ -74,6 +93,13 @@ def _normal_scores(draws: Floats, scores: Floats) -> Floats:
 
 def worst(checks: pd.DataFrame) -> dict[str, float]:
     return {name: checks[name].max() if name == "r_hat" else checks[name].min() for name in COLUMNS}
+
+
+def worst_of(fits: list[pd.DataFrame]) -> pd.DataFrame:
+    """Return each variable's worst checks over several fits."""
+    every = np.array([checks.to_numpy() for checks in fits])
+    values = np.where(np.equal(COLUMNS, "r_hat"), np.fmax.reduce(every), np.fmin.reduce(every))
+    return pd.DataFrame(values, fits[0].index, COLUMNS)
 
 
 def in_words(checks: pd.DataFrame) -> str:

@@ -33,7 +33,9 @@ def read_dates(spelling: Spelling) -> tuple[pd.Series | None, str]:
 
 def _formats(samples: list[str]) -> list[str]:
     """Return the formats that pandas sees in the samples, if they have a day and a whole year."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with warnings.catch_warnings():
+        # Only this one: partitions are read in threads, which may leave a filter in place.
+        warnings.filterwarnings("ignore", "Parsing dates in", UserWarning)
         guesses = {
             "ISO8601" if re.match(_ISO, text) else guess_datetime_format(text, day_first) or ""
             for text in samples
