@@ -123,7 +123,7 @@ JOBS = {
         "Multinomial group lasso, 1,000 x 2,000",
         1000,
         2000,
-        _starts(None, None, None, 1e-12, 1e-13),
+        _starts(None, None, None, 1e-10, 1e-10),
         family="multinomial",
         group=CLASSES,
     ),
@@ -131,7 +131,7 @@ JOBS = {
         "Cox lasso, 1,000 x 2,000",
         1000,
         2000,
-        _starts(None, None, 1e-4, 1e-12, 1e-13),
+        _starts(None, None, 1e-4, 1e-7, 1e-7),
         family="cox",
     ),
 }

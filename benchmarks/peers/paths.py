@@ -60,12 +60,13 @@ def fit_skglm(X, y, lams, job, tol):
     if job["family"] == "binomial":
         model = skglm.SparseLogisticRegression(**options)
     elif job["family"] == "cox":
-        from skglm.solvers import ProxNewton
-
-        parts = skglm.datafits.Cox(), skglm.penalties.L1(1.0)
-        model = skglm.GeneralizedLinearEstimator(*parts, ProxNewton(fit_intercept=False, **options))
-        fits = (model.set_params(penalty=skglm.penalties.L1(lam)).fit(X, y) for lam in lams)
-        return 0.0, [fit.coef_.copy() for fit in fits]
+        loss, rows = skglm.datafits.Cox(), [np.zeros(X.shape[1])]
+        solver = skglm.solvers.ProxNewton(fit_intercept=False, **options)
+        loss.initialize(X, y)
+        for lam in lams:
+            w = rows[-1].copy()
+            rows.append(solver.solve(X, y, loss, skglm.penalties.L1(lam), w, X @ w)[0])
+        return 0.0, rows[1:]
     elif job["group"] > 1:
         model, lams = skglm.GroupLasso(job["group"], **options), np.sqrt(job["group"]) * lams
     else:
