@@ -22,7 +22,15 @@ if TYPE_CHECKING:
     from bayesreg.priors import *
     from bayesreg.results import Mode, Path, Posterior, PosteriorPath, load
     from bayesreg.tables import read_table
-    from bayesreg.workflow import calibrate, compare, cross_validate, kfold, select
+    from bayesreg.workflow import (
+        calibrate,
+        compare,
+        cross_validate,
+        kfold,
+        performance,
+        pool,
+        select,
+    )
 
 __version__ = VERSION
 
@@ -33,7 +41,15 @@ _NAMES = {
     "errors": ["ConvergenceWarning", "DataWarning", "InputError"],
     "model": ["Model"],
     "results": ["Mode", "Path", "Posterior", "PosteriorPath", "load"],
-    "workflow": ["calibrate", "compare", "cross_validate", "kfold", "select"],
+    "workflow": [
+        "calibrate",
+        "compare",
+        "cross_validate",
+        "kfold",
+        "performance",
+        "pool",
+        "select",
+    ],
 }
 
 

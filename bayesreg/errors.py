@@ -59,10 +59,15 @@ def in_subcommand(flags: Collection[str]) -> Iterator[None]:
         _flags = None
 
 
+def quoted(name: str) -> str:
+    """Return a name as `repr` would, but with each backslash as the user typed it."""
+    return "\\".join(repr(str(name)).split("\\\\"))
+
+
 def listing(items: Iterable[object], most: int = 6) -> str:
     """Quote the first few items for a message: `'a', 'b' and 3 more`."""
     every = list(items)
-    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in every[:most]]
+    shown = [quoted(item) if isinstance(item, str) else str(item) for item in every[:most]]
     if len(every) > most:
         shown.append(f"{len(every) - most} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesreg.design import NewRows, formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
-from bayesreg.results import Mode, Path, Posterior, display
+from bayesreg.results import Mode, Path, Posterior, display, misfit, terms
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, in_pieces
 from bayesreg.results.prediction import Request, Target
@@ -19,6 +19,7 @@ from bayesreg.sampling.run import Run
 from bayesreg.tables import open_table
 from bayesreg.tables.columns import as_numbers
 from bayesreg.tables.table import Table, require
+from bayesreg.workflow.predictive import for_report as performance
 from bayesreg.workflow.selection import Selection
 from bayesreg.workflow.selection import check as check_selection
 
@@ -36,6 +37,7 @@ __all__ = [
     "formula_for",
     "in_pieces",
     "open_table",
+    "performance",
     "require",
 ]
 
@@ -48,6 +50,11 @@ def partitions(folder: str) -> "Partitions":
 
 def regression(model: Model) -> Regression:
     return model._regression
+
+
+def model(posterior: Posterior) -> Model | None:
+    """Return the one that was sampled, unless the posterior was loaded or pooled."""
+    return Model._of(posterior._fits[0].regression) if len(posterior._fits) == 1 else None
 
 
 def info(result: Mode | Path | Posterior) -> ModelInfo:
@@ -72,6 +79,23 @@ def check_request(
 
 def run_summary(posterior: Posterior) -> str:
     return posterior._verdict()[0]
+
+
+def faults(posterior: Posterior) -> list[str]:
+    return misfit.faults(posterior._replicas, posterior._info)
+
+
+def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: Any) -> Any:
+    """Draw these rows of a summary, per sd. They lead `among` so many."""
+    notes = [f"The leading {len(rows)} of {among:,} terms."] * (
+        len(rows) == display.MOST_ROWS < among
+    )
+    return terms.forest_of(posterior._info, rows, notes, 0.95, True, exp, ax)
+
+
+def bars(posterior: Posterior, kind: str, rows: pd.Index, ax: Any) -> Any:
+    values: Any = posterior._inclusion if kind == "inclusion" else posterior._shrinkage
+    return terms.bars(posterior._info, kind, values.ravel(), ax, rows)
 
 
 def plots(posterior: Posterior) -> set[str]:

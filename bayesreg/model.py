@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from bayesreg import design
-from bayesreg.fitting import modes, posterior_paths, posteriors
+from bayesreg.fitting import modes, posterior_paths, posteriors, prior_draws
 from bayesreg.fitting.describe import describe
 from bayesreg.hyper import Setting
 from bayesreg.priors import Laplace, Prior
@@ -15,6 +15,7 @@ from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
 from bayesreg.regression import Regression, build
 from bayesreg.results import Mode, Path, Posterior, PosteriorPath
+from bayesreg.results.prior_draws import PriorDraws
 from bayesreg.sampling.run import Run
 
 _LAPLACE = Laplace()
@@ -255,6 +256,13 @@ class Model:
         return posterior_paths.posterior_path(
             self._regression, lams, prob, Run.of(options), sampler
         )
+
+    def sample_prior(self, draws: int = 1000, seed: int | None = None) -> PriorDraws:
+        """Draws of the parameters and of y before the response is seen, with the implied R^2.
+
+        Each flat prior has a proper stand-in, which the result names.
+        """
+        return prior_draws.sample(self._regression, draws, seed)
 
     @property
     def numpyro_model(self) -> Callable[..., None]:

@@ -41,6 +41,7 @@ def test_a_worker_forked_after_jax_has_run_refuses_only_what_needs_jax():
     assert ["get_context('spawn')" in refusal for refusal in refusals] == [True] * 3
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
 def test_the_choice_of_generator_changes_no_draw():
     model = br.Model.from_arrays(*simulated("gaussian", p=1), prior=br.Gaussian(1.0), sigma=1)

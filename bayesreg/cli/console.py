@@ -12,7 +12,7 @@ from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
 
 # A terminal would obey these, and a column's name may hold them.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_warned: set[str] = set()
+_warned: list[str] = []
 
 
 def show(result: object) -> None:
@@ -31,6 +31,11 @@ def note(text: str) -> None:
     """`say`, unless a warning has just said the same."""
     if text not in _warned:
         say(text)
+
+
+def warned() -> list[str]:
+    """Return the command's warnings so far."""
+    return list(_warned)
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -62,7 +67,7 @@ def plain_warnings() -> Iterator[None]:
 
     def display(message: Warning | str, *_: Any, **__: Any) -> None:
         if (text := str(message)) not in _warned:
-            _warned.add(text)
+            _warned.append(text)
             say(f"warning: {text}")
 
     with warnings.catch_warnings():

@@ -107,19 +107,21 @@ def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Fol
     from bayesreg import internal, report
     from bayesreg.cli.spreadsheet import as_csv
     from bayesreg.report import figures
+    from bayesreg.report.fit import forest
+    from bayesreg.report.ranking import Ranking
 
     out.save("posterior.nc", posterior.save)
     out.put("summary.csv", lambda: as_csv(posterior.summary()))
     if factors := [grouping.name for grouping in internal.info(posterior).recipe.groupings]:
         out.put("random_effects.csv", lambda: as_csv(_random_effects(posterior, factors)))
-    out.put("posterior.png", lambda: figures.forest(posterior))
+    out.put("posterior.png", lambda: figures.png(*forest(posterior, Ranking.of(posterior, None))))
     selection = None
     if args.select:
         selection = out.attempt("No terms were selected", lambda: _select(model, posterior))
     if selection is not None:
         out.put("selection.csv", lambda: as_csv(selection.table))
     source = os.path.basename(os.path.abspath(args.table))
-    out.put("report.html", lambda: report.render(model, posterior, source, selection))
+    out.put("report.html", lambda: report.render(posterior, source, selection, console.warned()))
 
 
 def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:

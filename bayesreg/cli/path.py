@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--cv", action="store_true", help="cross-validate, and show the fits that it chooses")
     add("--folds", metavar="K", type=values.whole(2), help="for --cv (default: 10)")
     add("--groups", metavar="FACTOR", help="for --cv: keep each level of a grouping factor whole")
+    add("--measure", metavar="NAME", help="for --cv: such as auc or rmse (default: the deviance)")
     add("--seed", metavar="N", type=values.whole(0), default=0, help="of the folds (default: 0)")
     add(
         "--out",
@@ -40,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    for flag in ("folds", "groups"):
+    for flag in ("folds", "groups", "measure"):
         if getattr(args, flag) is not None and not args.cv:
             raise InputError(f"--{flag} needs --cv.")
     modelling.check(args, "So it has no path. Use 'bayesreg fit' for its posterior")
@@ -51,7 +52,7 @@ def run(args: Namespace) -> int:
         from bayesreg.workflow import cross_validate
 
         options = {"folds": args.folds or 10, "seed": args.seed, "groups": args.groups}
-        checked = cross_validate(model, args.lam, **options)
+        checked = cross_validate(model, args.lam, measure=args.measure, **options)
     path = model.path(args.lam) if checked is None else checked.path
     out.attempt("The table was not printed", lambda: _show(model, path, checked))
     _hand_over(path, checked, out)
@@ -104,7 +105,7 @@ def _hand_over(path: "Path", checked: Any, out: Folder) -> None:
     from bayesreg.report import figures
 
     out.put("path.csv", lambda: as_csv(_with_lambda_apart(_coefficients(path))))
-    out.put("path.png", lambda: figures.path(path, _choices(checked)))
+    out.put("path.png", lambda: figures.png(figures.path(path, _choices(checked))))
     if checked is not None:
         out.put("cv.csv", lambda: as_csv(checked.table))
         out.put("cv.png", lambda: figures.png(checked.plot))

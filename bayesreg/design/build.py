@@ -51,4 +51,10 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         memberships(recipe.groupings, rows.table, rows.matrix),
         rows.trials,
         None if rows.strata is None else rows.strata.astype(int),
+        table=_copy(rows.table.select(recipe.columns)) if recipe.variables else None,
     )
+
+
+def _copy(table: Table) -> Table:
+    """The user may go on to change their frame."""
+    return replace(table, frame=table.frame.copy())

@@ -14,6 +14,7 @@ from bayesreg.design.recipe import Recipe
 from bayesreg.design.reduce import QRStatistics, triangle
 from bayesreg.design.weights import WeightSums
 from bayesreg.memory import check_memory
+from bayesreg.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +68,7 @@ class Design:
     trials: Floats | None = None
     strata: Ints | None = None
     follow_up: Floats | None = None
+    table: Table | None = None  # the columns that the terms are made from, unless those are X
 
     @cached_property
     def sums(self) -> WeightSums:
@@ -108,6 +110,13 @@ class Design:
         check_memory(8 * 4 * len(self.recipe.terms) ** 2, "The reduced data", "the terms")
         return triangle(self.X, self.y_less_offset, self.weights)
 
+    def spread_evenly(self, most: int) -> "Design":
+        """Return a row for each observation, or for `most` of them at even steps."""
+        ends = self.copies.cumsum()
+        steps = np.linspace(0, ends[-1] - 1, min(most, ends[-1])).round()
+        rows = self.take(np.searchsorted(ends, steps, side="right"))
+        return replace(rows, weights=None) if self.weight_type == "frequency" else rows
+
     def normalised(self) -> "Design":
         """Return the design with sampling weights scaled to sum to their effective size."""
         if self.weight_type != "sampling" or self.weights is None:
@@ -136,7 +145,7 @@ class Design:
             chosen = chosen.astype(np.intp)
         names = "X", "y", "weights", "offset", "rows", "Z", "trials", "strata", "follow_up"
         by_row = {name: values for name in names if (values := getattr(self, name)) is not None}
-        return replace(self, **{name: values[chosen] for name, values in by_row.items()})
+        return replace(self, table=None, **{k: values[chosen] for k, values in by_row.items()})
 
     def __repr__(self) -> str:
         return f"<Design: {self.X.shape[0]} rows, {self.X.shape[1]} terms>"

@@ -5,7 +5,7 @@ import numpy as np
 from bayesreg.design.options import Options
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.strata import columns_named
-from bayesreg.errors import listing, option
+from bayesreg.errors import listing, option, quoted
 from bayesreg.tables.columns import floats
 from bayesreg.tables.spelling import is_missing_mark
 from bayesreg.tables.table import Table, count
@@ -20,7 +20,8 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     notes = [f"{count(n, 'row')} and {count(terms, 'term')}."]
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
         if labels is not None and len(labels) == 2 and not recipe.joined_by:
-            notes.append(f"Response {name!r}: {labels[1]!r} counts as 1 and {labels[0]!r} as 0.")
+            zero, one = map(quoted, labels)
+            notes.append(f"Response {quoted(name)}: {one} counts as 1 and {zero} as 0.")
     others = [
         variable.name
         for variable in recipe.variables
@@ -40,7 +41,7 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     for grouping in recipe.groupings:
         levels, varying = count(len(grouping.levels), "level"), " + ".join(grouping.varying)
         notes.append(
-            f"Grouping factor {grouping.name!r}: {levels}, in ({varying} | {grouping.name})."
+            f"Grouping factor {quoted(grouping.name)}: {levels}, in ({varying} | {grouping.name})."
         )
     for role, given in options.vectors.items():
         if names := columns_named(given):
@@ -74,8 +75,8 @@ def _factor_notes(recipe: Recipe) -> list[str]:
     notes = []
     for name, factor in list(factors.items())[:MOST_FACTORS]:
         levels = factor.levels or ()
-        coding = f"baseline {baselines[name]!r}" if name in baselines else "no baseline"
-        notes.append(f"Factor {name!r}: {count(len(levels), 'level')}, {coding}.")
+        coding = f"baseline {quoted(baselines[name])}" if name in baselines else "no baseline"
+        notes.append(f"Factor {quoted(name)}: {count(len(levels), 'level')}, {coding}.")
         if marks := [level for level in levels if is_missing_mark(level)]:
             notes[-1] += f" {listing(marks)} counts as a level; only an empty cell is missing."
     if len(factors) > MOST_FACTORS:

@@ -104,6 +104,16 @@ class Plan:
             variables.response(x, table, weights, x in self.factors, self._baseline(x))
             for x in formula.responses
         ]
+        if any(
+            x.wrapper == "Surv"
+            and isinstance(x.source, str)
+            and table.frame[x.source].dtype.kind == "M"
+            for x in formula.responses
+        ):
+            raise InputError(
+                "The times in Surv() are numbers, counted from each subject's own start, and not "
+                "dates. Write them as in Surv((end - entry).dt.days, event)."
+            )
         self._check_baselines([x for x in learned.values() if x.levels is not None], responses)
         if wrong := [x.name for x in formula.offsets if learned[x].suffixes is not None]:
             raise InputError(f"{wrong[0]} must give one number for each row.")

@@ -132,6 +132,10 @@ class Recipe:
         return list(dict.fromkeys([*self.plain_columns, *others]))
 
     @property
+    def has_offset(self) -> bool:
+        return bool(self.offset or self.exposure or self.offset_terms)
+
+    @property
     def vector_columns(self) -> list[str]:
         """The further columns that a prediction uses, if the new rows have them."""
         named = self.offset, self.exposure, self.trials, *self.strata_columns

@@ -30,6 +30,8 @@ class Family(ABC):
     equation: ClassVar[str]
     description: ClassVar[str]
     predictor: ClassVar[str] = "expected response"
+    # What to try when its predictive check fails.
+    remedies: ClassVar[str] = "another family, a transform of the response, or more terms"
     # Its own parameters, which may have any shape. Sigma, if it has one, is in the units of y.
     parameters: ClassVar[tuple[str, ...]] = ()
     # Where a plug-in estimate may lie, if not from 1e-6 to 1e3. Sigma's is in sds of y.
@@ -41,8 +43,9 @@ class Family(ABC):
     # Whether the loss is a sum of squares, so that the rows reduce to a triangular factor.
     quadratic: ClassVar[bool] = False
     discrete: ClassVar[bool] = False
-    # Whether y holds classes, which large enough coefficients may separate perfectly.
     classes: ClassVar[bool] = False
+    # Whether large enough coefficients may fit every row perfectly, and that in words.
+    separable: ClassVar[bool] = False
     separated: ClassVar[str] = "the classes are perfectly separated"
     # Whether it predicts a probability for each of the recipe's classes.
     categorical: ClassVar[bool] = False
@@ -93,9 +96,8 @@ class Family(ABC):
         if not self.pointwise:
             raise InputError(
                 f"{asked} needs a density for each row, which the partial likelihood of the "
-                f"{self.name} family lacks. To choose lambda or compare models on held-out rows, "
-                f"use {option('cross_validate(model)', 'bayesreg path --cv')}, and to check a fit, "
-                f"{option('plot_predictive()', 'the report')}."
+                f"{self.name} family lacks. Use {option('kfold(model)')} instead, or for modes "
+                f"{option('cross_validate(model)', 'bayesreg path --cv')}."
             )
 
     def total_deviance(self, rows: Design, eta: Floats) -> Floats:
@@ -155,7 +157,7 @@ class Family(ABC):
         return y
 
     def dichotomies(self, y: Floats) -> Floats:
-        """Return a column of 0 and 1 for each split of the rows that an intercept could follow."""
+        """Return a column of 0 and 1 for each split of the rows that has an intercept."""
         return y[:, np.isin(y, (0, 1)).all(axis=0)]
 
     def smoothed(self, y: Floats, n: float) -> Floats:
@@ -191,6 +193,10 @@ class Family(ABC):
     def recession_signs(self, y: Floats) -> Ints:
         """Return the way (-1, +1, or 0 for none) that each eta can run off as the fit improves."""
         return np.zeros(y.shape, dtype=int)
+
+    def free_directions(self, flat: int, recipe: Recipe) -> int:
+        """Return how many parameters are free, given theta's `flat` rows with the intercept."""
+        return flat
 
     def margins(self, y: Floats, noise: Noise) -> Any:
         """Return the same where eta's entries run off together: a sparse matrix M, or None.

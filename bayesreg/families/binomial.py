@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logit
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.design.weights import counts_trials
-from bayesreg.errors import InputError, listing, option
+from bayesreg.errors import InputError, listing, option, quoted
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares, refuse_values
 from bayesreg.families.negative_binomial import log_ways
@@ -26,8 +26,9 @@ class Binomial(Family):
     equation = "y ~ Binomial(trials, 1 / (1 + exp(-η)))"
     ratio = "odds ratio"
     description = "a logistic regression of {}"
+    remedies = "more terms, an interaction, or a smooth such as s(x)"
     predictor = "log-odds"
-    discrete = classes = stratified = True
+    discrete = classes = separable = stratified = True
     takes = ("trials",)
     augmentation = Augmentation.POLYA_GAMMA
 
@@ -82,8 +83,11 @@ class Binomial(Family):
 
     def predicts(self, recipe: Recipe) -> str:
         if recipe.trials is not False:
-            return f"the probability that a trial counts towards {recipe.responses[0]!r}"
-        events = map("{!r} is {!r}".format, recipe.responses, recipe.events)
+            return f"the probability that a trial counts towards {quoted(recipe.responses[0])}"
+        events = (
+            f"{listing([a])} is {listing([b])}"
+            for a, b in zip(recipe.responses, recipe.events, strict=True)
+        )
         return f"the probability that {', '.join(events)}"
 
     def code(self, design: Design) -> Design:
@@ -130,5 +134,8 @@ def _of_trials(design: Design) -> Design:
             raise InputError(f"{fault}: see the rows labelled {listing(design.rows[wrong], 4)}.")
     if not (trials if design.weights is None else trials * design.weights).any():
         raise InputError("No row has a trial, so there is nothing to fit.")
+    if not trials.all():  # such a row is no observation
+        weights = 1.0 if design.weights is None else design.weights
+        design = replace(design, weights=weights * (trials > 0))
     named = {"responses": recipe.responses[:1], "trials": recipe.trials or True}
     return replace(design.with_response(y[:, :1], **named), trials=trials)

@@ -22,7 +22,7 @@ from bayesreg.families.risk_sets import RiskSets
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
 
-# Beyond this many event times, the baseline is kept only where survival has moved visibly.
+# Beyond this many event times, the baseline is kept at only some of them.
 MOST_TIMES = 2000
 
 
@@ -33,12 +33,13 @@ class Cox(Family):
     equation = "hazard(t) = baseline(t) exp(η), by the partial likelihood with Efron's ties"
     ratio = "hazard ratio"
     description = "a Cox regression of {}, whose posterior is that of the partial likelihood"
+    remedies = "more terms, a smooth, or strata() for a factor whose effect changes with time"
     predictor = "log of the hazard"
     separated = "the events are perfectly ordered"
     takes = ("Surv", "strata")
     baseline = "log_cumulative_hazard"
     pointwise = False
-    stratified = True
+    stratified = separable = True
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import jax.numpy as jnp
@@ -101,6 +102,9 @@ class Cox(Family):
 
     def residual_variance(self, mean: float, noise: Noise) -> float:
         return np.pi**2 / 6
+
+    def free_directions(self, flat: int, recipe: Recipe) -> int:
+        return flat - 1
 
     def margins(self, y: Floats, noise: Noise) -> Any:
         unit, (higher, lower) = sparse.eye_array(len(y), format="csr"), noise["risk"].pairs()
@@ -198,10 +202,11 @@ def _at(eta: Floats, noise: Noise) -> tuple[Floats, Floats, float]:
 
 
 def _kept(risk: RiskSets) -> Ints:
+    """Return event times at even steps of each stratum's events, and of its average survival."""
     if len(risk.time) <= MOST_TIMES:
         return np.arange(len(risk.time))
     survival = np.exp(-risk.cumulative(risk.size / risk.sums(np.ones(len(risk.event)))))
-    level = np.floor(survival * max(MOST_TIMES // risk.opens.sum(), 200))
-    return np.flatnonzero(
-        risk.opens | np.roll(risk.opens, -1) | (np.diff(level, prepend=np.inf) != 0)
-    )
+    events, closes = risk.cumulative(risk.size), np.roll(risk.opens, -1)
+    share = events / events[closes][risk.opens.cumsum() - 1]
+    levels = np.floor(np.array([survival, share]) * max(MOST_TIMES // 2 // closes.sum(), 200))
+    return np.flatnonzero(risk.opens | closes | np.diff(levels, prepend=np.inf).any(axis=0))

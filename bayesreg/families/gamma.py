@@ -70,7 +70,7 @@ class Gamma(Family):
         return _PRIOR_MEDIAN
 
     def residual_variance(self, mean: float, noise: Noise) -> float:
-        return float(polygamma(1, 1 / noise["dispersion"]))
+        return polygamma(1, 1 / noise["dispersion"])[()]
 
     def code(self, design: Design) -> Design:
         design = super().code(design)

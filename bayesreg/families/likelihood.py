@@ -121,6 +121,19 @@ class Likelihood:
         weights = np.ones((len(eta), 1)) if self.weights is None else self.weights
         return self.family.hessian(self.y, *self.at_rows(eta, noise), factor * weights)
 
+    def principal_curvatures(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        """Return orthonormal axes across the columns of eta, and each row's curvature along them.
+
+        They are the columns themselves, unless only contrasts count. Then they are the principal
+        axes of the summed Hessian, without the shift that all the columns share.
+        """
+        units = np.eye(eta.shape[1])
+        if not self.family.contrasts or (H := self.hessian(eta, noise)) is None:
+            return units, self.rowwise(self.family.curvature, eta, noise)
+        total = np.array([(H @ np.broadcast_to(v, eta.shape)).sum(axis=0) for v in units])
+        axes = np.linalg.eigh(total - 1)[1][:, 1:]
+        return axes, np.transpose([(H @ np.broadcast_to(v, eta.shape)) @ v for v in axes.T])
+
     def loss(self, noise: Noise) -> Loss:
         """Return sigma^2 times the mean negative log-likelihood, for the proximal core.
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.design import Design, Recipe
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
 from bayesreg.hyper import Distribution
@@ -26,8 +26,9 @@ class Multinomial(Family):
     equation = "P(y = k) = exp(η_k) / Σ exp(η_j)"
     ratio = "odds ratio"
     description = "a multinomial regression of {}"
+    remedies = "more terms, an interaction, or a smooth such as s(x)"
     predictor = "log-odds of its class, up to a shift that all classes share,"
-    discrete = classes = stratified = categorical = contrasts = True
+    discrete = classes = separable = stratified = categorical = contrasts = True
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -72,6 +73,9 @@ class Multinomial(Family):
     def residual_variance(self, mean: float, noise: Noise) -> float:
         return np.pi**2 / 6
 
+    def free_directions(self, flat: int, recipe: Recipe) -> int:
+        return flat * (len(recipe.classes) - 1)
+
     def margins(self, y: Floats, noise: Noise) -> Any:
         """A row's own class less each other one. The last class's eta is held at 0."""
         (n, k), (row, other) = y.shape, np.nonzero(y < y.max(axis=1, keepdims=True))
@@ -94,7 +98,7 @@ class Multinomial(Family):
         return design.with_response(y, responses=labels, labels=None, outcome=outcome)
 
     def predicts(self, recipe: Recipe) -> str:
-        return f"the probability of each class of {recipe.outcome!r}"
+        return f"the probability of each class of {listing([recipe.outcome])}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from scipy.special import expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
-from bayesreg.errors import InputError, listing, option
+from bayesreg.errors import InputError, listing, option, quoted
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
 from bayesreg.hyper import Distribution
@@ -32,8 +32,9 @@ class Ordinal(Family):
     equation = "P(y ≤ k) = 1 / (1 + exp(η - cut_k))"
     ratio = "odds ratio"
     description = "a proportional-odds regression of {}"
+    remedies = "more terms, a smooth, or the multinomial family, which frees the odds"
     predictor = "log-odds of a higher class"
-    discrete = classes = stratified = categorical = True
+    discrete = classes = separable = stratified = categorical = True
     baseline = "cutpoints"
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -111,6 +112,9 @@ class Ordinal(Family):
     def residual_variance(self, mean: float, noise: Noise) -> float:
         return np.pi**2 / 3
 
+    def free_directions(self, flat: int, recipe: Recipe) -> int:
+        return flat + len(recipe.classes) - 2
+
     def margins(self, y: Floats, noise: Noise) -> Any:
         """The distances from each eta to the cutpoints on either side, which follow eta."""
         (n, cuts), classes = (len(y), len(noise["spacing"])), y[:, 0].astype(int)
@@ -143,7 +147,7 @@ class Ordinal(Family):
         return design.with_response(classes[:, None] * 1.0, labels=(labels,), intercept=True)
 
     def predicts(self, recipe: Recipe) -> str:
-        return f"the probability of each class of {recipe.responses[0]!r}"
+        return f"the probability of each class of {quoted(recipe.responses[0])}"
 
 
 class _Profile:

@@ -22,6 +22,7 @@ class Poisson(Family):
     equation = "y ~ Poisson(exp(η))"
     ratio = "rate ratio"
     description = "a Poisson regression of {}"
+    remedies = "more terms, a smooth, or a family or random effect that allows more spread"
     predictor = "log of the expected count"
     discrete = True
     separated = "zero counts are perfectly separated"

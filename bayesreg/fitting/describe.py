@@ -61,7 +61,9 @@ def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
     if not block.learned:
         settings, where = {k: f"= {v:.4g}" for k, v in block.statistics().items()}, ""
     equation = f"u[{grouping.name}] ~ Normal(0, Σ), for each level"
-    return BlockInfo(repr(grouping.name), block.shape[0], "Gaussian", where, equation, settings)
+    return BlockInfo(
+        listing([grouping.name]), block.shape[0], "Gaussian", where, equation, settings
+    )
 
 
 def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:

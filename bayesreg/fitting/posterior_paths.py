@@ -30,7 +30,7 @@ def posterior_path(
             if sandwich.applies(regression) and (mode := posteriors.mode_of(dense, info)):
                 coef.loc[lam] = np.ravel(mode.coef)
             checks = diagnostics.table(draws.theta.reshape(run.chains, run.draws, -1), True)
-            w = regression.units.to_user(draws.theta)[0]
+            w = regression.to_user(draws.theta)[0]
             bands.append([w.mean(axis=(0, 1)), *intervals(w, prob, "eti")])
             divergences = int(np.sum(draws.stats.get("diverging", 0)))
             evidence.append(diagnostics.worst(checks) | {"divergences": divergences})

@@ -15,6 +15,7 @@ from bayesreg.memory import check_memory
 from bayesreg.priors.block import REST
 from bayesreg.regression import Regression, proper, sandwich
 from bayesreg.results import Mode, Posterior
+from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
 from bayesreg.sampling.choice import choose, for_sampling
@@ -55,15 +56,18 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     stiff = _stiff_smooths(medians, edf, draws)
     variables |= baselines.of_draws(regression, draws, run.seed)
     variables = {k: v for k, v in variables.items() if k not in regression.likelihood.nuisance}
-    variables = in_user_units(regression, draws.theta) | _with_statistics(regression, variables)
+    variables = in_user_units(regression, draws.theta) | with_statistics(regression, variables)
     variables |= {name: np.broadcast_to(v, draws.theta.shape[:2]).copy() for name, v in edf.items()}
     for block in regression.random:
         names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
         latent += map(names.__getitem__, block.learned)
     info.warnings.extend(stiff)
-    terms_of = _terms_of(regression, variables)
-    idata = inference_data(info, variables, draws.stats, attrs, terms_of, design)
-    return Posterior.of(idata, info, latent, mode, shrinkage, design)
+    idata = inference_data(
+        info, variables, draws.stats, attrs, terms_of(regression, variables), design
+    )
+    sites = {name: draws.variables[name] for block in regression.random for name in block.learned}
+    posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
+    return replace(posterior, _fits=(Fit(regression, sites),))
 
 
 def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
@@ -88,7 +92,7 @@ def in_user_units(regression: Regression, theta: Floats) -> dict[str, Floats]:
     return {name: values if values.shape[-1] > 1 else values[..., 0] for name, values in kept}
 
 
-def _with_statistics(regression: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
+def with_statistics(regression: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
     """Return the variables with the random effects, and their covariances, in the user's units."""
     for block in regression.random:
         u, covariance = variables[block.site], {x: variables.pop(x) for x in block.learned}
@@ -143,7 +147,7 @@ def _shrinkage(regression: Regression, variables: dict[str, Floats]) -> Floats |
     return None if np.isnan(every).all() else every
 
 
-def _terms_of(regression: Regression, variables: dict[str, Floats]) -> dict[str, Any]:
+def terms_of(regression: Regression, variables: dict[str, Floats]) -> dict[str, Any]:
     """Return, for each variable of a prior, the name of its block's axis and the terms on it."""
     axes: dict[str, Any] = {}
     for block in sorted(regression.blocks, key=lambda block: block.key != REST):

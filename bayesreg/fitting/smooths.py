@@ -61,7 +61,8 @@ def too_stiff(
     y, weights = rows.y.reshape(eta.shape), None if rows.weights is None else rows.weights[:, None]
     plain = replace(fixed.likelihood, y=y, offset=None)
     plain = plain if rows.precisions is None else replace(plain, precisions=weights)
-    scores = fixed.family.score(y, *plain.at_rows(eta, plain.settings))
+    scores = fixed.family.score(y, *(at := plain.at_rows(eta, plain.settings)))
+    least = fixed.family.curvature(y, *at) * fixed.family.discrete
     warnings = []
     for smooth in (smooth for smooth in fixed.recipe.smooths if smooth.statistic in edf):
         k, used = len(smooth.positions) + 1, float(np.median(edf[smooth.statistic]))
@@ -70,7 +71,7 @@ def too_stiff(
             continue
         if used > _FULLEST * (k - 1):
             sign = f"it uses {used:.1f} of its {k - 1} degrees of freedom"
-        elif _pattern(rows, smooth, x, scores, used) < _FALSE_ALARM_RATE:
+        elif _pattern(rows, smooth, x, scores, least, used) < _FALSE_ALARM_RATE:
             sign = f"the residuals still follow {smooth.variable}"
         else:
             continue
@@ -81,8 +82,14 @@ def too_stiff(
     return warnings
 
 
-def _pattern(rows: Design, smooth: Smooth, x: Floats, scores: Floats, edf: float) -> float:
-    """Return the p-value of a score test for a step in each of 4k runs of the linear term x."""
+def _pattern(
+    rows: Design, smooth: Smooth, x: Floats, scores: Floats, least: Floats, edf: float
+) -> float:
+    """Return the p-value of a score test for a step in each of 4k runs of the linear term x.
+
+    A run's variance is that of its scores, but at `least` the model's: a few like outcomes in a row
+    have scores that hardly vary.
+    """
     own = x != 0
     edges = np.quantile(x[own], np.linspace(0, 1, 4 * len(smooth.positions) + 5)[1:-1])
     runs = np.unique(np.searchsorted(edges, x[own]), return_inverse=True)[1]
@@ -91,7 +98,8 @@ def _pattern(rows: Design, smooth: Smooth, x: Floats, scores: Floats, edf: float
     line = np.column_stack([np.ones(len(x)), x / np.abs(x).max()])[own] * powers[own, None]
     root, scores = np.sqrt(copies[own, None]), (scores * powers[:, None])[own]
     # A trend is no fault of the basis: the prior on the linear term leaves one.
-    for r in (scores - line @ np.linalg.lstsq(root * line, root * scores)[0]).T:
+    residuals = scores - line @ np.linalg.lstsq(root * line, root * scores)[0]
+    for r, variance in zip(residuals.T, (least.T * powers * copies)[:, own], strict=True):
         sums, squares = (np.bincount(runs, copies[own] * r**power) for power in (1, 2))
-        statistic += np.sum(sums**2 / squares.clip(1e-300))
+        statistic += np.sum(sums**2 / np.maximum(squares, np.bincount(runs, variance)).clip(1e-300))
     return float(chdtrc(max(runs.max() + 1 - edf / 2, 1) * scores.shape[1], statistic))

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.plots import style
+from bayesreg.plots.fonts import with_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _MOST_BALL = 3
 
 
+@with_fonts
 def geometry(
     ball: Floats,
     contours: Sequence[Floats],

@@ -6,13 +6,15 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.plots import style
+from bayesreg.plots.fonts import with_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@with_fonts
 def predictive_check(
-    observed: Floats, simulated: Floats, ax: "Axes | None", *, label: str
+    observed: Floats, simulated: Floats, ax: "Axes | None", *, label: str, source: str = "posterior"
 ) -> "Axes":
     """Their distribution functions."""
     ax, share = style.axes(ax), np.arange(len(observed) + 1) / len(observed)
@@ -28,9 +30,10 @@ def predictive_check(
         ax.set_xlim(low - 0.02 * (high - low), high + 0.02 * (high - low))
     ax.set_xlabel(style.short(label, 60), **style.plain())
     ax.set_ylabel("share of rows at or below")
-    return _legend(ax, "lower right")
+    return _legend(ax, source)
 
 
+@with_fonts
 def binned_check(
     observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None", *, label: str = "ones"
 ) -> "Axes":
@@ -49,9 +52,10 @@ def binned_check(
     ax.plot(x, seen, "o-", color=style.INK, lw=1.8)
     ax.set_xlabel("predicted probability, in bands of rows")
     ax.set_ylabel(f"share of {style.short(label)} in the band", **style.plain())
-    return _legend(ax, "upper left")
+    return _legend(ax, "posterior")
 
 
+@with_fonts
 def survival_check(observed: Floats, simulated: Floats, times: Floats, ax: "Axes | None") -> "Axes":
     """A Kaplan-Meier curve for each group of rows, in order of their predicted risk."""
     ax, names = style.axes(ax), {1: ["all rows"], 2: ["lower risk", "higher risk"]}
@@ -63,11 +67,11 @@ def survival_check(observed: Floats, simulated: Floats, times: Floats, ax: "Axes
         ax.step(at, both[:, :-1], where="post", color=colour, lw=0.6, alpha=0.15)
         ax.step(at, both[:, -1], where="post", color=colour, lw=2, label=label, zorder=3)
     ax.set(xlabel="time", ylabel="survival: observed, among simulated", ylim=(0, 1.02))
-    ax.legend(frameon=False, fontsize="small")
+    style.legend(ax)
     return ax
 
 
-def _legend(ax: "Axes", where: str) -> "Axes":
-    names = ["observed", "simulated from the posterior"]
-    ax.legend([ax.lines[-1], ax.lines[0]], names, frameon=False, fontsize="small", loc=where)
+def _legend(ax: "Axes", source: str) -> "Axes":
+    names = ["observed", f"simulated from the {source}"]
+    style.legend(ax, [ax.lines[-1], ax.lines[0]], names)
     return ax

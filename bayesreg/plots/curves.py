@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.plots import style
+from bayesreg.plots.fonts import with_fonts
 from bayesreg.plots.paths import lambda_axis
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ _MOST_LINES = 200
 _MOST_NAMED = 4
 
 
+@with_fonts
 def error_curve(
     table: pd.DataFrame, chosen: Mapping[str, float], measure: str, ax: "Axes | None"
 ) -> "Axes":
@@ -30,11 +32,12 @@ def error_curve(
         ax.axvline(lam, color=colour, ls="--", lw=1.2, label=label)
     lambda_axis(ax, lams)
     ax.set_ylabel(f"held-out {measure}")
-    ax.legend(fontsize="small", edgecolor="none", framealpha=0.9)
+    style.legend(ax)
     style.footnote(ax, ["The band is one standard error."])
     return ax
 
 
+@with_fonts
 def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") -> "Axes":
     """`table` has `added`, `elpd_diff` and `dse` by size."""
     ax = style.axes(ax)
@@ -45,15 +48,50 @@ def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") ->
         label = f"suggested size: {suggested}"
         ax.axvline(suggested, color=style.VERMILION, ls="--", lw=1.2, label=label, zorder=0)
     if len(table) <= 31:
-        names = ["none", *(f"+ {style.short(name, 20)}" for name in table["added"].iloc[1:])]
+        names = ["none", *(f"+ {name}" for name in style.distinct(table["added"].iloc[1:], 20))]
         slanted = style.plain(rotation=50, ha="right", rotation_mode="anchor", fontsize="small")
         ax.set_xticks(sizes, names, **slanted)
     ax.set(xlabel="terms, in the order that they enter", ylabel="elpd less the full posterior's")
-    ax.legend(fontsize="small", edgecolor="none", framealpha=0.9, loc="lower right")
-    style.footnote(ax, ["Bars are one standard error."])
+    dashed = [f"The dashed line is the suggested size, {suggested}."] * (suggested is not None)
+    style.footnote(ax, ["Bars are one standard error, and 0 is the full posterior.", *dashed])
     return ax
 
 
+@with_fonts
+def calibration(
+    y: Floats,
+    predicted: Floats,
+    weights: Floats,
+    copies: Ints,
+    ax: "Axes | None",
+    *,
+    label: str,
+    shares: bool,
+) -> "Axes":
+    """The mean outcome against the mean prediction, in up to ten bands of equal weight.
+
+    A row stands for its `copies` of independent observations.
+    """
+    ax, order = style.axes(ax), np.argsort(predicted, kind="stable")
+    count, below = np.clip(copies.sum() // 15, 2, 10), weights[order].cumsum() - weights[order] / 2
+    band = np.unique((count * below / weights.sum()).astype(int), return_inverse=True)[1]
+    y, predicted, w, copies = y[order], predicted[order], weights[order], copies[order].clip(1)
+    w = w / np.bincount(band, w)[band]
+    x, seen = np.bincount(band, w * predicted), np.bincount(band, w * y)
+    spread = (
+        predicted * (1 - predicted) if shares and np.isin(y, (0, 1)).all() else (y - predicted) ** 2
+    )
+    se = np.sqrt(np.bincount(band, w**2 * spread / copies))
+    ax.axline((x[0], x[0]), slope=1, color=style.GREY, lw=1, label="perfect calibration")
+    ax.errorbar(x, seen, 2 * se, color=style.BLUE, marker="o", label="a band of rows, ± 2 se")
+    what = f"{'share' if shares else 'mean'} of {style.short(label)}"
+    ax.set_xlabel(f"held-out prediction of the {what}", **style.plain())
+    ax.set_ylabel("observed")
+    style.legend(ax)
+    return ax
+
+
+@with_fonts
 def pointwise(elpd_i: pd.Series, ax: "Axes | None") -> "Axes":
     ax, values = style.axes(ax), elpd_i.to_numpy()
     ax.plot(values, "o", color=style.BLUE, ms=3, alpha=0.7, mew=0, rasterized=len(values) > 5000)
@@ -66,6 +104,7 @@ def pointwise(elpd_i: pd.Series, ax: "Axes | None") -> "Axes":
     return ax
 
 
+@with_fonts
 def differences(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     """`table` has `elpd_diff`, `dse` and `warning` by model."""
     ax, heights = style.axes(ax, 1.4 + 0.4 * len(table)), np.arange(len(table))
@@ -75,13 +114,14 @@ def differences(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
         ax.hlines(heights, centre - times * dse, centre + times * dse, color=style.BLUE, lw=width)
     faces = np.where(doubted, "white", style.BLUE).tolist()
     ax.scatter(centre, heights, s=50, c=faces, edgecolors=style.BLUE, zorder=3)
-    ax.set_yticks(heights, [style.short(str(name)) for name in table.index], **style.plain())
+    ax.set_yticks(heights, style.distinct(table.index), **style.plain())
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="elpd less the best model's")
     hollow = ["A hollow point is unreliable."] * bool(doubted.any())
     style.footnote(ax, ["Bars are one and two standard errors.", *hollow])
     return ax
 
 
+@with_fonts
 def rank_curves(
     shares: pd.DataFrame, band: Floats, failing: Sequence[str], ax: "Axes | None"
 ) -> "Axes":
@@ -97,10 +137,7 @@ def rank_curves(
         for name, colour in zip(named, style.COLOURS[1:], strict=False)
     ]
     if lines:
-        names = [f" {style.short(name)}" for name in named]
-        legend = ax.legend(lines, names, fontsize="small", frameon=False, title="failed")
-        for text in legend.get_texts():
-            text.set(**style.plain())
+        style.legend(ax, lines, [f" {name}" for name in style.distinct(named)], "failed")
     ax.set(xlim=(0, 1), xlabel="rank of the truth among the draws, as a fraction")
     ax.set_ylabel("share of replicates below, less the uniform's")
     style.footnote(ax, ["A line for each quantity. A correct sampler stays in the band."])

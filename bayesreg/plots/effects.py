@@ -1,13 +1,15 @@
-"""Plots of random effects, smooths and survival. Tables have `mean`, `lower` and `upper`."""
+"""Plots of effects, smooths and survival. Tables have `mean`, `lower` and `upper`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import cycle
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.plots import style
+from bayesreg.plots.fonts import with_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,55 +17,95 @@ if TYPE_CHECKING:
 MOST_NAMED = 40
 
 
+@with_fonts
 def caterpillar(table: pd.DataFrame, prob: float, ax: "Axes | None", *, label: str) -> "Axes":
     """A line for each level, in order of its mean. Of many levels, only the extremes are named."""
     table, rows = table.sort_values("mean", kind="stable"), np.arange(len(table))
     few, means = len(table) <= MOST_NAMED, table["mean"].to_numpy()
-    ax = style.axes(ax, height=max(2.5, 1.2 + 0.24 * len(table)) if few else 4.5)
+    ax = style.axes(ax, height=max(2.5, 1.5 + 0.24 * len(table)) if few else 4.5)
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=3)
     width, interval = 3 if few else np.clip(200 / len(table), 0.3, 2), f"{100 * prob:g}% interval"
     ax.hlines(rows, table["lower"], table["upper"], style.SKY, lw=width, label=interval)
     ax.plot(means, rows, "o", color=style.BLUE, ms=5 if few else 2, label="posterior mean")
     named = rows if few else rows[[0, -1]]
     ax.set_yticks(
-        named, [style.short("level " * (not few) + table.index[i]) for i in named], **style.plain()
+        named, style.distinct("level " * (not few) + table.index[i] for i in named), **style.plain()
     )
     ax.set_ylabel("" if few else f"{len(table):,} levels, in order of their mean")
     ax.set_xlabel(style.short(label, 70), **style.plain())
-    ax.legend(frameon=False, fontsize="small", loc="lower right")
+    style.legend(ax)
     return ax
 
 
+@with_fonts
 def smooths(
     curves: Mapping[str, pd.DataFrame], prob: float, ax: "Axes | None", *, x: str, y: str
 ) -> "Axes":
     """Each curve with its band, against the index of its table. A lone one shows any `mode`."""
     ax = style.axes(ax)
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0)
-    for (name, table), colour in zip(curves.items(), cycle(style.COLOURS)):
+    for name, table, colour in _named(curves):
         at = table.index.to_numpy()
         ax.fill_between(at, table["lower"], table["upper"], color=colour, alpha=0.2, lw=0)
-        label = "posterior mean" if len(curves) == 1 else style.short(name, 50)
+        label = "posterior mean" if len(curves) == 1 else name
         ax.plot(at, table["mean"].to_numpy(), color=colour, lw=2, label=label)
         if len(curves) == 1 and "mode" in table:
             ax.plot(at, table["mode"].to_numpy(), "--", color=style.VERMILION, lw=1.2, label="mode")
     ax.set_xlabel(style.short(x, 60), **style.plain())
     ax.set_ylabel(y)
-    for text in ax.legend(frameon=False, fontsize="small").get_texts():
-        text.set(**style.plain())
+    style.legend(ax)
     style.footnote(ax, [f"With a pointwise {100 * prob:g}% band about the posterior mean."])
     return ax
 
 
+@with_fonts
 def survival(curves: Mapping[str, pd.DataFrame], prob: float, ax: "Axes | None") -> "Axes":
     """Each step curve with its band, against the times in the index of its table."""
     ax = style.axes(ax)
-    for (name, table), colour in zip(curves.items(), cycle(style.COLOURS)):
+    for name, table, colour in _named(curves):
         at, ends = table.index.to_numpy(), (table["lower"], table["upper"])
         ax.fill_between(at, *ends, step="post", color=colour, alpha=0.2, lw=0)
-        ax.step(at, table["mean"], where="post", color=colour, lw=2, label=style.short(name, 50))
+        ax.step(at, table["mean"], where="post", color=colour, lw=2, label=name)
     ax.set(xlabel="time", ylabel="probability of surviving", ylim=(0, 1.02))
-    for text in ax.legend(frameon=False, fontsize="small").get_texts():
-        text.set(**style.plain())
+    style.legend(ax)
     style.footnote(ax, [f"With a pointwise {100 * prob:g}% band about the posterior mean."])
     return ax
+
+
+@with_fonts
+def effect(
+    curves: Mapping[str, pd.DataFrame],
+    by_level: bool,
+    prob: float,
+    ax: "Axes | None",
+    *,
+    x: str,
+    y: str,
+    title: str,
+) -> "Axes":
+    """Each curve with its band, or if its index holds levels, a point and an interval for each."""
+    ax, handles = style.axes(ax), []
+    for number, (_, table, colour) in enumerate(_named(curves)):
+        at, ends = table.index.to_numpy(), (table["lower"].to_numpy(), table["upper"].to_numpy())
+        if by_level:
+            ticks = style.distinct(at, max(10, 70 // len(at)))
+            slant = {"rotation": 45, "ha": "right"} if len(at) > 7 else {}
+            ax.set_xticks(at := np.arange(len(at)), ticks, **style.plain(**slant))
+            ax.set_xlim(-0.5, len(at) - 0.5)
+            at = at + 0.5 * (number - (len(curves) - 1) / 2) / len(curves)
+            ax.vlines(at, *ends, color=colour, lw=2)
+        else:
+            ax.fill_between(at, *ends, color=colour, alpha=0.2, lw=0)
+        handles += ax.plot(
+            at, table["mean"].to_numpy(), "o" if by_level else "-", color=colour, lw=2
+        )
+    ax.set_xlabel(style.short(x, 60), **style.plain())
+    ax.set_ylabel(fill(style.short(y, 90), 45), **style.plain())
+    if len(curves) > 1:
+        style.legend(ax, handles, style.distinct(curves, 50), style.short(title, 60))
+    style.footnote(ax, [f"Averaged over the rows, with {100 * prob:g}% intervals."])
+    return ax
+
+
+def _named(curves: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    return zip(style.distinct(curves, 50), curves.values(), cycle(style.COLOURS))

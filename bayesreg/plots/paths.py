@@ -10,6 +10,7 @@ import pandas as pd
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing
 from bayesreg.plots import style
+from bayesreg.plots.fonts import with_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ _MOST_LINES = 200
 _MOST_BANDS = 4
 
 
+@with_fonts
 def path(
     coef: pd.DataFrame, size: Floats, ax: "Axes | None", *, label: str, notes: Sequence[str] = ()
 ) -> "Axes":
@@ -36,6 +38,7 @@ def path(
     return ax
 
 
+@with_fonts
 def posterior_path(
     mode: pd.DataFrame,
     mean: pd.DataFrame,
@@ -72,7 +75,7 @@ def posterior_path(
         Line2D([], [], color=style.INK, label="posterior mean"),
         Patch(color=style.INK, alpha=0.15, lw=0, label=f"{100 * prob:g}% interval"),
     ]
-    ax.legend(handles=keys, frameon=False, fontsize="small", loc="best")
+    style.legend(ax, keys, [key.get_label() for key in keys])
     return ax
 
 
@@ -95,9 +98,9 @@ def _finish(ax: "Axes", named: pd.DataFrame, label: str, notes: Sequence[str]) -
     ax.set_ylabel(label)
     bottom, top = ax.get_ylim()
     heights = _apart((named.iloc[0].to_numpy() - bottom) / (top - bottom), 0.05)
-    for name, height, colour in zip(named.columns, heights, cycle(style.COLOURS)):
+    for name, height, colour in zip(style.distinct(named.columns), heights, cycle(style.COLOURS)):
         where = style.plain(transform=ax.transAxes, va="center", fontsize="small")
-        ax.text(1.01, height, style.short(name), color=colour, **where)
+        ax.text(1.01, height, name, color=colour, **where)
 
 
 def _apart(heights: Floats, gap: float) -> Floats:

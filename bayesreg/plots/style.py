@@ -1,20 +1,18 @@
 """The look that all plots share. It is set on each artist, never in matplotlib's settings."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, with three of Paul Tol's: colour-blind readers can tell them apart.
 BLUE, VERMILION, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#999999"
 COLOURS = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK, "#882255", "#999933", "#332288")
-
-_WIDE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Malgun Gothic", "Microsoft YaHei")
 
 
 def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
@@ -29,25 +27,51 @@ def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
 
 def plain(**others: Any) -> dict[str, Any]:
     """Text properties under which a user's name is drawn as it is, dollar signs and all."""
-    import matplotlib as mpl
-
-    families = [*mpl.rcParams["font.family"], *_installed_wide_fonts()]
-    return {"parse_math": False, "usetex": False, "fontfamily": families} | others
-
-
-def lacks_letters(figure: "Figure") -> bool:
-    """Whether the figure's text has a letter that is in none of the fonts of `plain`."""
-    from matplotlib import font_manager, text
-
-    letters = {ord(c) for t in figure.findobj(text.Text) for c in t.get_text().replace("\n", "")}
-    for family in plain()["fontfamily"]:
-        file = font_manager.findfont(font_manager.FontProperties(family=[family]))
-        letters -= font_manager.get_font(file).get_charmap().keys()
-    return bool(letters)
+    return {"parse_math": False, "usetex": False} | others
 
 
 def short(name: str, most: int = 32) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 + 1 :]}"
+
+
+def distinct(names: Iterable[str], most: int = 32) -> list[str]:
+    """Shorten names. Where some would then look alike, show the part in which they differ."""
+    whole = list(map(str, names))
+    labels = [short(name, most) for name in whole]
+    for _ in range(len(whole)):
+        alike: dict[str, set[str]] = defaultdict(set)
+        for label, name in zip(labels, whole, strict=True):
+            alike[label].add(name)
+        if all(len(group) == 1 for group in alike.values()):
+            break
+        labels = [
+            label if len(alike[label]) == 1 else _from_difference(name, label, alike[label], most)
+            for label, name in zip(labels, whole, strict=True)
+        ]
+    return labels
+
+
+def _from_difference(name: str, label: str, group: set[str], most: int) -> str:
+    """Keep the start of the label, and go on from the word in which the names part."""
+    shared = sum(
+        1 for _ in takewhile(lambda x: x[0] == x[1], zip(min(group), max(group), strict=False))
+    )
+    start = max(name.rfind(" ", 0, shared) + 1, shared - 8)
+    head = label.rstrip("…") if label.endswith("…") else label[: most // 3]
+    rest = name[start : start + most - most // 3]
+    return f"{head}…{rest}" + "…" * (start + len(rest) < len(name))
+
+
+def legend(ax: "Axes", handles: Any = None, labels: Any = None, title: str | None = None) -> None:
+    """Put the legend under the axis's label, where it covers no data."""
+    handles, names = ax.get_legend_handles_labels() if handles is None else (handles, labels)
+    widths = [len(name) + 8 for name in names]
+    columns = len(names) if sum(widths) <= 75 else 75 // max(widths)
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.6}
+    look: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
+    made = ax.legend(handles, names, ncols=max(columns, 1), title=title, **look | below)
+    for text in [*made.get_texts(), made.get_title()]:
+        text.set(**plain())
 
 
 def footnote(ax: "Axes", notes: Sequence[str]) -> None:
@@ -56,13 +80,5 @@ def footnote(ax: "Axes", notes: Sequence[str]) -> None:
         ax.set_title(text, loc="right", **plain(fontsize="small", color="#555555"))
 
 
-def coefficient_label(standardized: bool) -> str:
-    return "coefficient, per sd of its column" if standardized else "coefficient"
-
-
-@cache
-def _installed_wide_fonts() -> list[str]:
-    """matplotlib's own font has no Chinese, Japanese or Korean."""
-    from matplotlib.font_manager import fontManager
-
-    return [name for name in _WIDE_FONTS if name in fontManager.get_font_names()]
+def coefficient_label(standardized: bool, ratio: str | None = None) -> str:
+    return (ratio or "coefficient") + ", per sd of its column" * standardized

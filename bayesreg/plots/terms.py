@@ -1,4 +1,4 @@
-"""Plots with a line for each term."""
+"""Plots with a line for each term, or a bar for each share."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,28 +6,45 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayesreg.arrays import Floats
 from bayesreg.plots import style
+from bayesreg.plots.fonts import with_fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@with_fonts
 def forest(
-    table: pd.DataFrame, prob: float, ax: "Axes | None", *, label: str, notes: Sequence[str] = ()
+    table: pd.DataFrame,
+    prob: float,
+    ax: "Axes | None",
+    *,
+    label: str,
+    notes: Sequence[str] = (),
+    exp: bool = False,
 ) -> "Axes":
-    """`mean` on the interval from `lower` to `upper`, and `mode` if the table has it."""
+    """`mean` on the interval from `lower` to `upper`, and `mode` if the table has it.
+
+    With `exp` it shows their exponentials on a log axis, and the median in place of the mean.
+    """
     ax, rows = _by_term(table.index, ax, label, notes), np.arange(len(table))
-    ax.axvline(0, color=style.GREY, lw=0.8, zorder=0)
+    centre = "median" if exp else "mean"
+    if exp:
+        table = np.exp(table.filter(["mode", "median", "lower", "upper"]).clip(-230, 230))
+        _ratio_axis(ax, *np.nanquantile(np.append(table, 1), [0, 1]))
+    ax.axvline(1.0 * exp, color=style.GREY, lw=0.8, zorder=0)
     interval = f"{100 * prob:g}% interval"
     ax.hlines(rows, table["lower"], table["upper"], color=style.SKY, lw=3, label=interval)
-    ax.plot(table["mean"].to_numpy(), rows, "o", color=style.BLUE, label="posterior mean")
+    ax.plot(table[centre].to_numpy(), rows, "o", color=style.BLUE, label=f"posterior {centre}")
     if "mode" in table:
         look = {"color": style.VERMILION, "ms": 12, "mew": 2.2}
         ax.plot(table["mode"].to_numpy(), rows, "|", label="mode", **look)  # type: ignore[arg-type]
-    ax.legend(frameon=False, fontsize="small", loc="best")
+    style.legend(ax)
     return ax
 
 
+@with_fonts
 def shares(
     values: pd.Series, ax: "Axes | None", *, label: str, notes: Sequence[str] = ()
 ) -> "Axes":
@@ -39,9 +56,33 @@ def shares(
     return ax
 
 
+@with_fonts
+def histogram(values: Floats, most: float, ax: "Axes | None", *, label: str) -> "Axes":
+    """The share of draws in even bins from 0 to `most`, with their median."""
+    ax, weights = style.axes(ax, 3.5), np.full(len(values), 1 / len(values))
+    ax.hist(values, 25, range=(0, most), weights=weights, color=style.SKY, edgecolor="white")
+    median = float(np.median(values))
+    ax.axvline(median, color=style.INK, ls="--", lw=1.2, label=f"median {median:.2g}")
+    ax.set(xlabel=label, ylabel="share of draws", xlim=(0, most))
+    style.legend(ax)
+    return ax
+
+
+def _ratio_axis(ax: "Axes", low: float, high: float) -> None:
+    """A log axis with plain numbers, which are enough and not too many at any span."""
+    from matplotlib import ticker
+
+    span = max(high / low, 1 + 1e-9)
+    ax.set(xscale="log", xlim=(low / span**0.05, high * span**0.05))
+    steps = (1, 2, 5) if span < 300 else (1,)
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if span < 8 else ticker.LogLocator(subs=steps))
+    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}"))
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
 def _by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]) -> "Axes":
-    ax = style.axes(ax, height=max(2.5, 1.2 + 0.26 * len(names)))
-    ax.set_yticks(range(len(names)), [style.short(name) for name in names], **style.plain())
+    ax = style.axes(ax, height=max(2.5, 1.5 + 0.26 * len(names)))
+    ax.set_yticks(range(len(names)), style.distinct(names), **style.plain())
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.set_xlabel(label)
     style.footnote(ax, notes)

@@ -161,8 +161,8 @@ class ScaledPrior(Prior):
                 "Give scale a NumPyro distribution, or leave relative out."
             )
         median = self.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
-        # Where classes separate, each flat intercept uses up one of the tail's degrees of freedom.
-        df = self.tail + (block.intercepts - 1) * self.has_mean
+        # Where classes separate, each flat parameter uses up one of the tail's degrees of freedom.
+        df = self.tail + max(block.free_directions - 1, 0) * self.has_mean
         hyperprior = HalfT(df, float(median / stdtrit(df, 0.75)))
         return self.with_values(scale=hyperprior, relative=True)
 

@@ -42,7 +42,7 @@ class Block:
     noise_sd: float = 1.0
     residual_sd: float = 1.0
     can_separate: bool = False  # whether large coefficients could fit every row perfectly
-    intercepts: int = 1  # how many flat ones could then grow with them
+    free_directions: int = 1  # how many flat parameters the default prior must then allow for
     y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
     eta_sd: float = 1.0  # the size of a large effect on eta
 

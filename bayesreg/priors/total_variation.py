@@ -42,6 +42,13 @@ class TotalVariation(NormPrior):
     def unit_sd(self, block: Block) -> Traced:
         return 2**0.5 / block.factors[0]
 
+    def direction(self, key: Traced, block: Block) -> Traced:
+        """A walk of Laplace steps. Its level is flat, and is put at 0."""
+        import jax
+
+        walk = jax.random.laplace(key, (block.size, len(block.recipe.responses))).cumsum(axis=0)
+        return walk - walk.mean(axis=0)
+
     def basis(self, block: Block) -> Floats:
         """w is its first entry plus the running sum of the steps."""
         return np.tri(block.size)

@@ -133,6 +133,10 @@ def _build(
     empty = np.empty((0, len(level)))
     likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
     facts = _facts(rows, likelihood)
+    if family.categorical or family.baseline:
+        flat = np.array([isinstance(prior, Uniform) for prior in arguments.priors.values()])
+        count = np.sum((flat[arguments.owners] | (arguments.factors == 0)) & (sd > 0))
+        facts["free_directions"] = family.free_directions(int(count) + recipe.intercept, recipe)
     blocks = _blocks(rows, arguments, likelihood, sd, facts)
     if isinstance(rows, Design):
         given = rows.Z, rows.weights, arguments.random, facts["eta_sd"]
@@ -169,7 +173,7 @@ def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
 def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any]:
     """Return the fields of a `Block` that describe the response, which defaults depend on."""
     family = likelihood.family
-    facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.classes}
+    facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.separable}
     if "sigma" in family.parameters:
         sigma = likelihood.settings["sigma"]
         facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma
@@ -177,7 +181,6 @@ def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any
     assert isinstance(rows, Design)
     means = np.average(rows.y.reshape(len(rows.y), -1), axis=0, weights=rows.weights)
     mean = family.smoothed(means, likelihood.n).mean() or 1.0
-    facts["intercepts"] = len(rows.recipe.classes) - 1 if family.categorical else 1
     facts["noise_sd"] = family.row_variance(mean) ** 0.5
     facts["residual_sd"] = family.residual_variance(mean, likelihood.first_guess()) ** 0.5
     return facts | {"eta_sd": max(1.0, facts["residual_sd"])}

@@ -118,12 +118,11 @@ def _separated(regression: Regression, direction: Floats, names: Sequence[str]) 
     return Obstacle(f"{regression.family.separated} by {listing(terms)}, {so}", terms)
 
 
-def separable(X: Floats, y: Floats) -> bool:
-    """Return whether some coefficients put every 1 strictly above every 0."""
+def positive(signed: Floats) -> bool:
+    """Return whether some combination of the columns is above 0 in every row."""
     from scipy.optimize import linprog
 
-    signed = square_if_wide(X) * (2 * y - 1)[:, None]
-    for rows in (signed[:: 1 + len(y) // (20 * X.shape[1] + 200)], signed):
+    for rows in (signed[:: 1 + len(signed) // (20 * signed.shape[1] + 200)], signed):
         program = linprog(np.zeros(rows.shape[1]), -rows, -np.ones(len(rows)), bounds=(None, None))
         if not program.success:
             return False

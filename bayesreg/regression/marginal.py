@@ -62,7 +62,7 @@ class MarginalLikelihood:
     def information(self, point: Point) -> list[Floats]:
         """Return, by block, the eigenvalues of the data's precision about v over the prior's.
 
-        All else is integrated out. Each array has a row for each column of eta.
+        All else is integrated out. Each array has a row for each principal axis of eta.
         """
         systems = self._maximise(point)[1]
         inverses = np.array([scipy.linalg.cho_solve(s.root, np.eye(len(s.schur))) for s in systems])
@@ -87,8 +87,10 @@ class MarginalLikelihood:
             score = likelihood.rowwise(self.dense.family.score, eta, noise)
             slope = np.vstack([sd * (self.X.T @ score), spread.T @ (self.Z.T @ score)])
             slope -= c * self.proper[:, None]
-            systems = self._systems(eta, noise, sd, spread)
-            step = np.column_stack([s.solve(g) for s, g in zip(systems, slope.T, strict=True)])
+            axes, h = likelihood.principal_curvatures(eta, noise)
+            systems = self._systems(h, sd, spread)
+            along = zip(systems, (slope @ axes).T, strict=True)
+            step = np.column_stack([system.solve(g) for system, g in along]) @ axes.T
             gain, length = np.vdot(step, slope), 1.0
             while (new := loss(c + length * step))[0] > value + 1e-9 * abs(value) and length > 1e-9:
                 length /= 2
@@ -98,9 +100,7 @@ class MarginalLikelihood:
         self.mode = c
         return value + sum(system.log_det for system in systems), systems, eta
 
-    def _systems(self, eta: Floats, noise: Noise, sd: Floats, spread: Any) -> list[Any]:
-        h = self.dense.likelihood.rowwise(self.dense.family.curvature, eta, noise)
-
+    def _systems(self, h: Floats, sd: Floats, spread: Any) -> list[Any]:
         def system(XX: Floats, ZX: Floats, ZZ: Any, times: float = 1.0) -> NormalEquations:
             XX = times * sd * XX * sd.T + np.diag(self.owner >= 0)
             return NormalEquations(

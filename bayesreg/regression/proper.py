@@ -20,8 +20,8 @@ def check(regression: Regression, dense: Regression) -> None:
     """`dense` is the regression's dense form."""
     identify.check(regression, "The posterior is improper under a flat prior")
     flat = regression.intercept + sum(block.prior.flat(block).sum() for block in dense.blocks)
-    if regression.family.classes:
-        _check_tails_hold_separated_classes(dense, flat)
+    if regression.family.separable:
+        _check_tails_hold_separation(dense, dense.family.free_directions(flat, dense.recipe))
     if dense.likelihood.settings.get("sigma", 0) is None:
         dense.likelihood.hyperpriors()  # refuses a constant response
         if dense.likelihood.n < flat - 0.5:
@@ -56,22 +56,23 @@ def check_draws(regression: Regression, theta: Floats, sigma: Floats | None) -> 
     raise NoNoiseError(f"Sigma fell to 0, because {cause}. {remedy} {option('sigma=', '--sigma')}.")
 
 
-def _check_tails_hold_separated_classes(dense: Regression, flat: int) -> None:
+def _check_tails_hold_separation(dense: Regression, flat: int) -> None:
     """With m flat coefficients, those that keep the classes apart fill a volume like |w|^m."""
     for block in dense.blocks:
         if flat and not block.prior.has_mean:
             _check_no_term_separates(dense, block)
-    if not (heavy := [b for b in dense.blocks if b.prior.tail_index() <= flat * b.intercepts]):
+    if not (heavy := [b for b in dense.blocks if b.prior.tail_index() <= flat]):
         return
     X, light = np.array(dense.X), [block for block in dense.blocks if block not in heavy]
     for block in light:
         if (basis := block.prior.basis(block)) is not None:
             X[:, block.columns] = X[:, block.columns] @ basis
     X = np.delete(X, np.hstack([np.arange(0), *(b.columns[~b.prior.flat(b)] for b in light)]), 1)
-    if any(identify.separable(X, y) for y in dense.family.dichotomies(dense.likelihood.y).T):
+    if _separable(dense, X):
         free = [
             t for b in dense.blocks if not b.prior.has_lambda for t in b.take(b.prior.flat(b)).terms
         ]
+        what = "separate the classes" if dense.family.classes else "order the events"
         beside, remedy = "a flat intercept", ""
         if free:
             beside = f"flat priors on {listing(free)}"
@@ -79,25 +80,40 @@ def _check_tails_hold_separated_classes(dense: Regression, flat: int) -> None:
                 "give those terms a wide Gaussian prior or a small positive penalty factor, or "
             )
         raise InputError(
-            f"The terms can separate the classes perfectly. Beside {beside}, the heavy tails of "
+            f"The terms can {what} perfectly. Beside {beside}, the heavy tails of "
             f"{heavy[0].prior.name} can then leave the posterior improper. To hold it, {remedy}"
             "use a Laplace or SpikeSlab prior whose scale is fixed or HalfNormal."
         )
 
 
+def _separable(dense: Regression, X: Floats) -> bool:
+    """Any column of eta may run off on its own, but under a baseline one eta serves every split."""
+    family, y, X = dense.family, dense.likelihood.y, identify.square_if_wide(X)
+    if family.baseline is None:
+        return any(identify.positive(X * (2 * x - 1)[:, None]) for x in family.dichotomies(y).T)
+    margins = family.margins(y, dense.likelihood.given)
+    return identify.positive(np.hstack([margins[:, : len(X)] @ X, margins[:, len(X) :].toarray()]))
+
+
 def _check_no_term_separates(dense: Regression, block: Block) -> None:
-    X = dense.columns(block.columns)
-    for y in dense.family.dichotomies(dense.likelihood.y).T:
-        ones, zeros = X[y == 1], X[y == 0]
-        above = (ones.min(axis=0) > zeros.max(axis=0)) & (block.signs >= 0)
-        below = (ones.max(axis=0) < zeros.min(axis=0)) & (block.signs <= 0)
-        if terms := block.take(above | below).terms:
-            raise InputError(
-                f"The classes are perfectly separated by {listing(terms)}, and under the heavy "
-                f"tails of {block.prior.name} that leaves the posterior improper. Use "
-                f"{option('RegularizedHorseshoe()', '--prior regularized-horseshoe')} or "
-                f"{option('Laplace()', '--prior laplace')}."
-            )
+    family, X, y = dense.family, dense.columns(block.columns), dense.likelihood.y
+    if family.classes:
+        pairs = [(X[x == 1], X[x == 0]) for x in family.dichotomies(y).T]
+        sides: Any = [
+            (a.min(axis=0) > b.max(axis=0), a.max(axis=0) < b.min(axis=0)) for a, b in pairs
+        ]
+        sides = np.reshape(sides, (-1, 2, block.size))
+        above, below = sides.all(axis=0) if family.baseline else sides.any(axis=0)
+    else:
+        gaps = family.margins(y, dense.likelihood.given) @ X
+        above, below = (gaps > 0).all(axis=0), (gaps < 0).all(axis=0)
+    if terms := block.take((above & (block.signs >= 0)) | (below & (block.signs <= 0))).terms:
+        raise InputError(
+            f"{family.separated.capitalize()} by {listing(terms)}, and under the heavy "
+            f"tails of {block.prior.name} that leaves the posterior improper. Use "
+            f"{option('RegularizedHorseshoe()', '--prior regularized-horseshoe')} or "
+            f"{option('Laplace()', '--prior laplace')}."
+        )
 
 
 def _check_noise_is_left(dense: Regression) -> None:

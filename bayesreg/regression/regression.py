@@ -207,11 +207,10 @@ class Regression:
         X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
         if family.quadratic:
             return [(X, y) for y in likelihood.y.T]
-        if (axes := self.class_axes(theta)) is None:
+        if not family.contrasts:
             return _weighted(X, *likelihood.working(X @ theta, noise))
-        eta, H, axes = X @ theta, likelihood.hessian(X @ theta, noise), axes[:, 1:]
-        assert H is not None
-        h = np.transpose([(H @ np.broadcast_to(v, eta.shape)) @ v for v in axes.T]).clip(1e-10)
+        axes, h = likelihood.principal_curvatures(eta := X @ theta, noise)
+        h = h.clip(1e-10)
         working = eta @ axes + likelihood.rowwise(family.score, eta, noise) @ axes / h
         # Along the first axis the likelihood is flat, and the model pins the flat directions.
         flat, pins = contrasts.flat_directions(self), np.zeros(X.shape)
@@ -222,11 +221,8 @@ class Regression:
         """Return the principal axes of the curvature across contrasts, the common shift first."""
         if not self.family.contrasts:
             return None
-        eta = self.eta(theta)
-        H, units = self.likelihood.hessian(eta, {}), np.eye(eta.shape[1])
-        assert H is not None
-        total = np.array([(H @ np.broadcast_to(v, eta.shape)).sum(axis=0) for v in units])
-        return np.linalg.eigh(total - 1)[1]
+        axes = self.likelihood.principal_curvatures(self.eta(theta), {})[0]
+        return np.column_stack([np.full(len(axes), len(axes) ** -0.5), axes])
 
 
 def _weighted(X: Floats, h: Floats, working: Floats) -> list[tuple[Floats, Floats]]:

@@ -1,6 +1,7 @@
 """The report of a fit, for a reader who was not there. Its words are in page.html."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,26 +11,40 @@ from bayesreg import internal
 from bayesreg.errors import InputError
 from bayesreg.model import Model
 from bayesreg.report import copies, figures
+from bayesreg.report.ranking import Ranking
 from bayesreg.report.templates import TEMPLATES
 from bayesreg.results import Posterior
 from bayesreg.version import VERSION
 
 _MOST_CHECKS = 4
+_MOST_SCORED = 10_000
 
 
 def render(
-    model: Model, posterior: Posterior, source: str, selection: internal.Selection | None = None
+    posterior: Posterior,
+    source: str | None = None,
+    selection: internal.Selection | None = None,
+    warnings: Sequence[str] = (),
 ) -> str:
-    """Return one HTML page. `source` names the table."""
-    info, summary, mode = internal.info(posterior), posterior.summary(), posterior.mode
-    terms = summary.iloc[: info.shown().sum()]
-    shown, cut = info.leading(summary, summary["mean"])
-    ratios, reference = None, info.predicted[0] if info.family.contrasts else None
-    if info.family.ratio:
-        ratios = posterior.summary(exp=True, reference=reference)
-        ratios = ratios[ratios.index.isin(terms.index.intersection(shown.index))]
-    pairs, pair_count = copies.near_copies(internal.regression(model), posterior)
-    images, no_path = _images(model, posterior, selection)
+    """Return one HTML page. `source` names the table, and `warnings` are those of its command."""
+    info, mode, model = internal.info(posterior), posterior.mode, internal.model(posterior)
+    ranking, checked = Ranking.of(posterior, selection), info.predicted[:_MOST_CHECKS]
+    images = _images(posterior, ranking, checked)
+    try:
+        performance, no_performance = internal.performance(posterior, _MOST_SCORED), ""
+    except InputError as error:
+        performance, no_performance = None, str(error)
+    for name in checked if performance and info.family.pointwise else ():
+        assert performance
+        images["calibration", name] = figures.svg(partial(performance.plot, response=name), 3.8)
+    if selection is not None:
+        images["selection"] = figures.svg(selection.plot)
+    try:
+        images["path"], no_path = _path(model, mode.lam if mode else 0.0), ""
+    except InputError as error:
+        no_path = str(error)
+    doubts = internal.faults(posterior) + info.warnings
+    said = {*doubts, *posterior.problems}
     return TEMPLATES.get_template("page.html").render(
         info=info,
         posterior=posterior,
@@ -37,48 +52,60 @@ def render(
         run=internal.run_summary(posterior),
         source=source,
         version=VERSION,
-        estimated=terms[info.flat_sd[info.shown()] > 0],
-        shown=shown,
-        cut=cut,
-        ratios=ratios,
-        reference=reference,
+        ranking=ranking,
+        doubts=doubts + [text for text in warnings if text not in said],
+        performance=performance,
+        no_performance=no_performance,
         zeros_note=info.zeros_note(np.ravel(mode.coef), mode.lam) if mode else [],
         selection=selection and internal.parts(selection),
-        pairs=pairs,
-        pair_count=pair_count,
+        near=model and copies.near_copies(internal.regression(model), posterior),
         copies=copies,
         no_path=no_path,
-        images={name: b64encode(png).decode() for name, png in images.items()},
-        checked=info.predicted[:_MOST_CHECKS],
+        images={name: b64encode(svg).decode() for name, svg in images.items()},
+        checked=checked,
     )
 
 
-def _images(
-    model: Model, posterior: Posterior, selection: internal.Selection | None
-) -> tuple[dict[Any, bytes], str]:
-    """Return the figures by name, and the reason if there is none of the path."""
-    info, mode, possible = internal.info(posterior), posterior.mode, internal.plots(posterior)
-    images: dict[Any, bytes] = {"forest": figures.forest(posterior)} if info.flat_sd.any() else {}
-    if "inclusion" in possible:
-        images["inclusion"] = figures.by_term(posterior, posterior.plot_inclusion)
-    elif "shrinkage" in possible:
-        images["shrinkage"] = figures.by_term(posterior, posterior.plot_shrinkage)
+def forest(posterior: Posterior, ranking: Ranking, exp: bool = False) -> tuple[figures.Draw, float]:
+    """Return how to draw the leading terms per sd, or their ratios, and the figure's height."""
+    table = ranking.effects if exp else ranking.leading
+    rows = ranking.ratios.index if exp and ranking.ratios is not None else table.index
+    draw = partial(internal.forest, posterior, table.loc[rows], len(ranking.terms), exp)
+    return draw, figures.height_of(len(rows))
+
+
+def _images(posterior: Posterior, ranking: Ranking, checked: Sequence[str]) -> dict[Any, bytes]:
+    info, possible = internal.info(posterior), internal.plots(posterior)
+    images: dict[Any, bytes] = {}
+    if len(ranking.terms):
+        images["forest"] = figures.svg(*forest(posterior, ranking))
+    if ranking.ratios is not None:
+        images["ratios"] = figures.svg(*forest(posterior, ranking, exp=True))
+    for name in sorted(possible - {"predictive"})[:1]:
+        draw = partial(internal.bars, posterior, name, ranking.leading.index)
+        images[name] = figures.svg(draw, figures.height_of(len(ranking.leading)))
     for grouping in info.recipe.groupings:
         for term in grouping.varying[:_MOST_CHECKS]:
             draw = partial(posterior.plot_random_effects, grouping.name, term=term)
-            images["effects", grouping.name, term] = figures.by_level(len(grouping.levels), draw)
+            height = figures.height_of(len(grouping.levels))
+            images["effects", grouping.name, term] = figures.svg(draw, height)
     for name in dict.fromkeys(smooth.group for smooth in info.recipe.smooths):
-        images["smooth", name] = figures.png(partial(posterior.plot_smooth, name), 3.6)
-    if selection is not None:
-        images["selection"] = figures.png(selection.plot)
-    for name in info.predicted[:_MOST_CHECKS] if "predictive" in possible else ():
-        images["check", name] = figures.png(partial(posterior.plot_predictive, response=name), 3.6)
+        images["smooth", name] = figures.svg(partial(posterior.plot_smooth, name), 3.9)
+    for name in checked if "predictive" in possible else ():
+        images["check", name] = figures.svg(partial(posterior.plot_predictive, response=name), 3.9)
+    return images
+
+
+def _path(model: Model | None, lam: float) -> bytes:
+    """The path reaches the fit's own lambda, wherever that is."""
+    if model is None:
+        raise InputError("A loaded or pooled posterior has no one table to trace a path on.")
     regression = internal.regression(model)
     priors = [block.prior for block in regression.blocks if block.prior.penalty(block) is None]
     if priors := priors or [p for p in [regression.arguments.priors["."]] if not p.has_path]:
-        return images, f"The {priors[0].name} prior has no lambda, so it has no path."
-    try:
-        marks = {"this fit": mode.lam} if mode and mode.lam else {}
-        return images | {"path": figures.path(model.path(), marks)}, ""
-    except InputError as error:
-        return images, str(error)
+        raise InputError(f"The {priors[0].name} prior has no lambda, so it has no path.")
+    path = model.path()
+    if lam and not path.lams.min() <= lam <= path.lams.max():
+        beyond = np.geomspace(np.clip(lam, path.lams.min(), path.lams.max()), lam, 10)
+        path = model.path(np.append(path.lams, beyond[1:]))
+    return figures.svg(figures.path(path, {"this fit": lam} if lam else {}))

@@ -1,5 +1,6 @@
 """The pages' templates, which escape all the text that they are given."""
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesreg.errors import listing
@@ -14,6 +15,7 @@ TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+TEMPLATES.globals["concat"] = pd.concat
 TEMPLATES.filters |= {
     "listing": listing,
     "formatted": display.formatted,

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.parameters import Parameters
+from bayesreg.results.parameters import Parameters, by_row
 from bayesreg.version import VERSION
 
 # The pointwise log-likelihood is kept if it takes no more than this.
@@ -90,6 +90,30 @@ def log_likelihood(info: ModelInfo, posterior: Any, design: Design) -> Any:
         "obs": _labels(design.rows[rows]),
     }
     return xr.Dataset({"y": (("chain", "draw", "obs"), values.T.reshape(shape))}, coords)
+
+
+def predictive_groups(
+    source: str, draws: Parameters, parameters: Any, rows: Design, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return a new y for each row and draw, and the observed one. A class is its position."""
+    import xarray as xr
+
+    family, info = draws.family, draws.info
+    if not family.pointwise:
+        return {}
+    noise, observed = by_row(draws.noise, rows.precisions, rows.trials), rows.y
+    y = np.moveaxis(family.simulate(rng, draws.eta(rows.X, rows.offset, rows.Z), noise), -1, 0)
+    if family.contrasts:
+        y, observed = y.argmax(axis=-1), observed.argmax(axis=-1)
+    coords = {"obs": _labels(rows.rows), "response": list(info.recipe.responses)}
+    coords = dict(list(coords.items())[: observed.ndim])
+    kind = np.int64 if family.discrete and np.abs(y).max() < 2**62 else float
+    y = y.reshape(*parameters["w"].shape[:2], *observed.shape).astype(kind)
+    by_draw = {name: parameters[name] for name in ("chain", "draw")} | coords
+    return {
+        f"{source}_predictive": xr.Dataset({"y": (tuple(by_draw), y)}, by_draw),
+        "observed_data": xr.Dataset({"y": (tuple(coords), observed.astype(kind))}, coords),
+    }
 
 
 def _labels(rows: pd.Index) -> Any:

@@ -17,6 +17,8 @@ from bayesreg.results import display
 from bayesreg.tables.columns import label
 from bayesreg.tables.table import count
 
+# PSIS fits its tail to a fifth of so few draws, and needs five there.
+_LEAST_FOR_LOO = 25
 _WEIGHTS = {
     "precision": "With precision weights, sigma and predictive intervals are for weight 1.",
     "sampling": "With sampling weights, n is the effective sample size.",
@@ -69,6 +71,7 @@ class ModelInfo:
     random: list[BlockInfo] = field(default_factory=list)  # for each grouping factor
     # What the entries of the family's baseline stand for, and any `origin` of the terms.
     baseline: dict[str, list[Any]] = field(default_factory=dict)
+    fits: int = 1  # how many fits to imputed tables are pooled
 
     @property
     def family(self) -> Family:
@@ -87,6 +90,11 @@ class ModelInfo:
     def can_select(self) -> bool:
         """Whether `select` can project the family, which needs a mean for each column of eta."""
         return self.family.pointwise and not (self.family.categorical or self.recipe.trials)
+
+    @property
+    def has_counts(self) -> bool:
+        family = self.family
+        return family.discrete and (not family.classes or self.recipe.trials is not False)
 
     @property
     def cuts(self) -> list[str]:
@@ -134,6 +142,10 @@ class ModelInfo:
     def flat_sd(self) -> Floats:
         """`column_sd` for each entry of `index()`."""
         return np.repeat(self.column_sd, len(self.recipe.responses))
+
+    def sd_of(self, index: pd.Index) -> Floats:
+        """Return the column's sd for each row of a table by term."""
+        return self.column_sd[pd.Index(self.recipe.terms).get_indexer(index.get_level_values(0))]
 
     @property
     def bases(self) -> list[str]:
@@ -210,6 +222,25 @@ class ModelInfo:
         notes = self.warnings or [shared] * (self.several and "sigma" in self.family.parameters)
         notes = notes + [_CONTRASTS.format(self.recipe.responses[0])] * self.family.contrasts
         return [*self.set_aside_note(), *notes, *filter(None, [_WEIGHTS.get(self.weight_type)])]
+
+    def check_ratios(self, reference: Any) -> None:
+        if self.family.ratio is None:
+            raise InputError(f"In the {self.family_name} family exp(w) is no ratio: leave exp out.")
+        if self.family.contrasts and reference is None:
+            raise InputError(
+                "A multinomial odds ratio is against one of the classes. Name it, as in "
+                f"exp=True, reference={self.predicted[0]!r}."
+            )
+
+    def check_loo(self, draws: int) -> None:
+        self.family.check_pointwise("LOO")
+        if self.fits > 1:
+            raise InputError("Each imputed table has its own rows, so use LOO on each of the fits.")
+        if draws < _LEAST_FOR_LOO:
+            raise InputError(
+                f"LOO needs at least {_LEAST_FOR_LOO} draws in all, and this posterior has "
+                f"{draws}. Sample again with more draws: a reliable estimate takes thousands."
+            )
 
     def loo_problems(self) -> list[str]:
         """Return the reason not to trust LOO, if its bias is half of a clear difference or more."""

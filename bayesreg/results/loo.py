@@ -4,12 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, listing, warn
-
-# PSIS fits its tail to a fifth of so few draws, and needs five there.
-LEAST_DRAWS = 25
 
 
 def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
@@ -33,6 +31,19 @@ def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
             ConvergenceWarning,
         )
     return estimate
+
+
+def smoothed(log_likelihood: Floats) -> tuple[Floats, Floats]:
+    """Pareto-smoothed log weights that leave out each row, normalised, and each row's k."""
+    from arviz_stats.base import array_stats
+
+    log_weights, k = array_stats.psislw(without_tied_tails(log_likelihood))
+    return log_weights - logsumexp(log_weights, axis=1, keepdims=True), k
+
+
+def good_k(draws: int) -> float:
+    """Return the largest Pareto k at which so many draws can be trusted."""
+    return min(1 - 1 / np.log10(draws), 0.7)
 
 
 def without_tied_tails(log_likelihood: Floats) -> Floats:

@@ -31,6 +31,7 @@ class Parameters:
         self.noise = {
             name: np.moveaxis(np.concatenate(posterior[name].values), 0, -1)
             for name in (*self.family.parameters, *filter(None, [self.family.baseline]))
+            if name in posterior
         }
         self.effects = [EffectDraws(grouping, posterior) for grouping in info.recipe.groupings]
 
@@ -44,6 +45,24 @@ class Parameters:
         for factor in self.effects:
             eta[:, 0] += factor.fit(Z, draws)
         return eta if offset is None else eta + offset[:, None, None]
+
+    def change(self, X: Any, Z: Records, new_X: Any, new_Z: Records) -> Floats:
+        """Return how eta moves with the terms. A difference of two etas could lose its digits."""
+        moved = new_X - X
+        change = np.stack([moved @ self.w[..., k].T for k in range(self.w.shape[2])], axis=1)
+        for factor in self.effects:
+            change[:, 0] += factor.fit(new_Z) - factor.fit(Z)
+        return change
+
+    def mean(self, design: Design) -> Floats:
+        """Return the posterior mean of each row's prediction, of shape (rows, outputs)."""
+
+        def work(*arrays: Any) -> Floats:
+            return self.family.expected(self.eta(*arrays), self.noise).mean(axis=-1)
+
+        values = np.empty((len(design.y), len(self.info.predicted)))
+        in_pieces(work, values, self.count * values.shape[1], design.X, design.offset, design.Z)
+        return values
 
     def log_likelihood(self, design: Design, mean: bool = False) -> Floats:
         """Return that of one observation of each row, by draw, or the log of its `mean` density."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesreg import plots
+from bayesreg import atomic
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, warn
@@ -16,15 +16,19 @@ from bayesreg.memory import check_memory
 from bayesreg.results import (
     diagnostics,
     display,
+    effects,
     inference_data,
     loo,
+    misfit,
     prediction,
     random_effects,
     smooths,
     storage,
     summary,
     survival,
+    terms,
 )
+from bayesreg.results.fits import Fit
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.parameters import Parameters
@@ -53,6 +57,7 @@ class Posterior(display.Shown):
     _replicas: Replicas | None
     _design: Design | None = None  # kept only while the log-likelihood is not
     _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
+    _fits: tuple[Fit, ...] = ()  # one, or one for each imputation; none after loading or pickling
 
     @classmethod
     def of(
@@ -66,11 +71,11 @@ class Posterior(display.Shown):
     ) -> Self:
         """`latent` names the variables that were sampled, and so are stuck if they never move."""
         draws = idata["posterior"].dataset
-        (terms, w), *others = summary.sections(info, draws, scales=True)
+        (index, w), *others = summary.sections(info, draws, scales=True)
         # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
         free = w[0, 0] != 0 if _has_spike(draws) or cls is not Posterior else info.flat_sd > 0
         learned = [f"({name})" for name in ("intercept", *latent)]
-        parts = [(terms, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
+        parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
         parts += [(*random_effects.checked(x, draws), False) for x in info.recipe.groupings]
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
         replicas = Replicas.of(Parameters(info, draws), design) if design else None
@@ -91,7 +96,9 @@ class Posterior(display.Shown):
     def problems(self) -> list[str]:
         """Each way in which the run falls short, with a remedy. Empty if it converged."""
         chains, draws = self._draws["w"].shape[:2]
-        return diagnostics.problems(self._checks, self.sampler, chains, draws, self.divergences)
+        return diagnostics.problems(
+            self._checks, self.sampler, chains // self._info.fits, draws, self.divergences
+        )
 
     def summary(
         self,
@@ -117,17 +124,40 @@ class Posterior(display.Shown):
         """
         if interval not in ("eti", "hdi"):
             raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")
-        if self._info.family.contrasts and exp and reference is None:
-            raise InputError(
-                "A multinomial odds ratio is against one of the classes. Name it, as in "
-                f"summary(exp=True, reference={self._info.predicted[0]!r})."
-            )
+        if exp and self._info.family.contrasts:
+            self._info.check_ratios(reference)
         key = summary.checked_prob(prob), interval, bool(exp)
         if reference is not None:
             return summary.against(self._info, self._draws, self.mode, reference, *key)
         if key not in self._summaries:
             self._summaries[key] = self._summarise(*key)
         return self._summaries[key].copy()
+
+    def effect(
+        self,
+        variable: str,
+        data: Any = None,
+        *,
+        by: Any = None,
+        scale: str = "difference",
+        prob: float = 0.95,
+        **given: Any,
+    ) -> pd.DataFrame:
+        """The average effect of a column on the expected response, through every term that uses it.
+
+        A factor or a 0/1 column has a row for each level against its baseline, and a number has
+        its slope. With `scale="ratio"` that is the ratio of the averages, or that for one unit
+        more. The average is over `data`, by default the fitted rows with their weights, within
+        each group that the columns `by` make. `given` is as in `predict`.
+        """
+        return effects.table(self._populations(variable, data, by, given), scale, prob)
+
+    def contrast(self, weights: Any, *, prob: float = 0.95, exp: bool = False) -> pd.DataFrame:
+        """A linear combination of coefficients, such as `{"a": 1, "b": -1}`, or its exponential.
+
+        A key may be `"(intercept)"`, or a (term, response) pair.
+        """
+        return effects.contrast(self._info, self._parameters, weights, prob, exp)
 
     def random_effects(self, factor: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """A row for each (level, term) of a grouping factor: its departure from the population."""
@@ -175,12 +205,7 @@ class Posterior(display.Shown):
 
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable."""
-        self._info.family.check_pointwise("LOO")
-        if (count := self._parameters.count) < loo.LEAST_DRAWS:
-            raise InputError(
-                f"LOO needs at least {loo.LEAST_DRAWS} draws in all, and this posterior has "
-                f"{count}. Sample again with more draws: a reliable estimate takes thousands."
-            )
+        self._info.check_loo(count := self._parameters.count)
         if "log_likelihood" in self.idata.children:
             pointwise = self.idata["log_likelihood"].to_dataset()
         elif self._design is not None:
@@ -198,19 +223,39 @@ class Posterior(display.Shown):
         return loo.loo(self.idata["posterior"].to_dataset(), pointwise, relative_ess)
 
     def plot(
-        self, ax: "Axes | None" = None, *, prob: float = 0.95, standardized: bool = False
+        self,
+        ax: "Axes | None" = None,
+        *,
+        prob: float = 0.95,
+        standardized: bool = False,
+        exp: bool = False,
+        reference: Any = None,
     ) -> "Axes":
         """A forest plot: each term's mean and interval, with its mode marked.
 
-        `standardized` shows the coefficients per sd of their column.
+        `standardized` shows the coefficients per sd of their column. `exp` shows median odds, rate
+        or hazard ratios on a log axis. `reference` is as in `summary`.
         """
-        table = self.summary(prob).iloc[: self._info.shown().sum()]
-        table, notes = self._info.leading(table, table["mean"])
-        if standardized:
-            sd = pd.Series(self._info.flat_sd, self._info.index())
-            table = table.mul(sd[table.index], axis=0)
-        label, notes = plots.coefficient_label(standardized), notes + self._info.set_aside_note()
-        return plots.forest(self._for_plot(table), prob, ax, label=label, notes=notes)
+        if exp:
+            self._info.check_ratios(reference)
+        table = self.summary(prob, reference=reference)
+        return terms.forest(self._info, table, prob, standardized, exp, ax)
+
+    def plot_effect(
+        self,
+        variable: str,
+        data: Any = None,
+        *,
+        by: Any = None,
+        ax: "Axes | None" = None,
+        prob: float = 0.95,
+        **given: Any,
+    ) -> "Axes":
+        """The average expected response as a column is set to each value, with its band.
+
+        The arguments are as in `effect`.
+        """
+        return effects.plot(self._populations(variable, data, by, given), prob, ax)
 
     def plot_random_effects(
         self,
@@ -253,7 +298,7 @@ class Posterior(display.Shown):
                 f"Under {self._info.prior_name} no coefficient is ever exactly zero. "
                 "Inclusion probabilities need SpikeSlab()."
             )
-        return self._bars(self._inclusion, self._inclusion, "inclusion probability", ax)
+        return terms.bars(self._info, "inclusion", self._inclusion, ax)
 
     def plot_shrinkage(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's mean shrinkage factor under a sparse prior: 0 is left alone, 1 is removed."""
@@ -262,8 +307,7 @@ class Posterior(display.Shown):
                 "Shrinkage factors need a sparse prior, such as Horseshoe() or SpikeSlab(), "
                 f"not {self._info.prior_name}."
             )
-        kappa = self._shrinkage.ravel()
-        return self._bars(kappa, 1 - kappa, "shrinkage factor (0: kept whole, 1: removed)", ax)
+        return terms.bars(self._info, "shrinkage", self._shrinkage.ravel(), ax)
 
     def plot_predictive(self, ax: "Axes | None" = None, *, response: str | None = None) -> "Axes":
         """The posterior predictive check: the observed response among data sets from the model."""
@@ -271,10 +315,51 @@ class Posterior(display.Shown):
             raise InputError("The predictive check needs rows, and this fit kept none.")
         return self._replicas.plot(self._info, response, ax)
 
+    def to_arviz(self, seed: int | None = 0) -> Any:
+        """`idata` with predictive draws, prior draws and log priors, for the rest of ArviZ."""
+        from bayesreg.fitting.arviz_groups import completed
+
+        self._rows("to_arviz()", "Its idata serves ArviZ's other tools.")
+        if self._info.fits > 1:
+            raise InputError("Each imputed table has its own rows: call to_arviz() on each fit.")
+        return completed(self.idata, self._draws, self._parameters, self._fits[0], seed)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as one HTML file. After `load` it lacks the parts that need the rows."""
+        from bayesreg.report import render
+
+        atomic.write(path, render(self).encode())
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores."""
         parts = self._info, self._checks, self._shrinkage, self._replicas
         storage.write(path, storage.Saved(self.idata, self.mode, *parts))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the model, which may be large or hold a prior of a local class."""
+        return vars(self) | {"_fits": ()}
+
+    def _rows(self, asked: str, remedy: str) -> list[Design]:
+        designs: list[Any] = [fit.regression.design for fit in self._fits]
+        if not (designs and isinstance(designs[0], Design)):
+            raise InputError(
+                f"{asked} needs the fitted rows, which a posterior lacks if it was loaded, "
+                f"unpickled, projected or fitted in partitions. {remedy}"
+            )
+        return designs
+
+    def _populations(self, variable: str, data: Any, by: Any, given: Any) -> list[Any]:
+        kept = [x for fit in self._fits[:1] if isinstance(x := fit.regression.design, Design)]
+        designs: Any = (
+            self._rows("An effect", "Give it the data.") if data is None else kept or [None]
+        )
+        draws = self._draws
+        chains = np.split(np.arange(draws.sizes["chain"]), len(designs))
+        each = [draws] if len(designs) == 1 else [draws.isel(chain=some) for some in chains]
+        return [
+            effects.Population.of(Parameters(self._info, own), data, design, variable, by, given)
+            for own, design in zip(each, designs, strict=True)
+        ]
 
     @property
     def _draws(self) -> Any:
@@ -308,23 +393,6 @@ class Posterior(display.Shown):
             table["inclusion"] = padded(self._inclusion)
         return self._info.without_doubt(table)
 
-    def _bars(self, values: Floats, size: Floats, label: str, ax: "Axes | None") -> "Axes":
-        # A term in another block has no value. One that is not estimated is shown as such.
-        valued = np.flatnonzero(
-            (~np.isnan(values) | (self._info.flat_sd == 0)) & self._info.shown()
-        )
-        shown = valued[display.leading(size[valued])]
-        series = self._for_plot(pd.Series(values, self._info.index()).iloc[shown])
-        notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
-        return plots.shares(series, ax, label=label, notes=notes + self._info.set_aside_note())
-
-    def _for_plot(self, values: Any) -> Any:
-        """Label a frame or Series by term. A term that is not estimated says so, and is blank."""
-        values, aside = values.copy(), values.index.isin(self._info.not_estimated, level=0)
-        values.iloc[aside] = np.nan
-        names = zip(display.labels(values.index), aside.tolist(), strict=True)
-        return values.set_axis([name + " (not estimated)" * marked for name, marked in names])
-
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         info, table = self._info, self.summary()
         table, notes = info.leading(table, table["mean"])
@@ -344,7 +412,9 @@ class Posterior(display.Shown):
         engine = f"NUTS, {self.divergences} divergences" if self.sampler == "nuts" else "Gibbs"
         run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
         run += " One chain can only be compared with itself." * (chains == 1)
-        return [run, *self._info.caveats(), *(f"Not converged. {p}" for p in self.problems)]
+        run += f" Those are the worst within {self._info.fits} pooled fits." * (self._info.fits > 1)
+        doubts = self._info.caveats() + misfit.faults(self._replicas, self._info)
+        return [run, *doubts, *(f"Not converged. {p}" for p in self.problems)]
 
 
 def _has_spike(draws: Any) -> bool:

@@ -49,7 +49,8 @@ class Replicas:
             family.indicators(y, count).swapaxes(0, 1)
             for y in (rows.y.reshape(len(eta), -1), family.simulate(rng, eta, noise))
         )
-        return cls(observed, family.expected(eta, noise).mean(-1).T, simulated)
+        expected = family.expected(eta, noise).mean(-1).T
+        return cls(observed, expected if rows.trials is None else expected * rows.trials, simulated)
 
     def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
         k, family = info.column_of(response, predicted=True), info.family
@@ -60,5 +61,14 @@ class Replicas:
             what = f"class {info.predicted[k]}" if family.categorical else "ones"
             arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label=what)
-        label = info.predicted[k]
-        return plots.predictive_check(self.observed[k], self.simulated[k], ax, label=label)
+        observed, simulated, label = self.observed[k], self.simulated[k], info.predicted[k]
+        if info.has_counts and (info.recipe.trials or info.recipe.has_offset):
+            # Counts over unlike exposures differ so widely that any model would seem to fit them.
+            mean, label = self.expected[k], f"Pearson residual of {label}"
+            observed, simulated = pearson(observed, mean), pearson(simulated, mean[:, None])
+        return plots.predictive_check(observed, simulated, ax, label=label)
+
+
+def pearson(counts: Floats, mean: Floats) -> Floats:
+    """Return residuals over a Poisson's sd. Other counts are compared with their own replicas."""
+    return (counts - mean) / np.sqrt(np.maximum(mean, 1e-3))

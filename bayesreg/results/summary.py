@@ -67,7 +67,10 @@ def against(
         return np.delete(by_class - by_class[..., [k]], k, axis=-1).reshape(*rows.shape[:-1], -1)
 
     draws = differences(np.concatenate(values, axis=-1))
-    table = describe(draws, prob, interval, exp).join(diagnostics.table(draws, False))
+    table = describe(draws, prob, interval, exp)
+    table = table.join(
+        diagnostics.worst_of(list(map(diagnostics.table, np.split(draws, info.fits))))
+    )
     table.index = labels[0].append(list(labels[1:])).drop(info.predicted[k], level=1)
     if mode is not None:
         modes = differences(np.append(mode.coef, mode.intercept))[: len(table)]

@@ -20,12 +20,13 @@ from bayesreg.plots import curves
 from bayesreg.regression import Regression
 from bayesreg.results import display
 from bayesreg.results.info import ModelInfo
+from bayesreg.sampling import simulation
 from bayesreg.sampling.choice import Sampler, choose
 from bayesreg.sampling.run import Run, whole
-from bayesreg.workflow import ranks, simulation
+from bayesreg.sampling.simulation import Truth
+from bayesreg.workflow import ranks
 from bayesreg.workflow.arguments import regression_of
 from bayesreg.workflow.jobs import run_jobs
-from bayesreg.workflow.simulation import Truth
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

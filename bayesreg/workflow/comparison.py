@@ -117,6 +117,11 @@ def _check_alike(entries: Mapping[Any, _Entry]) -> None:
                 f"{both} were fitted to different observations (n = {one.info.n:g} and "
                 f"{other.info.n:g}). Fit both to the same rows, with the same weights."
             )
+        if not one.info.family.pointwise and not np.array_equal(one.y, other.y):
+            raise InputError(
+                f"A partial likelihood compares only with another, on the same rows and folds, "
+                f"which {both} lack. Give kfold the same seed or labels."
+            )
         ys = [x.y.argmax(axis=1) if x.info.family.contrasts else x.y for x in (one, other)]
         if ys[0].shape != ys[1].shape or not np.allclose(ys[0], ys[1], 1e-12, 0):
             responses = (" + ".join(entry.info.outcomes) for entry in (one, other))

@@ -1,10 +1,11 @@
 """K-fold log predictive densities: the posterior is sampled afresh without each fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
@@ -17,14 +18,23 @@ from bayesreg.plots import curves
 from bayesreg.regression import Regression, on_rows
 from bayesreg.results import diagnostics, display
 from bayesreg.results.info import ModelInfo
+from bayesreg.results.parameters import Parameters
 from bayesreg.sampling.choice import choose, for_sampling
 from bayesreg.sampling.run import Run
 from bayesreg.workflow.arguments import regression_of, rows_of
-from bayesreg.workflow.folds import Folds, in_fold, split
+from bayesreg.workflow.folds import Folds, Share, in_fold, split
 from bayesreg.workflow.jobs import run_jobs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class HeldOut(NamedTuple):
+    """Rows, with the mean prediction of each from a fit without it."""
+
+    design: Design
+    predicted: Floats  # of shape (rows, outputs)
+    clusters: Ints | None  # of rows that were held out together, and may be alike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +43,7 @@ class KFold(display.Shown):
 
     Attributes:
         elpd_i: Each observation's held-out log density, in the order of `Posterior.loo()`.
+            A partial likelihood has one for each fold: what its rows add to that of the others.
         table: A row for each fold: its size `n`, its `elpd`, and its fit's worst diagnostics.
         problems: Each way in which a fold's run falls short. Empty if all converged.
     """
@@ -43,6 +54,7 @@ class KFold(display.Shown):
     _y: Floats
     _clusters: list[Ints]  # each observation's group, or its fold if the user chose the folds
     _info: ModelInfo
+    _held_out: HeldOut
 
     @property
     def elpd(self) -> float:
@@ -84,13 +96,12 @@ def kfold(
     """
     regression, run = regression_of(model, "kfold"), Run.of(options | {"seed": seed})
     design = rows_of(regression, "kfold")
-    regression.family.check_pointwise("kfold")
     choose(for_sampling(regression), run, sampler)  # so that no fold is blamed for a refusal
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
     dealt = split(design, folds, seed, regression.family.stratified, groups)
     order = np.argsort(_held_out_rows(design, dealt), kind="stable")
     jobs = (
-        (k, on_rows(regression, train.taken(design), True), test.taken(design), one, sampler)
+        (k, on_rows(regression, train.taken(design), True), design, train, test, one, sampler)
         for k, ((train, test), one) in enumerate(zip(dealt, run.spawn(len(dealt)), strict=True), 1)
     )
     fits = run_jobs(
@@ -106,6 +117,11 @@ def kfold(
             f"({listing(failing)}), so elpd may be wrong. {problems[0]}",
             ConvergenceWarning,
         )
+    held_out, info = _gathered(design, dealt, fits), describe(regression)
+    if not regression.family.pointwise:
+        which = np.concatenate([np.full(fit.row["n"], k) for k, fit in enumerate(fits)])[order]
+        y = np.column_stack([design.y[design.observations()], which])
+        return KFold(table["elpd"], table, problems, y, [], info, held_out)
     rows, elpd_i = design.observations(), np.concatenate([fit.elpd_i for fit in fits])[order]
     labelled = pd.Series(elpd_i, design.rows[rows], name="elpd")
     clusters: list[Ints] = []
@@ -113,7 +129,7 @@ def kfold(
         clusters.append(np.unique(dealt.groups[rows], return_inverse=True)[1])
     elif not dealt.random:
         clusters.append(np.repeat(np.arange(len(fits)), table["n"])[order])
-    return KFold(labelled, table, problems, design.y[rows], clusters, describe(regression))
+    return KFold(labelled, table, problems, design.y[rows], clusters, info, held_out)
 
 
 def standard_error(pointwise: Floats, clusters: list[Ints]) -> float:
@@ -130,8 +146,20 @@ def standard_error(pointwise: Floats, clusters: list[Ints]) -> float:
 
 class _Fit(NamedTuple):
     elpd_i: Floats
-    row: dict[str, float]
+    row: dict[str, Any]
     problems: list[str]
+    predicted: Floats
+
+
+def _gathered(design: Design, folds: Folds, fits: list[_Fit]) -> HeldOut:
+    """A row whose count is split among the folds is there once for each."""
+    rows, weights = (np.concatenate(part) for part in zip(*folds.tests, strict=True))
+    order, predicted = np.argsort(rows, kind="stable"), np.vstack([fit.predicted for fit in fits])
+    clusters = None if folds.groups is None else folds.groups[rows[order]]
+    without_terms = replace(design, X=np.empty((len(design.y), 0)), Z=None)
+    return HeldOut(
+        Share(rows[order], weights[order]).taken(without_terms), predicted[order], clusters
+    )
 
 
 def _held_out_rows(design: Design, folds: Folds) -> Ints:
@@ -145,9 +173,34 @@ def _held_out_rows(design: Design, folds: Folds) -> Ints:
     return np.repeat(rows, weights.astype(int)) if design.weight_type == "frequency" else rows
 
 
-def _fit(number: int, regression: Regression, test: Design, run: Run, sampler: str) -> _Fit:
+def _fit(
+    number: int,
+    regression: Regression,
+    design: Design,
+    train: Share,
+    test: Share,
+    run: Run,
+    sampler: str,
+) -> _Fit:
     with in_fold(number):
         posterior = posteriors.quietly(regression, run, sampler)
-    elpd_i = posterior._parameters.log_likelihood(test, mean=True)[test.observations(), 0]
+    draws, rows = posterior._parameters, test.taken(design)
+    predicted = draws.mean(rows)
+    if regression.family.pointwise:
+        elpd_i = draws.log_likelihood(rows, mean=True)[rows.observations(), 0]
+    else:
+        gains = _partial(draws, (train | test).taken(design)) - _partial(draws, train.taken(design))
+        elpd_i = np.array([logsumexp(gains) - np.log(draws.count)])
+        # Hazard ratios of all the folds are to be against one row.
+        centre = np.average(design.X @ draws.w.mean(axis=0), 0, design.weights)
+        predicted /= np.exp(centre + draws.intercept.mean(axis=0))
     evidence = diagnostics.worst(posterior._checks) | {"divergences": posterior.divergences}
-    return _Fit(elpd_i, {"n": len(elpd_i), "elpd": elpd_i.sum(), **evidence}, posterior.problems)
+    row = {"n": int(rows.copies.sum()), "elpd": elpd_i.sum(), **evidence}
+    return _Fit(elpd_i, row, posterior.problems, predicted)
+
+
+def _partial(draws: Parameters, rows: Design) -> Floats:
+    """Return the log of the partial likelihood of these rows, by draw."""
+    batches = np.array_split(np.arange(draws.count), 1 + len(rows.y) * draws.count // 2**21)
+    etas = (draws.eta(rows.X, rows.offset, rows.Z, some) for some in batches)
+    return -np.concatenate([draws.family.total_deviance(rows, eta) for eta in etas]) / 2

@@ -20,7 +20,7 @@ from bayesreg.memory import check_memory
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression
-from bayesreg.results import Posterior, display
+from bayesreg.results import Posterior, display, loo
 from bayesreg.results.inference_data import inference_data
 from bayesreg.sampling.run import whole
 from bayesreg.workflow.arguments import regression_of, rows_of
@@ -222,7 +222,7 @@ def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Ints) 
 def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool) -> list[str]:
     texts = ["The posterior has not converged."] * bool(posterior.problems)
     texts += posterior._info.loo_problems()
-    good_k = min(1 - 1 / np.log10(posterior._parameters.count), 0.7)
+    good_k = loo.good_k(posterior._parameters.count)
     if bad := int(np.sum(~(k <= good_k))):
         texts.append(
             f"Pareto k is above {good_k:.2g} for {bad} of {len(k)} rows, so elpd is optimistic "

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.results.loo import without_tied_tails
+from bayesreg.results.loo import smoothed
 from bayesreg.results.parameters import Parameters
 from bayesreg.workflow.projection import Projector, Reference
 from bayesreg.workflow.search import Search
@@ -48,7 +48,7 @@ class Submodels:
         by_size = []
         for rows in self._chunks():
             each = self.projector.log_likelihood(self.reference(rows=rows), rows)
-            log_weights, k = _smoothed(each)
+            log_weights, k = smoothed(each)
             by_size.append([logsumexp(each + log_weights, axis=1), k])
         elpd_i, k = np.hstack(by_size)
         return elpd_i, k
@@ -58,7 +58,7 @@ class Submodels:
         count = min(PROJECTED_DRAWS, self.draws.count)
         reference = self.reference(np.linspace(0, self.draws.count - 1, count).astype(int))
         each = self.projector.log_likelihood(reference)
-        log_weights, by_size, fit = _smoothed(each)[0], [], None
+        log_weights, by_size, fit = smoothed(each)[0], [], None
         for size in range(len(order) + 1):
             fit = self.projector.fit(reference, self.search.columns(order[:size]), fit)
             pointwise = self.projector.log_likelihood(self.projector.predictions(reference, fit))
@@ -75,7 +75,7 @@ class Submodels:
         for i, out in zip(rows, by_size, strict=True):
             row = slice(i, i + 1)
             left_out = reference._replace(eta=reference.eta[row])
-            weights = np.exp(_smoothed(self.projector.log_likelihood(left_out, row))[0][0])
+            weights = np.exp(smoothed(self.projector.log_likelihood(left_out, row))[0][0])
             mean = self._average(reference, weights, _ALL)
             if "sigma" in mean.noise:
                 spread = ((left_out.eta - mean.eta[row])[0] ** 2).mean(axis=0) @ weights
@@ -100,11 +100,3 @@ class Submodels:
     def _chunks(self) -> list[slice]:
         step = max(1, _CHUNK_CELLS // self.draws.intercept.size)
         return [slice(start, start + step) for start in range(0, len(self.projector.X), step)]
-
-
-def _smoothed(log_likelihood: Floats) -> tuple[Floats, Floats]:
-    """Pareto-smoothed log weights that leave out each row, normalised, and each row's k."""
-    from arviz_stats.base import array_stats
-
-    log_weights, k = array_stats.psislw(without_tied_tails(log_likelihood))
-    return log_weights - logsumexp(log_weights, axis=1, keepdims=True), k

@@ -53,4 +53,5 @@ def data(run):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a small fit's time."""
-    monkeypatch.setattr("bayesreg.report.figures.png", lambda *_, **__: b"")
+    for kind in "png", "svg":
+        monkeypatch.setattr(f"bayesreg.report.figures.{kind}", lambda *_, **__: b"")

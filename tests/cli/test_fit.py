@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import os
 import sys
@@ -107,7 +108,7 @@ def test_a_later_step_that_fails_loses_neither_table_nor_draws(run, data, monkey
     def fail(*_, **__):
         raise RuntimeError("no ink")
 
-    monkeypatch.setattr("bayesreg.report.figures.png", fail)
+    monkeypatch.setattr("bayesreg.report.figures._figure", fail)
     done = run(f"{FIT} --out out")
     assert done.status == 1
     assert "(intercept)" in done.out
@@ -127,3 +128,11 @@ def test_names_stay_text_on_any_terminal_and_in_a_spreadsheet(run, data, no_figu
     with open("out/summary.csv", encoding="utf-8", newline="") as file:
         terms = [row[0] for row in csv.reader(file)]
     assert terms[1:5] == ["'=1+1", "체중, kg", "\x1b[2J", "'@g[T.south]"]
+
+
+def test_the_report_repeats_the_terminals_warnings(run, data, no_figures):
+    data.assign(a=data["a"].mask(data.index == 3)).to_csv("data.csv", index=False)
+    done = run("fit data.csv --response y --drop-missing --out out")
+    warning = done.err.splitlines()[0].removeprefix("warning: ")
+    first_screen = Path("out/report.html").read_text("utf-8").partition("Which terms")[0]
+    assert warning.startswith("Dropped 1 of 90") and warning in html.unescape(first_screen)

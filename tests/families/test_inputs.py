@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import bayesreg as br
+from bayesreg.regression import proper
 from tests.families.cases import model, table
 
 DATA = table(60)
@@ -15,6 +16,7 @@ DATA = DATA.assign(
     share=(DATA["k"] / DATA["n"]).round(2),
     east=1.0 * (DATA["site"] == "east"),
     never=0,
+    day=np.datetime64("2020-01-01") + DATA["stop"].to_numpy(int),
 )
 
 
@@ -47,6 +49,7 @@ DATA = DATA.assign(
         ("Surv(stop - 3, event) ~ x0", {"family": "cox"}, "can be negative"),
         ("Surv(stop, start, event) ~ x0", {"family": "cox"}, "'stop' must be before 'start'"),
         ("Surv(stop, never) ~ x0", {"family": "cox"}, "no event"),
+        ("Surv(day, event) ~ x0", {"family": "cox"}, "not dates"),
         ("stop ~ x0", {"family": "cox"}, "a time and an event"),
         ("Surv(stop, event) ~ x0", {}, "no Surv. Use the cox"),
         ("stop ~ x0 + strata(site)", {}, "no strata. Use the cox"),
@@ -87,13 +90,22 @@ def test_each_further_intercept_needs_a_lighter_tail_where_classes_separate():
     with pytest.raises(br.InputError, match="improper"):
         br.Model("step ~ x0", DATA, family="ordinal", prior=heavy).sample()
     assert model("ordinal", DATA)._regression.rest.prior.tail_index() == 2 + 3
+    ordered = DATA.assign(time=DATA["x0"].rank(), seen=1)
+    options = {"family": "cox", "penalty_factors": {"x1": 0, "x2": 0}}
+    with pytest.raises(br.InputError, match="order the events perfectly"):
+        br.Model("Surv(time, seen) ~ x0 + x1 + x2", ordered, prior=heavy, **options).sample()
+
+
+def test_one_separated_rank_leaves_the_posterior_proper():
+    data = DATA.assign(rank=np.where(DATA["x0"] > 1, 2, DATA["event"]))
+    regression = br.Model("rank ~ x0", data, family="ordinal", prior=br.Horseshoe())._regression
+    assert proper.check(regression, regression.dense()) is None
 
 
 def test_what_cannot_work_says_what_does():
     cox, classes = model("cox", DATA), model("multinomial", DATA)
     lacking = np.where(DATA["kind"] == "c", 0, np.arange(60) % 2)
     for attempt, message in (
-        (lambda: br.kfold(cox), r"partial likelihood.*cross_validate\(model\)"),
         (lambda: br.calibrate(cox), "plot_predictive"),
         (lambda: br.select(cox, None), "cross_validate"),
         (lambda: cox.sample(sampler="gibbs"), "sampler='nuts'"),

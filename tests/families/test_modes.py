@@ -103,7 +103,9 @@ def test_an_ordinal_mode_is_optimal_in_its_coefficients_and_its_cutpoints(prior)
     assert_allclose(W.value, w, atol=1e-6)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize(
+    "form", [np.asarray, pytest.param(sparse.csc_array, marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("name", ["multinomial", "ordinal", "cox"])
 def test_a_wide_lasso_path_meets_the_optimality_conditions(name, form):
     data, rng = DATA.head(70), np.random.default_rng(1)
@@ -190,14 +192,16 @@ def test_survival_is_that_of_efrons_baseline_however_far_the_columns_are_from_ze
     assert_allclose(mode.predict(far, times=times), np.exp(-hazards[:, None] * cumulative), 1e-8)
 
 
-def test_a_thinned_baseline_stays_close_to_the_whole_one(monkeypatch):
+@pytest.mark.parametrize("rows", [3000, 60_000])
+def test_a_thinned_baseline_stays_close_to_the_whole_one(rows, monkeypatch):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=3000)
-    y, times = np.column_stack([rng.exponential(np.exp(-x)), np.ones(3000)]), np.arange(0, 8, 0.01)
+    time = rng.exponential(np.exp(-(x := rng.normal(size=rows))))
+    end = np.sort(time)[2999]
+    y, times = np.column_stack([time.clip(0, end), time <= end]), np.linspace(0, end, 500)
     thinned = br.Model.from_arrays(x, y, family="cox").map(0).predict([[0.0]], times=times)
     monkeypatch.setattr("bayesreg.families.cox.MOST_TIMES", 3000)
     whole = br.Model.from_arrays(x, y, family="cox").map(0).predict([[0.0]], times=times)
-    assert 0 < np.abs(thinned - whole).max(axis=None) < 1e-3
+    assert 0 < np.abs(thinned - whole).max(axis=None) < 2e-3 * (1 - whole.min(axis=None))
 
 
 def test_a_small_risk_set_keeps_its_digits_beside_large_hazards():
@@ -267,3 +271,30 @@ def test_a_mode_predicts_a_probability_for_each_class(name):
     mode = model(name, DATA).map(0.03)
     eta = X @ mode.coef.to_numpy() + np.asarray(mode.intercept)
     assert_allclose(mode.predict(DATA), probabilities(name, eta, mode.cutpoints), atol=1e-12)
+
+
+def test_two_classes_have_the_smooth_of_a_logistic_regression():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.uniform(-1.5, 1.5, 300)})
+    data["y"] = rng.random(300) < special.expit(1.5 * np.sin(2.5 * data["x"]))
+    binary, classes = (
+        br.Model("y ~ s(x)", data, family=x).map(0) for x in ("binomial", "multinomial")
+    )
+    assert_allclose(classes.hyperparameters, binary.hyperparameters, rtol=1e-3)
+    assert_allclose(classes.predict(data)["True"], binary.predict(data), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_straight_logistic_effect_is_not_said_to_need_more_knots(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=300)
+    data = pd.DataFrame({"x": x, "y": rng.random(300) < special.expit(1.5 * x)})
+    assert br.Model("y ~ s(x)", data, family="binomial").map(0).hyperparameters.iloc[0] < 5
+
+
+def test_a_row_of_no_trials_is_as_if_absent():
+    data = DATA.assign(k=DATA["k"] * (DATA.index >= 10), n=DATA["n"] * (DATA.index >= 10))
+    folds = np.arange(len(data)) // 10
+    ours = br.cross_validate(model("trials", data), [0.02], folds=folds)
+    theirs = br.cross_validate(model("trials", data[10:]), [0.02], folds=folds[10:])
+    assert_allclose(ours.table, theirs.table)

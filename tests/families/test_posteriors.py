@@ -115,7 +115,7 @@ def test_survival_has_the_mean_of_its_gamma_process():
     assert_allclose(posterior.predict(DATA.head(1), times=6)[6, "mean"], ours.mean())
     line = posterior.plot_survival(DATA.head(1)).lines[0]
     assert_allclose(line.get_ydata()[line.get_xdata() == 6], ours.mean())
-    with pytest.raises(br.InputError, match="cross_validate"):
+    with pytest.raises(br.InputError, match="kfold"):
         posterior.loo()
 
 
@@ -139,7 +139,7 @@ def test_a_fit_is_saved_whole_and_reported(name, tmp_path):
     assert repr(loaded) == repr(posterior)
     for ours, theirs in (loaded, posterior), (loaded.mode, posterior.mode):
         assert ours.predict(DATA.head(), **options).equals(theirs.predict(DATA.head(), **options))
-    page = report.render(model(name, DATA, prior=br.Uniform()), loaded, "data.csv")
+    page = report.render(loaded, "data.csv")
     assert "among simulated data sets" in page and "median " + posterior._info.family.ratio in page
 
 
@@ -246,3 +246,10 @@ def test_the_classifier_takes_several_classes():
     theirs = maximum_likelihood("multinomial", DATA)[0].predict()
     assert fit.coef_.shape == (3, 5) and list(fit.classes_) == ["a", "b", "c"]
     assert np.abs(fit.predict_proba(X) - theirs).max() < 0.02
+
+
+@pytest.mark.long
+def test_a_posterior_path_leaves_out_the_flat_shift_that_classes_share():
+    classes = model("multinomial", SMALL, penalty_factors={"x0": 0})
+    mean = classes.posterior_path([0.05], seed=0).mean["x0"]
+    assert_allclose(mean.sum(axis=1), 0, atol=1e-12)

@@ -12,6 +12,7 @@ from bayesreg import families
 from bayesreg.sampling.choice import choose, for_sampling
 from bayesreg.sampling.run import Run
 from tests.cases import FAMILIES, PENALTIES, PRIORS, simulated
+from tests.families.cases import MODELS
 from tests.monte_carlo import assert_mean
 
 
@@ -24,7 +25,7 @@ def build(prior, family, scale=None, **options):
 
 def test_the_tables_have_every_prior_and_family():
     assert {case.make().name for case in PRIORS.values()} == set(br.priors.NAMES) - {"LKJ"}
-    assert list(FAMILIES) == families.NAMES
+    assert {*FAMILIES, *(own["family"] for _, own in MODELS.values())} == set(families.NAMES)
 
 
 @pytest.mark.parametrize("prior", PRIORS)
@@ -105,7 +106,9 @@ def test_the_mode_against_cvxpy(prior, family):
     assert_allclose(np.ravel(mode.intercept), b.value[0], atol=1e-5)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", [pytest.param(x, marks=[pytest.mark.long] * (x == "student_t")) for x in FAMILIES]
+)
 @pytest.mark.parametrize("prior", PENALTIES)
 def test_path_budget_and_at_agree_with_map(prior, family):
     model = build(prior, family)[0]

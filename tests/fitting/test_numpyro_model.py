@@ -110,6 +110,7 @@ def test_the_density_of_a_box_is_the_likelihood_inside_and_nothing_outside():
     assert model.log_posterior([1.1, 0]) == -np.inf
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "prior", [br.Horseshoe(), br.RegularizedHorseshoe(), br.R2D2(), br.SpikeSlab()]
 )

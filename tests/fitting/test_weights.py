@@ -77,6 +77,7 @@ def test_the_unit_of_the_weights_does_not_matter(kind):
     assert_allclose(*(br.cross_validate(model, seed=0).table for model in models))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
 def test_a_precision_divides_the_scale_of_a_student_t(sampler):
     X, y = simulated("student_t", n=10, p=1)

@@ -47,6 +47,7 @@ def test_at_fixed_variances_the_posterior_is_the_closed_form(sampler):
     assert_allclose(posterior.mode.random_effects("g"), mean[3:17], atol=1e-5)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
 @pytest.mark.parametrize("sd", [0.0, pytest.param(3.0, marks=LONG)])
 def test_three_groups_at_the_defaults_against_quadrature(sd, sampler):
@@ -84,6 +85,7 @@ def test_the_engines_agree(family):
     assert (abs(a["mean"] - b["mean"]) < 4.5 * error).all()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("formula", "family", "sampler"),
     [
@@ -98,6 +100,7 @@ def test_calibration(formula, family, sampler):
     assert br.calibrate(model, replicates=100, warmup=90, sampler=sampler, seed=0).passed
 
 
+@pytest.mark.long
 def test_a_spike_finds_a_group_level_effect_among_noise():
     rng, g = np.random.default_rng(0), np.repeat(np.arange(30), 30)
     X = rng.normal(size=(30, 6))
@@ -155,6 +158,7 @@ def test_the_log_likelihood_includes_the_effects(fit):
     assert_allclose(posterior.idata.log_likelihood["y"], exact)
 
 
+@pytest.mark.long
 def test_the_numpyro_model_has_the_same_likelihood(fit):
     data, model, _ = fit
     seeded = numpyro.handlers.seed(model.numpyro_model, 0)

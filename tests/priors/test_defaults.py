@@ -112,6 +112,7 @@ def test_a_strong_signal_is_not_crushed(prior):
     assert (found["sd"] < 0.2).all()
 
 
+@pytest.mark.long
 def test_a_half_t_of_the_users_runs_on_gibbs(diabetes):
     half_t = dist.FoldedDistribution(dist.StudentT(3, 0, 0.05))
     model = br.Model("y ~ bmi + age", diabetes[:20], prior=br.Laplace(half_t, relative=True))

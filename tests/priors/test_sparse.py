@@ -59,6 +59,7 @@ def test_the_horseshoes_scale_is_capped_only_where_classes_can_separate():
     assert_law(law.cdf(scale) / law.cdf(cap), stats.uniform())
 
 
+@pytest.mark.long
 def test_r2d2_gives_the_terms_a_beta_share_of_the_variance():
     draws = prior_draws(block_of(br.R2D2(mean=0.25, precision=8)))
     variances = draws["prior_sd"] ** 2

@@ -1,7 +1,10 @@
 import re
 import shutil
+from base64 import b64decode
 from html import unescape
+from types import SimpleNamespace
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +12,7 @@ import pytest
 import bayesreg as br
 from bayesreg import families, priors, report
 from bayesreg.report import copies, figures
+from bayesreg.report.ranking import Ranking
 
 # Most of these runs are short on purpose.
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarning")
@@ -17,11 +21,11 @@ SHORT = {"draws": 50, "warmup": 50, "thin": 1, "seed": 0}
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr(figures, "png", lambda *_, **__: b"")
+    monkeypatch.setattr(figures, "svg", lambda *_, **__: b"")
 
 
 def text_of(model, **options):
-    html = report.render(model, model.sample(**options), "table.csv")
+    html = report.render(model.sample(**options), "table.csv")
     return unescape(re.sub(r"<[^>]+>", " ", html.partition("<main>")[2]))
 
 
@@ -96,7 +100,7 @@ def test_thousands_of_terms_are_cut_to_the_leading_ones(no_figures):
     text = text_of(model, chains=2, **SHORT)
     for part in ("Showing the 40 of 2,000 terms", "x7 and x1500", "of the 200 leading terms"):
         assert part in text
-    assert len(text) < 12_000
+    assert len(text) < 14_000
 
 
 @pytest.mark.parametrize("family", ["gaussian", "student_t"])
@@ -124,7 +128,7 @@ def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(tmp_path):
     X[names[1]] += 9 * X[names[0]]
     model = br.Model.from_arrays(X, pd.Series(rng.normal(size=40), name='"><i>y'))
     file = tmp_path / "report.html"
-    file.write_text(report.render(model, model.sample(**SHORT), "<u>.csv"), encoding="utf-8")
+    file.write_text(report.render(model.sample(**SHORT), "<u>.csv"), encoding="utf-8")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
@@ -133,8 +137,138 @@ def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(tmp_path):
         page.goto(file.as_uri())
         assert page.title() == """Regression of '"><i>y' in <u>.csv"""
         assert page.locator("script, b, i, u").count() == 0
-        assert page.locator("tbody th").all_text_contents()[:4] == names
+        assert set(page.locator("tbody th").all_text_contents()[:4]) == set(names)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
         assert [url for url in fetched if not url.startswith("data:")] == [file.as_uri()]
         browser.close()
+
+
+def test_the_answers_come_before_the_equations(diabetes, no_figures):
+    posterior = br.Model("y ~ .", diabetes).sample(seed=0)
+    text = unescape(re.sub(r"<[^>]+>", " ", report.render(posterior).partition("<main>")[2]))
+    r2 = br.performance(posterior).table["estimate"]["r2"]
+    order = ["has converged", "Which terms matter", " bmi ", f"{r2:#.4g}", "Coefficients", "η ="]
+    assert list(map(text.index, order)) == sorted(map(text.index, order))
+
+
+def test_a_loaded_posterior_reports_what_it_can(diabetes, no_figures, tmp_path):
+    br.Model("y ~ bmi + bp", diabetes).sample(seed=0).save(tmp_path / "fit.nc")
+    br.load(tmp_path / "fit.nc").report(tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert "Ask before saving" in text and "no one table" in text and "Near-copies" not in text
+
+
+def test_terms_are_in_order_of_importance_and_a_suggested_one_always_has_a_row():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 80))
+    model = br.Model.from_arrays(
+        X, 2 * X[:, 70] + X[:, 5] + rng.normal(size=60), prior=br.SpikeSlab()
+    )
+    posterior = model.sample(**SHORT)
+    least = posterior.summary()["inclusion"].idxmin()
+    ranking = Ranking.of(posterior, SimpleNamespace(order=["x70", least, "x5"], suggested_size=2))
+    assert list(ranking.leading.index[[0, 1, -1]]) == ["x70", "x5", least]
+    assert len(ranking.leading) == 40 and ranking.suggested == {"x70", least}
+
+
+def test_a_ratio_per_dollar_keeps_its_digits(diabetes, no_figures):
+    data = diabetes.assign(**{"C:\\data": diabetes["y"] > 140, "dollars": diabetes["bmi"] * 1e5})
+    model = br.Model("`C:\\data` ~ dollars", data, family="binomial")
+    row = Ranking.of(posterior := model.sample(seed=0), None).ratios.loc["dollars"]
+    logs = posterior.summary().loc["dollars", ["median", "lower", "upper"]]
+    np.testing.assert_allclose(np.log(row[:3].astype(float)), logs, rtol=0.01)
+    assert row["per_sd"].startswith(f"{np.exp(logs['median'] * data['dollars'].std(ddof=0)):.3f}")
+    text = unescape(report.render(posterior))
+    assert (
+        "'C:\\data' is 'True'" in text
+        and "\\\\" not in text
+        and "transform" not in text.partition("<main>")[2]
+    )
+
+
+def test_the_upright_line_is_on_its_axis(diabetes, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(figures, "svg", lambda draw, *_: drawn.append(draw) or b"")
+    report.render(br.Model("y ~ bmi + bp", diabetes).at(100).sample(**SHORT))
+    drawn[-1](ax := plt.subplots()[1])
+    assert ax.lines[-1].get_xdata()[0] == pytest.approx(100) == max(ax.get_xlim())
+
+
+@pytest.mark.parametrize(
+    ("spread", "zeros", "flags"),
+    [(0, 0, []), (0.4, 0, ["Overdispersion"]), (0, 0.25, ["Overdispersion", "Excess zeros"])],
+)
+def test_counts_that_do_not_suit_their_family_are_flagged(spread, zeros, flags, no_figures):
+    rng = np.random.default_rng(0)
+    x, e = rng.normal(size=60), rng.lognormal(4, 0.7, 60)
+    y = rng.poisson(e * np.exp(0.3 * x - 1 + spread * rng.normal(size=60))) * (
+        rng.random(60) > zeros
+    )
+    posterior = br.Model.from_arrays(x, y, family="poisson", exposure=e).sample(
+        draws=200, warmup=200, seed=0
+    )
+    for text in repr(posterior), report.render(posterior).partition("Which terms")[0]:
+        assert [flag for flag in ("Overdispersion", "Excess zeros") if flag in text] == flags
+        assert ("negative_binomial" in text) == bool(flags)
+    assert posterior.plot_predictive().get_xlabel() == "Pearson residual of y"
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """A report of 45 terms with long names, and a selection."""
+    rng = np.random.default_rng(0)
+    names = [f"How satisfied are you with part {j} of the product? (1-5 scale)" for j in range(45)]
+    X = pd.DataFrame(rng.normal(size=(200, 45)) * 1e-3, columns=[*names[:-1], "체중" * 40])
+    model = br.Model.from_arrays(
+        X, 1e3 * X.iloc[:, -3:].sum(axis=1) + rng.normal(size=200), prior=br.SpikeSlab()
+    )
+    posterior, file = model.sample(seed=0), tmp_path_factory.mktemp("report") / "report.html"
+    selection = br.select(model, posterior, max_size=4)
+    file.write_text(report.render(posterior, "survey.csv", selection), encoding="utf-8")
+    return file
+
+
+@pytest.fixture
+def page(crowded):
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
+    playwright = pytest.importorskip("playwright.sync_api")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page(offline=True)
+        page.goto(crowded.as_uri())
+        yield page
+        browser.close()
+
+
+CLIPPED = """[...document.querySelectorAll('td, tbody th')].filter(cell =>
+    cell.getBoundingClientRect().right > document.documentElement.clientWidth
+    || cell.scrollWidth > cell.clientWidth + 1).map(cell => cell.textContent)"""
+
+
+def test_no_cell_is_clipped_at_any_width_and_the_answers_fit_one_screen(page):
+    for width in 390, 820, 1280:
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate(CLIPPED) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        for label in "upper", "inclusion", "elpd_diff":
+            assert page.locator(f"td[data-label={label}]").first.is_visible()
+    assert page.locator("#details").bounding_box()["y"] < 900
+
+
+@pytest.mark.parametrize(("width", "height"), [(8.27, 11.69), (8.5, 11)], ids=["A4", "Letter"])
+def test_in_print_every_figure_and_table_fits_its_page(page, width, height):
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": round(96 * (width - 2)), "height": 900})
+    assert page.evaluate(CLIPPED) == []
+    looks = "[...document.images].map(i => [i.height, getComputedStyle(i).breakInside])"
+    heights, breaks = zip(*page.evaluate(looks), strict=True)
+    assert 600 < max(heights) < 96 * (height - 2) and set(breaks) == {"avoid"}
+
+
+def test_the_browser_draws_the_names_and_each_is_distinct(crowded):
+    svg = b64decode(re.search(r"base64,([^\"]+)", crowded.read_text("utf-8"))[1]).decode()
+    labels = [x for x in re.findall(r">([^<]+)</text>", svg) if "How" in x or "체중" in x]
+    assert len(set(labels)) == 40 and any("체중" in x for x in labels)

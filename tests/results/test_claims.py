@@ -25,10 +25,10 @@ short_runs = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarn
 @pytest.fixture
 def page(monkeypatch):
     """Gives the words of a report."""
-    monkeypatch.setattr("bayesreg.report.figures.png", lambda *_, **__: b"")
+    monkeypatch.setattr("bayesreg.report.figures.svg", lambda *_, **__: b"")
 
     def words(model, posterior):
-        html = report.render(model, posterior, "table.csv").partition("<main>")[2]
+        html = report.render(posterior, "table.csv").partition("<main>")[2]
         return " ".join(unescape(re.sub(r"<[^>]+>", " ", html)).split())
 
     return words
@@ -202,7 +202,7 @@ def test_the_event_is_saved_and_the_report_leads_with_the_median_ratio(trial, pa
     assert "(event 'died')" in repr(loaded)
     assert loaded.predict(trial)["mean"].iloc[-1] > 0.5
     median = np.median(np.exp(loaded.idata.posterior["w"]))
-    assert f"median odds ratio lower upper x {median:#.4g}" in page(model, loaded)
+    assert f"median odds ratio lower upper per sd x {median:#.4g}" in page(model, loaded)
 
 
 @short_runs

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import arviz_plots
 import arviz_stats
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.results import diagnostics, inference_data
+from bayesreg.results import diagnostics, inference_data, loo, summary
 from tests.cases import simulated
 from tests.monte_carlo import LIMIT
 
@@ -129,3 +130,12 @@ def test_loo_takes_a_row_that_every_draw_predicts_alike():
     X[7] = 0
     model = br.Model.from_arrays(X, y, family="binomial", intercept=False, prior=br.Gaussian(1.0))
     assert model.sample(seed=0).loo().elpd_i.values[7] == pytest.approx(np.log(0.5), abs=1e-8)
+
+
+def test_the_checks_that_run_in_threads_leave_the_warning_filters_alone(monkeypatch):
+    """Threads that each save and restore the filters can leave every warning ignored."""
+    draws, changes = np.random.default_rng(0).normal(size=(2, 50, 300)), []
+    diagnostics.table(draws)
+    monkeypatch.setattr(warnings, "simplefilter", lambda action, *_, **__: changes.append(action))
+    diagnostics.table(draws), summary.describe(draws, 0.9, "hdi", False), loo.smoothed(draws[0].T)
+    assert "ignore" not in changes

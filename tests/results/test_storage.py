@@ -126,7 +126,7 @@ import resource, bayesreg as br
 from bayesreg.cli import main
 from bayesreg.report import figures
 
-figures.png = lambda *_, **__: b""  # drawing is slow
+figures.png = figures.svg = lambda *_, **__: b""  # drawing is slow
 posterior = br.load("fit.nc")
 resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 try:

@@ -58,6 +58,7 @@ def test_the_closed_form_with_weights_an_offset_and_a_free_term(prior):
     assert_normal(nuts(model, "intercept", "w"), precision, A.T @ (weights * (y - offset)) / 0.64)
 
 
+@pytest.mark.long
 def test_unseen_directions_keep_their_prior_variance():
     X, y = simulated("gaussian", n=5, p=12)
     draws = nuts(fit(X, y, prior=br.Gaussian(2.0), sigma=0.1, **PLAIN))
@@ -117,6 +118,7 @@ def test_a_learned_dispersion_against_quadrature():
     assert_moments(draws, *grid_moments(log_density, midpoints(-2, 3), midpoints(-12, 3)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("most_to_factor", [128, 0])
 def test_bounds_against_quadrature(most_to_factor, monkeypatch):
     """The data pull far outside both bounds, along strongly correlated columns."""
@@ -185,6 +187,7 @@ def test_nearly_dependent_columns_and_many_rows_do_not_lengthen_the_trajectories
     assert "log_likelihood" not in posterior.idata.children
 
 
+@pytest.mark.long
 def test_one_compilation_serves_new_data_and_every_lambda(diabetes, monkeypatch):
     model = br.Model("y ~ .", diabetes)
     first = nuts(model.at(5))
@@ -218,6 +221,7 @@ class Shifted(br.Prior):
         return dist.Pareto(self.low, 1.5)
 
 
+@pytest.mark.long
 def test_a_changed_prior_of_the_users_is_never_served_by_a_stale_program():
     X, y = simulated("gaussian", n=10, p=2)
     prior = Shifted(np.ones(2))

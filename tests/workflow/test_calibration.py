@@ -129,6 +129,7 @@ def test_bad_arguments_are_refused(options):
         br.calibrate(conjugate(*arrays()), **options)
 
 
+@pytest.mark.long
 def test_the_benchmark_prints_a_row_of_its_table(capsys):
     row = ["--sampler", "gibbs", "--family", "gaussian", "--prior", "Horseshoe", "--shape", "wide"]
     assert benchmark.main([*row, "--replicates", "30"]) == 0

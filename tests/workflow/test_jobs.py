@@ -48,6 +48,7 @@ def one_by_one():
     return results(None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "place", [joblib.parallel_config, processes, pytest.param(cluster, marks=pytest.mark.long)]
 )

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.workflow import simulation
+from bayesreg.sampling import simulation
 from tests.workflow.cases import arrays, conjugate
 
 

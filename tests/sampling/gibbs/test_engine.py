@@ -205,7 +205,7 @@ class Cauchy(br.Laplace):
         ({"prior": Cauchy()}, "Cauchy to define mixture"),
         ({"signs": {"x0": 1}}, "signs"),
         ({"family": "binomial", "weights": np.full(60, 0.5), **COUNTS}, "whole-number weights"),
-        ({"family": "binomial", "weights": np.full(60, 1000), **COUNTS}, "slow on weights"),
+        ({"family": "binomial", "trials": 1000}, "so rare in 60,000 trials"),
         ({"sigma": dist.Weibull(1.0, 2.0)}, "Weibull for sigma.*HalfNormal"),
     ],
 )

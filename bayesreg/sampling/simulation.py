@@ -58,7 +58,7 @@ def generative(regression: Regression) -> Regression:
 
 def from_prior(dense: Regression, count: int, rng: np.random.Generator) -> list[Truth]:
     """Draw from the priors' NumPyro `distribution`, with which the Gibbs engine shares no code."""
-    sites = _within_signs(dense, count, rng)
+    sites = prior_sites(dense, count, rng)
     kept = {name: values for name, values in sites.items() if name == "theta" or values.ndim == 1}
     kept |= {name: sites[name] for name in dense.likelihood.learned + dense.likelihood.nuisance}
     kept |= {block.site: sites[block.site] for block in dense.random}
@@ -117,15 +117,15 @@ def _check_proper(regression: Regression) -> None:
         )
 
 
-def _within_signs(dense: Regression, count: int, rng: np.random.Generator) -> dict[str, Floats]:
-    """Signs cut the joint prior: by reflection where it is symmetric, else by rejection."""
+def prior_sites(dense: Regression, count: int, rng: np.random.Generator) -> dict[str, Floats]:
+    """Return draws of every site. Signs cut the prior: by reflection if symmetric, or rejection."""
     import jax
 
     signs = dense.by_column("signs")[:, None]
     with running_jax(), TRACING:
         # It runs for milliseconds, and optimising it would take seconds.
         quickly = {"xla_backend_optimization_level": 0}
-        draw = jax.jit(jax.vmap(lambda key: _prior_sites(dense, key)), compiler_options=quickly)
+        draw = jax.jit(jax.vmap(lambda key: _one_draw(dense, key)), compiler_options=quickly)
         batches, accepted = [], 0
         for _ in range(_MOST_REDRAWS):
             keys = rng.integers(2**32, size=(count, 2), dtype=np.uint32)
@@ -145,7 +145,7 @@ def _within_signs(dense: Regression, count: int, rng: np.random.Generator) -> di
     )
 
 
-def _prior_sites(dense: Regression, key: Any) -> tuple[dict[str, Any], Any]:
+def _one_draw(dense: Regression, key: Any) -> tuple[dict[str, Any], Any]:
     """One draw of every site, and whether its density survives flipping signed terms at random."""
     import jax.numpy as jnp
     import numpyro
@@ -172,7 +172,7 @@ def _prior_sites(dense: Regression, key: Any) -> tuple[dict[str, Any], Any]:
             numpyro.deterministic("theta", theta)
     except NotImplementedError:
         raise InputError(
-            "calibrate draws the truth from the prior, but one of this model's distributions is "
+            "The prior cannot be drawn from, since one of this model's distributions is "
             "improper or has no sample(). Use proper ones, such as HalfNormal for a scale."
         ) from None
     return {name: site["value"] for name, site in trace.items() if "value" in site}, symmetric

@@ -1,0 +1,67 @@
+"""Plots with a line for each of the leading terms."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg import plots
+from bayesreg.arrays import Floats
+from bayesreg.results import display
+from bayesreg.results.info import ModelInfo
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHRUNK = "shrinkage factor (0: kept whole, 1: removed)"
+
+
+def forest(
+    info: ModelInfo, summary: Any, prob: float, standardized: bool, exp: bool, ax: "Axes | None"
+) -> "Axes":
+    """`summary` is on the scale of the coefficients, and may have rows after the terms'."""
+    table = summary[summary.index.isin(info.recipe.terms, level=0)]
+    shown = display.leading(np.abs(table["mean"].to_numpy()) * info.sd_of(table.index))
+    notes = display.cut_note(len(shown), len(table))
+    return forest_of(info, table.iloc[shown], notes, prob, standardized, exp, ax)
+
+
+def forest_of(
+    info: ModelInfo,
+    table: pd.DataFrame,
+    notes: list[str],
+    prob: float,
+    standardized: bool,
+    exp: bool,
+    ax: "Axes | None",
+) -> "Axes":
+    """Draw just these rows."""
+    table = table.mul(info.sd_of(table.index) if standardized else 1, axis=0)
+    notes = notes + info.set_aside_note()
+    label = plots.coefficient_label(standardized, info.family.ratio if exp else None)
+    return plots.forest(_labelled(info, table), prob, ax, label=label, notes=notes, exp=exp)
+
+
+def bars(
+    info: ModelInfo, kind: str, values: Floats, ax: "Axes | None", rows: pd.Index | None = None
+) -> "Axes":
+    """Draw the "inclusion" or "shrinkage" of some `rows`: by default, of the least shrunk terms."""
+    size, label = (
+        (values, "inclusion probability") if kind == "inclusion" else (1 - values, _SHRUNK)
+    )
+    # A term in another block has no value. One that is not estimated is shown as such.
+    valued = np.flatnonzero((~np.isnan(values) | (info.flat_sd == 0)) & info.shown())
+    shown = valued[display.leading(size[valued])]
+    if rows is not None:
+        shown = (at := info.index().get_indexer(rows))[np.isin(at, valued)]
+    series = _labelled(info, pd.Series(values, info.index()).iloc[shown])
+    notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
+    return plots.shares(series, ax, label=label, notes=notes + info.set_aside_note())
+
+
+def _labelled(info: ModelInfo, values: Any) -> Any:
+    """Label a frame or Series by term. A term that is not estimated says so, and is blank."""
+    values, aside = values.copy(), values.index.isin(info.not_estimated, level=0)
+    values.iloc[aside] = np.nan
+    names = zip(display.labels(values.index), aside.tolist(), strict=True)
+    return values.set_axis([name + " (not estimated)" * marked for name, marked in names])

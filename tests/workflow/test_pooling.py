@@ -1,0 +1,74 @@
+"""Pooled posteriors, against Rubin's rules."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import bayesreg as br
+from tests.families.cases import model, table
+
+
+@pytest.fixture(scope="module")
+def tables(diabetes):
+    rng = np.random.default_rng(0)
+    lost = rng.random(len(diabetes)) < 0.3
+    noise = rng.normal(size=(4, len(diabetes))) * [[1], [3], [6], [9]]
+    return [diabetes.assign(bmi=diabetes["bmi"] + lost * each) for each in noise]
+
+
+@pytest.fixture(scope="module")
+def fits(tables):
+    return [
+        br.Model("y ~ center(s5) * sex + bmi", rows.assign(sex=rows["sex"] - 1.5)).sample(seed=0)
+        for rows in tables
+    ]
+
+
+def test_the_variance_is_that_within_the_fits_and_that_between_them(fits, tmp_path):
+    br.pool(fits).save(tmp_path / "pooled.nc")
+    pooled, each = (
+        br.load(tmp_path / "pooled.nc"),
+        np.array([fit.summary().iloc[:4, 1:] for fit in fits]),
+    )
+    summary = pooled.summary()[:4]
+    assert_allclose(summary["mean"], each[..., 0].mean(axis=0))
+    assert_allclose(
+        summary["sd"] ** 2, (each[..., 2] ** 2).mean(axis=0) + each[..., 0].var(axis=0), 1e-3
+    )
+    assert_allclose(summary["r_hat"], each[..., -1].max(axis=0))
+    assert pooled.problems == [] and "worst within 4 pooled fits" in repr(pooled)
+
+
+def test_an_effect_takes_each_fit_on_its_own_table(fits, tables):
+    pooled = br.pool(fits)
+    assert_allclose(
+        pooled.effect("sex")["mean"], np.mean([fit.effect("sex")["mean"] for fit in fits])
+    )
+    new = tables[0].head(2)
+    assert_allclose(
+        pooled.predict(new)["mean"], np.mean([fit.predict(new)["mean"] for fit in fits], 0)
+    )
+    for attempt in pooled.loo, pooled.to_arviz, lambda: br.performance(pooled):
+        with pytest.raises(br.InputError, match="Each imputed table"):
+            attempt()
+
+
+def test_fits_that_do_not_mean_the_same_are_refused(fits, tables):
+    centred = [br.Model("y ~ center(bmi)", rows).sample(seed=0) for rows in tables[:2]]
+    fixed = [br.Model("y ~ bmi", tables[0]).at(lam).sample(seed=0) for lam in (0.1, 2)]
+    for given, message in (
+        (fixed, "fixed scales"),
+        (centred, r"'center\(bmi\)' learned other centres"),
+        ([fits[0], centred[0]], "differ in their terms"),
+        (fits[:1], "two or more"),
+    ):
+        with pytest.raises(br.InputError, match=message):
+            br.pool(given)
+
+
+@pytest.mark.long
+def test_pooled_survival_is_the_mean_of_the_fits():
+    data = table()
+    fits = [model("cox", data.assign(x0=data["x0"] + shift)).sample(seed=0) for shift in (0, 1)]
+    each = [fit.predict(data.head(), times=3)[3, "mean"] for fit in fits]
+    assert_allclose(br.pool(fits).predict(data.head(), times=3)[3, "mean"], np.mean(each, axis=0))
