@@ -18,12 +18,12 @@ MODELS = {
 }
 
 
-def table(rows=150, seed=0):
+def table(rows=150, seed=0, shift=0.0):
     """Correlated columns of unlike sizes and means. The times have many ties."""
     rng = np.random.default_rng(seed)
     Z = rng.standard_normal((rows, 5)) + 0.6 * rng.standard_normal((rows, 1))
     data = pd.DataFrame(Z * np.linspace(0.7, 1.6, 5) + np.arange(5), columns=TERMS)
-    eta = Z @ [0.6, 0.5, 0.0, -0.4, 0.0]
+    eta = Z @ [0.6, 0.5, 0.0, -0.4, 0.0] + shift
     data["n"] = rng.integers(1, 60, rows)
     data["k"] = rng.binomial(data["n"], special.expit(eta - 0.5))
     data["amount"] = 300 * np.exp(eta) * rng.gamma(2.5, 0.4, rows)

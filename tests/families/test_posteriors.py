@@ -211,17 +211,15 @@ def test_the_samplers_are_calibrated(name):
 @pytest.mark.parametrize("name", ["trials", "gamma", "ordinal", "cox"])
 def test_random_effects_and_smooths_work_beside_each_family(name):
     rng = np.random.default_rng(0)
-    data = DATA.head(400).assign(g=rng.integers(20, size=400))
-    effects = rng.normal(size=20)
-    # x0's true effect is 0.6 / 0.7, so this hides a group effect from the fit.
-    data["x0"] -= effects[data["g"]]
+    g, effects = rng.integers(20, size=400), rng.normal(size=20)
+    data = table(400, seed=1, shift=effects[g]).assign(g=g)
     left, options = MODELS[name][0].partition(" ~")[0], MODELS[name][1]
     mixed = br.Model(f"{left} ~ x0 + s(x1) + x3 + (1 | g)", data, **options)
     posterior = mixed.sample(seed=0)
     for u in mixed.map(0).random_effects(), posterior.random_effects()["mean"]:
         assert np.corrcoef(u, effects)[0, 1] > 0.8
     sd = posterior.summary(0.999).loc["(sd 1|g)"]
-    assert sd["lower"] < effects.std() * 0.6 / 0.7 < sd["upper"]
+    assert sd["lower"] < effects.std() < sd["upper"]
 
 
 @pytest.mark.parametrize("name", MODELS)
