@@ -95,7 +95,11 @@ def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: 
 
 def bars(posterior: Posterior, kind: str, rows: pd.Index, ax: Any) -> Any:
     values: Any = posterior._inclusion if kind == "inclusion" else posterior._shrinkage
-    return terms.bars(posterior._info, kind, values.ravel(), ax, rows)
+    return terms.bars(posterior._info, kind, values.ravel(), ax, rows, credible_sets(posterior))
+
+
+def credible_sets(posterior: Posterior) -> pd.DataFrame | None:
+    return posterior._sets
 
 
 def plots(posterior: Posterior) -> set[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from bayesreg import design
+from bayesreg.design.statistics import from_statistics
 from bayesreg.fitting import modes, posterior_paths, posteriors, prior_draws
 from bayesreg.fitting.describe import describe
 from bayesreg.hyper import Setting
@@ -149,6 +150,31 @@ class Model:
         return cls._of(build(table, prior, family, noise, penalty_factors, signs, standardize))
 
     @classmethod
+    def from_statistics(
+        cls,
+        XtX: Any,
+        Xty: Any,
+        yty: float,
+        n: int,
+        *,
+        x_mean: Any = None,
+        y_mean: float = 0.0,
+        prior: Prior | Mapping[Any, Prior] = _LAPLACE,
+        sigma: Setting = None,
+        penalty_factors: Any = None,
+        signs: Any = None,
+        standardize: bool | None = None,
+    ) -> "Model":
+        """The Gaussian model of n rows, from the sums of squares of their centred X and y.
+
+        Terms are x0, x1, ... unless XtX or Xty has labels. Without the means, the intercept and
+        predictions are those of the centred data.
+        """
+        table = from_statistics(XtX, Xty, yty, n, x_mean, y_mean)
+        noise = {"sigma": sigma, "df": None, "dispersion": None}
+        return cls._of(build(table, prior, "gaussian", noise, penalty_factors, signs, standardize))
+
+    @classmethod
     def _of(cls, regression: Regression) -> "Model":
         model = object.__new__(cls)
         vars(model)["_regression"] = regression
@@ -190,14 +216,22 @@ class Model:
         return self._regression.likelihood.settings.get("dispersion")
 
     def map(
-        self, lam: float | None = None, *, budget: float | None = None, refit: bool = False
+        self,
+        lam: float | None = None,
+        *,
+        budget: float | None = None,
+        refit: bool = False,
+        start: Any = None,
     ) -> Mode:
         """The minimiser of loss + lam R(w), or of the loss subject to R(w) <= budget.
 
         With neither, it is the mode under the model's own fixed scales. `refit` fits again
         without the penalty, keeping only what the penalty selected.
+
+        Under a non-convex penalty the mode is a local one: that on `path()`, or the one that is
+        reached from `start`, which is a `Mode` or coefficients in your units.
         """
-        return modes.mode(self._regression, lam, budget, refit)
+        return modes.mode(self._regression, lam, budget, refit, start)
 
     def path(self, lams: ArrayLike | None = None) -> Path:
         """The mode at each lambda: by default 100 of them, down from where all terms are zero."""
@@ -208,7 +242,8 @@ class Model:
 
         A learned sigma, df, dispersion or other block's scale is held at an estimate that does
         not depend on `lam`.
-        In the Student-t family the loss depends on sigma, so giving `sigma` also moves the mode.
+        Giving `sigma` also moves the mode where the loss or the penalty depends on it: in the
+        Student-t family, and under `GeneralizedDoublePareto` and `SpikeSlabLasso`.
         Under sampling weights the posterior is adjusted to the sandwich, and has its own mode.
         """
         return self._of(modes.at(self._regression, lam, sigma))

@@ -26,7 +26,9 @@ class ReducedTable:
     weight_type: str
     notes: tuple[str, ...]
 
-    tall = True
+    @property
+    def tall(self) -> bool:
+        return self.sums.rows > len(self.recipe.terms) + len(self.recipe.responses)
 
     @property
     def sums(self) -> WeightSums:

@@ -75,4 +75,5 @@ def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:
     standardized = block.standardized and not isinstance(prior, Uniform)  # as its bounds are not
     words = prior.name, prior.description, prior.equation, settings, standardized, prior.selects
     name = f"the curvature of {key}" if isinstance(prior, Curvature) else listing(names)
-    return BlockInfo(REST if key == REST else name, block.size, *words)
+    convex = getattr(prior.penalty(block), "convex", True)
+    return BlockInfo(REST if key == REST else name, block.size, *words, convex)

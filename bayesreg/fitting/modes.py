@@ -9,9 +9,9 @@ import numpy as np
 
 from bayesreg import hyper, proximal
 from bayesreg.errors import InputError, option, warn
-from bayesreg.fitting import baselines, smooths
+from bayesreg.fitting import baselines, faces, local_modes, optimality, smooths
 from bayesreg.fitting.describe import describe
-from bayesreg.priors import ScaledPrior
+from bayesreg.priors import Block, ScaledPrior
 from bayesreg.priors.block import REST
 from bayesreg.proximal import L1, Problem, Solution, Summand
 from bayesreg.proximal.penalties.separable import Separable
@@ -21,36 +21,64 @@ from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Mode, Path
 from bayesreg.results.info import ModelInfo
 
+_FINITE = (
+    "Use a larger lambda, or a prior that never lets go, such as SpikeSlabLasso() or Bridge()."
+)
 
-def mode(regression: Regression, lam: float | None, budget: float | None, refit: bool) -> Mode:
+
+def mode(
+    regression: Regression, lam: float | None, budget: float | None, refit: bool, start: Any = None
+) -> Mode:
     if lam is not None and budget is not None:
         raise InputError("Give lam= or budget=, not both: each determines the other.")
     if budget is not None:
         budget = non_negative("budget", budget)
         regression, problem = posed(regression, asked="budget")
+        if not problem.penalty.convex:
+            raise InputError(
+                "Under a penalty that is not convex, the best fit within a budget may be the "
+                "penalised fit at no lambda at all. Give lam=, or read the budget along path()."
+            )
         solution = proximal.solve_budget(problem, budget)
     else:
         asked = "lam" if lam else None
         lam = _own_lam(regression) if lam is None else non_negative("lam", lam)
         regression, problem = posed(regression, [lam], asked)
-        solution = proximal.solve(problem, lam)
+        first = None if start is None else local_modes.starting_point(regression, problem, start)
+        solution = proximal.solve(problem, lam, None if problem.penalty.convex else first)
+    if reason := local_modes.why_infinite(regression, problem, solution):
+        raise InputError(f"{reason} {_FINITE}")
     solution = _refitted(regression, problem, solution) if refit else solution
     result = as_mode(regression, problem, solution, describe(regression))
+    conditions = None if refit else result._optimality
+    result = replace(result, _optimality=conditions, _started=start is not None)
     estimates = *regression.units.to_user(regression.theta(solution)), result._effects
     for warning in smooths.too_stiff(regression, result._hyperparameters, *estimates):
         warn(warning)
     return result if budget is None else replace(result, budget=budget)
 
 
-def path(regression: Regression, lams: Any, count: int = 100) -> Path:
-    """Without `lams`, there are `count` of them."""
+def path(regression: Regression, lams: Any, count: int = 100, whole: bool = False) -> Path:
+    """Without `lams`, there are `count` of them, or fewer if the mode runs off to infinity.
+
+    A `whole` path goes on from there, as far as the solver takes it.
+    """
     if lams is not None:
         values = np.atleast_1d(np.array(lams, dtype=object))
         if values.ndim != 1 or len(values) == 0:
             raise InputError("lams must be a list of one or more numbers.")
         lams = [non_negative("Each lambda", value) for value in values]
     regression, problem = posed(regression, lams or (), "path")
-    solutions = proximal.solve_path(problem, lams, count, 1e-3 if regression.design.tall else 1e-2)
+    reasons: list[str] = []
+
+    def is_finite(solution: Solution) -> bool:
+        reasons.extend(filter(None, [local_modes.why_infinite(regression, problem, solution)]))
+        return not reasons
+
+    ratio = 1e-3 if regression.design.tall else 1e-2
+    solutions = proximal.solve_path(problem, lams, count, ratio, None if whole else is_finite)
+    if reasons and (lams or not solutions):
+        raise InputError(f"{reasons[0]} {_FINITE}")
     in_user_units = (regression.to_user(regression.theta(s), s.lam) for s in solutions)
     w, intercept = map(np.array, zip(*in_user_units, strict=True))
     lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
@@ -60,7 +88,8 @@ def path(regression: Regression, lams: Any, count: int = 100) -> Path:
     intercept = intercept if info.several else intercept[:, 0]
     each = [baselines.of_mode(regression, problem, s) for s in solutions] if info.cuts else [{}]
     cuts = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
-    return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects, cuts)
+    ending = [f"The path ends early. {reason}" for reason in reasons]
+    return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects, cuts, ending)
 
 
 def posed(
@@ -71,6 +100,7 @@ def posed(
     `asked` names what needs a lambda.
     """
     _check_has_mode(regression, asked)
+    check_faces([block for block in regression.blocks if block.key != REST])
     if regression.rest is not None and regression.rest.prior.has_lambda and 0 in lams:
         rest, others = regression.rest, [b for b in regression.blocks if b.key != REST]
         check_formula(regression, at_lam_0=True)
@@ -80,6 +110,7 @@ def posed(
         identify.check(regression, "There is no mode under a flat prior")
     # Least squares does not depend on sigma, unless another block's lambda does.
     fixed = any(block.key != REST and block.prior.has_lambda for block in regression.blocks)
+    fixed |= any(block.prior.penalty_needs_sigma for block in regression.blocks)
     if fixed or regression.random or not regression.family.quadratic:
         regression = with_plugin_estimates(regression)
     penalty = regression.penalty()
@@ -89,9 +120,11 @@ def posed(
 
 def as_mode(regression: Regression, problem: Problem, solution: Solution, info: ModelInfo) -> Mode:
     w, intercept = regression.to_user(regression.theta(solution), solution.lam)
-    budget = problem.penalty.value(solution.w)
-    result = Mode.of(info, w, intercept, solution.lam, budget, solution.kkt)
-    result = replace(result, _baseline=baselines.of_mode(regression, problem, solution))
+    result = replace(
+        Mode.of(info, w, intercept, solution.lam, _budget(regression, solution), solution.kkt),
+        _baseline=baselines.of_mode(regression, problem, solution),
+        _optimality=optimality.conditions(regression, problem, solution),
+    )
     if not info.statistics:
         return result
     fixed = {k: v for k, v in regression.likelihood.settings.items() if np.ndim(v) == 0}
@@ -101,10 +134,26 @@ def as_mode(regression: Regression, problem: Problem, solution: Solution, info: 
     return replace(result, _effects=regression.effects(solution), _hyperparameters=numbers)
 
 
+def _budget(regression: Regression, solution: Solution) -> float:
+    """Return R(w) for the block that lam moves, in the shape that it has at this lam."""
+    if (rest := regression.rest) is None or (penalty := regression.penalty_of(rest)) is None:
+        return 0.0
+    return penalty.at(solution.lam or 1e-100)[0].value(solution.w[rest.columns])
+
+
+def check_faces(blocks: Sequence[Block]) -> None:
+    """Refuse a user's prior whose scale would give the lambda of some other density."""
+    for block in blocks:
+        if faces.is_users(block.prior) and (fault := faces.penalty_fault(block)):
+            raise InputError(fault)
+
+
 def at(regression: Regression, lam: float, sigma: float | None = None) -> Regression:
     """Return the regression whose scales are fixed so that its posterior mode is that at `lam`."""
-    lam, prior = non_negative("lam", lam), regression.arguments.priors[REST]
+    lam, rest = non_negative("lam", lam), regression.rest
+    prior = regression.arguments.priors[REST] if rest is None else rest.prior
     _check_has_mode(regression, "at()")
+    check_faces(regression.blocks)
     identify.check(regression, "There is no mode under a flat prior")
     if lam == 0:
         raise InputError(
@@ -149,6 +198,8 @@ def _check_has_mode(regression: Regression, asked: str | None) -> None:
                 f"{option('sample()', 'bayesreg fit')} for its posterior, or a prior such as "
                 f"{lasso} for a sparse mode."
             )
+        if faces.is_users(prior):
+            faces.check_penalty(block)
     if asked and not priors[REST].has_path:
         raise InputError(
             f"{priors[REST].name} has no lambda, so it has no {asked}. Call map() without "
@@ -168,6 +219,7 @@ def _own_lam(regression: Regression) -> float:
             "The prior's scale or sigma is learned, so no one lambda belongs to this model. "
             "Pass lam=, choose one with cross_validate(model), or read sample().mode."
         )
+    check_faces(regression.blocks)
     return lam
 
 
@@ -196,7 +248,7 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
         )
         summands, start = [Summand(np.arange(len(lead)), L1(None, signs))], len(lead)
         for block in others:
-            penalty = block.prior.penalty(block)
+            penalty = regression.penalty_of(block)
             if penalty is None or (w.shape[1] > 1 and not isinstance(penalty, Separable)):
                 raise InputError(f"refit cannot keep {block.prior.name} across several responses.")
             terms, start = start + np.arange(block.size), start + block.size

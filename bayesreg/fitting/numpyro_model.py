@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-import pandas as pd
 from numpyro.distributions.transforms import AffineTransform
 from numpyro.infer.util import log_density
 
@@ -19,6 +18,7 @@ from bayesreg.design import Design
 from bayesreg.design.names import site
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Noise
+from bayesreg.fitting.local_modes import coefficients
 from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.priors.within import Within
@@ -65,7 +65,7 @@ class NumPyroModel:
         if intercept is not None and regression.family.baseline:
             raise InputError(f"The {regression.family.name} family has no intercept: give w alone.")
         given = np.asarray(0.0 if intercept is None else intercept, dtype=float)
-        w, level = regression.units.from_user(_checked(regression, w), given)
+        w, level = regression.units.from_user(coefficients(regression, w, "w"), given)
         with running_jax(), TRACING:
             form = self._form(True)
             compiled = form.log_density
@@ -92,8 +92,8 @@ class _Form:
         self.rows = design if isinstance(design, Design) else None
         if self.rows is None and not observed:
             raise InputError(
-                "Simulating y needs the rows themselves, and a table in partitions is kept only as "
-                "its sums of squares. Bring a sample of the rows into memory."
+                "Simulating y needs the rows themselves, and this model has only their sums of "
+                "squares. Bring a sample of the rows into memory."
             )
         if not (observed or regression.family.pointwise):
             raise InputError("A partial likelihood has no model of y, so y cannot be simulated.")
@@ -187,7 +187,7 @@ class _Form:
             standard = Within(dist.Normal(), *self.bounds[block], None)
             return prior.scale * numpyro.sample(_site(block), standard)
         name = "unpenalised terms" if block.key == UNPENALISED else f"{block.prior.name}()"
-        improper = name if block.prior.flat(block).any() else None
+        improper = name if block.prior.flat(block).any() or block.prior.flat_tails else None
         return numpyro.sample(_site(block), Within(prior, *self.bounds[block], improper))
 
     def _user_site(self, name: str, value: Traced) -> Traced:
@@ -221,15 +221,3 @@ def _best_level(dense: Regression, w: Floats) -> Floats:
     X = np.asarray(dense.X)
     alone = replace(dense, X=X[:, :1], likelihood=dense.likelihood.shifted(X[:, 1:] @ w))
     return np.ravel(solve(alone.problem(L1()), 0.0).w)
-
-
-def _checked(regression: Regression, w: Any) -> Floats:
-    terms, k = list(regression.recipe.terms), regression.shape[1]
-    if isinstance(w, pd.Series | pd.DataFrame) and not isinstance(w.index, pd.RangeIndex):
-        if set(w.index) != set(terms):
-            raise InputError(f"w must be labelled by the terms, {listing(terms)}.")
-        w = w.loc[terms]
-    w, shape = np.asarray(w, dtype=float), (len(terms), k)[: 1 + (k > 1)]
-    if w.shape != shape or not np.isfinite(w).all():
-        raise InputError(f"w must hold finite numbers in the shape {shape}, not {w.shape}.")
-    return w.reshape(len(terms), k)

@@ -4,17 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import baselines, modes, shared_sigma, smooths
+from bayesreg.fitting import baselines, faces, modes, shared_sigma, smooths
 from bayesreg.fitting.describe import describe
 from bayesreg.memory import check_memory
-from bayesreg.priors.block import REST
+from bayesreg.priors.block import REST, Block
+from bayesreg.proximal.columns import cross, take
 from bayesreg.regression import Regression, proper, sandwich
-from bayesreg.results import Mode, Posterior
+from bayesreg.results import Mode, Posterior, supports
 from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
@@ -67,7 +69,8 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     )
     sites = {name: draws.variables[name] for block in regression.random for name in block.learned}
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
-    return replace(posterior, _fits=(Fit(regression, sites),))
+    correlations = _correlations(regression, posterior)
+    return replace(posterior, _correlations=correlations, _fits=(Fit(regression, sites),))
 
 
 def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
@@ -80,6 +83,12 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
     dense = for_sampling(regression)
     proper.check(regression, dense)
     name, engine = choose(dense, run, sampler)
+    for block in (block for block in regression.blocks if faces.is_users(block.prior)):
+        if name == "gibbs":
+            faces.check_mixture(block)
+        if block.prior.penalty(block) is not None and not block.prior.outdates("penalty"):
+            faces.check_penalty(block)
+            modes.check_faces([block])
     draws = engine(dense, run.seed)
     proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
     return name, draws, dense
@@ -123,10 +132,30 @@ def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regress
 def mode_of(fixed: Regression, info: ModelInfo) -> Mode | None:
     """Return the mode of a regression whose scales are fixed, if its priors have one."""
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
-    if penalty is None or lam is None:
+    if penalty is None or lam is None or any(map(_has_other_penalty, fixed.blocks)):
         return None
     problem = fixed.problem(penalty)
     return modes.as_mode(fixed, problem, proximal.solve(problem, lam), info)
+
+
+def _has_other_penalty(block: Block) -> bool:
+    """Return whether a subclass has changed the density, but kept its parent's penalty."""
+    return block.prior.outdates("penalty") and faces.penalty_fault(block) is not None
+
+
+def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame | None:
+    """Return those among the terms that a spike-and-slab prior most often includes."""
+    if not (spiked := set(supports.spiked(posterior._draws))):
+        return None
+    terms = pd.Index(regression.terms, dtype=str)
+    inclusion = posterior._inclusion[regression.units.kept] * terms.isin(spiked)
+    most = min(int(np.count_nonzero(inclusion)), supports.MOST_CORRELATED)
+    at = np.sort(np.argsort(-inclusion, kind="stable")[:most])
+    X, weights = take(regression.X, at), regression.likelihood.multipliers
+    weights = np.ones(X.shape[0]) if weights is None else weights[:, 0]
+    gram = cross(X, X, weights, np.zeros(most), np.zeros(most))
+    sizes = np.sqrt(gram.diagonal()).clip(1e-150)
+    return pd.DataFrame((gram / np.outer(sizes, sizes)).clip(-1, 1), terms[at], terms[at])
 
 
 def _shrinkage(regression: Regression, variables: dict[str, Floats]) -> Floats | None:

@@ -61,6 +61,8 @@ def _made_proper(regression: Regression) -> tuple[Regression, list[str]]:
         prior, flat = block.prior, block.prior.flat(block)
         if not prior.has_distribution:
             raise InputError(f"{prior.name} defines no distribution() to draw from.")
+        if prior.flat_tails:
+            raise InputError(f"{prior.name} has flat tails, so nothing can be drawn from it.")
         if isinstance(prior, Uniform) and flat.any():
             block = _bounded(block, prior)
             ends = np.transpose(np.array(vars(block.prior)["limits"]) / block.column_scale)[flat]

@@ -1,7 +1,7 @@
 """Plots with a line for each term, or a bar for each share."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ def forest(
 
     With `exp` it shows their exponentials on a log axis, and the median in place of the mean.
     """
-    ax, rows = _by_term(table.index, ax, label, notes), np.arange(len(table))
+    ax, rows = by_term(table.index, ax, label, notes), np.arange(len(table))
     centre = "median" if exp else "mean"
     if exp:
         table = np.exp(table.filter(["mode", "median", "lower", "upper"]).clip(-230, 230))
@@ -46,13 +46,24 @@ def forest(
 
 @with_fonts
 def shares(
-    values: pd.Series, ax: "Axes | None", *, label: str, notes: Sequence[str] = ()
+    values: pd.Series,
+    ax: "Axes | None",
+    *,
+    label: str,
+    notes: Sequence[str] = (),
+    sets: Sequence[tuple[int, int, float]] = (),
 ) -> "Axes":
-    """A bar between 0 and 1 for each term."""
-    ax = _by_term(values.index, ax, label, notes)
+    """A bar between 0 and 1 for each term. Each of the `sets` is a run of rows, with its value."""
+    ax = by_term(values.index, ax, label, notes)
     ax.barh(np.arange(len(values)), values.to_numpy(), height=0.6, color=style.BLUE)
     ax.axvline(0.5, color=style.GREY, lw=0.8, ls=":")
     ax.set_xlim(0, 1)
+    for first, last, value in sets:
+        look: dict[str, Any] = {"fc": "#EEEEEE", "ec": style.INK, "lw": 0.9, "zorder": 0}
+        boxes = ax.barh((first + last) / 2, value, last - first + 0.86, clip_on=False, **look)
+    if sets:
+        labels = ["the term is in", "credible set: at least one of its terms is in"]
+        style.legend(ax, [ax.containers[0], boxes], labels)
     return ax
 
 
@@ -80,7 +91,7 @@ def _ratio_axis(ax: "Axes", low: float, high: float) -> None:
     ax.xaxis.set_minor_locator(ticker.NullLocator())
 
 
-def _by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]) -> "Axes":
+def by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]) -> "Axes":
     ax = style.axes(ax, height=max(2.5, 1.5 + 0.26 * len(names)))
     ax.set_yticks(range(len(names)), style.distinct(names), **style.plain())
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)

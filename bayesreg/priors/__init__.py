@@ -7,6 +7,7 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-_TOOLKIT = {"Block", "LocalScale", "Mixture", "Prior", "ScaledPrior", "sample_coefficients"}
+_TOOLKIT = {"Block", "Prior", "ScaledPrior", "Penalty", "ConcavePenalty", "sample_coefficients"}
+_TOOLKIT |= {"Mixture", "LocalScale", "GammaPower", "HalfT"}
 NAMES = [name for name in __all__ if name[0].isupper() and name not in _TOOLKIT]
 __all__ = [*NAMES, *sorted(_TOOLKIT)]

@@ -38,6 +38,10 @@ class Prior:
     continuous: ClassVar[bool] = True
     # Whether its tails are light enough for w to have a mean.
     has_mean: ClassVar[bool] = True
+    # Whether its density levels off far from zero, so that it has infinite mass and no normaliser.
+    flat_tails: ClassVar[bool] = False
+    # Whether its penalty reads `block.error_variance`, so that a mode must fix sigma.
+    penalty_needs_sigma: ClassVar[bool] = False
     # Whether its mode sets coefficients to exactly zero.
     selects: ClassVar[bool] = False
     # For reports: the density in symbols, and the words that follow "The ... prior".
@@ -99,6 +103,15 @@ class Prior:
     def has_path(self) -> bool:
         return self.has_lambda and type(self).penalty is not Prior.penalty
 
+    def outdates(self, method: str) -> bool:
+        """Return whether a subclass has a density of its own, but inherits this method."""
+        for kind in type(self).__mro__:
+            if method in vars(kind):
+                break
+            if {"distribution", "given_scale"} & set(vars(kind)):
+                return True
+        return False
+
     def centre(self, block: Block) -> Floats | None:
         """Return each term's centre, if the prior has a `loc`. It then works in the user's units.
 
@@ -127,13 +140,15 @@ class ScaledPrior(Prior):
     median R^2 is about 0.4, however many terms there are.
 
     If it has a penalty, its density is proportional to exp(-R(w) / scale^power), and its mode
-    is the penalised fit at lam = sigma^2 / (n scale^power).
+    is the penalised fit at lam = steepness sigma^2 / (n scale^power).
     """
 
     scale: Setting = None
     relative: bool | None = field(default=None, kw_only=True)
 
-    power: ClassVar[int] = 1
+    power: ClassVar[float] = 1
+    # The slope of -log p at 0 and scale 1, where that is not the penalty's.
+    steepness: ClassVar[float] = 1.0
     traced: ClassVar[tuple[str, ...]] = ("scale",)
     # The degrees of freedom of the default half-t hyperprior.
     tail: ClassVar[float] = 3.0
@@ -150,7 +165,11 @@ class ScaledPrior(Prior):
     def distribution(self, block: Block, sigma: Traced) -> Distribution:
         resolved = self if self.scale is not None else self.resolve(block)
         scale = hyper.sample("scale", resolved.scale)
-        return resolved.given_scale(scale * sigma if resolved.relative else scale, block)
+        return resolved.given_sigma(scale * sigma if resolved.relative else scale, block, sigma)
+
+    def given_sigma(self, scale: Traced, block: Block, sigma: Traced) -> Distribution:
+        """The same, for a prior whose shape depends on sigma as well."""
+        return self.given_scale(scale, block)
 
     def resolve(self, block: Block) -> Self:
         if self.scale is not None:
@@ -175,11 +194,13 @@ class ScaledPrior(Prior):
 
     def lam(self, scale: float, sigma: float, n: float) -> float:
         """The lambda whose penalised fit is the mode, when `scale` takes this value."""
-        return sigma**2 / (n * (scale * sigma if self.relative else scale) ** self.power)
+        absolute = scale * sigma if self.relative else scale
+        return self.steepness * sigma**2 / (n * absolute**self.power)
 
     def at(self, lam: float, sigma: float, n: float) -> Self:
         """The prior, with a fixed absolute scale, whose mode is the penalised fit at `lam`."""
-        return self.with_values(scale=(sigma**2 / (n * lam)) ** (1 / self.power), relative=False)
+        scale = (self.steepness * sigma**2 / (n * lam)) ** (1 / self.power)
+        return self.with_values(scale=scale, relative=False)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.design import Recipe
+from bayesreg.design import Design, Recipe, ReducedTable
 from bayesreg.design.names import site
 from bayesreg.design.parts import Columns
 from bayesreg.errors import InputError, listing
@@ -45,16 +46,22 @@ class Block:
     free_directions: int = 1  # how many flat parameters the default prior must then allow for
     y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
     eta_sd: float = 1.0  # the size of a large effect on eta
+    mean_weight: float = 1.0  # the rows' total weight over n
+    sigma: float = 1.0  # the value that a mode holds, for a prior with `penalty_needs_sigma`
+    design: Design | ReducedTable | Floats | None = None
 
     @classmethod
-    def plain(cls, key: Key, prior: "Prior", n: float, size: int, responses: int = 1) -> "Block":
+    def plain(
+        cls, key: Key, prior: "Prior", n: float, size: int, responses: int = 1, **fields: Any
+    ) -> "Block":
         """Return the block of the first `size` columns of any standardised matrix."""
         terms, names = (
             tuple(f"{x}{j}" for j in range(k)) for x, k in (("x", size), ("y", responses))
         )
         at, ones = np.arange(size), np.ones(size)
         recipe = Recipe((Columns(terms),), names)
-        return cls(key, prior, recipe, at, at, ones, 0 * at, ones, ones, n).resolved()
+        block = cls(key, prior, recipe, at, at, ones, 0 * at, ones, ones, n)
+        return replace(block, **fields).resolved()
 
     def resolved(self) -> "Block":
         """Return the block with its prior's defaults settled, or raise if they do not suit."""
@@ -96,6 +103,24 @@ class Block:
     def typical_sd(self) -> float:
         """The sd over sigma of coefficients that give R^2 = 3/7 on independent columns."""
         return self.residual_sd * self.unit * (0.75 / self.size) ** 0.5
+
+    @property
+    def error_variance(self) -> float:
+        """sigma^2 / n, which turns a log density into the units of the loss."""
+        return self.sigma**2 / (self.n * self.mean_weight)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """X'X for the block's columns as the prior sees them: centred, scaled and weighted."""
+        if self.design is None:
+            raise InputError(f"{self.prior.name} needs the design: give X in place of its shape.")
+        if isinstance(self.design, np.ndarray):
+            R = self.design
+        else:
+            reduced = self.design.triangle()
+            R = reduced.R if self.recipe.intercept else reduced.uncentred()
+        R = R[:, self.positions] / self.column_scale
+        return R.T @ R
 
     def spread(self, values: Any) -> Any:
         """One value per term, shaped to broadcast against w."""

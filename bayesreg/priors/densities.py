@@ -139,3 +139,39 @@ class NormExponential(dist.Distribution):
 
         keys = jax.random.split(key, math.prod(sample_shape))
         return jax.vmap(one)(keys).reshape(sample_shape + self.event_shape)
+
+
+class Symmetric(dist.Distribution):
+    """A random sign, times `scale`, times a size that has this log density and these draws.
+
+    Without `draw` it is improper. `unit_variance` only guides the sampler.
+    """
+
+    pytree_data_fields = ("scale",)
+    pytree_aux_fields = ("log_density", "draw", "unit_variance")
+    support = constraints.real
+
+    def __init__(
+        self,
+        scale: Traced,
+        log_density: Callable[[Traced], Traced],
+        draw: Callable[[Traced, Shape], Traced] | None,
+        unit_variance: float,
+    ) -> None:
+        self.scale, self.log_density, self.draw = scale, log_density, draw
+        self.unit_variance = unit_variance
+        super().__init__(batch_shape=jnp.shape(scale), validate_args=False)
+
+    @property
+    def variance(self) -> Traced:
+        return self.unit_variance * self.scale**2
+
+    def log_prob(self, value: Traced) -> Traced:
+        size = jnp.maximum(abs(value) / self.scale, 1e-300)  # a cusp has no gradient at 0
+        return self.log_density(size) - jnp.log(2 * self.scale)
+
+    def sample(self, key: Traced, sample_shape: Shape = ()) -> Traced:
+        if self.draw is None:
+            raise NotImplementedError
+        shape, (for_size, for_sign) = sample_shape + self.batch_shape, jax.random.split(key)
+        return self.scale * self.draw(for_size, shape) * jax.random.rademacher(for_sign, shape)

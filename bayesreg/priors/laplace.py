@@ -6,7 +6,7 @@ from bayesreg.arrays import Traced
 from bayesreg.hyper import Distribution
 from bayesreg.priors.base import LocatedPrior
 from bayesreg.priors.block import Block
-from bayesreg.priors.mixture import GammaPower, Mixture
+from bayesreg.priors.mixture import RAYLEIGH, Mixture
 from bayesreg.proximal import L1, Penalty
 
 
@@ -33,5 +33,4 @@ class Laplace(LocatedPrior):
         return sd / 2**0.5
 
     def mixture(self, block: Block) -> Mixture:
-        """A normal whose variance is exponential with mean 2 is a Laplace with scale 1."""
-        return Mixture(self.scale, self.relative, block.factors, GammaPower(1.0, 0.5, 2.0))
+        return Mixture(self.scale, self.relative, block.factors, RAYLEIGH)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import digamma
@@ -36,6 +36,30 @@ class GammaPower(NamedTuple):
         return dist.TransformedDistribution(dist.Gamma(self.shape, self.rate), root)
 
 
+# A normal with this local scale is a Laplace with scale 1.
+RAYLEIGH = GammaPower(1.0, 0.5, 2.0)
+
+
+def as_local_scale(law: LocalScale | HalfT | GammaPower) -> LocalScale:
+    """Return a simple law as its two NumPy functions."""
+    if isinstance(law, HalfT):
+        df, scale = law[:2]
+        return LocalScale(
+            lambda rng, size: scale * np.abs(rng.standard_t(df, size)),
+            lambda x: -(df + 1) / 2 * np.log1p((x / scale) ** 2 / df),
+        )
+    if isinstance(law, GammaPower):
+        shape, rate, power = law
+
+        def draw(rng: np.random.Generator, size: int) -> Floats:
+            """A Gamma(a) is a Gamma(a + 1) times U^(1 / a), whose logarithm cannot underflow."""
+            logs = np.log(rng.gamma(shape + 1, 1 / rate, size)) - rng.exponential(1 / shape, size)
+            return np.exp(np.minimum(logs / power, 700))
+
+        return LocalScale(draw, lambda x: (shape * power - 1) * np.log(x) - rate * x**power)
+    return law
+
+
 class Beta(NamedTuple):
     """The beta distribution with mean a / (a + b)."""
 
@@ -58,7 +82,7 @@ class Beta(NamedTuple):
 class Spike(NamedTuple):
     """Each group's local scale is 1 with probability `inclusion`, and otherwise 0."""
 
-    inclusion: float | Beta
+    inclusion: float | Beta | Floats  # or a number for each term
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +90,8 @@ class Mixture:
     """w[j] ~ N(0, (scale local[j] / divisors[j])^2), times sigma if `relative`.
 
     The local scales are independent, each with the law `local`, or all 1 if that is None.
+    A list of laws stands for their product. With a `shape`, which is a NumPyro distribution,
+    `local` is a function from that learned number to the law.
     Terms with the same label in `groups` share one.
     A `sparse` prior is one that shrinks most terms to nearly nothing: its draws also hold
     the local scales, and the engine spends more effort on trading one term for another.
@@ -77,10 +103,16 @@ class Mixture:
     scale: Setting
     relative: bool | None
     divisors: Floats
-    local: LocalScale | HalfT | GammaPower | Spike | None = None
+    local: Any = None  # a LocalScale, HalfT or GammaPower, a list of those, or a Spike
     sparse: bool = False
     slab: GammaPower | None = None
     groups: Ints | None = None
+    shape: Distribution | None = None
+
+    def laws(self, shape: float = 1.0) -> tuple[Any, ...]:
+        """Return the laws whose product is a local scale, at this value of any shape."""
+        local = self.local if self.shape is None else self.local(shape)
+        return tuple(local) if type(local) in (list, tuple) else (local,)
 
     def group_of_each(self, size: int) -> Ints:
         """Return each term's group, numbered from 0."""

@@ -1,11 +1,14 @@
 """The spike-and-slab prior, with a point mass at zero."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from bayesreg import hyper
-from bayesreg.arrays import Traced
-from bayesreg.errors import InputError
+from bayesreg.arrays import Floats, Traced
+from bayesreg.errors import InputError, listing
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.priors import sparsity
 from bayesreg.priors.base import Prior
@@ -14,14 +17,21 @@ from bayesreg.priors.gaussian import Gaussian
 from bayesreg.priors.mixture import Beta, Mixture, Spike
 
 
+class ByGroup(NamedTuple):
+    """The prior inclusion of each of a block's groups."""
+
+    probabilities: Floats
+
+
 @dataclass(frozen=True)
 class SpikeSlab(Prior):
     """Each group is exactly zero or, with probability `inclusion`, N(0, scale^2) in each term.
 
     `inclusion` is a number or a NumPyro Beta. `expected`, the number of groups expected to be
     non-zero, is another way to fix it. With neither it is learned, under the Beta(1, b) that
-    expects five groups, or half of them if that is fewer. `scale` and `relative` are as in
-    `Gaussian`.
+    expects five groups, or half of them if that is fewer. It may also be a number for each term,
+    or a dict by term or group, whose other groups take that default's mean. `scale` and `relative`
+    are as in `Gaussian`.
     """
 
     inclusion: Any = None
@@ -47,12 +57,14 @@ class SpikeSlab(Prior):
         if inclusion is None:
             share = sparsity.expected_share(self.expected, block)
             inclusion = Beta(1.0, 1 / share - 1) if self.expected is None else share
+        elif _is_by_term(inclusion) and not isinstance(inclusion, ByGroup):
+            inclusion = _by_group(inclusion, block)
         scale = slab.scale
         if self.scale is None:
             # The terms that are typically in share the whole of R^2. Their number varies and
             # may be 0, which leaves the median of their sum of squares about 1.5 below it.
             share = inclusion.geometric_mean if isinstance(inclusion, Beta) else inclusion
-            typical = max(share * block.size - 1.5, 0.5)
+            typical = max(float(np.mean(share)) * block.size - 1.5, 0.5)
             scale = scale._replace(scale=scale.scale * (block.size / typical) ** 0.5)
         return self.with_values(
             inclusion=inclusion, expected=None, scale=scale, relative=slab.relative
@@ -62,9 +74,12 @@ class SpikeSlab(Prior):
         import numpyro
         import numpyro.distributions as dist
 
-        resolved = self.resolve(block) if self.scale is None or self.inclusion is None else self
+        settled = self.scale is not None and self.inclusion is not None
+        resolved = self if settled else self.resolve(block)
         inclusion, groups = resolved.inclusion, block.groups
-        if isinstance(inclusion, Beta):
+        if isinstance(inclusion, ByGroup):
+            inclusion = inclusion.probabilities
+        elif isinstance(inclusion, Beta):
             inclusion = numpyro.sample("inclusion", inclusion.distribution())
         coins = dist.Bernoulli(inclusion).expand([len(set(groups))]).to_event(1)
         by_group = numpyro.sample("group_included", coins)
@@ -73,22 +88,47 @@ class SpikeSlab(Prior):
         return sparsity.normal(scale * included, block)
 
     def mixture(self, block: Block) -> Mixture:
-        spike = Spike(self.inclusion)
+        by_group = isinstance(self.inclusion, ByGroup)
+        spike = Spike(self.inclusion.probabilities[block.groups] if by_group else self.inclusion)
         return Mixture(self.scale, self.relative, block.factors, spike, True, groups=block.groups)
 
     def settings(self) -> dict[str, str]:
-        learned = isinstance(self.inclusion, Beta)
-        inclusion = (
-            f"~ {self.inclusion} (learned)" if learned else f"= {self.inclusion:.4g} (fixed)"
-        )
+        if isinstance(self.inclusion, Beta):
+            inclusion = f"~ {self.inclusion} (learned)"
+        else:
+            fixed = "set by term" if _is_by_term(self.inclusion) else f"= {self.inclusion:.4g}"
+            inclusion = f"{fixed} (fixed)"
         return {"inclusion": inclusion, **self._slab().settings()}
 
     def _slab(self) -> Gaussian:
         return Gaussian(self.scale, relative=self.relative)
 
 
-def _checked(inclusion: Any) -> float | Beta | None:
-    if inclusion is None or isinstance(inclusion, Beta):
+def _is_by_term(inclusion: Any) -> bool:
+    return not isinstance(inclusion, Beta) and (
+        isinstance(inclusion, Mapping) or np.ndim(inclusion) > 0
+    )
+
+
+def _by_group(inclusion: Any, block: Block) -> ByGroup:
+    values = block.by_term("inclusion", inclusion, sparsity.expected_share(None, block))
+    if terms := block.take((values <= 0) | (values >= 1)).terms:
+        raise InputError(
+            f"inclusion must lie strictly between 0 and 1, and does not for {listing(terms)}. "
+            "To keep a term in, give it a prior of its own. To keep it out, use exclude=."
+        )
+    first = values[np.unique(block.groups, return_index=True)[1]]
+    if terms := block.take(
+        np.isin(block.groups, block.groups[values != first[block.groups]])
+    ).terms:
+        raise InputError(
+            f"A group is in or out as a whole, so {listing(terms)} need one inclusion."
+        )
+    return ByGroup(first)
+
+
+def _checked(inclusion: Any) -> Any:
+    if inclusion is None or isinstance(inclusion, Beta) or _is_by_term(inclusion):
         return inclusion
     if type(inclusion).__name__ == "Beta" and inclusion.shape() == ():
         return Beta(float(inclusion.concentration1), float(inclusion.concentration0))

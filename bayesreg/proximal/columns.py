@@ -65,6 +65,10 @@ def take(X: Columns, terms: Ints) -> Columns:
     return np.asfortranarray(X[:, terms])
 
 
+def dense(X: Columns) -> Floats:
+    return (X.matrix.toarray() - X.center) / X.scale if isinstance(X, SparseColumns) else X
+
+
 def times(X: Columns, w: Floats) -> Floats:
     """Return X w. For a few responses, BLAS takes a third of the time over the transposes."""
     return (w.T @ X.T).T if w.ndim == 2 and isinstance(X, np.ndarray) else X @ w

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.proximal.columns import Columns, SparseColumns, take, times
+from bayesreg.proximal.columns import Columns, dense, take, times
 from bayesreg.proximal.losses import Hessian
 from bayesreg.proximal.penalties.base import as_matrix
 from bayesreg.proximal.quadratic import Quadratic
@@ -71,7 +71,7 @@ class CoupledQuadratic(Quadratic):
         """Return the Hessian among these entries."""
         terms, responses = np.divmod(entries, self._k)
         members = [np.flatnonzero(responses == c) for c in range(self._k)]
-        columns = [_dense(take(self.X, terms[at])) for at in members]
+        columns = [dense(take(self.X, terms[at])) for at in members]
         G = np.empty((len(entries),) * 2)
         for c, d in combinations_with_replacement(range(self._k), 2):
             block, at = columns[c].T @ self._H.block(c, d, columns[d]), (members[c], members[d])
@@ -83,7 +83,7 @@ class CoupledQuadratic(Quadratic):
     def gram_columns(self, entries: Ints, chosen: Ints) -> Floats:
         """Return a few of that matrix's columns."""
         terms, responses = np.divmod(entries[chosen], self._k)
-        new, pushed = _dense(take(self.X, terms)), np.empty((len(chosen), self._k, len(self.h)))
+        new, pushed = dense(take(self.X, terms)), np.empty((len(chosen), self._k, len(self.h)))
         for d, c in product(np.unique(responses), range(self._k)):
             pushed[responses == d, c] = self._H.block(c, d, new[:, responses == d]).T
         every = self.X.T @ pushed.reshape(-1, len(self.h)).T
@@ -100,7 +100,3 @@ class CoupledQuadratic(Quadratic):
         """Return X' H 1 times the root, of shape (terms, k, directions of the intercept)."""
         cross = X.T @ self._H1.reshape(len(self._H1), -1)
         return cross.reshape(-1, self._k, self._k) @ self._root
-
-
-def _dense(X: Columns) -> Floats:
-    return (X.matrix.toarray() - X.center) / X.scale if isinstance(X, SparseColumns) else X

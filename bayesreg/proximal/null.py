@@ -11,6 +11,7 @@ from bayesreg.proximal.penalties.base import FreeDirections, Screenable, as_matr
 from bayesreg.proximal.penalties.separable import Box
 from bayesreg.proximal.penalties.sum import Sum
 from bayesreg.proximal.problem import Problem
+from bayesreg.proximal.reweighting import Reweighting, minimiser
 
 
 class NullModel:
@@ -37,6 +38,9 @@ class NullModel:
         if len(flat.terms) or flat.level is not None:
             self._fit_flat(flat)
         self.lam = penalty.dual(self.g)
+        moved = [part.penalty for part in penalty.joint] if isinstance(penalty, Sum) else [penalty]
+        if not all(part.convex for part in moved) and 0 < self.lam < np.inf:
+            self.lam = self._first_move()
 
     def evidence(self, lam: float) -> KKTResidual:
         """That the null model is the solution at a lam of lambda_max or more."""
@@ -59,7 +63,7 @@ class NullModel:
         penalty = penalty.restrict(terms) if isinstance(penalty, Screenable | Sum) else Box()
         part = replace(problem, X=X, penalty=penalty)
         start = Point.at(part, penalty.prox(np.zeros(part.shape), 0.0), self.point.intercept)
-        point, evidence = Newton(part).minimise(start, 0.0, 0.0)
+        point, evidence = minimiser(part).minimise(start, 0.0, 0.0)
         w: Floats = np.zeros(problem.shape)
         floor = evidence.floor
         w[flat.terms], self._floor[flat.terms] = point.w[:count], floor[:count]
@@ -67,9 +71,23 @@ class NullModel:
             w[flat.level], self._floor[flat.level] = point.w[count], floor[count]
         self._move(replace(point, w=w))
 
+    def _first_move(self) -> float:
+        """Return the lam at which a term first leaves 0, by bisection from the lasso's."""
+        descent, low, high = Reweighting(self._problem), self.lam / 1.000001, self.lam * 1.000001
+        if descent.rests(self.point, high) and not descent.rests(self.point, low):
+            return self.lam
+        while high < 1e100 and not descent.rests(self.point, high):
+            high *= 10
+        while low > 1e-100 and descent.rests(self.point, low):
+            low /= 10
+        while high > low * (1 + 1e-9):
+            middle = (low * high) ** 0.5
+            low, high = (low, middle) if descent.rests(self.point, middle) else (middle, high)
+        return high
+
     def _search(self) -> float:
         """lambda_max from the value and the prox alone; inf if R never falls to 0."""
-        penalty, newton = self._problem.penalty, Newton(self._problem)
+        penalty, newton = self._problem.penalty, minimiser(self._problem)
         reference = penalty.value(-self.t * self.g)
         for high in (self.scale * 10.0**power for power in range(7)):
             point, evidence = newton.minimise(self.point, high, 1e-3 * self.scale)

@@ -7,11 +7,13 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, warn
 from bayesreg.proximal.columns import take
+from bayesreg.proximal.grid import default_grid
 from bayesreg.proximal.newton import KKTResidual, Newton, Point
 from bayesreg.proximal.null import NullModel
 from bayesreg.proximal.penalties.base import Screenable, as_matrix
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.quadratic import Quadratic
+from bayesreg.proximal.reweighting import Reweighting
 from bayesreg.proximal.working import WorkingSet
 
 PROMISED = 1e-6
@@ -35,7 +37,13 @@ class Solver:
         else:
             evidence = self._approach(lam) if lam > 0 else self._unpenalised()
             point = self._point
-        scale = lam if lam > 0 and self.problem.penalty.norm else self.null.scale
+        return self._solution(point, evidence, lam)
+
+    def _scale(self, lam: float) -> float:
+        return lam if lam > 0 and self.problem.penalty.norm else self.null.scale
+
+    def _solution(self, point: Point, evidence: KKTResidual, lam: float) -> Solution:
+        scale = self._scale(lam)
         kkt = float(evidence.violation.max(initial=0.0)) / scale
         if not evidence.within(PROMISED * scale):
             stop = f"The mode at lam = {lam:.4g} stopped with kkt = {kkt:.2g}, above {PROMISED:g}."
@@ -86,6 +94,34 @@ class Solver:
         guess = w + ahead * (w - before.w[working.terms])
         intercept = point.intercept + ahead * (point.intercept - before.intercept)
         return Point.at(part, part.penalty.clip(np.where(guess * w > 0, guess, 0.0)), intercept)
+
+
+class LocalSolver(Solver):
+    """Finds local minima under a non-convex penalty, by continuation along a `route` of lams.
+
+    Each lam is reached from the last stop above it, so its mode does not depend on which other
+    lams were asked for. They must come in falling order.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._descent, self.route = Reweighting(problem), default_grid(problem, self.null).tolist()
+        self._evidence: KKTResidual | None = None
+
+    def solve(self, lam: float) -> Solution:
+        if lam >= self.null.lam or self.null.whole:
+            return super().solve(lam)
+        while self.route and (stop := self.route[0]) >= lam:
+            del self.route[0]
+            if stop < self.null.lam:
+                moved = self._descent.minimise(self._point, stop, self._scale(stop))
+                (self._point, self._evidence), self._lam = moved, stop
+        if lam == self._lam and self._evidence:
+            return self._solution(self._point, self._evidence, lam)
+        return self.descend(self._point, lam)
+
+    def descend(self, start: Point, lam: float) -> Solution:
+        return self._solution(*self._descent.minimise(start, lam, self._scale(lam)), lam)
 
 
 def _remedies(problem: Problem, point: Point, lam: float) -> list[str]:

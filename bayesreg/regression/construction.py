@@ -122,7 +122,8 @@ def _build(
     p, rows = len(recipe.terms), design.pooled() if isinstance(design, Design) else design
     sums, rows = rows.sums, rows.with_weight() if isinstance(rows, Design) else rows
     sparse = isinstance(rows, Design) and not isinstance(rows.X, np.ndarray)
-    reduces = family.quadratic and design.tall and not (sparse or recipe.groupings)
+    shrinks = design.tall or isinstance(design, ReducedTable)
+    reduces = family.quadratic and shrinks and not (sparse or recipe.groupings)
     reduced = rows.triangle() if reduces else None
     center, sd = moments(rows, reduced)
     # Sampling weights have been scaled to sum to n.
@@ -173,7 +174,8 @@ def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
 def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any]:
     """Return the fields of a `Block` that describe the response, which defaults depend on."""
     family = likelihood.family
-    facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.separable}
+    facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.separable, "design": rows}
+    facts["mean_weight"] = likelihood.total / likelihood.n
     if "sigma" in family.parameters:
         sigma = likelihood.settings["sigma"]
         facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma

@@ -19,6 +19,8 @@ _RUN_OFF = 1e9
 def check(regression: Regression, dense: Regression) -> None:
     """`dense` is the regression's dense form."""
     identify.check(regression, "The posterior is improper under a flat prior")
+    if levelled := [block for block in regression.blocks if block.prior.flat_tails]:
+        _check_flat_tails(regression, levelled)
     flat = regression.intercept + sum(block.prior.flat(block).sum() for block in dense.blocks)
     if regression.family.separable:
         _check_tails_hold_separation(dense, dense.family.free_directions(flat, dense.recipe))
@@ -30,6 +32,28 @@ def check(regression: Regression, dense: Regression) -> None:
                 f"determine sigma beside {flat} coefficients with a flat prior. {weights.remedy()}"
             )
         _check_noise_is_left(dense)
+
+
+def _check_flat_tails(regression: Regression, blocks: list[Block]) -> None:
+    name, heavy = (
+        blocks[0].prior.name,
+        option("GeneralizedDoublePareto()", "--prior generalized-double-pareto"),
+    )
+    if regression.family.contrasts:
+        raise InputError(
+            f"Under the flat tails of {name}, nothing holds the shift that all the classes share, "
+            f"so the posterior is improper. Use {heavy}."
+        )
+    columns = np.concatenate([block.columns for block in blocks])
+    terms = [term for block in blocks for term in block.terms]
+    free = regression.columns(columns), terms, np.concatenate([block.signs for block in blocks])
+    consequence = f"The posterior is improper under the flat tails of {name}"
+    identify.check(regression, consequence, None, free, f"Use {heavy}, or only the mode.")
+    if any(regression.lam(block) is None for block in blocks):
+        raise InputError(
+            f"{name} has flat tails, and so no normalising constant from which to learn its scale "
+            f"or sigma. Fix them with {option('model.at(lam)', '--lam')}, or use {heavy}."
+        )
 
 
 def check_draws(regression: Regression, theta: Floats, sigma: Floats | None) -> None:

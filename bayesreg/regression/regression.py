@@ -14,7 +14,8 @@ from bayesreg.families.base import Family, Noise
 from bayesreg.families.likelihood import Likelihood
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
-from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, SparseColumns, beside
+from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, beside
+from bayesreg.proximal.columns import dense, take
 from bayesreg.regression import contrasts
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
@@ -77,10 +78,8 @@ class Regression:
 
     def columns(self, chosen: Ints) -> Floats:
         """Return some columns of X, dense."""
-        X = self.X
-        if isinstance(X, SparseColumns):
-            return (X.matrix[:, chosen].toarray() - X.center[chosen]) / X.scale[chosen]
-        return X if np.array_equal(chosen, np.arange(X.shape[1])) else X[:, chosen]
+        every = np.array_equal(chosen, np.arange(self.X.shape[1]))
+        return dense(self.X if every else take(self.X, chosen))
 
     def eta(self, theta: Floats, effects: Mapping[str, Floats] | None = None) -> Floats:
         """Return the linear predictor, without its offset. `effects` has each u by its site."""
@@ -127,11 +126,18 @@ class Regression:
             return None
         return prior.lam(prior.scale, sigma, self.likelihood.total)
 
+    def penalty_of(self, block: Block) -> Penalty | None:
+        """Return a block's penalty. One that depends on sigma has none while that is learned."""
+        sigma = self.likelihood.settings.get("sigma", 1.0)
+        if not block.prior.penalty_needs_sigma:
+            return block.prior.penalty(block)
+        return None if hyper.is_learned(sigma) else block.prior.penalty(replace(block, sigma=sigma))
+
     def penalty(self) -> Penalty | None:
         """Return the sum of the blocks' penalties, if each has one and, but for REST, a lambda."""
         summands = []
         for block in self.blocks:
-            penalty, lam = block.prior.penalty(block), self.lam(block)
+            penalty, lam = self.penalty_of(block), self.lam(block)
             if penalty is None or (lam is None and block.key != REST):
                 return None
             weight = () if block.key == REST else (lam or 0.0, True)

@@ -53,6 +53,7 @@ def render(
         source=source,
         version=VERSION,
         ranking=ranking,
+        sets=internal.credible_sets(posterior),
         doubts=doubts + [text for text in warnings if text not in said],
         performance=performance,
         no_performance=no_performance,

@@ -1,14 +1,18 @@
 """One penalised fit."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.results import display, prediction, random_effects
+from bayesreg.errors import InputError
+from bayesreg.results import display, prediction, random_effects, terms
 from bayesreg.results.info import ModelInfo
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,19 +39,21 @@ class Mode(display.Shown):
     _effects: dict[str, Floats] = field(default_factory=dict)
     _hyperparameters: dict[str, float] = field(default_factory=dict)
     _baseline: dict[str, Floats] = field(default_factory=dict)
+    _optimality: Floats | None = None  # the gradient and its band, of shape (3, terms, k)
+    _started: bool = False  # from coefficients that the user gave
 
     @classmethod
     def of(
         cls, info: ModelInfo, w: Floats, intercept: Any, lam: float, budget: float, kkt: float
     ) -> "Mode":
         """`w` has shape (terms, k), and `intercept` (k,)."""
-        terms = pd.Index(info.recipe.terms, name="term", dtype=str)
+        index = pd.Index(info.recipe.terms, name="term", dtype=str)
         numbers = float(lam), float(budget), float(kkt), info
         if not info.several:
-            return cls(pd.Series(w[:, 0] + 0.0, terms, name="coef"), float(intercept[0]), *numbers)
+            return cls(pd.Series(w[:, 0] + 0.0, index, name="coef"), float(intercept[0]), *numbers)
         responses = pd.Index(info.recipe.responses, name="response")
         by_response = pd.Series(intercept, responses, name="intercept")
-        return cls(pd.DataFrame(w + 0.0, terms, responses), by_response, *numbers)
+        return cls(pd.DataFrame(w + 0.0, index, responses), by_response, *numbers)
 
     @property
     def hyperparameters(self) -> pd.Series:
@@ -58,6 +64,29 @@ class Mode(display.Shown):
     def cutpoints(self) -> pd.Series:
         names = pd.Index(self._info.cuts, name="term", dtype=str)
         return pd.Series(self._baseline.get("cutpoints", ()), names, dtype=float)
+
+    def optimality(self) -> pd.DataFrame:
+        """The optimality conditions, with a row for each term.
+
+        `gradient` is the loss's negative gradient on the standardised column: x'(y - X w) / n in
+        the Gaussian family. It lies between `lower` and `upper`, which for the lasso are -lam and
+        lam, and on one of them if the term is `active`.
+        """
+        if self._optimality is None:
+            raise InputError(
+                "The conditions go term by term under a penalty on each coefficient alone, such "
+                "as Laplace(). A refit has none, and nor has a file of format version 1. Read kkt."
+            )
+        values = self._optimality.reshape(3, -1).T
+        table = pd.DataFrame(values, self._info.index(), ["gradient", "lower", "upper"])
+        table.insert(0, "coef", np.ravel(self.coef))
+        slack = np.minimum(table["upper"] - table["gradient"], table["gradient"] - table["lower"])
+        held = slack > 1e-5 * (self.lam or np.inf)  # at a loc, or at a bound
+        return table.assign(active=(table["coef"] != 0) & ~held)[self._info.shown()]
+
+    def plot_optimality(self, ax: "Axes | None" = None) -> "Axes":
+        """Each term's gradient, inside its band or on the edge."""
+        return terms.optimality(self._info, self.optimality(), self.lam, ax)
 
     def random_effects(self, factor: str | None = None) -> pd.Series:
         """The effects of a grouping factor's levels, by (level, term): the conditional modes."""
@@ -92,6 +121,7 @@ class Mode(display.Shown):
         estimated = table.to_numpy()[sd > 0]
         zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
         notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
+        notes += info.local_note(self.lam, self._started)
         notes += info.zeros_note(np.ravel(self.coef), self.lam) + info.prior_notes()
         notes += display.cut_note(len(shown), len(table)) + info.set_aside_note()
         table = table.iloc[shown]

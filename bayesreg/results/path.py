@@ -36,6 +36,7 @@ class Path(display.Shown):
     _info: ModelInfo
     _effects: dict[str, Floats] = field(default_factory=dict)  # of shape (levels, q, lams)
     _baseline: dict[str, Floats] = field(default_factory=dict)  # of shape (entries, lams)
+    _notes: list[str] = field(default_factory=list)
 
     @property
     def cutpoints(self) -> pd.DataFrame:
@@ -57,6 +58,7 @@ class Path(display.Shown):
         nonzero = self._nonzero[_some_rows(len(self.lams))]
         table.insert(0, "non-zero", nonzero, allow_duplicates=True)
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
+        notes += self._notes + self._info.local_note(self.lams.max())
         notes += self._info.zeros_note(self.coef, self.lams.max()) + self._info.prior_notes()
         return f"Path: {self._info.heading()}", table, notes
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from bayesreg.results import (
     smooths,
     storage,
     summary,
+    supports,
     survival,
     terms,
 )
@@ -55,6 +56,7 @@ class Posterior(display.Shown):
     _checks: pd.DataFrame  # for w and the rows after it, the priors' scalars, and random effects
     _shrinkage: Floats | None  # of shape (terms, k)
     _replicas: Replicas | None
+    _correlations: pd.DataFrame | None = None  # among the terms that a spike lets in
     _design: Design | None = None  # kept only while the log-likelihood is not
     _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
     _fits: tuple[Fit, ...] = ()  # one, or one for each imputation; none after loading or pickling
@@ -80,7 +82,7 @@ class Posterior(display.Shown):
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
         replicas = Replicas.of(Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
-        return cls(idata, mode, info, checks, shrinkage, replicas, kept)
+        return cls(idata, mode, info, checks, shrinkage, replicas, _design=kept)
 
     @property
     def sampler(self) -> str:
@@ -158,6 +160,27 @@ class Posterior(display.Shown):
         A key may be `"(intercept)"`, or a (term, response) pair.
         """
         return effects.contrast(self._info, self._parameters, weights, prob, exp)
+
+    def credible_sets(self, prob: float = 0.95, min_corr: float = 0.5) -> pd.DataFrame:
+        """A row for each distinct effect under a spike-and-slab prior, among correlated terms.
+
+        At least one of its `terms` is in the model with this `probability`, which is `prob` or
+        more. `min_corr` is the least absolute correlation between two of them.
+        """
+        drawn = supports.Supports.of(self._info, self._draws, "a credible set")
+        return drawn.credible_sets(self._correlations, prob, min_corr)
+
+    def discoveries(self, fdr: float = 0.1) -> pd.DataFrame:
+        """The largest set of terms whose expected false discovery rate is at most `fdr`.
+
+        `probability` is that of a term's inclusion, and `fdr` the rate of the rows down to it.
+        Under a continuous prior they are the probability of its sign, and the false sign rate.
+        """
+        return supports.discoveries(self._info, self._draws, self.summary(), fdr)
+
+    def top_models(self, count: int = 10) -> pd.DataFrame:
+        """The most probable sets of non-zero `terms` under a spike-and-slab prior."""
+        return supports.Supports.of(self._info, self._draws, "top_models").top_models(count)
 
     def random_effects(self, factor: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """A row for each (level, term) of a grouping factor: its departure from the population."""
@@ -292,13 +315,13 @@ class Posterior(display.Shown):
         return survival.plot(partial(self.predict, new, prob=prob, **given), self._info, prob, ax)
 
     def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
-        """Each term's probability of being non-zero, under a spike-and-slab prior."""
+        """Each term's probability of being non-zero, and the credible sets, under `SpikeSlab`."""
         if not _has_spike(self._draws):
             raise InputError(
                 f"Under {self._info.prior_name} no coefficient is ever exactly zero. "
                 "Inclusion probabilities need SpikeSlab()."
             )
-        return terms.bars(self._info, "inclusion", self._inclusion, ax)
+        return terms.bars(self._info, "inclusion", self._inclusion, ax, sets=self._sets)
 
     def plot_shrinkage(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's mean shrinkage factor under a sparse prior: 0 is left alone, 1 is removed."""
@@ -332,7 +355,7 @@ class Posterior(display.Shown):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores."""
-        parts = self._info, self._checks, self._shrinkage, self._replicas
+        parts = self._info, self._checks, self._shrinkage, self._replicas, self._correlations
         storage.write(path, storage.Saved(self.idata, self.mode, *parts))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -344,7 +367,7 @@ class Posterior(display.Shown):
         if not (designs and isinstance(designs[0], Design)):
             raise InputError(
                 f"{asked} needs the fitted rows, which a posterior lacks if it was loaded, "
-                f"unpickled, projected or fitted in partitions. {remedy}"
+                f"unpickled, projected, or fitted in partitions or from statistics. {remedy}"
             )
         return designs
 
@@ -372,6 +395,10 @@ class Posterior(display.Shown):
     @property
     def _inclusion(self) -> Floats:
         return (self._draws["w"].values != 0).mean(axis=(0, 1)).ravel()
+
+    @cached_property
+    def _sets(self) -> pd.DataFrame | None:
+        return None if self._correlations is None else self.credible_sets()
 
     def _summarise(self, prob: float, interval: str, exp: bool) -> pd.DataFrame:
         linear = 1 + self._info.recipe.intercept * self._info.family.pointwise
@@ -402,7 +429,9 @@ class Posterior(display.Shown):
                 "mode is the mode of w given the posterior medians of the learned scales "
                 f"(lam {self.mode.lam:.4g})."
             ] * info.mode_at_medians
+            notes += info.local_note(self.mode.lam)
             notes += info.zeros_note(np.ravel(self.mode.coef), self.mode.lam)
+        notes += [] if self._sets is None else supports.in_words(self._sets)
         notes += info.prior_notes() + self._verdict()
         return f"Posterior: {info.heading()}", info.marked(table), notes
 

@@ -32,6 +32,7 @@ class Saved(NamedTuple):
     checks: pd.DataFrame
     shrinkage: Floats | None
     replicas: Replicas | None
+    correlations: pd.DataFrame | None
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:
@@ -153,6 +154,14 @@ def _own_group(saved: Saved) -> Any:
             arrays[f"mode_{name}"] = (saved.idata["posterior"][name].dims[-1], values)
         for x in info.recipe.groupings:
             arrays[f"mode_{x.site}"] = (tuple(x.axes), mode._effects[x.name])
+        if mode._optimality is not None:
+            arrays["mode_optimality"] = (
+                ("term", "response", "band"),
+                np.moveaxis(mode._optimality, 0, -1),
+            )
+    if saved.correlations is not None:
+        arrays["correlations"] = (("correlated", "correlated_with"), saved.correlations.to_numpy())
+        model["correlated"] = saved.correlations.index.tolist()
     if saved.shrinkage is not None:
         arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
@@ -170,6 +179,9 @@ def _own_group(saved: Saved) -> Any:
 
 def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> Saved:
     mode, checked = model.pop("mode"), model.pop("checked")
+    correlations = None
+    if (names := model.pop("correlated", None)) is not None:
+        correlations = pd.DataFrame(group["correlations"].values, names, names)
     model |= {key: [BlockInfo(**x) for x in model.get(key, ())] for key in ("blocks", "random")}
     info = ModelInfo(recipe, column_sd=group["column_sd"].values, **model)
     for index, rows in summary.sections(info, tree["posterior"].dataset):
@@ -181,13 +193,15 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
         mode = Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
         baseline = {x: group[f"mode_{x}"].values for x in filter(None, [info.family.baseline])}
         mode = replace(mode, _effects=effects, _hyperparameters=fixed, _baseline=baseline)
+        if "mode_optimality" in group:
+            mode = replace(mode, _optimality=np.moveaxis(group["mode_optimality"].values, -1, 0))
     labels = pd.Index([tuple(key) if info.several else key for key in checked])
     checks = pd.DataFrame({name: group[name].values for name in diagnostics.COLUMNS}, labels)
     replicas = None
     if "check_observed" in group:
         replicas = Replicas(*(group[f"check_{name}"].values for name in Replicas.__annotations__))
     shrinkage = group["shrinkage"].values if "shrinkage" in group else None
-    return Saved(tree, mode, info, checks, shrinkage, replicas)
+    return Saved(tree, mode, info, checks, shrinkage, replicas, correlations)
 
 
 def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:

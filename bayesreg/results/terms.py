@@ -7,12 +7,14 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
+from bayesreg.plots.optimality import optimality as plot_optimality
 from bayesreg.results import display
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_IN_SET = 20
 _SHRUNK = "shrinkage factor (0: kept whole, 1: removed)"
 
 
@@ -43,9 +45,17 @@ def forest_of(
 
 
 def bars(
-    info: ModelInfo, kind: str, values: Floats, ax: "Axes | None", rows: pd.Index | None = None
+    info: ModelInfo,
+    kind: str,
+    values: Floats,
+    ax: "Axes | None",
+    rows: pd.Index | None = None,
+    sets: pd.DataFrame | None = None,
 ) -> "Axes":
-    """Draw the "inclusion" or "shrinkage" of some `rows`: by default, of the least shrunk terms."""
+    """Draw the "inclusion" or "shrinkage" of some `rows`: by default, of the least shrunk terms.
+
+    The terms of any credible `sets` come first, as many sets as there is room for.
+    """
     size, label = (
         (values, "inclusion probability") if kind == "inclusion" else (1 - values, _SHRUNK)
     )
@@ -54,14 +64,35 @@ def bars(
     shown = valued[display.leading(size[valued])]
     if rows is not None:
         shown = (at := info.index().get_indexer(rows))[np.isin(at, valued)]
+    first: list[int] = []
+    runs = []
+    for terms, probability in [] if sets is None else sets[["terms", "probability"]].to_numpy():
+        if len(members := terms[:_MOST_IN_SET]) + len(first) <= display.MOST_ROWS:
+            runs.append((len(first), len(first) + len(members) - 1, probability))
+            first += info.index().get_indexer(members).tolist()
+    others = shown[~np.isin(shown, first)]
+    others = others[display.leading(size[others], max(len(shown) - len(first), 0))]
+    shown = np.append(first, others).astype(int)
     series = _labelled(info, pd.Series(values, info.index()).iloc[shown])
     notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
-    return plots.shares(series, ax, label=label, notes=notes + info.set_aside_note())
+    return plots.shares(series, ax, label=label, notes=notes + info.set_aside_note(), sets=runs)
+
+
+def optimality(info: ModelInfo, table: pd.DataFrame, lam: float, ax: "Axes | None") -> "Axes":
+    """Draw the terms that are nearest to the edge of their band."""
+    table = table.dropna()
+    slack = np.minimum(table["upper"] - table["gradient"], table["gradient"] - table["lower"])
+    shown = table.iloc[display.leading(-slack.to_numpy())]
+    notes = [f"The {len(shown)} of {len(table):,} terms nearest the edge."] * (
+        len(shown) < len(table)
+    )
+    return plot_optimality(_labelled(info, shown), lam, ax, notes + info.set_aside_note())
 
 
 def _labelled(info: ModelInfo, values: Any) -> Any:
     """Label a frame or Series by term. A term that is not estimated says so, and is blank."""
     values, aside = values.copy(), values.index.isin(info.not_estimated, level=0)
-    values.iloc[aside] = np.nan
+    if aside.any():
+        values.iloc[aside] = np.nan
     names = zip(display.labels(values.index), aside.tolist(), strict=True)
     return values.set_axis([name + " (not estimated)" * marked for name, marked in names])

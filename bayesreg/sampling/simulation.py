@@ -102,8 +102,9 @@ def _check_proper(regression: Regression) -> None:
                 f"{start} a penalty factor of 0 makes that of {listing(block.terms)} improper. "
                 "Give a small positive factor."
             )
-        if prior.flat(block).any():
+        if prior.flat(block).any() or prior.flat_tails:
             flat = "the level of its terms" if prior.basis(block) is not None else "some terms"
+            flat = "its tails" if prior.flat_tails else flat
             raise InputError(
                 f"{start} {prior.name} is improper: it is flat in {flat}. Use a proper prior, "
                 "such as Gaussian(), or Uniform(lower, upper) with both bounds."

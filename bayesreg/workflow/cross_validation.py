@@ -145,6 +145,10 @@ def _pairs(
     """Return the number of folds, and for each the regression on the rest and its own rows."""
     design: Any = regression.design
     if not isinstance(design, Design):
+        if not hasattr(design, "folds"):
+            raise InputError(
+                "Cross-validation needs rows, and sums of squares have none. Use sample()."
+            )
         if not isinstance(folds, int | np.integer) or groups is not None:
             raise InputError("A table in partitions is split at random: give folds as a number.")
         parts = design.folds(whole("folds", folds, 2), seed)

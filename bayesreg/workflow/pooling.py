@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
 from bayesreg.results import Posterior, diagnostics
@@ -49,7 +50,9 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
     kappa = np.mean(each, axis=0) if each else None
     sources = tuple(fit._fits[0] for fit in fits) if all(fit._fits for fit in fits) else ()
     tree = xr.DataTree.from_dict(groups)
-    pooled = Posterior(tree, None, info, checks, kappa, first._replicas, _fits=sources)
+    known = [fit._correlations for fit in fits if fit._correlations is not None]
+    alike = pd.concat(known).groupby(level=0).mean() if known else None
+    pooled = Posterior(tree, None, info, checks, kappa, first._replicas, alike, _fits=sources)
     if pooled.problems:
         warn(f"In at least one of the fits: {' '.join(pooled.problems)}", ConvergenceWarning)
     return pooled

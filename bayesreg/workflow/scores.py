@@ -37,7 +37,7 @@ def score(
     scorer: "Scorer | None",
 ) -> Score:
     with in_fold(number):
-        path = modes.path(regression, lams)
+        path = modes.path(regression, lams, whole=True)
     shape = (len(lams), len(regression.recipe.terms), len(regression.recipe.responses))
     w, intercept = path.coef.to_numpy().reshape(shape), path.intercept.reshape(len(lams), -1)
     if isinstance(test, QRStatistics):

@@ -20,7 +20,17 @@ class FreeDirections:
 
 
 class Penalty(ABC):
-    """A convex function R of w, of shape (p,) or (p, k). A subclass needs `value` and `prox`."""
+    """A convex function R of w, of shape (p,) or (p, k). A subclass needs `value` and `prox`.
+
+    It sees only its own block's terms, standardised. One that is not convex subclasses
+    `ConcavePenalty` instead.
+    """
+
+    convex = True
+    """Whether every local minimum is a global one. If not, the solver needs `majoriser`."""
+
+    has_jumps = False
+    """Whether 0 is a local minimum for any gradient, so that a term can only jump from it."""
 
     norm = True
     """Whether R(c w) = c R(w) for c > 0, so that lam has the units of the gradient."""
@@ -39,6 +49,17 @@ class Penalty(ABC):
         By default, how far a proximal gradient step of length t would move it, divided by t.
         """
         return np.abs(w - self.prox(w - t * g, t * lam)) / t
+
+    def majoriser(self, w: Floats) -> "Penalty":
+        """Return a convex penalty that, up to a constant, touches R at w and lies above it."""
+        return self
+
+    def jumps(self, w: Floats, g: Floats, h: Floats) -> Floats:
+        """Return w with each entry moved to 0 or away from it, where that alone would gain.
+
+        The loss over lam is taken to have the gradient g and the curvature h in each entry.
+        """
+        return w
 
     def at(self, lam: float) -> tuple["Penalty", float]:
         """Return the whole penalty at this lam, as a function and a multiplier of it.
@@ -109,8 +130,8 @@ def sign_bounds(signs: ArrayLike | None) -> tuple[Floats, Floats]:
 
 
 def pick(values: Floats, terms: Ints) -> Floats:
-    """Index an array by term, where a scalar stands for all terms."""
-    return values[terms] if values.ndim else np.full(len(terms), values)
+    """Index an array by term, on its last axis, where a scalar stands for all terms."""
+    return values[..., terms] if values.ndim else np.full(len(terms), values)
 
 
 def spread(values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:

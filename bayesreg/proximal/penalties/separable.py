@@ -17,7 +17,10 @@ from bayesreg.proximal.penalties.group_norm import GroupNorm
 
 
 class Separable(Screenable):
-    """R(w) = sum(l1 |w| + l2 w^2 / 2), for lower <= w <= upper. Each array goes by term."""
+    """R(w) = sum(l1 |w| + l2 w^2 / 2), for lower <= w <= upper.
+
+    Each array goes by term. `l1` may also have the shape (k, p), for a weight on each entry.
+    """
 
     def __init__(self, l1: ArrayLike, l2: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
         self.l1 = np.asarray(l1, dtype=float)
@@ -54,8 +57,13 @@ class Separable(Screenable):
 
     def entry(self, g: Floats) -> Floats:
         g = as_matrix(g).T
-        pull = np.maximum(-g * (self.upper > 0), g * (self.lower < 0)).max(axis=0)
-        return np.divide(pull, self.l1, out=np.full(len(pull), np.inf), where=self.l1 > 0)
+        pull = np.maximum(-g * (self.upper > 0), g * (self.lower < 0))
+        return np.divide(pull, self.l1, out=np.full(g.shape, np.inf), where=self.l1 > 0).max(axis=0)
+
+    def of_response(self, response: int) -> "Separable":
+        if self.l1.ndim < 2:
+            return self
+        return Separable(self.l1[response].copy(), self.l2, self.lower, self.upper)
 
     def restrict(self, terms: Ints) -> "Separable":
         return Separable(*(pick(a, terms) for a in (self.l1, self.l2, self.lower, self.upper)))

@@ -42,6 +42,11 @@ class Sum(Penalty):
     def __init__(self, summands: Sequence[Summand], size: int) -> None:
         self.summands, self.size = summands, size
         self.separable = merged = Box().restrict(np.arange(size))
+        by_entry = [s.penalty.l1 for s in summands if isinstance(s.penalty, Separable)]
+        if responses := max((len(l1) for l1 in by_entry if l1.ndim == 2), default=0):
+            merged.l1 = np.zeros((responses, size))
+        self.convex = all(summand.penalty.convex for summand in summands)
+        self.has_jumps = any(summand.penalty.has_jumps for summand in summands)
         self.joint: list[Summand] = []
         self.fixed: list[Summand] = []
         for summand in summands:
@@ -49,7 +54,7 @@ class Sum(Penalty):
             if fixed and not (isinstance(penalty, Separable) and penalty.only_bounds):
                 self.fixed.append(summand)
             elif isinstance(penalty, Separable):
-                merged.l1[terms], merged.l2[terms] = weight * penalty.l1, weight * penalty.l2
+                merged.l1[..., terms], merged.l2[terms] = weight * penalty.l1, weight * penalty.l2
                 merged.lower[terms], merged.upper[terms] = penalty.lower, penalty.upper
             else:
                 self.joint.append(summand)
@@ -57,13 +62,24 @@ class Sum(Penalty):
         self.norm = all(norms) and not merged.l2.any() and bool(norms or merged.l1.any())
 
     def at(self, lam: float) -> tuple[Penalty, float]:
-        if lam > 0 and not self.fixed:
+        if lam > 0 and self.convex and not self.fixed:
             return self, lam
         parts = [
-            Summand(terms, penalty, weight) if fixed else Summand(terms, *penalty.at(lam * weight))
+            Summand(terms, *penalty.at(weight if fixed else lam * weight))
             for terms, penalty, weight, fixed in self.summands
         ]
         return add_up(parts, self.size), 1.0
+
+    def majoriser(self, w: Floats) -> Penalty:
+        parts = [s._replace(penalty=s.penalty.majoriser(w[s.terms])) for s in self.summands]
+        return add_up(parts, self.size)
+
+    def jumps(self, w: Floats, g: Floats, h: Floats) -> Floats:
+        w = w.copy()
+        for terms, penalty, weight, _ in self.joint:
+            if penalty.has_jumps:
+                w[terms] = penalty.jumps(w[terms], g[terms] / weight, h[terms] / weight)
+        return w
 
     def value(self, w: Floats) -> float:
         joint = (weight * penalty.value(w[terms]) for terms, penalty, weight, _ in self.joint)
@@ -119,7 +135,7 @@ class ScreenableSum(Sum, Screenable):  # type: ignore[misc]
         self.l1, self.lower, self.upper = merged.l1.copy(), merged.lower.copy(), merged.upper.copy()
         self._groups = [(t, p, w) for t, p, w, _ in self.joint if isinstance(p, Screenable)]
         for terms, penalty, weight in self._groups:
-            self.l1[terms] = weight * penalty.l1
+            self.l1[..., terms] = weight * penalty.l1
             self.lower[terms], self.upper[terms] = penalty.lower, penalty.upper
 
     def entry(self, g: Floats) -> Floats:

@@ -24,7 +24,8 @@ class ActiveSet(Step):
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:
         new, g, slack = (as_matrix(a).T.copy() for a in (w, g, slack))
         for response, factor in enumerate(self._factors):
-            factor.minimise(new[response], g[response], self.penalty, lam, slack[response])
+            penalty = self.penalty.of_response(response)
+            factor.minimise(new[response], g[response], penalty, lam, slack[response])
         return new.T.reshape(w.shape)
 
     def exchange(self, X: Columns, slots: Ints) -> None:

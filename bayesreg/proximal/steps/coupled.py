@@ -26,8 +26,8 @@ class CoupledActiveSet(ActiveSet):
         self._entries, self._factor = np.arange(0), ActiveCholesky(np.empty((0, 0)))
 
     def __call__(self, w: Floats, g: Floats, lam: float, slack: Floats) -> Floats:
-        new, g, k = w.flatten(), g.ravel(), w.size // len(w)
-        every = self.penalty.restrict(np.arange(w.size) // k)
+        new, g, flat = w.flatten(), g.ravel(), self.penalty.group_norm(w.shape)
+        every = Separable(flat.l1, flat.l2, flat.lower, flat.upper)
         self._admit((new != 0) | (np.abs(g) >= _NEARLY * lam * every.l1))
         at, filled = self._entries, self._entries != _EMPTY
         penalty, values = every.restrict(at), np.where(filled, new[at], 0.0)

@@ -40,6 +40,8 @@ class Chain:
             prior, scales = workspace.priors[b], trace.scales[:, b]
             sites = {k: scales[k] for k in ("scale", "slab_scale") if prior[k]["kind"] != FIXED}
             sites |= {"inclusion": scales["inclusion"]} if prior["a"] else {}
+            if (edges := workspace.shapes[b]) is not None:
+                sites["shape"] = np.exp(self.rng.uniform(*edges[scales["node"] + [[0], [1]]]))
             if recorded and mixture.sparse:
                 terms = prior["start"] + np.argsort(workspace.order[prior["start"] : prior["stop"]])
                 local, spike = trace.local[:, terms], isinstance(mixture.local, Spike)
@@ -111,11 +113,18 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     ):
         start["scale"] = dispersed(prior["scale"], rng, above)
         start["slab_scale"] = dispersed(prior["slab_scale"], rng)
+        start["node"] = (
+            rng.integers(prior["nodes"] // 3, 2 * prior["nodes"] // 3 + 1)
+            if prior["nodes"] > 1
+            else 0
+        )
         groups = np.sort(mixture.group_of_each(block.size))
         if isinstance(mixture.local, Spike):
             share = mixture.local.inclusion
-            start["inclusion"] = rng.beta(*share) if isinstance(share, Beta) else share
-            by_group = rng.random(block.size) < start["inclusion"]
+            share = rng.beta(*share) if isinstance(share, Beta) else share
+            # Probabilities by term are in the hierarchy, as log odds to add to this one's.
+            start["inclusion"] = 0.5 if np.ndim(share) else share
+            by_group = rng.random(block.size) < np.mean(share)
         else:
             by_group = np.broadcast_to(dispersed(prior["local"], rng, size=block.size), block.size)
         local[prior["start"] : prior["stop"]] = by_group[groups]

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg import hyper
+from bayesreg.arrays import Floats
 from bayesreg.hyper import Setting
-from bayesreg.priors.mixture import LocalScale, Spike
+from bayesreg.priors.mixture import GammaPower, LocalScale, Mixture, Spike
 from bayesreg.sampling.gibbs.kernels import density as kinds
-from bayesreg.sampling.gibbs.kernels.density import DensityTable, ScaleDensity
+from bayesreg.sampling.gibbs.kernels.density import ScaleDensity
 from bayesreg.sampling.gibbs.tables import REACH, tabulate
+from bayesreg.threads import running_jax
 
-_NO_TABLE = DensityTable(np.zeros(2), np.zeros(2))
+# A learned shape takes this many values, between these quantiles of its hyperprior.
+_SHAPES, _TAIL = 81, 1e-4
 
 
 def _density(kind: int, typical: Any, shape: Any = 1.0, power: Any = 0.0) -> ScaleDensity:
@@ -70,22 +73,53 @@ def density_of(setting: Setting) -> ScaleDensity:
     return _density(kinds.FIXED, setting) if form is None else form(setting)
 
 
-def local_density(local: Any) -> tuple[ScaleDensity, DensityTable]:
-    if isinstance(local, LocalScale):
-        return tabulate(local)
-    if isinstance(local, Spike):
-        return _density(kinds.SPIKE, 1.0), _NO_TABLE
-    return density_of(1.0 if local is None else local), _NO_TABLE
+class Local(NamedTuple):
+    """A block's local scales. With a learned shape there is a table for each of its values."""
+
+    density: ScaleDensity
+    tables: Floats = np.zeros((0, 2, 2))
+    log_masses: Floats = np.zeros(0)  # of each value under the hyperprior
+    edges: Floats | None = None  # of the cells of log(shape), whose middles are those values
 
 
-def can_draw(local: Any) -> bool:
-    """Whether the kernels can draw from this density of the local scales."""
-    if local is None or isinstance(local, LocalScale | Spike):
+def local_density(mixture: Mixture) -> Local:
+    if mixture.shape is not None:
+        edges, log_masses = _cells(mixture.shape)
+        products = tuple(map(mixture.laws, np.exp((edges[1:] + edges[:-1]) / 2).tolist()))
+        return Local(*tabulate(products), log_masses, edges)
+    if isinstance(mixture.local, Spike):
+        return Local(_density(kinds.SPIKE, 1.0))
+    if mixture.local is None or _has_own_draws(mixture.local):
+        return Local(density_of(1.0 if mixture.local is None else mixture.local))
+    return Local(*tabulate((mixture.laws(),)), np.zeros(1))
+
+
+def can_draw(mixture: Mixture) -> bool:
+    """Return whether the kernels can draw the local scales."""
+    if mixture.shape is not None and not callable(mixture.local):
+        return False
+    if mixture.local is None or isinstance(mixture.local, Spike) or _has_own_draws(mixture.local):
         return True
+    return all(type(law) in (LocalScale, hyper.HalfT, GammaPower) for law in mixture.laws())
+
+
+def _has_own_draws(local: Any) -> bool:
+    """A half-Cauchy and a Rayleigh need no table."""
     if _form(local) is None:
         return False
     density = density_of(local)
-    return (density.kind, density.shape, density.power) in (
-        (kinds.HALF_T, 1, 0),
-        (kinds.GAMMA_POWER, 1, 2),
-    )
+    return density[:1] + density[2:4] in ((kinds.HALF_T, 1, 0), (kinds.GAMMA_POWER, 1, 2))
+
+
+def _cells(hyperprior: Any) -> tuple[Floats, Floats]:
+    """Return even cells in log(shape) and their log masses. The outer two take in the tails."""
+    grid = np.linspace(-25, 25, 100_001)
+    with running_jax():
+        grid = grid[np.asarray(hyperprior.support.check(np.exp(grid)))]
+        logs = np.asarray(hyperprior.log_prob(np.exp(grid))) + grid
+    cumulative = np.exp(logs - logs.max()).cumsum()
+    cumulative /= cumulative[-1]
+    low, high = grid[np.searchsorted(cumulative, [_TAIL, 1 - _TAIL])]
+    edges = np.linspace(low, high, _SHAPES + 1)
+    shares = np.r_[0, np.interp(edges[1:-1], grid, cumulative), 1]
+    return edges, np.log(np.diff(shares).clip(1e-300))

@@ -44,6 +44,7 @@ def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
     columns[:] = data.columns[kept]
     priors, sigma, df = hierarchy.priors.copy(), hierarchy.sigma.copy(), data.df.copy()
     priors["scale"]["kind"] = priors["slab_scale"]["kind"] = sigma["kind"] = df["kind"] = FIXED
+    priors["nodes"] = 0
     priors["a"] = 0
     for end in ("start", "stop"):
         priors[end] = np.searchsorted(terms, priors[end])
@@ -52,7 +53,10 @@ def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
         workspace,
         data=data._replace(columns=columns, df=df),
         hierarchy=hierarchy._replace(
-            priors=priors, multipliers=hierarchy.multipliers[terms], sigma=sigma
+            priors=priors,
+            multipliers=hierarchy.multipliers[terms],
+            log_odds=hierarchy.log_odds[terms],
+            sigma=sigma,
         ),
         neighbours=neighbours_of(priors, columns, every[:-1], every),
         system=system._replace(

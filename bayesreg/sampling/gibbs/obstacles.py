@@ -5,7 +5,7 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.errors import listing, option
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.priors import Block, Prior, Uniform
+from bayesreg.priors import Block, Uniform
 from bayesreg.priors.mixture import GammaPower, Spike
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import densities
@@ -63,10 +63,15 @@ def _in_prior(block: Block) -> str | None:
     mixture, name = block.prior.mixture(block), block.prior.name
     if mixture is None:
         return f"needs a scale mixture of normals, which {name} does not declare"
-    if _outdated_mixture(block.prior):
+    if block.prior.outdates("mixture"):
         return f"needs {name} to define mixture(), since it changes the density that it inherits"
-    if not densities.can_draw(mixture.local):
-        return f"needs the local scales of {name} as a LocalScale"
+    if mixture.shape is not None and not (hasattr(mixture.shape, "log_prob") and not mixture.slab):
+        return f"needs the shape of {name} as a NumPyro distribution, and takes no slab beside it"
+    if not densities.can_draw(mixture):
+        return (
+            f"needs the local scales of {name} as a LocalScale, HalfT or GammaPower, as a list of "
+            "those, or beside a shape as a function that returns one"
+        )
     if mixture.groups is not None and np.shape(mixture.groups) != (block.size,):
         return f"needs the groups of {name} to hold a label for each of its {block.size} terms"
     smooth = mixture.local is not None and not isinstance(mixture.local, Spike)
@@ -86,13 +91,3 @@ def _in_setting(name: str, setting: hyper.Setting) -> str | None:
         f"does not take a {type(setting).__name__} for {name}, only a number, None or "
         f"one of {listing(densities.NUMPYRO_NAMES, 10)}"
     )
-
-
-def _outdated_mixture(prior: Prior) -> bool:
-    """Return whether a subclass has a density of its own but its parent's mixture."""
-    for kind in type(prior).__mro__:
-        if "mixture" in vars(kind):
-            break
-        if {"distribution", "given_scale"} & set(vars(kind)):
-            return True
-    return False

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from bayesreg.arrays import Floats, Ints, Record, Records
 from bayesreg.families.augmentation import Augmentation
@@ -11,7 +12,7 @@ from bayesreg.priors import Block
 from bayesreg.priors.mixture import Beta, Mixture, Spike
 from bayesreg.regression import Regression
 from bayesreg.regression.random_block import RandomBlock
-from bayesreg.sampling.gibbs.densities import density_of, local_density
+from bayesreg.sampling.gibbs.densities import Local, density_of, local_density
 from bayesreg.sampling.gibbs.kernels.density import DENSITY, FIXED, SPIKE, ScaleDensity
 from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.state import (
@@ -22,6 +23,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
     System,
 )
 from bayesreg.sampling.gibbs.neighbours import correlated_pairs
+from bayesreg.sampling.gibbs.tables import POINTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Workspace:
     order: Ints  # the regression's column for each of the kernels'
     swappable: Ints  # the terms of sparse priors that have a local scale to themselves
     random: tuple[RandomBlock, ...]
+    shapes: list[Floats | None]  # by block, the edges of any learned shape's cells
 
     @property
     def terms(self) -> int:
@@ -57,12 +60,15 @@ def pose(dense: Regression) -> Workspace:
     blocks = [(b, m) for b in dense.blocks if (m := b.prior.mixture(b)) is not None]
     columns: list[int] = []
     multipliers: list[Floats] = [np.empty(0)]
+    log_odds: list[Floats] = [np.empty(0)]
     sizes, swappable = [np.zeros(1, int)], [np.empty(0)]
     for block, mixture in blocks:
         groups = mixture.group_of_each(block.size)
         by_group, counts = np.argsort(groups, kind="stable"), np.bincount(groups)
         columns += block.columns[by_group].tolist()
         multipliers.append(np.broadcast_to(mixture.divisors, block.size)[by_group] ** -2.0)
+        by_term = isinstance(mixture.local, Spike) and isinstance(mixture.local[0], np.ndarray)
+        log_odds.append(logit(mixture.local[0][by_group]) if by_term else np.zeros(block.size))
         sizes.append(counts)
         selects = mixture.sparse and mixture.local is not None
         swappable.append(selects & (counts[groups[by_group]] == 1))
@@ -74,13 +80,20 @@ def pose(dense: Regression) -> Workspace:
         # Below the rounding error of y, a residual means nothing.
         floor = math.log(max(1e-15 * float(np.abs(y).max()), 1e-300))
         sigma = sigma._replace(lower=max(sigma.lower, min(floor, sigma.centre)))
-    priors, tables = _priors(blocks)
+    locals_ = [local_density(mixture) for _, mixture in blocks]
+    priors = _priors(blocks, locals_)
     alone, starts = np.flatnonzero(np.concatenate(swappable)), np.concatenate(sizes).cumsum()
     neighbours = neighbours_of(priors, data.columns, alone, starts)
-    hierarchy = Hierarchy(priors, np.concatenate(multipliers), tables, as_record(sigma))
+    tables = np.concatenate(
+        [*(x.tables for x in locals_ if len(x.tables)), np.zeros((1, 2, POINTS))]
+    )
+    log_masses = np.concatenate([np.empty(0), *(x.log_masses for x in locals_)])
+    by_terms = np.concatenate(multipliers), np.concatenate(log_odds)
+    hierarchy = Hierarchy(priors, *by_terms, tables, log_masses, as_record(sigma))
     lasting = data.augmentation == Augmentation.NONE and not dense.random
     system = _system(data, len(columns), dense.likelihood.n, lasting)
-    return Workspace(blocks, data, hierarchy, neighbours, system, order, alone, dense.random)
+    others = order, alone, dense.random, [local.edges for local in locals_]
+    return Workspace(blocks, data, hierarchy, neighbours, system, *others)
 
 
 def neighbours_of(priors: Records, columns: Floats, alone: Ints, starts: Ints) -> Neighbours:
@@ -99,14 +112,13 @@ def as_record(density: ScaleDensity) -> Record:
     return np.array([tuple(density)], DENSITY)[0]
 
 
-def _priors(blocks: list[tuple[Block, Mixture]]) -> tuple[Records, Floats]:
-    priors, locals_ = np.zeros(len(blocks), PRIOR), [local_density(m.local) for _, m in blocks]
+def _priors(blocks: list[tuple[Block, Mixture]], locals_: list[Local]) -> Records:
+    priors = np.zeros(len(blocks), PRIOR)
     priors["stop"] = np.cumsum([block.size for block, _ in blocks])
     priors["start"][1:] = priors["stop"][:-1]
-    tables = np.zeros((len(blocks), 2, max((len(table[0]) for _, table in locals_), default=2)))
-    for b, (prior, (_, mixture), (local, table)) in enumerate(
-        zip(priors, blocks, locals_, strict=True)
-    ):
+    priors["nodes"] = [len(local.tables) for local in locals_]
+    priors["table"] = priors["nodes"].cumsum() - priors["nodes"]
+    for prior, (_, mixture), (local, *_) in zip(priors, blocks, locals_, strict=True):
         prior["relative"], prior["local"] = bool(mixture.relative), tuple(local)
         by_term = local.kind not in (FIXED, SPIKE) and mixture.groups is None
         prior["shrunk"] = mixture.sparse and by_term
@@ -114,8 +126,7 @@ def _priors(blocks: list[tuple[Block, Mixture]]) -> tuple[Records, Floats]:
         prior["slab_scale"] = tuple(density_of(mixture.slab or math.inf))
         if isinstance(mixture.local, Spike) and isinstance(mixture.local.inclusion, Beta):
             prior["a"], prior["b"] = mixture.local.inclusion
-        tables[b, :, : len(table[0])] = table
-    return priors, tables
+    return priors
 
 
 def _observations(dense: Regression, order: Ints, df: ScaleDensity) -> Observations:

@@ -81,17 +81,33 @@ def draw_local(rng: Generator, density: ScaleDensity, table: DensityTable) -> fl
         return abs(normal(rng) / normal(rng))
     if density.kind == GAMMA_POWER:
         return math.sqrt(exponential(rng))
-    cells = len(table.cumulative) - 1
-    share, low, high = uniform(rng), 0, cells
+    return math.exp(table_quantile(density, table, uniform(rng)) - density.centre)
+
+
+@kernel
+def table_quantile(density: ScaleDensity, table: DensityTable, share: float) -> float:
+    """Return the log(x) below which lies this share of the mass."""
+    cells, cumulative = len(table.cumulative) - 1, table.cumulative
+    low, high = 0, cells
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if table.cumulative[middle] <= share else (low, middle)
-    rise, within = table.log_density[high] - table.log_density[low], uniform(rng)
-    if rise != 0:
+        low, high = (middle, high) if cumulative[middle] <= share else (low, middle)
+    within = (share - cumulative[low]) / (cumulative[high] - cumulative[low])
+    if rise := min(table.log_density[high] - table.log_density[low], 700.0):
         within = math.log1p(within * math.expm1(rise)) / rise
-    return math.exp(
-        density.lower + (density.upper - density.lower) * (low + within) / cells - density.centre
-    )
+    return density.lower + (density.upper - density.lower) * (low + within) / cells
+
+
+@kernel
+def table_share(density: ScaleDensity, table: DensityTable, log_x: float) -> float:
+    """Return the mass below log(x)."""
+    cells = len(table.cumulative) - 1
+    position = min(max((log_x - density.lower) / (density.upper - density.lower), 0.0), 1.0) * cells
+    i = min(int(position), cells - 1)
+    within = position - i
+    if rise := min(table.log_density[i + 1] - table.log_density[i], 700.0):
+        within = math.expm1(within * rise) / math.expm1(rise)
+    return table.cumulative[i] + within * (table.cumulative[i + 1] - table.cumulative[i])
 
 
 @kernel

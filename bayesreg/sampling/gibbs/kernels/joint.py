@@ -192,7 +192,7 @@ def draw_active(
     score = subset.solved[count] * last[count] / sd / sigma**2
     precision = max(last[count] ** 2 - 1, 1e-16) / (sd * sigma) ** 2
     shared, multiplier = shared_variance(hierarchy, state, b), hierarchy.multipliers[j]
-    table = table_of(hierarchy, b)
+    table = table_of(hierarchy, state, b)
     given = (prior.local, table, shared, multiplier, score, precision, state.local[j])
     state.local[j] = update_informed(rng, given)
     w[j] = draw_coefficient(rng, variance(shared, multiplier, state.local[j]), score, precision)

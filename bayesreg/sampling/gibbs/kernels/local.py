@@ -8,10 +8,10 @@ from typing import Any
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Ints
+from bayesreg.arrays import Floats, Ints
 from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels import subset as subsets
-from bayesreg.sampling.gibbs.kernels.density import draw_local, local_log_density
+from bayesreg.sampling.gibbs.kernels.density import TABLE, draw_local, local_log_density
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
@@ -46,7 +46,7 @@ def update_locals(
 ) -> None:
     """Scan block b. Where the data say little, a draw from the prior is nearly always accepted."""
     w, local, residual, prior = state.w, state.local, system.residual, hierarchy.priors[b]
-    density, table = prior.local, table_of(hierarchy, b)
+    density, table = prior.local, table_of(hierarchy, state, b)
     shared, centre = shared_variance(hierarchy, state, b), math.exp(density.centre)
     rows, noise = len(residual), 1 / state.noise.sigma**2
     for group in range(prior.group_start, prior.group_stop):
@@ -55,8 +55,16 @@ def update_locals(
             sd = math.sqrt(variance(shared, noise, local[j]))
             for i in range(j, stop):
                 subset.members[i - j], subset.sd[i - j] = i, sd * hierarchy.multipliers[i] ** 0.5
+                if density.kind == TABLE:  # a leap from the table's floor would swamp w's digits
+                    add(residual, w[i], system.columns[i], rows)
+                    w[i] = 0.0
             subsets.form_gram(subset, system, w, stop - j, stop - j)
             step = _shared(rng, 6.0, (density, table, local[j], subset, system.columns, noise))
+            if density.kind == TABLE:
+                leap = math.log(centre * draw_local(rng, density, table) / local[j])
+                gain = _evidence(leap, subset, system.columns, noise)
+                gain -= _evidence(step, subset, system.columns, noise)
+                step = leap if gain > -exponential(rng) else step
             subsets.evaluate(subset, system.columns, math.exp(2 * step))
             subsets.draw(rng, subset, system, w, state.noise.sigma)
             assign(local[j:], math.exp(step), local[j:], stop - j)
@@ -65,10 +73,11 @@ def update_locals(
         precision = system.squares[j] * noise
         score = dot(column, residual, rows) * noise + precision * w[j]
         typical = shared.noise * multiplier * (shared.scale * centre) ** 2 * precision
-        if score**2 > 5 * precision or typical > 0.5:
+        if informed := score**2 > 5 * precision or typical > 0.5:
             given = (density, table, shared, multiplier, score, precision, local[j])
             local[j] = update_informed(rng, given)
-        else:
+        # A tabulated law may have its mass in places that are far from its median.
+        if not informed or density.kind == TABLE:
             proposal = centre * draw_local(rng, density, table)
             old = variance(shared, multiplier, local[j])
             new = variance(shared, multiplier, proposal)
@@ -84,9 +93,14 @@ def update_locals(
 def _shared(step: float, given: Any) -> float:
     """The log density of a local scale that a group shares, with the group integrated out."""
     density, table, local, subset, columns, noise = given
+    log_prior = local_log_density(density, table, math.log(local) + step)
+    return log_prior + _evidence(step, subset, columns, noise)
+
+
+@kernel
+def _evidence(step: float, subset: Subset, columns: Floats, noise: float) -> float:
     subsets.evaluate(subset, columns, math.exp(2 * step))
-    evidence = -(subset.summary.misfit * noise + subset.summary.log_det) / 2
-    return local_log_density(density, table, math.log(local) + step) + evidence
+    return -(subset.summary.misfit * noise + subset.summary.log_det) / 2
 
 
 @kernel

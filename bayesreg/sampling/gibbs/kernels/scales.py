@@ -74,7 +74,7 @@ def interweave(
         scales.slab_scale *= math.exp(step)
     pull = following_t + following_squares / scales.slab_scale**2 / 2
     along, size = dot(fit, residual, rows) * noise, dot(fit, fit, rows) * noise
-    given = (prior, table_of(hierarchy, b), scales.scale, local, centred, pull, along, size)
+    given = (prior, table_of(hierarchy, state, b), scales.scale, local, centred, pull, along, size)
     factor = math.exp(_scale(rng, WINDOW, given))
     scales.scale *= factor
     add(residual, 1 - factor, fit, rows)

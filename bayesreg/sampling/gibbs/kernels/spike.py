@@ -41,11 +41,12 @@ def update_spikes(
     chosen = prior.group_start + int(uniform(rng) * groups)
     terms = starts[chosen], starts[chosen + 1]
     others = select_active(hierarchy, system, state, subset, terms)
-    _update_group(rng, given, system, state, subset, terms, others, _needed(rng, log_odds))
+    needed = _needed(rng, log_odds + hierarchy.log_odds[terms[0]])
+    _update_group(rng, given, system, state, subset, terms, others, needed)
     included = 0
     for group in range(prior.group_start, prior.group_stop):
         j, stop = starts[group], starts[group + 1]
-        needed = _needed(rng, log_odds)
+        needed = _needed(rng, log_odds + hierarchy.log_odds[j])
         if stop - j > 1:
             _update_group(rng, given, system, state, subset, (j, stop), np.int64(0), needed)
         else:

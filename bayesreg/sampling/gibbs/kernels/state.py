@@ -12,15 +12,21 @@ import numpy as np
 from bayesreg.arrays import Floats, Ints, Record, Records
 from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.density import DENSITY, DensityTable
+from bayesreg.sampling.gibbs.kernels.linear import dot
 
-# Variables that a model lacks stay at 1, or at infinity for the slab.
+# Variables that a model lacks stay at 1, or at infinity for the slab. `node` is the position of a
+# learned shape among its values.
 NOISE = np.dtype([("sigma", float), ("df", float)])
-SCALES = np.dtype([("scale", float), ("slab_scale", float), ("inclusion", float)])
+SCALES = np.dtype(
+    [("scale", float), ("slab_scale", float), ("inclusion", float), ("node", np.int64)]
+)
 PRIOR = np.dtype(
     # The block's terms, groups and pairs, each as a range.
     [(f"{part}{end}", np.int64) for part in ("", "group_", "pair_") for end in ("start", "stop")]
     # In a shrunk block, such as a horseshoe, each term has a local scale and few are large.
     + [("relative", np.int64), ("shrunk", np.int64)]
+    # Its first table of local scales, and their number: one for each value of a learned shape.
+    + [("table", np.int64), ("nodes", np.int64)]
     + [(name, DENSITY) for name in ("local", "scale", "slab_scale")]
     # The beta prior of the inclusion probability, or zeros if that is fixed.
     + [("a", float), ("b", float)]
@@ -43,7 +49,9 @@ class Hierarchy(NamedTuple):
 
     priors: Records  # a PRIOR for each block
     multipliers: Floats  # of each term's prior variance
-    tables: Floats  # for each block, the two arrays of a DensityTable
+    log_odds: Floats  # of each term's inclusion, beyond its block's
+    tables: Floats  # each has the two arrays of a DensityTable
+    log_masses: Floats  # the prior of each table's shape
     sigma: Record  # its DENSITY
 
 
@@ -80,8 +88,9 @@ class Neighbours(NamedTuple):
 
 
 @kernel
-def table_of(hierarchy: Hierarchy, b: int) -> DensityTable:
-    return DensityTable(hierarchy.tables[b, 0], hierarchy.tables[b, 1])
+def table_of(hierarchy: Hierarchy, state: State, b: int) -> DensityTable:
+    row = hierarchy.priors[b].table + state.scales[b].node
+    return DensityTable(hierarchy.tables[row, 0], hierarchy.tables[row, 1])
 
 
 @kernel
@@ -94,6 +103,15 @@ def shared_variance(hierarchy: Hierarchy, state: State, b: int) -> Variance:
 def variance(shared: Variance, multiplier: float, local: float) -> float:
     product = (shared.scale * local) ** 2
     return shared.noise * multiplier * product / (1 + product * shared.slab_precision)
+
+
+@kernel
+def typical_share(hierarchy: Hierarchy, b: int, system: System, state: State) -> float:
+    """Return block b's mean prior variance over the sampling variance, at a local scale of 1."""
+    shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
+    start, terms = prior.start, prior.stop - prior.start
+    mean = dot(hierarchy.multipliers[start:], system.squares[start:], terms) / terms
+    return mean * shared.noise * (shared.scale / state.noise.sigma) ** 2
 
 
 @kernel

@@ -20,6 +20,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
     System,
     shared_variance,
     table_of,
+    typical_share,
     variance,
 )
 from bayesreg.sampling.gibbs.kernels.variates import WINDOW, normal, uniform
@@ -35,9 +36,8 @@ def move_neighbours(
     """Swap where one scale matters and is much the larger, as it still is after. Scale a few."""
     w, local, columns, residual = state.w, state.local, system.columns, system.residual
     shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
-    rows, noise, terms = len(residual), 1 / state.noise.sigma**2, prior.stop - prior.start
-    typical = dot(hierarchy.multipliers[prior.start :], system.squares[prior.start :], terms)
-    matters = 1 / (shared.scale * math.sqrt(typical / terms * noise * shared.noise))
+    rows, noise = len(residual), 1 / state.noise.sigma**2
+    matters = 1 / math.sqrt(typical_share(hierarchy, b, system, state))
     scalings = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
     for turn in range(len(pairs) + scalings):
         swap = turn < len(pairs)
@@ -45,9 +45,10 @@ def move_neighbours(
         j, k = pairs[index, 0], pairs[index, 1]
         if swap and max(local[j], local[k]) < max(matters, 3 * min(local[j], local[k])):
             continue
-        new_j, new_k, odds = local[k], local[j], 1.0
+        new_j, new_k, tilt = local[k], local[j], hierarchy.log_odds[j] - hierarchy.log_odds[k]
+        odds = math.exp(tilt * (new_j - new_k)) if tilt else 1.0
         if not swap:
-            new_j, new_k, odds = _pair_scale_move(rng, hierarchy, b, local[j], local[k])
+            new_j, new_k, odds = _pair_scale_move(rng, hierarchy, state, b, local[j], local[k])
         first, second = system.squares[j] * noise, system.squares[k] * noise
         cross = dot(columns[j], columns[k], rows) * noise
         score_j = dot(columns[j], residual, rows) * noise + first * w[j] + cross * w[k]
@@ -72,11 +73,11 @@ def move_neighbours(
 
 @kernel
 def _pair_scale_move(
-    rng: Generator, hierarchy: Hierarchy, b: int, first: float, second: float
+    rng: Generator, hierarchy: Hierarchy, state: State, b: int, first: float, second: float
 ) -> tuple[float, float, float]:
     """Return both scales times one random factor, and the ratio of their prior densities."""
     step, log_odds = WINDOW * normal(rng), 0.0
-    density, table = hierarchy.priors[b].local, table_of(hierarchy, b)
+    density, table = hierarchy.priors[b].local, table_of(hierarchy, state, b)
     for log_x in (math.log(first), math.log(second)):
         log_odds += local_log_density(density, table, log_x + step)
         log_odds -= local_log_density(density, table, log_x)

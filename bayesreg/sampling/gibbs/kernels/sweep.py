@@ -13,6 +13,7 @@ from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat, draw_precisi
 from bayesreg.sampling.gibbs.kernels.linear import add_fit, assign
 from bayesreg.sampling.gibbs.kernels.local import update_locals
 from bayesreg.sampling.gibbs.kernels.scales import interweave, update_sigma
+from bayesreg.sampling.gibbs.kernels.shapes import update_shape
 from bayesreg.sampling.gibbs.kernels.spike import update_spikes
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
@@ -90,6 +91,10 @@ def make_moves(
                     update_spikes(rng, hierarchy, b, neighbours.starts, system, state, subset)
             elif schedule.locals and prior.local.kind != FIXED:
                 update_locals(rng, hierarchy, b, neighbours.starts, system, state, subset)
+            if schedule.locals and prior.nodes > 1:
+                update_shape(
+                    rng, hierarchy, b, neighbours.starts, system, state, (subset.sd, spare)
+                )
             if schedule.swaps and turn == 0 and prior.pair_start < prior.pair_stop:
                 pairs = neighbours.pairs[prior.pair_start : prior.pair_stop]
                 move_neighbours(rng, hierarchy, b, pairs, system, state)

@@ -1,0 +1,48 @@
+"""What the priors with a non-convex penalty have in common."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+from bayesreg.arrays import Traced
+from bayesreg.errors import InputError
+from bayesreg.hyper import Distribution, Setting
+from bayesreg.priors.base import ScaledPrior
+from bayesreg.priors.block import Block
+from bayesreg.proximal import ConcavePenalty
+
+
+@dataclass(frozen=True)
+class ConcavePrior(ScaledPrior):
+    """Its shape comes first among the arguments, and its scale is given by name."""
+
+    scale: Setting = field(default=None, kw_only=True)
+
+    selects = True
+    target_accept = 0.95
+
+
+@dataclass(frozen=True)
+class FlatTailedPrior(ConcavePrior):
+    """It is `Laplace(scale)` near zero and flat far from it, so it has infinite mass."""
+
+    flat_tails = True
+
+    def given_sigma(self, scale: Traced, block: Block, sigma: Traced) -> Distribution:
+        from bayesreg.priors.densities import Symmetric
+
+        penalty = self.penalty(block)
+        assert isinstance(penalty, ConcavePenalty)
+        variance = sigma**2 / (block.n * block.mean_weight)
+        scales = scale / block.spread(block.factors)
+        return Symmetric(
+            scales, lambda x: -penalty.cost(x * scales, variance / scales) / variance, None, 1e4
+        )
+
+    def scale_for(self, sd: float, block: Block) -> float:
+        return sd / 2**0.5
+
+
+def check_above(name: str, value: Any, least: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least < float(value) < 1e300:
+        raise InputError(f"{name} must be a finite number above {least:g}, not {value!r}.")

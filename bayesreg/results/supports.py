@@ -1,0 +1,166 @@
+"""Which terms matter, from the joint draws: credible sets, discoveries and the top models."""
+
+from collections import Counter
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.errors import InputError, option
+from bayesreg.results import summary
+from bayesreg.results.info import ModelInfo
+
+# A posterior keeps the correlations among this many of its most often included terms.
+MOST_CORRELATED = 1500
+SET_COLUMNS = ["terms", "probability", "min_corr"]
+
+
+def spiked(draws: Any) -> list[str]:
+    """Return the terms that have a spike-and-slab prior."""
+    included = (draws[name] for name in draws if name.partition("[")[0] == "included")
+    return [str(term) for values in included for term in values[values.dims[-1]].values]
+
+
+@dataclass(frozen=True, eq=False)
+class Supports:
+    """Which groups are in the model in each draw. A group is a term, or the levels of a factor."""
+
+    groups: list[tuple[str, ...]]
+    included: Bools  # of shape (draws, groups)
+
+    @classmethod
+    def of(cls, info: ModelInfo, draws: Any, asked: str) -> "Supports":
+        if not (terms := set(spiked(draws))):
+            raise InputError(
+                f"Under {info.prior_name} no coefficient is ever exactly zero, so {asked} needs "
+                f"{option('SpikeSlab()', '--prior spike-slab')}. discoveries() serves any prior."
+            )
+        members: dict[str, list[int]] = {}
+        for j, (term, group) in enumerate(zip(info.recipe.terms, info.recipe.groups, strict=True)):
+            if term in terms:
+                members.setdefault(group, []).append(j)
+        nonzero = (draws["w"].values != 0).reshape(-1, len(info.recipe.terms))
+        groups = [tuple(info.recipe.terms[j] for j in own) for own in members.values()]
+        return cls(groups, nonzero[:, [own[0] for own in members.values()]])
+
+    def terms(self, groups: Any) -> tuple[str, ...]:
+        return tuple(term for group in groups for term in self.groups[group])
+
+    def top_models(self, count: Any) -> pd.DataFrame:
+        if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+            raise InputError(f"top_models takes a whole number from 1 up, not {count!r}.")
+        visits = Counter(tuple(np.flatnonzero(row).tolist()) for row in self.included)
+        rows = [
+            (terms := self.terms(model), len(terms), times / len(self.included))
+            for model, times in visits.most_common(int(count))
+        ]
+        return _numbered(rows, ["terms", "size", "probability"], "rank")
+
+    def credible_sets(
+        self, correlations: pd.DataFrame | None, prob: float, min_corr: Any
+    ) -> pd.DataFrame:
+        """Grow a set from each group in turn, the most probable first. No group is in two sets."""
+        summary.checked_prob(prob)
+        if not (isinstance(min_corr, Real) and 0 <= float(min_corr) <= 1):
+            raise InputError(f"min_corr must lie between 0 and 1, not {min_corr!r}.")
+        at, likeness = self._likeness(correlations, float(min_corr))
+        draws = csr_array(self.included[:, at], dtype=float)
+        alike, free, rows = ~(likeness < float(min_corr)), np.ones(len(at), dtype=bool), []
+        included, inclusion = self.included[:, at].T.copy(), draws.mean(axis=0)
+        for seed in np.argsort(-inclusion, kind="stable"):
+            if free[seed] and (members := _grow(draws, included, seed, alike & free, prob)):
+                free[members] = False
+                members.sort(key=lambda j: -inclusion[j])
+                least = likeness[np.ix_(members, members)].min() if len(members) > 1 else 1.0
+                rows.append((self.terms(at[members]), included[members].any(axis=0).mean(), least))
+        return _numbered(sorted(rows, key=lambda row: -row[1]), SET_COLUMNS, "set")
+
+    def _likeness(self, correlations: pd.DataFrame | None, min_corr: float) -> tuple[Ints, Floats]:
+        """Return some groups, and for each two the largest absolute correlation of their terms."""
+        inclusion = self.included.mean(axis=0)
+        at = np.argsort(-inclusion, kind="stable")[
+            : min(np.count_nonzero(inclusion), MOST_CORRELATED)
+        ]
+        if correlations is None:
+            if min_corr > 0:
+                raise InputError(
+                    "This posterior does not hold its columns' correlations, as in a file of "
+                    "format version 1. Sample again, or give min_corr=0."
+                )
+            return at, np.full((len(at), len(at)), np.nan)
+        known = set(correlations.index)
+        at = np.array([g for g in at if known.issuperset(self.groups[g])], dtype=int)
+        terms, starts = (
+            list(self.terms(at)),
+            np.cumsum([0, *(len(self.groups[g]) for g in at)])[:-1],
+        )
+        sizes = np.abs(correlations.loc[terms, terms].fillna(0).to_numpy(float))
+        return at, np.maximum.reduceat(np.maximum.reduceat(sizes, starts, 0), starts, 1)
+
+
+def _grow(draws: Any, included: Bools, seed: int, allowed: Bools, prob: float) -> list[int]:
+    """Add the best stand-in for the set until one of its members is in `prob` of the draws.
+
+    A stand-in is in the model more often when the set is not. A correlated group that has an
+    effect of its own is in either way, and so is left for another set.
+    """
+    members, covered, open_ = [seed], included[seed].copy(), allowed[seed].copy()
+    totals = draws.sum(axis=0)
+    while (share := covered.mean()) < prob:
+        open_[members[-1]] = False
+        instead = ~covered @ draws
+        if share + instead[open_].sum() / len(covered) < prob:
+            return []
+        lift = instead / (1 - share) - (totals - instead) / share
+        # Lift within its own sampling error counts only once nothing better is left.
+        noise = np.sqrt(totals * (1 - totals / len(covered)) / (share * (1 - share)))
+        score = np.where(open_ & (instead > 0), lift - 2 * noise, -np.inf)
+        if lift[best := int(score.argmax())] < -4 * noise[best]:
+            return []
+        members.append(best)
+        covered, open_ = covered | included[best], open_ & allowed[best]
+    for member in sorted(members, key=lambda j: totals[j]):
+        others = [j for j in members if j != member]
+        members = others if included[others].any(axis=0).mean() >= prob else members
+    return members
+
+
+def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> pd.DataFrame:
+    """Return the rows of a summary `table` that make the largest set with this expected rate."""
+    if not (isinstance(fdr, Real) and 0 < float(fdr) < 1):
+        raise InputError(f"fdr must lie between 0 and 1, such as 0.1, not {fdr!r}.")
+    if spiked(draws):
+        supports = Supports.of(info, draws, "")
+        labels, right = supports.groups, supports.included.mean(axis=0)
+    else:
+        w = draws["w"].values.reshape(-1, len(info.flat_sd))
+        tested = (info.flat_sd > 0) & info.shown() & ~info.index().isin(info.signs, level=0)
+        right = np.maximum((w > 0).mean(axis=0), (w < 0).mean(axis=0))[tested]
+        labels = [(label,) for label in info.index()[tested]]
+    order = np.argsort(-right, kind="stable")
+    rates = np.cumsum(1 - right[order]) / np.arange(1, len(order) + 1)
+    chosen = order[rates <= fdr]
+    sizes = [len(labels[i]) for i in chosen]
+    rows = table.loc[[label for i in chosen for label in labels[i]], summary.COLUMNS]
+    by_row = (np.repeat(values, sizes) for values in (right[chosen], rates[: len(chosen)]))
+    return rows.assign(**dict(zip(("probability", "fdr"), by_row, strict=True)))
+
+
+def in_words(sets: pd.DataFrame, most: int = 10) -> list[str]:
+    """Return a sentence for each 95% credible set that has more to say than one inclusion does."""
+    if sets.empty:
+        return ["No term, or set of correlated terms, has a 95% probability of an effect."]
+    lines = [f"{len(sets)} credible set{'s' * (len(sets) > 1)}, each with at least one effect:"]
+    for terms, probability, least in sets[SET_COLUMNS].to_numpy()[:most]:
+        names = ", ".join(terms[:8]) + f" and {len(terms) - 8} more" * (len(terms) > 8)
+        alike = f", correlations of at least {least:.2f}" * bool(least < 1)
+        lines.append(f"  {names} (probability {probability:.3f}{alike})")
+    return lines + ["  credible_sets() has the others."] * (len(sets) > most)
+
+
+def _numbered(rows: list[Any], columns: list[str], name: str) -> pd.DataFrame:
+    return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name=name), columns)
