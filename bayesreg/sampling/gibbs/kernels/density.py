@@ -93,7 +93,8 @@ def table_quantile(density: ScaleDensity, table: DensityTable, share: float) -> 
         middle = (low + high) // 2
         low, high = (middle, high) if cumulative[middle] <= share else (low, middle)
     within = (share - cumulative[low]) / (cumulative[high] - cumulative[low])
-    if rise := min(table.log_density[high] - table.log_density[low], 700.0):
+    rise = min(table.log_density[high] - table.log_density[low], 700.0)
+    if rise != 0:
         within = math.log1p(within * math.expm1(rise)) / rise
     return density.lower + (density.upper - density.lower) * (low + within) / cells
 
@@ -105,7 +106,8 @@ def table_share(density: ScaleDensity, table: DensityTable, log_x: float) -> flo
     position = min(max((log_x - density.lower) / (density.upper - density.lower), 0.0), 1.0) * cells
     i = min(int(position), cells - 1)
     within = position - i
-    if rise := min(table.log_density[i + 1] - table.log_density[i], 700.0):
+    rise = min(table.log_density[i + 1] - table.log_density[i], 700.0)
+    if rise != 0:
         within = math.expm1(within * rise) / math.expm1(rise)
     return table.cumulative[i] + within * (table.cumulative[i + 1] - table.cumulative[i])
 

@@ -73,7 +73,8 @@ def update_locals(
         precision = system.squares[j] * noise
         score = dot(column, residual, rows) * noise + precision * w[j]
         typical = shared.noise * multiplier * (shared.scale * centre) ** 2 * precision
-        if informed := score**2 > 5 * precision or typical > 0.5:
+        informed = score**2 > 5 * precision or typical > 0.5
+        if informed:
             given = (density, table, shared, multiplier, score, precision, local[j])
             local[j] = update_informed(rng, given)
         # A tabulated law may have its mass in places that are far from its median.
