@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 import bayesreg as br
+from models import own_priors
 
 SHAPES = {"tall": (12, 3), "wide": (4, 6)}
 PRIORS = {
@@ -27,6 +28,9 @@ PRIORS = {
     "RegularizedHorseshoe": br.RegularizedHorseshoe(),
     "SpikeSlab": br.SpikeSlab(),
     "Blocks": {"x0": br.Gaussian(loc=0.5), "x2": br.Laplace(0.5, loc=-1), ".": br.Horseshoe()},
+    "Bridge": br.Bridge(),
+    "GeneralizedDoublePareto": br.GeneralizedDoublePareto(),
+    "SpikeSlabLasso": br.SpikeSlabLasso(),
     "R2D2": br.R2D2(),
     "Uniform": br.Uniform(-1, 2),
     "ElasticNet": br.ElasticNet(),
@@ -34,6 +38,8 @@ PRIORS = {
     "NuclearNorm": br.NuclearNorm(),
 }
 GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab", "Blocks"]
+GIBBS += ["Bridge", "GeneralizedDoublePareto", "SpikeSlabLasso"]
+OWN = {prior.name: prior for prior in own_priors.PRIORS}
 OPTIONS = {"gibbs": {"warmup": 100}, "nuts": {"warmup": 120, "max_tree_depth": 7}}
 HEADER = [
     *("Prior", "Engine", "Family", "n, p", "Replicates", "50% cover", "90% cover"),
@@ -51,6 +57,7 @@ class Row(NamedTuple):
 
 ROWS = [
     *map(Row._make, product(["gibbs"], ["gaussian", "binomial", "student_t"], GIBBS, SHAPES)),
+    *map(Row._make, product(["gibbs"], ["gaussian"], OWN, SHAPES)),
     *map(
         Row._make, product(["nuts"], ["gaussian"], [p for p in PRIORS if p != "SpikeSlab"], SHAPES)
     ),
@@ -65,7 +72,7 @@ def model(row: Row) -> br.Model:
     X[:, 1] = X[:, 0] + 0.3 * rng.normal(size=n)
     y = rng.normal(size=(n, 2) if row.prior == "NuclearNorm" else n)
     y = np.arange(n) % 2 if row.family == "binomial" else y
-    return br.Model.from_arrays(X, y, prior=PRIORS[row.prior], family=row.family)
+    return br.Model.from_arrays(X, y, prior=(PRIORS | OWN)[row.prior], family=row.family)
 
 
 def label(row: Row) -> list[str]:

@@ -49,6 +49,7 @@ class Job:
     group: int = 1
     sparse: bool = False
     standardise: bool = False
+    gamma: float = 0.0  # MCP's, or 0 for the lasso
 
     def data(self):
         if self.sparse:
@@ -86,6 +87,7 @@ def _starts(sklearn, celer, skglm, adelie, glmnet):
 
 JOBS = {
     "wide": Job("Lasso, 500 x 20,000", 500, 20_000, _starts(1e-6, 1e-7, 1e-4, 1e-13, 1e-13)),
+    "mcp": Job("MCP, 500 x 20,000", 500, 20_000, {"skglm": 1e-4}, gamma=3.0),
     "tall": Job(
         "Lasso, 100,000 x 200",
         100_000,
@@ -148,7 +150,8 @@ def residual(job, X, y, lams, rows):
         lam, w, g = lam * np.sqrt(job.group), row[1:].ravel(), (X.T @ r).ravel()
         size = job.lengths(w)
         direction = w / np.repeat(np.where(size > 0, size, 1), job.group)
-        worst.append((job.lengths(g - lam * direction) / lam - (size == 0)).max())
+        slope = np.maximum(lam - np.abs(w) / job.gamma, 0) if job.gamma else lam
+        worst.append((job.lengths(g - slope * direction) / lam - (size == 0)).max())
     return float(np.max(worst))
 
 
@@ -156,7 +159,7 @@ def time_ours(job, X, y, lams):
     """The median of three runs, and the residual."""
     groups = np.arange(job.p) * job.classes // job.group
     prior = br.GroupLasso(groups=groups) if job.group > 1 else br.Laplace()
-    seconds = []
+    prior, seconds = br.MCP(job.gamma) if job.gamma else prior, []
     for _ in range(4):
         start = time.perf_counter()
         path = br.Model.from_arrays(X, y, prior=prior, family=job.family).path(lams)

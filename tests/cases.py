@@ -20,6 +20,8 @@ class PriorCase(NamedTuple):
     # Draws of w's sds, in this shape, if the prior is a mixture of normals. The scale is 0.3.
     sds: Callable | None = None
     engines: tuple = ("nuts",)
+    # If the penalty is not convex: lam R of each size, from the sizes, lam and sigma^2 / n.
+    cost: Callable | None = None
 
 
 BOTH = ("gibbs", "nuts")
@@ -38,6 +40,17 @@ def _regularized(rng, shape):
 def _r2d2(rng, shape):
     r2 = rng.beta(0.6, 1.4, (shape[0], 1))
     return np.sqrt(rng.dirichlet([0.5] * shape[1], shape[0]) * r2 / (1 - r2))
+
+
+def _two_laplaces(size, lam, variance):
+    """The slab has a share of 0.3, and 20 times the spike's scale."""
+    x = size * lam / variance * (0.3 + 0.7 * 20) / (0.3 + 0.7 * 400)
+    return -variance * special.logsumexp([np.log(0.3 / 14.3) - x, np.log(14 / 14.3) - 20 * x], 0)
+
+
+def _scad(size, lam, _):
+    middle = (2 * 3.7 * lam * size - size**2 - lam**2) / (2 * 2.7)
+    return np.select([size <= lam, size <= 3.7 * lam], [lam * size, middle], lam**2 * 4.7 / 2)
 
 
 def _group_norms(W):
@@ -81,8 +94,32 @@ PRIORS = {
         sds=lambda rng, shape: 0.3 * (rng.random(shape) < 0.4),
         engines=("gibbs",),
     ),
+    "bridge": PriorCase(
+        lambda scale=None: br.Bridge(scale=scale),
+        sds=lambda rng, shape: rng.rayleigh(0.3, shape) * rng.gamma(1.5, 4, shape),
+        engines=BOTH,
+        cost=lambda size, lam, _: lam * np.sqrt(size),
+    ),
+    "double_pareto": PriorCase(
+        lambda scale=None: br.GeneralizedDoublePareto(2, scale=scale),
+        sds=lambda rng, shape: rng.rayleigh(0.3, shape) / rng.gamma(2, 1 / 2, shape),
+        engines=BOTH,
+        cost=lambda size, lam, variance: 3 * variance * np.log(1 + size * lam / (3 * variance)),
+    ),
+    "spike_slab_lasso": PriorCase(
+        lambda scale=None: br.SpikeSlabLasso(0.3, 20, scale=scale),
+        sds=lambda rng, shape: rng.rayleigh(0.3, shape) / rng.choice([1, 20], shape, p=[0.3, 0.7]),
+        engines=BOTH,
+        cost=_two_laplaces,
+    ),
+    "mcp": PriorCase(
+        lambda scale=None: br.MCP(scale=scale),
+        cost=lambda size, lam, _: np.where(size < 3 * lam, lam * size - size**2 / 6, 1.5 * lam**2),
+    ),
+    "scad": PriorCase(lambda scale=None: br.SCAD(scale=scale), cost=_scad),
 }
-# Those with a lambda.
+NONCONVEX = [name for name, case in PRIORS.items() if case.cost]
+# The convex ones with a lambda.
 PENALTIES = {name: case for name, case in PRIORS.items() if case.penalty and name != "uniform"}
 
 

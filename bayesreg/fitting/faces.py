@@ -84,10 +84,12 @@ def penalty_fault(block: Block) -> str | None:
         theirs, ours = (np.diff([f(w) for w in points]) for f in (log_density, cost))
         agree = np.allclose(-theirs, ours, rtol=1e-4, atol=1e-6)
     elif (draws := _from_density(block)) is not None:
-        # By parts, the mean of w . grad(-log p) is the number of coefficients.
-        radial = np.array([cost(w * 1.0001) - cost(w) for w in draws[:4000]]) / 1e-4
-        error = radial.std() / len(radial) ** 0.5 + 1e-3 * draws[0].size
-        agree = abs(radial.mean() - draws[0].size) < _LIMIT * error
+        # By parts, the slope of -log p along any bounded field averages to the field's divergence.
+        fields = np.tanh((draws := draws[:4000]) / _SCALE)
+        slopes = [(cost(w + 1e-5 * v) - cost(w)) / 1e-5 for w, v in zip(draws, fields, strict=True)]
+        divergences = (1 - fields**2).reshape(len(draws), -1).sum(axis=1) / _SCALE
+        gaps = (slopes - divergences) / divergences.mean()
+        agree = abs(gaps.mean()) < _LIMIT * gaps.std() / len(gaps) ** 0.5 + 1e-3
     else:
         return None
     return None if agree else (

@@ -70,7 +70,8 @@ def fit_skglm(X, y, lams, job, tol):
     elif job["group"] > 1:
         model, lams = skglm.GroupLasso(job["group"], **options), np.sqrt(job["group"]) * lams
     else:
-        rows = skglm.Lasso(**options).path(X, y, lams)[1].T
+        model = skglm.MCPRegression(gamma=job["gamma"]) if job["gamma"] else skglm.Lasso()
+        rows = model.set_params(**options).path(X, y, lams)[1].T
         return rows[:, -1], rows[:, :-1]
     fits = (model.set_params(alpha=lam).fit(X, y) for lam in lams)
     rows = np.array([np.append(fit.intercept_, fit.coef_) for fit in fits])

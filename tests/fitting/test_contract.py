@@ -36,9 +36,9 @@ def test_a_prior_gets_the_engines_that_it_declares_and_a_remedy_for_the_others(p
     for missing in {"gibbs", "nuts"} - set(case.engines):
         with pytest.raises(br.InputError, match=f"Use sampler='{case.engines[0]}'"):
             model.sample(sampler=missing)
-    if case.penalty:
+    if case.penalty or case.cost:
         assert model.map().kkt <= 1e-6
-    if prior not in PENALTIES:
+    if prior not in PENALTIES and not case.cost:
         with pytest.raises(br.InputError, match=r"no path.*such as Laplace\(\)"):
             model.path()
 

@@ -14,7 +14,7 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
-from bayesreg.priors import LocalScale, Mixture, ScaledPrior
+from bayesreg.priors import GammaPower, LocalScale, Mixture, ScaledPrior
 from bayesreg.sampling.gibbs import focus, tuning
 from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.kernels.sweep import Schedule
@@ -26,6 +26,7 @@ TALL, WIDE = (8, 4), (6, 24)
 SCALE = dist.LogNormal(-1.0, 0.7), stats.lognorm(0.7, scale=np.exp(-1))
 SIGMA = dist.Gamma(3.0, 2.0), stats.gamma(3, scale=0.5)
 DF = dist.Uniform(2.0, 9.0), stats.uniform(2, 7)
+BY_TERM = np.array([0.1, 0.8, 0.5, 0.95])
 WEIBULL = stats.weibull_min(0.8)
 
 
@@ -38,6 +39,24 @@ class Tabulated(ScaledPrior):
     def mixture(self, block):
         local = LocalScale(lambda rng, size: WEIBULL.rvs(size, random_state=rng), WEIBULL.logpdf)
         return Mixture(self.scale, self.relative, block.factors, local, sparse=True)
+
+
+@dataclass(frozen=True)
+class Shaped(ScaledPrior):
+    """Much of the local scales' mass is below the floor of their tables."""
+
+    def mixture(self, block):
+        given = self.scale, self.relative, block.factors, lambda shape: GammaPower(shape, shape, 2)
+        return Mixture(*given, sparse=True, shape=dist.LogUniform(0.005, 2.0))
+
+
+def shaped_scales(workspace, rng, size):
+    """Return a shape's position among its values, and local scales under it from SciPy."""
+    nodes, edges = rng.integers(81, size=REPLICATES), workspace.shapes[-1]
+    a = np.exp(edges[1:] + edges[:-1])[nodes, None] ** 0.5
+    logs = (stats.loggamma.rvs(a, size=(REPLICATES, size), random_state=rng) - np.log(a)) / 2
+    floor = workspace.priors["local"]["lower"][-1] + 20
+    return nodes, np.exp(np.where(logs < floor, rng.logistic(floor, 0.7, logs.shape), logs))
 
 
 def grouped(kind):
@@ -70,6 +89,9 @@ PRIORS = {
     "grouped spike": Case(
         grouped(br.SpikeSlab)(dist.Beta(4.0, 2.0), scale=SCALE[0], relative=True), SCALE[1]
     ),
+    "spike by term": Case(br.SpikeSlab(BY_TERM, scale=SCALE[0], relative=True), SCALE[1]),
+    "shaped": Case(Shaped(SCALE[0], relative=True), SCALE[1]),
+    "grouped shaped": Case(grouped(Shaped)(SCALE[0]), SCALE[1]),
     "tabulated": Case(Tabulated(SCALE[0], relative=True), SCALE[1], WEIBULL),
 }
 NOISE = {"gaussian": {"sigma": SIGMA}, "student_t": {"sigma": SIGMA, "df": DF}, "binomial": {}}
@@ -115,7 +137,11 @@ def from_the_prior(names, dense, rng):
         local = draw(case.local or 1.0, block.size)
         if name == "regularized":
             own["slab_scale"] = 0.6 * np.sqrt(4 / rng.chisquare(4, REPLICATES))
-        if "spike" in name:
+        if "shaped" in name:
+            own["node"], local = shaped_scales(pose(dense), rng, block.size)
+        if name == "spike by term":
+            local = 1.0 * (rng.random(local.shape) < BY_TERM)
+        elif "spike" in name:
             own["inclusion"] = rng.beta(4, 2, REPLICATES)
             local = 1.0 * (rng.random(local.shape) < own["inclusion"][:, None])
         if "grouped" in name:
@@ -164,7 +190,9 @@ def statistics(names, dense, y, drawn):
     w = w[:, : sd.shape[1]]
     standard = np.abs(w) / np.where(sd > 0, sd, 1)
     errors = (y - eta) / noise["sigma"][:, None] if "sigma" in noise else (2 * y - 1) * eta
-    logs = np.log(np.column_stack([v for each in (noise, *scales) for v in each.values()]))
+    logs = np.log(
+        np.column_stack([v + (k == "node") for each in (noise, *scales) for k, v in each.items()])
+    )
     arrays = [np.arcsinh(part) for part in (local, 1 / (local + 0.01), np.abs(w), np.abs(errors))]
     arrays += [np.arcsinh(errors), standard, standard**2]
     shown = 2 * len(names)
@@ -238,6 +266,12 @@ def largest_drift(priors, family, shape, moves, spoil=None):
         ("grouped spike", "student_t", WIDE, "all"),
         ("grouped horseshoe", "student_t", TALL, "all"),
         ("tabulated", "gaussian", TALL, "all"),
+        ("spike by term", "gaussian", TALL, "spikes"),
+        ("spike by term", "gaussian", TALL, "swaps"),
+        ("shaped", "gaussian", TALL, "locals"),
+        ("grouped shaped", "gaussian", TALL, "locals"),
+        ("shaped", "binomial", WIDE, "all"),
+        ("gaussian + shaped", "gaussian", WIDE, "focus"),
         ("horseshoe", "gaussian", WIDE, "focus"),
         ("grouped spike", "binomial", WIDE, "focus"),
         ("gaussian + horseshoe", "gaussian", TALL, "whole"),
