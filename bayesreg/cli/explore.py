@@ -1,6 +1,7 @@
 """Write a page on which a slider moves lambda, for the built-in example or two terms of a table."""
 
 import argparse
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from bayesreg.model import Model
 
 _NAME = "explore.html"
+_NEEDS = (
+    "The page needs a numeric response and two numeric or two-level terms, none of them computed "
+    "from the others: choose them with --response and --terms, or with --formula."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +45,12 @@ def run(args: argparse.Namespace) -> None:
     if args.table is None:
         html = explore.page(explore.example, "the first patients of the diabetes data")
     else:
-        html = explore.page(_models(args), Path(args.table).name)
+        try:
+            html = explore.page(_models(args), Path(args.table).name)
+        except InputError as error:
+            if (cause := _without_python(str(error))) == str(error):
+                raise
+            raise InputError(f"{cause} {_NEEDS}") from None
     out = args.out if args.out.suffix.lower() in (".html", ".htm") else args.out / _NAME
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -69,7 +79,7 @@ def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
     from bayesreg import internal
     from bayesreg.model import Model
 
-    data, unused = table.source(args), []
+    data = table.source(args)
     formula = internal.formula_for(args.response) if args.formula is None else args.formula
     if args.formula is None:
         if isinstance(data, str):
@@ -79,9 +89,15 @@ def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
         others = [name for name in columns if name != args.response]
         if args.terms is None and len(others) > 2:
             raise InputError(f"Choose two columns with --terms A B, from {listing(others, 12)}.")
-        unused = [name for name in others if name not in (args.terms or others)]
+        data = data.select([args.response, *(args.terms or others)])
     missing = "drop" if args.drop_missing else "raise"
-    under = partial(Model, formula, data, exclude=unused, missing=missing)
+    under = partial(Model, formula, data, missing=missing)
     for note in internal.regression(under()).design.notes:
-        console.note(note)
+        console.note(_without_python(note))
     return under
+
+
+def _without_python(message: str) -> str:
+    """Drop the sentences whose remedy `errors.option` found no flag for. The page has no Python."""
+    cause, *remedies = re.split(r"(?<=\.) (?=[A-Z])", message)
+    return " ".join([cause, *(remedy for remedy in remedies if " in Python" not in remedy)])

@@ -6,6 +6,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.cli import main
+from bayesreg.report.explore import slider
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +14,7 @@ def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = br.datasets.diabetes().head(30)
     data = data.assign(arm=["a", "b", "c"] * 10, one=1.0, gaps=data["bp"].where(data.index != 4))
+    data = data.assign(twice=2 * data["bmi"], id=[f"p{i}" for i in range(30)], code=[1, 2, 3] * 10)
     data.to_csv("table.csv", index=False)
 
 
@@ -20,13 +22,27 @@ def data_in(path):
     return json.loads(re.search(r'/json">(.*?)</script>', Path(path).read_text("utf-8"))[1])
 
 
-def test_the_example_needs_no_arguments(capsys):
+@pytest.fixture
+def few_stops(monkeypatch):
+    """The numbers are tested elsewhere, and all 61 stops take seconds."""
+    monkeypatch.setattr(slider, "through_snap", lambda *_: [1.0, 2.0])
+    monkeypatch.setattr(slider, "over_path", lambda *_: [1.0, 2.0])
+
+
+def test_terms_keep_the_order_given(few_stops):
+    assert main(["explore", "table.csv", "--response", "y", "--terms", "bmi", "sex"]) == 0
+    found, data = data_in("explore.html"), br.datasets.diabetes().head(30)
+    assert found["terms"] == ["bmi", "sex"]
+    assert found["column_sd"] == pytest.approx(data[["bmi", "sex"]].std(ddof=0).tolist())
+
+
+def test_the_example_needs_no_arguments(few_stops, capsys):
     assert main(["explore"]) == 0
     assert "explore.html" in capsys.readouterr().out
     assert data_in("explore.html")["terms"] == ["bmi", "bp"]
 
 
-def test_a_formula_with_incomplete_rows_goes_into_a_folder():
+def test_a_formula_with_incomplete_rows_goes_into_a_folder(few_stops):
     flags = ["--formula", "log(y) ~ bmi + gaps", "--drop-missing", "--out", "new/folder"]
     assert main(["explore", "table.csv", *flags]) == 0
     found = data_in("new/folder/explore.html")
@@ -46,10 +62,22 @@ def test_a_formula_with_incomplete_rows_goes_into_a_folder():
         ("table.csv --response y --terms bmi one", "'one' does not"),
         ("table.csv --response y --terms bmi gaps", "--drop-missing"),
         ("table.csv --response one --terms bmi bp", "is the same"),
+        ("table.csv --response y --terms bmi twice", "linearly dependent. The page needs"),
+        ("table.csv --response arm --terms bmi bp", "not numbers. The page needs"),
+        ("table.csv --response y --terms bmi id", "ids or dates. The page needs"),
+        ("table.csv --response twice --terms bmi code", "almost exactly"),
+        ("table.csv --formula y+s1~bmi+bp", "one response"),
+        ("table.csv --formula y~bmi+bp+(1|arm)", "random effects"),
+        ("table.csv --formula y~bmi+bp+strata(arm)", "no strata. The page needs"),
         ("absent.csv --response y", "absent.csv"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(arguments, message, capsys):
     assert main(["explore", *arguments.split()]) == 2
-    assert message in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert message in said
     assert not Path("explore.html").exists()
+    assert main(["explore", "--help"]) == 0
+    flags = re.compile(r"--[a-z-]+")
+    assert set(flags.findall(said)) <= set(flags.findall(capsys.readouterr().out))
+    assert not re.search(r"Python|\w=", said)

@@ -1,5 +1,4 @@
 import re
-import shutil
 from base64 import b64decode
 from html import unescape
 from types import SimpleNamespace
@@ -119,9 +118,7 @@ def test_near_copies_matter_together(family):
     assert row["lower"] < 3 * repeated["a"].std(ddof=0) / 100 < row["upper"]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
+def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(browser, tmp_path):
     names = ["<script>document.title = 1</script>", '"><b>', "$US$ \\frac", "w" * 120]
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(40, 4)), columns=names)
@@ -129,19 +126,14 @@ def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(tmp_path):
     model = br.Model.from_arrays(X, pd.Series(rng.normal(size=40), name='"><i>y'))
     file = tmp_path / "report.html"
     file.write_text(report.render(model.sample(**SHORT), "<u>.csv"), encoding="utf-8")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page, fetched = browser.new_page(viewport={"width": 360, "height": 740}), []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.goto(file.as_uri())
-        assert page.title() == """Regression of '"><i>y' in <u>.csv"""
-        assert page.locator("script, b, i, u").count() == 0
-        assert set(page.locator("tbody th").all_text_contents()[:4]) == set(names)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
-        assert [url for url in fetched if not url.startswith("data:")] == [file.as_uri()]
-        browser.close()
+    page = browser.open(file, width=360, height=740)
+    assert page.evaluate("document.title") == """Regression of '"><i>y' in <u>.csv"""
+    assert page.evaluate("document.querySelectorAll('script, b, i, u').length") == 0
+    terms = page.evaluate("[...document.querySelectorAll('tbody th')].map(th => th.textContent)")
+    assert set(terms[:4]) == set(names)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
+    assert browser.surprises() == []
 
 
 def test_the_answers_come_before_the_equations(diabetes, no_figures):
@@ -230,17 +222,8 @@ def crowded(tmp_path_factory):
 
 
 @pytest.fixture
-def page(crowded):
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
-    playwright = pytest.importorskip("playwright.sync_api")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page = browser.new_page(offline=True)
-        page.goto(crowded.as_uri())
-        yield page
-        browser.close()
+def page(browser, crowded):
+    return browser.open(crowded)
 
 
 CLIPPED = """[...document.querySelectorAll('td, tbody th')].filter(cell =>
@@ -254,12 +237,14 @@ def test_no_cell_is_clipped_at_any_width_and_the_answers_fit_one_screen(page):
         assert page.evaluate(CLIPPED) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
         for label in "upper", "inclusion", "elpd_diff":
-            assert page.locator(f"td[data-label={label}]").first.is_visible()
-    assert page.locator("#details").bounding_box()["y"] < 900
+            assert page.evaluate(f"document.querySelector('td[data-label={label}]').offsetWidth")
+    assert page.evaluate("document.getElementById('details').getBoundingClientRect().y") < 900
 
 
 @pytest.mark.parametrize(("width", "height"), [(8.27, 11.69), (8.5, 11)], ids=["A4", "Letter"])
 def test_in_print_every_figure_and_table_fits_its_page(page, width, height):
+    if not hasattr(page, "emulate_media"):
+        pytest.skip("WebDriver BiDi cannot emulate print media")
     page.emulate_media(media="print")
     page.set_viewport_size({"width": round(96 * (width - 2)), "height": 900})
     assert page.evaluate(CLIPPED) == []

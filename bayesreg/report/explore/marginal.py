@@ -52,6 +52,11 @@ class Marginal:
         lower, upper = np.interp([(1 - prob) / 2, (1 + prob) / 2], below / below[-1], w)
         return {"mean": float(np.average(w, weights=height)), "lower": lower, "upper": upper}
 
+    def likelihood_peak(self) -> float:
+        """It is at least squares under a flat prior, and at the fit of w alone once v is 0."""
+        w, height = self.tabulate(self.log_likelihood, depth=1e-3, count=400)
+        return float(w[height.argmax()])
+
     def tabulate(self, log_density: LogDensity, depth: float, count: int) -> tuple[Floats, Floats]:
         """Even steps over where a density is within exp(-depth) of its peak, and its heights.
 

@@ -1,97 +1,295 @@
 """The page as `bayesreg explore` writes it, used in a real browser."""
 
+import json
 import re
-import shutil
+from io import BytesIO
+from itertools import combinations
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
+from scipy import stats
+from sklearn.linear_model import Lasso, LinearRegression, Ridge, lars_path
 
 import bayesreg as br
 from bayesreg.cli import main
 
-CHROMIUM = shutil.which("chromium")
-# Without these it calls home at every start.
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-NAMES = ["</script><img src=x onerror=alert(1)>", "<!--$data `체중` ${x}" + "w" * 60]
-DATA = br.datasets.diabetes().head(40)[["bmi", "bp", "age", "y"]]
-SD = DATA[["bmi", "bp"]].std(ddof=0).to_numpy()
+# Two hostile names that share a long beginning, and end in their units.
+START = "</script><img src=x onerror=alert(1)><!--$data `체중` ${x}" + "w" * 40
+NAMES = [f"{START} first (kg/m²)", f"{START} second (log mg/dL)"]
+DATA = br.datasets.diabetes()
+# These two leave the lasso almost together, when the ball is tiny.
+X, Y = DATA[["bmi", "s5"]].to_numpy(), DATA["y"].to_numpy()
+Z, SD = stats.zscore(X), X.std(axis=0)
+NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+
+def written(folder, X, y, names=("a", "b")):
+    table, out = folder / "a&b.csv", folder / "page.html"
+    columns = {"<b>y": y, "unused": 1, names[1]: X[:, 1], names[0]: X[:, 0]}
+    DATA[[]].head(len(y)).assign(**columns).to_csv(table, index=False)
+    flags = ["--response", "<b>y", "--terms", *names, "--out", str(out)]
+    assert main(["explore", str(table), *flags]) == 0
+    return out
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    return written(tmp_path_factory.mktemp("explore"), X, Y, NAMES)
 
 
 @pytest.fixture
-def page(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    table, out = tmp_path / "a&b.csv", tmp_path / "page.html"
-    DATA.set_axis([*NAMES, "age", "<b>y"], axis=1).to_csv(table, index=False)
-    flags = ["--response", "<b>y", "--terms", *NAMES, "--out", str(out)]
-    assert main(["explore", str(table), *flags]) == 0
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        page, events = browser.new_page(offline=True), []
-        for kind in ["pageerror", "console", "dialog"]:
-            page.on(kind, lambda event: events.append(event))
-        page.on("request", lambda request: events.append(request.url))
-        page.goto(out.as_uri())
-        yield page
-        browser.close()
-    assert events == [out.as_uri()]
+def page(browser, file):
+    yield browser.open(file)
+    assert browser.surprises() == []
+
+
+def each(page, selector, expression):
+    """Evaluate an expression in `e` for each element."""
+    return page.evaluate(
+        f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})"
+    )
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in each(page, selector, "e.textContent")]
+
+
+def numbers_in(text):
+    return [float(number) for number in re.findall(NUMBER, text.replace(NAMES[1], ""))]
+
+
+def boxes(page, selector):
+    """The corners of each element's outline without its stroke: (element, low or high, x or y)."""
+    corners = """(b => [[b.x, b.y], [b.x + b.width, b.y + b.height]].map(([x, y]) =>
+        new DOMPoint(x, y).matrixTransform(e.getScreenCTM())).map(p => [p.x, p.y]))(e.getBBox())"""
+    return np.array(each(page, selector, corners))
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def slide(page, stop):
+    each(page, "#slider", f"(e.value = {stop}, e.dispatchEvent(new Event('input')))")
 
 
 def shown(page):
-    """Lambda, and each term's mode, mean, lower and upper."""
-    cells = page.locator("#values td").all_inner_texts()
-    return float(page.inner_text("#lam")), np.array(cells, dtype=float).reshape(2, 4)
+    """Lambda, and values by term, by mode, mean, lower and upper, and by per sd and per unit."""
+    cells = np.array(texts(page, "#values tbody td"), dtype=float)
+    return float(texts(page, "#lam")[0]), cells.reshape(2, 4, 2)
 
 
 def marked(page, view, mark, axis):
     """The value at which a mark is drawn, read off the axis's ticks as a person would."""
-    ticks = page.locator(f"#{view} > text.left" if axis == "y" else f"#{view} > text[x]:not(.left)")
-    ticks = [tick for tick in ticks.all() if re.fullmatch(r"-?[\d.]+", tick.text_content())]
-
-    def middle(element):
-        box = element.bounding_box()
-        return box[axis] + box["height" if axis == "y" else "width"] / 2
-
-    line = np.polyfit([middle(t) for t in ticks], [float(t.text_content()) for t in ticks], 1)
-    return np.polyval(line, middle(page.locator(f"#{view} .mark.{mark}")))
+    ticks = f"#{view} > text.left" if axis else f"#{view} > text:not(.left)"
+    line = np.polyfit(boxes(page, ticks).mean(1)[:, axis], np.float64(texts(page, ticks)), 1)
+    return np.polyval(line, boxes(page, f"#{view} .area {mark}").mean(1)[0, axis])
 
 
-def test_a_student_moves_the_slider_by_keyboard(page):
-    lasso = br.Model("y ~ bmi + bp", DATA)
-    page.keyboard.press("Tab")
-    page.keyboard.press("Home")
+def lasso(lam, Z=Z, y=Y):
+    return Lasso(lam, tol=1e-12, max_iter=10**5).fit(Z, y).coef_
+
+
+def test_a_script_error_would_be_noticed(browser, tmp_path):
+    (tmp_path / "broken.html").write_text("<script>missing()</script>")
+    browser.open(tmp_path / "broken.html").evaluate("0")
+    assert "missing is not defined" in str(browser.surprises())
+
+
+def test_a_student_reaches_the_snap_by_keyboard(page):
+    press(page, "Tab", *["ArrowRight"] * 11)
     lam, values = shown(page)
-    assert_allclose(values[:, 0], lasso.map(lam).coef * SD, rtol=1e-3)
     assert values[:, 0].all()
+    assert_allclose(values[:, 0].T, [lasso(lam), lasso(lam) / SD], rtol=1e-3)
+    verdict = texts(page, "#verdict")[0]
+    assert numbers_in(verdict) == values[1, :2].ravel().tolist()
+    assert re.findall("per [a-z]+", verdict) == ["per sd", "per unit"] * 2
 
-    for _ in range(46):
-        page.keyboard.press("ArrowRight")
+    press(page, "ArrowRight")
     lam, values = shown(page)
-    table = lasso.at(lam).sample(draws=4000, seed=0).summary().iloc[:2]
-    assert_allclose(values[:, 0], table["mode"] * SD, rtol=1e-3)
-    error = table["sd"] / np.sqrt(table["ess_bulk"])
-    assert (np.abs(values[:, 1] / SD - table["mean"]) < 4 * error).all()
-    assert f"The mode of {NAMES[1]} is exactly 0." in page.inner_text("#verdict")
-    for column, mark in enumerate(["mode", "mean"]):
-        assert marked(page, "geometry", mark, "x") == pytest.approx(values[0, column], abs=0.5)
-        for view, axis in [("geometry", "y"), ("density", "x"), ("path", "y")]:
-            assert marked(page, view, mark, axis) == pytest.approx(values[1, column], abs=0.5)
+    assert_allclose(values[:, 0, 0], lasso(lam), rtol=1e-3)
+    assert f"The mode of {NAMES[1]} is exactly 0." in texts(page, "#verdict")[0]
+    assert numbers_in(texts(page, "#snap")[0]) == [0, lam]
+    assert_allclose(values[..., 1], values[..., 0] / SD[:, None], rtol=1e-3)
+    for row, mark in enumerate([".mark.mode", ".mark.mean"]):
+        assert marked(page, "geometry", mark, 0) == pytest.approx(values[0, row, 0], abs=0.5)
+        for view, axis in [("geometry", 1), ("density", 0), ("path", 1)]:
+            assert marked(page, view, mark, axis) == pytest.approx(values[1, row, 0], abs=0.5)
 
-    # On to the next prior, and then to the other coefficient.
-    for key in ["Tab", "ArrowDown", "Tab", "ArrowUp", "Tab", "Space"]:
-        page.keyboard.press(key)
+
+def test_switching_prior_says_what_became_of_lambda(page):
     lam, values = shown(page)
-    ridge = br.Model("y ~ bmi + bp", DATA, prior=br.Gaussian()).map(lam).coef * SD
-    assert_allclose(values[:, :2].T, [ridge, ridge], rtol=1e-3)
-    assert page.is_checked("#zoom")
-    assert marked(page, "density", "mode", "x") == pytest.approx(values[0, 0], abs=0.2)
+    press(page, "Tab", "Tab", "ArrowDown")
+    ridge_lam, ridge_values = shown(page)
+    assert numbers_in(texts(page, "#switched")[0]) == [lam, ridge_lam]
+    ridge = Ridge(len(Y) * ridge_lam).fit(Z, Y).coef_
+    assert_allclose(ridge_values[:, :2, 0].T, [ridge, ridge], rtol=1e-3)
+    assert np.hypot(*ridge) == pytest.approx(np.hypot(*values[:, 1, 0]), rel=0.05)
+    press(page, "ArrowUp")
+    assert shown(page)[0] == lam
 
-    assert page.locator("#values th").all_text_contents() == NAMES
-    assert "The response is <b>y, from a&b.csv" in page.inner_text("#source")
-    assert page.locator("img").count() == 0
-    page.set_viewport_size({"width": 320, "height": 640})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 320
-    page.locator("#path").scroll_into_view_if_needed()
-    assert page.locator("#slider").bounding_box()["y"] >= 0
+    # On to the other coefficient, and the zoom.
+    press(page, "Tab", "ArrowUp", "Tab", "Space")
+    assert marked(page, "density", ".mark.mode", 0) == pytest.approx(values[0, 0, 0], abs=0.2)
+    assert texts(page, "#density .remark")[0].endswith("→")
+    slide(page, 0)
+    assert texts(page, "#switched") == [""]
+
+
+def check_corner(page):
+    """In the closest view the mode's mark is hollow, on a corner, and small beside the ball."""
+    view = "#geometry .close-up" if texts(page, "#geometry .close-up") else "#geometry .area"
+    (ball,), (mark,) = boxes(page, f"{view} .ball"), boxes(page, f"{view} .mark.mode")
+    assert each(page, f"{view} .mark.mode", "getComputedStyle(e).fill") == ["none"]
+    assert (np.ptp(ball, axis=0) > 2.5 * np.ptp(mark, axis=0)).all()
+    from_centre = np.sort(np.abs(mark.mean(0) - ball.mean(0))) / (np.ptp(ball, axis=0) / 2)
+    assert_allclose(from_centre, [0, 1], atol=0.01)
+
+
+def check_peak(page):
+    """At every stop, of each prior and term, the likelihood's highest point is in the frame."""
+    shares = page.evaluate("""[0, 1, 2].flatMap(prior => [0, 1].flatMap(term =>
+        Array.from({length: 61}, (_, stop) => {
+            const get = (selector) => document.querySelector(selector);
+            get('#prior').selectedIndex = prior;
+            document.getElementsByName('term')[term].checked = true;
+            get('#slider').value = stop;
+            get('#slider').dispatchEvent(new Event('input'));
+            const points = get('#density .likelihood').getAttribute('d').slice(1).split('L');
+            const [x] = points.map(p => p.split(' ').map(Number)).sort((p, q) => p[1] - q[1])[0];
+            return x / get('#density .area').getAttribute('width');
+        })))""")
+    assert len(shares) == 366 and min(shares) > 0.05 and max(shares) < 0.95
+
+
+def test_the_corner_is_visible_at_the_snap(page):
+    press(page, "Tab", *["ArrowRight"] * 12)
+    check_corner(page)
+
+
+def test_the_likelihood_stays_in_the_frame_and_its_motion_is_explained(page):
+    both, alone = (LinearRegression().fit(columns, Y).coef_[-1] for columns in (Z, Z[:, 1:]))
+    slide(page, 60)
+    said = numbers_in(texts(page, "#moving")[0])
+    assert said[1:] == pytest.approx([np.corrcoef(X.T)[0, 1], alone, both], rel=0.005)
+    assert marked(page, "density", ".likelihood", 0) == pytest.approx(alone, abs=0.5)
+    assert marked(page, "density", ".cross", 0) == pytest.approx(both, abs=0.2)
+    check_peak(page)
+
+
+def test_names_are_whole_and_are_text(page):
+    assert texts(page, ".terms label") == texts(page, "caption bdi") == NAMES
+    assert texts(page, ".y-title")[0] == f"↑ {NAMES[1]}, per sd"
+    assert texts(page, ".x-title")[0] == f"{NAMES[0]}, per sd →"
+    assert "The response is <b>y, from a&b.csv" in texts(page, "#source")[0]
+    assert texts(page, "img") == []
+
+
+# The numbers of which a part is on another line, among all the page's text.
+BROKEN = r"""(() => {
+    const walker = document.createTreeWalker(document.querySelector('main'), NodeFilter.SHOW_TEXT);
+    const broken = [], range = document.createRange();
+    for (let node; node = walker.nextNode();) for (const x of node.data.matchAll(/-?\d[-\d.e]*/g)) {
+        range.setStart(node, x.index);
+        range.setEnd(node, x.index + x[0].length);
+        if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(x[0]);
+    }
+    return broken;
+})()"""
+
+
+@pytest.mark.parametrize("width", [320, 360])
+def test_on_a_phone_no_number_breaks_and_the_slider_stays_in_reach(page, width):
+    page.set_viewport_size({"width": width, "height": 640})
+    # At the last stop the numbers are at their longest.
+    press(page, "Tab", "End", "Tab", "ArrowDown", "ArrowDown")
+    each(page, "td:not(:empty)", "e.textContent = '-1.234e-10'")
+    assert page.evaluate(BROKEN) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    each(page, "#path", "e.scrollIntoView()")
+    assert each(page, "#slider", "e.getBoundingClientRect().y")[0] >= 0
+
+
+def test_on_a_projector_all_type_grows(page):
+    def heights(width, height):
+        page.set_viewport_size({"width": width, "height": height})
+        first = (
+            "#lam, #prior, #values th:first-child, .key li:first-child, #path > text:last-of-type"
+        )
+        return np.array(each(page, first, "e.getBoundingClientRect().height"))
+
+    assert (heights(1920, 1080) > 1.3 * heights(1280, 720)).all()
+    assert (heights(3840, 2160) > 1.7 * heights(1920, 1080)).all()
+
+
+def luminance(image):
+    """As WCAG defines it."""
+    rgb = np.asarray(image.convert("RGB")) / 255
+    return np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92) @ [
+        0.2126,
+        0.7152,
+        0.0722,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dark", "forced"),
+    [
+        (True, True),
+        *(
+            pytest.param(*x, marks=pytest.mark.long)
+            for x in [(True, False), (False, True), (False, False)]
+        ),
+    ],
+)
+def test_axes_ticks_and_key_stand_out_from_the_background(browser, file, dark, forced):
+    page = browser.open(file, height=1000, dark=dark, forced=forced)
+    assert page.evaluate("matchMedia('(forced-colors: active)').matches") == forced
+    light = luminance(Image.open(BytesIO(page.screenshot()))) + 0.05
+    assert (light[0, 0] < 0.5) == dark
+    contrast = np.maximum(light / light[0, 0], light[0, 0] / light)
+    rectangle = (
+        "(b => [b.left, b.top, b.right, b.bottom].map(Math.round))(e.getBoundingClientRect())"
+    )
+    for left, top, right, bottom in each(
+        page, "#path > text, .key i:not(.band, .interval)", rectangle
+    ):
+        assert contrast[top:bottom, left:right].max() >= 3
+    left, top, _, bottom = each(page, "#path > .axis:first-child", rectangle)[0]
+    # A line may be shared between two columns of pixels, which halves it.
+    assert contrast[top + 5 : bottom - 5, left - 3 : left + 4].max(axis=1).min() >= 1.8
+    assert (
+        len(
+            set(
+                each(
+                    page,
+                    ".key .prior, .key .loss, .key i.mode",
+                    "getComputedStyle(e).borderTopColor",
+                )
+            )
+        )
+        == 3
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "pair", [*combinations(DATA.columns[:10], 2), ("pure", "noise")], ids=" ".join
+)
+def test_any_pair_shows_the_snap_its_corner_and_the_likelihood(browser, tmp_path, pair):
+    noise = np.random.default_rng(0).normal(size=(2, len(DATA)))
+    X = DATA.assign(pure=noise[0], noise=noise[1])[list(pair)].to_numpy()
+    page = browser.open(written(tmp_path, X, Y))
+    knots, _, path = lars_path(stats.zscore(X), Y - Y.mean(), method="lasso")
+    press(page, "Tab", *["ArrowRight"] * 11)
+    assert shown(page)[1][:, 0].all()
+    press(page, "ArrowRight")
+    assert shown(page)[0] == pytest.approx(knots[-2], rel=0.011)
+    weaker = "ab"[np.abs(path[:, -2]).argmin()]
+    assert f"The mode of {weaker} is exactly 0." in texts(page, "#verdict")[0]
+    check_corner(page)
+    check_peak(page)
+    assert browser.surprises() == []

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from sklearn.linear_model import LinearRegression
 
 import bayesreg as br
 from bayesreg.report import explore
@@ -39,6 +40,7 @@ def test_summaries_and_curves_match_a_sum_over_the_plane(page, prior, position):
         ends = np.interp([0.025, 0.975], mass.cumsum() - mass / 2, axis)
         assert term["mode"] == pytest.approx(peak[j], abs=0.1)
         assert term["mean"] == pytest.approx(mass @ axis, abs=0.002)
+        assert term["peak"] == pytest.approx(axis[np.argmax(log_mass - log_prior)], abs=0.1)
         assert_allclose([term["lower"], term["upper"]], ends, atol=0.005)
         logs = {"prior": log_prior, "posterior": log_mass, "likelihood": log_mass - log_prior}
         for name, log in logs.items():
@@ -79,8 +81,38 @@ def test_quadrature_finds_a_narrow_posterior_in_any_units(unit, z, correlation):
     assert_allclose(list(found.values()), expected, rtol=0, atol=0.002 * sd)
 
 
-def test_a_nearly_exact_fit_is_refused():
-    data = DATA.assign(y=(DATA["bmi"] / 3 + DATA["bp"]).round(6))
+def test_the_likelihoods_peak_goes_from_least_squares_to_the_fit_of_one_term(diabetes):
+    Z, y = stats.zscore(diabetes[["s1", "s2"]].to_numpy()), diabetes["y"]
+    both, alone = LinearRegression().fit(Z, y).coef_, LinearRegression().fit(Z[:, :1], y).coef_
+    covariance = 75**2 * np.linalg.inv(Z.T @ Z)
+    for rate, expected in (0, both[0]), (1e4, alone[0]):
+        peak = Marginal(both, covariance, rate, 0.0).likelihood_peak()
+        assert peak == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("prior", range(3))
+def test_the_outlines_touch_at_the_mode_even_in_the_close_up(page, prior):
+    a = page["priors"][prior]["l1_ratio"]
+    Z, y = stats.zscore(DATA[["bmi", "bp"]].to_numpy()), (DATA["y"] - DATA["y"].mean()).to_numpy()
+
+    def penalty(w):
+        return np.sum(a * np.abs(w) + (1 - a) * w**2 / 2, axis=-1)
+
+    def excess_loss(w):
+        return np.sum((y - w @ Z.T) ** 2, axis=-1) - np.linalg.lstsq(Z, y)[1]
+
+    for stop in page["priors"][prior]["stops"][:50]:
+        mode = np.array([term["mode"] for term in stop["terms"]])
+        for outline, level in (stop["ball"], penalty), (stop["contour"], excess_loss):
+            # The offsets have four digits.
+            assert_allclose(level(mode + outline), level(mode).item(), rtol=3e-3)
+            distances = np.sort(np.hypot(*np.transpose(outline))) / stop["reach"]
+            assert distances[0] < 1e-9 and distances[6] < 1.2
+
+
+@pytest.mark.parametrize("digits", [6, 15])
+def test_a_nearly_exact_fit_is_refused(digits):
+    data = DATA.assign(y=(DATA["bmi"] / 3 + DATA["bp"]).round(digits))
     with pytest.raises(br.InputError, match="almost exactly"):
         numbers(partial(br.Model, "y ~ bmi + bp", data))
 
