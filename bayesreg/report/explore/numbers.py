@@ -23,7 +23,7 @@ def numbers(under: Callable[..., Model]) -> dict[str, Any]:
     """Return them for three priors. `under(prior=)` makes the model."""
     model = under(prior=Laplace())
     regression = internal.regression(model)
-    _check_formula(regression)
+    _check_model(regression)
     plane, n, sigma = Plane.of(model), regression.likelihood.total, model.at(1.0).sigma
     _check_signal(regression, plane)
     a = _balanced_ratio(np.abs(plane.least_squares).max())
@@ -53,11 +53,13 @@ def numbers(under: Callable[..., Model]) -> dict[str, Any]:
     }
 
 
-def _check_formula(regression: internal.Regression) -> None:
+def _check_model(regression: internal.Regression) -> None:
     if len(responses := regression.recipe.responses) > 1:
         raise InputError(f"The page is for one response, not {listing(responses)}. Keep one.")
     if regression.recipe.groupings:
         raise InputError("The page is for two terms alone. Leave the random effects out.")
+    if (n := regression.likelihood.total) < (least := 3 + regression.fits_intercept):
+        raise InputError(f"The page needs at least {least} rows to estimate sigma, and has {n:g}.")
 
 
 def _check_signal(regression: internal.Regression, plane: Plane) -> None:

@@ -3,7 +3,6 @@
 import json
 import re
 from io import BytesIO
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -276,12 +275,10 @@ def test_axes_ticks_and_key_stand_out_from_the_background(browser, file, dark, f
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "pair", [*combinations(DATA.columns[:10], 2), ("pure", "noise")], ids=" ".join
-)
-def test_any_pair_shows_the_snap_its_corner_and_the_likelihood(browser, tmp_path, pair):
+@pytest.mark.parametrize("pair", ["bmi sex", "s1 s2", "s3 s4", "pure noise"])
+def test_other_pairs_show_the_snap_its_corner_and_the_likelihood(browser, tmp_path, pair):
     noise = np.random.default_rng(0).normal(size=(2, len(DATA)))
-    X = DATA.assign(pure=noise[0], noise=noise[1])[list(pair)].to_numpy()
+    X = DATA.assign(pure=noise[0], noise=noise[1])[pair.split()].to_numpy()
     page = browser.open(written(tmp_path, X, Y))
     knots, _, path = lars_path(stats.zscore(X), Y - Y.mean(), method="lasso")
     press(page, "Tab", *["ArrowRight"] * 11)

@@ -117,6 +117,11 @@ def test_a_nearly_exact_fit_is_refused(digits):
         numbers(partial(br.Model, "y ~ bmi + bp", data))
 
 
+def test_rows_that_any_plane_would_fit_are_refused():
+    with pytest.raises(br.InputError, match=r"at least 4 rows.* has 3"):
+        numbers(partial(br.Model, "y ~ bmi + bp", DATA.head(3)))
+
+
 def test_terms_that_explain_nothing_at_all_are_refused():
     model = partial(br.Model.from_arrays, [[-1, 0], [-1, 1], [1, 0], [1, 1]], [1, 2, 2, 1])
     with pytest.raises(br.InputError, match="nothing to shrink"):
