@@ -58,7 +58,7 @@ def _check_model(regression: internal.Regression) -> None:
         raise InputError(f"The page is for one response, not {listing(responses)}. Keep one.")
     if regression.recipe.groupings:
         raise InputError("The page is for two terms alone. Leave the random effects out.")
-    if (n := regression.likelihood.total) < (least := 3 + regression.fits_intercept):
+    if (n := regression.likelihood.total) < (least := 3 + regression.recipe.intercept):
         raise InputError(f"The page needs at least {least} rows to estimate sigma, and has {n:g}.")
 
 
