@@ -2,18 +2,21 @@
 
 import inspect
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numba
-from llvmlite.binding import add_symbol
+import numpy as np
+from llvmlite.binding import Linkage, add_symbol
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.extending import get_cython_function_address
+from numba.extending import get_cython_function_address, intrinsic, overload
+
+from bayesreg.errors import announce
 
 
 class _UnoptimisedLibrary(JITCodeLibrary):
@@ -43,6 +46,27 @@ class _KernelCompiler(Compiler):
         self.state.library = _UnoptimisedLibrary(self.state.targetctx.codegen(), "kernel")
 
 
+class _PrivateLibrary(JITCodeLibrary):
+    """An entry point with its own copy of each callee.
+
+    Shared symbols would bind to whichever copy was loaded first, whose sums may be ordered
+    differently, and then the draws would depend on what was in the cache.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class _EntryCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _PrivateLibrary(self.state.targetctx.codegen(), "entry point")
+        self.state.library.enable_object_caching()
+
+
 _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _REORDER = {"reassoc", "contract"}
 
@@ -56,7 +80,9 @@ vectorised = numba.njit(fastmath=_REORDER | {"nsz"}, **_BARE)
 inlined = numba.njit(inline="always", **_BARE)
 
 
-def entry_point(*, reorder: bool = False, allocates: bool = True) -> Callable[[Any], Any]:
+def entry_point(
+    *, reorder: bool = False, allocates: bool = True, from_python: bool = True
+) -> Callable[[Any], Any]:
     """Compile a function that Python calls, and cache it if any cache folder is writable.
 
     `reorder` lets the compiler reassociate floating-point sums, and so vectorise them.
@@ -64,10 +90,54 @@ def entry_point(*, reorder: bool = False, allocates: bool = True) -> Callable[[A
 
     def decorate(function: Any) -> Any:
         options = _COMMON | {"fastmath": reorder and _REORDER, "_nrt": allocates}
+        options |= {"no_cpython_wrapper": not from_python, "pipeline_class": _EntryCompiler}
         dispatcher = numba.njit(**options)(function)
         with suppress(RuntimeError):  # Numba's "no locator available"
             dispatcher._cache = _Cache(function)
         return dispatcher
+
+    return decorate
+
+
+# A function that is compiled and cached on its own, and so only if a model uses it. Compiled code
+# reaches it by `call(address_of(...), arguments)`. It returns nothing.
+routine = entry_point(allocates=False, from_python=False)
+
+
+def address_of(routines: Iterable[Any], arguments: tuple[Any, ...]) -> list[int]:
+    """Return where each routine's code is for arguments of these types, compiling it if need be."""
+    types, addresses = tuple(map(numba.typeof, arguments)), []
+    for each in routines:
+        each.compile(types)
+        result = each.overloads[types]
+        addresses.append(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+    return addresses
+
+
+@intrinsic
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = context.call_conv.get_function_type(numba.none, arguments.types)
+        function = builder.inttoptr(values[0], kind.as_pointer())
+        each = [builder.extract_value(values[1], i) for i in range(len(arguments))]
+        context.call_conv.call_function(builder, function, numba.none, arguments.types, each)
+        return context.get_dummy_value()
+
+    return numba.none(address, arguments), generate
+
+
+def or_for_arrays(for_arrays: Any) -> Callable[[Any], Any]:
+    """Make one kernel of two: `for_arrays` if the first argument is an array, or else this."""
+
+    def decorate(otherwise: Any) -> Any:
+        def either(*arguments: Any) -> Any:
+            return (for_arrays if isinstance(arguments[0], np.ndarray) else otherwise)(*arguments)
+
+        @overload(either, jit_options=_BARE | {"fastmath": _REORDER | {"nsz"}}, strict=False)
+        def _choose(*types: Any) -> Any:
+            return for_arrays if isinstance(types[0], numba.types.Array) else otherwise
+
+        return either
 
     return decorate
 
@@ -92,7 +162,9 @@ class _Cache(FunctionCache):
         return super()._index_key(sig, codegen), self._sources
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return self._or_forget(super().load_overload, sig, target_context)
+        if (loaded := self._or_forget(super().load_overload, sig, target_context)) is None:
+            announce("Compiling numerical code for this machine. Later runs will find it cached.")
+        return loaded
 
     def save_overload(self, sig: Any, data: Any) -> None:
         self._or_forget(super().save_overload, sig, data)

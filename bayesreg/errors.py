@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import FrameType
 
@@ -35,6 +36,14 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@cache
+def announce(message: str) -> None:
+    """Say once what a wait is for: on stderr, unless the `bayesreg` logger is set otherwise."""
+    import logging
+
+    logging.getLogger("bayesreg").warning("bayesreg: %s", message)
 
 
 def option(python: str, shell: str = "") -> str:

@@ -12,3 +12,7 @@ class Augmentation(IntEnum):
     GAMMA = 1
     # omega ~ PG(1, eta), the working response is (y - 1/2) / omega, and sigma is 1.
     POLYA_GAMMA = 2
+    # With r = 1 / dispersion, it is the binomial's for y + r trials at log odds eta - log(r).
+    NEGATIVE_BINOMIAL = 3
+    # It is the negative binomial's for a large r, which makes a sweep only a proposal.
+    POISSON = 4

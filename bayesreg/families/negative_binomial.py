@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, gammaln
 
 from bayesreg.arrays import Floats, Traced
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Noise
 from bayesreg.families.poisson import Poisson, counts, stirling_remainder
 from bayesreg.hyper import Distribution, HalfT, Setting
@@ -23,6 +24,7 @@ class NegativeBinomial(Poisson):
     equation = "y ~ NegativeBinomial(mean μ = exp(η), variance μ + dispersion μ²)"
     description = "a regression of the counts in {}, which may vary more than a Poisson's"
     parameters = ("dispersion",)
+    augmentation = Augmentation.NEGATIVE_BINOMIAL
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import jax.numpy as jnp

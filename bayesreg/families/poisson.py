@@ -8,6 +8,7 @@ from scipy.special import gammaln
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, refuse_values
 from bayesreg.hyper import Distribution
 
@@ -25,6 +26,7 @@ class Poisson(Family):
     remedies = "more terms, a smooth, or a family or random effect that allows more spread"
     predictor = "log of the expected count"
     discrete = True
+    augmentation = Augmentation.POISSON
     separated = "zero counts are perfectly separated"
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:

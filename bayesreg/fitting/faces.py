@@ -13,7 +13,16 @@ from bayesreg import hyper
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
 from bayesreg.priors import Block, Prior, ScaledPrior
-from bayesreg.priors.mixture import Beta, Mixture, Spike, as_local_scale
+from bayesreg.priors.mixture import (
+    Beta,
+    Chi,
+    GammaPower,
+    LocalScale,
+    Mixture,
+    Net,
+    Spike,
+    as_local_scale,
+)
 from bayesreg.proximal import Penalty
 from bayesreg.threads import TRACING, running_jax
 
@@ -107,7 +116,7 @@ def check_mixture(block: Block) -> None:
     if isinstance(block.prior, ScaledPrior):
         block = replace(block, prior=block.prior.with_values(scale=_SCALE))
     mixture, theirs = block.prior.mixture(block), _from_density(block)
-    if mixture is None or theirs is None:
+    if mixture is None or theirs is None or isinstance(mixture.local, Net):
         return
     ours = np.abs(_from_mixture(mixture, block.size, len(theirs)))
     theirs = np.abs(theirs).reshape(ours.shape)
@@ -176,6 +185,8 @@ def _from_mixture(mixture: Mixture, size: int, count: int) -> Floats:
         share = mixture.local.inclusion
         share = rng.beta(*share, (count, 1)) if isinstance(share, Beta) else share
         local = 1.0 * (rng.random((count, width))[:, groups] < share)
+    elif isinstance(mixture.local, Chi):
+        local = np.sqrt(rng.chisquare(np.bincount(groups) + 1, (count, width)))[:, groups]
     elif mixture.shape is None:
         local = _local_scales(mixture.laws(), rng, count * width).reshape(count, -1)[:, groups]
     else:
@@ -197,6 +208,8 @@ def _local_scales(laws: tuple[Any, ...], rng: np.random.Generator, size: int) ->
 
 
 def _hyper(setting: hyper.Setting, count: int, seed: int) -> Floats:
+    if isinstance(setting, LocalScale | GammaPower):
+        return as_local_scale(setting).draw(np.random.default_rng(seed), count)[:, None]
     if not hyper.is_learned(setting):
         return np.full((count, 1), setting)
     import jax

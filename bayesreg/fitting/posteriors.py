@@ -20,7 +20,7 @@ from bayesreg.results import Mode, Posterior, supports
 from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
-from bayesreg.sampling.choice import choose, for_sampling
+from bayesreg.sampling.choice import choose, for_engine
 from bayesreg.sampling.run import Draws, Run
 
 
@@ -80,7 +80,7 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
     check_memory(
         8 * run.chains * run.draws * cells, "The draws", "draws, chains or the number of terms"
     )
-    dense = for_sampling(regression)
+    dense = for_engine(regression, run, sampler)
     proper.check(regression, dense)
     name, engine = choose(dense, run, sampler)
     for block in (block for block in regression.blocks if faces.is_users(block.prior)):

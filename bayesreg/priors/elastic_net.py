@@ -8,6 +8,7 @@ from bayesreg.errors import InputError
 from bayesreg.hyper import Distribution
 from bayesreg.priors.base import ScaledPrior
 from bayesreg.priors.block import Block
+from bayesreg.priors.mixture import RAYLEIGH, Mixture, Net
 from bayesreg.proximal import L1L2, Penalty
 
 
@@ -48,6 +49,10 @@ class ElasticNet(ScaledPrior):
         if self.l1_ratio == 1:
             return dist.Laplace(0.0, 1 / rate)
         return LaplaceNormal(self.l1_ratio * rate, (1 - self.l1_ratio) * rate)
+
+    def mixture(self, block: Block) -> Mixture:
+        local = RAYLEIGH if self.l1_ratio == 1 else Net(self.l1_ratio)
+        return Mixture(self.scale, self.relative, block.factors, local)
 
     def settings(self) -> dict[str, str]:
         return super().settings() | {"l1_ratio": f"= {self.l1_ratio:g}"}

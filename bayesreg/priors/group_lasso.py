@@ -9,6 +9,7 @@ import pandas as pd
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing
 from bayesreg.priors.block import Block, by_term
+from bayesreg.priors.mixture import Chi, Mixture
 from bayesreg.priors.norm import NormPrior
 from bayesreg.proximal import GroupL2, Penalty
 
@@ -48,6 +49,11 @@ class GroupLasso(NormPrior):
 
     def penalty(self, block: Block) -> Penalty:
         return GroupL2(self.labels(block), block.factors, block.signs)
+
+    def mixture(self, block: Block) -> Mixture:
+        """After Kyung, Gill, Ghosh and Casella (2010)."""
+        labels, _, rates = self._groups(block)
+        return Mixture(self.scale, self.relative, rates[labels], Chi(), groups=labels)
 
     def norm(self, w: Traced, block: Block) -> Traced:
         import jax.numpy as jnp

@@ -85,6 +85,16 @@ class Spike(NamedTuple):
     inclusion: float | Beta | Floats  # or a number for each term
 
 
+class Chi:
+    """A group of d terms shares a chi variable with d + 1 degrees of freedom."""
+
+
+class Net(NamedTuple):
+    """The variances that make an elastic net: see `sampling/gibbs/kernels/net.py`."""
+
+    l1_ratio: float
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """w[j] ~ N(0, (scale local[j] / divisors[j])^2), times sigma if `relative`.
@@ -103,11 +113,13 @@ class Mixture:
     scale: Setting
     relative: bool | None
     divisors: Floats
-    local: Any = None  # a LocalScale, HalfT or GammaPower, a list of those, or a Spike
+    local: Any = None  # a LocalScale, HalfT or GammaPower, a list of those, a Spike, Chi or Net
     sparse: bool = False
     slab: GammaPower | None = None
     groups: Ints | None = None
     shape: Distribution | None = None
+    # From the draws of `scale` and `local_scale` to those of the variables that stand for them.
+    sites: Callable[[dict[str, Floats]], dict[str, Floats]] | None = None
 
     def laws(self, shape: float = 1.0) -> tuple[Any, ...]:
         """Return the laws whose product is a local scale, at this value of any shape."""

@@ -1,15 +1,19 @@
 """The R2D2 prior of Zhang, Naughton, Bondell and Reich (2022), with normal coefficients."""
 
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
-from bayesreg.arrays import Traced
+import numpy as np
+from scipy.special import log_expit, logsumexp
+
+from bayesreg.arrays import Floats, Traced
 from bayesreg.errors import InputError
 from bayesreg.hyper import Distribution
 from bayesreg.priors import sparsity
 from bayesreg.priors.base import Prior
 from bayesreg.priors.block import Block
-from bayesreg.priors.mixture import Beta
+from bayesreg.priors.mixture import Beta, GammaPower, LocalScale, Mixture
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,45 @@ class R2D2(Prior):
         variance = weight / weight.sum() * r2 / (1 - r2)
         return sparsity.normal(sigma * self.resolve(block).unit * jnp.sqrt(variance), block)
 
+    def mixture(self, block: Block) -> Mixture | None:
+        """The shares are independent Gamma(concentration) weights over their sum G.
+
+        G is independent of the shares. Times a Beta(a, p concentration - a) it is a Gamma(a), and
+        that over a Gamma(b) is r2 / (1 - r2). So the weights are independent local variances.
+        """
+        (a, b), unit = self._r2(), self.unit
+        rest = block.size * self.concentration - a
+        if min(a, b, rest or 1) < 0.1 or a + b > 200:
+            return None
+
+        def sites(draws: dict[str, Floats]) -> dict[str, Floats]:
+            weight = draws["local_scale"].astype(float) ** 2
+            odds = (draws["scale"] / unit) ** 2 * weight.sum(axis=-1)
+            return {"r2": odds / (1 + odds), "local_weight": weight, "prior_sd": draws["prior_sd"]}
+
+        scale = _root_of_ratio(a, rest, b, unit) if rest else GammaPower(b, unit**2, -2.0)
+        local = GammaPower(self.concentration, 1.0, 2.0)
+        return Mixture(scale, True, block.factors, local, sparse=True, sites=sites)
+
     def settings(self) -> dict[str, str]:
         return {"r2": f"~ {self._r2()}", "share": f"~ Dirichlet({self.concentration:g})"}
 
     def _r2(self) -> Beta:
         return Beta(self.mean * self.precision, (1 - self.mean) * self.precision)
+
+
+@lru_cache(8)
+def _root_of_ratio(a: float, rest: float, b: float, unit: float) -> LocalScale:
+    """Return the law of unit sqrt(B / E), for B ~ Beta(a, rest) and E ~ Gamma(b)."""
+
+    def draw(rng: np.random.Generator, size: int) -> Floats:
+        return unit * np.sqrt(rng.beta(a, rest, size) / rng.gamma(b, size=size))
+
+    def log_density(x: Floats) -> Floats:
+        """B is integrated out on an even grid of its log odds."""
+        odds = np.arange(-180, 15 / min(rest, 1), 0.4 / max(a + b, 2) ** 0.5)
+        gammas = log_expit(odds) - 2 * np.log(x / unit)[:, None]
+        terms = a * log_expit(odds) + rest * log_expit(-odds) + b * gammas - np.exp(gammas)
+        return logsumexp(terms, axis=1) - np.log(x)
+
+    return LocalScale(draw, log_density)

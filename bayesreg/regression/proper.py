@@ -31,7 +31,8 @@ def check(regression: Regression, dense: Regression) -> None:
                 f"The weights sum to {dense.likelihood.n:.3g}, and so few observations cannot "
                 f"determine sigma beside {flat} coefficients with a flat prior. {weights.remedy()}"
             )
-        _check_noise_is_left(dense)
+        if isinstance(dense.X, np.ndarray):  # a sparse one shows an exact fit in its draws
+            _check_noise_is_left(dense)
 
 
 def _check_flat_tails(regression: Regression, blocks: list[Block]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bayesreg.errors import InputError, option
+from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression, sandwich
 from bayesreg.regression.construction import with_reduced_rows
 from bayesreg.sampling.run import Draws, Run
@@ -28,14 +29,24 @@ def for_sampling(regression: Regression) -> Regression:
     return sandwich.adjusted(regression, dense) if design.weight_type == "sampling" else dense
 
 
+def for_engine(regression: Regression, run: Run, name: str) -> Regression:
+    """Return that form, or the regression itself if Gibbs will keep its X sparse."""
+    if isinstance(regression.X, SparseColumns) and name != "nuts" and not run.is_for_nuts:
+        from bayesreg.sampling.gibbs.obstacles import keeps_sparse
+
+        if keeps_sparse(regression):
+            return regression
+    return for_sampling(regression)
+
+
 def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
-    """Return the engine that the user named. "auto" is Gibbs where it applies, and else NUTS."""
-    from bayesreg.sampling import gibbs
+    """Return the engine that the user named. "auto" is the one that is likely to be quicker."""
+    from bayesreg.sampling import costs, gibbs
 
     if name not in ("auto", "nuts", "gibbs"):
         raise InputError(f"sampler must be 'auto', 'nuts' or 'gibbs', not {name!r}.")
     rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
-    for_nuts = run.target_accept is not None or run.max_tree_depth is not None
+    for_nuts = run.is_for_nuts
     if name == "nuts" and rough:
         instead = option("sampler='gibbs'", "--sampler gibbs")
         raise InputError(
@@ -47,7 +58,7 @@ def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
         if obstacle is None and for_nuts:
             setting = option("target_accept or max_tree_depth", "--target-accept")
             raise InputError(f"{setting} belongs to NUTS, not to Gibbs.")
-        if obstacle is None:
+        if obstacle is None and (name == "gibbs" or rough or not costs.nuts_is_quicker(dense)):
             return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed))
         if name == "gibbs" or rough:
             raise InputError(obstacle)

@@ -49,6 +49,10 @@ class Run:
             )
         return cls(**options)
 
+    @property
+    def is_for_nuts(self) -> bool:
+        return self.target_accept is not None or self.max_tree_depth is not None
+
     def seeds(self) -> list[np.random.SeedSequence]:
         """Return an independent stream for each chain."""
         return np.random.SeedSequence(self.seed).spawn(self.chains)

@@ -19,7 +19,7 @@ from bayesreg.regression import Regression, on_rows
 from bayesreg.results import diagnostics, display
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
-from bayesreg.sampling.choice import choose, for_sampling
+from bayesreg.sampling.choice import choose, for_engine
 from bayesreg.sampling.run import Run
 from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.folds import Folds, Share, in_fold, split
@@ -96,7 +96,9 @@ def kfold(
     """
     regression, run = regression_of(model, "kfold"), Run.of(options | {"seed": seed})
     design = rows_of(regression, "kfold")
-    choose(for_sampling(regression), run, sampler)  # so that no fold is blamed for a refusal
+    choose(
+        for_engine(regression, run, sampler), run, sampler
+    )  # so that no fold is blamed for a refusal
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
     dealt = split(design, folds, seed, regression.family.stratified, groups)
     order = np.argsort(_held_out_rows(design, dealt), kind="stable")

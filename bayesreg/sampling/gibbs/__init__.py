@@ -1,19 +1,25 @@
 """The Gibbs engine, for priors and likelihoods that are scale mixtures of normals."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayesreg.errors import InputError
+from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
+from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
 from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
-from bayesreg.sampling.gibbs.workspace import pose
+from bayesreg.sampling.gibbs.sparse import uncentred
+from bayesreg.sampling.gibbs.surrogate import surrogate_of
+from bayesreg.sampling.gibbs.workspace import Workspace, observations, pose
 from bayesreg.sampling.run import Draws, Run
 
 _WARMUP = 250
@@ -26,9 +32,9 @@ def sample(dense: Regression, run: Run) -> Draws:
     """Warm up and draw. Pilot runs in warm-up choose the focus and, unless it is given, `thin`."""
     if reason := obstacle(dense):
         raise InputError(reason)
-    workspace = pose(dense)
+    dense, shift = uncentred(dense) if isinstance(dense.X, SparseColumns) else (dense, None)
+    workspace, kind = _chains(dense)
     schedule = tuning.schedule(workspace)
-    kind = partial(MixedChain, random=pose_effects(workspace)) if dense.random else Chain
     chains = [kind(workspace, schedule, seed) for seed in run.seeds()]
     left = warmup = _WARMUP if run.warmup is None else run.warmup
     thin, focus = int(run.thin or tuning.first_thin(workspace)), None
@@ -52,9 +58,23 @@ def sample(dense: Regression, run: Run) -> Draws:
         left = 0
     variables = go(left, run.draws, per_term=True)
     theta = variables.pop("theta")
+    if shift is not None:
+        theta[..., 0, 0] += theta[..., 0] @ shift
     if not np.isfinite(theta).all():
         raise InputError(
             "The draws overflowed. Check that each fixed scale and hyperprior is in the units of "
             "the data, or use a prior with lighter tails."
         )
     return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
+
+
+def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
+    """Return the workspace, and the kind of chain that suits the regression."""
+    if (surrogate := surrogate_of(dense)) is not None:
+        workspace = replace(pose(surrogate.normal), corrected=True)
+        rows = observations(dense, workspace.order)
+        return workspace, partial(CorrectedChain, rows=rows, surrogate=surrogate)
+    workspace = pose(dense)
+    if dense.random:
+        return workspace, partial(MixedChain, random=pose_effects(workspace))
+    return workspace, partial(CorrectedChain, rows=workspace.data) if workspace.corrected else Chain

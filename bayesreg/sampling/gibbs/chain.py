@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Record
+from bayesreg.arrays import Record, Records
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors.mixture import Beta, Spike
 from bayesreg.sampling.gibbs.focus import within_focus
+from bayesreg.sampling.gibbs.kernels import focused
 from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.linear import padded
-from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES, State, System
+from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES, State
+from bayesreg.sampling.gibbs.kernels.subproblem import STEP, Subproblem
 from bayesreg.sampling.gibbs.kernels.subset import empty_subset
-from bayesreg.sampling.gibbs.kernels.sweep import Schedule, Subproblem, Trace, advance
+from bayesreg.sampling.gibbs.kernels.sweep import Trace, advance
+from bayesreg.sampling.gibbs.steps import Schedule, linked
 from bayesreg.sampling.gibbs.workspace import Workspace
 
 
@@ -22,6 +26,8 @@ class Chain:
         self.rng = np.random.default_rng(seed)
         self.state = _start(workspace, self.rng)
         self.focus: Workspace | None = None
+        self.densities = _noise(workspace)
+        self._steps: Records | None = None
         self.thin = 1
         self.sweeps = 0
         # Whether draws hold the local scales, which warm-up has no use for.
@@ -35,10 +41,12 @@ class Chain:
         recorded = workspace.terms if self.per_term and workspace.sparse else 0
         trace, draws = self._advance(count, recorded)
         draws["theta"] = trace.w[:, np.argsort(workspace.order), None]
-        draws |= {k: trace.noise[k] for k, v in _noise(workspace).items() if v["kind"] != FIXED}
+        draws |= {k: trace.noise[k] for k, v in self.densities.items() if v["kind"] != FIXED}
         for b, (block, mixture) in enumerate(workspace.blocks):
             prior, scales = workspace.priors[b], trace.scales[:, b]
             sites = {k: scales[k] for k in ("scale", "slab_scale") if prior[k]["kind"] != FIXED}
+            if prior["net"]["kind"] != FIXED:
+                sites["scale"] = scales["net"] / trace.noise["sigma"] ** prior["net_relative"]
             sites |= {"inclusion": scales["inclusion"]} if prior["a"] else {}
             if (edges := workspace.shapes[b]) is not None:
                 sites["shape"] = np.exp(self.rng.uniform(*edges[scales["node"] + [[0], [1]]]))
@@ -47,6 +55,7 @@ class Chain:
                 local, spike = trace.local[:, terms], isinstance(mixture.local, Spike)
                 sites |= {"included": local.astype(np.int8)} if spike else {"local_scale": local}
                 sites["prior_sd"] = trace.prior_sd[:, terms]
+                sites = mixture.sites(sites) if mixture.sites else sites
             draws |= {block.site(name): values for name, values in sites.items()}
         return draws
 
@@ -62,40 +71,51 @@ class Chain:
         return trace, others
 
     def _sweep(self, trace: Trace) -> dict[str, Any]:
-        """Fill the trace, and return the draws of any variables that it has no room for.
-
-        Working arrays live only for this call, so a waiting chain holds no copy of the data.
-        """
-        workspace, focus, state = self.workspace, self.focus, self.state
-        rows = workspace.data.columns.shape[1]
-        residual, spare = padded(2, rows)
-        full = inner = subproblem(workspace, state, self.schedule, residual, workspace.augmented)
-        if focus is not None:
-            state = state._replace(w=np.empty(len(focus.order)), local=np.empty(focus.terms))
-            inner = subproblem(focus, state, within_focus(self.schedule), residual, True)
-        members = workspace.order[:0] if focus is None else focus.order
-        subset = empty_subset(workspace.terms, rows)
-        advance(self.rng, full, inner, members, subset, spare, self.sweeps, self.thin, trace)
+        """Fill the trace, and return the draws of any variables that it has no room for."""
+        full, focus, when = (
+            self.subproblem(self.workspace.augmented),
+            self.focus,
+            (self.sweeps, self.thin),
+        )
+        if focus is None:
+            advance(self.rng, full, *when, trace)
+            return {}
+        state = self.state._replace(w=np.empty(len(focus.order)), local=np.empty(focus.terms))
+        inner = _on(focus, full, True)._replace(state=state)
+        inner = inner._replace(steps=linked(focus, within_focus(self.schedule), inner))
+        focused.advance(self.rng, full, inner, focus.order, *when, trace)
         return {}
 
+    def subproblem(self, written: bool) -> Subproblem:
+        """Working arrays live only for one call, so a waiting chain holds no copy of the data."""
+        workspace, rows = self.workspace, len(self.workspace.system.residual)
+        residual, spare = padded(2, rows)[:, :rows]
+        subset = empty_subset(workspace.terms, rows, workspace.has_sparse_columns)
+        shared = workspace.data, workspace.hierarchy, workspace.neighbours
+        system, steps = workspace.system._replace(residual=residual), np.empty(0, STEP)
+        own = Subproblem(*shared, system, self.state, subset, spare, steps, False)
+        if self._steps is None:
+            self._steps = linked(workspace, self.schedule, own)
+        return _on(workspace, own, written)._replace(steps=self._steps)
 
-def subproblem(
-    workspace: Workspace, state: State, schedule: Schedule, residual: Floats, written: bool
-) -> Subproblem:
-    """Data that the kernels only read are shared among the chains."""
-    data, system = workspace.data, workspace.system._replace(residual=residual)
+
+def _on(workspace: Workspace, own: Subproblem, written: bool) -> Subproblem:
+    """Return it with this workspace's data. What the kernels only read is shared among chains."""
+    data, system = workspace.data, workspace.system._replace(residual=own.system.residual)
     if written:
         columns = padded(*system.columns.shape)
         columns[:] = system.columns
         data = data._replace(offset=data.offset.copy())
-        system = System(
-            columns, system.loadings.copy(), system.squares.copy(), residual, system.dof
-        )
-    return Subproblem(data, workspace.hierarchy, workspace.neighbours, system, state, schedule)
+        copies: dict[str, Any] = {"loadings": system.loadings.copy(), "squares": system.squares.copy()}
+        system = system._replace(columns=columns, response=columns[-1], **copies)
+    return own._replace(
+        data=data, hierarchy=workspace.hierarchy, neighbours=workspace.neighbours, system=system
+    )
 
 
 def _noise(workspace: Workspace) -> dict[str, Record]:
-    return {"sigma": workspace.hierarchy.sigma, "df": workspace.data.df}
+    name = "df" if workspace.data.augmentation == Augmentation.GAMMA else "dispersion"
+    return {"sigma": workspace.hierarchy.sigma, name: workspace.data.parameter}
 
 
 def _start(workspace: Workspace, rng: np.random.Generator) -> State:
@@ -107,12 +127,18 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     noise, scales = np.ones(1, NOISE)[0], np.ones(len(workspace.blocks), SCALES)
     for name, density in _noise(workspace).items():
         noise[name] = dispersed(density, rng)
-    local, above = np.ones(workspace.terms), 6.0 if workspace.terms < workspace.system.dof else 2.0
+    tall = workspace.terms < workspace.system.dof and not workspace.has_sparse_columns
+    local, above = np.ones(workspace.terms), 6.0 if tall else 2.0
     for (block, mixture), prior, start in zip(
         workspace.blocks, workspace.priors, scales, strict=True
     ):
         start["scale"] = dispersed(prior["scale"], rng, above)
         start["slab_scale"] = dispersed(prior["slab_scale"], rng)
+        if a := prior["l1_ratio"]:
+            net = start["net"] = (
+                dispersed(prior["net"], rng) * noise["sigma"] ** prior["net_relative"]
+            )
+            start["scale"], start["slab_scale"] = net / a, math.sqrt(net / (1 - a))
         start["node"] = (
             rng.integers(prior["nodes"] // 3, 2 * prior["nodes"] // 3 + 1)
             if prior["nodes"] > 1

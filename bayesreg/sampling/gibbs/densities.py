@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.arrays import Floats
 from bayesreg.hyper import Setting
-from bayesreg.priors.mixture import GammaPower, LocalScale, Mixture, Spike
+from bayesreg.priors.mixture import RAYLEIGH, Chi, GammaPower, LocalScale, Mixture, Net, Spike
 from bayesreg.sampling.gibbs.kernels import density as kinds
 from bayesreg.sampling.gibbs.kernels.density import ScaleDensity
 from bayesreg.sampling.gibbs.tables import REACH, tabulate
@@ -35,6 +36,15 @@ def _bounded(low: Any, high: Any, power: float) -> ScaleDensity:
     return ScaleDensity(kinds.POWER, centre, 1.0, power, lower, upper)
 
 
+@lru_cache(8)
+def _curve(law: LocalScale) -> ScaleDensity:
+    density = _density(
+        kinds.CURVE, np.median(law.draw(np.random.default_rng(0), 99)), math.asinh(REACH)
+    )
+    logs = density.centre + np.sinh(np.linspace(-1, 1, kinds.CURVE_POINTS) * density.shape)
+    return density._replace(curve=np.maximum(law.log_density(np.exp(logs)) + logs, -1e100))
+
+
 _FORMS: dict[str, Callable[[Any], ScaleDensity]] = {
     "bayesreg.HalfT": lambda d: _density(kinds.HALF_T, d.scale, d.df),
     "bayesreg.CappedHalfCauchy": lambda d: _density(kinds.HALF_T, d.scale)._replace(
@@ -42,6 +52,7 @@ _FORMS: dict[str, Callable[[Any], ScaleDensity]] = {
     ),
     "bayesreg.Gamma": lambda d: _gamma_power(d.shape, d.rate, 1),
     "bayesreg.GammaPower": lambda d: _gamma_power(d.shape, d.rate, d.power),
+    "bayesreg.LocalScale": _curve,
     "numpyro.HalfNormal": lambda d: _gamma_power(0.5, 0.5 / float(d.scale) ** 2, 2),
     "numpyro.HalfCauchy": lambda d: _density(kinds.HALF_T, d.scale),
     "numpyro.FoldedStudentT": lambda d: _density(kinds.HALF_T, d.base_dist.scale, d.base_dist.df),
@@ -89,6 +100,8 @@ def local_density(mixture: Mixture) -> Local:
         return Local(*tabulate(products), log_masses, edges)
     if isinstance(mixture.local, Spike):
         return Local(_density(kinds.SPIKE, 1.0))
+    if isinstance(mixture.local, Chi | Net):
+        return Local(density_of(RAYLEIGH))
     if mixture.local is None or _has_own_draws(mixture.local):
         return Local(density_of(1.0 if mixture.local is None else mixture.local))
     return Local(*tabulate((mixture.laws(),)), np.zeros(1))
@@ -98,14 +111,18 @@ def can_draw(mixture: Mixture) -> bool:
     """Return whether the kernels can draw the local scales."""
     if mixture.shape is not None and not callable(mixture.local):
         return False
-    if mixture.local is None or isinstance(mixture.local, Spike) or _has_own_draws(mixture.local):
+    if (
+        mixture.local is None
+        or isinstance(mixture.local, Spike | Chi | Net)
+        or _has_own_draws(mixture.local)
+    ):
         return True
     return all(type(law) in (LocalScale, hyper.HalfT, GammaPower) for law in mixture.laws())
 
 
 def _has_own_draws(local: Any) -> bool:
     """A half-Cauchy and a Rayleigh need no table."""
-    if _form(local) is None:
+    if _form(local) is None or isinstance(local, LocalScale):
         return False
     density = density_of(local)
     return density[:1] + density[2:4] in ((kinds.HALF_T, 1, 0), (kinds.GAMMA_POWER, 1, 2))

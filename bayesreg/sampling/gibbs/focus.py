@@ -12,14 +12,15 @@ import numpy as np
 from bayesreg.arrays import Floats, Ints
 from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.linear import padded
-from bayesreg.sampling.gibbs.kernels.sweep import Schedule
+from bayesreg.sampling.gibbs.steps import Schedule
 from bayesreg.sampling.gibbs.workspace import Workspace, neighbours_of
 
 
 def focus_size(workspace: Workspace) -> int:
     """Return a tenth of the terms, up to 500, or 0 if there are too few for a focus to pay."""
     size = len(workspace.swappable) // 10
-    return min(size, 500) if size >= 50 and not workspace.random else 0
+    plain = not (workspace.random or workspace.has_sparse_columns or workspace.corrected)
+    return min(size, 500) if size >= 50 and plain else 0
 
 
 def choose_focus(workspace: Workspace, theta: Floats) -> Workspace | None:
@@ -42,16 +43,16 @@ def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
     kept = np.concatenate([terms, np.arange(workspace.terms, len(data.columns))])
     columns = padded(len(kept), len(data.weights))
     columns[:] = data.columns[kept]
-    priors, sigma, df = hierarchy.priors.copy(), hierarchy.sigma.copy(), data.df.copy()
+    priors, sigma, df = hierarchy.priors.copy(), hierarchy.sigma.copy(), data.parameter.copy()
     priors["scale"]["kind"] = priors["slab_scale"]["kind"] = sigma["kind"] = df["kind"] = FIXED
-    priors["nodes"] = 0
+    priors["nodes"], priors["net"]["kind"] = 0, FIXED
     priors["a"] = 0
     for end in ("start", "stop"):
         priors[end] = np.searchsorted(terms, priors[end])
     every = np.arange(len(terms) + 1)
     return replace(
         workspace,
-        data=data._replace(columns=columns, df=df),
+        data=data._replace(columns=columns, parameter=df),
         hierarchy=hierarchy._replace(
             priors=priors,
             multipliers=hierarchy.multipliers[terms],
@@ -61,6 +62,7 @@ def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
         neighbours=neighbours_of(priors, columns, every[:-1], every),
         system=system._replace(
             columns=columns,
+            response=columns[-1],
             loadings=np.ascontiguousarray(system.loadings[:, kept]),
             squares=system.squares[terms],
         ),

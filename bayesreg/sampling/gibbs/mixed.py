@@ -9,15 +9,15 @@ import numpy as np
 from bayesreg.arrays import Ints
 from bayesreg.priors.mixture import Beta
 from bayesreg.regression.random_block import RandomBlock
-from bayesreg.sampling.gibbs.chain import Chain, dispersed, subproblem
+from bayesreg.sampling.gibbs.chain import Chain, dispersed
 from bayesreg.sampling.gibbs.densities import density_of
 from bayesreg.sampling.gibbs.kernels.covariance import Covariance
 from bayesreg.sampling.gibbs.kernels.density import DENSITY
 from bayesreg.sampling.gibbs.kernels.levels import LevelSums
 from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.mixed import TURN, EffectsTrace, RandomEffects, Room, advance
-from bayesreg.sampling.gibbs.kernels.subset import empty_subset
-from bayesreg.sampling.gibbs.kernels.sweep import Schedule, Trace
+from bayesreg.sampling.gibbs.kernels.sweep import Trace
+from bayesreg.sampling.gibbs.steps import Schedule
 from bayesreg.sampling.gibbs.workspace import Workspace
 
 
@@ -60,14 +60,14 @@ class MixedChain(Chain):
     def _sweep(self, trace: Trace) -> dict[str, Any]:
         workspace, random, count = self.workspace, self.random, len(trace.w)
         rows = workspace.data.columns.shape[1]
-        full = subproblem(workspace, self.state, self.schedule, padded(1, rows)[0], True)
+        full = self.subproblem(True)
         # The kernel writes the kind of sigma's density, and under latent precisions `weighted`.
         full = full._replace(hierarchy=full.hierarchy._replace(sigma=full.hierarchy.sigma.copy()))
         random = random._replace(weighted=random.values.copy()) if workspace.augmented else random
         kept = (random.u, *random.covariance[:2])
         effects = EffectsTrace(*(np.empty((count, *values.shape)) for values in kept))
-        subset, room = empty_subset(workspace.terms, rows), _room(random, len(self.state.w), rows)
-        advance(self.rng, full, random, subset, room, self.sweeps, self.thin, (trace, effects))
+        room = _room(random, len(self.state.w), rows)
+        advance(self.rng, full, random, room, self.sweeps, self.thin, (trace, effects))
         draws: dict[str, Any] = {}
         for f, (block, turn) in enumerate(zip(workspace.random, random.turns, strict=False)):
             partials = (effects.partials[:, f, i, j] for i, j in block.grouping.pairs)

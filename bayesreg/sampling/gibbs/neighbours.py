@@ -1,8 +1,10 @@
 """The pairs of columns that are alike enough to stand in for each other."""
 
+from typing import Any
+
 import numpy as np
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Ints
 from bayesreg.threads import in_threads
 
 _MOST = 10
@@ -10,17 +12,24 @@ _LEAST_CORRELATION = 0.3
 _CHUNK = 256
 
 
-def correlated_pairs(columns: Floats, candidates: Ints) -> Ints:
+def correlated_pairs(columns: Any, candidates: Ints) -> Ints:
     """Each candidate with its most correlated others, every pair once. Columns are rows."""
     most = min(_MOST, len(candidates) - 1)
     if most < 1:
         return np.empty((0, 2), np.int32)
-    directions = np.empty((len(candidates), columns.shape[1]), np.float32)
-    for i, j in enumerate(candidates):
-        directions[i] = columns[j] / (np.linalg.norm(columns[j]) or 1.0)
+    directions: Any
+    if sparse := not isinstance(columns, np.ndarray):
+        directions = columns[candidates].astype(np.float32)
+        directions = directions.multiply(directions.power(2).sum(axis=1)[:, None] ** -0.5).tocsr()
+    else:
+        directions = np.empty((len(candidates), columns.shape[1]), np.float32)
+        for i, j in enumerate(candidates):
+            directions[i] = columns[j] / (np.linalg.norm(columns[j]) or 1.0)
+    transposed = directions.T.tocsr() if sparse else directions.T
 
     def codes(start: int) -> Ints:
-        correlation = np.abs(directions[start : start + _CHUNK] @ directions.T)
+        products = directions[start : start + _CHUNK] @ transposed
+        correlation = np.abs(products.toarray() if sparse else products)
         np.fill_diagonal(correlation[:, start:], 0)
         nearest = np.argpartition(correlation, -most, axis=1)[:, -most:]
         close = np.take_along_axis(correlation, nearest, axis=1) > _LEAST_CORRELATION

@@ -6,14 +6,18 @@ from bayesreg import hyper
 from bayesreg.errors import listing, option
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors import Block, Uniform
-from bayesreg.priors.mixture import GammaPower, Spike
+from bayesreg.priors.mixture import GammaPower, Net, Spike
+from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import densities
+from bayesreg.sampling.gibbs.kernels.subset import MOST_SPARSE
 
 # Polya-Gamma steps are short where one outcome is rare among many trials (Johndrow et al., 2019).
 _MOST_TRIALS = 20_000
 _MOST_TRIALS_PER_ROW = 20
 _RARE = 0.02
+# Below this many rows or columns, a dense sweep that integrates w out is the quicker.
+_LEAST_SPARSE, _MOST_FILLED, _MOST_FLAT = 500, 0.1, 50
 
 
 def obstacle(dense: Regression) -> str | None:
@@ -23,6 +27,7 @@ def obstacle(dense: Regression) -> str | None:
     proper = [block for block in dense.blocks if not _is_flat(block)]
     blocks = proper if proper or dense.random else filter(None, [dense.rest])
     reasons = [_in_data(dense, not rough), *map(_in_prior, blocks)]
+    reasons += [_in_net(block, dense) for block in proper]
     reasons += [_in_setting(*pair) for pair in dense.likelihood.hyperpriors().items()]
     reasons += [_in_setting("an sd", x) for block in dense.random for x in block.scales.values()]
     if (reason := next(filter(None, reasons), None)) is None:
@@ -45,6 +50,8 @@ def _in_data(dense: Regression, has_nuts: bool) -> str | None:
     family, weights, n = dense.family, dense.likelihood.weights, dense.likelihood.n
     if family.augmentation is None:
         return f"does not take the {family.name} family"
+    if dense.random and family.augmentation == Augmentation.POISSON:
+        return "does not take random effects in the poisson family"
     if dense.shape[1] > 1:
         return "takes only one response at a time"
     if dense.by_column("signs").any():
@@ -82,6 +89,34 @@ def _in_prior(block: Block) -> str | None:
     if not isinstance(mixture.slab, GammaPower | None):
         return f"needs the slab of {name} to be learned, under a GammaPower"
     return _in_setting("scale", mixture.scale)
+
+
+def _in_net(block: Block, dense: Regression) -> str | None:
+    if (mixture := block.prior.mixture(block)) is None or not isinstance(mixture.local, Net):
+        return None
+    if (
+        mixture.relative
+        and not hyper.is_learned(mixture.scale)
+        and "sigma" in dense.likelihood.learned
+    ):
+        return (
+            f"does not take a fixed multiple of a learned sigma as the scale of {block.prior.name}"
+        )
+    return None
+
+
+def keeps_sparse(regression: Regression) -> bool:
+    """Return whether the engine takes this X as it stands, and gains by that."""
+    X, mixtures = regression.X, [block.prior.mixture(block) for block in regression.blocks]
+    if not isinstance(X, SparseColumns) or not regression.family.quadratic or regression.random:
+        return False
+    if regression.design.weight_type == "sampling" or obstacle(regression):
+        return False
+    groups = [np.bincount(m.group_of_each(1)).max() for m in mixtures if m is not None]
+    flat = sum(b.size for b, m in zip(regression.blocks, mixtures, strict=True) if m is None)
+    nets = any(m is not None and isinstance(m.local, Net) for m in mixtures)
+    large = min(X.shape) > _LEAST_SPARSE and X.matrix.nnz < _MOST_FILLED * X.shape[0] * X.shape[1]
+    return large and max(groups) <= MOST_SPARSE and flat <= _MOST_FLAT and not nets
 
 
 def _in_setting(name: str, setting: hyper.Setting) -> str | None:

@@ -11,7 +11,8 @@ from bayesreg.arrays import Floats
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.sampling.gibbs.focus import focus_size
 from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE
-from bayesreg.sampling.gibbs.kernels.sweep import FOCUS_SWEEPS, Schedule
+from bayesreg.sampling.gibbs.kernels.focused import FOCUS_SWEEPS
+from bayesreg.sampling.gibbs.steps import Schedule
 from bayesreg.sampling.gibbs.workspace import Workspace
 
 # Costs are rough counts of nanoseconds on one core.
@@ -28,11 +29,16 @@ _LEVELS = 20
 
 
 def schedule(workspace: Workspace) -> Schedule:
-    """Where a prior shrinks most terms away, most sweeps draw only the others jointly."""
+    """Where a prior shrinks most terms away, most sweeps draw only the others jointly.
+
+    A proposal from a surrogate is several sweeps, which together cost less than its correction.
+    """
     shrunk = workspace.priors[workspace.priors["shrunk"] > 0]
     partial, interweave = bool(len(shrunk)), bool((shrunk["scale"]["kind"] != FIXED).any())
+    partial |= workspace.has_sparse_columns
     patience = 2 if _slab_mixes_slowly(workspace) else 8
     gap = math.ceil(patience * _whole_cost(workspace, workspace.terms) / _scan_cost(workspace))
+    gap = gap if len(shrunk) or workspace.sparse else 0
     return Schedule(
         locals=True,
         spikes=True,
@@ -43,6 +49,7 @@ def schedule(workspace: Workspace) -> Schedule:
         whole=1 + gap if partial else 1,
         # The global scale mixes slowest. On very wide data a second round costs all that it gains.
         rounds=2 if interweave and not focus_size(workspace) else 1,
+        repeats=int(np.clip(_pass_cost(workspace) / _moves_cost(workspace) / 3, 1, 8)),
     )
 
 
@@ -52,11 +59,11 @@ def first_thin(workspace: Workspace) -> int:
 
 def most_thin(workspace: Workspace) -> int:
     least = 8 if workspace.sparse else 2
-    return int(np.clip(_DRAW_BUDGET / _sweep_cost(workspace), least, _MOST_SWEEPS))
+    return int(np.clip(_DRAW_BUDGET / sweep_cost(workspace), least, _MOST_SWEEPS))
 
 
 def stride(workspace: Workspace, thin: int) -> int:
-    return max(1, int(_STRIDE_BUDGET / (thin * _sweep_cost(workspace))))
+    return max(1, int(_STRIDE_BUDGET / (thin * sweep_cost(workspace))))
 
 
 def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
@@ -70,7 +77,7 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
         else max(thin // 2, 1)
     )
     # An sd's tails are long, and where a sweep is so cheap the rest of a fit takes the time.
-    aim = _AIM / 2 if workspace.random and _sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
+    aim = _AIM / 2 if workspace.random and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
     return int(np.clip(round(thin * slowest / aim), least, most_thin(workspace)))
 
 
@@ -102,24 +109,34 @@ def _autocorrelation_time(draws: Floats) -> float:
     return _BATCH * share / max(1 - share, 0.2) ** 0.5
 
 
+def _pass_cost(workspace: Workspace) -> float:
+    """Return that of a surrogate's correction, if there is one."""
+    surrogate = workspace.corrected and not workspace.augmented
+    return surrogate * workspace.system.dof * (10 + 0.3 * len(workspace.order))
+
+
 def _scan_cost(workspace: Workspace) -> float:
     rows, columns = len(workspace.data.weights), len(workspace.order)
+    if workspace.has_sparse_columns:
+        return 3000 + 60 * columns + 2 * len(workspace.system.columns[0]) + rows
     scan = 3000 + columns * (60 + 0.4 * rows)
     return 2 * scan + 100 * rows + 60 * workspace.system.dof if workspace.augmented else scan
 
 
 def _whole_cost(workspace: Workspace, terms: int) -> float:
+    if workspace.has_sparse_columns:
+        return 10 * _scan_cost(workspace)
     small, large = sorted((terms, len(workspace.data.weights)))
     return 5000 + small * large * (1 + small / 20) + small**3 / 8
 
 
-def _sweep_cost(workspace: Workspace) -> float:
+def sweep_cost(workspace: Workspace) -> float:
     cells = len(workspace.data.weights) * (len(workspace.order) + 4)
     turns = (
         _moves_cost(workspace) + 3 * cells * size + 100 * levels * size**3
         for levels, size in (block.shape for block in workspace.random)
     )
-    return sum(turns) or _moves_cost(workspace)
+    return sum(turns) or _moves_cost(workspace) + _pass_cost(workspace)
 
 
 def _moves_cost(workspace: Workspace) -> float:

@@ -9,7 +9,8 @@ from scipy.special import logit
 from bayesreg.arrays import Floats, Ints, Record, Records
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors import Block
-from bayesreg.priors.mixture import Beta, Mixture, Spike
+from bayesreg.priors.mixture import Beta, Chi, Mixture, Net, Spike
+from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.gibbs.densities import Local, density_of, local_density
@@ -23,6 +24,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
     System,
 )
 from bayesreg.sampling.gibbs.neighbours import correlated_pairs
+from bayesreg.sampling.gibbs.sparse import sparse_system
 from bayesreg.sampling.gibbs.tables import POINTS
 
 
@@ -37,6 +39,7 @@ class Workspace:
     swappable: Ints  # the terms of sparse priors that have a local scale to themselves
     random: tuple[RandomBlock, ...]
     shapes: list[Floats | None]  # by block, the edges of any learned shape's cells
+    corrected: bool = False  # whether its sweeps are only proposals
 
     @property
     def terms(self) -> int:
@@ -49,6 +52,10 @@ class Workspace:
     @property
     def sparse(self) -> bool:
         return any(mixture.sparse for _, mixture in self.blocks)
+
+    @property
+    def has_sparse_columns(self) -> bool:
+        return not isinstance(self.system.columns, np.ndarray)
 
     @property
     def augmented(self) -> bool:
@@ -74,7 +81,7 @@ def pose(dense: Regression) -> Workspace:
         swappable.append(selects & (counts[groups[by_group]] == 1))
     order = np.concatenate([columns, np.delete(np.arange(dense.shape[0]), columns)]).astype(int)
     settings, y = dense.likelihood.hyperpriors(), dense.likelihood.y
-    data = _observations(dense, order, density_of(settings.get("df", 1.0)))
+    data = observations(dense, order)
     sigma = density_of(settings.get("sigma", 1.0))
     if sigma.kind != FIXED:
         # Below the rounding error of y, a residual means nothing.
@@ -83,17 +90,33 @@ def pose(dense: Regression) -> Workspace:
     locals_ = [local_density(mixture) for _, mixture in blocks]
     priors = _priors(blocks, locals_)
     alone, starts = np.flatnonzero(np.concatenate(swappable)), np.concatenate(sizes).cumsum()
-    neighbours = neighbours_of(priors, data.columns, alone, starts)
+    if isinstance(dense.X, SparseColumns):
+        # Interweaving stands in for the move of a scale with all of w integrated out.
+        priors["shrunk"] = [
+            _has_own_locals(p["local"]["kind"], m) for p, (_, m) in zip(priors, blocks, strict=True)
+        ]
+        system = sparse_system(dense, order, len(columns))
+        neighbours = neighbours_of(priors, dense.X.matrix[:, order].T, alone, starts)
+    else:
+        neighbours = neighbours_of(priors, data.columns, alone, starts)
+        lasting = data.augmentation == Augmentation.NONE and not dense.random
+        system = _system(data, len(columns), dense.likelihood.n, lasting)
     tables = np.concatenate(
         [*(x.tables for x in locals_ if len(x.tables)), np.zeros((1, 2, POINTS))]
     )
     log_masses = np.concatenate([np.empty(0), *(x.log_masses for x in locals_)])
     by_terms = np.concatenate(multipliers), np.concatenate(log_odds)
     hierarchy = Hierarchy(priors, *by_terms, tables, log_masses, as_record(sigma))
-    lasting = data.augmentation == Augmentation.NONE and not dense.random
-    system = _system(data, len(columns), dense.likelihood.n, lasting)
     others = order, alone, dense.random, [local.edges for local in locals_]
-    return Workspace(blocks, data, hierarchy, neighbours, system, *others)
+    return Workspace(
+        blocks,
+        data,
+        hierarchy,
+        neighbours,
+        system,
+        *others,
+        data.augmentation == Augmentation.POISSON,
+    )
 
 
 def neighbours_of(priors: Records, columns: Floats, alone: Ints, starts: Ints) -> Neighbours:
@@ -120,26 +143,55 @@ def _priors(blocks: list[tuple[Block, Mixture]], locals_: list[Local]) -> Record
     priors["table"] = priors["nodes"].cumsum() - priors["nodes"]
     for prior, (_, mixture), (local, *_) in zip(priors, blocks, locals_, strict=True):
         prior["relative"], prior["local"] = bool(mixture.relative), tuple(local)
-        by_term = local.kind not in (FIXED, SPIKE) and mixture.groups is None
-        prior["shrunk"] = mixture.sparse and by_term
+        prior["shrunk"] = mixture.sparse and _has_own_locals(local.kind, mixture)
+        prior["by_size"] = isinstance(mixture.local, Chi)
         prior["scale"] = tuple(density_of(mixture.scale))
         prior["slab_scale"] = tuple(density_of(mixture.slab or math.inf))
+        if isinstance(mixture.local, Net):
+            # To every other move it is a block with a fixed, absolute scale and slab.
+            prior["l1_ratio"], prior["net"] = mixture.local.l1_ratio, prior["scale"]
+            prior["net_relative"], prior["relative"] = prior["relative"], False
+            prior["scale"]["kind"] = FIXED
         if isinstance(mixture.local, Spike) and isinstance(mixture.local.inclusion, Beta):
             prior["a"], prior["b"] = mixture.local.inclusion
     return priors
 
 
-def _observations(dense: Regression, order: Ints, df: ScaleDensity) -> Observations:
-    likelihood, count = dense.likelihood, len(dense.likelihood.y)
-    columns = padded(len(order) + 1, count)
-    columns[np.argsort(order), :count] = np.asarray(dense.X).T
-    columns[-1, :count] = likelihood.y[:, 0]
+def _has_own_locals(kind: int, mixture: Mixture) -> bool:
+    return kind not in (FIXED, SPIKE) and mixture.groups is None
+
+
+def observations(dense: Regression, order: Ints) -> Observations:
+    """Return the rows with their columns in this order. Those of a sparse X are left out."""
+    likelihood, y, settings = (
+        dense.likelihood,
+        dense.likelihood.y[:, 0],
+        dense.likelihood.hyperpriors(),
+    )
+    columns = padded(1 if isinstance(dense.X, SparseColumns) else len(order) + 1, len(y))
+    if isinstance(dense.X, np.ndarray):
+        columns[np.argsort(order), : len(y)] = dense.X.T
+    columns[-1, : len(y)] = y
     given = (likelihood.weights, 1.0), (likelihood.precisions, 1.0), (likelihood.offset, 0.0)
     weights, precisions, offset = (
-        np.full(count, none) if v is None else v[:, 0].astype(float) for v, none in given
+        np.full(len(y), none) if v is None else v[:, 0].astype(float) for v, none in given
     )
-    augmentation = int(dense.family.augmentation or 0)
-    return Observations(augmentation, columns, weights, precisions, offset, as_record(df))
+    augmentation, counts = int(dense.family.augmentation or 0), np.empty((2, 0))
+    if augmentation == Augmentation.NEGATIVE_BINOMIAL:
+        values, which = np.unique(y, return_inverse=True)
+        counts = np.array([values, np.bincount(which, weights)])
+    if augmentation == Augmentation.POISSON:
+        precisions = poisson_sizes(dense)
+    parameter = as_record(density_of(settings.get("df", settings.get("dispersion", 1.0))))
+    return Observations(augmentation, columns, weights, precisions, offset, parameter, counts)
+
+
+def poisson_sizes(dense: Regression) -> Floats:
+    """Return the size of the negative binomial that stands in for each Poisson count.
+
+    A larger one takes shorter steps, and is rejected less often.
+    """
+    return np.clip(2 * min(dense.X.shape) ** 0.5, 6, 40) * (dense.likelihood.y[:, 0] + 1)
 
 
 def _system(data: Observations, first: int, n: float, lasting: bool) -> System:
@@ -152,4 +204,6 @@ def _system(data: Observations, first: int, n: float, lasting: bool) -> System:
         loadings[:] = (columns @ basis).T
         columns -= loadings.T @ basis.T
         squares[:] = np.einsum("ij,ij->i", columns[:first], columns[:first])
-    return System(columns, loadings, squares, np.zeros(columns.shape[1]), float(n - flat))
+    return System(
+        columns, loadings, squares, columns[-1], np.zeros(columns.shape[1]), float(n - flat)
+    )

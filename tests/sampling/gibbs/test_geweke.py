@@ -17,7 +17,7 @@ import bayesreg as br
 from bayesreg.priors import GammaPower, LocalScale, Mixture, ScaledPrior
 from bayesreg.sampling.gibbs import focus, tuning
 from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.kernels.sweep import Schedule
+from bayesreg.sampling.gibbs.steps import Schedule
 from bayesreg.sampling.gibbs.workspace import pose
 from tests.monte_carlo import LIMIT
 

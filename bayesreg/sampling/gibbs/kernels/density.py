@@ -10,7 +10,8 @@ from bayesreg.arrays import Floats
 from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.variates import exponential, normal, uniform
 
-FIXED, HALF_T, GAMMA_POWER, LOG_NORMAL, POWER, TABLE, SPIKE = range(7)
+FIXED, HALF_T, GAMMA_POWER, LOG_NORMAL, POWER, TABLE, SPIKE, CURVE = range(8)
+CURVE_POINTS = 2048
 
 
 class ScaleDensity(NamedTuple):
@@ -22,7 +23,8 @@ class ScaleDensity(NamedTuple):
     - LOG_NORMAL: u is normal with sd `shape`;
     - POWER: the density of u is proportional to exp(power u);
     - TABLE: see `DensityTable`;
-    - SPIKE: x is 0 or 1.
+    - SPIKE: x is 0 or 1;
+    - CURVE: the log density is `curve`, at even steps in asinh(u) between equally far bounds.
     """
 
     kind: int
@@ -31,10 +33,17 @@ class ScaleDensity(NamedTuple):
     power: float
     lower: float
     upper: float
+    curve: Any = 0.0
 
 
 # The kernels read a ScaleDensity as a record with the same fields.
-DENSITY = np.dtype([(name, np.int64 if name == "kind" else float) for name in ScaleDensity._fields])
+DENSITY = np.dtype(
+    [
+        ("kind", np.int64),
+        *((name, float) for name in ScaleDensity._fields[1:-1]),
+        ("curve", float, CURVE_POINTS),
+    ]
+)
 
 
 class DensityTable(NamedTuple):
@@ -55,6 +64,10 @@ def log_density(density: ScaleDensity, log_x: float) -> float:
         return density.shape * (density.power * u - math.exp(density.power * u))
     if density.kind == LOG_NORMAL:
         return -0.5 * (u / density.shape) ** 2
+    if density.kind == CURVE:
+        position = (math.asinh(u) / density.shape + 1) / 2 * (CURVE_POINTS - 1)
+        i = min(int(position), CURVE_POINTS - 2)
+        return (i + 1 - position) * density.curve[i] + (position - i) * density.curve[i + 1]
     return density.power * u
 
 

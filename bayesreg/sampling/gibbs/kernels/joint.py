@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.compiled import inlined, kernel
+from bayesreg.compiled import inlined, kernel, routine
 from bayesreg.sampling.gibbs.kernels import subset as subsets
+from bayesreg.sampling.gibbs.kernels.columns import (
+    add_column,
+)
 from bayesreg.sampling.gibbs.kernels.density import (
     FIXED,
-    log_density_at,
     log_scales_at,
     multiply_scales,
 )
@@ -25,10 +27,12 @@ from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
     System,
+    log_sigma_prior,
     shared_variance,
     table_of,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, backwards
 from bayesreg.sampling.gibbs.kernels.subset import Subset
 from bayesreg.sampling.gibbs.kernels.variates import (
     WINDOW,
@@ -63,11 +67,15 @@ def _select_columns(
 def select_active(
     hierarchy: Hierarchy, system: System, state: State, subset: Subset, but: tuple[int, int]
 ) -> int:
-    """Put in the subset the terms that are not shrunk away, `but` for a range. Return how many."""
+    """Put in the subset the terms that are not shrunk away, `but` for a range. Return how many.
+
+    If they and the range are too many for the subset of a sparse X, it takes none of them.
+    """
     count: Any = np.int64(0)
     for b in range(len(hierarchy.priors)):
         count = _select_columns(hierarchy, b, system, state, subset, (count, _ACTIVE, but))
-    return count
+    limited = subset.by_term.shape[1] > 0
+    return 0 if limited and count + but[1] - but[0] > len(subset.gram) else count
 
 
 @kernel
@@ -78,7 +86,7 @@ def _moves(hierarchy: Hierarchy, b: int, turn: int) -> bool:
 
 
 @kernel
-def _collapse(
+def collapse(
     hierarchy: Hierarchy, system: System, state: State, subset: Subset, turn: int, alone: bool
 ) -> float:
     """Put in the subset the terms that move in this turn and, unless `alone`, all the others.
@@ -96,14 +104,13 @@ def _collapse(
     return -(subset.summary.misfit / state.noise.sigma**2 + subset.summary.log_det) / 2
 
 
-@inlined
-def draw_collapsed(
-    rng: Generator, hierarchy: Hierarchy, system: System, state: State, subset: Subset, only: int
-) -> None:
+@routine
+def draw_collapsed(rng: Generator, own: Subproblem, only: int) -> None:
     """Move the global scales and sigma with w integrated out, and then draw w.
 
     Unless `only` is EVERY_BLOCK, do so for that block alone, given sigma and the other blocks.
     """
+    hierarchy, system, state, subset = own.hierarchy, own.system, own.state, own.subset
     priors, summary, alone = hierarchy.priors, subset.summary, only != EVERY_BLOCK
     free_sigma = hierarchy.sigma.kind != FIXED and not alone
     # A scale that is fixed in the units of y cannot follow sigma, so its ratio must change.
@@ -111,18 +118,22 @@ def draw_collapsed(
     for b in range(len(priors)):
         anchored |= priors[b].scale.kind == FIXED and not priors[b].relative
     shear, formed = free_sigma and not anchored, False
+    # A reversible sweep has no sigma. It takes one block's turn, and one of that turn's two moves.
+    chosen = int(uniform(rng) * len(priors)) if own.reversible and not alone else only
     for turn in range(len(priors) + 1):
         last = turn == len(priors)
         if last:
             due = free_sigma and anchored
         else:
-            due = priors[turn].scale.kind != FIXED and (turn == only or not alone)
+            due = priors[turn].scale.kind != FIXED and (turn == chosen or chosen == EVERY_BLOCK)
         if not (due or (last and not formed)):
             continue
         formed = True
-        evidence = _collapse(hierarchy, system, state, subset, only if alone else turn, alone)
-        if not last and priors[turn].slab_scale.kind != FIXED:
+        evidence = collapse(hierarchy, system, state, subset, only if alone else turn, alone)
+        trades = not last and priors[turn].slab_scale.kind != FIXED
+        if trades and not backwards(rng, own.reversible):
             _trade_slab(rng, hierarchy, system, state, subset, turn, alone, evidence)
+            due = not own.reversible
         if due:
             move = (hierarchy, state, turn, shear, summary.misfit)
             step = _ratio(rng, WINDOW, (move, subset, system.columns, system.dof))
@@ -132,6 +143,13 @@ def draw_collapsed(
         step = _sigma(rng, WINDOW, (hierarchy, state, only, system.dof, summary.misfit))
         _shift(hierarchy, state, only, 0.0, step)
     subsets.draw(rng, subset, system, state.w, state.noise.sigma)
+
+
+@routine
+def draw_all(rng: Generator, own: Subproblem, only: int) -> None:
+    """Draw w given the scales. It is all of `draw_collapsed` where nothing is learned."""
+    collapse(own.hierarchy, own.system, own.state, own.subset, only, only != EVERY_BLOCK)
+    subsets.draw(rng, own.subset, own.system, own.state.w, own.state.noise.sigma)
 
 
 @inlined
@@ -155,25 +173,24 @@ def _trade_slab(
         scale, slab, step = scales.scale, scales.slab_scale, _TRADE_STEP * normal(rng)
         before = log_scales_at(prior, scales, 0.0) + evidence
         scales.scale, scales.slab_scale = scale * math.exp(step), slab * math.exp(-step)
-        proposed = _collapse(hierarchy, system, state, subset, b, alone)
+        proposed = collapse(hierarchy, system, state, subset, b, alone)
         accepted = log_scales_at(prior, scales, 0.0) + proposed - before > -exponential(rng)
         if accepted:
             evidence = proposed
         else:
             scales.scale, scales.slab_scale = scale, slab
     if not accepted:
-        _collapse(hierarchy, system, state, subset, b, alone)
+        collapse(hierarchy, system, state, subset, b, alone)
 
 
-@kernel
-def draw_active(
-    rng: Generator, hierarchy: Hierarchy, system: System, state: State, subset: Subset
-) -> None:
+@routine
+def draw_active(rng: Generator, own: Subproblem, _: int) -> None:
     """Move one term's local scale with the active coefficients integrated out, then draw those.
 
     This finds a term whose effect shows only once the others adjust to it. It goes last in the
     subset, so that the factor's last row holds its score and precision given the rest.
     """
+    hierarchy, system, state, subset = own.hierarchy, own.system, own.state, own.subset
     w, sigma, rows = state.w, state.noise.sigma, len(system.residual)
     j, b = int(uniform(rng) * len(state.local)), np.int64(0)
     while hierarchy.priors[b].stop <= j:
@@ -184,7 +201,7 @@ def draw_active(
         subsets.form_gram(subset, system, w, count, count)
         subsets.draw(rng, subset, system, w, sigma)
         return
-    add(system.residual, w[j], system.columns[j], rows)
+    add_column(system.columns, j, w[j], system.residual)
     sd = 1 / math.sqrt(system.squares[j])
     w[j], subset.members[count], subset.sd[count] = 0.0, j, sd
     subsets.form_gram(subset, system, w, count + 1, count + 1)
@@ -194,9 +211,9 @@ def draw_active(
     shared, multiplier = shared_variance(hierarchy, state, b), hierarchy.multipliers[j]
     table = table_of(hierarchy, state, b)
     given = (prior.local, table, shared, multiplier, score, precision, state.local[j])
-    state.local[j] = update_informed(rng, given)
+    state.local[j] = update_informed(rng, given, backwards(rng, own.reversible))
     w[j] = draw_coefficient(rng, variance(shared, multiplier, state.local[j]), score, precision)
-    add(system.residual, -w[j], system.columns[j], rows)
+    add_column(system.columns, j, -w[j], system.residual)
     add(subset.solved, -w[j] / sd, last, count)
     subset.summary.count = count
     subsets.draw(rng, subset, system, w, sigma)
@@ -228,7 +245,7 @@ def _shift(hierarchy: Hierarchy, state: State, turn: int, step: float, sigma_ste
 @kernel
 def _log_shifted(given: Any, step: float, sigma_step: float) -> float:
     hierarchy, state, turn, dof, misfit = given
-    total = log_density_at(hierarchy.sigma, state.noise.sigma, sigma_step) - dof * sigma_step
+    total = log_sigma_prior(hierarchy, state, sigma_step) - dof * sigma_step
     for b in range(len(state.scales)):
         scale_step = _scale_step(hierarchy, b, turn, step, sigma_step)
         total += log_scales_at(hierarchy.priors[b], state.scales[b], scale_step)

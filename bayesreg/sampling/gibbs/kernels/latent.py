@@ -9,15 +9,16 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.compiled import inlined, kernel
+from bayesreg.compiled import inlined, kernel, routine
 from bayesreg.families.augmentation import Augmentation
+from bayesreg.sampling.gibbs.kernels.columns import add_fit
 from bayesreg.sampling.gibbs.kernels.density import (
     FIXED,
     log_density_at,
     log_scales_at,
     multiply_scales,
 )
-from bayesreg.sampling.gibbs.kernels.linear import add, add_fit, assign, dot, multiply
+from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
@@ -26,41 +27,71 @@ from bayesreg.sampling.gibbs.kernels.state import (
     System,
     standardised_squares,
 )
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem
 from bayesreg.sampling.gibbs.kernels.variates import WINDOW, gamma, normal, slice_sampler
 
-NONE, GAMMA = Augmentation.NONE.value, Augmentation.GAMMA.value
+NONE = Augmentation.NONE.value
+
+
+@routine
+def gamma_precisions(rng: Generator, own: Subproblem, _: int) -> None:
+    data, noise, fit = own.data, own.state.noise, own.system.residual
+    set_predictor(own)
+    if data.parameter.kind != FIXED:
+        noise.df *= math.exp(_df(rng, WINDOW, (data, noise, fit)))
+    for i in range(len(data.weights)):
+        y = data.columns[-1, i]
+        error = (y - data.offset[i] - fit[i]) / noise.sigma
+        rate = (noise.df / data.precisions[i] + error**2) / 2
+        # A row of weight 2 has the sum of two rows' precisions.
+        set_row(
+            data,
+            own.system,
+            own.spare,
+            i,
+            gamma(rng, data.weights[i] * (noise.df + 1) / 2) / rate,
+            y,
+        )
+
+
+@routine
+def logistic_precisions(rng: Generator, own: Subproblem, _: int) -> None:
+    data, fit = own.data, own.system.residual
+    set_predictor(own)
+    _stretch(rng, data, own.hierarchy, own.state, fit)
+    for i in range(len(data.weights)):
+        precision = polya_gamma(rng, data.offset[i] + fit[i], data.weights[i])
+        set_row(
+            data,
+            own.system,
+            own.spare,
+            i,
+            precision,
+            data.weights[i] * (data.columns[-1, i] - 0.5) / precision,
+        )
 
 
 @kernel
-def draw_precisions(
-    rng: Generator,
-    data: Observations,
-    hierarchy: Hierarchy,
-    system: System,
-    state: State,
-    roots: Floats,
+def set_predictor(own: Subproblem) -> None:
+    """Put X w in the residual's place, until `set_row` restores that."""
+    fit = own.system.residual
+    assign(fit, 0.0, own.data.columns[-1], len(fit))
+    add_fit(fit, 1.0, own.data.columns, own.state.w, len(own.state.w))
+
+
+@kernel
+def set_row(
+    data: Observations, system: System, roots: Floats, i: int, precision: float, working: float
 ) -> None:
-    """Set `roots` to their square roots, and the system's response and residual times those."""
-    y, response, residual = data.columns[-1], system.columns[-1], system.residual
-    rows, noise, fit = len(y), state.noise, system.residual
-    assign(fit, 0.0, y, rows)
-    add_fit(fit, 1.0, data.columns, state.w, len(state.w))
-    if data.augmentation != GAMMA:
-        _stretch(rng, data, hierarchy, state, fit)
-    elif data.df.kind != FIXED:
-        noise.df *= math.exp(_df(rng, WINDOW, (data, noise, fit)))
-    for i in range(len(data.weights)):
-        weight, eta = data.weights[i], data.offset[i] + fit[i]
-        if data.augmentation == GAMMA:
-            rate = (noise.df / data.precisions[i] + ((y[i] - eta) / noise.sigma) ** 2) / 2
-            # A row of weight 2 has the sum of two rows' precisions. None may underflow to 0.
-            precision = max(gamma(rng, weight * (noise.df + 1) / 2) / rate, 1e-300)
-            working = y[i]
-        else:
-            precision = polya_gamma(rng, eta, int(weight))
-            working = weight * (y[i] - 0.5) / precision
-        roots[i] = math.sqrt(precision)
-        response[i], residual[i] = roots[i] * (working - data.offset[i]), roots[i] * (working - eta)
+    """Keep the root of a row's precision, and its working response and residual times that."""
+    roots[i] = math.sqrt(max(precision, 1e-300))
+    system.columns[-1, i] = roots[i] * (working - data.offset[i])
+    system.residual[i] = roots[i] * (working - data.offset[i] - system.residual[i])
+
+
+@routine
+def reweight_rows(_: Generator, own: Subproblem, __: int) -> None:
+    reweight(own.data.columns, own.spare, own.system)
 
 
 @kernel
@@ -101,7 +132,7 @@ def draw_flat(rng: Generator, system: System, state: State) -> None:
 @slice_sampler
 def _df(step: float, given: Any) -> float:
     data, noise, fit = given
-    df, total = noise.df * math.exp(step), log_density_at(data.df, noise.df, step)
+    df, total = noise.df * math.exp(step), log_density_at(data.parameter, noise.df, step)
     constant = -math.log(2) / 2 - 1 / (4 * df)  # the limit, where the difference loses its digits
     if df < 1e4:
         constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2

@@ -52,14 +52,6 @@ def multiply(target: Floats, times: float, a: Floats, b: Floats, size: int) -> N
 
 
 @kernel
-def add_fit(target: Floats, times: float, columns: Floats, w: Floats, count: int) -> None:
-    """target += times X w, over the first `count` columns."""
-    for j in range(count):
-        if w[j]:
-            add(target, times * w[j], columns[j], len(target))
-
-
-@kernel
 def add_outer_products(gram: Floats, vectors: Floats, size: int, count: int, ints: Ints) -> None:
     """gram += v v' for the first `count` vectors v."""
     ints[0], ints[1], ints[2] = size, count, gram.shape[1]

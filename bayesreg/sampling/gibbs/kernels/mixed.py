@@ -12,24 +12,24 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Records
-from bayesreg.compiled import entry_point, kernel
+from bayesreg.compiled import call, entry_point, kernel
 from bayesreg.sampling.gibbs.kernels import levels
+from bayesreg.sampling.gibbs.kernels.columns import add_fit
 from bayesreg.sampling.gibbs.kernels.covariance import (
     Covariance,
     update_covariance,
     update_sigma_without,
 )
 from bayesreg.sampling.gibbs.kernels.density import FIXED
-from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_precisions, reweight
+from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat, reweight
 from bayesreg.sampling.gibbs.kernels.levels import Factor, LevelSums, add_effects
-from bayesreg.sampling.gibbs.kernels.linear import add, add_fit, assign, dot, multiply, solve_lower
-from bayesreg.sampling.gibbs.kernels.subset import Subset
-from bayesreg.sampling.gibbs.kernels.sweep import Subproblem, Trace, make_moves, record
+from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot, multiply, solve_lower
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, make_moves
+from bayesreg.sampling.gibbs.kernels.sweep import FRESH_RESIDUAL, Trace, record
 
 # A turn moves one `factor`, whose levels are `start` to `stop` among all. In a nested turn, the
 # effects of a `child` factor make up for the change. Otherwise that is -1.
 TURN = np.dtype([(name, np.int64) for name in ("factor", "start", "stop", "size", "child")])
-_FRESH_RESIDUAL = 32
 
 
 class RandomEffects(NamedTuple):
@@ -95,7 +95,8 @@ def _refresh(rng: Generator, full: Subproblem, random: RandomEffects, room: Room
             residual[i] = data.columns[-1, i] - data.offset[i]
         add_fit(residual, -1.0, data.columns, full.state.w, len(full.state.w))
         return
-    draw_precisions(rng, data, full.hierarchy, full.system, full.state, room.roots)
+    call(full.steps[0].address, (rng, full, full.steps[0].block))
+    assign(room.roots, 1.0, full.spare, rows)
     assign(residual, 1.0, full.system.residual, rows)
     for turn in range(len(random.turns)):
         for j in range(random.turns[turn].size):
@@ -219,7 +220,6 @@ def advance(
     rng: Generator,
     full: Subproblem,
     random: RandomEffects,
-    subset: Subset,
     room: Room,
     done: int,
     thin: int,
@@ -231,7 +231,7 @@ def advance(
     for row in range(len(trace.w)):
         first = done + row * thin
         for index in range(first, first + thin):
-            if full.data.augmentation != NONE or (index - done) % _FRESH_RESIDUAL == 0:
+            if full.data.augmentation != NONE or (index - done) % FRESH_RESIDUAL == 0:
                 _refresh(rng, full, random, room)
                 _sum_columns(full, random, room)
             for turn in range(-1 if random.wide else 0, len(random.turns)):
@@ -241,7 +241,8 @@ def advance(
                     _pose(full, random, turn, room)
                     # The whitened rows hold for one sigma only.
                     sigma.kind = FIXED if turn >= 0 else kind
-                    make_moves(rng, full, subset, room.spare, index)
+                    make_moves(rng, full, 0 if full.data.augmentation == NONE else 2, index)
+                    draw_flat(rng, full.system, full.state)
                     sigma.kind = kind
                     _follow(full, random, turn, room)
                 if turn >= 0:

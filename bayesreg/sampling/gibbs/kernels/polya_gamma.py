@@ -3,7 +3,7 @@
 Their envelope needs the normal distribution function for its weights. Here the left piece is
 enlarged to one whose mass is elementary, and the surplus is rejected.
 
-That takes one draw for each trial. For more than a few, PG(count, eta) is instead written as their
+That takes one draw for each trial. For many or a fraction, PG(count, eta) is written as their
 infinite sum of gamma variables, whose tail is replaced by one gamma with its mean and variance. Up
 to log-odds of 50, the first error is in the third cumulant, and is below 1e-4 of it.
 """
@@ -21,10 +21,10 @@ _LEVY_MASS = 2 * math.erfc(1 / math.sqrt(2 * _CUT))
 
 
 @kernel
-def polya_gamma(rng: Generator, eta: float, count: int) -> float:
+def polya_gamma(rng: Generator, eta: float, count: float) -> float:
     """The sum of `count` draws, which is PG(count, eta)."""
     z = abs(eta) / 2
-    if count > _MOST_EXACT:
+    if count > _MOST_EXACT or count % 1:
         return _gamma_series(rng, z, count)
     rate = math.pi**2 / 8 + z * z / 2
     near = z * _CUT < 1
@@ -47,7 +47,7 @@ def polya_gamma(rng: Generator, eta: float, count: int) -> float:
 
 
 @kernel
-def _gamma_series(rng: Generator, z: float, count: int) -> float:
+def _gamma_series(rng: Generator, z: float, count: float) -> float:
     """`mean` and `variance` are those of what is left of the series, for each trial."""
     mean, variance, total = (1 - z * z / 3) / 4, (1 - 0.8 * z * z) / 24, 0.0
     if z > 1e-3:
@@ -55,7 +55,7 @@ def _gamma_series(rng: Generator, z: float, count: int) -> float:
         mean, variance = slope / (4 * z), (slope - z * (1 - slope * slope)) / (16 * z**3)
     for k in range(10 + int(min(2 * z, 50.0))):
         weight = 1 / (2 * (math.pi * (k + 0.5)) ** 2 + 2 * z * z)
-        total += weight * gamma(rng, float(count))
+        total += weight * gamma(rng, count)
         mean, variance = mean - weight, variance - weight * weight
     return total + variance / mean * gamma(rng, count * mean * mean / variance)
 

@@ -16,8 +16,11 @@ from typing import Any
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats
-from bayesreg.compiled import kernel
+from bayesreg.compiled import kernel, routine
+from bayesreg.sampling.gibbs.kernels.columns import (
+    add_column,
+    inner,
+)
 from bayesreg.sampling.gibbs.kernels.density import (
     FIXED,
     local_log_density,
@@ -25,34 +28,28 @@ from bayesreg.sampling.gibbs.kernels.density import (
     log_scales_at,
     multiply_scales,
 )
-from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
+from bayesreg.sampling.gibbs.kernels.linear import add, assign
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
-    System,
+    log_sigma_prior,
     shared_variance,
     standardised_squares,
     table_of,
 )
-from bayesreg.sampling.gibbs.kernels.subset import Subset
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, backwards
 from bayesreg.sampling.gibbs.kernels.variates import WINDOW, slice_sampler, uniform
 
 
-@kernel
-def interweave(
-    rng: Generator,
-    hierarchy: Hierarchy,
-    b: int,
-    system: System,
-    state: State,
-    subset: Subset,
-    fit: Floats,
-) -> None:
-    """Move block b's slab and global scale. `fit` is room for its non-centred terms' fit."""
+@routine
+def interweave(rng: Generator, own: Subproblem, b: int) -> None:
+    """Move block b's slab and global scale. A reversible sweep moves one of the two."""
+    hierarchy, system, state, subset = own.hierarchy, own.system, own.state, own.subset
+    fit = own.spare  # of the non-centred terms
     w, local, scales, residual = state.w, state.local, state.scales[b], system.residual
     rows, noise, prior = len(residual), 1 / state.noise.sigma**2, hierarchy.priors[b]
     shared = shared_variance(hierarchy, state, b)
-    assign(fit, 1.0, system.columns[-1], rows)
+    assign(fit, 1.0, system.response, rows)
     add(fit, -1.0, residual, rows)
     count, following_t, following_squares, squares = 0, 0.0, 0.0, 0.0
     for j in range(len(local)):
@@ -67,13 +64,18 @@ def interweave(
                 continue
             subset.members[count], subset.sd[count] = j, t
             count += 1
-        add(fit, -w[j], system.columns[j], rows)
+        add_column(system.columns, j, -w[j], fit)
     centred = subset.members[:count]
-    if prior.slab_scale.kind != FIXED:
+    if prior.slab_scale.kind != FIXED and not backwards(rng, own.reversible):
         step = _slab(rng, WINDOW, (prior.slab_scale, scales, local, centred, subset.sd, squares))
         scales.slab_scale *= math.exp(step)
+        if own.reversible:
+            return
     pull = following_t + following_squares / scales.slab_scale**2 / 2
-    along, size = dot(fit, residual, rows) * noise, dot(fit, fit, rows) * noise
+    along, size = (
+        inner(system.columns, fit, residual) * noise,
+        inner(system.columns, fit, fit) * noise,
+    )
     given = (prior, table_of(hierarchy, state, b), scales.scale, local, centred, pull, along, size)
     factor = math.exp(_scale(rng, WINDOW, given))
     scales.scale *= factor
@@ -105,13 +107,31 @@ def _slab(step: float, given: Any) -> float:
     return total
 
 
-@kernel
-def update_sigma(rng: Generator, hierarchy: Hierarchy, system: System, state: State) -> None:
+@routine
+def update_sigma(rng: Generator, own: Subproblem, _: int) -> None:
     """Move sigma given w. A learned relative scale moves against it, and keeps w's prior."""
+    hierarchy, system, state = own.hierarchy, own.system, own.state
     if hierarchy.sigma.kind != FIXED:
-        misfit = dot(system.residual, system.residual, len(system.residual)) / state.noise.sigma**2
+        misfit = inner(system.columns, system.residual, system.residual) / state.noise.sigma**2
         dof, misfit = with_tied_blocks(hierarchy, state, system.dof, misfit)
         move_sigma(hierarchy, state, math.exp(_sigma(rng, WINDOW, (hierarchy, state, dof, misfit))))
+
+
+@routine
+def update_scale(rng: Generator, own: Subproblem, b: int) -> None:
+    """Move block b's scale given its coefficients, where they cannot be integrated out."""
+    scales, (count, squares) = (
+        own.state.scales[b],
+        standardised_squares(own.hierarchy, own.state, b),
+    )
+    given = (own.hierarchy.priors[b].scale, scales.scale, count, squares)
+    scales.scale *= math.exp(_centred(rng, WINDOW, given))
+
+
+@slice_sampler
+def _centred(step: float, given: Any) -> float:
+    density, scale, count, squares = given
+    return log_density_at(density, scale, step) - count * step - squares * math.exp(-2 * step) / 2
 
 
 @kernel
@@ -137,7 +157,7 @@ def move_sigma(hierarchy: Hierarchy, state: State, factor: float) -> None:
 @kernel
 def log_sigma_at(step: float, given: Any) -> float:
     hierarchy, state, dof, misfit = given
-    total = log_density_at(hierarchy.sigma, state.noise.sigma, step)
+    total = log_sigma_prior(hierarchy, state, step)
     for b in range(len(state.scales)):
         if hierarchy.priors[b].relative:
             total += log_scales_at(hierarchy.priors[b], state.scales[b], -step)

@@ -9,33 +9,30 @@ import math
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Ints
-from bayesreg.compiled import kernel
+from bayesreg.compiled import routine
+from bayesreg.sampling.gibbs.kernels.columns import (
+    add_column,
+    inner,
+)
 from bayesreg.sampling.gibbs.kernels.density import (
     DensityTable,
     local_log_density,
     table_quantile,
     table_share,
 )
-from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
-from bayesreg.sampling.gibbs.kernels.state import Hierarchy, State, System, table_of, typical_share
+from bayesreg.sampling.gibbs.kernels.linear import add, assign
+from bayesreg.sampling.gibbs.kernels.state import table_of, typical_share
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem
 from bayesreg.sampling.gibbs.kernels.variates import exponential, uniform
 
 _LONGEST_STEP = 6
 
 
-@kernel
-def update_shape(
-    rng: Generator,
-    hierarchy: Hierarchy,
-    b: int,
-    starts: Ints,
-    system: System,
-    state: State,
-    room: tuple[Floats, Floats],
-) -> None:
-    """`room` is for a factor on each term's scale, and for the change in the fit."""
-    (factors, change), prior, scales = room, hierarchy.priors[b], state.scales[b]
+@routine
+def update_shape(rng: Generator, own: Subproblem, b: int) -> None:
+    """Propose a neighbouring value."""
+    hierarchy, system, state, starts = own.hierarchy, own.system, own.state, own.neighbours.starts
+    factors, change, prior, scales = own.subset.sd, own.spare, hierarchy.priors[b], state.scales[b]
     step = 1 + int(_LONGEST_STEP * uniform(rng) ** 2)
     node = scales.node + (step if uniform(rng) < 0.5 else -step)
     if not 0 <= node < prior.nodes:
@@ -57,8 +54,8 @@ def update_shape(
             gain += local_log_density(density, new, log_x) - local_log_density(density, old, log_x)
         for j in range(starts[group], starts[group + 1]):
             factors[j] = factor
-            add(change, (factor - 1) * state.w[j], system.columns[j], rows)
-    fit = dot(change, system.residual, rows) - dot(change, change, rows) / 2
+            add_column(system.columns, j, (factor - 1) * state.w[j], change)
+    fit = inner(system.columns, change, system.residual) - inner(system.columns, change, change) / 2
     if gain + fit / state.noise.sigma**2 > -exponential(rng):
         scales.node = node
         add(system.residual, -1.0, change, rows)

@@ -5,26 +5,37 @@ last the response. Each ends in some zeros. What varies in number, such as block
 record arrays, so that one compilation serves every model.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Record, Records
 from bayesreg.compiled import kernel
-from bayesreg.sampling.gibbs.kernels.density import DENSITY, DensityTable
+from bayesreg.sampling.gibbs.kernels.density import DENSITY, DensityTable, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import dot
 
 # Variables that a model lacks stay at 1, or at infinity for the slab. `node` is the position of a
 # learned shape among its values.
-NOISE = np.dtype([("sigma", float), ("df", float)])
+NOISE = np.dtype([("sigma", float), ("df", float), ("dispersion", float)])
 SCALES = np.dtype(
-    [("scale", float), ("slab_scale", float), ("inclusion", float), ("node", np.int64)]
+    [
+        ("scale", float),
+        ("slab_scale", float),
+        ("inclusion", float),
+        ("net", float),
+        ("node", np.int64),
+    ]
 )
 PRIOR = np.dtype(
     # The block's terms, groups and pairs, each as a range.
     [(f"{part}{end}", np.int64) for part in ("", "group_", "pair_") for end in ("start", "stop")]
     # In a shrunk block, such as a horseshoe, each term has a local scale and few are large.
     + [("relative", np.int64), ("shrunk", np.int64)]
+    # Whether a group of d terms has a chi local scale with d + 1 degrees of freedom.
+    + [("by_size", np.int64)]
+    # An elastic net's ratio, or 0. Its own scale is `net`, from which its scale and slab follow.
+    + [("l1_ratio", float), ("net", DENSITY), ("net_relative", np.int64)]
     # Its first table of local scales, and their number: one for each value of a learned shape.
     + [("table", np.int64), ("nodes", np.int64)]
     + [(name, DENSITY) for name in ("local", "scale", "slab_scale")]
@@ -41,7 +52,8 @@ class Observations(NamedTuple):
     weights: Floats  # the power of each row's likelihood
     precisions: Floats  # each row's scale is sigma over the root of this
     offset: Floats
-    df: Record  # its DENSITY
+    parameter: Record  # the DENSITY of any df or dispersion
+    counts: Floats  # in a count family, each value of y and its total weight: shape (2, values)
 
 
 class Hierarchy(NamedTuple):
@@ -58,9 +70,10 @@ class Hierarchy(NamedTuple):
 class System(NamedTuple):
     """A regression with errors N(0, sigma^2), from which the flat columns are integrated out."""
 
-    columns: Floats  # weighted, and orthogonal to the flat ones
+    columns: Any  # weighted, and orthogonal to the flat ones: an array, or `Sparse`
     loadings: Floats  # of every column on an orthonormal basis of the flat ones
     squares: Floats  # the squared length of each column that is not flat
+    response: Floats  # of an array, its last row
     residual: Floats
     dof: float  # n less the number of flat columns
 
@@ -78,6 +91,7 @@ class Variance(NamedTuple):
     noise: float  # sigma^2 if the prior is relative, and otherwise 1
     scale: float
     slab_precision: float
+    net: bool
 
 
 class Neighbours(NamedTuple):
@@ -96,13 +110,40 @@ def table_of(hierarchy: Hierarchy, state: State, b: int) -> DensityTable:
 @kernel
 def shared_variance(hierarchy: Hierarchy, state: State, b: int) -> Variance:
     noise = state.noise.sigma**2 if hierarchy.priors[b].relative else 1.0
-    return Variance(noise, state.scales[b].scale, 1 / state.scales[b].slab_scale ** 2)
+    return Variance(
+        noise,
+        state.scales[b].scale,
+        1 / state.scales[b].slab_scale ** 2,
+        hierarchy.priors[b].l1_ratio > 0,
+    )
 
 
 @kernel
 def variance(shared: Variance, multiplier: float, local: float) -> float:
     product = (shared.scale * local) ** 2
-    return shared.noise * multiplier * product / (1 + product * shared.slab_precision)
+    return shared.noise * multiplier * product / _damping(shared, multiplier, product)
+
+
+@kernel
+def _damping(shared: Variance, multiplier: float, product: float) -> float:
+    return 1 + product * shared.slab_precision * (math.sqrt(multiplier) if shared.net else 1.0)
+
+
+@kernel
+def tilt(shared: Variance, multiplier: float, local: float) -> float:
+    """An elastic net's local scale has its plain density over the root of this."""
+    return _damping(shared, multiplier, (shared.scale * local) ** 2) if shared.net else 1.0
+
+
+@kernel
+def log_sigma_prior(hierarchy: Hierarchy, state: State, step: float) -> float:
+    """At sigma exp(step). An elastic net's scale stays, so its ratio to sigma moves."""
+    total = log_density_at(hierarchy.sigma, state.noise.sigma, step)
+    for b in range(len(state.scales)):
+        if hierarchy.priors[b].net_relative:
+            ratio = state.scales[b].net / state.noise.sigma
+            total += log_density_at(hierarchy.priors[b].net, ratio, -step)
+    return total
 
 
 @kernel

@@ -6,14 +6,15 @@ A wide one factors I + B B', after Bhattacharya, Chakraborty and Mallick (2016).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Record
-from bayesreg.compiled import inlined, kernel
+from bayesreg.compiled import inlined, kernel, or_for_arrays
 from bayesreg.sampling.gibbs.kernels import linear
+from bayesreg.sampling.gibbs.kernels.columns import Sparse, add_column, column_dot, inner
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.sampling.gibbs.kernels.state import System
 from bayesreg.sampling.gibbs.kernels.variates import normal
@@ -23,6 +24,8 @@ _SUMMARY = np.dtype(
     + [(name, float) for name in ("rss", "ratio", "log_det", "misfit")]
 )
 _PANEL = 256
+# The most sparse columns that are drawn together by a factorisation.
+MOST_SPARSE = 400
 
 
 class Subset(NamedTuple):
@@ -39,21 +42,24 @@ class Subset(NamedTuple):
     target: Floats  # B' residual if tall, and the residual without the subset if wide
     whitened: Floats  # if tall, the current coefficients over `sd`
     solved: Floats
+    by_term: Floats  # four vectors, for conjugate gradients
     ints: Ints
     # `misfit` is the least value of the residual sum of squares plus the prior's penalty.
     summary: Record
 
 
-def empty_subset(terms: int, rows: int) -> Subset:
-    size = min(terms, rows)
-    shapes = dict.fromkeys(("sd", "stretch"), (terms,))
+def empty_subset(terms: int, rows: int, sparse: bool = False) -> Subset:
+    size = min(terms, rows, MOST_SPARSE if sparse else rows)
+    shapes: dict[str, Any] = dict.fromkeys(("sd", "stretch"), (terms,))
     shapes |= dict.fromkeys(("diagonal", "target", "whitened", "solved"), (size,))
-    squares = dict.fromkeys(("gram", "others", "factor"), (size, size)) | {"panel": (_PANEL, size)}
+    squares = dict.fromkeys(("gram", "others", "factor"), (size, size))
+    squares["panel"] = (1, rows) if sparse else (_PANEL, size)
+    shapes["by_term"] = (4, terms * sparse)
     return Subset(
         members=np.empty(terms, np.int64),
         ints=np.empty(3, np.int32),
         summary=np.zeros(1, _SUMMARY)[0],
-        **{name: np.empty(shape) for name, shape in (shapes | squares).items()},
+        **{name: np.zeros(shape) for name, shape in (shapes | squares).items()},
     )
 
 
@@ -66,21 +72,37 @@ def form_gram(subset: Subset, system: System, w: Floats, count: int, moving: int
     summary.size, summary.ratio = min(count, rows), 0.0
     for i in range(count):
         subset.stretch[i] = 1.0
-    vectors = moving if count > rows else rows if count else 0
-    _sum_outer_products(subset.gram, subset, columns, np.int64(0), vectors)
+    _fill_gram(columns, subset)
     if count > rows:
-        if moving < count:
-            _sum_outer_products(subset.others, subset, columns, moving, count)
         assign(subset.target, 1.0, residual, rows)
         for j in subset.members[:count]:
-            add(subset.target, w[j], columns[j], rows)
+            add_column(columns, j, w[j], subset.target)
     else:
         for i in range(count):
             j = subset.members[i]
-            subset.target[i] = subset.sd[i] * dot(columns[j], residual, rows)
+            subset.target[i] = subset.sd[i] * column_dot(columns, j, residual)
             subset.whitened[i] = w[j] / subset.sd[i]
-        summary.rss = dot(residual, residual, rows)
+        summary.rss = inner(columns, residual, residual)
     evaluate(subset, columns, 1.0)
+
+
+def _fill_dense_gram(columns: Floats, subset: Subset) -> None:
+    count, moving, rows = subset.summary.count, subset.summary.moving, columns.shape[1]
+    vectors = moving if count > rows else rows if count else 0
+    _sum_outer_products(subset.gram, subset, columns, np.int64(0), vectors)
+    if count > rows and moving < count:
+        _sum_outer_products(subset.others, subset, columns, moving, count)
+
+
+@or_for_arrays(_fill_dense_gram)
+def _fill_gram(columns: Sparse, subset: Subset) -> None:
+    """Sparse subsets are tall. Their panel is one vector, which is kept at zero."""
+    members, sd, vector = subset.members, subset.sd, subset.panel[0]
+    for i in range(subset.summary.count):
+        add_column(columns, members[i], 1.0, vector)
+        for j in range(i + 1):
+            subset.gram[i, j] = sd[i] * sd[j] * column_dot(columns, members[j], vector)
+        add_column(columns, members[i], -1.0, vector)
 
 
 @kernel
@@ -125,7 +147,7 @@ def evaluate(subset: Subset, columns: Floats, ratio: float) -> None:
     for i in range(summary.moving):
         subset.stretch[i] = root
     if size and not _factor_gram(subset):
-        _factor_by_rotations(subset, columns)
+        _refactor(columns, subset)
     for i in range(size):
         summary.log_det += 2 * math.log(subset.factor[i, i])
     if summary.count > size:
@@ -161,8 +183,7 @@ def _factor_gram(subset: Subset) -> bool:
     return accurate
 
 
-@kernel
-def _factor_by_rotations(subset: Subset, columns: Floats) -> None:
+def _factor_by_rotations(columns: Floats, subset: Subset) -> None:
     """Form the same factor from B itself, which does not square its condition number."""
     size = subset.summary.size
     for i in range(size):
@@ -174,6 +195,11 @@ def _factor_by_rotations(subset: Subset, columns: Floats) -> None:
         _fill_panel(subset, columns, start, filled)
         for i in range(filled):
             linear.rotate_in(subset.factor, subset.panel[i], size)
+
+
+@or_for_arrays(_factor_by_rotations)
+def _refactor(columns: Sparse, subset: Subset) -> None:
+    """Sparse columns are not filled in for that, so their Cholesky factor stands."""
 
 
 @kernel
@@ -189,7 +215,7 @@ def draw(rng: Generator, subset: Subset, system: System, w: Floats, sigma: float
     for i in range(count):
         j, change = subset.members[i], subset.stretch[i] * subset.sd[i] * subset.solved[i]
         w[j] += change
-        add(system.residual, -change, system.columns[j], rows)
+        add_column(system.columns, j, -change, system.residual)
 
 
 @inlined
@@ -201,7 +227,7 @@ def _draw_wide(rng: Generator, subset: Subset, system: System, w: Floats, sigma:
     for i in range(count):
         j = subset.members[i]
         w[j] = subset.stretch[i] * subset.sd[i] * sigma * normal(rng)
-        add(residual, -w[j], columns[j], rows)
+        add_column(columns, j, -w[j], residual)
     largest = 0.0
     for i in range(rows):
         errors[i] = sigma * normal(rng)
@@ -215,6 +241,6 @@ def _draw_wide(rng: Generator, subset: Subset, system: System, w: Floats, sigma:
         add(errors, 1.0, gap, rows)
         for i in range(count):
             j = subset.members[i]
-            change = (subset.stretch[i] * subset.sd[i]) ** 2 * dot(columns[j], gap, rows)
+            change = (subset.stretch[i] * subset.sd[i]) ** 2 * column_dot(columns, j, gap)
             w[j] += change
-            add(residual, -change, columns[j], rows)
+            add_column(columns, j, -change, residual)

@@ -9,37 +9,44 @@ import math
 
 from numpy.random import Generator
 
-from bayesreg.arrays import Ints
-from bayesreg.compiled import kernel
+from bayesreg.compiled import kernel, routine
+from bayesreg.sampling.gibbs.kernels.columns import (
+    add_column,
+    column_dot,
+    column_product,
+)
 from bayesreg.sampling.gibbs.kernels.density import SPIKE, local_log_density
-from bayesreg.sampling.gibbs.kernels.linear import add, dot
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, exceeds
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
-    System,
     shared_variance,
     table_of,
     typical_share,
     variance,
 )
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, backwards, nth
 from bayesreg.sampling.gibbs.kernels.variates import WINDOW, normal, uniform
 
 # The log-likelihood of the pair: two scores, two precisions and the cross term.
 Pair = tuple[float, float, float, float, float]
 
 
-@kernel
-def move_neighbours(
-    rng: Generator, hierarchy: Hierarchy, b: int, pairs: Ints, system: System, state: State
-) -> None:
+@routine
+def move_neighbours(rng: Generator, own: Subproblem, b: int) -> None:
     """Swap where one scale matters and is much the larger, as it still is after. Scale a few."""
+    hierarchy, system, state = own.hierarchy, own.system, own.state
     w, local, columns, residual = state.w, state.local, system.columns, system.residual
     shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
-    rows, noise = len(residual), 1 / state.noise.sigma**2
+    pairs, noise = (
+        own.neighbours.pairs[prior.pair_start : prior.pair_stop],
+        1 / state.noise.sigma**2,
+    )
     matters = 1 / math.sqrt(typical_share(hierarchy, b, system, state))
     scalings = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
-    for turn in range(len(pairs) + scalings):
+    back = backwards(rng, own.reversible)
+    for position in range(len(pairs) + scalings):
+        turn = nth(position, 0, len(pairs) + scalings, back)
         swap = turn < len(pairs)
         index = turn if swap else int(uniform(rng) * len(pairs))
         j, k = pairs[index, 0], pairs[index, 1]
@@ -50,9 +57,9 @@ def move_neighbours(
         if not swap:
             new_j, new_k, odds = _pair_scale_move(rng, hierarchy, state, b, local[j], local[k])
         first, second = system.squares[j] * noise, system.squares[k] * noise
-        cross = dot(columns[j], columns[k], rows) * noise
-        score_j = dot(columns[j], residual, rows) * noise + first * w[j] + cross * w[k]
-        score_k = dot(columns[k], residual, rows) * noise + second * w[k] + cross * w[j]
+        cross = column_product(columns, j, k) * noise
+        score_j = column_dot(columns, j, residual) * noise + first * w[j] + cross * w[k]
+        score_k = column_dot(columns, k, residual) * noise + second * w[k] + cross * w[j]
         pair = (score_j, score_k, first, second, cross)
         of_j, of_k = hierarchy.multipliers[j], hierarchy.multipliers[k]
         old_j, old_k = variance(shared, of_j, local[j]), variance(shared, of_k, local[k])
@@ -66,8 +73,8 @@ def move_neighbours(
         local[j], local[k] = new_j, new_k
         w_k = draw_coefficient(rng, v_k, *_without_first(v_j, pair))
         w_j = draw_coefficient(rng, v_j, score_j - cross * w_k, first)
-        add(residual, w[j] - w_j, columns[j], rows)
-        add(residual, w[k] - w_k, columns[k], rows)
+        add_column(columns, j, w[j] - w_j, residual)
+        add_column(columns, k, w[k] - w_k, residual)
         w[j], w[k] = w_j, w_k
 
 

@@ -1,0 +1,73 @@
+"""Negative binomial and Poisson counts.
+
+A negative binomial of size r is a binomial in the log odds eta - log(r), with y + r trials, and so
+has Polya-Gamma precisions. A Poisson borrows those of a large size, and is then corrected.
+"""
+
+import math
+from typing import Any
+
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats, Record
+from bayesreg.compiled import kernel, routine
+from bayesreg.families.augmentation import Augmentation
+from bayesreg.sampling.gibbs.kernels.density import FIXED, log_density_at
+from bayesreg.sampling.gibbs.kernels.latent import set_predictor, set_row
+from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
+from bayesreg.sampling.gibbs.kernels.state import Observations
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem
+from bayesreg.sampling.gibbs.kernels.variates import WINDOW, slice_sampler
+
+POISSON = Augmentation.POISSON.value
+
+
+@routine
+def count_precisions(rng: Generator, own: Subproblem, _: int) -> None:
+    """A Poisson row's size is in the data's `precisions`."""
+    data, noise, fit, means = own.data, own.state.noise, own.system.residual, own.spare
+    set_predictor(own)
+    if data.parameter.kind != FIXED:
+        for i in range(len(data.weights)):
+            means[i] = math.exp(data.offset[i] + fit[i])
+        update_dispersion(rng, data, noise, means, WINDOW)
+    for i in range(len(data.weights)):
+        y, weight = data.columns[-1, i], data.weights[i]
+        size = data.precisions[i] if data.augmentation == POISSON else 1 / noise.dispersion
+        shift = math.log(size)
+        precision = polya_gamma(rng, data.offset[i] + fit[i] - shift, weight * (y + size))
+        working = shift + weight * (y - size) / (2 * max(precision, 1e-300))
+        set_row(data, own.system, own.spare, i, precision, working)
+
+
+@kernel
+def update_dispersion(
+    rng: Generator, data: Observations, noise: Record, means: Floats, width: float
+) -> None:
+    noise.dispersion *= math.exp(_dispersion(rng, width, (data, noise.dispersion, means)))
+
+
+@slice_sampler
+def _dispersion(step: float, given: Any) -> float:
+    data, dispersion, means = given
+    size, total = math.exp(-step) / dispersion, log_density_at(data.parameter, dispersion, step)
+    for k in range(data.counts.shape[1]):
+        total += data.counts[1, k] * _log_rising(data.counts[0, k], size)
+    return total - spread(data, means, size)
+
+
+@kernel
+def spread(data: Observations, means: Floats, size: float) -> float:
+    """Return the part of minus the log-likelihood in which the means and the size meet."""
+    total = 0.0
+    for i in range(len(data.weights)):
+        total += data.weights[i] * (data.columns[-1, i] + size) * math.log1p(means[i] / size)
+    return total
+
+
+@kernel
+def _log_rising(y: float, size: float) -> float:
+    """Return log(Gamma(y + size) / (Gamma(size) size^y)), by Stirling where that would cancel."""
+    if size < 1e3:
+        return math.lgamma(y + size) - math.lgamma(size) - y * math.log(size)
+    return (y + size - 0.5) * math.log1p(y / size) - y + (1 / (y + size) - 1 / size) / 12
