@@ -1,12 +1,12 @@
 """Why accept a biased estimate? Because a little bias buys a large cut in variance.
 
-Let X'X have eigenvalues e, let b be the true w in its eigenvectors, and let L = n lam. For ridge,
+Ridge is w = A y, with A = (X'X + n lam I)⁻¹ X'. For a new row with covariance S,
 
-    squared bias = Σ (L b / (e + L))²        variance = sigma² Σ e / (e + L)²
-    condition number = (e_max + L) / (e_min + L)
+    prediction error = sigma² + b'S b + sigma² trace(A'S A),    b = A X w_true - w_true
+                       noise    bias²   variance
 
-At L = 0 the error is least squares' sigma² Σ 1 / e. From there the variance falls at once and the
-squared bias starts flat, so some L > 0 always does better (Hoerl and Kennard, 1970).
+From lam = 0 the variance falls at once and the squared bias starts flat, so some lam > 0 always
+beats least squares (Hoerl and Kennard, 1970). Not every lam does: the bias goes on growing.
 """
 
 from pathlib import Path
@@ -17,55 +17,71 @@ import pandas as pd
 
 import bayesreg as br
 
-CORRELATION, SIGMA = 0.8, 1.5
+N, CORRELATION, SIGMA = 30, 0.5, 1.5
+W_TRUE = np.linspace(-0.6, 1.0, 20)
+S = CORRELATION + (1 - CORRELATION) * np.eye(len(W_TRUE))
+
+
+def parts(X, lam):
+    A = np.linalg.solve(X.T @ X + N * lam * np.eye(len(W_TRUE)), X.T)
+    b = A @ X @ W_TRUE - W_TRUE
+    return {
+        "irreducible noise": SIGMA**2,
+        "squared bias": b @ S @ b,
+        "variance": SIGMA**2 * np.trace(A.T @ S @ A),
+    }
 
 
 def main(quick=False):
-    n, p, repeats = 40, 12, 100 if quick else 500
-    rng = np.random.default_rng(0)
-    X = (
-        rng.standard_normal((n, p))
-        @ np.linalg.cholesky(CORRELATION + (1 - CORRELATION) * np.eye(p)).T
-    )
-    w_true, lams = rng.normal(0, 0.5, p), np.geomspace(1e-3, 1e2, 61)
+    rng, lams = np.random.default_rng(0), np.geomspace(1e3, 1e-3, 121)
+    X = rng.standard_normal((N, len(W_TRUE))) @ np.linalg.cholesky(S).T
+    exact = pd.DataFrame([parts(X, lam) for lam in lams], pd.Index(lams, name="lam"))
+    total, least_squares = exact.sum(axis=1), sum(parts(X, 0).values())
+    e = np.linalg.eigvalsh(X.T @ X / N)
+    condition = pd.Series((e.max() + lams) / (e.min() + lams), lams)
 
-    e, vectors = np.linalg.eigh(X.T @ X)
-    L, exact = n * lams[:, None], pd.DataFrame(index=pd.Index(lams, name="lam"))
-    exact["squared bias"] = np.sum((L * (w_true @ vectors) / (e + L)) ** 2, axis=1)
-    exact["variance"] = SIGMA**2 * np.sum(e / (e + L) ** 2, axis=1)
-    exact["their sum"] = exact["squared bias"] + exact["variance"]
-    exact["condition number"] = (e.max() + L) / (e.min() + L)
-
-    def ridge(y):
+    def errors(y):
         model = br.Model.from_arrays(X, y, prior=br.Gaussian(), intercept=False, standardize=False)
-        return model.path(lams[::5]).coef.to_numpy()
+        miss = model.path(lams[5::10]).coef - W_TRUE
+        return SIGMA**2 + (miss.to_numpy() @ S * miss).sum(axis=1)
 
-    fits = np.array([ridge(rng.normal(X @ w_true, SIGMA)) for _ in range(repeats)])
-    errors, variance = np.sum((fits - w_true) ** 2, axis=2), fits.var(axis=0, ddof=1).sum(axis=1)
-    simulated = pd.DataFrame({"variance": variance, "their sum": errors.mean(axis=0)}, lams[::5])
-    simulated["squared bias"] = simulated["their sum"] - variance
-    simulated["standard error"] = errors.std(axis=0, ddof=1) / np.sqrt(repeats)
-
-    least_squares, best = SIGMA**2 * np.sum(1 / e), exact["their sum"].idxmin()
-    print(exact.iloc[::5].assign(simulated=simulated["their sum"]).round(3).to_string())
-    print(f"Least squares has error {least_squares:.3f}.")
-    print(f"Ridge has {exact['their sum'][best]:.3f} at its best, lam {best:.3g}.")
-    return {"X": X, "exact": exact, "simulated": simulated, "least squares": least_squares}
+    repeats = range(40 if quick else 500)
+    simulated = pd.DataFrame([errors(rng.normal(X @ W_TRUE, SIGMA)) for _ in repeats])
+    print(exact.iloc[5::10].assign(total=total, simulated=simulated.mean()).round(2).to_string())
+    print(f"Least squares has error {least_squares:.2f}.")
+    print(f"Ridge has {total.min():.2f} at its best, lam {total.idxmin():.2g}.")
+    return {
+        "X": X,
+        "exact": exact,
+        "simulated": simulated,
+        "least squares": least_squares,
+        "condition": condition,
+    }
 
 
 def draw(numbers):
-    exact, simulated = numbers["exact"], numbers["simulated"]
-    figure, (error, condition) = plt.subplots(1, 2, width_ratios=[2, 1])
-    for name, dashes in [("squared bias", "--"), ("variance", "-."), ("their sum", "-")]:
-        (line,) = error.semilogx(exact[name], dashes, label=name)
-        error.plot(simulated[name], "o", color=line.get_color())
-    error.axhline(numbers["least squares"], color="0.5", ls=":", label="least squares")
-    error.set(title="Lines are exact, dots simulated", xlabel="lambda")
-    error.set_ylabel("expected squared error of w")
-    error.legend(loc=(0.62, 0.58))
-    condition.loglog(exact["condition number"], color="0.2")
-    condition.set(title="Ridge conditions the problem", xlabel="lambda", ylabel="condition number")
-    figure.suptitle("Some ridge always beats none")
+    exact, ridge = numbers["exact"], br.teaching.colour(br.Gaussian())
+    total, least_squares = exact.sum(axis=1), numbers["least squares"]
+    figure, (error, condition) = plt.subplots(1, 2, figsize=(13, 6), width_ratios=[5, 2])
+    error.stackplot(exact.index, exact.T, colors=["0.92", "0.68", "0.82"], ec="white")
+    middle = exact.cumsum(axis=1) - exact / 2
+    for name, row in zip(exact, [60, 21, 105], strict=True):
+        error.text(exact.index[row], middle[name].iloc[row], name, ha="center", va="center")
+    error.plot(total, color=ridge, label="ridge, exact")
+    error.plot(numbers["simulated"].mean(), "o", color=ridge, ms=8, label="ridge, simulated")
+    error.axhline(least_squares, color="0.2", ls="--", lw=1.5, label="least squares")
+    worse = total.index[total > least_squares].min()
+    for words, lam, x in [("worse above", worse, 10), ("best at", total.idxmin(), -70)]:
+        look = {"textcoords": "offset points", "arrowprops": {"arrowstyle": "->"}}
+        error.annotate(f"{words} lambda {lam:.2g}", (lam, total[lam]), (x, 60), **look)
+    error.set(title="Three parts add up to the error", ylabel="expected squared error on a new row")
+    error.legend(loc="upper right")
+    condition.semilogy(numbers["condition"], color=ridge)
+    condition.set(title="Ridge conditions X'X", ylabel="condition number")
+    for ax in (error, condition):
+        ax.set(xscale="log", xlim=exact.index[[0, -1]], xlabel="lambda")
+    condition.set_xticks([100, 1, 0.01])
+    figure.suptitle("A little ridge beats least squares, and too much loses to it")
     return figure
 
 

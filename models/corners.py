@@ -1,10 +1,11 @@
 """Why does the lasso give zeros? Its ball has corners, and the loss often meets one first.
 
-    mode = argmin |w - target|²  subject to  R(w) <= budget
+    mode = argmin (w - target)' C (w - target)  subject to  R(w) <= budget
 
-With uncorrelated columns the contours are circles about the least-squares target, so the mode
-is the nearest point of the ball. Every ball here passes through (1, 0) and (0, 1). A corner
-catches a whole wedge of targets, but not all: sparsity is a tendency, not a guarantee.
+The target is the least-squares solution, and C is the correlation matrix of the columns. With
+R(w) = Σ a |w| + (1 - a) w² / 2, the corner (1, 0) is the mode of every target in the wedge between
+the directions C⁻¹ (1, a) and C⁻¹ (1, -a). Ridge has a = 0, and so no wedge. Correlation tilts the
+contours and turns the elastic net's wedge. With two terms it leaves the lasso's where it is.
 """
 
 from pathlib import Path
@@ -14,42 +15,44 @@ import numpy as np
 
 import bayesreg as br
 
-TARGETS = [(1.5, 0.2), (1.0, 0.35)]
-CORRELATION = 0.0
-# Each budget is R at (1, 0).
-BALLS = {
-    "Ridge": (br.Gaussian(), 0.5),
-    "Elastic net": (br.ElasticNet(l1_ratio=0.5), 0.75),
+TARGET = (1.5, 0.2)
+CORRELATIONS = [0.0, 0.7]
+BALLS = {  # the prior and its a
+    "Ridge": (br.Gaussian(), 0.0),
+    "Elastic net": (br.ElasticNet(l1_ratio=0.5), 0.5),
     "Lasso": (br.Laplace(), 1.0),
 }
 
 
-def model_for(target, prior):
-    """Two rows are enough: their least-squares solution is the target."""
-    X = np.linalg.cholesky([[1, CORRELATION], [CORRELATION, 1]]).T
-    return br.Model.from_arrays(X, X @ target, prior=prior, intercept=False, standardize=False)
+def case(prior, a, correlation, target=TARGET):
+    """Two rows are enough for a model, and the budget puts (1, 0) on the ball."""
+    C = np.array([[1, correlation], [correlation, 1]])
+    X, budget = np.linalg.cholesky(C).T, (1 + a) / 2
+    model = br.Model.from_arrays(X, X @ target, prior=prior, intercept=False, standardize=False)
+    w, edges = model.map(budget=budget).coef.to_numpy(), np.linalg.solve(C, [[1, 1], [a, -a]]).T
+    return {"model": model, "budget": budget, "mode": w, "edges": edges}
 
 
 def main(quick=False):
-    modes = {}
-    for target in TARGETS:
-        for name, (prior, budget) in BALLS.items():
-            w = modes[target, name] = model_for(target, prior).map(budget=budget).coef.to_numpy()
-            print(f"target {target}, {name}: ({w[0]:.4f}, {w[1]:.4f})")
-    return modes
+    cases = {(r, name): case(*ball, r) for r in CORRELATIONS for name, ball in BALLS.items()}
+    for (correlation, name), found in cases.items():
+        print(f"Correlation {correlation}, {name}: {found['mode'].round(4)}")
+    return cases
 
 
-def draw(modes):
-    figure, axes = plt.subplots(len(TARGETS), len(BALLS), figsize=(13, 7.8), squeeze=False)
-    for ax, ((target, name), w) in zip(axes.flat, modes.items(), strict=True):
-        prior, budget = BALLS[name]
-        br.teaching.geometry(model_for(target, prior), budget=budget, ax=ax)
-        corner = ", a corner" if 0 in w else ""
-        ax.set_title(f"{name}: ({w[0]:.3g}, {w[1]:.3g}){corner}")
-        ax.set(xlim=(-1.15, 2.25), ylim=(-1.15, 1.25), xlabel="w₁", ylabel="w₂")
+def draw(cases):
+    figure, axes = plt.subplots(len(CORRELATIONS), len(BALLS), figsize=(13, 8.2), squeeze=False)
+    for ax, ((correlation, name), found) in zip(axes.flat, cases.items(), strict=True):
+        br.teaching.geometry(found["model"], budget=found["budget"], ax=ax)
+        wedge = np.vstack([(0, 0), 9 * found["edges"]]) + np.array([1, 0])
+        ax.fill(*wedge.T, fc="0.92", zorder=0, label="a + in here gives the corner (1, 0)")
+        w1, w2 = found["mode"]
+        ax.set_title(f"{name}, correlation {correlation:g}\nmode ({w1:.2g}, {w2:.2g})")
+        ax.set(xlim=(-1.1, 2.6), ylim=(-1.15, 1.35), xlabel="w₁", ylabel="w₂")
         ax.set(xticks=[-1, 0, 1, 2], yticks=[-1, 0, 1])
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.suptitle("The lasso's corner catches the upper target and misses the lower")
+    handles, labels = ax.get_legend_handles_labels()
+    figure.legend(handles[1:], labels[1:], loc="outside lower center", ncols=4)
+    figure.suptitle("The mode has a zero where the loss touches the ball at a corner")
     return figure
 
 

@@ -25,31 +25,31 @@ def main(quick=False):
         "Gaussian prior: the mode is ridge": br.Model("y ~ .", data, prior=br.Gaussian()).at(0.3),
         "Laplace prior: the mode is the lasso": lasso.at(LAM),
     }
-    posteriors = {}
+    posteriors, run = {}, {"sampler": "auto" if quick else "nuts", "seed": 0}
     for title, model in models.items():
-        posteriors[title] = posterior = model.sample(sampler="nuts", seed=0)
+        posteriors[title] = posterior = model.sample(**run)
         print(f"== {title} ==\n{posterior}\n")
 
     zeros = (posterior.summary().loc[lasso.terms, ["mode", "mean"]] == 0).sum()
     print("Exact zeros under the Laplace prior:", end=" ")
     print(f"{zeros['mode']} in the mode, {zeros['mean']} in the mean.")
-    if not quick:
-        draw(lasso, posterior)
-    return posteriors, zeros
+    along = lasso.posterior_path(np.geomspace(60, 0.5, 3 if quick else 20), **run)
+    return {"posteriors": posteriors, "lasso": posterior, "along": along}
 
 
-def draw(lasso, posterior):
-    along = lasso.posterior_path(np.geomspace(60, 0.5, 20), sampler="nuts", seed=0)
-    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
-    along.plot(left, terms=["bmi", "s6", "sex"], standardized=True)
-    left.axvline(LAM, color="grey", lw=0.8, ls=":")
-    left.set_title("The mode sticks at zero. The mean does not.", loc="left")
-    posterior.plot(right, standardized=True)
-    right.set_title(f"Every term at lambda = {LAM:g}", loc="left")
-    path = Path(__file__).resolve().parents[1] / "figures" / "demo.png"
-    figure.savefig(path, dpi=130)
-    print(f"Drew {path}")
+def draw(numbers):
+    figure, (left, right) = plt.subplots(1, 2, figsize=(13, 6))
+    numbers["along"].plot(left, terms=["bmi", "s6", "sex"], standardized=True)
+    left.axvline(LAM, color="0.4", lw=1, ls=":")
+    left.set_title("The mode sticks at zero. The mean does not.")
+    numbers["lasso"].plot(right, standardized=True)
+    right.set_title(f"Every term at lambda {LAM:g}")
+    figure.suptitle("The lasso beside its posterior, on the diabetes data")
+    return figure
 
 
 if __name__ == "__main__":
-    main()
+    path = Path(__file__).resolve().parents[1] / "figures" / "demo.png"
+    with br.teaching.style():
+        draw(main()).savefig(path)
+    print(f"Drew {path}")

@@ -1,63 +1,71 @@
-"""The lasso sets coefficients to zero. Does its posterior believe that they are zero? No.
+"""The lasso sets a coefficient to zero. Does its posterior believe that it is zero? No.
+
+One effect is observed as z ~ N(w, 1), and the posterior is the prior times that likelihood.
 
     Laplace prior       p(w) = exp(-|w| / scale) / (2 scale)
     spike and slab      p(w) = (1 - inclusion) δ(w) + inclusion N(w; 0, scale²)
 
-The Laplace prior is a density, so it gives the single point w = 0 probability 0, before the data
-and after. Only the peak of its posterior sits there. To get P(w = 0 | y) > 0, the prior must put
-mass on zero, as the spike does.
+While |z| < 1 / scale, the Laplace posterior peaks in a cusp at zero. But it is a density, so the
+single point w = 0 has probability 0, and most of its mass is on the side of z. To get
+P(w = 0 | z) > 0, the prior must put mass on zero, as the spike does.
 """
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
+from scipy import stats
 
 import bayesreg as br
 
-LAM = 5.0
-TERM = "s6"
+Z = 1.8
+LAPLACE, SPIKE = br.Laplace(scale=0.5), br.SpikeSlab(inclusion=0.5, scale=2.0)
+CASES = {  # the prior, its mass at zero, and the distribution of the rest
+    "Laplace": (LAPLACE, 0.0, stats.laplace(0, LAPLACE.scale)),
+    "Spike and slab": (SPIKE, 1 - SPIKE.inclusion, stats.norm(0, SPIKE.scale)),
+}
+W = np.linspace(-8, 8, 3201)
 
 
 def main(quick=False):
-    data = br.datasets.diabetes()
-    data = (data - data.mean()) / data.std(ddof=0).where(data.columns != "y", 1.0)
-    models = {
-        "Laplace": br.Model("y ~ .", data, prior=br.Laplace()).at(LAM),
-        "spike and slab": br.Model("y ~ .", data, prior=br.SpikeSlab(inclusion=0.5)),
-    }
-    count = 1000 if quick else 4000
-    posteriors = {name: model.sample(draws=count, seed=0) for name, model in models.items()}
-    draws = {
-        name: posterior.idata.posterior["w"].stack(all=["chain", "draw"]).T.to_pandas()
-        for name, posterior in posteriors.items()
-    }
-    at_zero = pd.DataFrame({name: (w == 0).mean() for name, w in draws.items()})
-    lasso = posteriors["Laplace"].summary().loc[at_zero.index, ["mode", "mean"]]
-    print(pd.concat({"Laplace": lasso, "P(w = 0)": at_zero}, axis=1).round(3).to_string())
-    return {"posterior": posteriors["Laplace"], "draws": draws, "lasso": lasso, "at_zero": at_zero}
+    numbers, plain = {}, {"sigma": 1.0, "intercept": False, "standardize": False}
+    for name, (prior, mass, rest) in CASES.items():
+        model = br.Model.from_arrays([[1.0], [0.0]], [Z, 0.0], prior=prior, **plain)
+        posterior = model.sample(draws=2000 if quick else 10_000, seed=0)
+        draws = posterior.idata.posterior["w"].to_numpy()[..., 0]
+        joint = (1 - mass) * rest.pdf(W) * stats.norm.pdf(Z, W)
+        density = joint / (np.trapezoid(joint, W) + mass * stats.norm.pdf(Z))
+        shares = {
+            "below": np.mean(draws < 0),
+            "at": np.mean(draws == 0),
+            "above": np.mean(draws > 0),
+        }
+        print(f"{name}: mean {draws.mean():.2f};", *(f"{v:.1%} {k} 0" for k, v in shares.items()))
+        numbers[name] = {"mode": posterior.mode, "draws": draws, "density": density, **shares}
+    return numbers
 
 
 def draw(numbers):
-    figure, (forest, below, bars) = plt.subplots(1, 3, figsize=(13, 5.6), width_ratios=[4, 4, 3])
-    numbers["posterior"].plot(forest)
-    forest.set(title=f"Laplace prior at lambda {LAM:g}", xlabel="coefficient, per sd")
-
-    for (name, w), colour, dashes in zip(numbers["draws"].items(), "02", ["-", "--"], strict=True):
-        share = np.linspace(0.001, 0.999, 400)
-        below.plot(w[TERM].quantile(share), share, dashes, color=f"C{colour}", label=name)
-    below.set(title="Only the spike gives a jump at 0", xlabel=f"coefficient of {TERM}, per sd")
-    below.set_ylabel("posterior probability at or below")
-    below.legend(loc="lower right")
-
-    at_zero = numbers["at_zero"]
-    bars.barh(at_zero.index, at_zero["spike and slab"], 0.6, color="C2", label="spike and slab")
-    bars.plot(at_zero["Laplace"], at_zero.index, "o", clip_on=False, zorder=3, label="Laplace")
-    bars.set(title="Is it exactly zero?", xlabel="P(w = 0 | y)", xlim=(0, 1))
-    bars.set_ylim(forest.get_ylim())
-    bars.legend(loc=(0.15, 0.62))
-    figure.suptitle("The mode is sparse and the mean is not")
+    figure, axes = plt.subplots(1, 2, figsize=(13, 6), sharex=True, sharey=True)
+    pointer = {"textcoords": "offset points", "arrowprops": {"arrowstyle": "->"}}
+    for ax, (name, found) in zip(axes, numbers.items(), strict=True):
+        colour, density = br.teaching.colour(CASES[name][0]), found["density"]
+        ax.plot(W, density, color=colour)
+        for side, where, alpha, x in [("below", W <= 0, 0.15, -1.4), ("above", W >= 0, 0.4, 3.5)]:
+            ax.fill_between(W, density, where=where, color=colour, alpha=alpha, lw=0)
+            ax.text(x, 0.2, f"{found[side]:.0%}\n{side} zero", ha="center")
+        mean = found["draws"].mean()
+        ax.vlines(mean, 0, height := np.interp(mean, W, density), color="0.15", ls="--", lw=1.5)
+        ax.annotate(f"mean {mean:.2f}", (mean, height), (5, 45), **pointer)
+        if found["mode"] is None:
+            ax.plot([0, 0], [0, 0.88], "-^", color=colour, lw=4, ms=12, markevery=[1])
+            ax.text(0.2, 0.75, f"a point mass of {found['at']:.0%}")
+        else:
+            mode = found["mode"].coef.iloc[0]
+            ax.annotate(f"mode {mode:g}", (mode, density.max()), (30, 25), **pointer)
+        ax.set(title=f"{name} prior: P(w = 0 | z) = {found['at']:.2g}", xlabel=f"w, given z = {Z}")
+    axes[0].set(xlim=(-2.2, 4.8), ylim=(0, 0.9), ylabel="posterior density")
+    figure.suptitle("The lasso's posterior peaks at zero, but only a spike puts probability there")
     return figure
 
 

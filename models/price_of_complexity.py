@@ -49,11 +49,13 @@ def main(quick=False):
 def draw(numbers):
     figure, axes = plt.subplots(1, 2, sharey=True)
     for ax, (name, fits) in zip(axes, numbers.items(), strict=True):
-        ax.plot("budget", "loss", data=fits["penalised"], label="penalised, lambda by lambda")
-        ax.plot("budget", "loss", "o", data=fits["constrained"], ms=10, label="constrained")
+        colour = br.teaching.colour(PRIORS[name][0])
+        ax.plot("budget", "loss", data=fits["penalised"], color=colour, label="penalised")
+        ax.plot("budget", "loss", "ko", data=fits["constrained"], ms=9, label="constrained")
         lam, budget, loss = fits["constrained"].loc[1, ["lam", "budget", "loss"]]
         step = np.array([-0.9, 1.1]) * budget
-        ax.plot(budget + step, loss - lam * step, "--", label=f"slope = -lambda = {-lam:.2f}")
+        slope = f"slope = -lambda = {-lam:.2f}"
+        ax.plot(budget + step, loss - lam * step, "k--", lw=1.5, label=slope)
         ax.set(title=name, xlabel=f"budget, {PRIORS[name][1]}")
         ax.legend()
     axes[0].set(ylabel="loss, RSS / 2n", ylim=(0, 8))

@@ -63,12 +63,13 @@ def main(quick=False):
 
 
 def draw(numbers):
-    figure, axes = plt.subplots(1, 3, sharey=True)
+    figure, axes = plt.subplots(1, 3, figsize=(13, 5.8), sharey=True)
     for ax, (name, fits) in zip(axes, numbers["fits"].items(), strict=True):
         numbers["path"].plot(ax).set(title=name, ylabel="")
-        ax.plot(LAMS, fits, "o", color="0.15", mfc="none", mew=1.5, ms=8)
+        for line, term in zip(list(ax.lines), np.transpose(fits), strict=False):
+            ax.plot(LAMS, term, "o", color=line.get_color(), mec="white", ms=9)
     axes[0].set_ylabel("coefficient, per sd")
-    figure.suptitle("Ridge (lines), and three fits with no penalty (circles)")
+    figure.suptitle("Three fits with no penalty (dots) follow the ridge path (lines)")
     return figure
 
 

@@ -1,12 +1,13 @@
-"""The lasso finds the right terms. Are their sizes right? No: it shrinks what it keeps.
+"""Can one lambda find the right terms and predict best? Seldom: the lasso shrinks what it keeps.
 
-    lasso      min RSS / 2n + lam Σ |w|            takes about lam from each term it keeps
+    lasso      min RSS / 2n + lam Σ |w|              takes lam from each term that it keeps
     refit      least squares on the lasso's terms    gives that back
     garrote    w = c ŵ, with ŵ from least squares:   min RSS / 2n + lam Σ c,  c >= 0
 
-Breiman's (1995) non-negative garrote, the lasso's ancestor, is a lasso with positive signs on the
-columns X ŵ, and each lam stands for a budget on Σ c. It takes about lam / |ŵ| from a term, so large
-effects lose least. Here both methods drop an effect below THRESHOLD.
+A lambda that drops all the noise takes as much from every real effect, so prediction prefers a
+smaller one, which lets noise in. Breiman's (1995) non-negative garrote, the lasso's ancestor, is a
+lasso with positive signs on the columns X ŵ. It takes lam / |ŵ|, so large effects lose least. Here
+the columns are orthogonal, and all three methods drop an effect below THRESHOLD.
 """
 
 from pathlib import Path
@@ -17,48 +18,66 @@ import pandas as pd
 
 import bayesreg as br
 
-W_TRUE = np.array([3, 2, 1, 0, 0, 0, 0, 0])
-THRESHOLD = 0.35
+N, W_TRUE = 100, np.append([1.0, 2.0, 3.0], np.zeros(17))
+THRESHOLD, LAMS = 0.35, np.geomspace(3.5, 0.01, 50)
+PLAIN = {"prior": br.Laplace(), "intercept": False, "standardize": False}
 
 
-def estimates(X, y):
-    plain = {"intercept": False, "standardize": False}
-    lasso = br.Model.from_arrays(X, y, prior=br.Laplace(), **plain)
-    start = lasso.map(0).coef.to_numpy()
-    garrote = br.Model.from_arrays(
-        X * start, y, prior=br.Laplace(), signs=[1] * len(start), **plain
-    )
+def fits(X, y):
+    lasso, start = br.Model.from_arrays(X, y, **PLAIN), np.linalg.lstsq(X, y)[0]
+    garrote = br.Model.from_arrays(X * start, y, signs=1, **PLAIN)
     return {
-        "lasso": lasso.map(THRESHOLD).coef.to_numpy(),
-        "its refit": lasso.map(THRESHOLD, refit=True).coef.to_numpy(),
-        "garrote": garrote.map(THRESHOLD**2).coef.to_numpy() * start,
+        "path": lasso.path(LAMS).coef,
+        "Lasso": lasso.map(THRESHOLD).coef,
+        "Refit": lasso.map(THRESHOLD, refit=True).coef,
+        "Garrote": garrote.map(THRESHOLD**2).coef * start,
     }
 
 
 def main(quick=False):
-    rng, repeats = np.random.default_rng(0), []
-    for _ in range(50 if quick else 400):
-        X = rng.standard_normal((100, len(W_TRUE)))
-        repeats.append(estimates(X, rng.normal(X @ W_TRUE)))
-    errors = {name: np.array([fits[name] for fits in repeats]) - W_TRUE for name in repeats[0]}
-    bias = pd.DataFrame({name: error.mean(axis=0) for name, error in errors.items()})
-    print("Bias:", bias.set_axis(pd.Index(W_TRUE, name="true w")).round(3), sep="\n")
-    kept = {name: float(np.mean(error[:, W_TRUE == 0] != 0)) for name, error in errors.items()}
-    print("Share of the true zeros that are kept:", {k: round(v, 3) for k, v in kept.items()})
-    return {"errors": errors, "kept": kept}
+    rng = np.random.default_rng(0)
+    X = np.sqrt(N) * np.linalg.qr(rng.standard_normal((N, len(W_TRUE))))[0]
+    repeats = [fits(X, rng.normal(X @ W_TRUE)) for _ in range(30 if quick else 200)]
+    w = {name: np.array([found[name] for found in repeats]) for name in repeats[0]}
+    path = w.pop("path")
+    scores = {  # by data set and lambda
+        "excess prediction error": np.sum((path - W_TRUE) ** 2, axis=2),
+        "terms kept": np.sum(path != 0, axis=2),
+        "chance of the true support": np.all((path != 0) == (W_TRUE != 0), axis=2),
+    }
+    means = pd.DataFrame({name: score.mean(axis=0) for name, score in scores.items()}, LAMS)
+    errors = {name: (coef - W_TRUE)[:, W_TRUE != 0] for name, coef in w.items()}
+    best = means.iloc[:, 0].idxmin()
+    print(f"Lam {best:.2g} predicts best:", means.loc[best].round(2).to_string(), sep="\n")
+    print("Bias:", pd.DataFrame({k: e.mean(axis=0) for k, e in errors.items()}).round(3), sep="\n")
+    return {"scores": scores, "means": means, "best": best, "errors": errors}
 
 
 def draw(numbers):
-    figure, axes = plt.subplots(1, 3, sharey=True)
-    real = np.flatnonzero(W_TRUE)
-    for i, (ax, (name, errors)) in enumerate(zip(axes, numbers["errors"].items(), strict=True)):
-        shapes = ax.violinplot(errors[:, real], W_TRUE[real], widths=0.7, showextrema=False)
-        plt.setp(shapes["bodies"], facecolor=f"C{i}")
-        ax.plot(W_TRUE[real], errors[:, real].mean(axis=0), "o-", color=f"C{i}", ms=9)
+    figure, (top, bottom) = plt.subplots(2, 3, figsize=(13, 8.6))
+    lasso, best, real = br.teaching.colour(br.Laplace()), numbers["best"], W_TRUE[W_TRUE != 0]
+    titles = [
+        "Least error at lambda {lam:.2g}",
+        "{value:.0f} terms there, for {real} real",
+        "Exact recovery there: {value:.0%}",
+    ]
+    for ax, (name, mean), title in zip(top, numbers["means"].items(), titles, strict=True):
+        ax.semilogx(mean, color=lasso)
+        ax.axvline(best, color="0.2", lw=1.2, ls="--")
+        ax.set(xlim=LAMS[[0, -1]], xlabel="lambda", ylabel=name)
+        ax.set_title(title.format(lam=best, value=mean[best], real=len(real)))
+    top[0].set_yscale("log")
+    top[1].set_yticks([0, len(real), 10, len(W_TRUE)])
+    for ax, (name, errors) in zip(bottom, numbers["errors"].items(), strict=True):
+        colour = lasso if name == "Lasso" else "0.3"
+        shapes = ax.violinplot(errors, real, widths=0.7, showextrema=False)
+        plt.setp(shapes["bodies"], facecolor=colour)
+        ax.plot(real, errors.mean(axis=0), "o-", color=colour, ms=9)
         ax.axhline(0, color="0.4", lw=1)
-        ax.set(title=name.capitalize(), xlabel="true coefficient", xticks=W_TRUE[real])
-    axes[0].set_ylabel("estimate - truth (dots are means)")
-    figure.suptitle("The lasso shrinks what it keeps, and a refit gives it back")
+        ax.set(title=f"{name}, at threshold {THRESHOLD}", xlabel="true coefficient", xticks=real)
+        ax.set_ylim(-0.8, 0.45)
+    bottom[0].set_ylabel("estimate - truth (dot: mean)")
+    figure.suptitle("The lasso shrinks what it keeps, so its best predictor keeps too many terms")
     return figure
 
 

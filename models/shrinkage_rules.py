@@ -4,10 +4,11 @@ With X'X = I, z = X'y and sigma = 1, each coefficient sees only its own z. With 
 
     ridge, mode and mean    z / (1 + L)                 shrinks all alike, and never to zero
     lasso, the mode         sign(z) max(|z| - L, 0)     the soft threshold
-    any posterior mean      ∫ w p(w) N(z; w, 1) dw / ∫ p(w) N(z; w, 1) dw
+    any posterior mean      (1 - E(κ | z)) z            κ = 1 / (1 + v) is the shrinkage factor
 
-The Laplace prior's mean rounds the threshold off, and still takes L from a large effect. The
-horseshoe and the spike and slab shrink small effects harder, and leave large ones nearly whole.
+Each prior here is N(0, v) with its own distribution of v, and so of κ. The horseshoe's κ is
+Beta(1/2, 1/2), whose shape gives it its name: it expects to keep an effect whole or to remove it,
+much as the spike and slab does. The Laplace has little mass near 0, so it shrinks every effect.
 """
 
 from pathlib import Path
@@ -15,21 +16,22 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import bayesreg as br
 
-PRIORS = {
-    "Gaussian": br.Gaussian(scale=1.0),
-    "Laplace": br.Laplace(scale=1.0),
-    "horseshoe": br.Horseshoe(scale=0.3),
-    "spike and slab": br.SpikeSlab(inclusion=0.2, scale=5.0),
+PRIORS = {  # the prior, and the quantile function of its v
+    "Gaussian": (br.Gaussian(scale=1.0), np.ones_like),
+    "Laplace": (br.Laplace(scale=1.0), stats.expon(scale=2).ppf),
+    "Horseshoe": (br.Horseshoe(scale=1.0), lambda u: stats.halfcauchy.ppf(u) ** 2),
+    "Spike and slab": (br.SpikeSlab(inclusion=0.2, scale=5.0), lambda u: 25.0 * (u > 0.8)),
 }
 
 
 def main(quick=False):
     z = np.linspace(-6, 6, 9 if quick else 49)
     modes, means, errors = {}, {}, {}
-    for name, prior in PRIORS.items():
+    for name, (prior, _) in PRIORS.items():
         model = br.Model.from_arrays(
             np.eye(len(z)), z, prior=prior, sigma=1.0, intercept=False, standardize=False
         )
@@ -41,21 +43,33 @@ def main(quick=False):
     modes, means, errors = map(pd.DataFrame, (modes, means, errors))
     both = pd.concat({"mode": modes, "posterior mean": means}, axis=1)
     print(both[(z >= 0) & (z % 1.5 == 0)].round(2).to_string())
-    return {"modes": modes, "means": means, "errors": errors}
+    levels = (np.arange(100_000) + 0.5) / 100_000
+    kappa = {name: 1 / (1 + quantile(levels)) for name, (_, quantile) in PRIORS.items()}
+    return {"modes": modes, "means": means, "errors": errors, "kappa": kappa}
 
 
 def draw(numbers):
-    figure, axes = plt.subplots(1, 2, figsize=(13, 6), sharey=True)
+    figure = plt.figure(figsize=(13, 8.6))
+    upper, lower = figure.subfigures(2, height_ratios=[5, 3])
+    colours = {name: br.teaching.colour(prior) for name, (prior, _) in PRIORS.items()}
+    axes = upper.subplots(1, 2, sharey=True)
     for ax, table in zip(axes, [numbers["modes"], numbers["means"]], strict=True):
         ax.axline((0, 0), slope=1, color="0.75", lw=1.2, label="least squares")
         ax.axhline(0, color="0.75", lw=0.8)
         for name, dashes in zip(table, ["--", "-", "-.", ":"], strict=False):
-            ax.plot(table[name], dashes, label=name)
-        ax.set_xlabel("observed effect, z")
+            ax.plot(table[name], ls=dashes, color=colours[name], label=name)
+        ax.set(xlabel="observed effect, z", xlim=(-2, 6), ylim=(-1.5, 6))
         ax.legend()
     axes[0].set(title="The mode: ridge and the soft threshold", ylabel="estimate of w")
     axes[1].set(title="The posterior mean")
-    figure.suptitle("How each prior shrinks one effect")
+    axes = lower.subplots(1, len(PRIORS))
+    for ax, (name, kappa) in zip(axes, numbers["kappa"].items(), strict=True):
+        shares = np.full(len(kappa), 1 / len(kappa))
+        ax.hist(kappa, 25, range=(0, 1), weights=shares, color=colours[name])
+        ax.set(title=name, xlabel="shrinkage factor, κ")
+        ax.set_xticks([0, 0.5, 1], ["0\nkept", "0.5", "1\nremoved"])
+    axes[0].set_ylabel("prior probability")
+    figure.suptitle("How each prior shrinks one effect, and the shrinkage that it expects")
     return figure
 
 

@@ -4,10 +4,11 @@ Here k of the P effects are ± √(SIGNAL / k) and the rest are 0. Each prior le
 
     error               |posterior mean - w|² / |w|²
     coverage            the share of the real effects that lie in their 95% intervals
-    false selections    the share of the true zeros that lie outside theirs
+    power               the share of the real effects whose intervals exclude 0
+    false selections    the share of the true zeros whose intervals exclude 0
 
 A credible interval covers at its stated rate only on average over its own prior. With a fixed
-truth, as here, it may not. The lasso's mode is scored too: it selects all that it leaves non-zero.
+truth, as here, it may not.
 """
 
 import warnings
@@ -19,8 +20,18 @@ import pandas as pd
 
 import bayesreg as br
 
-PRIORS = [br.Gaussian(), br.Laplace(), br.Horseshoe(), br.SpikeSlab()]
-SCORES = ["error", "coverage", "false selections"]
+PRIORS = {
+    "Gaussian": br.Gaussian(),
+    "Laplace": br.Laplace(),
+    "Horseshoe": br.Horseshoe(),
+    "Spike and slab": br.SpikeSlab(),
+}
+SCORES = {
+    "error": "squared error, over |w|²",
+    "coverage": "share of real effects covered",
+    "power": "share of real effects selected",
+    "false selections": "share of true zeros selected",
+}
 N, P, SIGNAL = 50, 30, 6.0
 
 
@@ -30,48 +41,43 @@ def scores(X, y, w, prior):
         posterior = br.Model.from_arrays(X, y, prior=prior).sample(chains=2, seed=0)
     fit = posterior.summary().iloc[:P]
     covered = (fit["lower"] <= w) & (w <= fit["upper"])
-    yield {
-        "prior": prior.name,
+    selected = (fit["lower"] > 0) | (fit["upper"] < 0)
+    return {
         "error": np.sum((fit["mean"] - w) ** 2) / SIGNAL,
         "coverage": covered[w != 0].mean(),
-        "false selections": 1 - covered[w == 0].mean(),
+        "power": selected[w != 0].mean(),
+        "false selections": selected[w == 0].mean(),
         "short": bool(posterior.problems),
     }
-    if isinstance(prior, br.Laplace):
-        error, kept = np.sum((fit["mode"] - w) ** 2) / SIGNAL, fit["mode"][w == 0] != 0
-        yield {"prior": "Laplace's mode", "error": error, "false selections": kept.mean()}
 
 
 def main(quick=False):
     rng, rows = np.random.default_rng(0), []
     for k in [2, 25] if quick else [2, 5, 10, 17, 25]:
-        for _ in range(5 if quick else 16):
+        for repeat in range(12 if quick else 40):
             w = np.sqrt(SIGNAL / k) * rng.choice([-1, 1], P) * (np.arange(P) < k)
             X = rng.standard_normal((N, P))
             y = rng.normal(X @ w)
-            rows += [row | {"k": k} for prior in PRIORS for row in scores(X, y, w, prior)]
+            for name, prior in PRIORS.items():
+                rows.append({"k": k, "repeat": repeat, "prior": name} | scores(X, y, w, prior))
     table = pd.DataFrame(rows)
-    print(table.groupby(["k", "prior"], sort=False)[SCORES].mean().round(3))
-    print(f"{table['short'].sum()} of {table['short'].count()} runs had a convergence warning.")
+    print(table.groupby(["k", "prior"], sort=False)[list(SCORES)].mean().round(3))
+    print(f"{table['short'].sum()} of {len(table)} runs had a convergence warning.")
     return table
 
 
 def draw(table):
-    figure, axes = plt.subplots(1, 3, figsize=(13, 5.6))
-    labels = [
-        "squared error, over |w|²",
-        "share of real effects covered",
-        "share of zeros selected",
-    ]
-    for ax, score, label in zip(axes, SCORES, labels, strict=True):
-        for (name, rows), marker in zip(table.groupby("prior", sort=False), "osx^D", strict=False):
-            by_k = rows.groupby("k")[score]
-            ax.errorbar(by_k.mean().index, by_k.mean(), by_k.sem(), marker=marker, label=name)
+    figure, axes = plt.subplots(2, 2, figsize=(13, 8.6))
+    for ax, (score, label) in zip(axes.flat, SCORES.items(), strict=True):
+        for i, (name, prior) in enumerate(PRIORS.items()):
+            by_k = table[table["prior"] == name].groupby("k")[score]
+            look = {"marker": "os^D"[i], "color": br.teaching.colour(prior), "label": name}
+            ax.errorbar(by_k.mean().index + 0.2 * (i - 1.5), by_k.mean(), by_k.sem(), **look)
         ax.set(title=score.capitalize(), xlabel=f"real effects, of {P}", ylabel=label)
         ax.set_xticks(table["k"].unique())
-    axes[1].axhline(0.95, color="0.5", lw=1, ls=":")
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
-    figure.suptitle("No prior wins everywhere (bars: one standard error)")
+    axes[0, 1].axhline(0.95, color="0.4", lw=1, ls=":", label="the stated 95%")
+    figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.suptitle("No prior wins everywhere (95% intervals select; bars are one standard error)")
     return figure
 
 

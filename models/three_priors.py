@@ -43,7 +43,7 @@ def least_squares(X, y, scale, sigma):
 
 
 SCALE, SIGMA = 3.0, 54.0
-MODELS = {ridge: br.Gaussian(SCALE), lasso: br.Laplace(SCALE), least_squares: br.Uniform()}
+MODELS = {least_squares: br.Uniform(), ridge: br.Gaussian(SCALE), lasso: br.Laplace(SCALE)}
 
 
 def standardised_diabetes():
@@ -58,18 +58,34 @@ def by_hand(model, X, y):
     return np.asarray(mcmc.get_samples()["w"], dtype=float)
 
 
-if __name__ == "__main__":
-    X, y = standardised_diabetes()
-    figure, axes = plt.subplots(1, 3, figsize=(12, 4.5), layout="constrained")
-    for ax, (model, prior) in zip(axes, MODELS.items(), strict=True):
+def main(quick=False):
+    (X, y), tables = standardised_diabetes(), {}
+    for model, prior in MODELS.items():
         posterior = br.Model.from_arrays(X, y, prior=prior, sigma=SIGMA).sample(seed=0)
-        table = posterior.summary().loc[X.columns, ["mode", "mean"]]
-        table["mean by hand"] = by_hand(model, X, y).mean(axis=0)
-        print(f"{model.__name__}\n{table.round(2)}\n")
-        posterior.plot(ax, standardized=True).set_title(f"{prior.name} prior")
-        ax.plot(table["mean by hand"], range(len(table)), "kx", label="mean, by hand")
-        ax.get_legend().remove()
-    figure.legend(
-        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
-    )
-    figure.savefig(Path(__file__).resolve().parents[1] / "figures" / "three_priors.png", dpi=110)
+        table = posterior.summary().loc[X.columns, ["mode", "mean", "lower", "upper"]]
+        tables[model] = table.assign(by_hand=by_hand(model, X, y).mean(axis=0))
+        print(f"{model.__name__}\n{tables[model].round(2)}\n")
+    return tables
+
+
+def draw(tables):
+    figure, ax = plt.subplots(figsize=(13, 6))
+    ax.axhline(0, color="0.4", lw=1)
+    for i, (model, table) in enumerate(tables.items()):
+        x, prior = np.arange(len(table)) + 0.24 * (i - 1), MODELS[model]
+        look = {"color": br.teaching.colour(prior), "lw": 9, "label": f"{prior.name} prior"}
+        ax.vlines(x, table["lower"], table["upper"], **look)
+        means = ax.plot(x, table["mean"], "o", color="0.1", mfc="white", ms=11)
+        hand = ax.plot(x, table["by_hand"], "x", color="0.1", ms=6, mew=1.5)
+    means[0].set_label("mean, from bayesreg")
+    hand[0].set_label("mean, written in NumPyro")
+    ax.set_xticks(range(len(table)), table.index)
+    ax.set(xlabel="term of the diabetes data", ylabel="coefficient per sd, with its 95% interval")
+    ax.legend(loc="lower right")
+    figure.suptitle("The Gaussian and Laplace priors shrink most where the data say least")
+    return figure
+
+
+if __name__ == "__main__":
+    with br.teaching.style():
+        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "three_priors.png")

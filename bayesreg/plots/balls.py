@@ -26,6 +26,7 @@ def geometry(
     ax: "Axes | None",
     *,
     labels: Sequence[str],
+    colour: str,
 ) -> "Axes":
     """The constraint's ball, the loss's contours, and the one of them that touches it."""
     fresh, ax = ax is None, style.axes(ax, height=5.5)
@@ -33,10 +34,10 @@ def geometry(
         ax.fill(*contour.T, fill=False, color="#DDDDDD", lw=1)
     ax.axhline(0, color=style.GREY, lw=0.8)
     ax.axvline(0, color=style.GREY, lw=0.8)
-    ax.fill(*ball.T, fc=(style.SKY, 0.35), ec=style.BLUE, lw=2, label="within budget")
-    ax.fill(*touching.T, fill=False, color=style.ORANGE, lw=2, label="equal loss")
+    ax.fill(*ball.T, fc=(colour, 0.3), ec=colour, lw=2, label="within budget")
+    ax.fill(*touching.T, fill=False, color=style.INK, lw=1.5, label="equal loss")
     ax.plot(*least_squares, "+", color=style.INK, ms=12, mew=2, label="least squares")
-    ax.plot(*mode, "o", color=style.VERMILION, mec="white", ms=10, label="mode")
+    ax.plot(*mode, "o", color=style.VERMILION, mec="white", ms=9, label="mode")
     _frame(ax, np.array([mode, least_squares, (0, 0)]), ball)
     ax.set_xlabel(style.short(labels[0], 40), **style.plain())
     ax.set_ylabel(style.short(labels[1], 40), **style.plain())

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 200
 _MOST_BANDS = 4
+_LEADER = {"arrowstyle": "-", "lw": 0.8, "relpos": (0, 0.5), "patchA": None, "shrinkB": 0}
 
 
 @with_fonts
@@ -26,13 +27,13 @@ def path(
     """The terms of largest `size` are coloured and named, and the next are grey."""
     ax, coef = style.axes(ax), coef.sort_index()
     order = np.argsort(-size, kind="stable")[:_MOST_LINES]
-    named, others = np.sort(order[: len(style.COLOURS)]), order[len(style.COLOURS) :]
+    named, others = np.sort(order[: len(style.TERMS)]), order[len(style.TERMS) :]
     marker = "o" if len(coef) == 1 else ""
     if len(others):
         ax.plot(coef.index, coef.iloc[:, others].to_numpy(), color="#CCCCCC", lw=0.8, marker=marker)
         drawn = f"; {len(order)} are drawn" * (len(order) < len(size))
         notes = [f"The leading {len(named)} of {len(size):,} terms are named{drawn}.", *notes]
-    for j, colour in zip(named, style.COLOURS, strict=False):
+    for j, colour in zip(named, style.TERMS, strict=False):
         ax.plot(coef.index, coef.iloc[:, j].to_numpy(), color=colour, lw=1.8, marker=marker)
     _finish(ax, coef.iloc[:, named], label, notes)
     return ax
@@ -65,7 +66,7 @@ def posterior_path(
             notes = [f"The leading {len(chosen)} of {len(size):,} terms.", *notes]
     mode, mean, lower, upper = (frame.sort_index() for frame in (mode, mean, lower, upper))
     marker = "o" if len(mode) == 1 else ""
-    for term, colour in zip(chosen, cycle(style.COLOURS)):
+    for term, colour in zip(chosen, cycle(style.TERMS)):
         ax.fill_between(mean.index, lower[term], upper[term], color=colour, alpha=0.15, lw=0)
         ax.plot(mean.index, mean[term].to_numpy(), color=colour, lw=2, marker=marker)
         ax.plot(mode.index, mode[term].to_numpy(), color=colour, lw=1.6, ls="--", marker=marker)
@@ -96,11 +97,20 @@ def _finish(ax: "Axes", named: pd.DataFrame, label: str, notes: Sequence[str]) -
     lambda_axis(ax, named.index.to_numpy())
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0)
     ax.set_ylabel(label)
+    _name_lines(ax, named.iloc[0])
+
+
+def _name_lines(ax: "Axes", ends: pd.Series) -> None:
+    """Name each line at its right end, with a leader, since names move apart where lines meet."""
     bottom, top = ax.get_ylim()
-    heights = _apart((named.iloc[0].to_numpy() - bottom) / (top - bottom), 0.05)
-    for name, height, colour in zip(style.distinct(named.columns), heights, cycle(style.COLOURS)):
-        where = style.plain(transform=ax.transAxes, va="center", fontsize="small")
-        ax.text(1.01, height, name, color=colour, **where)
+    heights = bottom + (top - bottom) * _apart((ends.to_numpy() - bottom) / (top - bottom), 0.055)
+    # Heights are in data coordinates, so that names stay with their lines if the limits change.
+    look = style.plain(xycoords=("axes fraction", "data"), va="center", fontsize="small")
+    for name, end, height, colour in zip(
+        style.distinct(ends.index), ends, heights, cycle(style.TERMS)
+    ):
+        leader = _LEADER | {"color": colour}
+        ax.annotate(name, (1, end), (1.05, height), color=colour, arrowprops=leader, **look)
 
 
 def _apart(heights: Floats, gap: float) -> Floats:

@@ -15,12 +15,17 @@ _SETTINGS: dict[Any, Any] = {
     "savefig.dpi": 110,
     "font.size": 14,
     "axes.titlesize": 15,
+    "axes.formatter.min_exponent": 4,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 2.4,
     "legend.frameon": False,
     "legend.fontsize": 13,
 }
+
+
+def colour(prior: str) -> str:
+    return style.PRIORS.get(prior, style.GREY)
 
 
 def settings() -> AbstractContextManager[None]:

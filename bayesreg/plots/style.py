@@ -9,10 +9,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe and Ito's colours, with three of Paul Tol's: colour-blind readers can tell them apart.
-BLUE, VERMILION, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#999999"
-COLOURS = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK, "#882255", "#999933", "#332288")
+# Blue, vermilion and sky, of Okabe and Ito's palette, are the mean, the mode and the interval.
+BLUE, VERMILION, SKY, INK, GREY = "#0072B2", "#D55E00", "#56B4E9", "#222222", "#999999"
+_MUTED = ("#332288", "#8C5A2B", "#00666E", "#C2A385", "#6F7F99", "#5C6B1F")
+COLOURS = (BLUE, VERMILION, INK, SKY, *_MUTED)
+# A path often stands beside a forest plot, so its terms take those three colours last.
+TERMS = (*_MUTED, INK, SKY, BLUE, VERMILION)
+# These are reserved: whatever is drawn in one of them belongs to that prior.
+PRIORS = {
+    "Gaussian": "#009E73",
+    "Laplace": "#E69F00",
+    "ElasticNet": "#9467E0",
+    "Bridge": "#E7298A",
+    "Horseshoe": "#CC79A7",
+    "SpikeSlab": "#A3142E",
+}
 
 
 def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":

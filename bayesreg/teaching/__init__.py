@@ -1,4 +1,4 @@
-"""What a lecture on regularisation needs beside the fits: a picture, a race and a style."""
+"""What a lecture on regularisation needs beside the fits: a picture, a race and a look."""
 
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
@@ -10,12 +10,13 @@ from bayesreg.errors import InputError
 from bayesreg.fitting import modes
 from bayesreg.model import Model
 from bayesreg.plots import balls, slides
+from bayesreg.priors.base import Prior
 from bayesreg.teaching.plane import Plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["geometry", "history", "style"]
+__all__ = ["colour", "geometry", "history", "style"]
 
 
 def geometry(
@@ -37,6 +38,7 @@ def geometry(
         space.least_squares,
         ax,
         labels=space.labels,
+        colour=colour(internal.regression(model).blocks[0].prior),
     )
 
 
@@ -60,6 +62,17 @@ def history(model: Model, lam: float | None = None, *, iterations: int = 200) ->
     }
     # Once a solver has arrived, rounding can put it a hair below the least objective.
     return pd.DataFrame(gaps, pd.RangeIndex(1, iterations + 1, name="iteration")).clip(lower=0)
+
+
+def colour(prior: Prior) -> str:
+    """Return the colour that stands for this kind of prior in every figure.
+
+    The Gaussian, Laplace, elastic-net, bridge, horseshoe and spike-and-slab priors each have one,
+    which the package's plots use for nothing else. Any other prior is grey.
+    """
+    if not isinstance(prior, Prior):
+        raise InputError(f"prior must be a prior, such as Laplace(), not {prior!r}.")
+    return slides.colour(type(prior).__name__)
 
 
 def style() -> AbstractContextManager[None]:

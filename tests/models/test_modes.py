@@ -1,9 +1,19 @@
 """The claims of the worked models that need only modes."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
+from scipy import interpolate, optimize, stats
 
 import bayesreg as br
+from models import bias_variance, corners, selection_bias, solver_rates
+from tests.monte_carlo import LIMIT
+
+
+def assert_near(repeats, exact):
+    """The mean of independent repeats is within Monte Carlo error of the exact value."""
+    repeats = np.asarray(repeats)
+    assert (np.abs(repeats.mean(axis=0) - exact) < LIMIT * stats.sem(repeats)).all()
 
 
 def test_only_the_laplace_prior_gives_zeros_and_they_are_optimal(worked):
@@ -30,34 +40,56 @@ def test_lambda_is_the_price_of_the_budget(worked):
         assert_allclose(constrained["loss at that lam"], constrained["loss"], rtol=1e-8)
 
 
-def test_a_corner_catches_one_target_and_misses_the_other(worked):
-    modes = worked("corners")
-    for target in [(1.5, 0.2), (1.0, 0.35)]:
-        assert_allclose(modes[target, "Ridge"], target / np.linalg.norm(target))
-    for name in ["Lasso", "Elastic net"]:
-        assert_allclose(modes[(1.5, 0.2), name], [1, 0])
-        assert modes[(1.0, 0.35), name].all()
-    assert_allclose(modes[(1.0, 0.35), "Lasso"], [0.825, 0.175])
+def test_each_mode_is_the_best_point_of_its_ball(worked):
+    found = worked("corners")
+    w1 = np.linspace(0, 1, 100_001)
+    edges = {
+        "Ridge": np.sqrt(1 - w1**2),
+        "Elastic net": np.sqrt(4 - 2 * w1 - w1**2) - 1,
+        "Lasso": 1 - w1,
+    }
+    for (correlation, name), case in found.items():
+        a, b = w1 - 1.5, edges[name] - 0.2
+        best = np.argmin(a**2 + 2 * correlation * a * b + b**2)
+        assert_allclose(case["mode"], [w1[best], edges[name][best]], atol=1e-4)
+    sparse = [key for key, case in found.items() if case["mode"][1] == 0]
+    assert sparse == [(0, "Elastic net"), (0, "Lasso"), (0.7, "Lasso")]
 
 
-def test_each_solver_keeps_its_bound_and_only_fista_keeps_the_tighter(worked):
-    for gaps in worked("solver_rates").values():
-        assert (gaps["proximal gradient"] <= gaps["1 / k bound"]).all()
-        assert (gaps["FISTA"] <= gaps["1 / k² bound"]).all()
-        assert (gaps["proximal gradient"] > gaps["1 / k² bound"]).any()
-        assert (gaps["proximal gradient"].diff().dropna() <= 0).all()
+@pytest.mark.parametrize("name", ["Elastic net", "Lasso"])
+def test_a_corner_catches_the_targets_in_its_wedge_and_no_others(name):
+    first, second = corners.case(*corners.BALLS[name], 0.7)["edges"] / 10
+    for share in [-0.02, 0.02, 0.98, 1.02]:
+        target = np.array([1, 0]) + share * first + (1 - share) * second
+        w = corners.case(*corners.BALLS[name], 0.7, target)["mode"]
+        assert (w[1] == 0) == (0 < share < 1)
 
 
-def test_ridge_trades_bias_for_variance(worked):
+def test_the_solvers_have_the_slopes_that_the_title_names(worked):
+    found = worked("solver_rates")
+    hard, e = found["hard"], solver_rates.EIGENVALUES[::2]
+    k = hard.index.to_numpy()
+    # Each non-zero coefficient closes the share e of its distance at every step.
+    assert_allclose(hard["proximal gradient"], (1 - e) ** (2 * k[:, None]) @ e / 2, rtol=0.01)
+    slopes = np.log10(hard.loc[1000] / hard.loc[100])
+    assert_allclose(slopes[["proximal gradient", "FISTA"]], [-1, -2], atol=0.05)
+    ordinary = found["ordinary"]
+    ratios = (ordinary / ordinary.shift()).loc[120:, "proximal gradient"]
+    assert np.ptp(ratios) < 0.01 < 1 - ratios.max()
+    assert ordinary.loc[150, "FISTA"] < ordinary.loc[50, "FISTA"] / 3**4
+
+
+def test_a_little_ridge_wins_and_too_much_loses(worked):
     found = worked("bias_variance")
-    exact, simulated = found["exact"], found["simulated"]
-    for name in ["squared bias", "variance", "their sum"]:
-        gap = simulated[name] - exact.loc[simulated.index, name]
-        assert (gap.abs() < 4 * simulated["standard error"]).all()
-    assert exact["their sum"].min() < min(found["least squares"], exact["their sum"].iloc[-1])
-    X = found["X"]
-    conditions = [np.linalg.cond(X.T @ X / len(X) + lam * np.eye(12)) for lam in exact.index]
-    assert_allclose(exact["condition number"], conditions)
+    X, exact, simulated = found["X"], found["exact"], found["simulated"]
+    total, S, w = exact.sum(axis=1), bias_variance.S, bias_variance.W_TRUE
+    assert_near(simulated, total[simulated.columns])
+    assert_allclose(found["least squares"], 1.5**2 * (1 + np.trace(S @ np.linalg.inv(X.T @ X))))
+    assert total.min() < total.iloc[-1] < found["least squares"] < total.iloc[0]
+    # The largest lambda leaves w near 0: all bias. The smallest is near least squares: none.
+    assert_allclose(exact["squared bias"].iloc[[0, -1]], [w @ S @ w, 0], rtol=0.05, atol=0.01)
+    conditions = [np.linalg.cond(X.T @ X / len(X) + lam * np.eye(20)) for lam in exact.index]
+    assert_allclose(found["condition"], conditions)
 
 
 def test_ridge_arises_without_a_penalty(worked):
@@ -67,21 +99,69 @@ def test_ridge_arises_without_a_penalty(worked):
     assert 1e-3 < gaps["Early stopping"] < 0.1
 
 
-def test_the_refit_removes_the_lassos_bias_and_the_garrote_most_of_it(worked):
+def test_the_lambda_that_predicts_best_keeps_too_many_terms(worked):
     found = worked("selection_bias")
-    errors = {name: error[:, :3] for name, error in found["errors"].items()}
-    # To first order, with threshold t: the lasso loses t, and the garrote t^2 / w.
-    expected = {"lasso": -0.35, "its refit": 0.0, "garrote": -(0.35**2) / np.array([3, 2, 1])}
-    for name, error in errors.items():
-        standard_error = error.std(axis=0, ddof=1) / np.sqrt(len(error))
-        assert (np.abs(error.mean(axis=0) - expected[name]) < 4 * standard_error).all()
-        assert found["kept"][name] < 0.05
+    error, size, exact = found["scores"].values()
+    # On orthogonal columns, each estimate is the soft threshold of its own z ~ N(w, 1 / n).
+    w, lam = selection_bias.W_TRUE, selection_bias.LAMS[:, None]
+    z = stats.norm(w, 0.1)
+    points = z.ppf((np.arange(2000)[:, None, None] + 0.5) / 2000)
+    risk = np.mean((points - np.clip(points, -lam, lam) - w) ** 2, axis=0).sum(axis=1)
+    kept = z.sf(lam) + z.cdf(-lam)
+    recovery = np.where(w != 0, kept, 1 - kept).prod(axis=1)
+
+    assert_near(error[:, 5:], risk[5:])
+    assert_near(size[:, 26:], kept.sum(axis=1)[26:])
+    low, high = stats.binom.interval(1 - 2 * stats.norm.sf(LIMIT), len(exact), recovery)
+    assert ((low <= exact.sum(axis=0)) & (exact.sum(axis=0) <= high)).all()
+    best = found["means"].index.get_loc(found["best"])
+    assert kept[best].sum() > 2 * np.count_nonzero(w)
+    assert recovery[best] < 0.05 < 0.99 < recovery.max()
+
+    bias = {"Lasso": -0.35, "Refit": 0.0, "Garrote": -(0.35**2) * np.mean(1 / points[:, 0, :3], 0)}
+    for name, errors in found["errors"].items():
+        assert_near(errors, bias[name])
 
 
-def test_the_lasso_picks_among_copies_and_the_elastic_net_shares(worked):
+def test_the_lasso_picks_among_copies_and_stops_at_n_terms(worked):
     found = worked("correlated_columns")
     lasso, net = found["Lasso"], found["Elastic net"]
     assert lasso["kept"][1] > 0.5
     assert net["kept"][3] == 1
     assert net["coef"]["copy 1"].std() < lasso["coef"]["copy 1"].std() / 10
-    assert (net["coef"].filter(like="noise") == 0).mean(axis=None) > 0.9
+    # As lambda falls, the lasso tends to the interpolant of least norm: a linear programme.
+    X, y = lasso["wide"]
+    vertex = optimize.linprog(np.ones(2 * X.shape[1]), A_eq=np.hstack([X, -X]), b_eq=y).x
+    assert lasso["size"].max() == np.count_nonzero(vertex) == len(y) < net["size"].max()
+
+
+def reml(y, fixed, covariance):
+    """The L for which y ~ N(fixed b, sigma^2 (I + covariance / L)) has most restricted likelihood."""
+    contrasts = np.linalg.svd(fixed)[0][:, fixed.shape[1] :]
+    e, vectors = np.linalg.eigh(contrasts.T @ covariance @ contrasts)
+    z = y @ contrasts @ vectors
+
+    def deviance(log_L):
+        v = 1 + e / np.exp(log_L)
+        return len(z) * np.log(np.sum(z**2 / v)) + np.log(v).sum()
+
+    return np.exp(optimize.minimize_scalar(deviance, bounds=(-15, 5)).x)
+
+
+def test_pooling_and_smoothing_are_ridge_at_the_reml_lambda(worked):
+    found = worked("learned_lambda")
+    (group, y), means = found["pooling"]["data"].to_numpy().T, found["pooling"]["means"]
+    L = reml(y, np.ones((len(y), 1)), group[:, None] == group)
+    share = L / (means["rows"] + L)
+    pooled = (1 - share) * means["own"] + share * np.average(means["own"], weights=1 - share)
+    assert_allclose(found["pooling"]["lam"], L / len(y), rtol=1e-3)
+    for name in ["mixed model", "ridge"]:
+        assert_allclose(means[name], pooled, atol=1e-3)
+
+    # A smoothing spline is the posterior mean of a line plus integrated Brownian motion.
+    (x, y), curves = found["smoothing"]["data"].to_numpy().T, found["smoothing"]["curves"]
+    low, high = np.minimum.outer(x, x), np.maximum.outer(x, x)
+    L = reml(y, np.vander(x, 2), low**2 * (3 * high - low) / 6)
+    spline = interpolate.make_smoothing_spline(x, y, lam=L)
+    assert_allclose(curves["lambda learned"], spline(curves.index), atol=1e-3)
+    assert np.all(np.diff(list(found["smoothing"]["edf"].values())) > 5)

@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from tests.monte_carlo import assert_mean
+
 
 def mean_under_mixture(z, variances, masses):
     """E(w | z) for z ~ N(w, 1), when w is a mixture of centred normals."""
@@ -22,24 +24,36 @@ def test_each_shrinkage_rule_matches_its_formula(worked):
     exact = {
         "Gaussian": z / 2,
         "Laplace": mean_under_mixture(z, stats.expon(scale=2).ppf(levels), 1),
-        "horseshoe": mean_under_mixture(z, stats.halfcauchy(scale=0.3).ppf(levels) ** 2, 1),
-        "spike and slab": mean_under_mixture(z, np.array([0, 25.0]), np.array([0.8, 0.2])),
+        "Horseshoe": mean_under_mixture(z, stats.halfcauchy.ppf(levels) ** 2, 1),
+        "Spike and slab": mean_under_mixture(z, np.array([0, 25.0]), np.array([0.8, 0.2])),
     }
     for name, mean in exact.items():
         assert (np.abs(found["means"][name] - mean) < 4 * found["errors"][name]).all(), name
-    for name in ["horseshoe", "spike and slab"]:
+    for name in ["Horseshoe", "Spike and slab"]:
         assert found["means"].loc[1.5, name] < found["means"].loc[1.5, "Laplace"]
         assert found["means"].loc[6.0, name] > found["means"].loc[6.0, "Laplace"]
 
+    # The priors drawn for the shrinkage factor are those that give these means.
+    for name, kappa in found["kappa"].items():
+        assert_allclose(mean_under_mixture(z, 1 / kappa - 1, 1), exact[name], atol=1e-3)
+    assert stats.kstest(found["kappa"]["Horseshoe"], stats.beta(0.5, 0.5).cdf).statistic < 1e-4
+
 
 def test_only_a_spike_puts_probability_on_zero(worked):
-    found = worked("mode_and_mean")
-    lasso, at_zero = found["lasso"], found["at_zero"]
-    assert list(lasso.index[lasso["mode"] == 0]) == ["age", "s1", "s2", "s4", "s6"]
-    assert lasso.loc["s6", "mean"] > 1
-    assert (at_zero["Laplace"] == 0).all()
-    assert at_zero.loc["age", "spike and slab"] > 0.5
-    assert at_zero.loc["bmi", "spike and slab"] < 0.01
+    found, z, w = worked("mode_and_mean"), 1.8, np.linspace(-8, 8, 3201)
+    laplace, spike = found["Laplace"], found["Spike and slab"]
+    # The Laplace posterior is N(z - 2, 1) above zero and N(z + 2, 1) below, joined at zero.
+    above, below = (stats.norm.sf(t) / stats.norm.pdf(t) for t in (2 - z, 2 + z))
+    assert_allclose(
+        laplace["density"], np.exp(z * w - w**2 / 2 - 2 * abs(w)) / (above + below), rtol=1e-4
+    )
+    assert_mean(laplace["draws"] > 0, above / (above + below))
+    assert laplace["mode"].coef.iloc[0] == w[laplace["density"].argmax()] == laplace["at"] == 0
+
+    slab = 1 / (1 + stats.norm.pdf(z) / stats.norm.pdf(z, scale=np.sqrt(5)))
+    assert_allclose(spike["density"], slab * stats.norm.pdf(w, 0.8 * z, np.sqrt(0.8)), rtol=1e-4)
+    assert_mean(spike["draws"] == 0, 1 - slab)
+    assert_mean(spike["draws"], slab * 0.8 * z)
 
 
 @pytest.mark.long
@@ -51,15 +65,24 @@ def test_the_mode_has_exact_structure_and_no_draw_does(worked):
         assert counts["fewest in a draw"] == most
         mean, mode = found[name]["draws"].mean(axis=0), found[name]["mode"]
         assert np.linalg.norm(mean - mode) < 0.2 * np.linalg.norm(mode)
+    # What the figure's notes say of the nuclear norm.
+    truth, draws = (np.linalg.svdvals(found["directions"][key]) for key in ["truth", "draws"])
+    assert np.quantile(draws[:, 0], 0.975) < truth[0]
+    assert 0.5 * 0.7 < truth[0] - draws[:, 0].mean() < 1.5 * 0.7
 
 
 @pytest.mark.long
 def test_sparse_priors_win_only_when_the_truth_is_sparse(worked):
-    scores = worked("sparsity_study").drop(columns="short").groupby(["k", "prior"]).mean()
-    sparse, dense = scores.loc[2], scores.loc[25]
-    for name in ["Horseshoe", "SpikeSlab"]:
-        assert sparse.loc[name, "error"] < sparse.loc["Gaussian", "error"] / 2
-        assert sparse.loc[name, "coverage"] > sparse.loc["Gaussian", "coverage"]
-        assert dense.loc[name, "error"] > dense.loc["Gaussian", "error"]
-    selected = sparse["false selections"]
-    assert selected.drop("Laplace's mode").max() < 0.05 < selected["Laplace's mode"]
+    scores = worked("sparsity_study").set_index(["k", "prior", "repeat"]).sort_index()
+
+    def exceeds(k, first, second, score):
+        """On the same data sets, by two standard errors of the difference."""
+        gap = scores.loc[k, first][score] - scores.loc[k, second][score]
+        return gap.mean() > 2 * gap.sem()
+
+    for name in ["Horseshoe", "Spike and slab"]:
+        assert exceeds(2, "Gaussian", name, "error")
+        assert exceeds(2, name, "Gaussian", "coverage")
+        assert exceeds(25, name, "Gaussian", "error")
+        assert exceeds(25, "Gaussian", name, "power")
+    assert scores.loc[2].groupby("prior")["false selections"].mean().max() < 0.05

@@ -5,7 +5,9 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import bayesreg as br
+from bayesreg.plots import style
 from tests.cases import simulated
+from tests.models.slides import priors_painted
 
 
 @pytest.fixture
@@ -14,6 +16,7 @@ def ax():
     ax = Figure().subplots()
     yield ax
     ax.figure.draw_without_rendering()
+    assert not any(map(priors_painted, [*ax.lines, *ax.patches, *ax.collections, *ax.texts]))
     assert mpl.rcParams == before
 
 
@@ -36,6 +39,37 @@ def test_the_path_draws_every_term(diabetes, ax, lams):
     assert len(ax.texts) == 10
 
 
+def test_names_stay_with_their_lines_when_the_limits_change(diabetes, ax):
+    br.Model("y ~ .", diabetes).path([10, 1]).plot(ax, standardized=True).set_ylim(-100, 300)
+    ax.figure.draw_without_rendering()
+    for line, name in zip(ax.lines, ax.texts, strict=False):
+        end, leader = ax.transData.transform(line.get_xydata()[0]), name.arrow_patch.get_path()
+        assert_allclose(leader.vertices[-1], end, atol=1)
+        assert abs(leader.vertices[0, 1] - end[1]) < 0.05 * ax.bbox.height
+        assert name.get_color() == line.get_color()
+
+
+@pytest.mark.parametrize("lams", [[1, 10], [10, 1], [0, 10, 1]])
+@pytest.mark.parametrize("fit", [br.Model.path, br.cross_validate])
+def test_lambda_falls_from_left_to_right(diabetes, ax, fit, lams):
+    fit(br.Model("y ~ bmi", diabetes), lams=lams).plot(ax)
+    assert (ax.get_xlabel(), ax.get_xlim()) == ("lambda", (10, min(lams)))
+
+
+def test_no_other_colour_is_near_a_priors():
+    def lab(colour):
+        """CIE L*a*b*, in which a distance of about 2 can just be seen."""
+        rgb = np.array(mpl.colors.to_rgb(colour)) ** 2.2
+        to_xyz = [[0.434, 0.376, 0.19], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]]
+        x, y, z = np.cbrt(to_xyz @ rgb)
+        return np.array([116 * y - 16, 500 * (x - y), 200 * (y - z)])
+
+    every = {*style.PRIORS.values(), *style.COLOURS, *style.TERMS, style.GREY}
+    for prior in style.PRIORS.values():
+        for other in every - {prior}:
+            assert np.linalg.norm(lab(prior) - lab(other)) > 25, (prior, other)
+
+
 def test_a_wide_path_names_the_leading_terms_and_says_so(ax):
     br.Model.from_arrays(*simulated("gaussian", p=300)).path().plot(ax)
     assert "10 of 300" in ax.get_title(loc="right")
@@ -48,14 +82,19 @@ def test_the_posterior_path_draws_mode_mean_and_band(diabetes, ax):
         [line.get_ydata() for line in ax.lines[:2]], [along.mean["age"], along.mode["age"]]
     )
     assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == along.upper["age"].max()
+    assert ax.get_xlim() == (10, 1)
     with pytest.raises(br.InputError, match="'height'"):
         along.plot(ax, terms=["height"])
 
 
 def test_the_binary_check_shows_the_observed_shares(ax):
     X, y = simulated("binomial")
-    br.Model.from_arrays(X, y, family="binomial").sample(seed=0).plot_predictive(ax)
-    assert np.mean(ax.lines[-1].get_ydata()) == pytest.approx(y.mean())
+    posterior = br.Model.from_arrays(X, y, family="binomial").sample(seed=0)
+    posterior.plot_predictive(ax)
+    predicted, shares = ax.lines[-1].get_data()
+    order = np.argsort(posterior.predict(X)["mean"].to_numpy())
+    assert_allclose(shares, y[order].reshape(4, 15).mean(axis=1))
+    assert (np.diff(predicted) > 0).all()
 
 
 def test_shrinkage_factors_of_a_horseshoe(ax):

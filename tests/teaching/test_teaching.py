@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import bayesreg as br
+from tests.models.slides import priors_painted
 
 DATA = br.datasets.diabetes().head(40)
 X, Y = DATA[["bmi", "bp"]].to_numpy(), DATA["y"].to_numpy()
@@ -55,6 +56,24 @@ def test_the_ball_respects_signs_bounds_and_penalty_factors():
     boxed = br.Model.from_arrays(X, Y, prior=br.Uniform(-1, 2), standardize=False)
     assert_allclose(extent(boxed), [[-1, -1], [2, 2]])
     assert not np.any(extent(br.Model.from_arrays(X, Y), lam=1e3))
+
+
+@pytest.mark.parametrize("prior", [br.Gaussian(), br.Laplace(), br.ElasticNet(l1_ratio=0.3)])
+def test_the_ball_has_its_priors_colour(prior):
+    model = br.Model.from_arrays(X, Y, prior={".": prior})
+    ax = br.teaching.geometry(model, 5, ax=Figure().subplots())
+    painted = {
+        x.get_label(): priors_painted(x) for x in [*ax.patches, *ax.lines] if priors_painted(x)
+    }
+    assert painted == {"within budget": {type(prior).__name__}}
+
+
+def test_a_colour_belongs_to_a_kind_of_prior():
+    colour = br.teaching.colour
+    assert colour(br.Laplace(2.0)) == colour(br.Laplace()) != colour(br.Gaussian())
+    assert colour(br.Uniform()) == colour(br.R2D2()) != colour(br.Horseshoe())
+    with pytest.raises(br.InputError, match="such as Laplace"):
+        colour("lasso")
 
 
 def test_an_open_ball_does_not_swamp_the_view():
