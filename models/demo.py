@@ -33,7 +33,7 @@ def main(quick=False):
     zeros = (posterior.summary().loc[lasso.terms, ["mode", "mean"]] == 0).sum()
     print("Exact zeros under the Laplace prior:", end=" ")
     print(f"{zeros['mode']} in the mode, {zeros['mean']} in the mean.")
-    along = lasso.posterior_path(np.geomspace(60, 0.5, 3 if quick else 20), **run)
+    along = lasso.posterior_path(np.geomspace(60, 0.5, 3 if quick else 20), draws=2000, **run)
     return {"posteriors": posteriors, "lasso": posterior, "along": along}
 
 

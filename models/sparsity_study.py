@@ -26,11 +26,11 @@ PRIORS = {
     "Horseshoe": br.Horseshoe(),
     "Spike and slab": br.SpikeSlab(),
 }
-SCORES = {
-    "error": "squared error, over |w|²",
-    "coverage": "share of real effects covered",
-    "power": "share of real effects selected",
-    "false selections": "share of true zeros selected",
+SCORES = {  # the title and the axis of each
+    "error": ("Error of the posterior mean", "squared error, over |w|²"),
+    "coverage": ("Coverage of 95% intervals", "share of real effects covered"),
+    "power": ("Power: the interval excludes 0", "share of real effects selected"),
+    "false selections": ("False selections, by that rule", "share of true zeros selected"),
 }
 N, P, SIGNAL = 50, 30, 6.0
 
@@ -53,8 +53,8 @@ def scores(X, y, w, prior):
 
 def main(quick=False):
     rng, rows = np.random.default_rng(0), []
-    for k in [2, 25] if quick else [2, 5, 10, 17, 25]:
-        for repeat in range(12 if quick else 40):
+    for k in [2, 20] if quick else [2, 5, 10, 20]:
+        for repeat in range(12 if quick else 30):
             w = np.sqrt(SIGNAL / k) * rng.choice([-1, 1], P) * (np.arange(P) < k)
             X = rng.standard_normal((N, P))
             y = rng.normal(X @ w)
@@ -68,16 +68,16 @@ def main(quick=False):
 
 def draw(table):
     figure, axes = plt.subplots(2, 2, figsize=(13, 8.6))
-    for ax, (score, label) in zip(axes.flat, SCORES.items(), strict=True):
+    for ax, (score, (title, label)) in zip(axes.flat, SCORES.items(), strict=True):
         for i, (name, prior) in enumerate(PRIORS.items()):
             by_k = table[table["prior"] == name].groupby("k")[score]
             look = {"marker": "os^D"[i], "color": br.teaching.colour(prior), "label": name}
             ax.errorbar(by_k.mean().index + 0.2 * (i - 1.5), by_k.mean(), by_k.sem(), **look)
-        ax.set(title=score.capitalize(), xlabel=f"real effects, of {P}", ylabel=label)
-        ax.set_xticks(table["k"].unique())
+        ax.set(title=title, ylabel=label, xticks=table["k"].unique())
+        ax.set_xlabel(f"real effects among {P}, sharing a fixed signal")
     axes[0, 1].axhline(0.95, color="0.4", lw=1, ls=":", label="the stated 95%")
     figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=5)
-    figure.suptitle("No prior wins everywhere (95% intervals select; bars are one standard error)")
+    figure.suptitle("No prior wins everywhere (bars: one standard error)")
     return figure
 
 

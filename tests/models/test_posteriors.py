@@ -83,6 +83,6 @@ def test_sparse_priors_win_only_when_the_truth_is_sparse(worked):
     for name in ["Horseshoe", "Spike and slab"]:
         assert exceeds(2, "Gaussian", name, "error")
         assert exceeds(2, name, "Gaussian", "coverage")
-        assert exceeds(25, name, "Gaussian", "error")
-        assert exceeds(25, "Gaussian", name, "power")
+        assert exceeds(20, name, "Gaussian", "error")
+        assert exceeds(20, "Gaussian", name, "power")
     assert scores.loc[2].groupby("prior")["false selections"].mean().max() < 0.05
