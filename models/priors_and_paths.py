@@ -18,47 +18,58 @@ from scipy import stats
 
 import bayesreg as br
 
-DENSITIES = {"Uniform": stats.uniform(-4, 8), "Gaussian": stats.norm(), "Laplace": stats.laplace()}
+PRIORS = {
+    "Uniform": (br.Uniform(), stats.uniform(-4, 8)),
+    "Gaussian": (br.Gaussian(), stats.norm()),
+    "Laplace": (br.Laplace(), stats.laplace()),
+}
+LAM = 5.0
 
 
 def main(quick=False):
     data = br.datasets.diabetes()
-    X, y = data.drop(columns="y"), data["y"] - data["y"].mean()
+    X, y = data.drop(columns="y"), data["y"]
     X = (X - X.mean()) / X.std(ddof=0)
-    flat = br.Model.from_arrays(X, y, prior=br.Uniform()).map()
-    ridge = br.Model.from_arrays(X, y, prior=br.Gaussian()).path()
-    lasso = br.Model.from_arrays(X, y, prior=br.Laplace()).path(np.geomspace(50, 0.05, 300))
-
-    lam, w = lasso.lams[100], lasso.coef.iloc[100]
-    pull = X.T @ (y - X @ w) / len(y) / lam
-    lam_max = (X.T @ y / len(y)).abs().max()
-    entry = list((lasso.coef != 0).idxmax().sort_values(ascending=False).index)
-    print(f"lam_max = {lam_max:.3f}. The lasso's terms enter in the order {', '.join(entry)}.")
-    print(f"Exact zeros along the ridge path: {(ridge.coef == 0).sum().sum()}")
-    print(f"The lasso at lam {lam:.3f}:")
-    print(w.to_frame("w").assign(**{"g / lam": pull}).round(3))
-    paths = {"flat": flat, "ridge": ridge, "lasso": lasso}
-    return paths | {"w": w, "pull": pull, "lam_max": lam_max, "entry": entry}
+    flat, ridge, lasso = (br.Model.from_arrays(X, y, prior=prior) for prior, _ in PRIORS.values())
+    numbers = {
+        "flat": flat.map(),
+        "ridge": ridge.path(np.geomspace(100, 1e-4, 100)),
+        "lasso": lasso.path(np.geomspace(100, 1e-3, 150 if quick else 400)),
+        "mode": lasso.map(LAM),
+    }
+    entry = (numbers["lasso"].coef != 0).idxmax().sort_values(ascending=False).index
+    print(f"The lasso's terms enter in the order {', '.join(entry)}.")
+    print(f"Exact zeros along the ridge path: {(numbers['ridge'].coef == 0).sum().sum()}")
+    print(f"The lasso at lam {LAM:g}:", numbers["mode"].optimality().round(3), sep="\n")
+    return numbers | {"entry": list(entry)}
 
 
 def draw(numbers):
-    layout = [["prior"] * 3 + ["penalty"] * 3, ["flat"] * 2 + ["ridge"] * 2 + ["lasso"] * 2]
-    figure, ax = plt.subplot_mosaic(layout, figsize=(13, 8.6), height_ratios=[1, 1.7])
-    w = np.linspace(-3, 3, 301)
-    for (name, density), dashes in zip(DENSITIES.items(), [":", "--", "-"], strict=True):
-        ax["prior"].plot(w, density.pdf(w), dashes, label=name)
-        ax["penalty"].plot(w, density.logpdf(0) - density.logpdf(w), dashes, label=name)
-    ax["prior"].set(title="The prior", xlabel="w", ylabel="density")
-    ax["penalty"].set(title="Minus its log: the penalty", xlabel="w", ylabel="R(w)")
-    ax["prior"].legend()
+    figure = plt.figure(figsize=(13, 9))
+    upper, lower = figure.subfigures(2, height_ratios=[1, 2])
+    (density, penalty), w = upper.subplots(1, 2), np.linspace(-3, 3, 301)
+    for (name, (prior, law)), dashes in zip(PRIORS.items(), [":", "--", "-"], strict=True):
+        look = {"ls": dashes, "color": br.teaching.colour(prior), "label": name}
+        density.plot(w, law.pdf(w), **look)
+        penalty.plot(w, law.logpdf(0) - law.logpdf(w), **look)
+    density.set(title="The prior", xlabel="w", ylabel="density")
+    penalty.set(title="Minus its log: the penalty", xlabel="w", ylabel="R(w)")
+    penalty.legend(loc="upper center")
 
-    coef = numbers["flat"].coef
-    ax["flat"].bar(coef.index, coef, color="0.6")
-    ax["flat"].tick_params("x", rotation=90)
-    ax["flat"].set(title="Uniform: least squares", xlabel="term", ylabel="coefficient, per sd")
-    for name, title in [("ridge", "Gaussian: ridge"), ("lasso", "Laplace: the lasso")]:
-        ax[name].sharey(ax["flat"])
-        numbers[name].plot(ax[name]).set(title=title, ylabel="")
+    ridge, lasso, band = lower.subplots(1, 3, width_ratios=[4, 4, 3])
+    for ax, path in [(ridge, numbers["ridge"]), (lasso, numbers["lasso"])]:
+        path.plot(ax).set(ylabel="coefficient, per sd", xticks=[100, 1, 0.01])
+        coef = numbers["flat"].coef
+        ends = ax.plot([path.lams[-1]] * len(coef), coef, "s", color="0.5", ms=5, clip_on=False)
+    ridge.set_title("Gaussian: ridge")
+    lasso.set(title="Laplace: the lasso", ylabel="")
+    lasso.axvline(LAM, color="0.4", lw=1, ls=":")
+    lasso.text(1.2 * LAM, -35, f"lambda {LAM:g}", rotation=90, ha="right", color="0.4")
+    numbers["mode"].plot_optimality(band).set_title(f"The lasso at lambda {LAM:g}")
+    band.set_xlabel("negative gradient")
+    band.get_legend().remove()
+    keys, names = band.get_legend_handles_labels()
+    figure.legend(ends + keys, ["least squares", *names], loc="outside lower center", ncols=4)
     figure.suptitle("Three priors, their penalties and their modes on the diabetes data")
     return figure
 

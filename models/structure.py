@@ -73,7 +73,9 @@ def draw(numbers):
     axes[0].set_xticks(2.5 + 4 * np.arange(len(names)), names)
     axes[0].set(xlabel="group of four terms", xlim=(0.5, len(GROUPS) + 0.5))
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.suptitle("The mode is exactly structured, the posterior only nearly, and both are shrunk")
+    figure.suptitle(
+        "The mode is exactly structured, the posterior only nearly, and both are shrunk"
+    )
     return figure
 
 

@@ -27,7 +27,7 @@ def test_the_figures_are_those_that_scripts_draw_and_pages_show():
 
 
 def blurred(image):
-    """Means over squares of 16 pixels: a word that moves shows, and a line's last digit does not."""
+    """Means over squares of 16 pixels: a word that moves shows, and rounding error does not."""
     return np.asarray(image.convert("RGB").reduce(16)) / 255
 
 

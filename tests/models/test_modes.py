@@ -1,12 +1,13 @@
 """The claims of the worked models that need only modes."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import interpolate, optimize, stats
 
-import bayesreg as br
-from models import bias_variance, corners, selection_bias, solver_rates
+from models import best_subset, bias_variance, corners, ridge_without_penalty, selection_bias, solver_rates
 from tests.monte_carlo import LIMIT
 
 
@@ -16,21 +17,50 @@ def assert_near(repeats, exact):
     assert (np.abs(repeats.mean(axis=0) - exact) < LIMIT * stats.sem(repeats)).all()
 
 
-def test_only_the_laplace_prior_gives_zeros_and_they_are_optimal(worked):
+def test_only_the_laplace_prior_gives_zeros_and_they_are_optimal(worked, diabetes):
     found = worked("priors_and_paths")
-    w, pull, lasso = found["w"], found["pull"], found["lasso"]
-    assert 0 < (w == 0).sum() < len(w)
-    assert_allclose(pull[w != 0], np.sign(w[w != 0]), atol=1e-6)
-    assert (pull[w == 0].abs() < 1).all()
-    assert ((lasso.coef == 0).all(axis=1) == (lasso.lams >= found["lam_max"])).all()
+    X, y = stats.zscore(diabetes.to_numpy(float)[:, :-1]), diabetes["y"] - diabetes["y"].mean()
+    w, table, lasso = found["mode"].coef, found["mode"].optimality(), found["lasso"]
+    g = X.T @ (y - X @ w) / len(y)
+    assert list(w.index[w == 0]) == ["age", "s1", "s2", "s4", "s6"]
+    assert_allclose(g[w != 0], 5 * np.sign(w[w != 0]), rtol=1e-6)
+    assert (np.abs(g[w == 0]) < 5).all()
+    assert_allclose(table[["gradient", "lower", "upper"]], [(x, -5, 5) for x in g])
+    assert ((lasso.coef == 0).all(axis=1) == (lasso.lams >= abs(X.T @ y).max() / len(y))).all()
     assert (found["ridge"].coef != 0).all(axis=None)
     # As the R package lars gives it.
     assert found["entry"] == ["bmi", "s5", "bp", "s3", "sex", "s6", "s1", "s4", "s2", "age"]
+    assert_allclose(found["flat"].coef, np.linalg.lstsq(X, y)[0], rtol=1e-8)
 
-    data = br.datasets.diabetes()
-    X, y = data.drop(columns="y"), data["y"]
-    least_squares = np.linalg.lstsq(X - X.mean(), y)[0] * X.std(ddof=0)
-    assert_allclose(found["flat"].coef, least_squares, rtol=1e-8)
+
+def test_a_non_convex_penalty_shrinks_less_and_has_local_minima(worked):
+    found, X, y = worked("best_subset"), best_subset.X, best_subset.y
+    lasso, bridge = found["Lasso"], found["Bridge"]
+    best = found["subsets"].groupby("terms")["unexplained"].min()
+    gram, pull = X.T @ X / len(y), X.T @ y / len(y)
+    for size in (1, 2, 9):
+        subsets = map(list, combinations(range(10), size))
+        explained = [pull[s] @ np.linalg.solve(gram[np.ix_(s, s)], pull[s]) for s in subsets]
+        assert_allclose(best[size], 1 - max(explained))
+    sizes = bridge["fit"].index.intersection(lasso["fit"].index).intersection(range(1, 7))
+    assert len(sizes) >= 3
+    assert (
+        (best[sizes] < bridge["fit"][sizes]) & (bridge["fit"][sizes] < lasso["fit"][sizes])
+    ).all()
+
+    # Each rule against a search of a fine grid. The square root's threshold is 1.5 L^(2/3).
+    z, w = bridge["rule"].index.to_numpy(), np.linspace(0, 4, 8001)
+    for rule, cost in [(lasso["rule"], w), (bridge["rule"], (2 / 3) ** 1.5 * np.sqrt(w))]:
+        assert_allclose(rule, w[np.argmin((z[:, None] - w) ** 2 / 2 + cost, axis=1)], atol=1e-3)
+        assert ((rule == 0) == (z < 1)).all()
+
+    assert np.ptp(lasso["ends"].to_numpy(), axis=0).max() < 1e-6
+    assert len(lasso["minima"]) == 1 < len(bridge["minima"])
+    # Each is a local minimum: on its support the gradient is 0 and the Hessian positive definite.
+    for end in bridge["ends"].to_numpy():
+        Z, w, lam = X[:, end != 0], end[end != 0], bridge["lam"]
+        assert_allclose(Z.T @ (y - Z @ w) / len(y), lam * w / abs(w) ** 1.5 / 2, rtol=1e-4)
+        assert np.linalg.eigvalsh(Z.T @ Z / len(y) - np.diag(lam / abs(w) ** 1.5 / 4)).min() > 0
 
 
 def test_lambda_is_the_price_of_the_budget(worked):
@@ -99,6 +129,14 @@ def test_ridge_arises_without_a_penalty(worked):
     assert 1e-3 < gaps["Early stopping"] < 0.1
 
 
+def test_dropout_is_ridge_on_average():
+    rng = np.random.default_rng(0)
+    X = stats.zscore(rng.standard_normal((50, 3)))
+    y = rng.normal(X @ [1, 2, 0])
+    fits = [ridge_without_penalty.dropout(X, y, 0.5, 200, rng) for _ in range(20)]
+    assert_near(fits, np.linalg.solve(X.T @ X + 50 * 0.5 * np.eye(3), X.T @ y))
+
+
 def test_the_lambda_that_predicts_best_keeps_too_many_terms(worked):
     found = worked("selection_bias")
     error, size, exact = found["scores"].values()
@@ -136,7 +174,7 @@ def test_the_lasso_picks_among_copies_and_stops_at_n_terms(worked):
 
 
 def reml(y, fixed, covariance):
-    """The L for which y ~ N(fixed b, sigma^2 (I + covariance / L)) has most restricted likelihood."""
+    """The REML estimate of L in y ~ N(fixed b, sigma^2 (I + covariance / L))."""
     contrasts = np.linalg.svd(fixed)[0][:, fixed.shape[1] :]
     e, vectors = np.linalg.eigh(contrasts.T @ covariance @ contrasts)
     z = y @ contrasts @ vectors

@@ -70,6 +70,13 @@ def test_no_other_colour_is_near_a_priors():
             assert np.linalg.norm(lab(prior) - lab(other)) > 25, (prior, other)
 
 
+def test_the_optimality_plot_puts_the_kept_terms_on_the_bands_edge(diabetes, ax):
+    br.Model("y ~ .", diabetes).map(5).plot_optimality(ax)
+    lines = {line.get_label(): line.get_xydata() for line in ax.lines}
+    assert_allclose(lines["on its edge: not zero"], [(-5, 1), (5, 2), (5, 3), (-5, 6), (5, 8)])
+    assert (np.abs(lines["inside: zero"][:, 0]) < 5).sum() == 5
+
+
 def test_a_wide_path_names_the_leading_terms_and_says_so(ax):
     br.Model.from_arrays(*simulated("gaussian", p=300)).path().plot(ax)
     assert "10 of 300" in ax.get_title(loc="right")
