@@ -34,7 +34,7 @@ def main(quick=False):
     numbers = {
         "flat": flat.map(),
         "ridge": ridge.path(np.geomspace(100, 1e-4, 100)),
-        "lasso": lasso.path(np.geomspace(100, 1e-3, 150 if quick else 400)),
+        "lasso": lasso.path(np.geomspace(100, 1e-3, 300)),
         "mode": lasso.map(LAM),
     }
     entry = (numbers["lasso"].coef != 0).idxmax().sort_values(ascending=False).index

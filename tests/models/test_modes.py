@@ -7,7 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import interpolate, optimize, stats
 
-from models import best_subset, bias_variance, corners, ridge_without_penalty, selection_bias, solver_rates
+from models import (
+    best_subset,
+    bias_variance,
+    corners,
+    ridge_without_penalty,
+    selection_bias,
+    solver_rates,
+)
 from tests.monte_carlo import LIMIT
 
 
