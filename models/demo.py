@@ -26,8 +26,8 @@ def main(quick=False):
         "Laplace prior: the mode is the lasso": lasso.at(LAM),
     }
     posteriors, run = {}, {"sampler": "auto" if quick else "nuts", "seed": 0}
-    for title, model in models.items():
-        posteriors[title] = posterior = model.sample(**run)
+    for title in list(models)[-1:] if quick else models:
+        posteriors[title] = posterior = models[title].sample(**run)
         print(f"== {title} ==\n{posterior}\n")
 
     zeros = (posterior.summary().loc[lasso.terms, ["mode", "mean"]] == 0).sum()
