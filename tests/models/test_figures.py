@@ -34,6 +34,7 @@ def blurred(image):
 @pytest.mark.long
 @pytest.mark.parametrize("name", FIGURES)
 def test_the_committed_figure_is_what_its_script_draws(name):
+    """The whole script runs, and any warning, such as one of convergence, is an error."""
     script, drawn = import_module(f"models.{name}"), io.BytesIO()
     with br.teaching.style():
         figure = script.draw(script.main())
