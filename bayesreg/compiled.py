@@ -71,10 +71,10 @@ _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _REORDER = {"reassoc", "contract"}
 
 # For functions that only compiled code calls. The cache of their `entry_point` holds them too.
-helper = numba.njit(fastmath=_REORDER, **_COMMON)
-# These may not allocate, since reference counting would cost more than arithmetic on short columns.
+# They may not allocate, since reference counting would cost more than arithmetic on short columns.
 _BARE = _COMMON | {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
 kernel = numba.njit(**_BARE)
+helper = numba.njit(fastmath=_REORDER, **_BARE)
 vectorised = numba.njit(fastmath=_REORDER | {"nsz"}, **_BARE)
 # For a large function with one caller.
 inlined = numba.njit(inline="always", **_BARE)

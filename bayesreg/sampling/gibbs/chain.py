@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Record, Records
+from bayesreg.arrays import Record
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors.mixture import Beta, Spike
 from bayesreg.sampling.gibbs.focus import within_focus
@@ -27,7 +27,6 @@ class Chain:
         self.state = _start(workspace, self.rng)
         self.focus: Workspace | None = None
         self.densities = _noise(workspace)
-        self._steps: Records | None = None
         self.thin = 1
         self.sweeps = 0
         # Whether draws hold the local scales, which warm-up has no use for.
@@ -94,9 +93,7 @@ class Chain:
         shared = workspace.data, workspace.hierarchy, workspace.neighbours
         system, steps = workspace.system._replace(residual=residual), np.empty(0, STEP)
         own = Subproblem(*shared, system, self.state, subset, spare, steps, False)
-        if self._steps is None:
-            self._steps = linked(workspace, self.schedule, own)
-        return _on(workspace, own, written)._replace(steps=self._steps)
+        return _on(workspace, own, written)._replace(steps=linked(workspace, self.schedule, own))
 
 
 def _on(workspace: Workspace, own: Subproblem, written: bool) -> Subproblem:
@@ -106,7 +103,10 @@ def _on(workspace: Workspace, own: Subproblem, written: bool) -> Subproblem:
         columns = padded(*system.columns.shape)
         columns[:] = system.columns
         data = data._replace(offset=data.offset.copy())
-        copies: dict[str, Any] = {"loadings": system.loadings.copy(), "squares": system.squares.copy()}
+        copies: dict[str, Any] = {
+            "loadings": system.loadings.copy(),
+            "squares": system.squares.copy(),
+        }
         system = system._replace(columns=columns, response=columns[-1], **copies)
     return own._replace(
         data=data, hierarchy=workspace.hierarchy, neighbours=workspace.neighbours, system=system

@@ -56,12 +56,15 @@ class Schedule(NamedTuple):
 
 def linked(workspace: Workspace, schedule: Schedule, own: Subproblem) -> Records:
     """Return a sweep's steps. With latent precisions, the first two draw and apply those."""
+    if schedule in workspace.steps:
+        return workspace.steps[schedule]
     moves = [*_joint(workspace, schedule), *_by_term(workspace, schedule)] * schedule.repeats
     if workspace.augmented:
         first = _PRECISIONS[Augmentation(workspace.data.augmentation)], latent.reweight_rows
         moves = [(move, 0, 1) for move in first] + moves
     addresses = address_of((move for move, _, _ in moves), (np.random.default_rng(0), own, 0))
-    return np.array([(at, *move[1:]) for at, move in zip(addresses, moves, strict=True)], STEP)
+    steps = [(at, *move[1:]) for at, move in zip(addresses, moves, strict=True)]
+    return workspace.steps.setdefault(schedule, np.array(steps, STEP))
 
 
 def _joint(workspace: Workspace, schedule: Schedule) -> Iterator[Step]:

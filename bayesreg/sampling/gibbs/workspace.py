@@ -1,7 +1,8 @@
 """A dense regression in the form that the kernels take, shared by all its chains."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -40,6 +41,7 @@ class Workspace:
     random: tuple[RandomBlock, ...]
     shapes: list[Floats | None]  # by block, the edges of any learned shape's cells
     corrected: bool = False  # whether its sweeps are only proposals
+    steps: dict[Any, Records] = field(default_factory=dict, init=False)  # by schedule
 
     @property
     def terms(self) -> int:

@@ -15,11 +15,9 @@ from bayesreg.priors import LocalScale, Mixture, ScaledPrior
 from bayesreg.sampling import chains, gibbs
 from bayesreg.sampling.choice import for_sampling
 from bayesreg.sampling.gibbs import densities, neighbours, tables, tuning
-from bayesreg.sampling.gibbs.chain import Chain, subproblem
+from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.kernels import density as kernels
-from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.state import NOISE, SCALES
-from bayesreg.sampling.gibbs.kernels.subset import empty_subset
 from bayesreg.sampling.gibbs.kernels.sweep import Trace, advance
 from bayesreg.sampling.gibbs.workspace import pose
 from bayesreg.sampling.run import Run
@@ -236,13 +234,12 @@ def test_rounding_errors_do_not_build_up_within_a_long_draw():
     model = br.Model.from_arrays(X, y + 3 * X[:, 0], prior=br.Horseshoe())
     workspace = pose(for_sampling(model._regression))
     chain = Chain(workspace, tuning.schedule(workspace), 0)
-    residual, spare = padded(2, workspace.data.columns.shape[1])
-    whole = subproblem(workspace, chain.state, chain.schedule, residual, False)
-    subset, columns = empty_subset(3, len(residual)), workspace.system.columns
+    whole, columns = chain.subproblem(False), workspace.system.columns
+    residual = whole.system.residual
     for _ in range(20):
         scalars = np.empty(1, NOISE), np.empty((1, 1), SCALES)
         trace = Trace(np.empty((1, 4)), *scalars, *np.empty((2, 1, 0), np.float32))
-        advance(chain.rng, whole, whole, workspace.order[:0], subset, spare, 0, 10_000, trace)
+        advance(chain.rng, whole, 0, 10_000, trace)
         np.testing.assert_allclose(residual, columns[-1] - chain.state.w[:3] @ columns[:3], 0, 1e-9)
 
 
