@@ -20,7 +20,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 import bayesreg as br
-from bayesreg import hyper, internal
+from bayesreg import hyper
 from bayesreg.threads import cores
 from benchmarks.process import PYMC_PYTHON, has_pymc, measured, show
 from benchmarks.simulate import simulate
@@ -77,6 +77,8 @@ def by_hand(job, X, y, seed):
     import numpyro
     import numpyro.distributions as dist
     from numpyro.infer import MCMC, NUTS
+
+    from bayesreg import internal
 
     numpyro.set_host_device_count(cores())
     regression = internal.regression(br.Model.from_arrays(X, y, prior=job.prior, family=job.family))

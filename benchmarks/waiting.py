@@ -7,17 +7,28 @@ import tempfile
 import time
 from importlib.resources import files
 
+from benchmarks import CHECKOUT
 from benchmarks.process import PYMC_PYTHON, has_pymc, show
+
+README = """
+import bayesreg as br
+model = br.Model("y ~ .", br.datasets.diabetes(), prior=br.Laplace())
+print(model.map(lam=5.0).coef)
+print(model.at(lam=5.0).sample(seed=0))
+"""
 
 
 def run():
     """Each job's first run starts with empty caches of compiled code."""
     table = str(files("bayesreg.datasets") / "diabetes.csv")
+    fit = [sys.executable, "-m", "bayesreg", "fit", table, "--response", "y"]
     jobs = {
         "import bayesreg": [sys.executable, "-c", "import bayesreg"],
         "from bayesreg import Model": [sys.executable, "-c", "from bayesreg import Model"],
         "bayesreg --help": [sys.executable, "-m", "bayesreg", "--help"],
-        "bayesreg fit": [sys.executable, "-m", "bayesreg", "fit", table, "--response", "y"],
+        "the README's first example": [sys.executable, "-c", README],
+        "bayesreg fit": fit,
+        "bayesreg fit --sampler nuts": [*fit, "--sampler", "nuts"],
     }
     if has_pymc():
         jobs["Bambi, nutpie"] = [PYMC_PYTHON, "-m", "benchmarks.peers.pymc_fits", "bambi", table]
@@ -25,6 +36,7 @@ def run():
     for name, command in jobs.items():
         with tempfile.TemporaryDirectory() as cache:
             caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+            caches["XDG_CACHE_HOME"] = cache
             times = {which: timed(command, os.environ | caches) for which in ("first", "second")}
         rows.append({"job": name} | times)
     return rows
@@ -32,7 +44,7 @@ def run():
 
 def timed(command, environment):
     start = time.perf_counter()
-    subprocess.run(command, env=environment, check=True, capture_output=True)
+    subprocess.run(command, env=environment, cwd=CHECKOUT, check=True, capture_output=True)
     return time.perf_counter() - start
 
 

@@ -76,8 +76,11 @@ PRIORS = {
     "elastic_net": PriorCase(
         lambda scale=None: br.ElasticNet(scale, l1_ratio=0.3),
         lambda W: 0.3 * cp.sum(cp.abs(W)) + 0.35 * cp.sum_squares(W),
+        engines=BOTH,
     ),
-    "group_lasso": PriorCase(lambda scale=None: br.GroupLasso(scale, GROUPS), _group_norms),
+    "group_lasso": PriorCase(
+        lambda scale=None: br.GroupLasso(scale, GROUPS), _group_norms, engines=BOTH
+    ),
     "total_variation": PriorCase(br.TotalVariation, lambda W: cp.sum(cp.abs(W[1:] - W[:-1]))),
     "nuclear_norm": PriorCase(br.NuclearNorm, cp.normNuc, responses=2),
     "horseshoe": PriorCase(
@@ -88,7 +91,7 @@ PRIORS = {
         sds=_regularized,
         engines=BOTH,
     ),
-    "r2d2": PriorCase(lambda scale=0.5: br.R2D2(mean=scale), sds=_r2d2),
+    "r2d2": PriorCase(lambda scale=0.5: br.R2D2(mean=scale), sds=_r2d2, engines=BOTH),
     "spike_slab": PriorCase(
         lambda scale=None: br.SpikeSlab(0.4, scale=scale),
         sds=lambda rng, shape: 0.3 * (rng.random(shape) < 0.4),

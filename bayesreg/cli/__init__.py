@@ -5,8 +5,14 @@ it runs, so help and complaints about flags come at once.
 """
 
 import argparse
+import atexit
+import gc
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
+
+from platformdirs import user_cache_dir
 
 from bayesreg.cli import cluster, console, explore, fit, path, predict
 from bayesreg.errors import InputError, in_subcommand
@@ -31,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
+    if argv is None:
+        _speed_up_process()
     try:
         flags = {f"--{name.replace('_', '-')}" for name in vars(args)}
         with in_subcommand(flags), console.plain_warnings(), cluster.connected(args):
@@ -42,6 +50,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError, MemoryError) as error:
         console.say(f"error: {console.reason(error)}")
         return _BAD_INPUT
+
+
+def _speed_up_process() -> None:
+    """Change settings of the whole process, which the library itself leaves alone.
+
+    Collecting garbage among the imports' objects would take a fifth of a small fit. JAX's
+    persistent cache saves NUTS from compiling a second time.
+    """
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+    with suppress(OSError):
+        folder = user_cache_dir("bayesreg", ensure_exists=True)
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -16,6 +16,7 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import constrain_fn, potential_energy
 
 from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.errors import announce
 from bayesreg.regression import Regression
 from bayesreg.sampling.model import Scales, model
 from bayesreg.sampling.nuts.coordinates import Coordinates
@@ -86,6 +87,7 @@ class Kernel:
         code = hashlib.sha256(forward.lower(inputs, x).as_text().encode()).digest()
         place = _cached((code, inputs.form(), self.warmup, self.depth, self.stride))
         if not place:
+            announce("Compiling NUTS for this model, which takes some seconds.")
             start = jax.jit(self.start).trace(inputs, x, key)
             advance = jax.jit(self.advance).lower(inputs, start.out_info, 1, 1)
             place.append(Program(_compile(start.lower()), _compile(advance)))

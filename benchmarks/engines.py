@@ -1,0 +1,124 @@
+"""The engine that `sampler="auto"` chooses, beside NUTS, on GLMs, wide data and sparse X.
+
+    python -m benchmarks.engines [JOB ...] [--samplers auto nuts] [--table FILE]
+
+The figure is the smallest bulk ESS over w, per second of the whole sampling call, in a new process
+with Numba's cache warm. `gap` is the largest difference between the two engines' means, in Monte
+Carlo standard errors. A run that is unfinished after `--patience` seconds is stopped.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import time
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.special import expit
+
+import bayesreg as br
+from benchmarks.process import measured, show
+from benchmarks.simulate import simulate, simulate_sparse
+
+
+class Job(NamedTuple):
+    title: str
+    shape: tuple[int, int]
+    family: str = "gaussian"
+    prior: br.Prior | None = None
+    filled: float = 1.0
+
+
+TALL, TALLER, WIDE = (10_000, 30), (100_000, 30), (120, 200)
+JOBS = {
+    "logistic": Job("Logistic, 10,000 x 30", TALL, "binomial"),
+    "poisson": Job("Poisson, 10,000 x 30", TALL, "poisson"),
+    "counts": Job("Negative binomial, 10,000 x 30", TALL, "negative_binomial"),
+    "taller": Job("Logistic, 100,000 x 30", TALLER, "binomial"),
+    "wide-counts": Job("Negative binomial horseshoe", WIDE, "negative_binomial", br.Horseshoe()),
+    "r2d2": Job("R2D2", WIDE, prior=br.R2D2()),
+    "net": Job("Elastic net", WIDE, prior=br.ElasticNet()),
+    "group": Job("Group lasso", WIDE, prior=br.GroupLasso(groups=np.arange(WIDE[1]) // 5)),
+    "sparse": Job("Horseshoe, 20,000 x 5,000", (20_000, 5000), "gaussian", br.Horseshoe(), 0.002),
+    "sparser": Job(
+        "Horseshoe, 200,000 x 20,000", (200_000, 20_000), "gaussian", br.Horseshoe(), 0.002
+    ),
+}
+
+
+def data(job, table):
+    """A `table` with a column y replaces a wide job's data. About 7% of logistic rows are events."""
+    if job.filled < 1:
+        return simulate_sparse(*job.shape, 20, job.filled)[:2]
+    X, y, w = simulate(*job.shape, 10, 0.8 if job.shape == WIDE else 0.5)
+    if table and job.shape == WIDE:
+        frame = pd.read_csv(table)
+        X, y = frame.drop(columns="y").to_numpy(float), frame["y"].to_numpy(float)
+    if job.family == "gaussian":
+        return X, y
+    rng, signal = np.random.default_rng(1), X @ w
+    signal = (signal - signal.mean()) / signal.std()
+    if job.family == "binomial":
+        return X, 1.0 * (rng.random(len(X)) < expit(signal - 3))
+    mean = np.exp(0.5 + signal / 2)
+    return X, rng.poisson(mean if job.family == "poisson" else rng.gamma(2, mean / 2))
+
+
+def one_run(job, sampler, seed, table):
+    warnings.simplefilter("ignore", br.ConvergenceWarning)
+    X, y = data(job, table)
+    options = {"family": job.family} | ({"prior": job.prior} if job.prior else {})
+    br.Model.from_arrays(*simulate(40, 3, 2, 0)[:2]).sample(draws=10)  # loads the libraries
+    start = time.perf_counter()
+    posterior = br.Model.from_arrays(X, y, **options).sample(sampler=sampler, seed=seed)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    w = np.moveaxis(posterior.idata.posterior["w"].values, -1, 0)
+    by_term = {"ess": array_stats.ess(w), "r_hat": array_stats.rhat(w)}
+    by_term |= {"mean": w.mean(axis=(1, 2)), "error": array_stats.mcse(w)}
+    return {"seconds": seconds, "peak": peak / 1e6} | {k: v.tolist() for k, v in by_term.items()}
+
+
+def run(names=tuple(JOBS)[:-1], samplers=("auto", "nuts"), seeds=3, table="", patience=150):
+    """Medians over the seeds, but the worst R-hat. NUTS, which is slow, has one seed."""
+    rows = []
+    for name in names:
+        first = None
+        for sampler in samplers:
+            row = {"job": JOBS[name].title, "sampler": sampler}
+            command = "benchmarks.engines", name, "--table", table, "--one", sampler
+            try:
+                count = 1 if sampler == "nuts" else seeds
+                runs = [measured(*command, seed, timeout=patience) for seed in range(count)]
+            except subprocess.TimeoutExpired:
+                rows.append(row | {"sampler": f"{sampler}, stopped", "seconds": patience})
+                continue
+            own = pd.DataFrame(runs[0])
+            first = own if first is None else first
+            gaps = (own["mean"] - first["mean"]).abs() / np.hypot(own["error"], first["error"])
+            row["seconds"] = np.median([r["seconds"] for r in runs])
+            row["ESS/s"] = np.median([min(r["ess"]) / r["seconds"] for r in runs])
+            row |= {"r_hat": max(max(r["r_hat"]) for r in runs), "peak GB": runs[0]["peak"]}
+            rows.append(row | {"gap": np.nan if own is first else gaps.max()})
+    return rows
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "jobs", nargs="*", help=f"from {', '.join(JOBS)}; by default all but the last"
+    )
+    parser.add_argument("--samplers", nargs="+", default=["auto", "nuts"])
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--table", default="", help="a CSV file with 200 columns and y")
+    parser.add_argument("--patience", type=float, default=150)
+    parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.one:
+        print(json.dumps(one_run(JOBS[args.jobs[0]], args.one[0], int(args.one[1]), args.table)))
+    else:
+        for name in args.jobs or list(JOBS)[:-1]:
+            show(run([name], args.samplers, args.seeds, args.table, args.patience))
