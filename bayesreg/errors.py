@@ -53,8 +53,21 @@ def option(python: str, shell: str = "") -> str:
     """
     if _flags is None:
         return python
-    offered = shell.partition(" ")[0] in _flags if shell.startswith("--") else shell
+    offered = offers(shell.partition(" ")[0]) if shell.startswith("--") else shell
     return shell if offered else f"{python} in Python"
+
+
+def offers(flag: str) -> bool:
+    """Return whether the user can set this option: in Python, or in a subcommand that has the flag.
+
+    A message asks where it has a remedy that needs no option, such as leaving a column out.
+    """
+    return _flags is None or flag in _flags
+
+
+def exclusion(what: str) -> str:
+    """Return the remedy of leaving a column out, to follow the verb: `it out with exclude=`."""
+    return f"{what} out" + f" with {option('exclude=', '--exclude')}" * offers("--exclude")
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Write a page on which a slider moves lambda, for the built-in example or two terms of a table."""
 
 import argparse
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
     from bayesreg.model import Model
 
 _NAME = "explore.html"
-_NEEDS = (
-    "The page needs a numeric response and two numeric or two-level terms, none of them computed "
-    "from the others: choose them with --response and --terms, or with --formula."
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,12 +40,7 @@ def run(args: argparse.Namespace) -> None:
     if args.table is None:
         html = explore.page(explore.example, "the first patients of the diabetes data")
     else:
-        try:
-            html = explore.page(_models(args), Path(args.table).name)
-        except InputError as error:
-            if (cause := _without_python(str(error))) == str(error):
-                raise
-            raise InputError(f"{cause} {_NEEDS}") from None
+        html = explore.page(_models(args), Path(args.table).name)
     out = args.out if args.out.suffix.lower() in (".html", ".htm") else args.out / _NAME
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -93,11 +83,5 @@ def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
     missing = "drop" if args.drop_missing else "raise"
     under = partial(Model, formula, data, missing=missing)
     for note in internal.regression(under()).design.notes:
-        console.note(_without_python(note))
+        console.note(note)
     return under
-
-
-def _without_python(message: str) -> str:
-    """Drop the sentences whose remedy `errors.option` found no flag for. The page has no Python."""
-    cause, *remedies = re.split(r"(?<=\.) (?=[A-Z])", message)
-    return " ".join([cause, *(remedy for remedy in remedies if " in Python" not in remedy)])

@@ -5,7 +5,7 @@ import numpy as np
 from bayesreg.design.options import Options
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.strata import columns_named
-from bayesreg.errors import listing, option, quoted
+from bayesreg.errors import listing, offers, option, quoted
 from bayesreg.tables.columns import floats
 from bayesreg.tables.spelling import is_missing_mark
 from bayesreg.tables.table import Table, count
@@ -62,9 +62,10 @@ def integer_hints(recipe: Recipe, table: Table) -> list[str]:
     codes = [names[j] for j in whole[few & (values == np.round(values)).all(axis=0)]]
     if not codes:
         return []
+    advice = f" If those are codes, name the column in {option('factors=', '--factor')}."
     return [
-        f"Read as numbers, though with only a few whole values: {listing(codes)}. "
-        f"If those are codes, name the column in {option('factors=', '--factor')}."
+        f"Read as numbers, though with only a few whole values: {listing(codes)}."
+        + advice * offers("--factor")
     ]
 
 

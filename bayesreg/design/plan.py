@@ -16,7 +16,7 @@ from bayesreg.design.options import Options
 from bayesreg.design.parts import Product
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.variables import Variable
-from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.errors import InputError, exclusion, listing, offers, option, warn
 from bayesreg.tables.columns import is_numeric, settle
 from bayesreg.tables.levels import near_duplicates
 from bayesreg.tables.table import Table, require
@@ -92,7 +92,7 @@ class Plan:
         if swept := sorted(dated & formula.implied & {x.name for x in self.predictors}):
             raise InputError(
                 f"Column {swept[0]!r} holds dates or times, which `.` does not take. Name it in "
-                f"the formula for a slope per day, or leave it out with {_exclude()}."
+                f"the formula for a slope per day, or leave {exclusion('it')}."
             )
         numeric = {name for name, dtype in dtypes.items() if is_numeric(dtype)}
         learned = {
@@ -144,10 +144,11 @@ class Plan:
         factors = recipe.factors
         for name in self.formula.implied.intersection(factors) - set(self.options.factors):
             if len(levels := factors[name].levels or ()) > max(n / 2, 2):
+                insist = f", or insist with {option('factors=', '--factor')}" * offers("--factor")
                 raise InputError(
                     f"Column {name!r} has {len(levels):,} different values in {n:,.0f} rows "
-                    f"({listing(levels, most=3)}), so it looks like names, ids or dates. Leave it "
-                    f"out with {_exclude()}, or insist with {option('factors=', '--factor')}."
+                    f"({listing(levels, most=3)}), so it looks like names, ids or dates. "
+                    f"Leave {exclusion('it')}{insist}."
                 )
         if single := [name for name, factor in factors.items() if not factor.suffixes]:
             warn(f"A factor with one level gives no term: {listing(single)}.")
@@ -212,7 +213,3 @@ def _offsets_as_options(formula: Formula, options: Options) -> tuple[Formula, Op
         else:
             others.append(mention)
     return replace(formula, offsets=tuple(others)), replace(options, vectors=vectors)
-
-
-def _exclude() -> str:
-    return option("exclude=", "--exclude")

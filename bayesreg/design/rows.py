@@ -12,7 +12,7 @@ from bayesreg.design import strata
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Matrix, Part, Product, assemble, gaps_in, spread
 from bayesreg.design.vectors import total_offset, vector
-from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.errors import InputError, exclusion, listing, option, warn
 from bayesreg.tables.columns import gaps, matrix_gaps
 from bayesreg.tables.table import Table, count
 
@@ -93,13 +93,10 @@ def any_gap(missing: Gaps, n: int) -> Bools:
 
 def _judge(missing: Gaps, lost: Bools, table: Table, drop: bool, whole: bool) -> tuple[str, ...]:
     """Refuse the gaps, or return a note on the rows that are dropped, which is also a warning."""
-    exclude = option("exclude=", "--exclude")
     if whole and len(table) == 0:
         raise InputError("The data have no rows.")
     if whole and (empty := [name for name, mask in missing.items() if mask.all()]):
-        raise InputError(
-            f"Every value of {listing(empty)} is missing. Leave it out with {exclude}."
-        )
+        raise InputError(f"Every value of {listing(empty)} is missing. Leave {exclusion('it')}.")
     if missing and not drop:
         remedy = option('missing="drop"', "--drop-missing")
         raise InputError(
@@ -110,8 +107,8 @@ def _judge(missing: Gaps, lost: Bools, table: Table, drop: bool, whole: bool) ->
         return ()
     if lost.all():
         raise InputError(
-            f"No row is complete: {_describe(missing, table)}. Leave out the columns with most "
-            f"gaps with {exclude}."
+            f"No row is complete: {_describe(missing, table)}. Leave "
+            f"{exclusion('the columns with most gaps')}."
         )
     note = (
         f"Dropped {lost.sum():,} of {count(len(table), 'row')} with missing or infinite values: "

@@ -18,7 +18,7 @@ from bayesreg.design.formula import Mention, columns_of
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
 from bayesreg.design.variables import as_numeric
-from bayesreg.errors import InputError, option
+from bayesreg.errors import InputError, exclusion
 from bayesreg.tables.partitions import Partitions
 from bayesreg.tables.table import Table
 
@@ -97,7 +97,7 @@ def _distinct(plan: Plan, unsure: list[Mention], table: Table) -> pd.DataFrame:
                 raise InputError(
                     f"{mention.name!r} has more than {MOST_LEVELS:,} different values, too many "
                     "for a factor of a table in partitions. If they are names, ids or dates, "
-                    f"leave the column out with {option('exclude=', '--exclude')}."
+                    f"leave {exclusion('the column')}."
                 )
             keep |= is_new
     return table.frame[keep]

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
-from bayesreg.errors import InputError, listing, option
+from bayesreg.errors import InputError, listing, offers, option
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian
@@ -216,10 +216,13 @@ class Family(ABC):
         for response, labels in zip(recipe.responses, recipe.labels or (), strict=False):
             if labels:
                 name = "binomial" if len(labels) < 3 else "multinomial"
-                raise InputError(
-                    f"The response {response!r} holds the labels {listing(labels)}, not numbers. "
+                remedy = (
                     f"Use the {name} family ({option(f'family={name!r}', f'--family {name}')})"
                     f"{', or the ordinal if they have an order' * (len(labels) > 2)}."
+                )
+                raise InputError(
+                    f"The response {response!r} holds the labels {listing(labels)}, not numbers. "
+                    + (remedy if offers("--family") else "Choose a numeric response.")
                 )
         return design
 

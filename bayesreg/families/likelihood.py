@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Traced
-from bayesreg.errors import NoNoiseError, option
+from bayesreg.errors import NoNoiseError, offers, option
 from bayesreg.families.base import Family, Noise
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian, Loss, Squares
@@ -65,9 +65,10 @@ class Likelihood:
     def hyperpriors(self) -> dict[str, Setting]:
         """Return the settings, with the family's defaults for those that were left None."""
         if not self.y_sd and self.settings.get("sigma", 0) is None:
+            given = f", or give {option('sigma=', '--sigma')}" * offers("--sigma")
             raise NoNoiseError(
                 "Every value of the response is the same, so there is no noise to learn sigma "
-                f"from. Check the response, or give {option('sigma=', '--sigma')}."
+                f"from. Check the response{given}."
             )
         defaults = self.family.defaults(self.y_sd or 1.0)
         return {k: defaults[k] if v is None else v for k, v in self.settings.items()}

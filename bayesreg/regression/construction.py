@@ -9,7 +9,7 @@ from bayesreg import families, hyper
 from bayesreg.arrays import Floats
 from bayesreg.design import Design, ReducedTable, check_products, check_splines
 from bayesreg.design.reduce import QRStatistics
-from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.errors import InputError, listing, offers, option, warn
 from bayesreg.families.base import Family
 from bayesreg.families.likelihood import Likelihood
 from bayesreg.priors import Block, Uniform
@@ -38,9 +38,10 @@ def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTab
     given = {"trials": recipe.trials, "strata": recipe.strata, "Surv": recipe.joined_by == "Surv"}
     for name in (name for name in given if given[name] and name not in family.takes):
         owner = next(other for other in families.NAMES if name in families.named(other).takes)
+        remedy = f"Use the {owner} family ({option(f'family={owner!r}', f'--family {owner}')})."
         raise InputError(
-            f"The {family.name} family takes no {name}. Use the {owner} family "
-            f"({option(f'family={owner!r}', f'--family {owner}')})."
+            f"The {family.name} family takes no {name}. "
+            + (remedy if offers("--family") else "Leave that out of the formula.")
         )
     if isinstance(design, Design):
         coded = family.code(design.with_response(design.y.reshape(len(design.y), -1)))

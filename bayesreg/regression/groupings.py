@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Design, Grouping
-from bayesreg.errors import InputError, NoNoiseError, listing, option, warn
+from bayesreg.errors import InputError, NoNoiseError, listing, offers, option, warn
 from bayesreg.families.likelihood import Likelihood
 
 
@@ -44,7 +44,8 @@ def _check_response(design: Design, likelihood: Likelihood, grouping: Grouping, 
     name, learns_sigma = grouping.name, "sigma" in likelihood.learned
     if not (learns_sigma or (likelihood.family.classes and design.trials is None)):
         return
-    given = f", or give {option('sigma=', '--sigma')} if the noise is known" * learns_sigma
+    given = f", or give {option('sigma=', '--sigma')} if the noise is known"
+    given *= learns_sigma and offers("--sigma")
     if len(grouping.levels) == len(at):
         raise InputError(
             f"{name!r} has a level for every row, so its effects cannot be told from the noise. "

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.errors import InputError, listing, option
+from bayesreg.errors import InputError, listing, offers, option
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block
 from bayesreg.proximal import Box
@@ -55,8 +55,8 @@ def check(
         names += [_LEVEL] * flat.size
         signs += [0] * flat.size
     if fault := obstacle(regression, np.hstack(columns), names, np.array(signs, dtype=int)):
-        ridge = option("Gaussian()", "--prior gaussian")
-        remedy = remedy or f"Leave some of these out, or put them under a prior such as {ridge}."
+        ridge = f", or put them under a prior such as {option('Gaussian()', '--prior gaussian')}"
+        remedy = remedy or f"Leave some of these out{ridge * offers('--prior')}."
         if _LEVEL in fault.terms:
             remedy = "The columns add up to a constant: fit without an intercept."
         remedy = remedy if fault.terms else "Check the response."

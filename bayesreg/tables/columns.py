@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_float, is_integer
 
 from bayesreg.arrays import Bools, Floats
-from bayesreg.errors import InputError, option, warn
+from bayesreg.errors import InputError, exclusion, offers, option, warn
 from bayesreg.tables.dates import read_dates
 from bayesreg.tables.spelling import Convention, Spelling, as_cells
 from bayesreg.tables.table import Table
@@ -117,7 +117,7 @@ def numbers_in(table: Table, column: pd.Series, spelling: Spelling) -> Floats | 
     if all(value.isascii() and value.isdecimal() for value in _text(column).dropna().unique()):
         return None
     advice = f" If it is a factor, name it in {option('factors=', '--factor')}."
-    return _parsed(table, str(column.name), spelling, advice)
+    return _parsed(table, str(column.name), spelling, advice * offers("--factor"))
 
 
 def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: bool) -> Any:
@@ -129,10 +129,10 @@ def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: boo
     if kind in DATE_OBJECTS and not is_factor:
         return _dates(column)
     if kind in _UNUSABLE and not is_factor:
+        as_factor = f", or give each value a term with {option('factors=', '--factor')}"
         raise InputError(
-            f"Column {name!r} holds {_UNUSABLE[kind]}. Turn it into real numbers, leave it out "
-            f"with {option('exclude=', '--exclude')}, or give each value a term with "
-            f"{option('factors=', '--factor')}."
+            f"Column {name!r} holds {_UNUSABLE[kind]}. Turn it into real numbers, or leave "
+            f"{exclusion('it')}{as_factor * offers('--factor')}."
         )
     text = _text(column)
     spelling = spelling_of(column if kind.startswith("mixed") else text)

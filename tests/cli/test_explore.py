@@ -15,6 +15,7 @@ def table(tmp_path, monkeypatch):
     data = br.datasets.diabetes().head(30)
     data = data.assign(arm=["a", "b", "c"] * 10, one=1.0, gaps=data["bp"].where(data.index != 4))
     data = data.assign(twice=2 * data["bmi"], id=[f"p{i}" for i in range(30)], code=[1, 2, 3] * 10)
+    data = data.assign(empty=None, typo=[*data["s1"][1:], "3o"])
     data.to_csv("table.csv", index=False)
 
 
@@ -62,13 +63,19 @@ def test_a_formula_with_incomplete_rows_goes_into_a_folder(few_stops):
         ("table.csv --response y --terms bmi one", "'one' does not"),
         ("table.csv --response y --terms bmi gaps", "--drop-missing"),
         ("table.csv --response one --terms bmi bp", "is the same"),
-        ("table.csv --response y --terms bmi twice", "linearly dependent. The page needs"),
-        ("table.csv --response arm --terms bmi bp", "not numbers. The page needs"),
-        ("table.csv --response y --terms bmi id", "ids or dates. The page needs"),
+        (
+            "table.csv --response y --terms bmi twice",
+            "dependent. Leave some of these out.",
+        ),
+        ("table.csv --response arm --terms bmi bp", "not numbers. Choose a numeric response."),
+        ("table.csv --response y --terms bmi id", "ids or dates. Leave it out."),
         ("table.csv --response twice --terms bmi code", "almost exactly"),
         ("table.csv --formula y+s1~bmi+bp", "one response"),
         ("table.csv --formula y~bmi+bp+(1|arm)", "random effects"),
-        ("table.csv --formula y~bmi+bp+strata(arm)", "no strata. The page needs"),
+        ("table.csv --formula y~bmi+bp+strata(arm)", "no strata. Leave that out of the formula."),
+        ("table.csv --response y --terms bmi empty", "missing. Leave it out."),
+        ("table.csv --response y --terms bmi typo", "'3o'"),
+        ("table.csv --formula y~bmi+bp+(1|id)", "Leave them out."),
         ("absent.csv --response y", "absent.csv"),
     ],
 )
