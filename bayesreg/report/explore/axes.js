@@ -31,13 +31,14 @@ function linear(values, margin = 0.08) {
   return { ticks, share: (value) => (value - low) / (high - low) };
 }
 
+// It falls from left to right, as lambda does in every figure.
 function logarithmic(values) {
   const low = Math.log10(values[0]), high = Math.log10(values.at(-1));
   const ticks = [];
   for (let k = Math.floor(low); k <= high; k += Math.ceil((high - low) / 5)) {
     ticks.push(...(high - low < 2.5 ? [1, 3] : [1]).map((lead) => lead * 10 ** k));
   }
-  const share = (value) => 0.03 + (0.94 * (Math.log10(value) - low)) / (high - low);
+  const share = (value) => 0.97 - (0.94 * (Math.log10(value) - low)) / (high - low);
   return { ticks: ticks.filter((tick) => share(tick) >= 0 && share(tick) <= 1), share };
 }
 

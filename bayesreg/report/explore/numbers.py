@@ -12,6 +12,7 @@ from bayesreg.priors import ElasticNet, Gaussian, Laplace
 from bayesreg.report.explore import outlines, slider
 from bayesreg.report.explore.marginal import LogDensity, Marginal
 from bayesreg.report.explore.rounding import rounded
+from bayesreg.teaching import colour
 from bayesreg.teaching.plane import Plane
 
 PROB = 0.95
@@ -33,7 +34,7 @@ def numbers(under: Callable[..., Model]) -> dict[str, Any]:
         ("Elastic net", f"Σ a |w| + (1 - a) w² / 2, a = {a:.15g}", ElasticNet(l1_ratio=a), a),
     ]
     priors: list[dict[str, Any]] = [
-        {"name": name, "penalty": penalty, "l1_ratio": ratio}
+        {"name": name, "penalty": penalty, "l1_ratio": ratio, "colour": colour(prior)}
         | {"stops": _stops(under(prior=prior), ratio, n, sigma)}
         for name, penalty, prior, ratio in kinds
     ]

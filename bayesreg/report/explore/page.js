@@ -52,6 +52,7 @@ function writeTables(stop) {
 function draw() {
   const prior = currentPrior(), term = terms.findIndex((radio) => radio.checked);
   shown = currentStop();
+  document.documentElement.style.setProperty("--prior", prior.colour);
   const magnified = drawGeometry(byId("geometry"), data, shown);
   const whole = shown.budget === 0 ? "The ball has shrunk to a point." : "";
   show({ closeUp: magnified ? "The box is a close-up of the mode." : whole });

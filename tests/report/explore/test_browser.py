@@ -6,6 +6,7 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from numpy.testing import assert_allclose
 from PIL import Image
 from scipy import stats
@@ -99,7 +100,7 @@ def test_a_script_error_would_be_noticed(browser, tmp_path):
 
 
 def test_a_student_reaches_the_snap_by_keyboard(page):
-    press(page, "Tab", *["ArrowRight"] * 11)
+    press(page, "Tab", *["ArrowLeft"] * 11)
     lam, values = shown(page)
     assert values[:, 0].all()
     assert_allclose(values[:, 0].T, [lasso(lam), lasso(lam) / SD], rtol=1e-3)
@@ -107,7 +108,7 @@ def test_a_student_reaches_the_snap_by_keyboard(page):
     assert numbers_in(verdict) == values[1, :2].ravel().tolist()
     assert re.findall("per [a-z]+", verdict) == ["per sd", "per unit"] * 2
 
-    press(page, "ArrowRight")
+    press(page, "ArrowLeft")
     lam, values = shown(page)
     assert_allclose(values[:, 0, 0], lasso(lam), rtol=1e-3)
     assert f"The mode of {NAMES[1]} is exactly 0." in texts(page, "#verdict")[0]
@@ -138,6 +139,17 @@ def test_switching_prior_says_what_became_of_lambda(page):
     assert texts(page, "#switched") == [""]
 
 
+def test_lambda_falls_to_the_right_and_each_prior_has_its_own_colour(page):
+    ticks = "#path > text:not(.left)"
+    across = boxes(page, ticks).mean(1)[:, 0]
+    assert (np.diff(np.float64(texts(page, ticks))[across.argsort()]) < 0).all()
+    press(page, "Tab", "Tab")
+    for prior in (br.Laplace(), br.Gaussian(), br.ElasticNet()):
+        (fill,) = each(page, "#geometry .area .ball", "getComputedStyle(e).fill")
+        assert_allclose(numbers_in(fill)[:3], to_rgb(br.teaching.colour(prior)), atol=0.005)
+        press(page, "ArrowDown")
+
+
 def check_corner(page):
     """In the closest view the mode's mark is hollow, on a corner, and small beside the ball."""
     view = "#geometry .close-up" if texts(page, "#geometry .close-up") else "#geometry .area"
@@ -165,7 +177,7 @@ def check_peak(page):
 
 
 def test_the_corner_is_visible_at_the_snap(page):
-    press(page, "Tab", *["ArrowRight"] * 12)
+    press(page, "Tab", *["ArrowLeft"] * 12)
     check_corner(page)
 
 
@@ -281,9 +293,9 @@ def test_other_pairs_show_the_snap_its_corner_and_the_likelihood(browser, tmp_pa
     X = DATA.assign(pure=noise[0], noise=noise[1])[pair.split()].to_numpy()
     page = browser.open(written(tmp_path, X, Y))
     knots, _, path = lars_path(stats.zscore(X), Y - Y.mean(), method="lasso")
-    press(page, "Tab", *["ArrowRight"] * 11)
+    press(page, "Tab", *["ArrowLeft"] * 11)
     assert shown(page)[1][:, 0].all()
-    press(page, "ArrowRight")
+    press(page, "ArrowLeft")
     assert shown(page)[0] == pytest.approx(knots[-2], rel=0.011)
     weaker = "ab"[np.abs(path[:, -2]).argmin()]
     assert f"The mode of {weaker} is exactly 0." in texts(page, "#verdict")[0]
