@@ -24,6 +24,6 @@ def conditions(regression: Regression, problem: Problem, solution: Solution) -> 
     upper = np.where(w >= penalty.upper, np.inf, lam * penalty.l2 * w + kink)
     table = np.full((3, regression.units.terms, len(w)), np.nan)
     table[:, regression.units.kept] = np.stack([pull.T, lower.T, upper.T])[
-        :, : regression.X.shape[1]
+        :, regression.term_columns
     ]
     return table

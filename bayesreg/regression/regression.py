@@ -160,6 +160,11 @@ class Regression:
         Z = [block.indicators(root) for block, root in self._relative_roots()]
         return Problem(beside(self.X, Z) if Z else self.X, loss, penalty, self.fits_intercept)
 
+    @property
+    def term_columns(self) -> slice:
+        """The columns of X that hold terms. In the dense form the intercept's comes before them."""
+        return slice(self.X.shape[1] - len(self.units.kept), self.X.shape[1])
+
     def theta(self, solution: Solution) -> Floats:
         w = solution.w[: self.X.shape[1]].reshape(self.X.shape[1], self.shape[1])
         return np.vstack([np.ones((int(self.intercept), w.shape[1])) * solution.intercept, w])

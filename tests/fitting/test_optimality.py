@@ -42,3 +42,13 @@ def test_the_conditions_are_saved_and_a_refit_or_a_group_has_none(diabetes, tmp_
     for mode in (grouped, br.Model("y ~ .", diabetes).map(5.0, refit=True)):
         with pytest.raises(br.InputError, match="Read kkt"):
             mode.optimality()
+
+
+def test_the_conditions_beside_a_posterior_with_sampling_weights(diabetes):
+    """That mode is found on the samplers' matrix, whose first column is the intercept's."""
+    model = br.Model("y ~ .", diabetes, weights="s6", weight_type="sampling")
+    mode = model.at(5.0).sample(seed=0).mode
+    table = mode.optimality()
+    kept = table[table["coef"] != 0]
+    assert 0 < len(kept) < len(table)
+    assert_allclose(kept["gradient"], mode.lam * np.sign(kept["coef"]), rtol=1e-5)
