@@ -229,7 +229,7 @@ class Model:
         without the penalty, keeping only what the penalty selected.
 
         Under a non-convex penalty the mode is a local one: that on `path()`, or the one that is
-        reached from `start`, which is a `Mode` or coefficients in your units.
+        reached from `start`, which is a `Mode`, or coefficients in your units such as a dict.
         """
         return modes.mode(self._regression, lam, budget, refit, start)
 

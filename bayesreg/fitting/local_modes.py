@@ -1,5 +1,6 @@
 """What a mode needs when its penalty is not convex: a start, and a check that it is finite."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing
+from bayesreg.priors.block import numbers_by_term
 from bayesreg.proximal import Problem, Solution
 from bayesreg.proximal.penalties.base import Screenable, as_matrix
 from bayesreg.regression import Regression, identify
@@ -17,10 +19,12 @@ _SUSPECT = 25.0
 
 
 def starting_point(regression: Regression, problem: Problem, start: Any) -> Solution:
-    """`start` is a `Mode`, or its coefficients in the user's units. The rest starts at 0."""
+    """`start` is a `Mode`, or coefficients in the user's units. What it omits starts at 0."""
+    if isinstance(start, Mapping) and regression.shape[1] == 1:
+        start = numbers_by_term(regression.recipe, "start", start, 0.0)
     given = coefficients(regression, start.coef if isinstance(start, Mode) else start, "start")
     w: Floats = np.zeros(problem.shape)
-    as_matrix(w)[: regression.X.shape[1]] = regression.units.from_user(given, 0.0)[0]
+    as_matrix(w)[regression.term_columns] = regression.units.from_user(given, 0.0)[0]
     if isinstance(penalty := problem.penalty.at(1.0)[0].majoriser(w), Screenable):
         w = penalty.clip(w)
     intercept = np.ravel(regression.likelihood.null_intercept()) * problem.intercept

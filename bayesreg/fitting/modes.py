@@ -37,7 +37,7 @@ def mode(
         if not problem.penalty.convex:
             raise InputError(
                 "Under a penalty that is not convex, the best fit within a budget may be the "
-                "penalised fit at no lambda at all. Give lam=, or read the budget along path()."
+                "penalised fit at no lambda at all. Give lam=, and read that mode's budget."
             )
         solution = proximal.solve_budget(problem, budget)
     else:

@@ -9,8 +9,8 @@ import pandas as pd
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
-from bayesreg.errors import ConvergenceWarning, warn
-from bayesreg.fitting import baselines, faces, modes, shared_sigma, smooths
+from bayesreg.errors import ConvergenceWarning, InputError, warn
+from bayesreg.fitting import baselines, faces, local_modes, modes, shared_sigma, smooths
 from bayesreg.fitting.describe import describe
 from bayesreg.memory import check_memory
 from bayesreg.priors.block import REST, Block
@@ -48,7 +48,8 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
         warnings=shared_sigma.mismatch(medians, draws.theta),
         loo_bias=sandwich.loo_bias(regression, draws.theta),
     )
-    mode = mode_of(_at_medians(dense, variables) if sandwich.applies(regression) else medians, info)
+    at_medians = _at_medians(dense, variables) if sandwich.applies(regression) else medians
+    mode = mode_of(at_medians, info, draws.theta.mean(axis=(0, 1)))
     shrinkage = _shrinkage(regression, variables)
     attrs = {"sampler": name} | draws.attrs
     if run.seed is not None:
@@ -80,6 +81,12 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
     check_memory(
         8 * run.chains * run.draws * cells, "The draws", "draws, chains or the number of terms"
     )
+    for block in regression.blocks:
+        if not faces.has_density(block) and block.prior.mixture(block) is None:
+            raise InputError(
+                f"{block.prior.name} has no density and no mixture, so it has no posterior. "
+                "Define distribution() or mixture(). A penalty alone gives map() and path()."
+            )
     dense = for_engine(regression, run, sampler)
     proper.check(regression, dense)
     name, engine = choose(dense, run, sampler)
@@ -129,13 +136,20 @@ def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regress
     return regression.given({k: v if v.ndim else float(v) for k, v in medians.items()})
 
 
-def mode_of(fixed: Regression, info: ModelInfo) -> Mode | None:
-    """Return the mode of a regression whose scales are fixed, if its priors have one."""
+def mode_of(fixed: Regression, info: ModelInfo, mean: Floats | None = None) -> Mode | None:
+    """Return the mode of a regression whose scales are fixed, if its priors have one.
+
+    A learned scale can make a non-convex penalty so steep at 0 that the path never lets in a term
+    that every draw has. So the search then starts from `mean`, the posterior mean of theta.
+    """
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
     if penalty is None or lam is None or any(map(_has_other_penalty, fixed.blocks)):
         return None
-    problem = fixed.problem(penalty)
-    return modes.as_mode(fixed, problem, proximal.solve(problem, lam), info)
+    problem, start = fixed.problem(penalty), None
+    if mean is not None and info.mode_at_medians and not penalty.convex:
+        w = fixed.units.to_user(mean)[0]
+        start = local_modes.starting_point(fixed, problem, w if info.several else w[:, 0])
+    return modes.as_mode(fixed, problem, proximal.solve(problem, lam, start), info)
 
 
 def _has_other_penalty(block: Block) -> bool:

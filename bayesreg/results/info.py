@@ -202,15 +202,13 @@ class ModelInfo:
         return [f"Zeros in the mode are no way to select terms: use {either}."]
 
     def local_note(self, lam: float, started: bool = False) -> list[str]:
-        """Say how a mode was reached, if its penalty may have several."""
+        """Say how a mode was reached, if its penalty may have several, and then any remedy."""
         if all(block.convex or (block.name == REST and lam == 0) for block in self.blocks):
             return []
-        start = option("map(lam, start=)")
         route = "the given start" if started else "the fit with no terms, as lambda fell"
-        return [
-            f"The penalty is not convex, so a mode is a local one, reached from {route}."
-            + f" {start} may find another." * (not started)
-        ]
+        route = "the posterior mean" if self.mode_at_medians else route
+        note = f"The penalty is not convex, so a mode is a local one, reached from {route}."
+        return [note] + [f"{option('map(lam, start=)')} may find another."] * (not started)
 
     def prior_notes(self) -> list[str]:
         """State each block's prior and its units, and then the family's parameters."""

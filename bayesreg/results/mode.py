@@ -77,7 +77,7 @@ class Mode(display.Shown):
                 "The conditions go term by term under a penalty on each coefficient alone, such "
                 "as Laplace(). A refit has none, and nor has a file of format version 1. Read kkt."
             )
-        values = self._optimality.reshape(3, -1).T
+        values = self._optimality.reshape(3, -1).T + 0.0
         table = pd.DataFrame(values, self._info.index(), ["gradient", "lower", "upper"])
         table.insert(0, "coef", np.ravel(self.coef))
         slack = np.minimum(table["upper"] - table["gradient"], table["gradient"] - table["lower"])

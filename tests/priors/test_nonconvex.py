@@ -127,11 +127,21 @@ def test_a_start_chooses_between_two_local_modes():
         mode = model.map(0.3, start=np.eye(2)[j] * [2, 0.2])
         assert_allclose(mode.coef, np.eye(2)[j] * np.polyfit(X[:, j], y, 1)[0])
         assert_allclose(model.map(0.3, start=mode).coef, mode.coef)
+        assert_allclose(model.map(0.3, start={f"x{j}": [2, 0.2][j]}).coef, mode.coef)
     assert "local one, reached from the given start" in repr(mode)
     assert "reached from the fit with no terms" in repr(model.map(0.3))
     assert "local" not in repr(br.Model.from_arrays(X, y).map(0.3, start=mode))
     with pytest.raises(br.InputError, match=r"start must hold finite numbers in the shape \(2,\)"):
         model.map(0.3, start=[1.0])
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "s6", "weight_type": "sampling"}])
+def test_the_mode_beside_a_posterior_has_the_terms_that_every_draw_has(diabetes, options):
+    """At the learned lambda, near 40, the path has let in only bmi."""
+    posterior = br.Model("y ~ .", diabetes, prior=br.SpikeSlabLasso(), **options).sample(seed=0)
+    clear = posterior.summary().loc[["sex", "bmi", "bp", "s5"]]
+    assert (abs(clear["mode"] - clear["mean"]) < clear["sd"]).all()
+    assert "reached from the posterior mean" in repr(posterior)
 
 
 @pytest.mark.parametrize("prior", [br.SCAD(), br.Bridge()], ids=repr)

@@ -24,6 +24,7 @@ from bayesreg.priors import (
     sample_coefficients,
 )
 from bayesreg.sampling.gibbs.tables import tabulate
+from models import own_priors
 from models.own_priors import PRIORS as WORKED
 from models.own_priors import NormalGamma
 from tests.cases import PRIORS, simulated
@@ -59,6 +60,11 @@ def test_slope_beside_an_unpenalised_term_against_cvxpy():
     assert_allclose(
         model.path().coef.iloc[0], np.eye(5)[2] * np.polyfit(X[:, 2], y, 1)[0], atol=1e-7
     )
+
+
+def test_a_penalty_alone_has_no_posterior():
+    with pytest.raises(br.InputError, match="Slope has no density and no mixture"):
+        br.Model.from_arrays(*simulated("gaussian"), prior=Slope()).sample()
 
 
 class Root(ConcavePenalty):
@@ -155,7 +161,8 @@ def test_a_prior_whose_faces_disagree_is_refused(prior, ask, message):
 )
 def test_the_faces_of_every_right_prior_agree(prior):
     factors = None if prior.name in ("TotalVariation", "NuclearNorm") else [2, 2, 1, 0.5, 0.5]
-    model = br.Model.from_arrays(*simulated("gaussian"), prior=prior, penalty_factors=factors)
+    X, y = simulated("gaussian", responses=2 if prior.name == "NuclearNorm" else 1)
+    model = br.Model.from_arrays(X, y, prior=prior, penalty_factors=factors)
     (block,) = model._regression.blocks
     faces.check_mixture(block)
     if block.prior.has_path:
@@ -194,7 +201,10 @@ def gamma_variance(shape):
 )
 def test_a_table_has_the_laws_distribution_function(laws, cdf):
     density, (table,) = tabulate((tuple(laws),))
-    x, grid = np.array([1e-12, 1e-4, 0.1, 1, 3]), np.linspace(*density[-2:], table.shape[1])
+    x, grid = (
+        np.array([1e-12, 1e-4, 0.1, 1, 3]),
+        np.linspace(density.lower, density.upper, table.shape[1]),
+    )
     assert_allclose(1 - np.interp(np.log(x), grid, table[1]), 1 - cdf(x), rtol=1e-3)
 
 
@@ -222,6 +232,14 @@ def test_a_normal_gamma_against_quadrature(shape):
     assert_mean(draws["w"], weight @ (mass @ (fit * z * v / (v + 1 / 40)) / (mass @ fit)))
     if shape is None:
         assert_mean(np.log(draws["shape"]), weight @ np.log(a))
+
+
+@pytest.mark.long
+def test_the_worked_priors_find_the_effects_and_halve_the_laplaces_error():
+    table = own_priors.main()
+    own = table.loc[[prior.name for prior in WORKED]]
+    assert (own[["engine", "true discoveries", "false ones"]] == ["gibbs", 5, 0]).all(axis=None)
+    assert own["error"].max() < table.loc["Laplace", "error"] / 2
 
 
 @dataclass(frozen=True)
