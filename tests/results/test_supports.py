@@ -99,6 +99,7 @@ def test_the_sets_are_printed_plotted_reported_and_saved(posterior, tmp_path):
     for terms in sets["terms"]:
         assert ", ".join(terms) in repr(loaded)
         assert f">{', '.join(terms)}<" in page
+    assert f"at least {len(sets)} distinct" in page
     labels = [label.get_text() for label in ax.get_yticklabels()]
     assert labels[: len(sets["terms"].sum())] == list(sets["terms"].sum())
     assert sorted(labels) == sorted(TERMS)
