@@ -47,10 +47,13 @@ def good_k(draws: int) -> float:
 
 
 def without_tied_tails(log_likelihood: Floats) -> Floats:
-    """Of rows by draws. ArviZ cannot fit a tail of equal values, so those are spread by 1e-9."""
-    count = log_likelihood.shape[1]
-    lowest = log_likelihood <= log_likelihood.min(axis=1, keepdims=True) + 1e-12
-    tied = lowest.sum(axis=1) >= count**0.5
+    """Of rows by draws. ArviZ cannot fit a tail of equal values, so those are spread by 1e-9.
+
+    It fails once a quarter of the tail ties with the cutoff, as after a run of rejected proposals.
+    """
+    count, ordered = log_likelihood.shape[1], np.sort(log_likelihood, axis=1)
+    run = max(int(min(count / 5, 3 * count**0.5) / 4) - 1, 1)
+    tied = (ordered[:, run:] <= ordered[:, :-run] + 1e-12).any(axis=1)
     if not tied.any():
         return log_likelihood
     return log_likelihood + tied[:, None] * np.linspace(-1e-9, 1e-9, count)

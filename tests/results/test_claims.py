@@ -16,6 +16,7 @@ import bayesreg as br
 from bayesreg import report
 from bayesreg.cli import main
 from bayesreg.fitting import shared_sigma
+from bayesreg.results import loo
 from bayesreg.sampling import gibbs
 
 SHORT = {"draws": 50, "warmup": 50, "thin": 1, "seed": 0}
@@ -282,3 +283,11 @@ def test_every_kind_of_result_prints_in_ascii(table, posterior, empty_cell):
     for prior in (br.RegularizedHorseshoe(expected=1), br.R2D2(), br.SpikeSlab()):
         results += [prior, br.Model("y ~ a + b", table, prior=prior).sample(**SHORT)]
     assert [text for text in map(repr, results) if not text.isascii()] == []
+
+
+def test_loo_weights_survive_a_run_of_rejected_proposals():
+    """Of 800 draws the tail has 85, and these ties span its cutoff."""
+    values = np.sort(np.random.default_rng(0).normal(size=800))
+    values[50:120] = values[50]
+    log_weights, k = loo.smoothed(values[None])
+    assert np.isfinite(k).all() and np.exp(log_weights).sum() == pytest.approx(1)
