@@ -61,7 +61,7 @@ def _add_sampling(add: Any) -> None:
         "--sampler",
         metavar="NAME",
         type=values.one_of(["auto", "gibbs", "nuts"]),
-        help="gibbs, nuts, or auto (the default): Gibbs wherever it applies",
+        help="gibbs, nuts, or auto (the default): whichever should finish sooner",
     )
     add("--draws", metavar="N", type=values.whole(4), help="kept in each chain (default: 1000)")
     add("--warmup", metavar="N", type=values.whole(0), help="steps before the first kept draw")

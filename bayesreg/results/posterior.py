@@ -237,8 +237,9 @@ class Posterior(display.Shown):
             pointwise = inference_data.log_likelihood(self._info, self._draws, self._design)
         else:
             raise InputError(
-                "LOO needs each row's log-likelihood, which this posterior was too large to keep. "
-                "Call loo() on a fit in memory, before saving it, or use cross_validate(model)."
+                "LOO needs each row's log-likelihood, which a posterior lacks if it was fitted in "
+                "partitions or from statistics, or was too large to save with it. Call loo() on a "
+                "fit to rows in memory, before saving it. For partitions use cross_validate(model)."
             )
         for problem in self._info.loo_problems():
             warn(problem, ConvergenceWarning)

@@ -36,7 +36,7 @@ class Supports:
     def of(cls, info: ModelInfo, draws: Any, asked: str) -> "Supports":
         if not (terms := set(spiked(draws))):
             raise InputError(
-                f"Under {info.prior_name} no coefficient is ever exactly zero, so {asked} needs "
+                f"Under {info.prior_name} no draw holds an exact zero, so {asked} needs "
                 f"{option('SpikeSlab()', '--prior spike-slab')}. discoveries() serves any prior."
             )
         members: dict[str, list[int]] = {}

@@ -17,6 +17,11 @@ def regression_of(model: Any, caller: str) -> Regression:
 def rows_of(regression: Regression, caller: str) -> Design:
     """Return the design, unless the table was only ever reduced."""
     if not isinstance(regression.design, Design):
+        if not hasattr(regression.design, "folds"):
+            raise InputError(
+                f"{caller} needs rows, and sums of squares have none. To choose terms, sample "
+                "under SpikeSlab() and read credible_sets()."
+            )
         raise InputError(
             f"{caller} needs each row, and this table was reduced without keeping them. Use "
             f"{option('cross_validate(model)', 'bayesreg path --cv')}, or fit a sample of the rows "

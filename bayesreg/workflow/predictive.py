@@ -110,7 +110,7 @@ def for_report(posterior: Posterior, most: int) -> Performance:
 
 
 def _rows_of(posterior: Posterior) -> Design:
-    remedy = "Ask before saving, or use performance(kfold(model))."
+    remedy = "Ask before saving, or use performance(kfold(model)) on a model of rows in memory."
     return posterior._rows("A measure of prediction", remedy)[0].with_weight()
 
 

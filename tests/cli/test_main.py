@@ -121,7 +121,7 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
         (f"{FIT} --reference a=1", "name it in --factor."),
         (f"{FIT} --prior spike-slab --sampler nuts", "Use --sampler gibbs"),
         (f"{FIT} --prior spike-slab --expected 9", "--expected must be below"),
-        (f"{FIT} --prior r2d2 --sampler gibbs", "Use --sampler nuts"),
+        (f"{FIT} --prior total-variation --sampler gibbs", "Use --sampler nuts"),
         (f"{FIT} --prior nuclear-norm", "as in the formula 'y1 + y2 + y3 ~ .'."),
         ("fit data.csv --formula 'I(2 * a) ~ b + I(a + 0)'", "or give --sigma."),
         ("path data.csv --response y --cv --folds 91", "Give --folds 90"),

@@ -242,7 +242,7 @@ def test_a_sparse_path_never_makes_x_dense():
         ({"prior": br.Uniform()}, lambda m: m.map(budget=1), "no lambda"),
         ({"prior": br.Horseshoe()}, lambda m: m.map(1), "sample"),
         ({"prior": br.SpikeSlab()}, lambda m: m.sample(sampler="nuts"), "gibbs"),
-        ({"prior": br.GroupLasso()}, lambda m: m.sample(sampler="gibbs"), "(?i)nuts"),
+        ({"prior": br.TotalVariation()}, lambda m: m.sample(sampler="gibbs"), "(?i)nuts"),
         ({"prior": br.Laplace}, None, "instance"),
         ({"prior": br.NuclearNorm()}, None, "several responses"),
         ({"prior": br.TotalVariation(), "signs": 1}, None, "sign"),

@@ -36,6 +36,10 @@ def test_labels_are_matched_and_the_fit_is_saved_and_reported(diabetes, tmp_path
     assert "sums of squares of 442 rows" in render(loaded)
     with pytest.raises(br.InputError, match="needs rows"):
         br.cross_validate(br.Model.from_statistics(XtX, Xty, yty, n))
+    with pytest.raises(br.InputError, match="kfold needs rows, and sums of squares have none"):
+        br.kfold(model)
+    with pytest.raises(br.InputError, match="from statistics"):
+        loaded.loo()
 
 
 @pytest.mark.parametrize(
