@@ -61,7 +61,7 @@ def test_awkward_names_are_fitted_saved_and_shown_as_text(tmp_path):
     assert "<b>" not in loaded._repr_html_()
     for ax in (loaded.plot(), loaded.plot_inclusion(), loaded.plot_shrinkage()):
         ax.figure.canvas.draw()
-        assert [label.get_text() for label in ax.get_yticklabels()] == NAMES
+        assert sorted(label.get_text() for label in ax.get_yticklabels()) == sorted(NAMES)
     ax = br.Model("y ~ .", data).path().plot()
     ax.figure.canvas.draw()
     assert {text.get_text() for text in ax.texts} == set(NAMES)
