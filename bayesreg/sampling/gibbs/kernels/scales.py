@@ -38,7 +38,10 @@ from bayesreg.sampling.gibbs.kernels.state import (
     table_of,
 )
 from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, backwards
-from bayesreg.sampling.gibbs.kernels.variates import WINDOW, slice_sampler, uniform
+from bayesreg.sampling.gibbs.kernels.variates import WINDOW, exponential, slice_sampler, uniform
+
+# With fewer centred terms the scale's density is too skewed to reflect in.
+_LEAST_CENTRED, _REFLECTED = 3, 0.9
 
 
 @routine
@@ -77,7 +80,10 @@ def interweave(rng: Generator, own: Subproblem, b: int) -> None:
         inner(system.columns, fit, fit) * noise,
     )
     given = (prior, table_of(hierarchy, state, b), scales.scale, local, centred, pull, along, size)
-    factor = math.exp(_scale(rng, WINDOW, given))
+    if count >= _LEAST_CENTRED and pull > 0 and uniform(rng) < _REFLECTED:
+        factor = math.exp(_reflect(rng, given))
+    else:
+        factor = math.exp(_scale(rng, WINDOW, given))
     scales.scale *= factor
     add(residual, 1 - factor, fit, rows)
     assign(w[prior.start :], factor, w[prior.start :], prior.stop - prior.start)
@@ -86,8 +92,32 @@ def interweave(rng: Generator, own: Subproblem, b: int) -> None:
         local[j] /= factor
 
 
+@kernel
+def _reflect(rng: Generator, given: Any) -> float:
+    """Overrelax: propose the mirror image of the log scale in the mode of its density.
+
+    The mode is first found as if each centred term had a Cauchy's tail, and refined by a Newton
+    step. Both move with the scale, so the proposal is its own inverse, and Metropolis applies.
+    """
+    _, _, _, _, centred, pull, along, size = given
+    count, linear, square = len(centred) + 1, along + size, 2 * pull + size
+    root = math.sqrt(linear**2 + 4 * square * count)
+    mode = math.log((linear + root) / (2 * square) if linear > 0 else 2 * count / (root - linear))
+    sd = 1 / math.sqrt(count + square * math.exp(2 * mode))
+    mode += sd * (_log_scale(mode + sd, given) - _log_scale(mode - sd, given)) / 2
+    if not abs(mode) < WINDOW:
+        return 0.0
+    gain = _log_scale(2 * mode, given) - _log_scale(0.0, given)
+    return 2 * mode if gain > -exponential(rng) else 0.0
+
+
 @slice_sampler
 def _scale(step: float, given: Any) -> float:
+    return _log_scale(step, given)
+
+
+@kernel
+def _log_scale(step: float, given: Any) -> float:
     prior, table, scale, local, centred, pull, along, size = given
     change = math.expm1(step)
     total = log_density_at(prior.scale, scale, step) - pull * (1 + change) ** 2
