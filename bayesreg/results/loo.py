@@ -53,7 +53,7 @@ def without_tied_tails(log_likelihood: Floats) -> Floats:
     """
     count, ordered = log_likelihood.shape[1], np.sort(log_likelihood, axis=1)
     run = max(int(min(count / 5, 3 * count**0.5) / 4) - 1, 1)
-    tied = (ordered[:, run:] <= ordered[:, :-run] + 1e-12).any(axis=1)
+    tied = (ordered[:, run:] <= ordered[:, :-run] + 1e-12).any(axis=1, keepdims=True)
     if not tied.any():
         return log_likelihood
-    return log_likelihood + tied[:, None] * np.linspace(-1e-9, 1e-9, count)
+    return log_likelihood + tied * np.linspace(-1e-9, 1e-9, count)
