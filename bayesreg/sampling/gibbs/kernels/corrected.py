@@ -28,6 +28,8 @@ _LOGISTIC = Augmentation.POLYA_GAMMA.value
 UNCORRECTED = 10
 # Rows are taken in runs that stay in the processor's cache.
 _RUN = 1024
+# Above this the odds would overflow, and log(1 + odds) is linear in eta.
+_LARGEST_LOG_ODDS = 700.0
 
 
 class Exact(NamedTuple):
@@ -90,6 +92,9 @@ def _remainder(own: Subproblem, exact: Exact, means: Floats) -> float:
         if own.data.augmentation == NONE:
             total += _weighted_dot(weights, y, eta, size)
         for i in range(size):
+            if eta[i] > _LARGEST_LOG_ODDS and data.augmentation == _LOGISTIC:
+                total -= weights[i] * (eta[i] - _LARGEST_LOG_ODDS)
+                eta[i] = _LARGEST_LOG_ODDS
             eta[i] = math.exp(eta[i])
     if data.augmentation == _LOGISTIC:
         total -= _sum_log1p(data.weights, means)
