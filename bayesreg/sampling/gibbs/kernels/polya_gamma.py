@@ -4,8 +4,10 @@ Their envelope needs the normal distribution function for its weights. Here the 
 enlarged to one whose mass is elementary, and the surplus is rejected.
 
 That takes one draw for each trial. For many or a fraction, PG(count, eta) is written as their
-infinite sum of gamma variables, whose tail is replaced by one gamma with its mean and variance. Up
-to log-odds of 50, the first error is in the third cumulant, and is below 1e-4 of it.
+infinite sum of gamma variables, whose tail is replaced by an inverse Gaussian with its mean and
+variance. Up to log-odds of 50, the first error is in the third cumulant, and is below 1e-4 of it.
+Like the true law, and unlike a gamma, it has almost no mass far below count^2. That keeps the
+working response of a row with a tiny count from swamping the digits of the residual.
 """
 
 import math
@@ -17,6 +19,7 @@ from bayesreg.sampling.gibbs.kernels.variates import exponential, gamma, normal,
 
 _CUT = 0.64
 _MOST_EXACT = 16
+_LEAST_COUNT = 1e-100  # whose square is still a float
 _LEVY_MASS = 2 * math.erfc(1 / math.sqrt(2 * _CUT))
 
 
@@ -25,7 +28,7 @@ def polya_gamma(rng: Generator, eta: float, count: float) -> float:
     """The sum of `count` draws, which is PG(count, eta)."""
     z = abs(eta) / 2
     if count > _MOST_EXACT or count % 1:
-        return _gamma_series(rng, z, count)
+        return _gamma_series(rng, z, max(count, _LEAST_COUNT))
     rate = math.pi**2 / 8 + z * z / 2
     near = z * _CUT < 1
     odds = math.exp(-rate * _CUT) / _LEVY_MASS if near else math.exp(z - rate * _CUT) / 2
@@ -57,7 +60,8 @@ def _gamma_series(rng: Generator, z: float, count: float) -> float:
         weight = 1 / (2 * (math.pi * (k + 0.5)) ** 2 + 2 * z * z)
         total += weight * gamma(rng, count)
         mean, variance = mean - weight, variance - weight * weight
-    return total + variance / mean * gamma(rng, count * mean * mean / variance)
+    shape = count * mean * mean / variance
+    return total + count * mean * shape * _inverse_gaussian(rng, 1 / shape)
 
 
 @kernel
