@@ -119,7 +119,7 @@ class Mixture:
     groups: Ints | None = None
     shape: Distribution | None = None
     # From the draws of `scale` and `local_scale` to those of the variables that stand for them.
-    sites: Callable[[dict[str, Floats]], dict[str, Floats]] | None = None
+    sites: Callable[[np.random.Generator, dict[str, Floats]], dict[str, Floats]] | None = None
 
     def laws(self, shape: float = 1.0) -> tuple[Any, ...]:
         """Return the laws whose product is a local scale, at this value of any shape."""

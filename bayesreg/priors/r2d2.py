@@ -72,9 +72,11 @@ class R2D2(Prior):
         if min(a, b, rest or 1) < 0.1 or a + b > 200:
             return None
 
-        def sites(draws: dict[str, Floats]) -> dict[str, Floats]:
+        def sites(rng: np.random.Generator, draws: dict[str, Floats]) -> dict[str, Floats]:
+            """Here G is part of r2. In `distribution` it keeps its prior, so it is drawn afresh."""
             weight = draws["local_scale"].astype(float) ** 2
-            odds = (draws["scale"] / unit) ** 2 * weight.sum(axis=-1)
+            odds = (draws["scale"] / unit) ** 2 * (total := weight.sum(axis=-1))
+            weight *= (rng.gamma(block.size * self.concentration, size=len(total)) / total)[:, None]
             return {"r2": odds / (1 + odds), "local_weight": weight, "prior_sd": draws["prior_sd"]}
 
         scale = _root_of_ratio(a, rest, b, unit) if rest else GammaPower(b, unit**2, -2.0)

@@ -54,7 +54,7 @@ class Chain:
                 local, spike = trace.local[:, terms], isinstance(mixture.local, Spike)
                 sites |= {"included": local.astype(np.int8)} if spike else {"local_scale": local}
                 sites["prior_sd"] = trace.prior_sd[:, terms]
-                sites = mixture.sites(sites) if mixture.sites else sites
+                sites = mixture.sites(self.rng, sites) if mixture.sites else sites
             draws |= {block.site(name): values for name, values in sites.items()}
         return draws
 
