@@ -14,7 +14,7 @@ def negative_binomial(eta, dispersion):
 
 
 def test_rows_of_tiny_weight_leave_a_learned_scale_its_posterior():
-    """Such a row's working response is its weight over its precision, which must not be far less."""
+    """A precision far below the square of its row's weight would swamp the misfit."""
     rng = np.random.default_rng(0)
     x, weights = rng.standard_normal(30), np.repeat([1e-3, 1e-5, 1e-200, 1], [3, 3, 1, 23])
     y = negative_binomial(0.7 * x, 0.5).rvs(random_state=rng)
