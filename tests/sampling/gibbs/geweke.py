@@ -9,6 +9,7 @@ counts beside a flat intercept are multinomial given their total, and its expone
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from scipy import special, stats
 from scipy.sparse import csc_array
 
@@ -29,6 +30,14 @@ TALL, WIDE = (8, 4), (6, 24)
 TOTAL, SIZE = 16, 1.5
 # The sd of the surrogate's errors in each row.
 SURROGATE_SD = {"binomial": 2.5, "poisson": 1.0, "negative_binomial": 1.3}
+
+
+def long(*case):
+    return pytest.param(*case, marks=pytest.mark.long)
+
+
+def only(moves):
+    return Schedule(*[False] * 6, 0)._replace(**{moves: 1 if moves == "whole" else True})
 
 
 def posed(names, family, shape, rng, sparse):
@@ -146,11 +155,7 @@ class Study:
             self.surrogate = surrogate
         workspace = pose(dense)
         workspace = spoil(replace(workspace, data=with_room_for_counts(workspace.data)))
-        schedule = tuning.schedule(workspace)
-        if moves in Schedule._fields:
-            schedule = Schedule(*[False] * 6, 0)._replace(
-                **{moves: 1 if moves == "whole" else True}
-            )
+        schedule = only(moves) if moves in Schedule._fields else tuning.schedule(workspace)
         self.chain = self._chain(workspace, schedule)
         self.chain.thin, self.chain.sweeps = 2 if moves == "focus" else 6, UNCORRECTED
         if moves == "focus":

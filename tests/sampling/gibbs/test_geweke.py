@@ -7,11 +7,7 @@ import pytest
 from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from tests.monte_carlo import LIMIT
-from tests.sampling.gibbs.geweke import TALL, WIDE, Study
-
-
-def long(*case):
-    return pytest.param(*case, marks=pytest.mark.long)
+from tests.sampling.gibbs.geweke import TALL, WIDE, Study, long
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,86 @@
+"""A sweep that serves as a proposal must satisfy detailed balance, which invariance does not show.
+
+Then two successive states x and x' are exchangeable, and f(x) g(x') - g(x) f(x') has mean 0.
+"""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesreg as br
+from bayesreg.sampling.gibbs import tuning
+from bayesreg.sampling.gibbs.chain import Chain
+from bayesreg.sampling.gibbs.corrected import CorrectedChain
+from bayesreg.sampling.gibbs.workspace import pose
+from tests.monte_carlo import LIMIT
+from tests.sampling.gibbs.geweke import long, only
+from tests.sampling.gibbs.prior_draws import PRIORS
+
+SWEEPS, BATCHES = 40_000, 200
+
+
+class ReversibleChain(Chain):
+    def subproblem(self, written):
+        return super().subproblem(written)._replace(reversible=True)
+
+
+def posed(priors, family="gaussian"):
+    """Four correlated columns. Of two priors, each has two of them."""
+    rng, names = np.random.default_rng(0), priors.split(" + ")
+    X = rng.standard_normal((10, 4)) + 1.5 * rng.standard_normal((10, 1))
+    keys = [("x0", "x1"), "."][-len(names) :]
+    prior = {key: PRIORS[name].prior for key, name in zip(keys, names, strict=True)}
+    noise = {"sigma": 1.0} if family == "gaussian" else {}
+    y = rng.poisson(np.exp(0.5 + 0.4 * X[:, 0]))
+    return pose(br.Model.from_arrays(X, y, prior=prior, family=family, **noise)._regression.dense())
+
+
+def largest_asymmetry(chain):
+    """Return it in standard errors, by batch means, over each pair of variables' ranks."""
+    chain.per_term = True
+    chain.warm_up(500)
+    draws = chain.draw(SWEEPS + 1)
+    kept = (v.reshape(SWEEPS + 1, -1) for k, v in draws.items() if not k.endswith("prior_sd"))
+    ranks = stats.rankdata(np.hstack(list(kept)), axis=0) / (SWEEPS + 2) - 0.5
+    before, after = (x.reshape(BATCHES, -1, ranks.shape[1]) for x in (ranks[:-1], ranks[1:]))
+    lagged = before.mT @ after
+    flows = (lagged - lagged.mT)[:, *np.triu_indices(ranks.shape[1], 1)]
+    flows = flows[:, ~(flows.std(axis=0) < 1e-6)]  # a group's terms share a local scale
+    return np.abs(flows.mean(axis=0) / stats.sem(flows)).max()
+
+
+@pytest.mark.parametrize(
+    ("priors", "moves"),
+    [
+        ("tabulated", "locals"),
+        long("horseshoe", "locals"),
+        ("grouped horseshoe", "locals"),
+        long("shaped", "locals"),
+        ("spike by term", "spikes"),
+        long("grouped spike", "spikes"),
+        ("horseshoe", "swaps"),
+        long("horseshoe", "active"),
+        long("regularized", "interweave"),
+        ("regularized", "whole"),
+        long("gaussian + laplace", "whole"),
+        long("net + absolute net", "all"),
+        long("gaussian + horseshoe", "all"),
+        long("regularized", "all"),
+        long("r2d2", "all"),
+    ],
+)
+def test_a_reversible_sweep_satisfies_detailed_balance(priors, moves):
+    workspace = posed(priors)
+    schedule = tuning.schedule(workspace) if moves == "all" else only(moves)
+    assert largest_asymmetry(ReversibleChain(workspace, schedule, 0)) < LIMIT
+
+
+@pytest.mark.parametrize("priors", ["laplace", long("horseshoe"), long("grouped spike")])
+def test_a_corrected_chain_satisfies_detailed_balance(priors):
+    workspace = posed(priors, "poisson")
+    chain = CorrectedChain(workspace, tuning.schedule(workspace), 0, workspace.data)
+    assert largest_asymmetry(chain) < LIMIT
+
+
+def test_the_check_sees_a_scan_in_one_direction():
+    assert largest_asymmetry(Chain(posed("spike by term"), only("spikes"), 0)) > LIMIT

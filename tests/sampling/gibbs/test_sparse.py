@@ -1,0 +1,52 @@
+"""A sparse X that is large enough to stay sparse, against the closed form of ridge regression."""
+
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from scipy import sparse
+
+import bayesreg as br
+from bayesreg.fitting import posteriors
+from bayesreg.proximal import SparseColumns
+from bayesreg.sampling.run import Run
+from tests.monte_carlo import assert_mean, assert_moments
+from tests.sampling.gibbs.draws import stacked
+from tests.sampling.gibbs.geweke import long
+
+N, P = 700, 510
+
+
+@pytest.mark.parametrize(
+    ("intercept", "flat", "weight_type"),
+    [(True, 2, "precision"), long(False, 0, "frequency"), long(False, 2, "precision")],
+)
+def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weight_type):
+    """Under a log-uniform sigma and a prior relative to it, the coefficients are Student-t."""
+    rng = np.random.default_rng(0)
+    X = (rng.random((N, P)) < 0.01) * rng.uniform(0.5, 2, (N, P))
+    X[:, 2] = rng.normal(30, 1, N)  # so far from 0 that it is stored centred
+    offset, weights = rng.standard_normal(N), rng.uniform(0.5, 2, N)
+    y = 3 + X @ rng.normal(0, 0.3, P) + offset + rng.standard_normal(N) / weights**0.5
+    factors = np.append(np.zeros(flat), np.linspace(0.5, 2, P - flat))
+    options = {"offset": offset, "weights": weights, "weight_type": weight_type}
+    options |= {"sigma": dist.LogUniform(1e-3, 1e3), "intercept": intercept}
+    prior = br.Gaussian(0.05, relative=True)
+    model = br.Model.from_arrays(
+        sparse.csr_array(X), y, prior=prior, penalty_factors=factors, **options
+    )
+    _, draws, taken = posteriors.draw(model._regression, Run(draws=400, thin=1, seed=0), "gibbs")
+    assert isinstance(taken.X, SparseColumns)
+
+    squares = np.average((X - intercept * np.average(X, 0, weights)) ** 2, 0, weights)
+    Z = np.column_stack([np.ones((N, int(intercept))), X])
+    penalty = np.append(np.zeros(int(intercept)), factors * squares / 0.05**2)
+    covariance = np.linalg.inv(Z.T * weights @ Z + np.diag(penalty))
+    mean = covariance @ (Z.T * weights @ (y - offset))
+    misfit = weights @ (y - offset - Z @ mean) ** 2 + penalty @ mean**2
+    dof = (N if weight_type == "precision" else weights.sum()) - intercept - flat
+    # The first coefficients, and the fit at some rows, which depends on their covariances.
+    probes = np.vstack([np.eye(len(mean))[:8], Z[:8]])
+    sd = np.sqrt(np.diag(probes @ covariance @ probes.T) * misfit / (dof - 2))
+    theta = stacked(*reversed(posteriors.in_user_units(model._regression, draws.theta).values()))
+    assert_moments(theta @ probes.T, probes @ mean, sd)
+    assert_mean(draws.variables["sigma"] ** -2, dof / misfit)
