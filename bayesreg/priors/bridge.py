@@ -100,7 +100,7 @@ def _tilted_stable(power: float) -> LocalScale:
         return np.exp(b * (np.log(rng.gamma(1 + b, size=size)) - kept[:size])) / 2**0.5
 
     # Given U, y = G / A is gamma. U is integrated out by the midpoint rule in s = artanh(U / pi).
-    s, log_y = np.arange(0.005, 15, 0.01), np.linspace(-22, 7, 1500) - least
+    s, log_y = np.arange(0.005, 15, 0.01), np.linspace(-22, 9.5, 1500) - least
     logs = log_A(np.pi * np.tanh(s))
     terms = logs - np.exp(logs + log_y[:, None]) - 2 * np.log(np.cosh(s))
     spline = CubicSpline(log_y, logsumexp(terms, axis=1) + (1 + b) * log_y)

@@ -103,3 +103,14 @@ def test_a_fixed_scale_with_penalty_factors(prior, factors, log_prior):
 
     exact = grid_moments(log_density, midpoints(-2, 3, 1000), midpoints(-2, 3, 2000))
     assert_moments(by_gibbs(X, y, prior, 4000, sigma=1.0, penalty_factors=factors)["w"], *exact)
+
+
+def test_a_bridge_whose_penalty_at_the_posterior_is_in_the_thousands():
+    """That takes a local scale from far in the tail of its table."""
+    x = np.resize([-1.0, 1.0], 50)
+
+    def log_density(w):
+        return -25 * (w[:, 0] - 100) ** 2 - (w[:, 0] / 1e-5) ** 0.5
+
+    draws = by_gibbs(x[:, None], 100 * x, br.Bridge(0.5, scale=1e-5), sigma=1.0)
+    assert_moments(draws["w"], *grid_moments(log_density, midpoints(90, 102, 1000)))
