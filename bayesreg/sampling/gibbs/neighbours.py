@@ -20,7 +20,8 @@ def correlated_pairs(columns: Any, candidates: Ints) -> Ints:
     directions: Any
     if sparse := not isinstance(columns, np.ndarray):
         directions = columns[candidates].astype(np.float32)
-        directions = directions.multiply(directions.power(2).sum(axis=1)[:, None] ** -0.5).tocsr()
+        squares = directions.power(2).sum(axis=1)[:, None]
+        directions = directions.multiply(np.where(squares > 0, squares, 1) ** -0.5).tocsr()
     else:
         directions = np.empty((len(candidates), columns.shape[1]), np.float32)
         for i, j in enumerate(candidates):

@@ -8,6 +8,7 @@ from scipy import sparse
 import bayesreg as br
 from bayesreg.fitting import posteriors
 from bayesreg.proximal import SparseColumns
+from bayesreg.sampling.gibbs.neighbours import correlated_pairs
 from bayesreg.sampling.run import Run
 from tests.monte_carlo import assert_mean, assert_moments
 from tests.sampling.gibbs.draws import stacked
@@ -50,3 +51,9 @@ def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weigh
     theta = stacked(*reversed(posteriors.in_user_units(model._regression, draws.theta).values()))
     assert_moments(theta @ probes.T, probes @ mean, sd)
     assert_mean(draws.variables["sigma"] ** -2, dof / misfit)
+
+
+def test_a_column_of_zeros_has_no_neighbour():
+    """A fold keeps such a column if its rows lack a rare term."""
+    columns = sparse.csr_array([[1.0, 2, 0], [0, 0, 0], [1, 3, 0]])
+    assert correlated_pairs(columns, np.arange(3)).tolist() == [[0, 2]]
