@@ -20,7 +20,9 @@ import numpy as np
 import bayesreg as br
 from models import own_priors
 
-SHAPES = {"tall": (12, 3), "wide": (4, 6)}
+SMALL = {"tall": (12, 3), "wide": (4, 6)}
+# Enough rows for a normal surrogate of the likelihood.
+SHAPES = SMALL | {"long": (600, 3)}
 PRIORS = {
     "Gaussian": br.Gaussian(),
     "Laplace": br.Laplace(),
@@ -38,7 +40,8 @@ PRIORS = {
     "NuclearNorm": br.NuclearNorm(),
 }
 GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab", "Blocks"]
-GIBBS += ["Bridge", "GeneralizedDoublePareto", "SpikeSlabLasso"]
+GIBBS += ["Bridge", "GeneralizedDoublePareto", "SpikeSlabLasso", "R2D2", "ElasticNet", "GroupLasso"]
+COUNTS = ["Laplace", "Horseshoe", "SpikeSlab"]
 OWN = {prior.name: prior for prior in own_priors.PRIORS}
 OPTIONS = {"gibbs": {"warmup": 100}, "nuts": {"warmup": 120, "max_tree_depth": 7}}
 HEADER = [
@@ -55,12 +58,18 @@ class Row(NamedTuple):
     shape: str
 
 
+FAMILIES = ["gaussian", "binomial", "student_t"]
+COUNTED = ["poisson", "negative_binomial"]
 ROWS = [
-    *map(Row._make, product(["gibbs"], ["gaussian", "binomial", "student_t"], GIBBS, SHAPES)),
-    *map(Row._make, product(["gibbs"], ["gaussian"], OWN, SHAPES)),
-    *map(
-        Row._make, product(["nuts"], ["gaussian"], [p for p in PRIORS if p != "SpikeSlab"], SHAPES)
-    ),
+    Row(*row)
+    for table in (
+        (["gibbs"], FAMILIES, GIBBS, SMALL),
+        (["gibbs"], COUNTED, COUNTS, SMALL),
+        (["gibbs"], ["binomial", *COUNTED], COUNTS, ["long"]),
+        (["gibbs"], ["gaussian"], OWN, SMALL),
+        (["nuts"], ["gaussian"], [p for p in PRIORS if p != "SpikeSlab"], SMALL),
+    )
+    for row in product(*table)
 ]
 
 
@@ -72,6 +81,7 @@ def model(row: Row) -> br.Model:
     X[:, 1] = X[:, 0] + 0.3 * rng.normal(size=n)
     y = rng.normal(size=(n, 2) if row.prior == "NuclearNorm" else n)
     y = np.arange(n) % 2 if row.family == "binomial" else y
+    y = rng.poisson(3, n) if row.family in COUNTED else y
     return br.Model.from_arrays(X, y, prior=(PRIORS | OWN)[row.prior], family=row.family)
 
 

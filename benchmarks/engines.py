@@ -51,7 +51,7 @@ JOBS = {
 
 
 def data(job, table):
-    """A `table` with a column y replaces a wide job's data. About 7% of logistic rows are events."""
+    """A `table` with a column y replaces a wide job's data. 7% of logistic rows are events."""
     if job.filled < 1:
         return simulate_sparse(*job.shape, 20, job.filled)[:2]
     X, y, w = simulate(*job.shape, 10, 0.8 if job.shape == WIDE else 0.5)

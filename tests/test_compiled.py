@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import bayesreg as br
+from bayesreg.errors import announce
 
 READ_ONLY = """
 import bayesreg as br
@@ -83,3 +84,38 @@ def test_a_change_in_a_neighbouring_file_compiles_again(cache_hits, tmp_path):
     assert [cache_hits(), cache_hits()] == [0, 1]
     (tmp_path / "callee.py").write_text("x = 1")
     assert cache_hits() == 0
+
+
+def test_only_a_compilation_is_announced(cache_hits, caplog):
+    for _ in range(2):
+        announce.cache_clear()
+        cache_hits()
+    assert ["Compiling" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.long
+def test_a_seed_gives_the_same_draws_from_a_cold_cache_and_a_warm_one(tmp_path):
+    """The last run loads its moves in another order, after those of another model."""
+    script = (
+        "import sys, zlib, bayesreg as br\n"
+        "for name in sys.argv[1:]:\n"
+        "    model = br.Model('y ~ .', br.datasets.diabetes(), prior=getattr(br, name)())\n"
+        "    w = model.sample(seed=0).idata.posterior['w'].values\n"
+        "print(zlib.crc32(w.tobytes()))"
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = ["Horseshoe"], ["Horseshoe"], ["SpikeSlab", "Laplace", "Horseshoe"]
+    sums = {subprocess.check_output([sys.executable, "-c", script, *run], env=env) for run in runs}
+    assert len(sums) == 1
+
+
+@pytest.mark.long
+def test_the_command_keeps_its_nuts_program_and_its_draws(tmp_path):
+    table = Path(br.__file__).parent / "datasets" / "diabetes.csv"
+    command = [sys.executable, "-m", "bayesreg", "fit", table, "--response", "y", "--seed", "0"]
+    env = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    first = subprocess.check_output([*command, "--sampler", "nuts"], env=env)
+    kept = set(tmp_path.iterdir())
+    assert any("advance" in path.name for path in kept)
+    assert subprocess.check_output([*command, "--sampler", "nuts"], env=env) == first
+    assert set(tmp_path.iterdir()) == kept

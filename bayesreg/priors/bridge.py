@@ -31,7 +31,7 @@ class Bridge(ConcavePrior):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_above("power", self.power, 0.01)
+        check_above("power", self.power, 0.04)  # below that the local scales overflow
         if self.power > 1:
             raise InputError(
                 f"power must be at most 1, not {self.power!r}. Between the lasso and ridge, use "

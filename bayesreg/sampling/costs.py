@@ -9,7 +9,7 @@ from scipy.special import logit
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs.surrogate import surrogate_of
-from bayesreg.sampling.gibbs.workspace import poisson_sizes
+from bayesreg.sampling.gibbs.workspace import size_ratio
 
 _COMPILATION = 8e9
 _GIBBS_DRAWS, _NUTS_DRAWS = 5000, 8000
@@ -36,16 +36,10 @@ def nuts_is_quicker(dense: Regression) -> bool:
 def _step_length(dense: Regression) -> float:
     """Return a row's information over its mean precision, in the fit with no terms."""
     likelihood, family = dense.likelihood, dense.family
-    mean = float(
-        family.smoothed(
-            np.average(
-                likelihood.y, 0, None if likelihood.weights is None else likelihood.weights[:, 0]
-            ),
-            likelihood.n,
-        )[0]
-    )
+    weights = None if likelihood.weights is None else likelihood.weights[:, 0]
+    mean = float(family.smoothed(np.average(likelihood.y, 0, weights), likelihood.n)[0])
     if family.augmentation == Augmentation.POISSON:
-        mean /= mean + float(poisson_sizes(dense).mean())
+        mean /= mean + max(size_ratio(dense) * mean, 1)
     elif family.augmentation == Augmentation.NEGATIVE_BINOMIAL:
         mean /= mean + 1 / likelihood.first_guess()["dispersion"]
     log_odds = max(abs(float(logit(mean))), 1e-3)

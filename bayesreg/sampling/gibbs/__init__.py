@@ -18,7 +18,7 @@ from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
 from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
 from bayesreg.sampling.gibbs.sparse import uncentred
-from bayesreg.sampling.gibbs.surrogate import surrogate_of
+from bayesreg.sampling.gibbs.surrogate import centre_stand_ins, surrogate_of
 from bayesreg.sampling.gibbs.workspace import Workspace, observations, pose
 from bayesreg.sampling.run import Draws, Run
 
@@ -77,4 +77,7 @@ def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
     workspace = pose(dense)
     if dense.random:
         return workspace, partial(MixedChain, random=pose_effects(workspace))
-    return workspace, partial(CorrectedChain, rows=workspace.data) if workspace.corrected else Chain
+    if workspace.corrected:
+        centre_stand_ins(dense, workspace)
+        return workspace, partial(CorrectedChain, rows=workspace.data)
+    return workspace, Chain

@@ -1,7 +1,8 @@
-"""A normal likelihood that stands in for one of many rows, if it is close enough to propose from.
+"""Stand-ins for a likelihood, fitted so that they are close enough to propose from.
 
-Each row's score and curvature are averaged over the posterior of its linear predictor, as in
-Gaussian variational Bayes. That centres the remainder, which an expansion about the mode does not.
+With many rows the stand-in is normal. Each row's score and curvature are averaged over the
+posterior of its linear predictor, as in Gaussian variational Bayes. That centres the remainder,
+which an expansion about the mode does not. Other Poisson counts have a negative binomial.
 Nothing here bears on exactness, since every proposal is corrected: see `kernels/corrected.py`.
 """
 
@@ -19,14 +20,14 @@ from bayesreg.proximal import L2, solve
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.workspace import pose
+from bayesreg.sampling.gibbs.workspace import Workspace, poisson_stand_ins, pose
 from bayesreg.threads import serial_blas
 
 _LEAST_OBSERVATIONS, _PER_COLUMN, _MOST_COLUMNS = 400, 10, 300
-_PILOT = 150
+_PILOT, _MOST_ROUNDS = 150, 25
 # An sd of the remainder that lets about half the proposals through, and its rise at 3 sd in any
 # one coefficient. Above that a chain would linger in a tail, as that of a level with few events.
-_LARGEST_SD, _LARGEST_RISE = 1.0, 1.5
+_LARGEST_SD, _LARGEST_RISE = 1.0, 0.8
 _NODES, _NODE_WEIGHTS = np.array([-(3**0.5), 0, 3**0.5]), np.array([1, 4, 1]) / 6
 _CHUNK = 16
 
@@ -51,6 +52,22 @@ def surrogate_of(dense: Regression) -> Surrogate | None:
         with np.errstate(all="ignore"), serial_blas():
             _fitted[dense] = _fit(dense)
     return _fitted[dense]
+
+
+def centre_stand_ins(dense: Regression, workspace: Workspace) -> None:
+    """Centre each Poisson count's at its fitted mean, by uncorrected runs until that settles."""
+    data, chain = workspace.data, Chain(workspace, tuning.schedule(workspace), 0)
+    before = np.full(len(data.weights), np.inf)
+    for _ in range(_MOST_ROUNDS):
+        with serial_blas():
+            chain.warm_up(10)
+            eta = chain.draw(20)["theta"][..., 0] @ np.asarray(dense.X).T + data.offset
+        means = np.exp(eta.clip(-100, 100)).mean(axis=0)
+        data.counts[:] = poisson_stand_ins(dense, means)
+        # This is the squared change in posterior sds, of which chance gives some to each direction.
+        if 4 * data.weights @ (means**0.5 - before**0.5) ** 2 < 4 + min(dense.X.shape):
+            return
+        before = means
 
 
 def _fit(dense: Regression) -> Surrogate | None:

@@ -178,22 +178,29 @@ def observations(dense: Regression, order: Ints) -> Observations:
     weights, precisions, offset = (
         np.full(len(y), none) if v is None else v[:, 0].astype(float) for v, none in given
     )
-    augmentation, counts = int(dense.family.augmentation or 0), np.empty((2, 0))
+    augmentation = int(dense.family.augmentation or 0)
+    counts: Floats = np.empty((2, 0))
     if augmentation == Augmentation.NEGATIVE_BINOMIAL:
         values, which = np.unique(y, return_inverse=True)
         counts = np.array([values, np.bincount(which, weights)])
     if augmentation == Augmentation.POISSON:
-        precisions = poisson_sizes(dense)
+        counts = poisson_stand_ins(dense, y + 0.5)
     parameter = as_record(density_of(settings.get("df", settings.get("dispersion", 1.0))))
     return Observations(augmentation, columns, weights, precisions, offset, parameter, counts)
 
 
-def poisson_sizes(dense: Regression) -> Floats:
-    """Return the size of the negative binomial that stands in for each Poisson count.
+def size_ratio(dense: Regression) -> float:
+    """Return a stand-in's size over its mean. More gives shorter steps, and fewer rejections."""
+    return float(np.clip(2 * min(dense.X.shape) ** 0.5, 6, 40))
 
-    A larger one takes shorter steps, and is rejected less often.
+
+def poisson_stand_ins(dense: Regression, means: Floats) -> Floats:
+    """Return the sizes and the trials that have the Poisson's score at these means, as (2, n).
+
+    A row has more trials than events, without which its likelihood would be unbounded.
     """
-    return np.clip(2 * min(dense.X.shape) ** 0.5, 6, 40) * (dense.likelihood.y[:, 0] + 1)
+    sizes = np.maximum(size_ratio(dense) * means, 2 * dense.likelihood.y[:, 0] + 1)
+    return np.array([sizes, sizes + means])
 
 
 def _system(data: Observations, first: int, n: float, lasting: bool) -> System:

@@ -15,6 +15,7 @@ from scipy.sparse import csc_array
 
 import bayesreg as br
 from bayesreg import families
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.proximal import SparseColumns
 from bayesreg.sampling.gibbs import focus, tuning
 from bayesreg.sampling.gibbs.chain import Chain
@@ -127,7 +128,7 @@ def set_response(workspace, y):
 def set_rows(rows, y):
     """The negative binomial's table of counts must have an entry for each row."""
     rows.columns[-1, : len(y)] = y
-    if rows.counts.size:
+    if rows.augmentation == Augmentation.NEGATIVE_BINOMIAL:
         rows.counts[0] = y
 
 
@@ -167,7 +168,7 @@ class Study:
             return CorrectedChain(workspace, schedule, 1, rows, self.surrogate)
         if not workspace.corrected:
             return Chain(workspace, schedule, 1)
-        workspace.data.precisions[:] = SIZE
+        workspace.data.counts[:] = [[SIZE], [3 * SIZE]]
         return CorrectedChain(workspace, schedule, 1, workspace.data)
 
     def _set_data(self, y):

@@ -4,6 +4,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import special, stats
 
 import bayesreg as br
@@ -73,6 +74,22 @@ def test_spike_and_slab_with_weights_and_an_offset(options, law):
     draws = by_gibbs(X, y, br.SpikeSlab(inclusion, scale=0.6), penalty_factors=factors, **options)
     exact = grid_mean(log_density, summaries, intercepts, first, second)
     assert_mean(summaries(stacked(draws["intercept"], draws["w"])), exact)
+
+
+@pytest.mark.parametrize("misfit", ["excess zeros", "outlier", "huge and overdispersed"])
+def test_poisson_counts_that_fit_badly_still_mix(misfit):
+    """With so many events the posterior is normal about the maximum of the likelihood."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((80, 3))
+    y = {
+        "excess zeros": rng.poisson(np.exp(6 + X[:, 0])) * (rng.random(80) > 0.25),
+        "outlier": np.append(500_000, rng.poisson(2, 79)),
+        "huge and overdispersed": np.exp(12 + X[:, 0] + 2 * rng.standard_normal(80)).round(),
+    }[misfit]
+    X[0] = 0.3
+    exact = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit()
+    draws = by_gibbs(X, y, br.Gaussian(100.0), family="poisson")
+    assert_moments(stacked(draws["intercept"], draws["w"]), exact.params, exact.bse)
 
 
 def test_a_learned_dispersion_with_weights_and_an_offset():

@@ -104,9 +104,9 @@ def test_thin_and_warmup_are_recorded(warmup):
 
 
 def test_a_harder_posterior_gets_more_sweeps():
-    X = np.random.default_rng(0).standard_normal((400, 2))
-    even, rare = (1.0 * (np.arange(400) < ones) for ones in (200, 3))
-    run, wide = Run(draws=4, seed=0), br.Laplace(HalfT(3.0, 1.0))
+    X = np.random.default_rng(0).standard_normal((390, 2))  # too few rows for a surrogate
+    even, rare = (1.0 * (np.arange(390) < ones) for ones in (195, 3))
+    run, wide = Run(draws=4, seed=0), br.Gaussian(1.0)  # fixed, so that only the events count
     thins = [sample(X, y, run, prior=wide, family="binomial").attrs["thin"] for y in (even, rare)]
     assert thins[1] > 2 * thins[0]
 
@@ -156,7 +156,8 @@ def local_scale(draws, density=None):
     "frozen", [stats.halfcauchy(), stats.rayleigh(), stats.uniform(1, 2), stats.lognorm(0.01)]
 )
 def test_a_table_follows_the_density(frozen):
-    law, table = tables.tabulate(local_scale(frozen))
+    law, (table,) = tables.tabulate(((local_scale(frozen),),))
+    table = kernels.DensityTable(*table)
     x = frozen.ppf(np.linspace(1e-4, 1 - 1e-4, 200))
     ours = [kernels.local_log_density.py_func(law, table, u) for u in np.log(x)]
     assert np.ptp(ours - np.log(x) - frozen.logpdf(x)) < 1e-4
@@ -167,13 +168,14 @@ def test_a_table_follows_the_density(frozen):
     [
         (local_scale(stats.expon(scale=2), stats.rayleigh()), "disagree"),
         (local_scale(stats.norm()), "positive numbers"),
-        (local_scale(stats.expon(), stats.uniform(5, 1)), "finite where"),
+        (local_scale(stats.expon(), stats.uniform(5, 1)), "disagree"),
+        (local_scale(stats.expon(), stats.uniform(-2, 1)), "finite where"),
         (LocalScale(lambda rng, size: rng.random(size), lambda x: 0.0), "each entry"),
     ],
 )
 def test_a_faulty_local_scale_is_refused(local, message):
     with pytest.raises(br.InputError, match=message):
-        tables.tabulate(local)
+        tables.tabulate(((local,),))
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,8 @@ class OwnLaplace(ScaledPrior):
 
 def test_a_users_mixture_gives_the_posterior_of_the_librarys(diabetes):
     X, y = diabetes.drop(columns="y"), diabetes["y"]
-    own, library = sample(X, y, prior=OwnLaplace()), sample(X, y, prior=br.Laplace())
+    priors = (kind(HalfT(3.0, 0.2), relative=True) for kind in (OwnLaplace, br.Laplace))
+    own, library = (sample(X, y, prior=prior) for prior in priors)
     assert_alike(own.theta, library.theta)
     assert_alike(own.variables["scale"], library.variables["scale"])
 
@@ -197,9 +200,9 @@ class Cauchy(br.Laplace):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "poisson"}, "poisson family.*nuts"),
-        ({"family": "poisson", "prior": br.SpikeSlab()}, "SpikeSlab needs.*RegularizedHorseshoe"),
-        ({"prior": br.R2D2()}, "scale mixture.*R2D2"),
+        ({"family": "multinomial"}, "multinomial family.*nuts"),
+        ({"signs": {"x0": 1}, "prior": br.SpikeSlab()}, "SpikeSlab needs.*RegularizedHorseshoe"),
+        ({"prior": br.TotalVariation()}, "scale mixture.*TotalVariation"),
         ({"prior": Cauchy()}, "Cauchy to define mixture"),
         ({"signs": {"x0": 1}}, "signs"),
         ({"family": "binomial", "weights": np.full(60, 0.5), **COUNTS}, "whole-number weights"),

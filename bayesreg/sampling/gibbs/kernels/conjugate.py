@@ -44,7 +44,7 @@ def draw_by_conjugate_gradients(rng: Generator, own: Subproblem, _: int) -> None
                 rest[j] = pull / sigma + normal(rng)
     size = math.inf
     for _ in range(_MOST_ITERATIONS):
-        if dot(rest, rest, terms) < _TOLERANCE**2:
+        if not dot(rest, rest, terms) > _TOLERANCE**2:
             break
         before, size = size, 0.0
         for j in range(terms):
@@ -61,7 +61,7 @@ def draw_by_conjugate_gradients(rng: Generator, own: Subproblem, _: int) -> None
                 rest[j] -= length * (direction[j] + sd[j] * column_dot(columns, j, vector))
                 change[j] += length * product[j] * sigma
     else:
-        change[0] = math.nan  # which stops the run, as a draw that is not finite does
+        state.noise.sigma = math.nan  # which spoils every later draw, so that the run fails
     for j in range(terms):
         w[j] += change[j]
         add_column(columns, j, -change[j], residual)

@@ -104,8 +104,7 @@ def _remainder(own: Subproblem, exact: Exact, means: Floats) -> float:
         total -= spread(data, means, 1 / own.state.noise.dispersion)
     if own.data.augmentation != NONE:
         for i in range(len(data.weights)):
-            r = data.precisions[i]
-            total += data.weights[i] * (data.columns[-1, i] + r) * math.log1p(means[i] / r)
+            total += data.weights[i] * data.counts[1, i] * math.log1p(means[i] / data.counts[0, i])
         return total
     for loadings in system.loadings:
         total += (loadings[-1] - dot(loadings, w, len(w))) ** 2 / 2

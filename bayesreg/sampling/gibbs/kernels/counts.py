@@ -1,7 +1,8 @@
 """Negative binomial and Poisson counts.
 
 A negative binomial of size r is a binomial in the log odds eta - log(r), with y + r trials, and so
-has Polya-Gamma precisions. A Poisson borrows those of a large size, and is then corrected.
+has Polya-Gamma precisions. A Poisson borrows those of a large size, with m + r trials for a
+fitted mean m. That has the Poisson's score at m and is wider on both sides. It is then corrected.
 """
 
 import math
@@ -24,7 +25,6 @@ POISSON = Augmentation.POISSON.value
 
 @routine
 def count_precisions(rng: Generator, own: Subproblem, _: int) -> None:
-    """A Poisson row's size is in the data's `precisions`."""
     data, noise, fit, means = own.data, own.state.noise, own.system.residual, own.spare
     set_predictor(own)
     if data.parameter.kind != FIXED:
@@ -33,10 +33,12 @@ def count_precisions(rng: Generator, own: Subproblem, _: int) -> None:
         update_dispersion(rng, data, noise, means, WINDOW)
     for i in range(len(data.weights)):
         y, weight = data.columns[-1, i], data.weights[i]
-        size = data.precisions[i] if data.augmentation == POISSON else 1 / noise.dispersion
+        size, trials = 1 / noise.dispersion, y + 1 / noise.dispersion
+        if data.augmentation == POISSON:
+            size, trials = data.counts[0, i], data.counts[1, i]
         shift = math.log(size)
-        precision = polya_gamma(rng, data.offset[i] + fit[i] - shift, weight * (y + size))
-        working = shift + weight * (y - size) / (2 * max(precision, 1e-300))
+        precision = polya_gamma(rng, data.offset[i] + fit[i] - shift, weight * trials)
+        working = shift + weight * (y - trials / 2) / max(precision, 1e-300)
         set_row(data, own.system, own.spare, i, precision, working)
 
 

@@ -53,7 +53,9 @@ class Observations(NamedTuple):
     precisions: Floats  # each row's scale is sigma over the root of this
     offset: Floats
     parameter: Record  # the DENSITY of any df or dispersion
-    counts: Floats  # in a count family, each value of y and its total weight: shape (2, values)
+    # Two rows: a negative binomial's values of y and their total weights, or the size and the
+    # trials of each Poisson count's stand-in.
+    counts: Floats
 
 
 class Hierarchy(NamedTuple):
