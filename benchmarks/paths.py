@@ -50,12 +50,13 @@ class Job:
     sparse: bool = False
     standardise: bool = False
     gamma: float = 0.0  # MCP's, or 0 for the lasso
+    seed: int = 0
 
     def data(self):
         if self.sparse:
-            X, y, _ = simulate_sparse(self.n, self.p, self.k, 0.001, self.family)
+            X, y, _ = simulate_sparse(self.n, self.p, self.k, 0.001, self.family, self.seed)
         else:
-            X, y, _ = simulate(self.n, self.p, self.k, self.rho, self.family)
+            X, y, _ = simulate(self.n, self.p, self.k, self.rho, self.family, self.seed)
         r = self.scores(y, np.zeros((self.n, self.classes)))
         top = self.lengths(X.T @ (r - r.mean(axis=0))).max() / self.n / np.sqrt(self.group)
         return X, y, top * np.geomspace(1, self.ratio, 100)
@@ -136,6 +137,11 @@ JOBS = {
         _starts(None, None, 1e-4, 1e-7, 1e-7),
         family="cox",
     ),
+}
+JOBS |= {
+    f"wide-{seed}": Job(f"Lasso, 500 x 20,000, draw {seed + 1}", 500, 20_000, peers, seed=seed)
+    for seed in (1, 2)
+    for peers in [_starts(None, None, None, 1e-13, 1e-13)]
 }
 
 

@@ -7,7 +7,7 @@ the objective never rises. Those rounds find which terms move, and Newton steps 
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.blas import dtrsv
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.proximal.columns import square_sums, take
@@ -157,8 +157,12 @@ def _newton_step(
     ridge, at = np.broadcast_to(convex.l2, w.T.shape).T[moving], np.flatnonzero(moving)
     H, least = quadratic.hessian()[at][:, at], _objective(problem, penalty, lam, point)
     for share in (1.0, 0.8) if len(at) else ():
-        _, solved, failed = dposv(H + np.diag(lam * (ridge + share * bend)), -slope)
-        for length in () if failed else (1.0, 0.4, 0.1):
+        try:  # SciPy's own factorisation would start a second pool of threads, which fights NumPy's
+            upper = np.linalg.cholesky(H + np.diag(lam * (ridge + share * bend))).T
+        except np.linalg.LinAlgError:
+            continue
+        solved = dtrsv(upper, dtrsv(upper, -slope, trans=1))
+        for length in (1.0, 0.4, 0.1):
             new = w.copy()
             new[moving] += length * solved
             new = convex.clip(np.where(new * w > 0, new, 0.0))

@@ -18,6 +18,8 @@ from bayesreg.proximal.working import WorkingSet
 
 PROMISED = 1e-6
 _MOST_COMPARED = 500
+# Two lams that are this close, relatively, are one stop of a route.
+_ROUNDING = 1e-12
 
 
 class Solver:
@@ -111,12 +113,12 @@ class LocalSolver(Solver):
     def solve(self, lam: float) -> Solution:
         if lam >= self.null.lam or self.null.whole:
             return super().solve(lam)
-        while self.route and (stop := self.route[0]) >= lam:
+        while self.route and (stop := self.route[0]) >= lam * (1 - _ROUNDING):
             del self.route[0]
             if stop < self.null.lam:
                 moved = self._descent.minimise(self._point, stop, self._scale(stop))
                 (self._point, self._evidence), self._lam = moved, stop
-        if lam == self._lam and self._evidence:
+        if abs(lam - self._lam) <= _ROUNDING * lam and self._evidence:
             return self._solution(self._point, self._evidence, lam)
         return self.descend(self._point, lam)
 

@@ -9,7 +9,6 @@ from bayesreg.proximal.columns import take
 from bayesreg.proximal.newton import Newton, Point
 from bayesreg.proximal.penalties.base import Screenable
 from bayesreg.proximal.problem import Problem
-from bayesreg.proximal.screen import Screen
 from bayesreg.proximal.steps import ActiveSet
 
 FEW_TERMS = 100
@@ -28,7 +27,6 @@ class WorkingSet:
         (n, p), penalty = problem.X.shape, problem.penalty
         self.few = p <= FEW_TERMS or p <= min(n, 4 * FEW_TERMS)
         if isinstance(penalty, Screenable) and penalty.l1.any() and not self.few:
-            self._screen = Screen(problem.X, penalty)
             self._hold(np.arange(0))
         else:
             self._hold(np.arange(p))
@@ -37,13 +35,13 @@ class WorkingSet:
         """Begin a solve from this point, with the terms that would enter above the threshold."""
         self._widenings = 0
         if not self._whole:
-            self._select(self._entries(point, threshold), threshold)
+            self._select(self._entries(point), threshold)
 
     def widen(self, point: Point, lam: float) -> bool:
         """Let in terms that keep this point from being optimal. False if there are none."""
         if self._whole:
             return False
-        entry = self._entries(point, lam)
+        entry = self._entries(point)
         missing = np.flatnonzero((entry > lam) & ~self._held)
         if not len(missing):
             return False
@@ -55,12 +53,12 @@ class WorkingSet:
             self._select(entry, 0.98 * lam)
         return True
 
-    def _entries(self, point: Point, lam: float) -> Floats:
+    def _entries(self, point: Point) -> Floats:
         """The lam at which each term would enter; inf for those that have."""
         if self._checked is None or self._checked[0] is not point:
-            entry = self._screen.entries(point.r, lam, self._held)
             penalty = self._problem.penalty
             assert isinstance(penalty, Screenable)
+            entry = penalty.entry(self._problem.X.T @ point.r)
             entry[penalty.support(point.w)] = np.inf
             self._checked = point, entry
         return self._checked[1]

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bayesreg import proximal as px
-from bayesreg.proximal.screen import Screen
 from tests.proximal.cases import LOSSES, PlainL1, data, gradient, lasso_kkt, make, sparsify
 
 
@@ -68,22 +67,7 @@ def test_a_long_chain_has_exact_ties_by_either_step(monkeypatch):
     assert len(set(general)) == len(set(exact)) < 25
 
 
-@pytest.mark.parametrize(
-    "penalty", [px.L1(None, np.arange(900) % 3 - 1), px.GroupL2(np.arange(900) // 3)]
-)
-def test_the_rounded_copy_never_hides_a_term_that_would_enter(penalty, monkeypatch):
-    monkeypatch.setattr("bayesreg.proximal.screen.LEAST_CELLS", 0)
-    X, r = data(n=40, p=900)
-    X, held = np.asfortranarray(X * np.geomspace(1e-3, 1e3, 900)), np.zeros(900, dtype=bool)
-    screen, exact = Screen(X, penalty), penalty.entry(X.T @ r)
-    for lam in np.sort(exact)[-40:] * (1 - 1e-12):
-        entry = screen.entries(r, lam, held)
-        assert np.array_equal(entry > lam, exact > lam)
-    assert not np.array_equal(entry, exact)
-
-
-def test_a_screened_path_is_optimal(monkeypatch):
-    monkeypatch.setattr("bayesreg.proximal.screen.LEAST_CELLS", 0)
+def test_a_screened_path_is_optimal():
     X, y = data("logistic", n=200, p=2000)
     problem = px.Problem(np.asfortranarray(X), LOSSES["logistic"][0](y), px.L1(), True)
     for solution in px.solve_path(problem, px.default_lams(problem, 40)):
