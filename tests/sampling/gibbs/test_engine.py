@@ -222,7 +222,8 @@ def test_neighbours_are_the_correlated_candidates_each_pair_once():
     assert pairs.tolist() == [[2, 7], [2, 300], [7, 300]]
 
 
-def test_a_focus_may_have_no_correlated_pair_although_the_design_has():
+def test_a_focus_may_have_no_correlated_pair_although_the_design_has(monkeypatch):
+    monkeypatch.setattr("bayesreg.sampling.gibbs.focus._PAIRS_PER_TERM", 0)
     rng = np.random.default_rng(0)
     X = rng.standard_normal((200, 500))
     y = 2 * X[:, 0] - X[:, 1] + rng.standard_normal(200)
