@@ -87,9 +87,13 @@ class Design:
         return y if self.offset is None else y - self.offset[:, None]
 
     @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
     def copies(self) -> Ints:
         """How many observations each row is: its weight if that is a count, and otherwise one."""
-        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        weights = self.weights_or_ones
         return (weights if self.weight_type == "frequency" else weights > 0).astype(np.int64)
 
     @property

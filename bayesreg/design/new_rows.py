@@ -72,7 +72,7 @@ class NewRows:
                 f"Each stratum has its own survival curve, and the new rows have none. {where} "
                 f"each row's stratum with {name}."
             )
-        given = strata.ColumnNames(columns) if given is None else given
+        given = strata.StrataColumns(columns) if given is None else given
         return strata.codes(self.source, given, known)
 
     def chunks(self, size: int) -> Iterator[Chunk]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,11 @@ class Recipe:
     def events(self) -> list[str | int]:
         """For each binary response, the label that counts as 1."""
         return [pair[1] if pair else 1 for pair in self.labels or (None,) * len(self.responses)]
+
+    @property
+    def cuts(self) -> list[str]:
+        """The labels of the cutpoints between ordered classes."""
+        return list(map("|".join, pairwise(self.classes)))
 
     @property
     def classes(self) -> tuple[str, ...]:

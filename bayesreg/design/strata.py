@@ -14,12 +14,12 @@ from bayesreg.tables.columns import label, settle
 from bayesreg.tables.table import Table
 
 
-class ColumnNames(tuple[str, ...]):
+class StrataColumns(tuple[str, ...]):
     """Several columns whose cells are the strata. A plain tuple would be a label for each row."""
 
 
 def columns_named(given: Any) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else given if isinstance(given, ColumnNames) else ()
+    return (given,) if isinstance(given, str) else given if isinstance(given, StrataColumns) else ()
 
 
 def labels(table: Table, given: Any) -> pd.Series:
@@ -45,4 +45,4 @@ def joined(given: Any, names: Sequence[str]) -> Any:
     """Return the strata of the formula's `strata()` terms, if it has any, or else those given."""
     if names and given is not None:
         raise InputError("The formula has strata(), and strata are given beside it. Keep one.")
-    return given if not names else names[0] if len(names) == 1 else ColumnNames(names)
+    return given if not names else names[0] if len(names) == 1 else StrataColumns(names)

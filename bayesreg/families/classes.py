@@ -16,7 +16,7 @@ def classes_of(design: Design, family: str) -> tuple[Ints, tuple[str, ...]]:
             f"The {family} family takes one column of classes, not {listing(recipe.responses)}. "
             "For counts of each class, give a row for each class, with its count as the weight."
         )
-    weights = np.ones(len(y)) if design.weights is None else design.weights
+    weights = design.weights_or_ones
     values = np.unique(y[weights > 0])
     named = recipe.labels[0] if recipe.labels else None
     labels = tuple(label(value) if named is None else named[int(value)] for value in values)

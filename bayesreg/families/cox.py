@@ -181,7 +181,7 @@ class _RiskCovariance(Hessian):
 
 def _risk_sets(rows: Design) -> RiskSets:
     assert rows.follow_up is not None and rows.strata is not None
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     if not rows.y @ weights:
         raise InputError("Every time is censored. With no event there is nothing to fit.")
     return RiskSets.of(rows.follow_up, rows.y, rows.strata, weights)

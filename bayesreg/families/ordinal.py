@@ -6,7 +6,6 @@ gets the cutpoints less the intercept, and no intercept.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ class Ordinal(Family):
         return noise["cutpoints"] - shift
 
     def baseline_axis(self, given: Noise, recipe: Recipe) -> dict[str, list[Any]]:
-        return {"cut": list(map("|".join, pairwise(recipe.classes)))}
+        return {"cut": recipe.cuts}
 
     def expected(self, eta: Floats, noise: Noise) -> Floats:
         """Return the probabilities of the classes, along the second axis."""

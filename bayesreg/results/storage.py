@@ -4,7 +4,6 @@ import json
 import os
 import zlib
 from dataclasses import asdict, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,7 +81,7 @@ def in_model_order(group: Any, recipe: Recipe) -> Any:
     """Return the Dataset with its axes, terms and responses in the model's order, by label."""
     of_blocks = [dim for dim in group.dims if dim.partition("[")[0] == "penalised_term"]
     labels: dict[str, Any] = {"term": recipe.terms, "response": recipe.responses}
-    labels |= {"cut": list(map("|".join, pairwise(recipe.classes)))}
+    labels |= {"cut": recipe.cuts}
     of_effects = {dim: names for x in recipe.groupings for dim, names in x.axes.items()}
     labels |= dict.fromkeys(of_blocks, recipe.terms) | of_effects
     for dim in labels.keys() & group.indexes.keys():

@@ -86,7 +86,7 @@ def check(rows: Design, eta: Floats, rng: np.random.Generator) -> tuple[Floats, 
     which is all that the partial likelihood says. eta has shape (rows, replicas).
     """
     assert rows.follow_up is not None and rows.strata is not None
-    weights = np.ones(len(eta)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     risk = RiskSets.of(rows.follow_up, rows.y, rows.strata, weights)
     # Strata have baselines of their own, and are pooled only in the curves.
     pooled = RiskSets.of(rows.follow_up, rows.y, 0 * rows.strata, weights)

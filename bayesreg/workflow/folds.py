@@ -65,7 +65,7 @@ def split(
     design: Design, folds: Any, seed: int | None, stratified: bool, groups: Any = None
 ) -> Folds:
     """Random folds keep any `groups` whole, or else may be `stratified` by y."""
-    weights = np.ones(len(design.y)) if design.weights is None else design.weights
+    weights = design.weights_or_ones
     if groups is not None:
         chosen = _by_groups(folds, groups, design, weights, seed)
     elif hasattr(folds, "get_n_splits"):

@@ -32,7 +32,7 @@ class Outcomes(NamedTuple):
     def of(cls, family: Family, design: Design, response: int = 0) -> "Outcomes":
         every, rows = design.y.reshape(len(design.y), -1), np.arange(len(design.y))
         y: Floats = every.argmax(axis=1) * 1.0 if family.contrasts else every[:, response]
-        weights = np.ones(len(y)) if design.weights is None else design.weights
+        weights = design.weights_or_ones
         if design.trials is None:
             return cls(family, design, rows, y, weights)
         counts, rows = np.append(y, design.trials - y), np.tile(rows, 2)

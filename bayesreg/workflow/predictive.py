@@ -54,7 +54,7 @@ class Performance(display.Shown):
             return survival_check(observed, simulated, times, ax)
         k, rows = info.column_of(response, predicted=True), design.pooled()
         y = info.family.indicators(rows.y.reshape(len(predicted), -1), len(info.predicted))[:, k]
-        weights = np.ones(len(y)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         name = info.predicted[k] if info.family.categorical else info.outcomes[k]
         arrays = y, predicted[:, k], weights, design.copies
         return curves.calibration(*arrays, ax, label=name, shares=info.family.classes)

@@ -46,7 +46,7 @@ class Projector:
             design.with_weight(),
         )
         self.X, self.family = np.asarray(self.regression.X), regression.family
-        self.weights = np.ones(len(self.X)) if self.rows.weights is None else self.rows.weights
+        self.weights = self.rows.weights_or_ones
         offset = self.regression.likelihood.offset
         self.offset = np.zeros((len(self.X), 1, 1)) if offset is None else offset[..., None]
         self.signs, self.column_sd = map(regression.by_column, ("signs", "column_sd"))

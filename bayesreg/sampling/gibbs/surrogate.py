@@ -27,7 +27,7 @@ _LEAST_OBSERVATIONS, _PER_COLUMN, _MOST_COLUMNS = 400, 10, 300
 _PILOT, _MOST_ROUNDS = 150, 25
 # An sd of the remainder that lets about half the proposals through, and its rise at 3 sd in any
 # one coefficient. Above that a chain would linger in a tail, as that of a level with few events.
-_LARGEST_SD, _LARGEST_RISE = 1.0, 0.8
+_LARGEST_SD, _LARGEST_RISE = 1.0, 1.1
 _NODES, _NODE_WEIGHTS = np.array([-(3**0.5), 0, 3**0.5]), np.array([1, 4, 1]) / 6
 _CHUNK = 16
 
@@ -88,10 +88,9 @@ def _fit(dense: Regression) -> Surrogate | None:
     R = np.asarray(normal.X)
     covariance = np.linalg.inv(R.T @ R + np.diag(sizes) / 100)
     axes = 3 * covariance / np.sqrt(covariance.diagonal())[:, None]
-    points = np.vstack([mean, draws[-48:], mean + axes, mean - axes])
-    remainders = _remainders(dense, normal, points, noise)
-    rise = (remainders[49:] - remainders[0]).max()
-    close = remainders[1:49].std() < _LARGEST_SD and rise < _LARGEST_RISE
+    tails = _remainders(dense, normal, np.vstack([mean, mean + axes, mean - axes]), noise, spread)
+    sd = _remainders(dense, normal, draws[-48:], noise).std()
+    close = sd < _LARGEST_SD and tails.max() - tails[0] < _LARGEST_RISE
     return Surrogate(normal, noise, width) if close else None
 
 
@@ -130,9 +129,22 @@ def _dispersion(
 
 
 def _remainders(
-    dense: Regression, normal: Regression, points: Floats, noise: dict[str, Any]
+    dense: Regression,
+    normal: Regression,
+    points: Floats,
+    noise: dict[str, Any],
+    spread: Floats | None = None,
 ) -> Floats:
+    """Return that of each point. With a `spread`, each row's loss is averaged over so many sd."""
+
+    def loss(eta: Floats) -> Floats:
+        return dense.likelihood.rowwise(dense.family.loss, eta, noise).sum(axis=0)
+
+    def averaged(eta: Floats) -> Floats:
+        if spread is None:
+            return loss(eta)
+        return _NODE_WEIGHTS @ [loss(eta + node * spread[:, None]) for node in _NODES]
+
     chunks = np.array_split(points, -(-len(points) // _CHUNK))
-    losses = (dense.likelihood.rowwise(dense.family.loss, dense.X @ x.T, noise) for x in chunks)
     misfits = np.sum((normal.likelihood.y - normal.X @ points.T) ** 2, axis=0)
-    return misfits / 2 - np.concatenate([loss.sum(axis=0) for loss in losses])
+    return misfits / 2 - np.concatenate([averaged(dense.X @ x.T) for x in chunks])

@@ -87,7 +87,7 @@ class Kernel:
         code = hashlib.sha256(forward.lower(inputs, x).as_text().encode()).digest()
         place = _cached((code, inputs.form(), self.warmup, self.depth, self.stride))
         if not place:
-            announce("Compiling NUTS for this model, which takes some seconds.")
+            announce("Preparing NUTS for this model, which can take some seconds of compiling.")
             start = jax.jit(self.start).trace(inputs, x, key)
             advance = jax.jit(self.advance).lower(inputs, start.out_info, 1, 1)
             place.append(Program(_compile(start.lower()), _compile(advance)))
