@@ -10,7 +10,7 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.sampling.gibbs.focus import focus_size
-from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE
+from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE, TABLE
 from bayesreg.sampling.gibbs.kernels.focused import FOCUS_SWEEPS
 from bayesreg.sampling.gibbs.steps import Schedule
 from bayesreg.sampling.gibbs.workspace import Workspace
@@ -24,6 +24,7 @@ _MOST_SWEEPS = 500
 _AIM = 2.6
 _ROAMING_THIN = 40
 _BATCH = 10
+_OFTEN = 3
 # The random effects of a factor that a pilot run looks at.
 _LEVELS = 20
 
@@ -39,6 +40,8 @@ def schedule(workspace: Workspace) -> Schedule:
     patience = 2 if _slab_mixes_slowly(workspace) else 8
     gap = math.ceil(patience * _whole_cost(workspace, workspace.terms) / _scan_cost(workspace))
     gap = gap if len(shrunk) or workspace.sparse else 0
+    if often := _draws_whole_often(workspace):
+        gap = _OFTEN - 1
     return Schedule(
         locals=True,
         spikes=True,
@@ -48,7 +51,7 @@ def schedule(workspace: Workspace) -> Schedule:
         active=partial,
         whole=1 + gap if partial else 1,
         # The global scale mixes slowest. On very wide data a second round costs all that it gains.
-        rounds=2 if interweave and not focus_size(workspace) else 1,
+        rounds=2 if interweave and not (often or focus_size(workspace)) else 1,
         repeats=int(np.clip(_pass_cost(workspace) / _moves_cost(workspace) / 3, 1, 8)),
     )
 
@@ -79,6 +82,16 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
     # An sd's tails are long, and where a sweep is so cheap the rest of a fit takes the time.
     aim = _AIM / 2 if workspace.random and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
     return int(np.clip(round(thin * slowest / aim), least, most_thin(workspace)))
+
+
+def _draws_whole_often(workspace: Workspace) -> bool:
+    """Under tails lighter than a horseshoe's, many terms are partly shrunk and pin the scale.
+
+    It then mixes 4 to 40 times as fast with w integrated out as by interweaving.
+    """
+    priors = workspace.priors
+    tabulated = priors["shrunk"] * (priors["local"]["kind"] == TABLE)
+    return bool(tabulated.any()) and not workspace.has_sparse_columns
 
 
 def _slab_mixes_slowly(workspace: Workspace) -> bool:
@@ -146,4 +159,6 @@ def _moves_cost(workspace: Workspace) -> float:
     if len(whole) == len(priors):
         return _scan_cost(workspace) + _whole_cost(workspace, dense) * max(len(workspace.blocks), 1)
     inner = FOCUS_SWEEPS * focus_size(workspace) / workspace.terms
-    return 2 * _scan_cost(workspace) * (1 + inner) + bool(dense) * _whole_cost(workspace, dense)
+    joint = bool(dense) * _whole_cost(workspace, dense)
+    joint += _draws_whole_often(workspace) * _whole_cost(workspace, workspace.terms) / _OFTEN
+    return 2 * _scan_cost(workspace) * (1 + inner) + joint
