@@ -1,6 +1,6 @@
 """Simulation-based calibration of every proper prior under each of its engines.
 
-    python -m benchmarks.calibration                  # every row, as a Markdown table
+    python -m benchmarks.calibration                  # every row, and their summary
     python -m benchmarks.calibration --sampler gibbs --prior Horseshoe --shape wide
 
 Each row's seed follows from its name alone. The exit status is 1 if the table fails as a whole.
@@ -11,11 +11,13 @@ import sys
 import time
 import warnings
 import zlib
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import bayesreg as br
 from models import own_priors
@@ -48,6 +50,7 @@ HEADER = [
     *("Prior", "Engine", "Family", "n, p", "Replicates", "50% cover", "90% cover"),
     *("p-value", "Unmixed", "Divergent", "CPU s"),
 ]
+NUMBERS = {"p-value": float, "Unmixed": int, "Divergent": int}
 LEVEL = 0.01
 
 
@@ -132,6 +135,18 @@ def resumed(row: Row, args: argparse.Namespace) -> list[str]:
     return cells
 
 
+def summary(found: pd.DataFrame) -> Iterator[str]:
+    """A line for each engine and family, which names its worst row."""
+    header = ["Engine", "Family", "Rows", "90% cover", "Lowest p-value", "Unmixed", "Divergent"]
+    yield from (line(header), line(["---"] * len(header)))
+    for names, rows in found.groupby(["Engine", "Family"], sort=False):
+        ends = rows["90% cover"].str.split(" to ").explode()
+        prior, shape, least = rows.loc[rows["p-value"].idxmin(), ["Prior", "n, p", "p-value"]]
+        worst = f"{least:.2g} (`{prior}`, {shape.replace(', ', ' x ')})"
+        counts = map(str, rows[["Unmixed", "Divergent"]].sum())
+        yield line([*names, str(len(rows)), f"{ends.min()} to {ends.max()}", worst, *counts])
+
+
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name in Row._fields:
@@ -145,12 +160,14 @@ def main(argv: list[str] | None = None) -> int:
     if not rows:
         parser.error("no row has that sampler, family and prior together")
     print(line(HEADER), line(["---"] * len(HEADER)), sep="\n")
-    least = 1.0
+    table = []
     for row in rows:
         cells = resumed(row, args)
-        least = min(least, float(cells[HEADER.index("p-value")]))
+        table.append(cells)
         print(line(cells), flush=True)
-    overall = min(1.0, least * len(rows))
+    found = pd.DataFrame(table, columns=HEADER).astype(NUMBERS)
+    print("", *summary(found), sep="\n")
+    overall = min(1.0, found["p-value"].min() * len(rows))
     print(f"\nOver all {len(rows)} rows, by Bonferroni's bound: p = {overall:.2g}.")
     return int(overall < LEVEL)
 

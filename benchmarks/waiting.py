@@ -1,4 +1,4 @@
-"""How long a user waits for a whole process, the first time and the second."""
+"""How long a user waits for a whole process, the first time and later."""
 
 import os
 import subprocess
@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from importlib.resources import files
+from statistics import median
 
 from benchmarks import CHECKOUT
 from benchmarks.process import PYMC_PYTHON, has_pymc, show
@@ -37,8 +38,8 @@ def run():
         with tempfile.TemporaryDirectory() as cache:
             caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
             caches["XDG_CACHE_HOME"] = cache
-            times = {which: timed(command, os.environ | caches) for which in ("first", "second")}
-        rows.append({"job": name} | times)
+            first, *later = (timed(command, os.environ | caches) for _ in range(4))
+        rows.append({"job": name, "first": first, "later": median(later)})
     return rows
 
 

@@ -79,6 +79,8 @@ class Kernel:
     ) -> None:
         self.dense, self.sites = dense, sites
         self.warmup, self.depth, self.stride = warmup, depth, stride
+        # Each is traced once, however many of the functions below call it.
+        self.potential, self.constrain = jax.jit(self._potential), jax.jit(self._constrain)
 
     def compiled(self, inputs: Inputs) -> Program:
         """Two models are the same program if their densities lower to the same code."""
@@ -123,10 +125,10 @@ class Kernel:
         unravel = ravel_pytree(list(self.sites.values()))[1]
         return dict(zip(self.sites, unravel(inputs.origin + inputs.width * x), strict=True))
 
-    def potential(self, inputs: Inputs, x: Traced) -> Traced:
+    def _potential(self, inputs: Inputs, x: Traced) -> Traced:
         return potential_energy(self.model, (inputs,), {}, self.unconstrained(inputs, x))
 
-    def constrain(self, inputs: Inputs, x: Traced) -> dict[str, Traced]:
+    def _constrain(self, inputs: Inputs, x: Traced) -> dict[str, Traced]:
         values = constrain_fn(self.model, (inputs,), {}, self.unconstrained(inputs, x), True)
         return {
             name: value for name, value in values.items() if name not in whitened_sites(self.dense)
