@@ -74,9 +74,7 @@ class WorkingSet:
         if not len(new):
             return
         if not isinstance(step, ActiveSet):
-            # Spare terms, cut by value again, let a few more solves keep this set.
-            size = min(len(wanted) * 5 // 4, len(entry))
-            self._hold(np.flatnonzero(entry >= np.partition(entry, -size)[-size]))
+            self._hold(wanted)
         elif len(wanted) <= len(self.terms):
             self._exchange(step, np.argsort(entry[self.terms])[: len(new)], new)
         else:

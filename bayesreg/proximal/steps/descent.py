@@ -93,7 +93,7 @@ class Descent(Step):
         """Solve the Newton system roughly, since the face may yet change."""
         d, direction = np.zeros(len(rest)), face.precondition(rest)
         size = rest @ direction
-        goal = size * 1e-3
+        goal = size * 1e-2
         for _ in range(300):
             if size <= goal or (np.abs(rest) <= slack / 2).all():
                 break
