@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
-from bayesreg.errors import InputError, listing, offers, option
+from bayesreg.errors import InputError, listing, offers, option, warn
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian
@@ -16,6 +16,8 @@ from bayesreg.proximal import Hessian
 # The family's own parameters by name, with any data that it needs beside y.
 # Where eta has an axis for the draw, so do they, last.
 Noise = Mapping[str, Any]
+# No exposure is as large as exp() of the first, and exp() overflows soon after the second.
+_UNLIKELY_OFFSET, _LARGEST_OFFSET = 50, 700
 
 
 class Family(ABC):
@@ -230,6 +232,21 @@ class Family(ABC):
 def even_shares(count: int) -> Floats:
     """Evenly spaced probabilities in a fixed, shuffled order: uniform draws with less noise."""
     return (np.random.default_rng(0).permutation(count) + 0.5) / count
+
+
+def check_log_offset(design: Design) -> None:
+    """Under a log link, catch an exposure that was given as the offset without its logarithm."""
+    if design.offset is None:
+        return
+    largest = design.offset[design.weights_or_ones > 0].max()
+    message = (
+        f"The offset reaches {largest:.4g}, and exp() of it multiplies the expected response. "
+        f"If it is an exposure, give its logarithm, or use {option('exposure=', '--exposure')}."
+    )
+    if largest > _LARGEST_OFFSET:
+        raise InputError(message)
+    if largest > _UNLIKELY_OFFSET:
+        warn(message)
 
 
 def refuse_values(family: str, needs: str, wrong: Any, design: Design) -> None:

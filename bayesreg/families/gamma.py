@@ -7,7 +7,7 @@ from scipy.special import gammaincinv, polygamma
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.design import Design
-from bayesreg.families.base import Family, Noise, even_shares, refuse_values
+from bayesreg.families.base import Family, Noise, check_log_offset, even_shares, refuse_values
 from bayesreg.families.poisson import stirling_remainder
 from bayesreg.hyper import Distribution, HalfT, Setting
 
@@ -79,6 +79,7 @@ class Gamma(Family):
         )
         weighted = True if design.weights is None else design.weights[:, None] > 0
         refuse_values(self.name, needs, (design.y <= 0) & weighted, design)
+        check_log_offset(design)
         return design.with_response(np.where(weighted, design.y, 1.0))
 
 

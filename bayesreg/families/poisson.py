@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.families.base import Family, Noise, refuse_values
+from bayesreg.families.base import Family, Noise, check_log_offset, refuse_values
 from bayesreg.hyper import Distribution
 
 # NumPy draws Poisson counts only up to about 9e18. Beyond this the noise is below rounding.
@@ -77,6 +77,7 @@ class Poisson(Family):
         y = super().code(design).y
         needs = "counts 0, 1, 2, ... (for rates, give the counts and an exposure)"
         refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), design)
+        check_log_offset(design)
         return design
 
 

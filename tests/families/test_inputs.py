@@ -83,6 +83,16 @@ def test_a_flat_prior_needs_a_finite_maximum_and_a_penalty_does_not(formula, fam
     assert br.Model(formula, DATA, family=family).map(0.01).kkt < 1e-6
 
 
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "gamma"])
+def test_an_exposure_that_is_given_as_the_offset_is_caught(family):
+    years = np.linspace(1, 80, len(DATA))
+    with pytest.warns(br.DataWarning, match=r"offset reaches 80.*exposure="):
+        br.Model("n ~ x0", DATA, family=family, offset=years)
+    with pytest.raises(br.InputError, match=r"offset reaches 960.*exposure="):
+        br.Model("n ~ x0", DATA, family=family, offset=12 * years)
+    assert br.Model("n ~ x0", DATA, family=family, exposure=12 * years).map(0.01).kkt < 1e-6
+
+
 def test_each_further_intercept_needs_a_lighter_tail_where_classes_separate():
     import numpyro.distributions as dist
 
