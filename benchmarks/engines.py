@@ -1,6 +1,6 @@
 """The engine that `sampler="auto"` chooses, beside NUTS, on GLMs, wide data and sparse X.
 
-    python -m benchmarks.engines [JOB ...] [--samplers auto nuts] [--table FILE]
+    python -m benchmarks.engines [JOB ...] [--samplers auto nuts] [--table FILE] [--draws N]
 
 The figure is the smallest bulk ESS over w, per second of the whole sampling call, in a new process
 with Numba's cache warm. `gap` is the largest difference between the two engines' means, in Monte
@@ -68,13 +68,14 @@ def data(job, table):
     return X, rng.poisson(mean if job.family == "poisson" else rng.gamma(2, mean / 2))
 
 
-def one_run(job, sampler, seed, table):
+def one_run(job, sampler, seed, table, draws):
     warnings.simplefilter("ignore", br.ConvergenceWarning)
     X, y = data(job, table)
     options = {"family": job.family} | ({"prior": job.prior} if job.prior else {})
     br.Model.from_arrays(*simulate(40, 3, 2, 0)[:2]).sample(draws=10)  # loads the libraries
     start = time.perf_counter()
-    posterior = br.Model.from_arrays(X, y, **options).sample(sampler=sampler, seed=seed)
+    model = br.Model.from_arrays(X, y, **options)
+    posterior = model.sample(sampler=sampler, draws=draws, seed=seed)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     w = np.moveaxis(posterior.idata.posterior["w"].values, -1, 0)
     by_term = {"ess": array_stats.ess(w), "r_hat": array_stats.rhat(w)}
@@ -82,14 +83,25 @@ def one_run(job, sampler, seed, table):
     return {"seconds": seconds, "peak": peak / 1e6} | {k: v.tolist() for k, v in by_term.items()}
 
 
-def run(names=tuple(JOBS)[:-1], samplers=("auto", "nuts"), seeds=3, table="", patience=150):
+def run(
+    names=tuple(JOBS)[:-1], samplers=("auto", "nuts"), seeds=3, table="", patience=150, draws=1000
+):
     """Medians over the seeds, but the worst R-hat. NUTS, which is slow, has one seed."""
     rows = []
     for name in names:
         first = None
         for sampler in samplers:
             row = {"job": JOBS[name].title, "sampler": sampler}
-            command = "benchmarks.engines", name, "--table", table, "--one", sampler
+            command = (
+                "benchmarks.engines",
+                name,
+                "--table",
+                table,
+                "--draws",
+                draws,
+                "--one",
+                sampler,
+            )
             try:
                 count = 1 if sampler == "nuts" else seeds
                 runs = [measured(*command, seed, timeout=patience) for seed in range(count)]
@@ -114,11 +126,13 @@ if __name__ == "__main__":
     parser.add_argument("--samplers", nargs="+", default=["auto", "nuts"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--table", default="", help="a CSV file with 200 columns and y")
+    parser.add_argument("--draws", type=int, default=1000, help="for each chain")
     parser.add_argument("--patience", type=float, default=150)
     parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.one:
-        print(json.dumps(one_run(JOBS[args.jobs[0]], args.one[0], int(args.one[1]), args.table)))
+        job, (sampler, seed) = JOBS[args.jobs[0]], args.one
+        print(json.dumps(one_run(job, sampler, int(seed), args.table, args.draws)))
     else:
         for name in args.jobs or list(JOBS)[:-1]:
-            show(run([name], args.samplers, args.seeds, args.table, args.patience))
+            show(run([name], args.samplers, args.seeds, args.table, args.patience, args.draws))

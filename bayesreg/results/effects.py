@@ -250,7 +250,7 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
 
 
 def _checked(populations: list[Population]) -> Population:
-    """Return the first, with the levels of all."""
+    """Return the first, having checked that all have its groups and its kind of column."""
     first = populations[0]
     if any(each.labels != first.labels for each in populations):
         raise InputError("The imputed tables have different groups under by=. Give the data.")
