@@ -17,6 +17,7 @@ from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
 from bayesreg.design.interventions import Column, column_of, fitted_rows
+from bayesreg.design.new_rows import NewRows
 from bayesreg.errors import InputError, listing
 from bayesreg.results import display, summary
 from bayesreg.results.info import ModelInfo
@@ -60,33 +61,14 @@ class Population:
         names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
         if not all(isinstance(name, str) for name in [variable, *names]):
             raise InputError("An effect is of one column, and by= takes columns: give their names.")
-        if unknown := given.keys() - {
-            "times",
-            *("offset", "exposure", "strata") * (data is not None),
-        }:
-            raise InputError(
-                f"An effect takes times=, and beside data also offset=, exposure= and strata=, but "
-                f"not {listing(sorted(unknown))}."
-            )
-        request, weights, strata = Request(**given), None, dict[str, Any]()
+        request = _request(given, with_data=data is not None)
         if data is None:
             assert design is not None and fitted is not None
-            kept, recipe = design.with_weight(), info.recipe
-            labels = np.array(recipe.strata)[kept.strata] if recipe.strata else None
-            target = Target(
-                info,
-                fitted,
-                request._replace(strata=labels) if request.times is not None else request,
-            )
-            weights = None if kept.weight_type == "precision" else kept.pooled().weights
-            strata = dict.fromkeys(
-                recipe.strata_columns * (len(recipe.strata_columns) == 1), labels
-            )
+            target, weights, strata = _own_rows(info, design, fitted, request)
         else:
-            target = Target.of(info, data, request)
+            target, weights, strata = Target.of(info, data, request), None, {}
         columns = {
-            x: pd.Series(strata[x]) if x in strata else column_of(target.rows, info.recipe, x)
-            for x in names
+            x: strata[x] if x in strata else column_of(target.rows, info.recipe, x) for x in names
         }
         (groups, keys), count = _groups(columns), len(target.rows)
         by_row = np.ones(count) if weights is None else weights, np.broadcast_to(groups, count)
@@ -247,6 +229,30 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
     return _summary(total.T, prob, exp).set_axis(
         index.set_names("contrast", level=0 if index.nlevels > 1 else None)
     )
+
+
+def _request(given: dict[str, Any], with_data: bool) -> Request:
+    known = {"times", "offset", "exposure", "strata"} if with_data else {"times"}
+    if unknown := given.keys() - known:
+        raise InputError(
+            f"An effect takes times=, and beside data also offset=, exposure= and strata=, but "
+            f"not {listing(sorted(unknown))}."
+        )
+    return Request(**given)
+
+
+def _own_rows(
+    info: ModelInfo, design: Design, rows: NewRows, request: Request
+) -> tuple[Target, Floats | None, dict[str, pd.Series]]:
+    """Return the fit's own rows, their weights, and the column of strata if it is a single one."""
+    kept, recipe = design.with_weight(), info.recipe
+    labels = np.array(recipe.strata)[kept.strata] if recipe.strata else None
+    if request.times is not None:
+        request = request._replace(strata=labels)
+    weights = None if kept.weight_type == "precision" else kept.pooled().weights
+    single = len(recipe.strata_columns) == 1
+    strata = {recipe.strata_columns[0]: pd.Series(labels)} if single else {}
+    return Target(info, rows, request), weights, strata
 
 
 def _checked(populations: list[Population]) -> Population:
