@@ -26,6 +26,14 @@ _WARMUP = 250
 # The least warm-up that has room for pilot runs.
 _TUNABLE = 100
 _LONGEST_PILOT = 200
+_OVERFLOW = (
+    "The draws overflowed. Check that each fixed scale and hyperprior is in the units of the data, "
+    "or use a prior with lighter tails."
+)
+_SPARSE_OVERFLOW = (
+    " With a sparse X it also happens when copies of a column fit the response almost exactly: "
+    "drop the copies, or give a dense X."
+)
 
 
 def sample(dense: Regression, run: Run) -> Draws:
@@ -61,10 +69,7 @@ def sample(dense: Regression, run: Run) -> Draws:
     if shift is not None:
         theta[..., 0, 0] += theta[..., 0] @ shift
     if not np.isfinite(theta).all():
-        raise InputError(
-            "The draws overflowed. Check that each fixed scale and hyperprior is in the units of "
-            "the data, or use a prior with lighter tails."
-        )
+        raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
     return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
 
 

@@ -1,4 +1,6 @@
-"""A sparse X that is large enough to stay sparse, against the closed form of ridge regression."""
+"""A sparse X that is large enough to stay sparse."""
+
+import warnings
 
 import numpy as np
 import numpyro.distributions as dist
@@ -57,3 +59,22 @@ def test_a_column_of_zeros_has_no_neighbour():
     """A fold keeps such a column if its rows lack a rare term."""
     columns = sparse.csr_array([[1.0, 2, 0], [0, 0, 0], [1, 3, 0]])
     assert correlated_pairs(columns, np.arange(3)).tolist() == [[0, 2]]
+
+
+@pytest.mark.long
+def test_copies_of_a_column_are_right_in_a_close_fit_and_refused_in_an_exact_one():
+    rng, noise = np.random.default_rng(0), 1e-7
+    X = sparse.csc_array(sparse.random(800, 520, density=0.02, random_state=1))[:, [0, *range(519)]]
+    signal, errors = X[:, [0]].toarray()[:, 0], rng.normal(size=800)
+
+    def sample(y):
+        prior = br.Horseshoe()
+        return br.Model.from_arrays(X, y, prior=prior).sample(warmup=100, draws=400, thin=2, seed=0)
+
+    with warnings.catch_warnings(action="ignore", category=br.ConvergenceWarning):
+        w = sample(2 * signal + noise * errors).idata.posterior["w"].values
+    assert_mean(w[..., 0] - w[..., 1], 0.0)  # by symmetry
+    error = noise / np.linalg.norm(signal - signal.mean())
+    assert abs((w[..., 0] + w[..., 1]).mean() - 2) < 4 * error
+    with pytest.raises(br.InputError, match="drop the copies"):
+        sample(2 * signal)
