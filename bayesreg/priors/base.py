@@ -56,6 +56,13 @@ class Prior:
         """
         raise InputError(f"{self.name} has no density for NUTS or NumPyro. Use sampler='gibbs'.")
 
+    def augmented(self, block: Block, sigma: Traced) -> Distribution:
+        """Return the same prior as `distribution`, through any further variables that help NUTS.
+
+        The draws leave out those whose names begin with the word "whitened".
+        """
+        return self.distribution(block, sigma)
+
     def penalty(self, block: Block) -> Penalty | None:
         """Return R(w), if the prior has a mode."""
         return None

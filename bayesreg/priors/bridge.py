@@ -100,14 +100,17 @@ def _tilted_stable(power: float) -> LocalScale:
         return np.exp(b * (np.log(rng.gamma(1 + b, size=size)) - kept[:size])) / 2**0.5
 
     # Given U, y = G / A is gamma. U is integrated out by the midpoint rule in s = artanh(U / pi).
-    s, log_y = np.arange(0.005, 15, 0.01), np.linspace(-22, 9.5, 1500) - least
-    logs = log_A(np.pi * np.tanh(s))
-    terms = logs - np.exp(logs + log_y[:, None]) - 2 * np.log(np.cosh(s))
-    spline = CubicSpline(log_y, logsumexp(terms, axis=1) + (1 + b) * log_y)
+    # The spline is of what that leaves beside exp(-z), for z = y min(A). Past its end that falls
+    # as z^-1/2, by Laplace's method.
+    s, log_z = np.arange(0.005, 15, 0.01), np.linspace(-22, 8, 1500)
+    logs = log_A(np.pi * np.tanh(s)) - least
+    terms = logs - np.expm1(logs) * np.exp(log_z[:, None]) - 2 * np.log(np.cosh(s))
+    spline = CubicSpline(log_z, logsumexp(terms, axis=1))
 
     def log_density(x: Floats) -> Floats:
-        at = np.log(2**0.5 * x) / b
-        inside = (log_y[0] < at) & (at < log_y[-1])
-        return np.where(inside, spline(np.where(inside, at, 0)) - np.log(x), -np.inf)
+        at = np.log(2**0.5 * x) / b + least
+        near = at.clip(log_z[0], log_z[-1])
+        value = spline(near) - (at - near) / 2 - np.exp(at) + (1 + b) * at - np.log(x)
+        return np.where(at > log_z[0], value, -np.inf)
 
     return LocalScale(draw, log_density)

@@ -1,9 +1,11 @@
 """What the priors with a non-convex penalty have in common."""
 
+import math
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
+from bayesreg import hyper
 from bayesreg.arrays import Traced
 from bayesreg.errors import InputError
 from bayesreg.hyper import Distribution, Setting
@@ -20,6 +22,26 @@ class ConcavePrior(ScaledPrior):
 
     selects = True
     target_accept = 0.95
+
+    def augmented(self, block: Block, sigma: Traced) -> Distribution:
+        """Return w given its local scales: a normal has no cusp or spike to shorten NUTS's step."""
+        import numpyro
+        import numpyro.distributions as dist
+
+        from bayesreg.priors.normal_scores import sample_local_scales
+
+        if (mixture := self.mixture(block)) is None or self.outdates("mixture"):
+            return self.distribution(block, sigma)
+        scale = hyper.sample("scale", mixture.scale) * (sigma if mixture.relative else 1.0)
+        local = math.prod(
+            sample_local_scales(f"whitened local_scale {k}", law, block.shape)
+            for k, law in enumerate(mixture.laws())
+        )
+        sd = scale * local / block.spread(mixture.divisors)
+        if len(block.shape) == 1:
+            numpyro.deterministic("local_scale", local)
+            numpyro.deterministic("prior_sd", sd)
+        return dist.Normal(0.0, sd, validate_args=False)
 
 
 @dataclass(frozen=True)

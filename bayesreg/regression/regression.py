@@ -210,15 +210,18 @@ class Regression:
         plain = replace(self, X=X, intercept=False, likelihood=replace(likelihood, y=y))
         return replace(plain, blocks=blocks, random=random)
 
-    def normal_approximation(self, theta: Floats, noise: Noise) -> list[tuple[Floats, Floats]]:
+    def normal_approximation(
+        self, theta: Floats, noise: Noise, by_class: bool = False
+    ) -> list[tuple[Floats, Floats]]:
         """Return (A, t) for each column of eta: near theta the loss is |t - A theta|^2 / 2 sigma^2.
 
-        The regression must be dense. With `class_axes`, the pairs are for theta times those.
+        The regression must be dense. With `class_axes`, the pairs are for theta times those,
+        unless they are `by_class`, which ignores how the classes' errors are correlated.
         """
         X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
         if family.quadratic:
             return [(X, y) for y in likelihood.y.T]
-        if not family.contrasts:
+        if by_class or not family.contrasts:
             return _weighted(X, *likelihood.working(X @ theta, noise))
         axes, h = likelihood.principal_curvatures(eta := X @ theta, noise)
         h = h.clip(1e-10)

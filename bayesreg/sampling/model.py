@@ -41,9 +41,10 @@ def model(
     dense: Regression,
     coefficients: Parametrisation,
     response: Callable[[Traced, Noise], object] | None = None,
+    augmented: bool = False,
 ) -> None:
     """Sample the scales, then theta and u, then y: as one factor, or by `response(eta, noise)`."""
-    scales = sample_scales(dense)
+    scales = sample_scales(dense, augmented)
     theta, effects = coefficients(scales)
     if dense.family.contrasts:
         # Any density would do for the flat shifts that the classes share: results drop them.
@@ -58,9 +59,9 @@ def model(
         response(eta, scales.noise)
 
 
-def sample_scales(dense: Regression) -> Scales:
+def sample_scales(dense: Regression, augmented: bool = False) -> Scales:
     noise = sample_noise(dense)
-    priors = [prior_of(block, noise.get("sigma", 1.0)) for block in dense.blocks]
+    priors = [prior_of(block, noise.get("sigma", 1.0), augmented) for block in dense.blocks]
     return Scales(noise, priors, sample_covariances(dense))
 
 
@@ -85,10 +86,10 @@ def sample_noise(dense: Regression) -> Noise:
     return {name: hyper.sample(name, setting) for name, setting in priors.items()}
 
 
-def prior_of(block: Block, sigma: Traced) -> Distribution:
+def prior_of(block: Block, sigma: Traced, augmented: bool = False) -> Distribution:
     """Sample the block's own variables, and return the distribution of its w given those."""
     with _InBlock(block):
-        prior = block.prior.distribution(block, sigma)
+        prior = (block.prior.augmented if augmented else block.prior.distribution)(block, sigma)
     shape = prior.shape() if isinstance(prior, dist.Distribution) else (0, 0, 0)
     fits = all(a in (1, b) for a, b in zip(shape[::-1], block.shape[::-1], strict=False))
     if not fits or len(shape) > len(block.shape):
@@ -134,6 +135,11 @@ def probe(function: Callable[..., Result], *arguments: Any) -> tuple[dict[str, F
 
 def has_local_scales(sites: dict[str, Floats]) -> bool:
     return any(site.size > 1 for site in sites.values())
+
+
+def is_whitened(name: str) -> bool:
+    """Return whether a site is only a coordinate of NUTS, which the draws leave out."""
+    return name.partition(" ")[0] == "whitened"
 
 
 def support(prior: Distribution, block: Block) -> tuple[Floats, Floats]:

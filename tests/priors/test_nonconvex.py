@@ -8,7 +8,7 @@ from scipy import integrate, sparse, special
 import bayesreg as br
 from bayesreg.priors import Block
 from tests.cases import FAMILIES, NONCONVEX, PRIORS, simulated
-from tests.monte_carlo import assert_moments
+from tests.monte_carlo import assert_moments, grid_moments, midpoints
 
 FINITE_SLOPE = [name for name in NONCONVEX if name != "bridge"]
 
@@ -202,17 +202,23 @@ def test_a_path_ends_where_the_classes_separate():
         (br.Bridge(0.2, scale=1e-4), lambda x: -((x / 1e-4) ** 0.2)),
         (br.Bridge(0.9, scale=0.1), lambda x: -((x / 0.1) ** 0.9)),
         (br.GeneralizedDoublePareto(3, scale=0.05), lambda x: -4 * np.log1p(x / 0.15)),
+        (
+            br.SpikeSlabLasso(0.3, 10, scale=0.3),
+            lambda x: np.logaddexp(np.log(0.3) - x / 0.3, np.log(7) - x / 0.03),
+        ),
         pytest.param(
             br.MCP(scale=0.1),
             lambda x: -40 * PRIORS["mcp"].cost(x, 0.25, None),
             marks=pytest.mark.long,
         ),
     ],
-    ids=["bridge 0.2", "bridge 0.9", "pareto", "mcp"],
+    ids=["bridge 0.2", "bridge 0.9", "pareto", "spike-and-slab lasso", "mcp"],
 )
-def test_the_posterior_against_quadrature(prior, log_density):
+@pytest.mark.parametrize("sampler", ["auto", pytest.param("nuts", marks=pytest.mark.long)])
+def test_the_posterior_against_quadrature(prior, log_density, sampler):
     z = np.array([0.05, -0.3, 0.6])
-    posterior = br.Model.from_arrays(*orthonormal(z), prior=prior, sigma=1.0).sample(seed=0)
+    model = br.Model.from_arrays(*orthonormal(z), prior=prior, sigma=1.0)
+    posterior = model.sample(sampler=sampler, seed=0)
 
     def moment(k):
         def f(w):
@@ -222,6 +228,51 @@ def test_the_posterior_against_quadrature(prior, log_density):
 
     mean = moment(1) / moment(0)
     assert_moments(posterior.idata.posterior["w"], mean, np.sqrt(moment(2) / moment(0) - mean**2))
+
+
+@pytest.mark.parametrize(
+    ("scale", "z"), [(1e-7, 100), (1e-5, 10), (0.01, 0.3)], ids=["far tail", "two modes", "cusp"]
+)
+def test_nuts_on_a_bridge_against_quadrature(scale, z):
+    """The first has a penalty of 31,000 nats, and the second a mode at 0 with almost no mass."""
+    x, prior = np.resize([-1.0, 1.0], 50), br.Bridge(scale=scale)
+    model = br.Model.from_arrays(x[:, None], z * x, prior=prior, sigma=1.0)
+    posterior = model.sample(sampler="nuts", seed=0)
+
+    def log_density(w):
+        return -25 * (w[:, 0] - z) ** 2 - np.abs(w[:, 0] / scale) ** 0.5
+
+    exact = grid_moments(log_density, midpoints(z - 5, z + 2, 70_000))
+    assert_moments(posterior.idata.posterior["w"], *exact)
+    assert posterior.idata.sample_stats["n_steps"].mean() < 50
+    assert set(posterior.idata.posterior) == {"w", "intercept", "sigma", "local_scale"}
+
+
+@pytest.mark.long
+def test_nuts_warns_of_two_modes_that_it_cannot_cross():
+    """The path's mode is 0, and nearly all the mass is near 3."""
+    x, prior = np.resize([-1.0, 1.0], 50), br.GeneralizedDoublePareto(10, scale=1e-5)
+    model = br.Model.from_arrays(x[:, None], 3 * x, prior=prior, sigma=1.0)
+    with pytest.warns(br.ConvergenceWarning):
+        assert "chains disagree" in model.sample(sampler="nuts", seed=0).problems[0]
+
+
+@pytest.mark.long
+def test_nuts_gives_each_class_its_own_local_scales():
+    """With two classes the likelihood sees only the difference, whose prior is a convolution."""
+    rng = np.random.default_rng(0)
+    x = standardised(rng.standard_normal((60, 1)))
+    y = (x[:, 0] + rng.logistic(size=60) > 0).astype(int)
+    options = {"prior": br.Bridge(scale=0.05), "family": "multinomial", "intercept": False}
+    w = br.Model.from_arrays(x, y, **options).sample(seed=0).idata.posterior["w"].values
+    grid = midpoints(-8, 8, 8000)
+    one = np.exp(-(np.abs(grid / 0.05) ** 0.5))
+    prior, differences = np.convolve(one, one), 0.002 * np.arange(-7999, 8000)
+
+    def log_density(d):
+        return np.log(prior) + special.log_expit(d * x[:, 0] * (2 * y - 1)).sum(axis=1)
+
+    assert_moments(w[..., 1] - w[..., 0], *grid_moments(log_density, differences))
 
 
 def test_what_cannot_be_had_is_refused(diabetes):

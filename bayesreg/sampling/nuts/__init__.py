@@ -1,11 +1,13 @@
 """NumPyro's No-U-Turn Sampler, in whitened coordinates."""
 
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import jax
 import numpy as np
 
+from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
 from bayesreg.priors import Prior
 from bayesreg.regression import Regression
@@ -13,6 +15,7 @@ from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.model import prior_of, probe, sample_covariances, sample_noise
 from bayesreg.sampling.nuts.coordinates import choose_coordinates, near_mode
 from bayesreg.sampling.nuts.kernel import Inputs, Kernel, Program, numbers, whitened_sites
+from bayesreg.sampling.nuts.starts import centres, settled
 from bayesreg.sampling.run import Draws, Run
 from bayesreg.threads import TRACING, running_jax
 
@@ -39,12 +42,13 @@ class Nuts:
         accept = run.target_accept or max(defaults, default=Prior.target_accept)
         stride = int(np.clip(2e6 // (np.prod(dense.X.shape) + columns**2 * 8), 1, 100))
         near = near_mode(dense)
+        sigma = near.noise.get("sigma", 1.0)
         with running_jax():
             with TRACING:
                 self.probes = self.probes or [
                     probe(sample_noise, dense),
                     probe(sample_covariances, dense),
-                    *(probe(prior_of, b, near.noise.get("sigma", 1.0)) for b in dense.blocks),
+                    *(probe(prior_of, block, sigma, True) for block in dense.blocks),
                 ]
             latent = {name: site for sites, _ in self.probes for name, site in sites.items()}
             sites = latent | whitened_sites(dense)
@@ -59,12 +63,16 @@ class Nuts:
             )
             inputs = jax.device_put(inputs)
             with TRACING:
+                starts = centres(dense, near, self.probes[2:], sites)
                 if (form := inputs.form()) not in self.programs:
                     kernel = Kernel(dense, sites, self.warmup, self.depth, stride)
                     self.programs[form] = kernel.compiled(inputs)
             program, scalars = self.programs[form], sum(sites[name].size for name in few)
-            inputs = jax.device_put(_settled(program, inputs, scalars))
-            chains = [_Chain(program, inputs, stream, run.thin or 1) for stream in run.seeds()]
+            inputs = jax.device_put(settled(program, inputs, scalars))
+            chains = [
+                _Chain(program, inputs, stream, centre, run.thin or 1)
+                for stream, centre in zip(run.seeds(), cycle(starts))
+            ]
         kept = run_chains(
             chains, warmup=self.warmup, draws=run.draws, stride=stride, progress=run.progress
         )
@@ -73,47 +81,26 @@ class Nuts:
         stats["reached_max_treedepth"] = stats["n_steps"] >= 2**self.depth - 1
         attrs = {"warmup": self.warmup, "thin": run.thin or 1, "target_accept": accept}
         attrs["max_tree_depth"] = self.depth
-        return Draws(kept.pop("theta"), kept, list(latent), stats, attrs)
-
-
-def _settled(program: Program, inputs: Inputs, scalars: int) -> Inputs:
-    """Put each scalar's origin at its best value, and its width at its posterior's.
-
-    With u = 0 the potential is the Laplace approximation to the scales' marginal posterior. So
-    chains start well whatever the units of y, and with a step size that suits every direction.
-    """
-    x, width = np.zeros(inputs.origin.shape), np.ones(inputs.origin.shape)
-
-    def potential(j: int, step: float) -> float:
-        moved = x.copy()
-        moved[j] += step
-        value = float(program.start(inputs, moved, np.zeros(2, np.uint32)).potential_energy)
-        return value if np.isfinite(value) else np.inf
-
-    for j in list(range(scalars)) * 2:
-        here, step = potential(j, 0), width[j]
-        for _ in range(80):
-            below, above = potential(j, -step), potential(j, step)
-            if min(below, above) < here:
-                x[j] += step if above < below else -step
-                here, step = min(below, above), min(2 * step, 8)
-            elif below + above - 2 * here > 2:
-                step /= 2
-            else:
-                break
-        width[j] = min(step, 1)
-    return inputs._replace(origin=x, width=width)
+        return Draws(
+            kept.pop("theta"), kept, [name for name in latent if name in kept], stats, attrs
+        )
 
 
 class _Chain:
     def __init__(
-        self, program: Program, inputs: Inputs, stream: np.random.SeedSequence, thin: int
+        self,
+        program: Program,
+        inputs: Inputs,
+        stream: np.random.SeedSequence,
+        centre: Floats,
+        thin: int,
     ) -> None:
         self.program, self.inputs, self.thin = program, inputs, thin
         rng = np.random.default_rng(stream)
         key = rng.integers(2**32, size=2, dtype=np.uint32)
         for radius in 2 * 0.8 ** np.arange(40):
-            self.state = program.start(inputs, rng.uniform(-radius, radius, len(inputs.width)), key)
+            x = centre + rng.uniform(-radius, radius, len(inputs.width))
+            self.state = program.start(inputs, x, key)
             if np.isfinite(self.state.potential_energy):
                 return
         raise InputError(

@@ -13,7 +13,7 @@ from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.proximal import solve
 from bayesreg.regression import Regression, estimates, scales
-from bayesreg.sampling.model import Scales, has_local_scales, support
+from bayesreg.sampling.model import Scales, has_local_scales, is_whitened, support
 from bayesreg.sampling.nuts.effects import EffectsMap
 from bayesreg.sampling.nuts.whitening import Diagonal, Free, Local, Spectral, Triangular
 
@@ -97,6 +97,7 @@ class Near(NamedTuple):
     """A point near the mode, and the likelihood there as in `Regression.normal_approximation`."""
 
     theta: Floats
+    unshrunk: Floats  # a first fit, which owes nothing to the priors
     noise: dict[str, Any]
     pairs: list[tuple[Floats, Floats]]
     effects: EffectsMap | None = None
@@ -108,32 +109,35 @@ def near_mode(dense: Regression) -> Near:
     y = dense.family.smoothed(dense.likelihood.y, dense.likelihood.n)
     likelihood = replace(dense.likelihood, y=y)
     if not dense.random:
-        theta, noise = _first_mode(replace(dense, likelihood=likelihood))
-        return Near(theta, noise, dense.normal_approximation(theta, noise))
+        theta, unshrunk, noise = _first_mode(replace(dense, likelihood=likelihood))
+        return Near(theta, unshrunk, noise, dense.normal_approximation(theta, noise))
     marginal = estimates.marginal_likelihood(replace(dense, likelihood=likelihood))
     point = scales.point_of(dense.given(scales.maximise(marginal, 0.03 / likelihood.n)))
     noise = dict(point.noise)
     effects, rows = EffectsMap.of(dense, marginal.fit(point), noise, list(point.roots))
     plain = replace(likelihood, y=rows[:, -1:], offset=None, weights=None, precisions=None)
     plain = replace(plain, family=Gaussian(), settings={"sigma": noise.get("sigma", 1.0)})
-    theta = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))[0]
-    return Near(theta, noise, [(rows[:, :-1], rows[:, -1])], effects)
+    theta, unshrunk, _ = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))
+    return Near(theta, unshrunk, noise, [(rows[:, :-1], rows[:, -1])], effects)
 
 
-def _first_mode(dense: Regression) -> tuple[Floats, dict[str, Any]]:
-    theta, noise = estimates.first_fit(dense)
+def _first_mode(dense: Regression) -> tuple[Floats, Floats, dict[str, Any]]:
+    first, noise = estimates.first_fit(dense)
     fixed = dense.fixed(noise)
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
-    if penalty is not None and lam is not None:
-        theta = fixed.theta(solve(fixed.problem(penalty), lam))
-    return theta, noise
+    if penalty is None or lam is None:
+        return first, first, noise
+    return fixed.theta(solve(fixed.problem(penalty), lam)), first, noise
 
 
 def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> Coordinates:
     """Return the map that suits the posterior near the mode."""
-    theta, noise, pairs, effects = near
-    if (axes := dense.class_axes(theta)) is not None:
-        theta = theta @ axes
+    theta, _, noise, pairs, effects = near
+    axes = dense.class_axes(theta)
+    if axes is not None and any(is_whitened(name) for sites, _ in probed for name in sites):
+        # Each class has its own local scales, which a rotation would mix.
+        axes, pairs = None, dense.normal_approximation(theta, noise, by_class=True)
+    theta = theta if axes is None else theta @ axes
     center, bases = theta.T.copy(), [block.prior.basis(block) for block in dense.blocks]
     variance, lower, upper = (np.full(center.shape, end) for end in (np.inf, -np.inf, np.inf))
     is_fixed, single = np.zeros(len(theta), dtype=bool), np.arange(0)

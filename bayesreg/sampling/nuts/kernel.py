@@ -18,7 +18,7 @@ from numpyro.infer.util import constrain_fn, potential_energy
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import announce
 from bayesreg.regression import Regression
-from bayesreg.sampling.model import Scales, model
+from bayesreg.sampling.model import Scales, is_whitened, model
 from bayesreg.sampling.nuts.coordinates import Coordinates
 
 
@@ -119,7 +119,7 @@ class Kernel:
                 numpyro.deterministic(each.site, values)
             return numpyro.deterministic("theta", theta), effects
 
-        model(dense, whitened)
+        model(dense, whitened, augmented=True)
 
     def unconstrained(self, inputs: Inputs, x: Traced) -> dict[str, Traced]:
         unravel = ravel_pytree(list(self.sites.values()))[1]
@@ -130,9 +130,7 @@ class Kernel:
 
     def _constrain(self, inputs: Inputs, x: Traced) -> dict[str, Traced]:
         values = constrain_fn(self.model, (inputs,), {}, self.unconstrained(inputs, x), True)
-        return {
-            name: value for name, value in values.items() if name not in whitened_sites(self.dense)
-        }
+        return {name: value for name, value in values.items() if not is_whitened(name)}
 
     def begin(self, inputs: Inputs, x: Traced, key: Traced) -> tuple[Any, Callable[..., Any]]:
         init, step = hmc(partial(self.potential, inputs), algo="NUTS")
