@@ -9,7 +9,7 @@ from scipy.special import logit
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs.surrogate import surrogate_of
-from bayesreg.sampling.gibbs.workspace import size_ratio
+from bayesreg.sampling.gibbs.workspace import count_cap, size_ratio
 
 _COMPILATION = 8e9
 _GIBBS_DRAWS, _NUTS_DRAWS = 5000, 8000
@@ -41,6 +41,8 @@ def _step_length(dense: Regression) -> float:
     if family.augmentation == Augmentation.POISSON:
         mean /= mean + max(size_ratio(dense) * mean, 1)
     elif family.augmentation == Augmentation.NEGATIVE_BINOMIAL:
-        mean /= mean + 1 / likelihood.first_guess()["dispersion"]
+        size = 1 / likelihood.first_guess()["dispersion"]
+        mean = min(mean, count_cap(dense) * (1 + size))
+        mean /= mean + size
     log_odds = max(abs(float(logit(mean))), 1e-3)
     return float(mean * (1 - mean) * 2 * log_odds / np.tanh(log_odds / 2))

@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.errors import InputError
+from bayesreg.arrays import Floats
+from bayesreg.errors import InputError, option
+from bayesreg.families.augmentation import Augmentation
 from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.corrected import CorrectedChain
+from bayesreg.sampling.gibbs.densities import local_density
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
 from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
 from bayesreg.sampling.gibbs.sparse import uncentred
 from bayesreg.sampling.gibbs.surrogate import centre_stand_ins, surrogate_of
+from bayesreg.sampling.gibbs.tables import reaches_the_end
 from bayesreg.sampling.gibbs.workspace import Workspace, observations, pose
 from bayesreg.sampling.run import Draws, Run
 
@@ -70,7 +74,23 @@ def sample(dense: Regression, run: Run) -> Draws:
         theta[..., 0, 0] += theta[..., 0] @ shift
     if not np.isfinite(theta).all():
         raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
+    _check_tails(workspace, np.array([chain.state.local for chain in chains]))
     return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
+
+
+def _check_tails(workspace: Workspace, local: Floats) -> None:
+    """Refuse chains whose last local scales were held back by the end of a table."""
+    for (block, mixture), prior in zip(workspace.blocks, workspace.priors, strict=True):
+        density, tables, *_ = local_density(mixture)
+        if len(tables) and reaches_the_end(
+            density, tables, local[:, prior["start"] : prior["stop"]]
+        ):
+            nuts = option("sampler='nuts'", "--sampler nuts")
+            raise InputError(
+                f"The data hold a coefficient further into the tail of {block.prior.name} than "
+                f"the Gibbs engine follows it. Use {nuts}, or a "
+                "wider prior."
+            )
 
 
 def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
@@ -82,7 +102,8 @@ def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
     workspace = pose(dense)
     if dense.random:
         return workspace, partial(MixedChain, random=pose_effects(workspace))
-    if workspace.corrected:
+    if workspace.data.augmentation == Augmentation.POISSON:
         centre_stand_ins(dense, workspace)
+    if workspace.corrected:
         return workspace, partial(CorrectedChain, rows=workspace.data)
     return workspace, Chain

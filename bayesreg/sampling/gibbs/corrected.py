@@ -15,7 +15,7 @@ from bayesreg.sampling.gibbs.workspace import Workspace
 
 
 class CorrectedChain(Chain):
-    """The workspace is that of the `surrogate`, or without one that of the Poisson `rows`."""
+    """The workspace is that of the `surrogate`, or without one that of the counts in `rows`."""
 
     def __init__(
         self,

@@ -24,6 +24,8 @@ _DRAWS = 4000
 _LARGEST_GAP = 0.06
 # The table ends where the density has fallen by exp(-_DEPTH).
 _DEPTH = 1e4
+# A product's table ends sooner. One that ends above exp(-_CUT) has a bounded law or a heavy tail.
+_CUT = 250.0
 _WIDEST, _STEP = 300.0, 0.01
 
 
@@ -77,6 +79,14 @@ def tabulate(products: Sequence[Sequence[Any]]) -> tuple[ScaleDensity, Floats]:
     _check_draws(np.sort(sum(draws[middle])), grid, tables[middle, 1], floor)
     centre = float(np.interp(0.5, tables[middle, 1], grid))
     return ScaleDensity(TABLE, centre, 1.0, 0.0, float(grid[0]), float(grid[-1])), tables
+
+
+def reaches_the_end(density: ScaleDensity, tables: Floats, local: Floats) -> bool:
+    """Return whether a local scale is near the point where the tables cut off a light tail."""
+    heaviest = tables[:, 0].max(axis=0)
+    grid = np.linspace(density.lower, density.upper, POINTS)
+    trusted = grid[heaviest > 0.9 * heaviest[-1]]
+    return bool(heaviest[-1] < -_CUT and np.log(local.max()) > trusted[-1])
 
 
 def _log_draws(local: LocalScale, rng: np.random.Generator) -> Floats:
@@ -140,6 +150,7 @@ def _product(laws: list[_LogLaw]) -> _LogLaw:
         start += grid[held[0]] + _STEP / 2
         masses = np.convolve(masses, np.maximum(own[held[0] : held[-1] + 1], 1e-150))
         masses = np.maximum(masses, 1e-150)
+    masses = masses[: np.flatnonzero(masses > 1e-130)[-1] + 1]  # beyond that the floors show
     grid, values = start + _STEP * np.arange(len(masses)), np.log(masses)
     # The highest point may be a floor's bump, which is no mode.
     near = grid > sum(law.mode for law in laws) - _FLOOR

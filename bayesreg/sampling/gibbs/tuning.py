@@ -79,8 +79,10 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
         if _slab_mixes_slowly(workspace)
         else max(thin // 2, 1)
     )
-    # An sd's tails are long, and where a sweep is so cheap the rest of a fit takes the time.
-    aim = _AIM / 2 if workspace.random and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
+    # A short pilot sees little of an sd's long tails, or of the spells in which stand-ins are
+    # rejected. Where a sweep is so cheap, the rest of a fit takes the time.
+    unsure = workspace.random or (workspace.corrected and workspace.augmented)
+    aim = _AIM / 2 if unsure and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
     return int(np.clip(round(thin * slowest / aim), least, most_thin(workspace)))
 
 

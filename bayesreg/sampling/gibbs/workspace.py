@@ -117,7 +117,7 @@ def pose(dense: Regression) -> Workspace:
         neighbours,
         system,
         *others,
-        data.augmentation == Augmentation.POISSON,
+        data.augmentation == Augmentation.POISSON or data.count_cap < math.inf,
     )
 
 
@@ -186,7 +186,19 @@ def observations(dense: Regression, order: Ints) -> Observations:
     if augmentation == Augmentation.POISSON:
         counts = poisson_stand_ins(dense, y + 0.5)
     parameter = as_record(density_of(settings.get("df", settings.get("dispersion", 1.0))))
-    return Observations(augmentation, columns, weights, precisions, offset, parameter, counts)
+    rows = columns, weights, precisions, offset
+    return Observations(augmentation, *rows, parameter, counts, count_cap(dense))
+
+
+def count_cap(dense: Regression) -> float:
+    """Return `Observations.count_cap`, which is infinite unless negative binomial counts are large.
+
+    The stand-ins shift the posterior by about sqrt(n) / (2 cap) of its sd, before their correction.
+    """
+    likelihood, cap = dense.likelihood, max(2 * dense.likelihood.n**0.5, 6.0)
+    if dense.family.augmentation != Augmentation.NEGATIVE_BINOMIAL or dense.random:
+        return math.inf
+    return cap if likelihood.y.mean() > 4 * cap else math.inf
 
 
 def size_ratio(dense: Regression) -> float:

@@ -29,6 +29,8 @@ from tests.sampling.gibbs.prior_draws import NOISE, PRIORS, REPLICATES, from_the
 TALL, WIDE = (8, 4), (6, 24)
 # The Poisson counts' total, and the size of their stand-in: so small that its error shows.
 TOTAL, SIZE = 16, 1.5
+# So low that most negative binomial counts above 0 have a stand-in, and a poor one.
+COUNT_CAP = 0.25
 # The sd of the surrogate's errors in each row.
 SURROGATE_SD = {"binomial": 2.5, "poisson": 1.0, "negative_binomial": 1.3}
 
@@ -140,7 +142,8 @@ class Study:
     """Draws from the prior, their responses, and a chain that is put at each draw in turn.
 
     `moves` is a field of `Schedule`, or else the engine's own sweep: "all", with a "focus", on
-    "sparse" columns, or on a crude normal "surrogate". `spoil` changes the workspace.
+    "sparse" columns, on a crude normal "surrogate", or on "capped" counts. `spoil` changes the
+    workspace.
     """
 
     def __init__(self, priors, family, shape, moves, spoil=lambda workspace: workspace):
@@ -155,6 +158,9 @@ class Study:
             dense = (surrogate := crude_surrogate(dense, family)).normal
             self.surrogate = surrogate
         workspace = pose(dense)
+        if moves == "capped":
+            data = workspace.data._replace(count_cap=COUNT_CAP)
+            workspace = replace(workspace, data=data, corrected=True)
         workspace = spoil(replace(workspace, data=with_room_for_counts(workspace.data)))
         schedule = only(moves) if moves in Schedule._fields else tuning.schedule(workspace)
         self.chain = self._chain(workspace, schedule)
@@ -168,7 +174,8 @@ class Study:
             return CorrectedChain(workspace, schedule, 1, rows, self.surrogate)
         if not workspace.corrected:
             return Chain(workspace, schedule, 1)
-        workspace.data.counts[:] = [[SIZE], [3 * SIZE]]
+        if self.family == "poisson":
+            workspace.data.counts[:] = [[SIZE], [3 * SIZE]]
         return CorrectedChain(workspace, schedule, 1, workspace.data)
 
     def _set_data(self, y):

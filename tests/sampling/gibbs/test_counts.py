@@ -92,8 +92,9 @@ def test_poisson_counts_that_fit_badly_still_mix(misfit):
     assert_moments(stacked(draws["intercept"], draws["w"]), exact.params, exact.bse)
 
 
-def test_a_learned_dispersion_with_weights_and_an_offset():
-    X, y, offset, weights = small_table(lambda eta: negative_binomial(eta, 0.8))
+@pytest.mark.parametrize("level", [0, 16], ids=["small counts", "counts in the millions"])
+def test_a_learned_dispersion_with_weights_and_an_offset(level):
+    X, y, offset, weights = small_table(lambda eta: negative_binomial(eta + level, 0.8))
 
     def log_density(points):
         eta, log_dispersion = points[:, :1] + points[:, 1:2] * X[:, 0] + offset, points[:, 2:]
@@ -103,7 +104,7 @@ def test_a_learned_dispersion_with_weights_and_an_offset():
     options = {"family": "negative_binomial", "dispersion": dist.LogNormal(-1, 0.8)}
     options |= {"offset": offset, "weights": weights, "weight_type": "frequency"}
     draws = by_gibbs(X[:, :1], y, br.Laplace(0.5), **options)
-    axes = midpoints(-2, 3, 30), midpoints(-1.5, 1.5, 100), midpoints(-5, 2.5, 20)
+    axes = level + midpoints(-2, 3, 30), midpoints(-1.5, 1.5, 100), midpoints(-5, 2.5, 20)
     exact = grid_moments(log_density, *axes)
     assert_moments(stacked(draws["intercept"], draws["w"], np.log(draws["dispersion"])), *exact)
 

@@ -67,6 +67,8 @@ from tests.sampling.gibbs.geweke import TALL, WIDE, Study, long
         ("laplace", "negative_binomial", TALL, "all"),
         long("grouped spike", "negative_binomial", WIDE, "focus"),
         long("regularized", "negative_binomial", TALL, "all"),
+        ("horseshoe", "negative_binomial", TALL, "capped"),
+        long("grouped spike", "negative_binomial", WIDE, "capped"),
         ("laplace", "poisson", TALL, "all"),
         ("horseshoe", "poisson", TALL, "all"),
         ("grouped spike", "poisson", TALL, "all"),
@@ -100,7 +102,12 @@ def test_the_check_sees_one_degree_of_freedom_too_few(priors):
 
 @pytest.mark.parametrize(
     ("family", "moves"),
-    [("poisson", "all"), ("binomial", "surrogate"), long("negative_binomial", "surrogate")],
+    [
+        ("poisson", "all"),
+        ("binomial", "surrogate"),
+        long("negative_binomial", "surrogate"),
+        long("negative_binomial", "capped"),
+    ],
 )
 def test_the_check_sees_a_correction_left_out(family, moves, monkeypatch):
     monkeypatch.setattr(CorrectedChain, "_sweep", Chain._sweep)

@@ -114,3 +114,12 @@ def test_a_bridge_whose_penalty_at_the_posterior_is_in_the_thousands():
 
     draws = by_gibbs(x[:, None], 100 * x, br.Bridge(0.5, scale=1e-5), sigma=1.0)
     assert_moments(draws["w"], *grid_moments(log_density, midpoints(90, 102, 1000)))
+
+
+@pytest.mark.parametrize(
+    "prior", [br.Bridge(0.9, scale=3e-4), br.GeneralizedDoublePareto(100, scale=1e-3)], ids=repr
+)
+def test_a_coefficient_beyond_the_end_of_the_table_is_refused(prior):
+    x = np.resize([-1.0, 1.0], 50)
+    with pytest.raises(br.InputError, match=r"further into the tail.*sampler='nuts'"):
+        by_gibbs(x[:, None], 100 * x, prior, sigma=1.0)

@@ -3,7 +3,7 @@
 A sweep that is reversible for the posterior under the stand-in is a proposal. It is accepted on the
 change in the remainder: the log of the true likelihood over the stand-in (Liu's, 2001, surrogate
 transitions). The stand-in is a fixed normal likelihood if the rows are many, so that a draw costs
-one pass over them. For other Poisson counts it is a negative binomial, given its precisions.
+one pass over them. For other counts it is a negative binomial, given its precisions.
 """
 
 import math
@@ -14,7 +14,7 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats
 from bayesreg.compiled import call, entry_point, kernel, vectorised
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.sampling.gibbs.kernels.counts import POISSON, spread, update_dispersion
+from bayesreg.sampling.gibbs.kernels.counts import POISSON, spread, stand_in, update_dispersion
 from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
@@ -47,12 +47,15 @@ def advance(
 ) -> None:
     """Fill the trace with every `thin`-th sweep, after `done` earlier ones."""
     state, first, current = own.state, 0 if own.data.augmentation == NONE else 2, 0
+    learns = exact.data.parameter.kind != FIXED
     refresh(own.system, state.w)
     remainder = _remainder(own, exact, exact.means[current])
     for row in range(len(trace.w)):
         for index in range(done + row * thin, done + (row + 1) * thin):
             for step in own.steps[:first]:
                 call(step.address, (rng, own, step.block))
+            if first and learns:  # the first step has drawn the dispersion
+                remainder = _remainder(own, exact, exact.means[current])
             _copy(state, exact.before)
             make_moves(rng, own, first, index)
             draw_flat(rng, own.system, state)
@@ -62,7 +65,7 @@ def advance(
             else:
                 _copy(exact.before, state)
             refresh(own.system, state.w)
-            if exact.data.parameter.kind != FIXED:
+            if learns and not first:
                 means = exact.means[current]
                 remainder += spread(exact.data, means, 1 / state.noise.dispersion)
                 update_dispersion(rng, exact.data, state.noise, means, exact.width)
@@ -104,7 +107,10 @@ def _remainder(own: Subproblem, exact: Exact, means: Floats) -> float:
         total -= spread(data, means, 1 / own.state.noise.dispersion)
     if own.data.augmentation != NONE:
         for i in range(len(data.weights)):
-            total += data.weights[i] * data.counts[1, i] * math.log1p(means[i] / data.counts[0, i])
+            events, trials, pivot = stand_in(data, i, own.state.noise.dispersion)
+            total += data.weights[i] * trials * math.log1p(means[i] / pivot)
+            if events < data.columns[-1, i]:
+                total += data.weights[i] * (data.columns[-1, i] - events) * math.log(means[i])
         return total
     for loadings in system.loadings:
         total += (loadings[-1] - dot(loadings, w, len(w))) ** 2 / 2

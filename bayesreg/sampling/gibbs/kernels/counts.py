@@ -3,6 +3,8 @@
 A negative binomial of size r is a binomial in the log odds eta - log(r), with y + r trials, and so
 has Polya-Gamma precisions. A Poisson borrows those of a large size, with m + r trials for a
 fitted mean m. That has the Poisson's score at m and is wider on both sides. It is then corrected.
+So is the stand-in for a count far above its size, whose own precision would pin eta: it is a
+smaller count, with a mean that is smaller in proportion.
 """
 
 import math
@@ -32,14 +34,21 @@ def count_precisions(rng: Generator, own: Subproblem, _: int) -> None:
             means[i] = math.exp(data.offset[i] + fit[i])
         update_dispersion(rng, data, noise, means, WINDOW)
     for i in range(len(data.weights)):
-        y, weight = data.columns[-1, i], data.weights[i]
-        size, trials = 1 / noise.dispersion, y + 1 / noise.dispersion
-        if data.augmentation == POISSON:
-            size, trials = data.counts[0, i], data.counts[1, i]
-        shift = math.log(size)
+        events, trials, size = stand_in(data, i, noise.dispersion)
+        weight, shift = data.weights[i], math.log(size)
         precision = polya_gamma(rng, data.offset[i] + fit[i] - shift, weight * trials)
-        working = shift + weight * (y - trials / 2) / max(precision, 1e-300)
+        working = shift + weight * (events - trials / 2) / max(precision, 1e-300)
         set_row(data, own.system, own.spare, i, precision, working)
+
+
+@kernel
+def stand_in(data: Observations, i: int, dispersion: float) -> tuple[float, float, float]:
+    """Return a, b and s in row i's likelihood exp(a eta) / (1 + exp(eta) / s)^b."""
+    y, size = data.columns[-1, i], 1 / dispersion
+    if data.augmentation == POISSON:
+        return y, data.counts[1, i], data.counts[0, i]
+    times = max(y / (data.count_cap * (1 + size)), 1.0)
+    return y / times, y / times + size, size * times
 
 
 @kernel
