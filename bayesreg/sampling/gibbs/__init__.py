@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, option
-from bayesreg.families.augmentation import Augmentation
 from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.sampling.chains import run_chains
@@ -102,8 +101,7 @@ def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
     workspace = pose(dense)
     if dense.random:
         return workspace, partial(MixedChain, random=pose_effects(workspace))
-    if workspace.data.augmentation == Augmentation.POISSON:
-        centre_stand_ins(dense, workspace)
     if workspace.corrected:
+        centre_stand_ins(dense, workspace)
         return workspace, partial(CorrectedChain, rows=workspace.data)
     return workspace, Chain

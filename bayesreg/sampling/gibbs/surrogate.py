@@ -2,7 +2,7 @@
 
 With many rows the stand-in is normal. Each row's score and curvature are averaged over the
 posterior of its linear predictor, as in Gaussian variational Bayes. That centres the remainder,
-which an expansion about the mode does not. Other Poisson counts have a negative binomial.
+which an expansion about the mode does not. Other counts have a negative binomial.
 Nothing here bears on exactness, since every proposal is corrected: see `kernels/corrected.py`.
 """
 
@@ -55,19 +55,24 @@ def surrogate_of(dense: Regression) -> Surrogate | None:
 
 
 def centre_stand_ins(dense: Regression, workspace: Workspace) -> None:
-    """Centre each Poisson count's at its fitted mean, by uncorrected runs until that settles."""
+    """Centre each count's at its fitted mean, by uncorrected runs until that settles."""
     data, chain = workspace.data, Chain(workspace, tuning.schedule(workspace), 0)
     before = np.full(len(data.weights), np.inf)
     for _ in range(_MOST_ROUNDS):
         with serial_blas():
             chain.warm_up(10)
             eta = chain.draw(20)["theta"][..., 0] @ np.asarray(dense.X).T + data.offset
-        means = np.exp(eta.clip(-100, 100)).mean(axis=0)
-        data.counts[:] = poisson_stand_ins(dense, means)
+        data.centres[:] = means = np.exp(eta.clip(-100, 100)).mean(axis=0)
+        if data.augmentation == Augmentation.POISSON:
+            data.counts[:] = poisson_stand_ins(dense, means)
+            stabilised = 2 * means**0.5
+        else:
+            root = chain.state.noise["dispersion"] ** 0.5
+            stabilised = 2 * np.arcsinh(root * means**0.5) / root
         # This is the squared change in posterior sds, of which chance gives some to each direction.
-        if 4 * data.weights @ (means**0.5 - before**0.5) ** 2 < 4 + min(dense.X.shape):
+        if data.weights @ (stabilised - before) ** 2 < 4 + min(dense.X.shape):
             return
-        before = means
+        before = stabilised
 
 
 def _fit(dense: Regression) -> Surrogate | None:

@@ -187,15 +187,12 @@ def observations(dense: Regression, order: Ints) -> Observations:
         counts = poisson_stand_ins(dense, y + 0.5)
     parameter = as_record(density_of(settings.get("df", settings.get("dispersion", 1.0))))
     rows = columns, weights, precisions, offset
-    return Observations(augmentation, *rows, parameter, counts, count_cap(dense))
+    return Observations(augmentation, *rows, parameter, counts, count_cap(dense), y + 0.5)
 
 
 def count_cap(dense: Regression) -> float:
-    """Return `Observations.count_cap`, which is infinite unless negative binomial counts are large.
-
-    The stand-ins shift the posterior by about sqrt(n) / (2 cap) of its sd, before their correction.
-    """
-    likelihood, cap = dense.likelihood, max(2 * dense.likelihood.n**0.5, 6.0)
+    """Return `Observations.count_cap`: infinite, unless negative binomial counts are large."""
+    likelihood, cap = dense.likelihood, size_ratio(dense)
     if dense.family.augmentation != Augmentation.NEGATIVE_BINOMIAL or dense.random:
         return math.inf
     return cap if likelihood.y.mean() > 4 * cap else math.inf

@@ -159,7 +159,7 @@ class Study:
             self.surrogate = surrogate
         workspace = pose(dense)
         if moves == "capped":
-            data = workspace.data._replace(count_cap=COUNT_CAP)
+            data = workspace.data._replace(count_cap=COUNT_CAP, centres=np.full(shape[0], 3.0))
             workspace = replace(workspace, data=data, corrected=True)
         workspace = spoil(replace(workspace, data=with_room_for_counts(workspace.data)))
         schedule = only(moves) if moves in Schedule._fields else tuning.schedule(workspace)

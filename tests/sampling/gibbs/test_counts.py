@@ -92,6 +92,24 @@ def test_poisson_counts_that_fit_badly_still_mix(misfit):
     assert_moments(stacked(draws["intercept"], draws["w"]), exact.params, exact.bse)
 
 
+@pytest.mark.parametrize(("outlier", "dispersion"), [(300, 0.1), (1, 0.002)])
+def test_large_counts_that_a_fixed_dispersion_fits_badly_still_mix(outlier, dispersion):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(60)
+    y = negative_binomial(8 + x, 0.5).rvs(random_state=rng) * np.r_[outlier, np.ones(59)]
+    family = sm.families.NegativeBinomial(alpha=dispersion)
+    near = sm.GLM(y, sm.add_constant(x), family).fit(method="newton", start_params=[9, 1])
+
+    def log_density(points):
+        likelihood = negative_binomial(points[:, :1] + points[:, 1:] * x, dispersion).logpmf(y)
+        return likelihood.sum(axis=1) - points[:, 1] ** 2 / 2
+
+    axes = near.params[:, None] + near.bse[:, None] * midpoints(-8, 8, 60)
+    options = {"family": "negative_binomial", "dispersion": dispersion}
+    draws = by_gibbs(x[:, None], y, br.Gaussian(1.0), **options)
+    assert_moments(stacked(draws["intercept"], draws["w"]), *grid_moments(log_density, *axes))
+
+
 @pytest.mark.parametrize("level", [0, 16], ids=["small counts", "counts in the millions"])
 def test_a_learned_dispersion_with_weights_and_an_offset(level):
     X, y, offset, weights = small_table(lambda eta: negative_binomial(eta + level, 0.8))

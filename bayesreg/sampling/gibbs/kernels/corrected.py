@@ -99,22 +99,31 @@ def _remainder(own: Subproblem, exact: Exact, means: Floats) -> float:
                 total -= weights[i] * (eta[i] - _LARGEST_LOG_ODDS)
                 eta[i] = _LARGEST_LOG_ODDS
             eta[i] = math.exp(eta[i])
+    if own.data.augmentation != NONE:
+        return _count_remainder(data, means, own.state.noise.dispersion)
     if data.augmentation == _LOGISTIC:
         total -= _sum_log1p(data.weights, means)
     elif data.augmentation == POISSON:
         total -= dot(data.weights, means, len(data.weights))
     else:
         total -= spread(data, means, 1 / own.state.noise.dispersion)
-    if own.data.augmentation != NONE:
-        for i in range(len(data.weights)):
-            events, trials, pivot = stand_in(data, i, own.state.noise.dispersion)
-            total += data.weights[i] * trials * math.log1p(means[i] / pivot)
-            if events < data.columns[-1, i]:
-                total += data.weights[i] * (data.columns[-1, i] - events) * math.log(means[i])
-        return total
     for loadings in system.loadings:
         total += (loadings[-1] - dot(loadings, w, len(w))) ** 2 / 2
     return total + dot(system.residual, system.residual, len(system.residual)) / 2
+
+
+@kernel
+def _count_remainder(data: Observations, means: Floats, dispersion: float) -> float:
+    """A negative binomial and its stand-in share a right tail, which is cancelled beforehand."""
+    total, size = 0.0, 1 / dispersion
+    for i in range(len(data.weights)):
+        _, trials, pivot = stand_in(data, i, dispersion)
+        if data.augmentation == POISSON:
+            total += data.weights[i] * (trials * math.log1p(means[i] / pivot) - means[i])
+        elif pivot > size:
+            exact = (data.columns[-1, i] + size) * math.log1p(size / means[i])
+            total += data.weights[i] * (trials * math.log1p(pivot / means[i]) - exact)
+    return total
 
 
 @vectorised

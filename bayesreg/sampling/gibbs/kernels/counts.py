@@ -4,7 +4,7 @@ A negative binomial of size r is a binomial in the log odds eta - log(r), with y
 has Polya-Gamma precisions. A Poisson borrows those of a large size, with m + r trials for a
 fitted mean m. That has the Poisson's score at m and is wider on both sides. It is then corrected.
 So is the stand-in for a count far above its size, whose own precision would pin eta: it is a
-smaller count, with a mean that is smaller in proportion.
+smaller count, with a mean that is smaller in proportion and the same score at m.
 """
 
 import math
@@ -47,8 +47,12 @@ def stand_in(data: Observations, i: int, dispersion: float) -> tuple[float, floa
     y, size = data.columns[-1, i], 1 / dispersion
     if data.augmentation == POISSON:
         return y, data.counts[1, i], data.counts[0, i]
-    times = max(y / (data.count_cap * (1 + size)), 1.0)
-    return y / times, y / times + size, size * times
+    centre = data.centres[i]
+    times = min(y, centre) / (data.count_cap * (1 + size))
+    if times <= 1:
+        return y, y + size, size
+    trials = (y + size) * (centre / times + size) / (centre + size)
+    return trials - size, trials, size * times
 
 
 @kernel

@@ -56,8 +56,10 @@ class Observations(NamedTuple):
     # Two rows: a negative binomial's values of y and their total weights, or the size and the
     # trials of each Poisson count's stand-in.
     counts: Floats
-    # A negative binomial count of size r has a stand-in if it is above this times 1 + r.
+    # A negative binomial count of size r has a stand-in if both it and its centre, a fitted mean,
+    # are above the cap times 1 + r.
     count_cap: float
+    centres: Floats
 
 
 class Hierarchy(NamedTuple):
