@@ -115,7 +115,7 @@ class Prior:
         for kind in type(self).__mro__:
             if method in vars(kind):
                 break
-            if {"distribution", "given_scale"} & set(vars(kind)):
+            if {"distribution", "given_scale", "given_sigma"} & set(vars(kind)):
                 return True
         return False
 

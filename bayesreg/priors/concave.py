@@ -32,6 +32,9 @@ class ConcavePrior(ScaledPrior):
 
         if (mixture := self.mixture(block)) is None or self.outdates("mixture"):
             return self.distribution(block, sigma)
+        extras = mixture.groups, mixture.slab, mixture.shape
+        if any(extra is not None for extra in extras) or not mixture.has_simple_laws:
+            return self.distribution(block, sigma)
         scale = hyper.sample("scale", mixture.scale) * (sigma if mixture.relative else 1.0)
         local = math.prod(
             sample_local_scales(f"whitened local_scale {k}", law, block.shape)

@@ -11,6 +11,8 @@ from bayesreg.priors.mixture import RAYLEIGH, GammaPower, Mixture
 from bayesreg.proximal import Penalty
 from bayesreg.proximal.penalties.nonconvex import Logarithm
 
+_LARGEST_TABULATED = 100
+
 
 @dataclass(frozen=True)
 class GeneralizedDoublePareto(ConcavePrior):
@@ -68,8 +70,10 @@ class GeneralizedDoublePareto(ConcavePrior):
         """Two coefficients are both above t with a probability like t^-(2 alpha)."""
         return min(2 * self.alpha, super().tail_index())
 
-    def mixture(self, block: Block) -> Mixture:
-        """It is a Laplace whose rate is Gamma(alpha, alpha)."""
+    def mixture(self, block: Block) -> Mixture | None:
+        """It is a Laplace whose rate is Gamma(alpha, alpha), if that is wide enough to tabulate."""
+        if self.alpha > _LARGEST_TABULATED:
+            return None
         local = [RAYLEIGH, GammaPower(self.alpha, self.alpha, -1.0)]
         return Mixture(self.scale, self.relative, block.factors, local, sparse=True)
 

@@ -126,6 +126,13 @@ class Mixture:
         local = self.local if self.shape is None else self.local(shape)
         return tuple(local) if type(local) in (list, tuple) else (local,)
 
+    @property
+    def has_simple_laws(self) -> bool:
+        """Whether `as_local_scale` takes each of its `laws`."""
+        if self.shape is not None and not callable(self.local):
+            return False
+        return all(type(law) in (LocalScale, HalfT, GammaPower) for law in self.laws())
+
     def group_of_each(self, size: int) -> Ints:
         """Return each term's group, numbered from 0."""
         return np.arange(size) if self.groups is None else np.unique(self.groups, True, True)[-1]

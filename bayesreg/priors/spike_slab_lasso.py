@@ -37,6 +37,8 @@ class SpikeSlabLasso(ConcavePrior):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_above("ratio", self.ratio, 1)
+        if self.ratio > 1e12:
+            raise InputError("ratio must be at most 1e12. For an exact spike, use SpikeSlab().")
         if self.inclusion is not None and sparsity.positive("inclusion", self.inclusion) >= 1:
             raise InputError(f"inclusion is a probability below 1, not {self.inclusion!r}.")
 

@@ -1,6 +1,9 @@
 """The priors whose penalty is not convex, against formulas written out in tests/cases.py."""
 
+from dataclasses import replace
+
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, sparse, special
@@ -249,6 +252,35 @@ def test_nuts_on_a_bridge_against_quadrature(scale, z):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(("alpha", "scale"), [(0.05, 1e-12), (100, 0.005), (1e6, 0.01)])
+def test_nuts_on_a_pareto_of_extreme_shape_against_quadrature(alpha, scale):
+    x, prior = np.resize([-1.0, 1.0], 50), br.GeneralizedDoublePareto(alpha, scale=scale)
+    model = br.Model.from_arrays(x[:, None], 5 * x, prior=prior, sigma=1.0)
+
+    def log_density(w):
+        return -25 * (w[:, 0] - 5) ** 2 - (alpha + 1) * np.log1p(w[:, 0] / (alpha * scale))
+
+    w = model.sample(sampler="nuts", seed=0).idata.posterior["w"]
+    assert_moments(w, *grid_moments(log_density, midpoints(1, 7, 1000)))
+
+
+def test_a_subclass_that_nuts_cannot_take_as_a_mixture_keeps_its_density():
+    class Shared(br.Bridge):
+        def mixture(self, block):
+            return replace(super().mixture(block), groups=np.zeros(block.size, int))
+
+    class Normal(br.Bridge):
+        def given_sigma(self, scale, block, sigma):
+            return dist.Normal(0.0, scale * sigma)
+
+    for prior in (Shared(scale=0.3), Normal(scale=0.3)):
+        block = Block.plain(".", prior, 10, 2)
+        assert prior.augmented(block, 2.0).log_prob(np.ones(2)) == pytest.approx(
+            prior.distribution(block, 2.0).log_prob(np.ones(2))
+        )
+
+
+@pytest.mark.long
 def test_nuts_warns_of_two_modes_that_it_cannot_cross():
     """The path's mode is 0, and nearly all the mass is near 3."""
     x, prior = np.resize([-1.0, 1.0], 50), br.GeneralizedDoublePareto(10, scale=1e-5)
@@ -291,8 +323,9 @@ def test_what_cannot_be_had_is_refused(diabetes):
         lambda: br.SCAD(2),
         lambda: br.Bridge(1.5),
         lambda: br.Bridge(0),
+        lambda: br.SpikeSlabLasso(ratio=1e200),
     ):
-        with pytest.raises(br.InputError, match=r"(gamma|power) must be"):
+        with pytest.raises(br.InputError, match=r"(gamma|power|ratio) must be"):
             make()
     lasso = br.Model("y ~ .", diabetes).map(budget=30)
     assert_allclose(br.Model("y ~ .", diabetes, prior=br.Bridge(1)).map(budget=30).coef, lasso.coef)

@@ -10,10 +10,10 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.arrays import Floats
 from bayesreg.hyper import Setting
-from bayesreg.priors.mixture import RAYLEIGH, Chi, GammaPower, LocalScale, Mixture, Net, Spike
+from bayesreg.priors.mixture import RAYLEIGH, Chi, LocalScale, Mixture, Net, Spike
 from bayesreg.sampling.gibbs.kernels import density as kinds
 from bayesreg.sampling.gibbs.kernels.density import ScaleDensity
-from bayesreg.sampling.gibbs.tables import REACH, tabulate
+from bayesreg.sampling.gibbs.tables import REACH, mass_out_of_reach, tabulate
 from bayesreg.threads import running_jax
 
 # A learned shape takes this many values, between these quantiles of its hyperprior.
@@ -109,15 +109,19 @@ def local_density(mixture: Mixture) -> Local:
 
 def can_draw(mixture: Mixture) -> bool:
     """Return whether the kernels can draw the local scales."""
-    if mixture.shape is not None and not callable(mixture.local):
-        return False
-    if (
-        mixture.local is None
-        or isinstance(mixture.local, Spike | Chi | Net)
-        or _has_own_draws(mixture.local)
-    ):
-        return True
-    return all(type(law) in (LocalScale, hyper.HalfT, GammaPower) for law in mixture.laws())
+    return not _needs_table(mixture) or mixture.has_simple_laws
+
+
+def mass_cut_off(mixture: Mixture) -> float:
+    """Return roughly the probability of a local scale that is too large for its table."""
+    fixed_table = _needs_table(mixture) and mixture.shape is None
+    return sum(map(mass_out_of_reach, mixture.laws())) if fixed_table else 0.0
+
+
+def _needs_table(mixture: Mixture) -> bool:
+    local = mixture.local
+    plain = local is None or isinstance(local, Spike | Chi | Net) or _has_own_draws(local)
+    return mixture.shape is not None or not plain
 
 
 def _has_own_draws(local: Any) -> bool:

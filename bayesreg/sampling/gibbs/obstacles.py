@@ -16,6 +16,8 @@ from bayesreg.sampling.gibbs.kernels.subset import MOST_SPARSE
 _MOST_TRIALS = 20_000
 _MOST_TRIALS_PER_ROW = 20
 _RARE = 0.02
+# The prior probability that any term of a block has a local scale above its table.
+_MOST_CUT_OFF = 1e-3
 # Below this many rows or columns, a dense sweep that integrates w out is the quicker.
 _LEAST_SPARSE, _MOST_FILLED, _MOST_FLAT = 500, 0.1, 50
 
@@ -79,6 +81,8 @@ def _in_prior(block: Block) -> str | None:
             f"needs the local scales of {name} as a LocalScale, HalfT or GammaPower, as a list of "
             "those, or beside a shape as a function that returns one"
         )
+    if densities.mass_cut_off(mixture) * block.size > _MOST_CUT_OFF:
+        return f"cannot follow tails as heavy as those of this {name}"
     if mixture.groups is not None and np.shape(mixture.groups) != (block.size,):
         return f"needs the groups of {name} to hold a label for each of its {block.size} terms"
     smooth = mixture.local is not None and not isinstance(mixture.local, Spike)

@@ -18,7 +18,8 @@ from bayesreg.sampling.gibbs.kernels.density import TABLE, ScaleDensity
 # How far a scale's logarithm may go from its centre. It keeps products of scales finite.
 REACH = 70.0
 POINTS = 2**14
-_FLOOR, _BUMP = 50.0, 0.7
+# The bump ends well below the mode, or its tail would outweigh a light one of the law's own.
+_FLOOR, _BUMP, _BUMP_REACH = 50.0, 0.7, 30.0
 _DRAWS = 4000
 # Honest draws are further than this from their distribution function with probability 1e-12.
 _LARGEST_GAP = 0.06
@@ -54,7 +55,8 @@ class _LogLaw(NamedTuple):
             return values
         distance = np.abs(grid - floor) / _BUMP
         bump = np.log(mass / _BUMP) - distance - 2 * np.log1p(np.exp(-distance))
-        return np.logaddexp(np.where(grid < floor, -_DEPTH, values), bump)
+        bumped = np.logaddexp(np.where(grid < floor, -_DEPTH, values), bump)
+        return np.where(grid < floor + _BUMP_REACH, bumped, values)
 
 
 @lru_cache(8)
@@ -87,6 +89,14 @@ def reaches_the_end(density: ScaleDensity, tables: Floats, local: Floats) -> boo
     grid = np.linspace(density.lower, density.upper, POINTS)
     trusted = grid[heaviest > 0.9 * heaviest[-1]]
     return bool(heaviest[-1] < -_CUT and np.log(local.max()) > trusted[-1])
+
+
+@lru_cache(8)
+def mass_out_of_reach(law: Any) -> float:
+    """Return roughly the share of a law's mass that lies above its table."""
+    local = as_local_scale(law)
+    log_law = _log_law(local, _log_draws(local, np.random.default_rng(0)))
+    return float(np.exp(log_law.log_density(np.array([log_law.mode + REACH]))[0]))
 
 
 def _log_draws(local: LocalScale, rng: np.random.Generator) -> Floats:

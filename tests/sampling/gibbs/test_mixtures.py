@@ -123,3 +123,27 @@ def test_a_coefficient_beyond_the_end_of_the_table_is_refused(prior):
     x = np.resize([-1.0, 1.0], 50)
     with pytest.raises(br.InputError, match=r"further into the tail.*sampler='nuts'"):
         by_gibbs(x[:, None], 100 * x, prior, sigma=1.0)
+
+
+def test_the_mass_below_a_tables_floor_leaves_its_right_tail_light():
+    """A normal times a half-normal has the density K0(|w| / scale)."""
+
+    class NormalGamma(br.priors.Prior):
+        def mixture(self, block):
+            local = br.priors.GammaPower(0.5, 0.5, 2)
+            return br.priors.Mixture(0.02, False, block.factors, local, sparse=True)
+
+    def log_density(w):
+        return -25 * (w[:, 0] - 5) ** 2 + np.log(special.k0e(w[:, 0] / 0.02)) - w[:, 0] / 0.02
+
+    x = np.resize([-1.0, 1.0], 50)
+    draws = by_gibbs(x[:, None], 5 * x, NormalGamma(), sigma=1.0)
+    assert_moments(draws["w"], *grid_moments(log_density, midpoints(2, 7, 1000)))
+
+
+@pytest.mark.parametrize(
+    ("alpha", "cause"), [(0.03, "tails as heavy"), (0.05, "tails as heavy"), (1e6, "scale mixture")]
+)
+def test_a_law_that_no_table_holds_is_left_to_nuts(alpha, cause):
+    with pytest.raises(br.InputError, match=f"{cause}.*sampler='nuts'"):
+        by_gibbs(*two_columns([3.0, 0.0]), br.GeneralizedDoublePareto(alpha))
