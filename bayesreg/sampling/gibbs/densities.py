@@ -112,10 +112,16 @@ def can_draw(mixture: Mixture) -> bool:
     return not _needs_table(mixture) or mixture.has_simple_laws
 
 
-def mass_cut_off(mixture: Mixture) -> float:
-    """Return roughly the probability of a local scale that is too large for its table."""
-    fixed_table = _needs_table(mixture) and mixture.shape is None
-    return sum(map(mass_out_of_reach, mixture.laws())) if fixed_table else 0.0
+def mass_cut_off(mixture: Mixture, terms: int) -> float:
+    """Return roughly the probability that any term's local scale is too large for its table."""
+    if not _needs_table(mixture):
+        return 0.0
+    shapes, masses = np.ones(1), np.ones(1)
+    if mixture.shape is not None:
+        edges, log_masses = _cells(mixture.shape)
+        shapes, masses = np.exp(edges[4::9]), np.exp(log_masses).reshape(-1, 9).sum(axis=1)
+    each = [sum(map(mass_out_of_reach, mixture.laws(shape))) for shape in shapes.tolist()]
+    return float(masses @ np.minimum(terms * np.array(each), 1))
 
 
 def _needs_table(mixture: Mixture) -> bool:

@@ -81,7 +81,7 @@ def _in_prior(block: Block) -> str | None:
             f"needs the local scales of {name} as a LocalScale, HalfT or GammaPower, as a list of "
             "those, or beside a shape as a function that returns one"
         )
-    if densities.mass_cut_off(mixture) * block.size > _MOST_CUT_OFF:
+    if densities.mass_cut_off(mixture, block.size) > _MOST_CUT_OFF:
         return f"cannot follow tails as heavy as those of this {name}"
     if mixture.groups is not None and np.shape(mixture.groups) != (block.size,):
         return f"needs the groups of {name} to hold a label for each of its {block.size} terms"

@@ -91,7 +91,7 @@ def reaches_the_end(density: ScaleDensity, tables: Floats, local: Floats) -> boo
     return bool(heaviest[-1] < -_CUT and np.log(local.max()) > trusted[-1])
 
 
-@lru_cache(8)
+@lru_cache(32)
 def mass_out_of_reach(law: Any) -> float:
     """Return roughly the share of a law's mass that lies above its table."""
     local = as_local_scale(law)
@@ -153,6 +153,9 @@ def _product(laws: list[_LogLaw]) -> _LogLaw:
         return laws[0]
     start, masses = 0.0, np.ones(1)
     for law in laws:
+        if law.upper - law.lower < 100 * _STEP:  # its sd is below a cell's
+            start += law.mode
+            continue
         grid = np.arange(max(law.lower, law.mode - 140), law.upper + _STEP, _STEP)
         own = _cell_masses(law.floored(grid, law.mode - 120), grid)
         own /= own.sum()

@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
+from bayesreg.priors import GammaPower, HalfT
 from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 from tests.sampling.gibbs.draws import by_gibbs, grid_mean, stacked
 
@@ -125,19 +126,25 @@ def test_a_coefficient_beyond_the_end_of_the_table_is_refused(prior):
         by_gibbs(x[:, None], 100 * x, prior, sigma=1.0)
 
 
-def test_the_mass_below_a_tables_floor_leaves_its_right_tail_light():
-    """A normal times a half-normal has the density K0(|w| / scale)."""
-
-    class NormalGamma(br.priors.Prior):
+def mixed_over(local, scale, shape=None):
+    class Own(br.priors.Prior):
         def mixture(self, block):
-            local = br.priors.GammaPower(0.5, 0.5, 2)
-            return br.priors.Mixture(0.02, False, block.factors, local, sparse=True)
+            return br.priors.Mixture(scale, False, block.factors, local, sparse=True, shape=shape)
+
+    return Own()
+
+
+@pytest.mark.parametrize("factors", [[], [GammaPower(1e8, 1e8, -1)]], ids=["alone", "times 1"])
+def test_a_table_keeps_a_light_right_tail(factors):
+    """A normal times a half-normal has the density K0(|w| / scale)."""
 
     def log_density(w):
         return -25 * (w[:, 0] - 5) ** 2 + np.log(special.k0e(w[:, 0] / 0.02)) - w[:, 0] / 0.02
 
     x = np.resize([-1.0, 1.0], 50)
-    draws = by_gibbs(x[:, None], 5 * x, NormalGamma(), sigma=1.0)
+    draws = by_gibbs(
+        x[:, None], 5 * x, mixed_over([GammaPower(0.5, 0.5, 2), *factors], 0.02), sigma=1.0
+    )
     assert_moments(draws["w"], *grid_moments(log_density, midpoints(2, 7, 1000)))
 
 
@@ -147,3 +154,9 @@ def test_the_mass_below_a_tables_floor_leaves_its_right_tail_light():
 def test_a_law_that_no_table_holds_is_left_to_nuts(alpha, cause):
     with pytest.raises(br.InputError, match=f"{cause}.*sampler='nuts'"):
         by_gibbs(*two_columns([3.0, 0.0]), br.GeneralizedDoublePareto(alpha))
+
+
+@pytest.mark.parametrize("shape", [dist.LogNormal(-1, 1.5), dist.Exponential(1)])
+def test_a_learned_shape_that_allows_such_tails_is_refused(shape):
+    with pytest.raises(br.InputError, match="tails as heavy"):
+        by_gibbs(*two_columns([3.0, 0.0]), mixed_over(lambda df: HalfT(df, 1.0), 1.0, shape))
