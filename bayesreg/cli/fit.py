@@ -19,6 +19,7 @@ _FILES = (
     "summary.csv",
     "random_effects.csv",
     "posterior.png",
+    "discoveries.csv",
     "selection.csv",
     "report.html",
 )
@@ -48,6 +49,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     _add_sampling(parser.add_argument_group("sampling").add_argument)
     add = parser.add_argument_group("results").add_argument
     add("--select", action="store_true", help="rank the terms, and suggest how many to keep")
+    add(
+        "--fdr",
+        metavar="Q",
+        type=values.probability,
+        help="list the most terms whose expected false discovery rate is at most Q",
+    )
     add(
         "--out",
         metavar="DIR",
@@ -115,6 +122,10 @@ def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Fol
     if factors := [grouping.name for grouping in internal.info(posterior).recipe.groupings]:
         out.put("random_effects.csv", lambda: as_csv(_random_effects(posterior, factors)))
     out.put("posterior.png", lambda: figures.png(*forest(posterior, Ranking.of(posterior, None))))
+    if args.fdr is not None:
+        found = out.attempt("No discoveries were listed", lambda: _discover(posterior, args.fdr))
+        if found is not None:
+            out.put("discoveries.csv", lambda: as_csv(found))
     selection = None
     if args.select:
         selection = out.attempt("No terms were selected", lambda: _select(model, posterior))
@@ -128,6 +139,19 @@ def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:
     import pandas as pd
 
     return pd.concat({name: posterior.random_effects(name) for name in factors}, names=["factor"])
+
+
+def _discover(posterior: "Posterior", fdr: float) -> Any:
+    from bayesreg import internal
+
+    found = posterior.discoveries(fdr)
+    shown = found[["mean", "lower", "upper", "probability", "fdr"]].round({"fdr": 3})
+    errors = "wrong signs" if internal.credible_sets(posterior) is None else "false discoveries"
+    console.show(f"\nThe longest list of terms with an expected share of {errors} up to {fdr:g}:")
+    console.show(
+        shown.to_string(float_format="{:.4g}".format, max_rows=40) if len(found) else "none"
+    )
+    return found
 
 
 def _select(model: "Model", posterior: "Posterior") -> Any:

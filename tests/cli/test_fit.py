@@ -84,6 +84,18 @@ def test_a_short_run_warns_of_each_problem_in_flags(run):
     assert ".py" not in done.err
 
 
+@pytest.mark.parametrize(
+    ("prior", "errors"), [("spike-slab", "false discoveries"), ("lasso", "wrong signs")]
+)
+def test_fdr_lists_the_true_terms(prior, errors, run, data, no_figures):
+    done = run(f"{FIT} --prior {prior} --fdr 0.001 --out out")
+    assert f"share of {errors} up to 0.001:" in done.out
+    found = pd.read_csv("out/discoveries.csv", index_col=0)
+    assert "a" in found.index
+    assert "b" not in found.index
+    pd.testing.assert_frame_equal(found, br.load("out/posterior.nc").discoveries(0.001))
+
+
 def test_select_finds_the_true_terms(run, data, no_figures):
     done = run(f"{FIT} --select --draws 400 --out out")
     assert done.status == 0
