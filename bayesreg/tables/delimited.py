@@ -20,7 +20,7 @@ from pandas.io.common import get_handle
 from bayesreg.errors import InputError, option
 from bayesreg.tables.grid import Grid
 from bayesreg.tables.spelling import Spelling, as_cells, tidy
-from bayesreg.tables.table import decoded_as
+from bayesreg.tables.table import OTHER_ENCODINGS, decoded_as
 from bayesreg.tables.typed import reading
 
 LONGEST_CELL = 1_000_000
@@ -82,7 +82,7 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} cannot be decoded: {error}. Name its encoding with "
-            f"{option('read_table(encoding=)', '--encoding')}."
+            f"{option('read_table(encoding=)', '--encoding')}, {OTHER_ENCODINGS}."
         ) from None
 
 

@@ -12,6 +12,8 @@ from bayesreg.arrays import Bools, Ints
 from bayesreg.errors import InputError, listing, option
 from bayesreg.tables.spelling import Convention
 
+OTHER_ENCODINGS = "such as cp949 (Korean), cp932 (Japanese), gbk (Chinese) or cp1251 (Cyrillic)"
+
 
 class ColumnNames(list[str]):
     """The names of a table's columns, which are garbled if `encoding` was a wrong guess."""
@@ -94,7 +96,7 @@ def require(names: Iterable[str], present: list[str], what: str = "the data") ->
 
 def decoded_as(encoding: str) -> str:
     another = option("read_table(encoding=)", "--encoding")
-    return f"Decoded as {encoding}; {another} chooses another."
+    return f"Decoded as {encoding}; {another} chooses another, {OTHER_ENCODINGS}."
 
 
 def _first_of(shown: list[object], total: int) -> str:

@@ -28,14 +28,15 @@ def test_western_text_is_told_from_a_few_names(names, save):
     ("names", "encoding"),
     [
         ("체중,키,나이", "cp949"),
-        ("体重,身長,年齢", "shift_jis"),
+        ("体重,身長,年齢", "cp932"),
         ("体重,身高,年龄", "gbk"),
         ("вес,рост,возраст", "cp1251"),
     ],
 )
 def test_another_encoding_is_asked_for_and_then_read(names, encoding, save):
     path, names = save(f"{names}\n{NUMBERS}".encode(encoding)), names.split(",")
-    with pytest.raises(InputError, match=r"(Decoded as \S+;|cannot be decoded).*encoding="):
+    remedy = rf"(Decoded as \S+;|cannot be decoded).*encoding=.*{encoding}"
+    with pytest.raises(InputError, match=remedy):
         from_formula(f"{names[0]} ~ .", path)
     assert list(read_table(path, encoding=encoding)) == names
 
