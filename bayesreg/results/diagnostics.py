@@ -17,6 +17,12 @@ MOST_R_HAT = 1.01
 LEAST_ESS_PER_CHAIN = 100
 LEAST_DRAWS = 8  # ArviZ needs four in each half of a chain
 _BATCH = 32
+# Ranks bound R-hat: one chain of four that never meets the others gives about 1.5.
+_APART = 1.4
+_TWO_MODES = (
+    " If they stay apart, the posterior has several modes, as when a prior is far too narrow for an"
+    " effect: check its units, or leave its scale to be learned."
+)
 
 
 def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
@@ -141,7 +147,7 @@ def problems(
         texts.append(
             f"The {'chains' if chains > 1 else 'halves of the chain'} disagree: R-hat is "
             f"{r_hat.max():.3f}{_where(r_hat, high)}, and should be at most {MOST_R_HAT}. "
-            f"Sample again with {longer}."
+            f"Sample again with {longer}." + _TWO_MODES * bool(r_hat.max() > _APART)
         )
     if (low := ess < LEAST_ESS_PER_CHAIN * chains).any():
         texts.append(

@@ -103,9 +103,9 @@ class Supports:
 
 
 def _grow(draws: Any, included: Bools, seed: int, allowed: Bools, prob: float) -> list[int]:
-    """Add the best stand-in for the set until one of its members is in `prob` of the draws.
+    """Add the best substitute for the set until one of its members is in `prob` of the draws.
 
-    A stand-in is in the model more often when the set is not. A correlated group that has an
+    A substitute is in the model more often when the set is not. A correlated group that has an
     effect of its own is in either way, and so is left for another set.
     """
     members, covered, open_ = [seed], included[seed].copy(), allowed[seed].copy()

@@ -8,8 +8,8 @@ from scipy.special import logit
 
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.regression import Regression
-from bayesreg.sampling.gibbs.surrogate import surrogate_of
-from bayesreg.sampling.gibbs.workspace import count_cap, size_ratio
+from bayesreg.sampling.gibbs.surrogate import normal_surrogate
+from bayesreg.sampling.gibbs.workspace import size_ratio
 
 _COMPILATION = 8e9
 _GIBBS_DRAWS, _NUTS_DRAWS = 5000, 8000
@@ -20,7 +20,7 @@ _FEW_STEPS, _MANY_STEPS = 15, 250
 def nuts_is_quicker(dense: Regression) -> bool:
     """Only Polya-Gamma sweeps can lose. Their steps are short where a row has few events."""
     kind, (rows, columns) = dense.family.augmentation, dense.X.shape
-    if kind in (Augmentation.NONE, Augmentation.GAMMA) or surrogate_of(dense) is not None:
+    if kind in (Augmentation.NONE, Augmentation.GAMMA) or normal_surrogate(dense) is not None:
         return False
     if dense.random:
         return kind != Augmentation.POLYA_GAMMA
@@ -42,7 +42,7 @@ def _step_length(dense: Regression) -> float:
         mean /= mean + max(size_ratio(dense) * mean, 1)
     elif family.augmentation == Augmentation.NEGATIVE_BINOMIAL:
         size = 1 / likelihood.first_guess()["dispersion"]
-        mean = min(mean, count_cap(dense) * (1 + size))
+        mean = min(mean, size_ratio(dense) * (1 + size))
         mean /= mean + size
     log_odds = max(abs(float(logit(mean))), 1e-3)
     return float(mean * (1 - mean) * 2 * log_odds / np.tanh(log_odds / 2))

@@ -10,20 +10,22 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, option
 from bayesreg.proximal import SparseColumns
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, estimates
 from bayesreg.sampling.chains import run_chains
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from bayesreg.sampling.gibbs.densities import local_density
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
+from bayesreg.sampling.gibbs.kernels.density import FIXED, HALF_T
 from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
 from bayesreg.sampling.gibbs.sparse import uncentred
-from bayesreg.sampling.gibbs.surrogate import centre_stand_ins, surrogate_of
+from bayesreg.sampling.gibbs.surrogate import centre_count_surrogates, normal_surrogate
 from bayesreg.sampling.gibbs.tables import reaches_the_end
 from bayesreg.sampling.gibbs.workspace import Workspace, observations, pose
 from bayesreg.sampling.run import Draws, Run
+from bayesreg.threads import serial_blas
 
 _WARMUP = 250
 # The least warm-up that has room for pilot runs.
@@ -47,6 +49,11 @@ def sample(dense: Regression, run: Run) -> Draws:
     workspace, kind = _chains(dense)
     schedule = tuning.schedule(workspace)
     chains = [kind(workspace, schedule, seed) for seed in run.seeds()]
+    if _may_take_effects_for_noise(workspace):
+        with serial_blas():
+            first_fit, noise = estimates.first_fit(dense)
+            for chain in chains[::2]:
+                chain.start_at(first_fit, noise["sigma"])
     left = warmup = _WARMUP if run.warmup is None else run.warmup
     thin, focus = int(run.thin or tuning.first_thin(workspace)), None
 
@@ -77,6 +84,17 @@ def sample(dense: Regression, run: Run) -> Draws:
     return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
 
 
+def _may_take_effects_for_noise(workspace: Workspace) -> bool:
+    """Return whether a scale may be too small for an effect, and sigma free to absorb that.
+
+    The posterior then has two modes (Park and Casella, 2008), and chains must start in both for
+    R-hat to show it. The default scales, which are half-t multiples of sigma, give way instead.
+    """
+    priors = workspace.priors
+    gives_way = priors["relative"].astype(bool) & (priors["scale"]["kind"] == HALF_T)
+    return workspace.hierarchy.sigma["kind"] != FIXED and not gives_way.all()
+
+
 def _check_tails(workspace: Workspace, local: Floats) -> None:
     """Refuse chains whose last local scales were held back by the end of a table."""
     for (block, mixture), prior in zip(workspace.blocks, workspace.priors, strict=True):
@@ -94,7 +112,7 @@ def _check_tails(workspace: Workspace, local: Floats) -> None:
 
 def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
     """Return the workspace, and the kind of chain that suits the regression."""
-    if (surrogate := surrogate_of(dense)) is not None:
+    if (surrogate := normal_surrogate(dense)) is not None:
         workspace = replace(pose(surrogate.normal), corrected=True)
         rows = observations(dense, workspace.order)
         return workspace, partial(CorrectedChain, rows=rows, surrogate=surrogate)
@@ -102,6 +120,6 @@ def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
     if dense.random:
         return workspace, partial(MixedChain, random=pose_effects(workspace))
     if workspace.corrected:
-        centre_stand_ins(dense, workspace)
+        centre_count_surrogates(dense, workspace)
         return workspace, partial(CorrectedChain, rows=workspace.data)
     return workspace, Chain

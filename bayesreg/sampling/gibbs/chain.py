@@ -1,11 +1,12 @@
 """One chain: a dispersed start, and draws under the names of the NumPyro sites."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Record
+from bayesreg.arrays import Floats, Record
 from bayesreg.families.augmentation import Augmentation
 from bayesreg.priors.mixture import Beta, Spike
 from bayesreg.sampling.gibbs.focus import within_focus
@@ -19,6 +20,8 @@ from bayesreg.sampling.gibbs.kernels.sweep import Trace, advance
 from bayesreg.sampling.gibbs.steps import Schedule, linked
 from bayesreg.sampling.gibbs.workspace import Workspace
 
+_CAPPED_SWEEPS = 10
+
 
 class Chain:
     def __init__(self, workspace: Workspace, schedule: Schedule, seed: Any) -> None:
@@ -31,6 +34,18 @@ class Chain:
         self.sweeps = 0
         # Whether draws hold the local scales, which warm-up has no use for.
         self.per_term = False
+
+    def start_at(self, theta: Floats, sigma: float) -> None:
+        """Go to a fit, and hold sigma down to its value there until the scales have followed."""
+        workspace = self.workspace
+        capped = workspace.hierarchy.sigma.copy()
+        log_sigma = np.clip(math.log(sigma), capped["lower"], capped["upper"])
+        capped["upper"] = min(capped["upper"], log_sigma + 0.1)
+        self.state.noise["sigma"] = math.exp((log_sigma + capped["upper"]) / 2)
+        self.state.w[:] = theta[workspace.order, 0]
+        self.workspace = replace(workspace, hierarchy=workspace.hierarchy._replace(sigma=capped))
+        self.warm_up(_CAPPED_SWEEPS)
+        self.workspace = workspace
 
     def warm_up(self, count: int) -> None:
         self._advance(count, 0)

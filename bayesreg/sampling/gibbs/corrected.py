@@ -10,7 +10,7 @@ from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.state import Observations
 from bayesreg.sampling.gibbs.kernels.sweep import Trace
 from bayesreg.sampling.gibbs.steps import Schedule
-from bayesreg.sampling.gibbs.surrogate import Surrogate
+from bayesreg.sampling.gibbs.surrogate import NormalSurrogate
 from bayesreg.sampling.gibbs.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ class CorrectedChain(Chain):
         schedule: Schedule,
         seed: Any,
         rows: Observations,
-        surrogate: Surrogate | None = None,
+        surrogate: NormalSurrogate | None = None,
     ) -> None:
         super().__init__(workspace, schedule, seed)
         self.rows, self.width = rows, surrogate.width if surrogate else 0.0

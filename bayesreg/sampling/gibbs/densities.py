@@ -18,6 +18,8 @@ from bayesreg.threads import running_jax
 
 # A learned shape takes this many values, between these quantiles of its hyperprior.
 _SHAPES, _TAIL = 81, 1e-4
+# One shape speaks for a run of this many, in judging whether tables can hold the tails.
+_RUN = 9
 
 
 def _density(kind: int, typical: Any, shape: Any = 1.0, power: Any = 0.0) -> ScaleDensity:
@@ -98,13 +100,13 @@ def local_density(mixture: Mixture) -> Local:
         edges, log_masses = _cells(mixture.shape)
         products = tuple(map(mixture.laws, np.exp((edges[1:] + edges[:-1]) / 2).tolist()))
         return Local(*tabulate(products), log_masses, edges)
+    if _needs_table(mixture):
+        return Local(*tabulate((mixture.laws(),)), np.zeros(1))
     if isinstance(mixture.local, Spike):
         return Local(_density(kinds.SPIKE, 1.0))
     if isinstance(mixture.local, Chi | Net):
         return Local(density_of(RAYLEIGH))
-    if mixture.local is None or _has_own_draws(mixture.local):
-        return Local(density_of(1.0 if mixture.local is None else mixture.local))
-    return Local(*tabulate((mixture.laws(),)), np.zeros(1))
+    return Local(density_of(1.0 if mixture.local is None else mixture.local))
 
 
 def can_draw(mixture: Mixture) -> bool:
@@ -119,7 +121,8 @@ def mass_cut_off(mixture: Mixture, terms: int) -> float:
     shapes, masses = np.ones(1), np.ones(1)
     if mixture.shape is not None:
         edges, log_masses = _cells(mixture.shape)
-        shapes, masses = np.exp(edges[4::9]), np.exp(log_masses).reshape(-1, 9).sum(axis=1)
+        runs = np.arange(0, _SHAPES, _RUN)
+        shapes, masses = np.exp(edges[runs + _RUN // 2]), np.add.reduceat(np.exp(log_masses), runs)
     each = [sum(map(mass_out_of_reach, mixture.laws(shape))) for shape in shapes.tolist()]
     return float(masses @ np.minimum(terms * np.array(each), 1))
 
@@ -138,6 +141,7 @@ def _has_own_draws(local: Any) -> bool:
     return density[:1] + density[2:4] in ((kinds.HALF_T, 1, 0), (kinds.GAMMA_POWER, 1, 2))
 
 
+@lru_cache(8)
 def _cells(hyperprior: Any) -> tuple[Floats, Floats]:
     """Return even cells in log(shape) and their log masses. The outer two take in the tails."""
     grid = np.linspace(-25, 25, 100_001)

@@ -21,7 +21,7 @@ _PAIRS_PER_TERM = 3
 def focus_size(workspace: Workspace) -> int:
     """Return a tenth of the terms, up to 500, or 0 where a focus would not pay.
 
-    It gains a half on gene expressions, and loses a fifth where few columns have a stand-in.
+    It gains a half on gene expressions, and loses a fifth where few columns have a substitute.
     """
     size = len(workspace.swappable) // 10
     if len(workspace.neighbours.pairs) < _PAIRS_PER_TERM * len(workspace.swappable):

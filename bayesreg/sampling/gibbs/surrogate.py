@@ -1,6 +1,6 @@
-"""Stand-ins for a likelihood, fitted so that they are close enough to propose from.
+"""Surrogates for a likelihood, fitted so that they are close enough to propose from.
 
-With many rows the stand-in is normal. Each row's score and curvature are averaged over the
+With many rows the surrogate is normal. Each row's score and curvature are averaged over the
 posterior of its linear predictor, as in Gaussian variational Bayes. That centres the remainder,
 which an expansion about the mode does not. Other counts have a negative binomial.
 Nothing here bears on exactness, since every proposal is corrected: see `kernels/corrected.py`.
@@ -20,7 +20,7 @@ from bayesreg.proximal import L2, solve
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.workspace import Workspace, poisson_stand_ins, pose
+from bayesreg.sampling.gibbs.workspace import Workspace, pose
 from bayesreg.threads import serial_blas
 
 _LEAST_OBSERVATIONS, _PER_COLUMN, _MOST_COLUMNS = 400, 10, 300
@@ -32,16 +32,16 @@ _NODES, _NODE_WEIGHTS = np.array([-(3**0.5), 0, 3**0.5]), np.array([1, 4, 1]) / 
 _CHUNK = 16
 
 
-class Surrogate(NamedTuple):
+class NormalSurrogate(NamedTuple):
     normal: Regression  # with a row for each column, and sigma 1
     noise: dict[str, Any]  # any dispersion
     width: float  # of a slice in its logarithm
 
 
-_fitted: WeakKeyDictionary[Regression, Surrogate | None] = WeakKeyDictionary()
+_fitted: WeakKeyDictionary[Regression, NormalSurrogate | None] = WeakKeyDictionary()
 
 
-def surrogate_of(dense: Regression) -> Surrogate | None:
+def normal_surrogate(dense: Regression) -> NormalSurrogate | None:
     """Return None if the rows are too few, or the likelihood too far from normal."""
     columns, kind = dense.shape[0], dense.family.augmentation
     enough = dense.likelihood.n >= max(_LEAST_OBSERVATIONS, _PER_COLUMN * columns)
@@ -54,7 +54,7 @@ def surrogate_of(dense: Regression) -> Surrogate | None:
     return _fitted[dense]
 
 
-def centre_stand_ins(dense: Regression, workspace: Workspace) -> None:
+def centre_count_surrogates(dense: Regression, workspace: Workspace) -> None:
     """Centre each count's at its fitted mean, by uncorrected runs until that settles."""
     data, chain = workspace.data, Chain(workspace, tuning.schedule(workspace), 0)
     before = np.full(len(data.weights), np.inf)
@@ -64,7 +64,6 @@ def centre_stand_ins(dense: Regression, workspace: Workspace) -> None:
             eta = chain.draw(20)["theta"][..., 0] @ np.asarray(dense.X).T + data.offset
         data.centres[:] = means = np.exp(eta.clip(-100, 100)).mean(axis=0)
         if data.augmentation == Augmentation.POISSON:
-            data.counts[:] = poisson_stand_ins(dense, means)
             stabilised = 2 * means**0.5
         else:
             root = chain.state.noise["dispersion"] ** 0.5
@@ -75,7 +74,7 @@ def centre_stand_ins(dense: Regression, workspace: Workspace) -> None:
         before = stabilised
 
 
-def _fit(dense: Regression) -> Surrogate | None:
+def _fit(dense: Regression) -> NormalSurrogate | None:
     X, likelihood = np.asarray(dense.X), dense.likelihood
     noise, sizes = likelihood.first_guess(), np.einsum("ij,ij->j", X, X) / len(X)
     mean = solve(dense.problem(L2(sizes), noise), 0.01 / likelihood.total).w
@@ -96,7 +95,7 @@ def _fit(dense: Regression) -> Surrogate | None:
     tails = _remainders(dense, normal, np.vstack([mean, mean + axes, mean - axes]), noise, spread)
     sd = _remainders(dense, normal, draws[-48:], noise).std()
     close = sd < _LARGEST_SD and tails.max() - tails[0] < _LARGEST_RISE
-    return Surrogate(normal, noise, width) if close else None
+    return NormalSurrogate(normal, noise, width) if close else None
 
 
 def _normal(

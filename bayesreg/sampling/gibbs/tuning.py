@@ -79,7 +79,7 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
         if _slab_mixes_slowly(workspace)
         else max(thin // 2, 1)
     )
-    # A short pilot sees little of an sd's long tails, or of the spells in which stand-ins are
+    # A short pilot sees little of an sd's long tails, or of the spells in which surrogates are
     # rejected. Where a sweep is so cheap, the rest of a fit takes the time.
     unsure = workspace.random or (workspace.corrected and workspace.augmented)
     aim = _AIM / 2 if unsure and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM

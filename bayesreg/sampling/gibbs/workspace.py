@@ -117,7 +117,7 @@ def pose(dense: Regression) -> Workspace:
         neighbours,
         system,
         *others,
-        data.augmentation == Augmentation.POISSON or data.count_cap < math.inf,
+        data.size_ratio < math.inf,
     )
 
 
@@ -183,33 +183,20 @@ def observations(dense: Regression, order: Ints) -> Observations:
     if augmentation == Augmentation.NEGATIVE_BINOMIAL:
         values, which = np.unique(y, return_inverse=True)
         counts = np.array([values, np.bincount(which, weights)])
-    if augmentation == Augmentation.POISSON:
-        counts = poisson_stand_ins(dense, y + 0.5)
     parameter = as_record(density_of(settings.get("df", settings.get("dispersion", 1.0))))
     rows = columns, weights, precisions, offset
-    return Observations(augmentation, *rows, parameter, counts, count_cap(dense), y + 0.5)
-
-
-def count_cap(dense: Regression) -> float:
-    """Return `Observations.count_cap`: infinite, unless negative binomial counts are large."""
-    likelihood, cap = dense.likelihood, size_ratio(dense)
-    if dense.family.augmentation != Augmentation.NEGATIVE_BINOMIAL or dense.random:
-        return math.inf
-    return cap if likelihood.y.mean() > 4 * cap else math.inf
+    return Observations(augmentation, *rows, parameter, counts, size_ratio(dense), y + 0.5)
 
 
 def size_ratio(dense: Regression) -> float:
-    """Return a stand-in's size over its mean. More gives shorter steps, and fewer rejections."""
-    return float(np.clip(2 * min(dense.X.shape) ** 0.5, 6, 40))
+    """Return a surrogate's size over its mean. More gives shorter steps, and fewer rejections.
 
-
-def poisson_stand_ins(dense: Regression, means: Floats) -> Floats:
-    """Return the sizes and the trials that have the Poisson's score at these means, as (2, n).
-
-    A row has more trials than events, without which its likelihood would be unbounded.
+    It is infinite, but for Poisson counts and for large negative binomial ones.
     """
-    sizes = np.maximum(size_ratio(dense) * means, 2 * dense.likelihood.y[:, 0] + 1)
-    return np.array([sizes, sizes + means])
+    kind, ratio = dense.family.augmentation, float(np.clip(2 * min(dense.X.shape) ** 0.5, 6, 40))
+    if kind == Augmentation.NEGATIVE_BINOMIAL and not dense.random:
+        return ratio if dense.likelihood.y.mean() > 4 * ratio else math.inf
+    return ratio if kind == Augmentation.POISSON else math.inf
 
 
 def _system(data: Observations, first: int, n: float, lasting: bool) -> System:

@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
 from bayesreg.priors import Prior
 from bayesreg.regression import Regression
@@ -68,10 +67,10 @@ class Nuts:
                     kernel = Kernel(dense, sites, self.warmup, self.depth, stride)
                     self.programs[form] = kernel.compiled(inputs)
             program, scalars = self.programs[form], sum(sites[name].size for name in few)
-            inputs = jax.device_put(settled(program, inputs, scalars))
+            placed = [settled(program, inputs, scalars, x) for x in starts[: run.chains]]
             chains = [
-                _Chain(program, inputs, stream, centre, run.thin or 1)
-                for stream, centre in zip(run.seeds(), cycle(starts))
+                _Chain(program, own, stream, run.thin or 1)
+                for stream, own in zip(run.seeds(), cycle(jax.device_put(placed)))
             ]
         kept = run_chains(
             chains, warmup=self.warmup, draws=run.draws, stride=stride, progress=run.progress
@@ -88,18 +87,13 @@ class Nuts:
 
 class _Chain:
     def __init__(
-        self,
-        program: Program,
-        inputs: Inputs,
-        stream: np.random.SeedSequence,
-        centre: Floats,
-        thin: int,
+        self, program: Program, inputs: Inputs, stream: np.random.SeedSequence, thin: int
     ) -> None:
         self.program, self.inputs, self.thin = program, inputs, thin
         rng = np.random.default_rng(stream)
         key = rng.integers(2**32, size=2, dtype=np.uint32)
         for radius in 2 * 0.8 ** np.arange(40):
-            x = centre + rng.uniform(-radius, radius, len(inputs.width))
+            x = rng.uniform(-radius, radius, len(inputs.width))
             self.state = program.start(inputs, x, key)
             if np.isfinite(self.state.potential_energy):
                 return

@@ -3,25 +3,26 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.handlers import substitute
+from numpyro.distributions.transforms import biject_to
+from numpyro.handlers import substitute, trace
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.priors import Block
 from bayesreg.regression import Regression
-from bayesreg.sampling.model import is_whitened, prior_of
+from bayesreg.sampling.model import is_whitened, prior_of, sample_noise
 from bayesreg.sampling.nuts.coordinates import Near, Probed
 from bayesreg.sampling.nuts.kernel import Inputs, Program
 
 _SCORES = np.sinh(np.arange(0, 10, 0.05))
 
 
-def settled(program: Program, inputs: Inputs, scalars: int) -> Inputs:
-    """Put each scalar's origin at its best value, and its width at its posterior's.
+def settled(program: Program, inputs: Inputs, scalars: int, centre: Floats) -> Inputs:
+    """Put the origin at this centre, but each scalar's at its nearest mode, with that one's width.
 
     With u = 0 the potential is the Laplace approximation to the scales' marginal posterior. So
     chains start well whatever the units of y, and with a step size that suits every direction.
     """
-    x, width = np.zeros(inputs.origin.shape), np.ones(inputs.origin.shape)
+    x, width = centre.copy(), np.ones(len(centre))
 
     def potential(j: int, step: float) -> float:
         moved = x.copy()
@@ -47,20 +48,33 @@ def settled(program: Program, inputs: Inputs, scalars: int) -> Inputs:
 def centres(
     dense: Regression, near: Near, probed: list[Probed], sites: dict[str, Floats]
 ) -> list[Floats]:
-    """Return the values of x about which the chains start in turn: the mode's, and a first fit's.
+    """Return the points about which the chains start in turn: the mode, no fit, and a first fit.
 
-    They differ only in the local scales of a non-convex prior whose scale is fixed. It can give a
-    large effect a second mode at zero, and NUTS cannot cross between the two. R-hat then shows it.
+    A prior that is too narrow for an effect can give it a second mode at zero, where sigma absorbs
+    it or a non-convex prior has its spike. NUTS cannot cross between the two, but R-hat shows them.
+    The points differ only in sigma, and in the local scales of a prior whose scale is fixed.
     """
-    found, sigma = [], near.noise.get("sigma", 1.0)
-    for theta in (near.theta, near.unshrunk):
-        start = dict(sites)
+    fitted = near.noise.get("sigma", 1.0)
+    fits = [(near.theta, fitted), (near.unshrunk, fitted)]
+    if "sigma" in sites:
+        fits.insert(1, (0 * near.theta, dense.likelihood.first_guess()["sigma"]))
+    found: dict[bytes, Floats] = {}
+    for theta, sigma in fits:
+        start = sites | _unconstrained_sigma(dense, sigma) if "sigma" in sites else dict(sites)
         for block, (own, _) in zip(dense.blocks, probed, strict=True):
             if own and all(map(is_whitened, own)):
                 w = theta[block.columns].reshape(block.shape)
                 start |= dict.fromkeys(own, _best_scores(block, list(own), w, sigma))
-        found.append(np.concatenate([site.ravel() for site in start.values()]))
-    return found
+        centre = np.concatenate([site.ravel() for site in start.values()])
+        found[centre.tobytes()] = centre
+    return list(found.values())
+
+
+def _unconstrained_sigma(dense: Regression, sigma: float) -> dict[str, Floats]:
+    """Return nothing if its prior rules this value out."""
+    site = trace(substitute(sample_noise, dense.likelihood.first_guess())).get_trace(dense)["sigma"]
+    value = np.asarray(biject_to(site["fn"].support).inv(sigma), float)
+    return {"sigma": value} if np.isfinite(value) else {}
 
 
 def _best_scores(block: Block, names: list[str], w: Floats, sigma: float) -> Floats:

@@ -22,15 +22,14 @@ from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from bayesreg.sampling.gibbs.kernels.corrected import UNCORRECTED
 from bayesreg.sampling.gibbs.steps import Schedule
-from bayesreg.sampling.gibbs.surrogate import Surrogate
+from bayesreg.sampling.gibbs.surrogate import NormalSurrogate
 from bayesreg.sampling.gibbs.workspace import observations, pose
 from tests.sampling.gibbs.prior_draws import NOISE, PRIORS, REPLICATES, from_the_prior, prior_sd
 
 TALL, WIDE = (8, 4), (6, 24)
-# The Poisson counts' total, and the size of their stand-in: so small that its error shows.
-TOTAL, SIZE = 16, 1.5
-# So low that most negative binomial counts above 0 have a stand-in, and a poor one.
-COUNT_CAP = 0.25
+TOTAL = 16  # of the Poisson counts
+# So low that most counts have a surrogate, and one so poor that its error shows.
+SIZE_RATIO = 0.25
 # The sd of the surrogate's errors in each row.
 SURROGATE_SD = {"binomial": 2.5, "poisson": 1.0, "negative_binomial": 1.3}
 
@@ -158,8 +157,8 @@ class Study:
             dense = (surrogate := crude_surrogate(dense, family)).normal
             self.surrogate = surrogate
         workspace = pose(dense)
-        if moves == "capped":
-            data = workspace.data._replace(count_cap=COUNT_CAP, centres=np.full(shape[0], 3.0))
+        if moves == "capped" or workspace.corrected:
+            data = workspace.data._replace(size_ratio=SIZE_RATIO, centres=np.full(shape[0], 3.0))
             workspace = replace(workspace, data=data, corrected=True)
         workspace = spoil(replace(workspace, data=with_room_for_counts(workspace.data)))
         schedule = only(moves) if moves in Schedule._fields else tuning.schedule(workspace)
@@ -174,8 +173,6 @@ class Study:
             return CorrectedChain(workspace, schedule, 1, rows, self.surrogate)
         if not workspace.corrected:
             return Chain(workspace, schedule, 1)
-        if self.family == "poisson":
-            workspace.data.counts[:] = [[SIZE], [3 * SIZE]]
         return CorrectedChain(workspace, schedule, 1, workspace.data)
 
     def _set_data(self, y):
@@ -214,7 +211,7 @@ def crude_surrogate(dense, family):
     rows = {"offset": None, "weights": None, "given": {}, "settings": {"sigma": 1.0}}
     likelihood = replace(dense.likelihood, family=families.named("gaussian"), **rows)
     normal = replace(dense, X=dense.X / SURROGATE_SD[family], likelihood=likelihood)
-    return Surrogate(normal, dense.likelihood.first_guess(), 3.0)
+    return NormalSurrogate(normal, dense.likelihood.first_guess(), 3.0)
 
 
 def largest_mean(changes):

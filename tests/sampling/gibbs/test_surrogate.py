@@ -7,14 +7,14 @@ from scipy import special, stats
 
 import bayesreg as br
 from bayesreg.sampling.choice import for_sampling
-from bayesreg.sampling.gibbs.surrogate import surrogate_of
+from bayesreg.sampling.gibbs.surrogate import normal_surrogate
 from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 from tests.sampling.gibbs.draws import grid_mean, sampled, spiked_axis, stacked
 
 
 def through_the_surrogate(x, y, prior, draws=1000, **options):
     model = br.Model.from_arrays(x[:, None], y, prior=prior, standardize=False, **options)
-    assert surrogate_of(for_sampling(model._regression)) is not None
+    assert normal_surrogate(for_sampling(model._regression)) is not None
     return sampled(model, draws)
 
 

@@ -1,9 +1,9 @@
-"""Sweeps under a stand-in for the likelihood, made exact by Metropolis-Hastings.
+"""Sweeps under a surrogate for the likelihood, made exact by Metropolis-Hastings.
 
-A sweep that is reversible for the posterior under the stand-in is a proposal. It is accepted on the
-change in the remainder: the log of the true likelihood over the stand-in (Liu's, 2001, surrogate
-transitions). The stand-in is a fixed normal likelihood if the rows are many, so that a draw costs
-one pass over them. For other counts it is a negative binomial, given its precisions.
+A sweep that is reversible for the posterior under the surrogate is a proposal. It is accepted on
+the change in the remainder: the log of the true likelihood over the surrogate (Liu's, 2001,
+surrogate transitions). The surrogate is a fixed normal likelihood if the rows are many, so that a
+draw costs one pass over them. For other counts it is a negative binomial, given its precisions.
 """
 
 import math
@@ -14,7 +14,12 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats
 from bayesreg.compiled import call, entry_point, kernel, vectorised
 from bayesreg.families.augmentation import Augmentation
-from bayesreg.sampling.gibbs.kernels.counts import POISSON, spread, stand_in, update_dispersion
+from bayesreg.sampling.gibbs.kernels.counts import (
+    POISSON,
+    count_surrogate,
+    spread,
+    update_dispersion,
+)
 from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
@@ -24,7 +29,7 @@ from bayesreg.sampling.gibbs.kernels.sweep import Trace, record, refresh
 from bayesreg.sampling.gibbs.kernels.variates import exponential
 
 _LOGISTIC = Augmentation.POLYA_GAMMA.value
-# A chain starts far in the tails, where a normal stand-in is too light to ever let it leave.
+# A chain starts far in the tails, where a normal surrogate is too light to ever let it leave.
 UNCORRECTED = 10
 # Rows are taken in runs that stay in the processor's cache.
 _RUN = 1024
@@ -114,10 +119,10 @@ def _remainder(own: Subproblem, exact: Exact, means: Floats) -> float:
 
 @kernel
 def _count_remainder(data: Observations, means: Floats, dispersion: float) -> float:
-    """A negative binomial and its stand-in share a right tail, which is cancelled beforehand."""
+    """A negative binomial and its surrogate share a right tail, which is cancelled beforehand."""
     total, size = 0.0, 1 / dispersion
     for i in range(len(data.weights)):
-        _, trials, pivot = stand_in(data, i, dispersion)
+        _, trials, pivot = count_surrogate(data, i, dispersion)
         if data.augmentation == POISSON:
             total += data.weights[i] * (trials * math.log1p(means[i] / pivot) - means[i])
         elif pivot > size:

@@ -3,7 +3,7 @@
 A negative binomial of size r is a binomial in the log odds eta - log(r), with y + r trials, and so
 has Polya-Gamma precisions. A Poisson borrows those of a large size, with m + r trials for a
 fitted mean m. That has the Poisson's score at m and is wider on both sides. It is then corrected.
-So is the stand-in for a count far above its size, whose own precision would pin eta: it is a
+So is the surrogate for a count far above its size, whose own precision would pin eta: it is a
 smaller count, with a mean that is smaller in proportion and the same score at m.
 """
 
@@ -34,7 +34,7 @@ def count_precisions(rng: Generator, own: Subproblem, _: int) -> None:
             means[i] = math.exp(data.offset[i] + fit[i])
         update_dispersion(rng, data, noise, means, WINDOW)
     for i in range(len(data.weights)):
-        events, trials, size = stand_in(data, i, noise.dispersion)
+        events, trials, size = count_surrogate(data, i, noise.dispersion)
         weight, shift = data.weights[i], math.log(size)
         precision = polya_gamma(rng, data.offset[i] + fit[i] - shift, weight * trials)
         working = shift + weight * (events - trials / 2) / max(precision, 1e-300)
@@ -42,13 +42,14 @@ def count_precisions(rng: Generator, own: Subproblem, _: int) -> None:
 
 
 @kernel
-def stand_in(data: Observations, i: int, dispersion: float) -> tuple[float, float, float]:
+def count_surrogate(data: Observations, i: int, dispersion: float) -> tuple[float, float, float]:
     """Return a, b and s in row i's likelihood exp(a eta) / (1 + exp(eta) / s)^b."""
-    y, size = data.columns[-1, i], 1 / dispersion
+    y, centre, size = data.columns[-1, i], data.centres[i], 1 / dispersion
     if data.augmentation == POISSON:
-        return y, data.counts[1, i], data.counts[0, i]
-    centre = data.centres[i]
-    times = min(y, centre) / (data.count_cap * (1 + size))
+        # Without more trials than events the likelihood would be unbounded.
+        size = max(data.size_ratio * centre, 2 * y + 1)
+        return y, size + centre, size
+    times = min(y, centre) / (data.size_ratio * (1 + size))
     if times <= 1:
         return y, y + size, size
     trials = (y + size) * (centre / times + size) / (centre + size)

@@ -53,13 +53,9 @@ class Observations(NamedTuple):
     precisions: Floats  # each row's scale is sigma over the root of this
     offset: Floats
     parameter: Record  # the DENSITY of any df or dispersion
-    # Two rows: a negative binomial's values of y and their total weights, or the size and the
-    # trials of each Poisson count's stand-in.
-    counts: Floats
-    # A negative binomial count of size r has a stand-in if both it and its centre, a fitted mean,
-    # are above the cap times 1 + r.
-    count_cap: float
-    centres: Floats
+    counts: Floats  # two rows: a negative binomial's values of y, and their total weights
+    size_ratio: float  # of the counts' surrogates, and infinite if there are none
+    centres: Floats  # the fitted mean at which each of them has the true score
 
 
 class Hierarchy(NamedTuple):
