@@ -11,10 +11,10 @@ import pandas as pd
 PYMC_PYTHON = os.environ.get("PYMC_PYTHON", sys.executable)
 
 
-def measured(*arguments, python=sys.executable, timeout=None):
+def measured(*arguments, python=sys.executable, timeout=None, env=None):
     """The JSON that `python -m ...` prints last."""
     command = [python, "-m", *map(str, arguments)]
-    printed = subprocess.check_output(command, text=True, timeout=timeout)
+    printed = subprocess.check_output(command, text=True, timeout=timeout, env=env)
     return json.loads(printed.splitlines()[-1])
 
 

@@ -68,7 +68,7 @@ def peak_bytes():
 
 
 def measure(job, folder):
-    command = [sys.executable, __file__, "--job", job, "--folder", str(folder)]
+    command = [sys.executable, "-m", "benchmarks.tall", "--job", job, "--folder", str(folder)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 

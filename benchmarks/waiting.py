@@ -17,22 +17,23 @@ model = br.Model("y ~ .", br.datasets.diabetes(), prior=br.Laplace())
 print(model.map(lam=5.0).coef)
 print(model.at(lam=5.0).sample(seed=0))
 """
+TABLE = str(files("bayesreg.datasets") / "diabetes.csv")
+FIT = [sys.execuTABLE, "-m", "bayesreg", "fit", TABLE, "--response", "y"]
+JOBS = {
+    "import bayesreg": [sys.execuTABLE, "-c", "import bayesreg"],
+    "from bayesreg import Model": [sys.execuTABLE, "-c", "from bayesreg import Model"],
+    "bayesreg --help": [sys.execuTABLE, "-m", "bayesreg", "--help"],
+    "the README's first example": [sys.execuTABLE, "-c", README],
+    "bayesreg fit": FIT,
+    "bayesreg fit --sampler nuts": [*FIT, "--sampler", "nuts"],
+}
 
 
 def run():
     """Each job's first run starts with empty caches of compiled code."""
-    table = str(files("bayesreg.datasets") / "diabetes.csv")
-    fit = [sys.executable, "-m", "bayesreg", "fit", table, "--response", "y"]
-    jobs = {
-        "import bayesreg": [sys.executable, "-c", "import bayesreg"],
-        "from bayesreg import Model": [sys.executable, "-c", "from bayesreg import Model"],
-        "bayesreg --help": [sys.executable, "-m", "bayesreg", "--help"],
-        "the README's first example": [sys.executable, "-c", README],
-        "bayesreg fit": fit,
-        "bayesreg fit --sampler nuts": [*fit, "--sampler", "nuts"],
-    }
+    jobs = dict(JOBS)
     if has_pymc():
-        jobs["Bambi, nutpie"] = [PYMC_PYTHON, "-m", "benchmarks.peers.pymc_fits", "bambi", table]
+        jobs["Bambi, nutpie"] = [PYMC_PYTHON, "-m", "benchmarks.peers.pymc_fits", "bambi", TABLE]
     rows = []
     for name, command in jobs.items():
         with tempfile.TemporaryDirectory() as cache:
