@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import growth, paths, posteriors, tall, waiting
-from benchmarks.process import measured, show
+from benchmarks.process import measured
 
 ROOT = Path(__file__).parents[1]
 PATHS = "wide", "tall", "logistic", "group", "sparse"
@@ -65,7 +65,7 @@ def compared(row, other, rounds):
 
     runs = [[seconds(checkout, seed) for checkout in (other, ROOT)] for seed in range(rounds)]
     before, now = map(median, zip(*runs, strict=True))
-    return {"row": row, "other": before, "this": now, "ratio": now / before}
+    return f"{row:40} {before:8.3g} {now:8.3g} {now / before:8.2f}"
 
 
 if __name__ == "__main__":
@@ -78,5 +78,6 @@ if __name__ == "__main__":
     if args.one is not None:
         print(json.dumps(ROWS[args.rows[0]](args.one)))
     else:
-        chosen = [row for row in ROWS if row.startswith(tuple(args.rows))]
-        show([compared(row, args.checkout.absolute(), args.rounds) for row in chosen])
+        print(f"{'':40} {'other':>8} {'this':>8} {'ratio':>8}")
+        for row in (row for row in ROWS if row.startswith(tuple(args.rows))):
+            print(compared(row, args.checkout.absolute(), args.rounds), flush=True)

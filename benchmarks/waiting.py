@@ -18,12 +18,12 @@ print(model.map(lam=5.0).coef)
 print(model.at(lam=5.0).sample(seed=0))
 """
 TABLE = str(files("bayesreg.datasets") / "diabetes.csv")
-FIT = [sys.execuTABLE, "-m", "bayesreg", "fit", TABLE, "--response", "y"]
+FIT = [sys.executable, "-m", "bayesreg", "fit", TABLE, "--response", "y"]
 JOBS = {
-    "import bayesreg": [sys.execuTABLE, "-c", "import bayesreg"],
-    "from bayesreg import Model": [sys.execuTABLE, "-c", "from bayesreg import Model"],
-    "bayesreg --help": [sys.execuTABLE, "-m", "bayesreg", "--help"],
-    "the README's first example": [sys.execuTABLE, "-c", README],
+    "import bayesreg": [sys.executable, "-c", "import bayesreg"],
+    "from bayesreg import Model": [sys.executable, "-c", "from bayesreg import Model"],
+    "bayesreg --help": [sys.executable, "-m", "bayesreg", "--help"],
+    "the README's first example": [sys.executable, "-c", README],
     "bayesreg fit": FIT,
     "bayesreg fit --sampler nuts": [*FIT, "--sampler", "nuts"],
 }
