@@ -11,13 +11,21 @@ import bayesreg as br
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+MANY_FITS = "answers.md", "calibration.md", "extending.md", "walkthrough.md", "workflow.md"
 
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if examples(page)])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * (name in MANY_FITS))
+        for name, page in PAGES.items()
+        if examples(page)
+    ],
+)
 def test_examples_run_without_errors_or_warnings(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

@@ -51,8 +51,15 @@ def test_gaussian_blocks_as_a_mode(name, shape):
     assert fall == pytest.approx(step @ precision @ step / 2, rel=1e-8)
 
 
-@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
-@pytest.mark.parametrize(("name", "shape"), [("two", (60, 5)), ("four", (8, 12))])
+@pytest.mark.parametrize(
+    ("name", "shape", "sampler"),
+    [
+        ("two", (60, 5), "gibbs"),
+        ("two", (60, 5), "nuts"),
+        ("four", (8, 12), "gibbs"),
+        pytest.param("four", (8, 12), "nuts", marks=pytest.mark.long),
+    ],
+)
 def test_gaussian_blocks_as_a_posterior(name, shape, sampler):
     given, precision, mean = conjugate(name, shape)
     posterior = br.Model.from_arrays(**given).sample(sampler=sampler, seed=0)

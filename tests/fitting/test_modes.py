@@ -109,7 +109,7 @@ def test_identical_columns():
             refused()
 
 
-@pytest.mark.parametrize("family", ["gaussian", "student_t"])
+@pytest.mark.parametrize("family", ["gaussian", pytest.param("student_t", marks=pytest.mark.long)])
 @pytest.mark.parametrize("unit", [1e8, 1e-8])
 def test_the_path_follows_the_units(family, unit):
     X, y = simulated(family)

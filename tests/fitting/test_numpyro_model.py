@@ -65,7 +65,7 @@ def test_anyones_optimiser_finds_the_mode_of_log_posterior():
     assert model.log_posterior(model.map().coef[::-1]) == model.log_posterior(model.map().coef)
 
 
-@pytest.mark.parametrize("float64_first", [True, False])
+@pytest.mark.parametrize("float64_first", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_one_model_serves_both_precisions(float64_first):
     X, y = simulated("gaussian", p=2)
     model = fit(X, y, prior=br.Gaussian(0.5), sigma=1, intercept=False, standardize=False)

@@ -39,7 +39,10 @@ def theta(posterior):
     return np.dstack([posterior.idata.posterior[name] for name in ("intercept", "w")])
 
 
-@pytest.mark.parametrize(("sampler", "prior"), [("gibbs", FLAT), ("nuts", br.Uniform())])
+@pytest.mark.parametrize(
+    ("sampler", "prior"),
+    [("gibbs", FLAT), pytest.param("nuts", br.Uniform(), marks=pytest.mark.long)],
+)
 def test_precision_weights_give_weighted_least_squares(sampler, prior):
     X, y, pupils = districts()
     theirs = sm.WLS(y, sm.add_constant(X), pupils).fit()
@@ -51,7 +54,8 @@ def test_precision_weights_give_weighted_least_squares(sampler, prior):
 
 
 @pytest.mark.parametrize(
-    "family", ["gaussian", "binomial", pytest.param("poisson", marks=pytest.mark.long)]
+    "family",
+    ["gaussian", *(pytest.param(x, marks=pytest.mark.long) for x in ("binomial", "poisson"))],
 )
 def test_sampling_weights_give_the_sandwich(family):
     X, y, weights = survey(family)

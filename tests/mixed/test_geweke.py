@@ -139,7 +139,7 @@ def largest_drift(terms, family, prior, spoil=lambda random: random):
 @pytest.mark.parametrize(
     ("terms", "family", "prior"),
     [
-        ("x + (1|g)", "gaussian", "gaussian"),
+        pytest.param("x + (1|g)", "gaussian", "gaussian", marks=pytest.mark.long),
         pytest.param("(1|g/k)", "gaussian", "gaussian", marks=pytest.mark.long),
         ("x + (x|g)", "gaussian", "fixed"),
         pytest.param(
@@ -148,7 +148,7 @@ def largest_drift(terms, family, prior, spoil=lambda random: random):
         pytest.param("x + z + (x|g) + (1|g:k)", "student_t", "spike", marks=pytest.mark.long),
         ("x + (1|g) + (x|g:k)", "binomial", "gaussian"),
         pytest.param("x + (x||g) + (1|h)", "binomial", "horseshoe", marks=pytest.mark.long),
-        ("s(x, k=6) + (1|g)", "gaussian", "gaussian"),
+        pytest.param("s(x, k=6) + (1|g)", "gaussian", "gaussian", marks=pytest.mark.long),
     ],
 )
 def test_a_sweep_keeps_the_joint_distribution(terms, family, prior):

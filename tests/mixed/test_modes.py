@@ -161,6 +161,7 @@ def test_a_wide_lasso_finds_its_terms_beside_large_random_effects():
     assert mode.hyperparameters["(sigma)"] == pytest.approx(1, rel=0.2)
 
 
+@pytest.mark.long
 def test_folds_keep_groups_whole_and_predict_them_as_new():
     data = grouped(sds=(2, 0, 0))
     model, errors = br.Model("y ~ x + (1 | g)", data), []

@@ -40,6 +40,7 @@ def test_only_the_laplace_prior_gives_zeros_and_they_are_optimal(worked, diabete
     assert_allclose(found["flat"].coef, np.linalg.lstsq(X, y)[0], rtol=1e-8)
 
 
+@pytest.mark.long
 def test_a_non_convex_penalty_shrinks_less_and_has_local_minima(worked):
     found, X, y = worked("best_subset"), best_subset.X, best_subset.y
     lasso, bridge = found["Lasso"], found["Bridge"]
@@ -116,6 +117,7 @@ def test_the_solvers_have_the_slopes_that_the_title_names(worked):
     assert ordinary.loc[150, "FISTA"] < ordinary.loc[50, "FISTA"] / 3**4
 
 
+@pytest.mark.long
 def test_a_little_ridge_wins_and_too_much_loses(worked):
     found = worked("bias_variance")
     X, exact, simulated = found["X"], found["exact"], found["simulated"]
@@ -144,6 +146,7 @@ def test_dropout_is_ridge_on_average():
     assert_near(fits, np.linalg.solve(X.T @ X + 50 * 0.5 * np.eye(3), X.T @ y))
 
 
+@pytest.mark.long
 def test_the_lambda_that_predicts_best_keeps_too_many_terms(worked):
     found = worked("selection_bias")
     error, size, exact = found["scores"].values()
@@ -168,6 +171,7 @@ def test_the_lambda_that_predicts_best_keeps_too_many_terms(worked):
         assert_near(errors, bias[name])
 
 
+@pytest.mark.long
 def test_the_lasso_picks_among_copies_and_stops_at_n_terms(worked):
     found = worked("correlated_columns")
     lasso, net = found["Lasso"], found["Elastic net"]

@@ -86,6 +86,7 @@ def test_the_median_r2_is_moderate_from_ten_terms_to_ten_thousand(kind, family):
         assert 0.3 < np.median(signal / (signal + NOISE[family])) < 0.7, p
 
 
+@pytest.mark.long
 def test_wide_noise_is_not_taken_for_classes():
     X, y = np.random.default_rng(1).standard_normal((50, 300)), np.arange(50) % 2
     posterior = br.Model.from_arrays(X, y, family="binomial").sample(seed=0)

@@ -236,6 +236,7 @@ def test_the_posterior_against_quadrature(prior, log_density, sampler):
 @pytest.mark.parametrize(
     ("scale", "z"), [(1e-7, 100), (1e-5, 10), (0.01, 0.3)], ids=["far tail", "two modes", "cusp"]
 )
+@pytest.mark.long
 def test_nuts_on_a_bridge_against_quadrature(scale, z):
     """The first has a penalty of 31,000 nats, and the second a mode at 0 with almost no mass."""
     x, prior = np.resize([-1.0, 1.0], 50), br.Bridge(scale=scale)

@@ -208,7 +208,7 @@ def test_a_table_has_the_laws_distribution_function(laws, cdf):
     assert_allclose(1 - np.interp(np.log(x), grid, table[1]), 1 - cdf(x), rtol=1e-3)
 
 
-@pytest.mark.parametrize("shape", [0.01, 1e-4, None])
+@pytest.mark.parametrize("shape", [0.01, 1e-4, pytest.param(None, marks=pytest.mark.long)])
 def test_a_normal_gamma_against_quadrature(shape):
     """Each coefficient is integrated out, and then its variance on a grid of its logarithm."""
 

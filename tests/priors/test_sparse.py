@@ -38,6 +38,7 @@ def assert_law(values, law):
     assert stats.kstest(np.ravel(values), law.cdf).pvalue > 1e-4
 
 
+@pytest.mark.long
 def test_the_regularized_horseshoe_follows_piironen_and_vehtari():
     factors = np.linspace(0.5, 2, 20)
     draws = prior_draws(block_of(br.RegularizedHorseshoe(expected=4), penalty_factors=factors))
@@ -86,7 +87,11 @@ def test_r2d2_under_nuts_against_importance_sampling():
 
 @pytest.mark.parametrize(
     ("prior", "expected"),
-    [(br.SpikeSlab(), 1.5), (br.SpikeSlab(expected=1), 1), (br.SpikeSlab(dist.Beta(3, 1)), 2.25)],
+    [
+        (br.SpikeSlab(), 1.5),
+        (br.SpikeSlab(expected=1), 1),
+        pytest.param(br.SpikeSlab(dist.Beta(3, 1)), 2.25, marks=pytest.mark.long),
+    ],
 )
 def test_a_spike_counts_groups_and_holds_exact_zeros(prior, expected):
     X, y = simulated("gaussian", p=2)

@@ -45,7 +45,9 @@ def assert_normal(draws, precision, pull):
     assert_mean(white[..., :, None] * white[..., None, :], np.eye(len(pull)))
 
 
-@pytest.mark.parametrize("prior", [br.Gaussian(0.3), br.Uniform()])
+@pytest.mark.parametrize(
+    "prior", [br.Gaussian(0.3), pytest.param(br.Uniform(), marks=pytest.mark.long)]
+)
 def test_the_closed_form_with_weights_an_offset_and_a_free_term(prior):
     X, y = simulated("gaussian")
     weights, offset, factors = np.arange(60) % 3, np.linspace(0, 1, 60), np.array([0, 1, 2, 1, 1])
@@ -89,7 +91,9 @@ def test_the_default_hyperpriors_against_quadrature():
         )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", [pytest.param(x, marks=[pytest.mark.long] * (x != "binomial")) for x in FAMILIES]
+)
 def test_each_family_against_quadrature_under_a_laplace_prior(family):
     X, y = simulated(family, n=25, p=1)
     case, weights, offset = FAMILIES[family], 1 + np.arange(25) % 2, np.linspace(-0.3, 0.3, 25)

@@ -78,6 +78,7 @@ def test_a_gibbs_sampler_broken_on_purpose_is_caught():
     assert broken.table["coverage_90"].min() < 0.8
 
 
+@pytest.mark.long
 def test_a_spike_with_weights_and_an_offset_passes():
     X, y = arrays(n=12, p=3, family="binomial")
     rows = np.arange(12)

@@ -207,6 +207,7 @@ def test_a_validated_search_matches_refitting_without_each_row():
     np.testing.assert_allclose(found.table["elpd_diff"][:2], expected, atol=0.4)
 
 
+@pytest.mark.long
 def test_noise_on_wide_data_is_not_mistaken_for_signal():
     rng = np.random.default_rng(0)
     model = br.Model.from_arrays(
