@@ -11,17 +11,18 @@ from benchmarks.simulate import simulate
 from benchmarks.tall import peak_bytes
 
 
-def path(X, y):
+def path(X, y, seed):
     br.Model.from_arrays(X, y).path()
 
 
-def posterior(X, y):
-    br.Model.from_arrays(X, y).sample(seed=0).summary()
+def posterior(X, y, seed):
+    br.Model.from_arrays(X, y).sample(seed=seed).summary()
 
 
-def horseshoe(X, y):
+def horseshoe(X, y, seed):
     """The default number of draws, at one sweep each, so that both sizes take the same steps."""
-    br.Model.from_arrays(X, y, prior=br.Horseshoe()).sample(thin=1, warmup=100, seed=0).summary()
+    model = br.Model.from_arrays(X, y, prior=br.Horseshoe())
+    model.sample(thin=1, warmup=100, seed=seed).summary()
 
 
 SIZES = {
@@ -31,12 +32,12 @@ SIZES = {
 }
 
 
-def one_run(job, n, p):
+def one_run(job, n, p, seed=0):
     warnings.simplefilter("ignore", br.ConvergenceWarning)
-    job(*simulate(50, 20 if n > p else 100, 5, 0.5)[:2])  # loads the libraries and Numba's cache
+    job(*simulate(50, 20 if n > p else 100, 5, 0.5)[:2], seed)  # loads libraries and caches
     X, y, _ = simulate(n, p, min(p, 20), 0.5)
     start = time.perf_counter()
-    job(X, y)
+    job(X, y, seed)
     return {
         "seconds": time.perf_counter() - start,
         "X, GB": X.nbytes / 1e9,

@@ -2,8 +2,8 @@
 
     python -m benchmarks.versions CHECKOUT [ROW ...] [--rounds 3]
 
-A row is chosen by the start of its name. Each figure is a median, and for a posterior it is the
-seconds for 1,000 effective draws.
+A row is chosen by the start of its name. Each figure is a median over seeds, and for a posterior
+it is the seconds for 1,000 effective draws.
 """
 
 import argparse
@@ -31,8 +31,8 @@ def posterior(name, seed):
     return 1000 * found["seconds"] / min(found["ess"])
 
 
-def grown(job, n, p, _):
-    return growth.one_run(job, n, p)["seconds"]
+def grown(job, n, p, seed):
+    return growth.one_run(job, n, p, seed)["seconds"]
 
 
 def process(name, _):

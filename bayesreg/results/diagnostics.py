@@ -58,13 +58,15 @@ def _estimators() -> Any:
     for good, and then a run that has not converged would not say so.
     """
     from arviz_stats.base.array import BaseArray
-    from scipy.fft import next_fast_len
+    from scipy.fft import irfft, next_fast_len, rfft
 
     class Estimators(BaseArray):
         def autocov(self, ary: Floats, axis: int = -1) -> Floats:
-            n, centred = ary.shape[axis], ary - ary.mean(axis, keepdims=True)
-            spectrum = np.fft.rfft(centred, size := next_fast_len(2 * n), axis)
-            return np.fft.irfft(spectrum * spectrum.conj(), size, axis).take(np.arange(n), axis) / n
+            """Of chains by draws. ESS needs only the mean over chains, which is its one row."""
+            n, centred = ary.shape[1], ary - ary.mean(axis=1, keepdims=True)
+            spectrum = rfft(centred, size := next_fast_len(2 * n))
+            power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0, keepdims=True)
+            return irfft(power, size)[:, :n] / n
 
     return Estimators()
 

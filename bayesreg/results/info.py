@@ -172,8 +172,9 @@ class ModelInfo:
 
     def without_doubt(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a summary's rows that are shown. A term that is set aside has only a value."""
-        doubt = table.columns.difference(["mode", "mean", "median"])
-        table.loc[table.index.isin(self.not_estimated, level=0), doubt] = np.nan
+        if terms := self.not_estimated:
+            doubt = table.columns.difference(["mode", "mean", "median"])
+            table.loc[table.index.isin(terms, level=0), doubt] = np.nan
         return table[self.shown(table.index)]
 
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:

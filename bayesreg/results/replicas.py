@@ -40,8 +40,10 @@ class Replicas:
         else:
             shares = design.copies if design.powers is None else design.powers
             count = int(np.clip(draws.info.n, min(len(design.y), _MOST_ROWS), _MOST_ROWS))
-            again = bool(design.powers is not None or shares.max() > 1)
-            rows = design.take(rng.choice(len(design.y), count, again, shares / shares.sum()))
+            if design.powers is None and shares.max() == 1:
+                rows = design.take(rng.choice(np.flatnonzero(shares), count, replace=False))
+            else:
+                rows = design.take(rng.choice(len(shares), count, p=shares / shares.sum()))
         eta = draws.eta(rows.X, rows.offset, rows.Z, some)
         chosen = {name: values[..., some] for name, values in draws.noise.items()}
         noise, count = by_row(chosen, rows.precisions, rows.trials), len(draws.info.predicted)
