@@ -75,7 +75,8 @@ def test_a_penalised_mode_is_that_of_cvxpy(name, prior):
     W, b = cp.Variable((5, k)), cp.Variable((1, k))
     eta = centred / sd @ W + (0 if name == "cox" else np.ones((len(X), 1)) @ b)
     objective = cp.sum(convex_loss(name, eta)) + 0.04 * PENALTIES[prior].penalty(W)
-    best = cp.Problem(cp.Minimize(objective)).solve("CLARABEL")
+    # With its default of 0.99, Clarabel can stall at the edge of an exponential cone.
+    best = cp.Problem(cp.Minimize(objective)).solve("CLARABEL", max_step_fraction=0.9)
     theirs = W.value
     options = {"dispersion": 0.4} if name == "gamma" else {}
     mode = model(name, DATA, prior=PENALTIES[prior].make(), standardize=True, **options).map(0.04)
