@@ -94,7 +94,12 @@ def sample(name: str, setting: Setting) -> Traced:
 
     if not is_learned(setting):
         return setting
-    return numpyro.sample(name, setting.distribution() if is_default(setting) else setting)
+    return numpyro.sample(name, as_distribution(setting))
+
+
+def as_distribution(learned: Setting) -> Distribution:
+    """Return a default hyperprior as a NumPyro distribution, and the user's own as it is."""
+    return learned.distribution() if is_default(learned) else learned
 
 
 def checked(name: str, setting: Setting) -> Setting:

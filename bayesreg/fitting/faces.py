@@ -215,5 +215,5 @@ def _hyper(setting: hyper.Setting, count: int, seed: int) -> Floats:
     import jax
 
     with running_jax():
-        law = setting.distribution() if hyper.is_default(setting) else setting
+        law = hyper.as_distribution(setting)
         return np.asarray(law.sample(jax.random.key(seed), (count, 1)))

@@ -53,7 +53,7 @@ def sample(dense: Regression, run: Run) -> Draws:
         with serial_blas():
             first_fit, noise = estimates.first_fit(dense)
             for chain in chains[::2]:
-                chain.start_at(first_fit, noise["sigma"])
+                chain.start_at(first_fit, noise)
     left = warmup = _WARMUP if run.warmup is None else run.warmup
     thin, focus = int(run.thin or tuning.first_thin(workspace)), None
 
@@ -85,14 +85,16 @@ def sample(dense: Regression, run: Run) -> Draws:
 
 
 def _may_take_effects_for_noise(workspace: Workspace) -> bool:
-    """Return whether a scale may be too small for an effect, and sigma free to absorb that.
+    """Return whether a scale may be too small for an effect, and the noise free to absorb that.
 
-    The posterior then has two modes (Park and Casella, 2008), and chains must start in both for
-    R-hat to show it. The default scales, which are half-t multiples of sigma, give way instead.
+    The noise is sigma, a dispersion or a random effect. The posterior then has two modes (Park and
+    Casella, 2008), and chains must start in both for R-hat to show it. The default scales, which
+    are half-t multiples of sigma, give way instead.
     """
-    priors = workspace.priors
+    priors, noise = workspace.priors, (workspace.hierarchy.sigma, workspace.data.parameter)
+    is_free = bool(workspace.random) or any(density["kind"] != FIXED for density in noise)
     gives_way = priors["relative"].astype(bool) & (priors["scale"]["kind"] == HALF_T)
-    return workspace.hierarchy.sigma["kind"] != FIXED and not gives_way.all()
+    return is_free and not gives_way.all()
 
 
 def _check_tails(workspace: Workspace, local: Floats) -> None:
@@ -120,6 +122,6 @@ def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
     if dense.random:
         return workspace, partial(MixedChain, random=pose_effects(workspace))
     if workspace.corrected:
-        centre_count_surrogates(dense, workspace)
+        centre_count_surrogates(Chain(workspace, tuning.schedule(workspace), 0))
         return workspace, partial(CorrectedChain, rows=workspace.data)
     return workspace, Chain

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Record
 from bayesreg.families.augmentation import Augmentation
+from bayesreg.families.base import Noise
 from bayesreg.priors.mixture import Beta, Spike
 from bayesreg.sampling.gibbs.focus import within_focus
 from bayesreg.sampling.gibbs.kernels import focused
@@ -20,7 +21,7 @@ from bayesreg.sampling.gibbs.kernels.sweep import Trace, advance
 from bayesreg.sampling.gibbs.steps import Schedule, linked
 from bayesreg.sampling.gibbs.workspace import Workspace
 
-_CAPPED_SWEEPS = 10
+CAPPED_SWEEPS = 10
 
 
 class Chain:
@@ -35,16 +36,20 @@ class Chain:
         # Whether draws hold the local scales, which warm-up has no use for.
         self.per_term = False
 
-    def start_at(self, theta: Floats, sigma: float) -> None:
-        """Go to a fit, and hold sigma down to its value there until the scales have followed."""
-        workspace = self.workspace
-        capped = workspace.hierarchy.sigma.copy()
-        log_sigma = np.clip(math.log(sigma), capped["lower"], capped["upper"])
-        capped["upper"] = min(capped["upper"], log_sigma + 0.1)
-        self.state.noise["sigma"] = math.exp((log_sigma + capped["upper"]) / 2)
+    def start_at(self, theta: Floats, noise: Noise) -> None:
+        """Go to a fit, and hold the noise at its level there until the scales have followed."""
+        workspace, densities = self.workspace, _noise(self.workspace)
+        for name in noise.keys() - {"df"}:
+            cap = math.log(noise[name]) + 0.1
+            densities[name], self.state.noise[name] = capped(densities[name], cap)
+        sigma, parameter = densities.values()
         self.state.w[:] = theta[workspace.order, 0]
-        self.workspace = replace(workspace, hierarchy=workspace.hierarchy._replace(sigma=capped))
-        self.warm_up(_CAPPED_SWEEPS)
+        self.workspace = replace(
+            workspace,
+            hierarchy=workspace.hierarchy._replace(sigma=sigma),
+            data=workspace.data._replace(parameter=parameter),
+        )
+        self._follow_the_fit()
         self.workspace = workspace
 
     def warm_up(self, count: int) -> None:
@@ -72,6 +77,9 @@ class Chain:
                 sites = mixture.sites(self.rng, sites) if mixture.sites else sites
             draws |= {block.site(name): values for name, values in sites.items()}
         return draws
+
+    def _follow_the_fit(self) -> None:
+        self.warm_up(CAPPED_SWEEPS)
 
     def _advance(self, count: int, recorded: int) -> tuple[Trace, dict[str, Any]]:
         trace = Trace(
@@ -170,6 +178,15 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
             by_group = np.broadcast_to(dispersed(prior["local"], rng, size=block.size), block.size)
         local[prior["start"] : prior["stop"]] = by_group[groups]
     return State(np.zeros(len(workspace.order)), local, noise, scales)
+
+
+def capped(density: Any, log_cap: Any) -> tuple[Any, Any]:
+    """Return densities cut off there, or as near as their bounds allow, and values under that."""
+    cut, is_fixed = density.copy(), density["kind"] == FIXED
+    room = np.minimum(0.1, (density["upper"] - density["lower"]) / 2)
+    upper = np.clip(log_cap, density["lower"] + room, density["upper"])
+    cut["upper"] = np.where(is_fixed, density["upper"], upper)
+    return cut, np.exp(np.where(is_fixed, density["centre"], upper - room / 2))
 
 
 def dispersed(

@@ -9,7 +9,7 @@ import numpy as np
 from bayesreg.arrays import Ints
 from bayesreg.priors.mixture import Beta
 from bayesreg.regression.random_block import RandomBlock
-from bayesreg.sampling.gibbs.chain import Chain, dispersed
+from bayesreg.sampling.gibbs.chain import CAPPED_SWEEPS, Chain, capped, dispersed
 from bayesreg.sampling.gibbs.densities import density_of
 from bayesreg.sampling.gibbs.kernels.covariance import Covariance
 from bayesreg.sampling.gibbs.kernels.density import DENSITY
@@ -54,8 +54,18 @@ class MixedChain(Chain):
         scales, partials, densities, shapes = random.covariance
         scales = np.reshape([dispersed(d, self.rng) for d in densities.flat], scales.shape)
         partials = np.where(shapes > 0, self.rng.uniform(-0.7, 0.7, shapes.shape), partials)
-        covariance = Covariance(scales, partials, densities, shapes)
+        covariance = Covariance(scales, partials, densities.copy(), shapes)
         self.random = random._replace(u=random.u.copy(), covariance=covariance)
+
+    def _follow_the_fit(self) -> None:
+        """The fit has no random effects. Their sds rise from near 0, too slowly to pass a mode."""
+        scales, _, densities, _ = self.random.covariance
+        free = densities.copy()
+        scales[:] = capped(free, free["centre"] - CAPPED_SWEEPS)[1]
+        for left in range(CAPPED_SWEEPS, 0, -1):
+            densities[:] = capped(free, free["centre"] - left)[0]
+            self.warm_up(1)
+        densities[:] = free
 
     def _sweep(self, trace: Trace) -> dict[str, Any]:
         workspace, random, count = self.workspace, self.random, len(trace.w)

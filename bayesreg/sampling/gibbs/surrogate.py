@@ -20,7 +20,7 @@ from bayesreg.proximal import L2, solve
 from bayesreg.regression import Regression
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.workspace import Workspace, pose
+from bayesreg.sampling.gibbs.workspace import pose
 from bayesreg.threads import serial_blas
 
 _LEAST_OBSERVATIONS, _PER_COLUMN, _MOST_COLUMNS = 400, 10, 300
@@ -54,14 +54,14 @@ def normal_surrogate(dense: Regression) -> NormalSurrogate | None:
     return _fitted[dense]
 
 
-def centre_count_surrogates(dense: Regression, workspace: Workspace) -> None:
-    """Centre each count's at its fitted mean, by uncorrected runs until that settles."""
-    data, chain = workspace.data, Chain(workspace, tuning.schedule(workspace), 0)
-    before = np.full(len(data.weights), np.inf)
+def centre_count_surrogates(chain: Chain) -> None:
+    """Centre each count's at its fitted mean, by running an uncorrected chain until it settles."""
+    data, order = chain.workspace.data, chain.workspace.order
+    columns, before = data.columns[:-1, : len(data.weights)], np.full(len(data.weights), np.inf)
     for _ in range(_MOST_ROUNDS):
         with serial_blas():
             chain.warm_up(10)
-            eta = chain.draw(20)["theta"][..., 0] @ np.asarray(dense.X).T + data.offset
+            eta = chain.draw(20)["theta"][:, order, 0] @ columns + data.offset
         data.centres[:] = means = np.exp(eta.clip(-100, 100)).mean(axis=0)
         if data.augmentation == Augmentation.POISSON:
             stabilised = 2 * means**0.5
@@ -69,7 +69,7 @@ def centre_count_surrogates(dense: Regression, workspace: Workspace) -> None:
             root = chain.state.noise["dispersion"] ** 0.5
             stabilised = 2 * np.arcsinh(root * means**0.5) / root
         # This is the squared change in posterior sds, of which chance gives some to each direction.
-        if data.weights @ (stabilised - before) ** 2 < 4 + min(dense.X.shape):
+        if data.weights @ (stabilised - before) ** 2 < 4 + min(columns.shape):
             return
         before = stabilised
 
@@ -89,7 +89,11 @@ def _fit(dense: Regression) -> NormalSurrogate | None:
         draws = chain.draw(_PILOT)["theta"][..., 0]
         root: Any = np.linalg.qr(draws - (mean := draws.mean(axis=0)), mode="r")
         spread = np.linalg.norm(X @ root.T, axis=1) / _PILOT**0.5
-    R = np.asarray(normal.X)
+    R, first = np.asarray(normal.X), int(dense.intercept)
+    # A prior that pulls this hard may make a second mode, where the dispersion absorbs an effect.
+    pull = (normal.likelihood.y[:, 0] - R @ mean) @ R[:, first:] @ mean[first:]
+    if likelihood.learned and pull > likelihood.n / 4:
+        return None
     covariance = np.linalg.inv(R.T @ R + np.diag(sizes) / 100)
     axes = 3 * covariance / np.sqrt(covariance.diagonal())[:, None]
     tails = _remainders(dense, normal, np.vstack([mean, mean + axes, mean - axes]), noise, spread)

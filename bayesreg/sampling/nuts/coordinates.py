@@ -41,12 +41,15 @@ class Coordinates(NamedTuple):
     effects: EffectsMap | None
     rows: Floats | None
     axes: Floats | None  # if given, the arrays are for the columns of theta times these
+    dispersion: Floats | None  # sigma^2 as a line in a learned dispersion: its intercept and slope
 
     def __call__(
         self, u: Traced, z: list[Traced], dense: Regression, given: Scales
     ) -> tuple[Traced, list[Traced], Traced]:
         """Return theta and the random effects, and the log of the Jacobian and of their prior."""
         sigma, roots = given.noise.get("sigma", 1.0), [block.root(jnp) for block in given.random]
+        if self.dispersion is not None:
+            sigma = jnp.sqrt(self.dispersion[0] + self.dispersion[1] * given.noise["dispersion"])
         if self.effects is None:
             theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, None)
             return theta, [], log_det
@@ -175,7 +178,16 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
     parts = [one(column, *pair) for column, pair in enumerate(pairs)]
     free, spectral, rest, stretch = jax.tree.map(lambda *leaves: np.stack(leaves), *parts)
     rows = np.column_stack([pairs[0][0][:, order], pairs[0][1]]) if follows else None
-    return Coordinates(free, spectral, rest, stretch, order, bases, effects, rows, axes)
+    line = _dispersion_line(dense, near) if "dispersion" in dense.likelihood.learned else None
+    return Coordinates(free, spectral, rest, stretch, order, bases, effects, rows, axes, line)
+
+
+def _dispersion_line(dense: Regression, near: Near) -> Floats:
+    """A dispersion adds to the variance of each row's eta, so it can be followed as sigma is."""
+    likelihood, fitted = dense.likelihood, near.noise["dispersion"]
+    h = likelihood.working(dense.eta(near.unshrunk), near.noise)[0]
+    share = min(fitted * h.sum() / (likelihood.n * h.shape[1]), 1.0)
+    return np.array([1 - share, share / fitted])
 
 
 def _in_basis(A: Floats, columns: Ints, basis: Floats) -> Floats:

@@ -4,12 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions.transforms import biject_to
-from numpyro.handlers import substitute, trace
+from numpyro.handlers import substitute
 
+from bayesreg import hyper
 from bayesreg.arrays import Floats, Traced
 from bayesreg.priors import Block
 from bayesreg.regression import Regression
-from bayesreg.sampling.model import is_whitened, prior_of, sample_noise
+from bayesreg.sampling.model import is_whitened, prior_of
 from bayesreg.sampling.nuts.coordinates import Near, Probed
 from bayesreg.sampling.nuts.kernel import Inputs, Program
 
@@ -36,12 +37,12 @@ def settled(program: Program, inputs: Inputs, scalars: int, centre: Floats) -> I
             below, above = potential(j, -step), potential(j, step)
             if min(below, above) < here:
                 x[j] += step if above < below else -step
-                here, step = min(below, above), min(2 * step, 8)
+                here, step = min(below, above), min(2 * step, 1)
             elif below + above - 2 * here > 2:
                 step /= 2
             else:
                 break
-        width[j] = min(step, 1)
+        width[j] = step
     return inputs._replace(origin=x, width=width)
 
 
@@ -50,17 +51,16 @@ def centres(
 ) -> list[Floats]:
     """Return the points about which the chains start in turn: the mode, no fit, and a first fit.
 
-    A prior that is too narrow for an effect can give it a second mode at zero, where sigma absorbs
-    it or a non-convex prior has its spike. NUTS cannot cross between the two, but R-hat shows them.
-    The points differ only in sigma, and in the local scales of a prior whose scale is fixed.
+    A prior that is too narrow for an effect can give it a second mode at zero, where the noise
+    absorbs it or a non-convex prior has its spike. NUTS cannot cross between the two, but R-hat
+    shows them. The points differ only in the noise, and in the local scales of a prior whose scale
+    is fixed. `settled` takes the noise from there to its nearest mode.
     """
-    fitted = near.noise.get("sigma", 1.0)
-    fits = [(near.theta, fitted), (near.unshrunk, fitted)]
-    if "sigma" in sites:
-        fits.insert(1, (0 * near.theta, dense.likelihood.first_guess()["sigma"]))
+    low, high = _noise_levels(dense, near)
+    absorbed = [(np.zeros_like(near.theta), high)] if high else []
     found: dict[bytes, Floats] = {}
-    for theta, sigma in fits:
-        start = sites | _unconstrained_sigma(dense, sigma) if "sigma" in sites else dict(sites)
+    for theta, noise in (near.theta, low), *absorbed, (near.unshrunk, low):
+        start, sigma = sites | _unconstrained(dense, noise), (near.noise | noise).get("sigma", 1.0)
         for block, (own, _) in zip(dense.blocks, probed, strict=True):
             if own and all(map(is_whitened, own)):
                 w = theta[block.columns].reshape(block.shape)
@@ -70,11 +70,30 @@ def centres(
     return list(found.values())
 
 
-def _unconstrained_sigma(dense: Regression, sigma: float) -> dict[str, Floats]:
-    """Return nothing if its prior rules this value out."""
-    site = trace(substitute(sample_noise, dense.likelihood.first_guess())).get_trace(dense)["sigma"]
-    value = np.asarray(biject_to(site["fn"].support).inv(sigma), float)
-    return {"sigma": value} if np.isfinite(value) else {}
+def _noise_levels(dense: Regression, near: Near) -> tuple[dict[str, float], dict[str, float]]:
+    """Return low and high values of what is learned of sigma, a dispersion and the random sds."""
+    likelihood = dense.likelihood
+    low = {name: near.noise[name] for name in likelihood.learned if name in ("sigma", "dispersion")}
+    high = {name: 10 * likelihood.first_guess()[name] for name in low}
+    unit = likelihood.row_sd if "sigma" in likelihood.settings else 1.0
+    for block in dense.random:
+        for name, size in zip(block.scales, np.abs(block.values).mean(axis=0), strict=True):
+            if name in block.learned and size:
+                low[name], high[name] = 1e-3 * unit / size, 10 * unit / size
+    return low, high
+
+
+def _unconstrained(dense: Regression, noise: dict[str, float]) -> dict[str, Floats]:
+    """A value that its prior rules out goes just inside the nearer bound."""
+    settings, values = dense.likelihood.hyperpriors(), {}
+    settings |= {name: prior for block in dense.random for name, prior in block.scales.items()}
+    for name, value in noise.items():
+        support = hyper.as_distribution(settings[name]).support
+        lower = support.lower_bound
+        span = getattr(support, "upper_bound", np.inf) - lower
+        inside = np.clip(value, lower + 0.05 * min(lower, span), lower + 0.95 * span)
+        values[name] = np.asarray(biject_to(support).inv(inside), float)
+    return values
 
 
 def _best_scores(block: Block, names: list[str], w: Floats, sigma: float) -> Floats:
