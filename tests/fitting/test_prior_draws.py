@@ -59,7 +59,7 @@ def test_the_default_prior_of_each_family_implies_a_moderate_r2(name):
 def linear():
     formula = "log(amount) ~ x0 + x1 + x3 + (1 | n)"
     return br.Model(
-        formula, DATA.assign(n=DATA["n"] % 6), prior={"x3": br.Gaussian(0.5, loc=0)}
+        formula, DATA.assign(n=DATA["n"] % 6), prior={"x3": br.Gaussian(0.1, loc=0)}
     ).sample(seed=0)
 
 
@@ -79,7 +79,7 @@ def test_the_groups_hold_what_their_names_say(linear, trees):
         "w[x3]",
         *linear._fits[0].covariances,
     }
-    expected = stats.norm.logpdf(draws["w"].sel(term="x3"), 0, 0.5)
+    expected = stats.norm.logpdf(draws["w"].sel(term="x3"), 0, 0.1)
     assert_allclose(tree["log_prior"]["w[x3]"], expected)
     sigma = stats.t.logpdf(draws["sigma"], 3, scale=np.log(DATA["amount"]).std(ddof=0)) + np.log(2)
     assert_allclose(tree["log_prior"]["sigma"], sigma)
@@ -114,4 +114,6 @@ def test_arviz_scores_them(linear, trees):
     theirs = arviz_stats.loo_r2(trees["linear"], "y", round_to=4)
     assert abs(theirs[0] - ours["estimate"]) < ours["se"] / 2
     sensitivity = arviz_stats.psense_summary(trees["linear"], var_names=["w"])
+    # The data put x3 at 2.5 sd of its prior, and ArviZ flags a sensitivity above 0.05.
     assert sensitivity["prior"].idxmax() == "w[x3]"
+    assert sensitivity["prior"]["w[x3]"] > 0.05 > sensitivity["prior"]["w[x0]"]
