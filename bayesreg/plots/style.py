@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
+from unicodedata import east_asian_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,6 +43,7 @@ def plain(**others: Any) -> dict[str, Any]:
 
 
 def short(name: str, most: int = 32) -> str:
+    most = _letters(name, most)
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 + 1 :]}"
 
 
@@ -68,9 +70,16 @@ def _from_difference(name: str, label: str, group: set[str], most: int) -> str:
         1 for _ in takewhile(lambda x: x[0] == x[1], zip(min(group), max(group), strict=False))
     )
     start = max(name.rfind(" ", 0, shared) + 1, shared - 8)
+    most = _letters(name, most)
     head = label.rstrip("…") if label.endswith("…") else label[: most // 3]
     rest = name[start : start + most - most // 3]
     return f"{head}…{rest}" + "…" * (start + len(rest) < len(name))
+
+
+def _letters(name: str, room: int) -> int:
+    """Return how many of its letters fit. Chinese, Japanese and Korean ones are twice as wide."""
+    width = sum(1 + (east_asian_width(letter) in "WF") for letter in name)
+    return room * len(name) // max(width, 1)
 
 
 def legend(ax: "Axes", handles: Any = None, labels: Any = None, title: str | None = None) -> None:

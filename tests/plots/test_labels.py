@@ -12,6 +12,7 @@ from bayesreg import plots
 from bayesreg.plots import style
 
 TOPICS = ["price", "quality", "delivery", "support"]
+PIECES = ["a" * 20, "b ", "c" * 9, "…", "체" * 7]
 
 
 def forest(names):
@@ -25,8 +26,13 @@ def test_long_names_keep_the_word_in_which_they_differ():
     assert all(x in label and len(label) < 36 for x, label in zip(TOPICS, labels, strict=True))
 
 
+def test_wide_letters_take_twice_the_room():
+    assert style.short("체중" * 8) == "체중" * 8
+    assert style.short("체중" * 40) == "체중체중체중체중…중체중체중체중"
+
+
 @settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.sets(st.lists(st.sampled_from(["a" * 20, "b ", "c" * 9, "…"]), max_size=7).map("".join)))
+@given(st.sets(st.lists(st.sampled_from(PIECES), max_size=7).map("".join)))
 def test_different_names_never_share_a_label(names):
     assert len(set(style.distinct(names))) == len(names)
 
