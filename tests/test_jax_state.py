@@ -1,4 +1,4 @@
-"""What the process has done with JAX before a fit: forked, or chosen another generator."""
+"""What the process has done before a fit: forked, imported lazily, or chosen another generator."""
 
 import os
 import subprocess
@@ -39,6 +39,16 @@ def test_a_worker_forked_after_jax_has_run_refuses_only_what_needs_jax():
     before, *refusals, without_jax = printed.splitlines()
     assert before == without_jax == "ran"
     assert ["get_context('spawn')" in refusal for refusal in refusals] == [True] * 3
+
+
+def test_the_model_runs_after_numpyro_was_registered_as_a_lazy_module():
+    script = (
+        "import lazy_loader; lazy_loader.load('numpyro')  # as ArviZ 1 does\n"
+        "import numpyro.distributions, bayesreg as br\n"
+        "model = br.Model('y ~ bmi', br.datasets.diabetes(), weights='age').numpyro_model\n"
+        "print(*numpyro.handlers.trace(numpyro.handlers.seed(model, 0)).get_trace())"
+    )
+    assert "y" in subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
 
 @pytest.mark.long

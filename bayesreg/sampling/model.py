@@ -1,6 +1,7 @@
 """The one NumPyro model, which NUTS and `Model.numpyro_model` parametrise in different ways."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
@@ -19,6 +20,10 @@ from bayesreg.priors import Block
 from bayesreg.priors.mixture import Beta
 from bayesreg.regression import Regression, contrasts
 from bayesreg.regression.random_block import RandomBlock
+
+# ArviZ 1 registers NumPyro as a lazy module. Anyone's `import numpyro.distributions` after that
+# runs the package twice, and the second copy lacks this attribute, which `numpyro.factor` reads.
+vars(dist).setdefault("distribution", import_module("numpyro.distributions.distribution"))
 
 Result = TypeVar("Result")
 
