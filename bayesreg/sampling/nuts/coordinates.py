@@ -9,10 +9,11 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.gaussian import Gaussian
-from bayesreg.hyper import Distribution
-from bayesreg.priors import Block
+from bayesreg.hyper import Distribution, is_default
+from bayesreg.priors import Block, Prior
 from bayesreg.proximal import solve
 from bayesreg.regression import Regression, estimates, scales
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.model import Scales, has_local_scales, is_whitened, support
 from bayesreg.sampling.nuts.effects import EffectsMap
 from bayesreg.sampling.nuts.whitening import Diagonal, Free, Local, Spectral, Triangular
@@ -104,6 +105,7 @@ class Near(NamedTuple):
     noise: dict[str, Any]
     pairs: list[tuple[Floats, Floats]]
     effects: EffectsMap | None = None
+    random: tuple[RandomBlock, ...] = ()  # at their estimates
 
 
 def near_mode(dense: Regression) -> Near:
@@ -114,14 +116,22 @@ def near_mode(dense: Regression) -> Near:
     if not dense.random:
         theta, unshrunk, noise = _first_mode(replace(dense, likelihood=likelihood))
         return Near(theta, unshrunk, noise, dense.normal_approximation(theta, noise))
-    marginal = estimates.marginal_likelihood(replace(dense, likelihood=likelihood))
-    point = scales.point_of(dense.given(scales.maximise(marginal, 0.03 / likelihood.n)))
+    # A narrow prior would inflate the sds. One without a scale counts as flat here.
+    blocks = tuple(b if gives_way(b) else replace(b, prior=Prior()) for b in dense.blocks)
+    marginal = estimates.marginal_likelihood(replace(dense, likelihood=likelihood, blocks=blocks))
+    fitted = marginal.dense.given(scales.maximise(marginal, 0.03 / likelihood.n))
+    point = scales.point_of(fitted)
     noise = dict(point.noise)
     effects, rows = EffectsMap.of(dense, marginal.fit(point), noise, list(point.roots))
     plain = replace(likelihood, y=rows[:, -1:], offset=None, weights=None, precisions=None)
     plain = replace(plain, family=Gaussian(), settings={"sigma": noise.get("sigma", 1.0)})
     theta, unshrunk, _ = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))
-    return Near(theta, unshrunk, noise, [(rows[:, :-1], rows[:, -1])], effects)
+    return Near(theta, unshrunk, noise, [(rows[:, :-1], rows[:, -1])], effects, fitted.random)
+
+
+def gives_way(block: Block) -> bool:
+    """Return whether it has a default scale, which grows to suit any effect."""
+    return is_default(getattr(block.prior, "scale", None))
 
 
 def _first_mode(dense: Regression) -> tuple[Floats, Floats, dict[str, Any]]:
@@ -135,7 +145,7 @@ def _first_mode(dense: Regression) -> tuple[Floats, Floats, dict[str, Any]]:
 
 def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> Coordinates:
     """Return the map that suits the posterior near the mode."""
-    theta, _, noise, pairs, effects = near
+    theta, _, noise, pairs, effects, _ = near
     axes = dense.class_axes(theta)
     if axes is not None and any(is_whitened(name) for sites, _ in probed for name in sites):
         # Each class has its own local scales, which a rotation would mix.

@@ -11,7 +11,7 @@ from bayesreg.arrays import Floats, Traced
 from bayesreg.priors import Block
 from bayesreg.regression import Regression
 from bayesreg.sampling.model import is_whitened, prior_of
-from bayesreg.sampling.nuts.coordinates import Near, Probed
+from bayesreg.sampling.nuts.coordinates import Near, Probed, gives_way
 from bayesreg.sampling.nuts.kernel import Inputs, Program
 
 _SCORES = np.sinh(np.arange(0, 10, 0.05))
@@ -56,10 +56,11 @@ def centres(
     shows them. The points differ only in the noise, and in the local scales of a prior whose scale
     is fixed. `settled` takes the noise from there to its nearest mode.
     """
-    low, high = _noise_levels(dense, near)
-    absorbed = [(np.zeros_like(near.theta), high)] if high else []
+    fitted, high = _noise_levels(dense, near)
+    may_absorb = high and not all(map(gives_way, dense.blocks))
+    absorbed = [(np.zeros_like(near.theta), high)] if may_absorb else []
     found: dict[bytes, Floats] = {}
-    for theta, noise in (near.theta, low), *absorbed, (near.unshrunk, low):
+    for theta, noise in (near.theta, fitted), *absorbed, (near.unshrunk, fitted):
         start, sigma = sites | _unconstrained(dense, noise), (near.noise | noise).get("sigma", 1.0)
         for block, (own, _) in zip(dense.blocks, probed, strict=True):
             if own and all(map(is_whitened, own)):
@@ -71,16 +72,18 @@ def centres(
 
 
 def _noise_levels(dense: Regression, near: Near) -> tuple[dict[str, float], dict[str, float]]:
-    """Return low and high values of what is learned of sigma, a dispersion and the random sds."""
+    """Return any learned sigma, dispersion and random sds: as fitted, and above every mode."""
     likelihood = dense.likelihood
-    low = {name: near.noise[name] for name in likelihood.learned if name in ("sigma", "dispersion")}
-    high = {name: 10 * likelihood.first_guess()[name] for name in low}
+    fitted = {
+        name: near.noise[name] for name in likelihood.learned if name in ("sigma", "dispersion")
+    }
+    high = {name: 10 * likelihood.first_guess()[name] for name in fitted}
     unit = likelihood.row_sd if "sigma" in likelihood.settings else 1.0
-    for block in dense.random:
+    for block, estimated in zip(dense.random, near.random, strict=True):
         for name, size in zip(block.scales, np.abs(block.values).mean(axis=0), strict=True):
             if name in block.learned and size:
-                low[name], high[name] = 1e-3 * unit / size, 10 * unit / size
-    return low, high
+                fitted[name], high[name] = estimated.scales[name], 10 * unit / size
+    return fitted, high
 
 
 def _unconstrained(dense: Regression, noise: dict[str, float]) -> dict[str, Floats]:
