@@ -215,6 +215,16 @@ def test_one_compilation_serves_new_data_and_every_lambda(diabetes, monkeypatch)
     assert first.dtype == np.float64
 
 
+def test_models_that_differ_only_in_a_large_constant_do_not_share_a_compilation():
+    """JAX 0.12 passes a constant of over 1,024 bytes as an argument, so it is not in the code."""
+    X, y = np.random.default_rng(0).standard_normal((3, 150)), np.array([1.0, 2.0, 4.0])
+    for factors in np.linspace(1, 3, 150), np.linspace(3, 1, 150):
+        options = {"prior": br.Gaussian(1.0), "sigma": 1.0, "penalty_factors": factors}
+        covariance = np.linalg.inv(X.T @ X + np.diag(factors))
+        w = nuts(fit(X, y, **options, **PLAIN))
+        assert_moments(w, covariance @ X.T @ y, covariance.diagonal() ** 0.5)
+
+
 @dataclass
 class Shifted(br.Prior):
     """A user's prior: mutable, with an array inside, bounded below and without a variance."""

@@ -1,7 +1,7 @@
 """NUTS as two compiled functions, which every problem of the same form shares."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
+from jax.extend.core import Literal, subjaxprs
 from jax.flatten_util import ravel_pytree
 from numpyro.distributions import ImproperUniform, constraints
 from numpyro.infer.hmc import hmc
@@ -83,11 +84,14 @@ class Kernel:
         self.potential, self.constrain = jax.jit(self._potential), jax.jit(self._constrain)
 
     def compiled(self, inputs: Inputs) -> Program:
-        """Two models are the same program if their densities lower to the same code."""
+        """Two models are the same program if their densities have the same code and constants."""
         x, key = np.zeros(inputs.origin.shape), np.zeros(2, np.uint32)
         forward = jax.jit(lambda *args: (self.potential(*args), self.constrain(*args)))
-        code = hashlib.sha256(forward.lower(inputs, x).as_text().encode()).digest()
-        place = _cached((code, inputs.form(), self.warmup, self.depth, self.stride))
+        traced = forward.trace(inputs, x)
+        code = hashlib.sha256(traced.lower().as_text().encode())
+        for constant in _constants(traced.jaxpr):
+            code.update(np.asarray(constant).tobytes())
+        place = _cached((code.digest(), inputs.form(), self.warmup, self.depth, self.stride))
         if not place:
             announce("Preparing NUTS for this model, which can take some seconds of compiling.")
             start = jax.jit(self.start).trace(inputs, x, key)
@@ -182,6 +186,15 @@ class Kernel:
         state, kept = jax.lax.fori_loop(0, count * thin, body, (state, empty))
         values = jax.lax.map(partial(self.constrain, inputs), kept.pop("x"))
         return state, kept | values
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    """Yield the arrays that it closes over. Newer JAX leaves the large ones out of the code."""
+    yield from getattr(jaxpr, "consts", ())
+    for equation in jaxpr.eqns:
+        yield from (atom.val for atom in equation.invars if isinstance(atom, Literal))
+    for inner in subjaxprs(jaxpr):
+        yield from _constants(inner)
 
 
 def _compile(lowered: Any) -> Any:
