@@ -75,6 +75,7 @@ def draw(numbers):
         look = {"textcoords": "offset points", "arrowprops": {"arrowstyle": "->"}}
         error.annotate(f"{words} lambda {lam:.2g}", (lam, total[lam]), (x, 60), **look)
     error.set(title="Three parts add up to the error", ylabel="expected squared error on a new row")
+    error.tick_params("x", pad=8)
     error.legend(loc="upper right")
     condition.semilogy(numbers["condition"], color=ridge)
     condition.set(title="Ridge conditions X'X", ylabel="condition number")

@@ -18,6 +18,8 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
+# The import that scikit-learn needs before 1.10 warns from then on.
+@pytest.mark.filterwarnings("ignore:.*not needed to import enable_iterative_imputer")
 @pytest.mark.parametrize(
     "name",
     [
