@@ -110,7 +110,10 @@ def test_the_binary_check_keeps_ties_together_in_any_order_of_rows():
     ones = {"p": 10, "q": 32, "r": 80}
     rows = [(g, int(i < count)) for g, count in ones.items() for i in range(100)]
     data = pd.DataFrame(rows, columns=["g", "y"])
-    for ordered in (data.sort_values("y"), data.sample(frac=1, random_state=0)):
+    for ordered in (
+        data.sort_values("y"),
+        data.sample(frac=1, random_state=np.random.default_rng(0)),
+    ):
         posterior = br.Model("y ~ g", ordered, family="binomial").sample(seed=0)
         ax = posterior.plot_predictive(Figure().subplots())
         assert_allclose(ax.lines[-1].get_ydata(), [0.10, 0.32, 0.80])

@@ -42,6 +42,7 @@ def test_random_folds_estimate_what_loo_does_under_weights(weights):
     assert abs(found.elpd - loo.elpd) < 4 * np.std(found.elpd_i - loo.elpd_i.values) * 180**0.5
 
 
+@pytest.mark.exact_limits
 def test_folds_that_did_not_converge_are_named():
     with pytest.warns(br.ConvergenceWarning, match=r"2 of 2 folds \(1 and 2\)"):
         found = br.kfold(conjugate(*arrays()), folds=2, draws=20, seed=0)

@@ -64,7 +64,7 @@ def test_a_column_of_zeros_has_no_neighbour():
 @pytest.mark.long
 def test_copies_of_a_column_are_right_in_a_close_fit_and_refused_in_an_exact_one():
     rng, noise = np.random.default_rng(0), 1e-7
-    X = sparse.csc_array(sparse.random(800, 520, density=0.02, random_state=1))[:, [0, *range(519)]]
+    X = sparse.csc_array(sparse.random(800, 520, density=0.02, rng=rng))[:, [0, *range(519)]]
     signal, errors = X[:, [0]].toarray()[:, 0], rng.normal(size=800)
 
     def sample(y):
