@@ -1,7 +1,6 @@
 """`--out DIR`: checked before the work starts, and filled so that no failure spreads."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -67,7 +66,9 @@ def _check(place: Path, names: Iterable[str], table: str) -> None:
     if not nearest.is_dir():
         raise InputError(f"--out needs a folder, and {nearest} is a file.")
     try:
-        tempfile.TemporaryFile(dir=nearest).close()
+        # In a forbidden folder on Windows, tempfile would try one name after another.
+        (trial := nearest / f".bayesreg-{os.urandom(4).hex()}.tmp").touch(exist_ok=False)
+        trial.unlink()
     except OSError as error:
         raise InputError(f"Cannot write in {nearest}: {error.strerror}. Change --out.") from None
     for target in (place / name for name in names if (place / name).exists()):

@@ -147,10 +147,10 @@ def test_files_that_cannot_be_replaced_are_refused(run, data):
 
 
 def test_a_folder_without_permission_is_refused(run, data, monkeypatch):
-    def denied(**_):
+    def denied(*_, **__):
         raise PermissionError(errno.EACCES, "Permission denied")
 
-    monkeypatch.setattr("tempfile.TemporaryFile", denied)  # root may write anywhere
+    monkeypatch.setattr("pathlib.Path.touch", denied)  # root may write anywhere
     assert "Permission denied. Change --out." in run(f"{FIT} --out out").refusal
 
 

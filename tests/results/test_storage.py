@@ -1,3 +1,5 @@
+import os
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -100,6 +102,20 @@ def test_format_version_1_opens():
     assert loaded.mode.lam == pytest.approx(2)
     assert loaded.idata.log_likelihood["y"].shape == (2, 50, 30)
     assert loaded.plot_predictive().lines
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
+def test_a_file_that_is_replaced_keeps_its_mode(posterior, mode, tmp_path, monkeypatch):
+    path, plain, drafts = tmp_path / "fit.nc", tmp_path / "plain", []
+    posterior.save(path)
+    plain.touch()
+    assert path.stat().st_mode == plain.stat().st_mode
+    path.chmod(mode)
+    monkeypatch.setattr("os.fsync", lambda file: drafts.append(os.fstat(file).st_mode))
+    posterior.save(path)
+    assert stat.S_IMODE(path.stat().st_mode) == mode
+    assert stat.S_IMODE(drafts[0]) & ~mode == 0
 
 
 def test_a_failed_save_leaves_the_old_file_whole(posterior, table, tmp_path, monkeypatch):
