@@ -4,7 +4,9 @@ import inspect
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from threading import current_thread, main_thread
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,9 +16,11 @@ from llvmlite.binding import Linkage, add_symbol
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import get_cython_function_address, intrinsic, overload
 
 from bayesreg.errors import announce
+from bayesreg.threads import in_workers, stop_if_cancelled
 
 
 class _UnoptimisedLibrary(JITCodeLibrary):
@@ -42,6 +46,7 @@ class _KernelCompiler(Compiler):
     """
 
     def __init__(self, *arguments: Any) -> None:
+        stop_if_cancelled()
         super().__init__(*arguments)
         self.state.library = _UnoptimisedLibrary(self.state.targetctx.codegen(), "kernel")
 
@@ -62,6 +67,7 @@ class _PrivateLibrary(JITCodeLibrary):
 
 class _EntryCompiler(Compiler):
     def __init__(self, *arguments: Any) -> None:
+        stop_if_cancelled()
         super().__init__(*arguments)
         self.state.library = _PrivateLibrary(self.state.targetctx.codegen(), "entry point")
         self.state.library.enable_object_caching()
@@ -94,9 +100,18 @@ def entry_point(
         dispatcher = numba.njit(**options)(function)
         with suppress(RuntimeError):  # Numba's "no locator available"
             dispatcher._cache = _Cache(function)
+        dispatcher.compile = partial(_off_main_thread, dispatcher.compile)
         return dispatcher
 
     return decorate
+
+
+def _off_main_thread(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile where Ctrl-C is never raised, since LLVM's callbacks into Python would swallow it."""
+    # If this thread is compiling already, a worker would wait for its lock for ever.
+    if global_compiler_lock.is_locked() or current_thread() is not main_thread():
+        return compile_for(signature)
+    return in_workers(compile_for, [signature])[0]
 
 
 # A function that is compiled and cached on its own, and so only if a model uses it. Compiled code

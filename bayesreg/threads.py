@@ -1,9 +1,8 @@
 """Work spread over threads, without fighting the threads of BLAS or of JAX."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -17,9 +16,15 @@ Result = TypeVar("Result")
 # NumPyro keeps its handlers in one list for the whole process, so models are traced in turn.
 TRACING = threading.RLock()
 
-_lock = threading.Lock()
-_holders = 0
-_limits = ExitStack()
+# Windows cannot interrupt a wait that has no time-out.
+_WAIT_SECONDS = 0.1
+
+_limiting = threading.Lock()
+_worker = threading.local()
+
+
+class _Cancelled(BaseException):
+    """Unwinds a worker. Like Ctrl-C, it passes through `except Exception`."""
 
 
 @contextmanager
@@ -37,39 +42,69 @@ def running_jax() -> Iterator[None]:
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Return how many cores this process may use, given its affinity and any CPU quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 @cache
-def _controller() -> Any:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit is the process's, so the last one out restores it."""
-    global _holders
-    with _lock:
-        if _holders == 0:
-            _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _holders += 1
-    try:
+    """Hold BLAS to one thread. Whoever starts workers enters this, and so does each worker.
+
+    OpenBLAS has one limit for the process, and MKL has one for each thread. In both, only the
+    thread that set a limit can undo it, so a library that is already serial is left alone.
+    """
+    with ExitStack() as limits:
+        with _limiting:
+            if threaded := [x.filepath for x in _blas().lib_controllers if x.num_threads != 1]:
+                limits.enter_context(_blas().select(filepath=threaded).limit(limits=1))
         yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if _holders == 0:
-                _limits.close()
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` on each item, in order, on as many threads as there are cores."""
-    if len(items) <= 1:
-        return [work(item) for item in items]
-    with serial_blas(), ThreadPoolExecutor(min(cores(), len(items))) as pool:
-        return list(pool.map(work, items))
+    """Return `work` of each item, in order: on workers, if there are several items."""
+    return in_workers(work, items) if len(items) > 1 else [work(item) for item in items]
+
+
+def in_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return `work` of each item, in order, from at most one new thread for each core.
+
+    After Ctrl-C or an error, each worker stops at its next item or `stop_if_cancelled`.
+    """
+    cancelled = threading.Event()
+
+    def run(item: Item) -> Any:
+        _worker.cancelled = cancelled
+        try:
+            stop_if_cancelled()
+            with serial_blas():
+                return work(item)
+        except _Cancelled:
+            return None  # The caller raises the cause.
+        except BaseException:
+            cancelled.set()
+            raise
+
+    with serial_blas(), ThreadPoolExecutor(cores() if len(items) > 1 else 1) as pool:
+        try:
+            futures = [pool.submit(run, item) for item in items]
+            while wait(futures, _WAIT_SECONDS).not_done:
+                pass
+        finally:
+            cancelled.set()
+    return [future.result() for future in futures]
+
+
+def stop_if_cancelled() -> None:
+    """Mark a point at which long work may be abandoned, if it runs under `in_workers`."""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise _Cancelled

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from importlib import util
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import ExecutionEngine
 
 import bayesreg as br
 from bayesreg.errors import announce
@@ -119,3 +122,23 @@ def test_the_command_keeps_its_nuts_program_and_its_draws(tmp_path):
     assert any("advance" in path.name for path in kept)
     assert subprocess.check_output([*command, "--sampler", "nuts"], env=env) == first
     assert set(tmp_path.iterdir()) == kept
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_is_not_lost_in_a_callback_of_the_compiler(cache_hits, monkeypatch):
+    read, sent = ExecutionEngine._find_module_ptr, []
+
+    def interrupted(*arguments):  # LLVM's callbacks, and nothing else, call this
+        if not sent:
+            sent.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
+        return read(*arguments)
+
+    monkeypatch.setattr(ExecutionEngine, "_find_module_ptr", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cache_hits()
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    cache_hits()
+    assert cache_hits() == 1

@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
-from bayesreg.threads import cores, serial_blas
+from bayesreg.threads import in_workers, stop_if_cancelled
 
 
 class Chain(Protocol):
@@ -27,7 +26,6 @@ def run_chains(
     Chains move at most `stride` steps at a time, which should take well under a second, and
     must release the GIL as they do. With `progress` None the bar shows only on a terminal.
     """
-    stop = threading.Event()
     lock = threading.Lock()
     kept: dict[str, Any] = {}
 
@@ -40,8 +38,7 @@ def run_chains(
 
     def in_strides(total: int, move: Callable[[int, int], None]) -> None:
         for start in range(0, total, stride):
-            if stop.is_set():
-                return
+            stop_if_cancelled()
             count = min(stride, total - start)
             move(start, count)
             with lock:
@@ -52,16 +49,8 @@ def run_chains(
         in_strides(warmup, lambda _, count: chain.warm_up(count))
         in_strides(draws, lambda start, count: store(index, start, chain.draw(count)))
 
-    with (
-        progress_bar(len(chains) * (warmup + draws), "Sampling", progress) as bar,
-        serial_blas(),
-        ThreadPoolExecutor(min(cores(), len(chains))) as pool,
-    ):
-        try:
-            for finished in as_completed([pool.submit(run, i) for i in range(len(chains))]):
-                finished.result()
-        finally:
-            stop.set()
+    with progress_bar(len(chains) * (warmup + draws), "Sampling", progress) as bar:
+        in_workers(run, range(len(chains)))
     return kept
 
 

@@ -29,7 +29,7 @@ def run_jobs(
     streaming = "generator" if backend.supports_return_generator else "list"
     parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streaming)
     results = []
-    with progress_bar(count, label, progress) as bar:
+    with progress_bar(count, label, progress) as bar, serial_blas():
         for result in parallel(joblib.delayed(_alone)(work, *job) for job in arguments):
             results.append(result)
             bar.update()

@@ -3,6 +3,7 @@ import threading
 import numpy as np
 import pytest
 
+from bayesreg import threads
 from bayesreg.sampling import chains
 
 
@@ -29,17 +30,17 @@ def test_draws_are_stacked_in_order_and_the_bar_shows_on_request(progress, capsy
 
 
 def test_chains_run_at_the_same_time(monkeypatch):
-    monkeypatch.setattr(chains, "cores", lambda: 2)
+    monkeypatch.setattr(threads, "cores", lambda: 2)
     meeting = threading.Barrier(2, timeout=60)
     pair = [Counter(hook=meeting.wait), Counter(hook=meeting.wait)]
     assert chains.run_chains(pair, warmup=0, draws=4, stride=2, progress=False)["x"].shape == (2, 4)
 
 
 def test_ctrl_c_stops_every_chain(monkeypatch):
-    def interrupted(futures):
+    def interrupted(futures, timeout):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(chains, "as_completed", interrupted)
+    monkeypatch.setattr(threads, "wait", interrupted)
     counters = [Counter() for _ in range(4)]
     with pytest.raises(KeyboardInterrupt):
         chains.run_chains(counters, warmup=10**7, draws=4, stride=1, progress=False)

@@ -12,7 +12,7 @@ from scipy import stats
 import bayesreg as br
 from bayesreg.hyper import Gamma, HalfT
 from bayesreg.priors import LocalScale, Mixture, ScaledPrior
-from bayesreg.sampling import chains, gibbs
+from bayesreg.sampling import gibbs
 from bayesreg.sampling.choice import for_sampling
 from bayesreg.sampling.gibbs import densities, neighbours, tables, tuning
 from bayesreg.sampling.gibbs.chain import Chain
@@ -89,7 +89,7 @@ def test_a_seed_fixes_the_draws_on_any_number_of_threads(monkeypatch):
     X, y = simulated("binomial")
     runs = []
     for cores in (1, 4):
-        monkeypatch.setattr(chains, "cores", lambda cores=cores: cores)
+        monkeypatch.setattr("bayesreg.threads.cores", lambda cores=cores: cores)
         runs.append(sample(X, y, Run(draws=50, seed=1), prior=br.Horseshoe(), family="binomial"))
     assert np.array_equal(runs[0].theta, runs[1].theta)
     assert not np.array_equal(*runs[0].theta[:2])
