@@ -4,11 +4,10 @@ It gives formulaic's terms in its order. formulaic itself copies every earlier t
 forms all p^k tuples for a power: 2,500 names take it 1.8 s, and so does (.)**5 on 10 columns.
 """
 
-import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import chain
 from math import comb
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from bayesreg.errors import InputError
 
@@ -19,20 +18,45 @@ T = TypeVar("T")
 Sum = dict[frozenset[Hashable], tuple[Any, ...]]
 
 
+class _Size(NamedTuple):
+    """How many interactions there are, and how many variables they have in all."""
+
+    terms: int
+    variables: int
+
+    @classmethod
+    def of(cls, interactions: list[tuple[Any, ...]]) -> "_Size":
+        return cls(len(interactions), sum(map(len, interactions)))
+
+    def plus(self, other: "_Size") -> "_Size":
+        return _Size(self.terms + other.terms, self.variables + other.variables)
+
+    def crossed(self, other: "_Size") -> "_Size":
+        variables = self.variables * other.terms + other.variables * self.terms
+        return _Size(self.terms * other.terms, variables)
+
+    def nested(self, inner: "_Size") -> "_Size":
+        return self.plus(_Size(1, self.variables).crossed(inner))
+
+    def power(self, exponent: int) -> "_Size":
+        orders = range(min(exponent, self.terms, 30))  # the 30th alone is past the limit
+        repeats = sum(comb(self.terms - 1, k) for k in orders)
+        return _Size(sum(comb(self.terms, k + 1) for k in orders), self.variables * repeats)
+
+
 def expand(tree: Any, leaf: Callable[[Any], list[tuple[T, ...]]]) -> list[tuple[T, ...]]:
     """Return the interactions, lowest order first. `leaf` gives those of a token or of `.`."""
-    _fold(tree, lambda node: len(leaf(node)) if node is not None else 0, _SIZES)
+    _fold(tree, lambda node: _Size.of(leaf(node) if node is not None else []), _SIZES)
     whole = _fold(tree, lambda node: _add({}, leaf(node) if node is not None else ()), _SUMS)
     return sorted(whole.values(), key=len)
 
 
-def check_size(terms: int) -> int:
+def check_size(terms: int) -> None:
     if terms > MOST_TERMS:
         raise InputError(
-            f"The formula makes more than {MOST_TERMS:,} terms, which is the limit. Cross fewer "
-            "columns or factors, or lower the power."
+            f"The formula makes more than {MOST_TERMS:,} terms or multiplications, which is the "
+            "limit. Cross fewer columns or factors, or lower the power."
         )
-    return terms
 
 
 def _fold(node: Any, leaf: Callable[[Any], Any], rules: Mapping[str, Callable[..., Any]]) -> Any:
@@ -47,7 +71,8 @@ def _fold(node: Any, leaf: Callable[[Any], Any], rules: Mapping[str, Callable[..
         value = rules[symbol](
             value, _exponent(right) if symbol == "**" else _fold(right, leaf, rules)
         )
-        check_size(value if isinstance(value, int) else 0)
+        if isinstance(value, _Size):  # a:b:c is one term, and two multiplications
+            check_size(max(value.terms, value.variables - value.terms))
     return value
 
 
@@ -71,7 +96,12 @@ def _remove(total: Sum, removed: Sum) -> Sum:
 
 
 def _cross(left: Sum, right: Sum) -> Sum:
-    return _add({}, (a + b for a in left.values() for b in right.values()))
+    total: Sum = {}
+    for variables, a in left.items():
+        for others, b in right.items():
+            if (key := variables | others) not in total:  # a union does not hash them again
+                total[key] = a + b if len(key) == len(a) + len(b) else tuple(dict.fromkeys(a + b))
+    return total
 
 
 def _nest(outer: Sum, inner: Sum) -> Sum:
@@ -94,11 +124,13 @@ _SUMS: dict[str, Callable[..., Sum]] = {
     "in": lambda a, b: _nest(b, a),
     "**": _power,
 }
-# Their sizes if nothing repeats or is removed. A power's 30th term alone is past the limit.
-_SIZES: dict[str, Callable[[int, int], int]] = {
-    **dict.fromkeys(["+", "/", "in"], operator.add),
+# Their sizes if nothing repeats or is removed.
+_SIZES: dict[str, Callable[..., _Size]] = {
+    "+": _Size.plus,
     "-": lambda a, b: a,
-    ":": operator.mul,
-    "*": lambda a, b: a + b + a * b,
-    "**": lambda a, k: sum(comb(a, j + 1) for j in range(min(k, 30))),
+    ":": _Size.crossed,
+    "*": lambda a, b: a.plus(b).plus(a.crossed(b)),
+    "/": _Size.nested,
+    "in": lambda a, b: b.nested(a),
+    "**": _Size.power,
 }

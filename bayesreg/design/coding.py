@@ -6,8 +6,8 @@ one took, and joins them where it can. This is formulaic's rule, but formulaic a
 while it builds the columns, which `parts` does faster.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations, groupby
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, combinations, groupby
 
 from bayesreg.design.algebra import check_size
 from bayesreg.design.formula import Interaction, Mention
@@ -23,11 +23,13 @@ Piece = dict[Mention, bool]
 
 
 def parts_of(
-    interactions: Iterable[Interaction], learned: Mapping[Mention, Variable], intercept: bool
+    interactions: Sequence[Interaction], learned: Mapping[Mention, Variable], intercept: bool
 ) -> tuple[Part, ...]:
     """Lay out the design. A variable that is not in `learned` is a plain numeric column."""
     taken: set[frozenset[Mention]] = {frozenset()} if intercept else set()
-    variables = dict(learned)
+    mentions = set(chain.from_iterable(term for term in interactions if len(term) > 1))
+    variables = {x: Variable(x.name, x.source) for x in mentions} | dict(learned)
+    factors = {mention for mention, variable in learned.items() if variable.levels is not None}
     parts: list[Part] = []
     for plain, run in groupby(interactions, lambda term: len(term) == 1 and term[0] not in learned):
         if plain:
@@ -35,32 +37,33 @@ def parts_of(
             parts.append(Columns(tuple(term[0].name for term in terms)))
             continue
         for term in run:
-            variables |= {x: Variable(x.name, x.source) for x in term if x not in variables}
-            parts += _products({x: variables[x] for x in term}, taken)
+            parts += _products(term, variables, factors, taken)
     check_size(sum(part.width for part in parts if isinstance(part, Product)))
     return tuple(parts)
 
 
 def _products(
-    variables: dict[Mention, Variable], taken: set[frozenset[Mention]]
+    term: Interaction,
+    variables: Mapping[Mention, Variable],
+    every_factor: set[Mention],
+    taken: set[frozenset[Mention]],
 ) -> Iterator[Product]:
-    group = ":".join(mention.name for mention in variables)
-    factors = [mention for mention, variable in variables.items() if variable.levels is not None]
+    group = ":".join([mention.name for mention in term])
+    factors = [mention for mention in term if mention in every_factor] if every_factor else []
     if len(factors) > MOST_CROSSED_FACTORS:
         raise InputError(f"{group} crosses more than {MOST_CROSSED_FACTORS} factors, the limit.")
-    numbers = frozenset(variables).difference(factors)
+    numbers = frozenset(term).difference(factors)
     pieces: list[Piece] = []
-    for size in range(len(factors) + 1):
+    # A piece is never taken before its own pieces, so after every margin only the whole is left.
+    after_margins = all(numbers.union(factors) - {x} in taken for x in factors)
+    for size in range(len(factors) if after_margins else 0, len(factors) + 1):
         for subset in combinations(factors, size):
             if (span := numbers.union(subset)) not in taken:
                 taken.add(span)
                 _join(pieces, dict.fromkeys(subset, False))
     for piece in pieces:
-        coded = (
-            variable.with_every_level() if piece.get(mention) else variable
-            for mention, variable in variables.items()
-            if mention in numbers or mention in piece
-        )
+        kept = [x for x in term if x in numbers or x in piece] if factors else term
+        coded = [variables[x].with_every_level() if piece.get(x) else variables[x] for x in kept]
         yield Product(group, tuple(coded))
 
 

@@ -72,6 +72,14 @@ class Expression:
         return _Run(self, table).result()
 
 
+# Where a variable's values come from: a column's name, which is never evaluated, or an expression.
+Source = str | Expression
+
+
+def columns_of(source: Source) -> tuple[str, ...]:
+    return (source,) if isinstance(source, str) else source.columns
+
+
 def numbers(values: Any) -> Floats:
     """Return numbers, booleans or dates as float64."""
     if isinstance(values, pd.Series) and values.dtype.kind in "fiubM":

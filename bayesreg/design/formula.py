@@ -4,21 +4,18 @@ import ast
 from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
-from bayesreg.design import bars, syntax
+from bayesreg.design import bars, calls, dialects, leakage, logic, syntax
 from bayesreg.design.algebra import expand
-from bayesreg.design.expressions import Expression
+from bayesreg.design.expressions import Expression, Source, columns_of
 from bayesreg.errors import InputError
 from bayesreg.tables.table import require
 
-# Where a variable's values come from: a column's name, which is never evaluated, or an expression.
-Source = str | Expression
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
 _JOINED = ("Surv", "cbind")  # the calls that make one response of several columns
 _SURV_ARGUMENTS = ("time", "time2", "event")
-_BOTH_SIDES = "{!r} is on both sides of the formula. Remove it from one."
 
 
 class Mention(NamedTuple):
@@ -73,16 +70,13 @@ def formula_for(response: str | Sequence[str]) -> AllOthers:
     return AllOthers((response,) if isinstance(response, str) else tuple(map(str, response)))
 
 
-def columns_of(source: Source) -> tuple[str, ...]:
-    return (source,) if isinstance(source, str) else source.columns
-
-
 def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
     """`.` stands for the columns that are not `reserved` or a response, offset, smooth or group."""
-    if isinstance(formula, AllOthers) or "|" not in formula:
+    if isinstance(formula, AllOthers):
         return _parse(formula, columns, reserved)
+    dialects.check_spelling(text := syntax.aliased(formula, known := set(columns)), known)
     with _reading(formula):
-        fixed, terms = bars.split(syntax.aliased(formula, set(columns)))
+        fixed, terms = bars.split(text)
     random = tuple(term for bar in terms for term in _random_terms(bar, columns))
     groups = {name for term in random for x in term.factors for name in columns_of(x.source)}
     parsed = _parse(syntax.with_quotes(fixed) if terms else formula, columns, {*reserved, *groups})
@@ -93,10 +87,12 @@ def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str
 
 
 def _check_sides(responses: Sequence[Mention], others: Collection[Mention]) -> None:
-    """Refuse a smooth or a random effect of the only column that a response is made from."""
-    made_from = {columns_of(mention.source) for mention in responses}
-    if both := [own for x in others if len(own := columns_of(x.source)) == 1 and own in made_from]:
-        raise InputError(_BOTH_SIDES.format(both[0][0]))
+    wrappers = {mention.wrapper if mention.wrapper in _JOINED else "" for mention in responses}
+    if len(wrappers) > 1 or any(mention.wrapper in _JOINED for mention in others):
+        raise InputError("Surv() or cbind() must stand alone before the ~ of a formula.")
+    leakage.check_sides(
+        [x.source for x in responses], "".join(wrappers), [x.source for x in others]
+    )
 
 
 def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
@@ -136,14 +132,11 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
         return expand(node, lambda leaf: _leaf(leaf, leaves, dot))
 
     left, right = tree.args
-    named = {mention for interaction in side(right, [()]) for mention in interaction}
+    named = dict.fromkeys(chain.from_iterable(side(right, [()])))
     responses = tuple(mention for interaction in side(left, []) for mention in interaction)
-    if both := [mention.name for mention in responses if mention in named]:
-        raise InputError(_BOTH_SIDES.format(both[0]))
-    _check_joined(responses, named)
+    _check_sides(responses, named)
     offsets = {mention for mention in named if mention.wrapper in ("offset", "strata")}
     smooths = {mention for mention in named if mention.wrapper == "s"}
-    _check_sides(responses, smooths)
     dot = others([*responses, *offsets, *smooths]) if ("operator", ".") in tokens else {}
     terms = side(right, list(dot.values()))
     terms = list(map(_smooth_first, terms)) if smooths else terms
@@ -164,16 +157,6 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
         tuple(mention for mention in apart if mention.wrapper == "offset"),
         strata=tuple(mention.name for mention in apart if mention.wrapper == "strata"),
     )
-
-
-def _check_joined(responses: Sequence[Mention], others: Collection[Mention]) -> None:
-    wrappers = {mention.wrapper if mention.wrapper in _JOINED else "" for mention in responses}
-    if len(wrappers) > 1 or any(mention.wrapper in _JOINED for mention in others):
-        raise InputError("Surv() or cbind() must stand alone before the ~ of a formula.")
-    if wrappers != {""}:
-        made_from = {x.source for x in responses}
-        if both := [x.name for x in others if x.source in made_from]:
-            raise InputError(_BOTH_SIDES.format(both[0]))
 
 
 def _leaf(node: Any, leaves: dict[str, Any], dot: list[Interaction]) -> list[Interaction]:
@@ -237,6 +220,7 @@ def _mention(name: str, node: ast.expr, known: Container[str]) -> Mention:
             node = inner
     if (source := syntax.column(node, known)) is not None:
         return Mention(name, source, wrapper)
+    calls.resolve(node)
     columns = tuple(dict.fromkeys(syntax.columns(node, known)))
     return Mention(name, Expression(syntax.unparse(node), columns), wrapper)
 
@@ -247,7 +231,7 @@ def _syntax_tree(formula: str, known: Container[str]) -> tuple[list[tuple[str, s
 
     parser = DefaultFormulaParser()
     with _reading(formula):
-        stream = list(parser.get_tokens(syntax.aliased(formula, known)))
+        stream = list(parser.get_tokens(logic.bracketed(syntax.aliased(formula, known))))
         tokens = [(token.kind.value if token.kind else "", token.token) for token in stream]
         _check_tokens(formula, tokens)
         return tokens, parser.get_ast_from_tokens(stream, context={})

@@ -13,7 +13,7 @@ from scipy import sparse
 from bayesreg.arrays import Bools, Floats, Records
 from bayesreg.design import levels, syntax
 from bayesreg.design.design import Design
-from bayesreg.design.formula import columns_of
+from bayesreg.design.expressions import columns_of
 from bayesreg.design.new_rows import NewRows
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.variables import Variable

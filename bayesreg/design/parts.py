@@ -7,7 +7,7 @@ columns it takes 1.7 s, against 0.4 s.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product, starmap
 from math import prod
 from typing import TypeAlias
@@ -26,6 +26,7 @@ Entries = tuple[Floats, Ints]
 
 # A design is sparse from this many terms, if a row fills at most this share of them.
 SPARSE_FROM_TERMS, SPARSE_SHARE = 1000, 0.1
+_FIRST_COLUMN = np.zeros((1, 1), dtype=int)
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ class Product:
     group: str
     variables: tuple[Variable, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return prod(variable.width for variable in self.variables)
+        return prod([x.width for x in self.variables if x.suffixes is not None])
 
     @property
     def entries_per_row(self) -> int:
-        return prod(variable.entries_per_row for variable in self.variables)
+        return prod([x.entries_per_row for x in self.variables if x.suffixes is not None])
 
     @property
     def computes(self) -> bool:
@@ -62,7 +63,7 @@ class Product:
         first, *others = self.variables
         return bool(others or first.levels or not isinstance(first.source, str))
 
-    @property
+    @cached_property
     def terms(self) -> tuple[str, ...]:
         slowest_first = [variable.terms for variable in reversed(self.variables)]
         return tuple(":".join(reversed(names)) for names in product(*slowest_first))
@@ -122,19 +123,22 @@ def _entries(part: Part, table: Table, computed: dict[int, Entries]) -> Entries:
     """Return a part as `Variable.entries` would. `computed` has those of the variables so far."""
     if isinstance(part, Columns):
         return floats(table.frame[list(part.terms)]), np.arange(part.width)[None]
-    values, columns, stride = [], [], 1
+    values, columns, stride = [], [_FIRST_COLUMN], 1
     for variable in part.variables:
-        if id(variable) not in computed:
-            computed[id(variable)] = variable.entries(table)
-        values.append(computed[id(variable)][0])
-        columns.append(computed[id(variable)][1] * stride)
-        stride *= variable.width
+        if (entries := computed.get(id(variable))) is None:
+            entries = computed[id(variable)] = variable.entries(table)
+        values.append(entries[0])
+        if variable.suffixes is not None:
+            columns.append(entries[1] * stride)
+            stride *= variable.width
     with np.errstate(all="ignore"):
         return _row_wise_outer(np.multiply, values), _row_wise_outer(np.add, columns)
 
 
 def _row_wise_outer(combine: np.ufunc, matrices: list[np.ndarray]) -> np.ndarray:
     def pair(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
+        if slow.shape[1] == 1:
+            return combine(slow, fast)
         cube = combine(slow[:, :, None], fast[:, None, :])
         return cube.reshape(len(cube), slow.shape[1] * fast.shape[1])
 

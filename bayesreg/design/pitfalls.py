@@ -19,10 +19,13 @@ FAR_FROM_CENTRED = 2.0
 
 def check_products(recipe: Recipe, mean: Floats, sd: Floats, penalised: Bools) -> None:
     """Warn of a penalised product of uncentred numbers."""
-    crossed: dict[str, str] = {}
-    for part, span in spans(recipe.parts):
-        if isinstance(part, Product) and penalised[span].any() and len(part.variables) > 1:
-            crossed |= {_spelling(x.name, x.source): part.group for x in part.variables}
+    products = {
+        (x.name, x.source): part.group
+        for part, span in spans(recipe.parts)
+        if isinstance(part, Product) and len(part.variables) > 1 and penalised[span].any()
+        for x in part.variables
+    }
+    crossed = {_spelling(*variable): group for variable, group in products.items()}
     far = {
         name: centre
         for name, centre, variance in (_moments(recipe, mean, sd) if crossed else ())
@@ -58,7 +61,7 @@ def _spelling(name: str, source: object) -> str:
 def check_splines(recipe: Recipe, mean: Floats, penalised: Bools) -> None:
     """Refuse a spline that needs a penalty and has none."""
     for part, span in spans(recipe.parts):
-        if not isinstance(part, Product) or penalised[span].any() or part.width == 1:
+        if not isinstance(part, Product) or part.width == 1 or penalised[span].any():
             continue
         learned = getattr(part.variables[0].source, "learned", ())
         if learned and "knots" in learned[-1] and abs(mean[span].sum() - 1) < 1e-12:

@@ -10,7 +10,8 @@ from bayesreg.arrays import Floats
 from bayesreg.design import strata, syntax, variables
 from bayesreg.design.coding import parts_of
 from bayesreg.design.dates import zone_of
-from bayesreg.design.formula import AllOthers, Formula, Mention, RandomTerm, columns_of, parse
+from bayesreg.design.expressions import columns_of
+from bayesreg.design.formula import AllOthers, Formula, Mention, RandomTerm, parse
 from bayesreg.design.grouping import Grouping
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Product
@@ -142,13 +143,16 @@ class Plan:
     def check_levels(self, recipe: Recipe, n: float) -> None:
         """Refuse identifiers that `.` swept in, and point out factors that explain nothing."""
         factors = recipe.factors
+        # The more levels there are, the more rows each must have: 2 for 200, and 10 for 1,000.
+        most = max(min(n / 2, 10 * n**0.5), 2)
         for name in self.formula.implied.intersection(factors) - set(self.options.factors):
-            if len(levels := factors[name].levels or ()) > max(n / 2, 2):
+            if len(levels := factors[name].levels or ()) > most:
                 insist = f", or insist with {option('factors=', '--factor')}" * offers("--factor")
                 raise InputError(
                     f"Column {name!r} has {len(levels):,} different values in {n:,.0f} rows "
                     f"({listing(levels, most=3)}), so it looks like names, ids or dates. "
-                    f"Leave {exclusion('it')}{insist}."
+                    f"Leave {exclusion('it')}, or give each value a random intercept with "
+                    f"(1 | {syntax.quoted(name)}){insist}."
                 )
         if single := [name for name, factor in factors.items() if not factor.suffixes]:
             warn(f"A factor with one level gives no term: {listing(single)}.")

@@ -10,8 +10,7 @@ import numpy as np
 
 from bayesreg.design import new_rows, recipe_json
 from bayesreg.design.dates import as_dates
-from bayesreg.design.expressions import Expression
-from bayesreg.design.formula import columns_of
+from bayesreg.design.expressions import Expression, columns_of
 from bayesreg.design.grouping import Grouping
 from bayesreg.design.names import unique_names
 from bayesreg.design.new_rows import NewRows
@@ -103,12 +102,13 @@ class Recipe:
     def plain_columns(self) -> list[str]:
         return list(chain.from_iterable(x.terms for x in self._parts if isinstance(x, Columns)))
 
-    @property
+    @cached_property
     def variables(self) -> list[Variable]:
-        """All that is not a plain column."""
+        """All that is not a plain column. One that many products share is listed once."""
         factors = [x for grouping in self.groupings for x in grouping.factors]
         products = (part for part in self._parts if isinstance(part, Product))
-        return factors + [x for part in products for x in part.variables]
+        objects = {id(x): x for part in products for x in part.variables}  # spares the hashing
+        return factors + list(dict.fromkeys(objects.values()))
 
     @cached_property
     def smooths(self) -> list[Smooth]:

@@ -13,8 +13,8 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from bayesreg.design import allowed, syntax
-from bayesreg.design.expressions import Expression
-from bayesreg.design.formula import Mention, columns_of
+from bayesreg.design.expressions import Expression, columns_of
+from bayesreg.design.formula import Mention
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
 from bayesreg.design.variables import as_numeric

@@ -22,19 +22,24 @@ TOO_DEEP = (
 # It gives the operands of a node, or None if the node is not of the kind that it knows.
 Operands = Callable[[ast.expr], list[ast.expr] | None]
 
-_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]*)`|(?<![\w.])([^\W\d][\w.]*)""")
+STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
+_WORD = re.compile(STRING.pattern + r"|`([^`]*)`|(?<![\w.])([^\W\d][\w.]*)")
 _ALIAS = re.compile(r"_quoted_((?:[0-9a-f]{2})*)_")
 
 
 def aliased(text: str, known: Container[str] = ()) -> str:
     """Return the text with an alias for each back-quoted name, and each column that needs one."""
 
-    def alias(word: re.Match[str]) -> str:
+    def replaced(word: re.Match[str]) -> str:
         if word[1] is None and not (word[2] in known and _is_misread(word[2])):
             return word[0]
-        return f" _quoted_{word[0].strip('`').encode(errors='surrogateescape').hex()}_ "
+        return f" {alias(word[0].strip('`'))} "
 
-    return _WORD.sub(alias, text)
+    return _WORD.sub(replaced, text)
+
+
+def alias(name: str) -> str:
+    return f"_quoted_{name.encode(errors='surrogateescape').hex()}_"
 
 
 def unaliased(name: str) -> str:

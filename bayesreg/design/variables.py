@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import levels, syntax, transforms
-from bayesreg.design.expressions import numbers
-from bayesreg.design.formula import Mention, Source
+from bayesreg.design.expressions import Source, numbers
+from bayesreg.design.formula import Mention
 from bayesreg.design.smooths import LINEAR
 from bayesreg.errors import InputError
 from bayesreg.tables.columns import label

@@ -24,6 +24,7 @@ FORMULAS = [
     "C(g, levels=['c', 'a', 'b'])",
     *("(x + z + g)**2 - x:z", "(x * g)**2:h", "x %in% g", "(g + h) / (x + z)", "z:x + x:z"),
     *("(x:g + h + z)**3", "0 + x - x + 1", "x + (z - (x - g))"),
+    *("g * h + g:h:C(k)", "x:g + x:h + x:g:h", "0 + g:h + g:C(k) + h:C(k) + g:h:C(k)"),
 ]
 
 
@@ -191,6 +192,20 @@ def test_identifiers_are_refused_under_the_dot_unless_insisted_on(data):
     with pytest.raises(InputError, match=r"'id' has 60 different.*exclude=.*factors="):
         from_formula("y ~ .", data)
     assert from_formula("y ~ .", data, factors="id").recipe.groups.count("id") == 59
+
+
+@pytest.mark.parametrize(("values", "rows"), [(100_000, 2), (20_000, 10), (300, 2)])
+def test_an_id_with_several_rows_is_refused_under_the_dot(values, rows):
+    frame = pd.DataFrame({"y": 1.0, "the id": [f"p{i}" for i in range(values)] * rows})
+    with pytest.raises(InputError, match=r"'the id' has.*exclude=.*\(1 \| `the id`\)"):
+        from_formula("y ~ .", frame)
+    assert from_formula("y ~ . + (1 | `the id`)", frame).recipe.terms == ()
+
+
+@pytest.mark.parametrize(("values", "rows"), [(12, 2), (200, 5), (2000, 30)])
+def test_the_dot_takes_a_factor_with_enough_rows_for_its_levels(values, rows):
+    frame = pd.DataFrame({"y": 1.0, "g": [f"g{i}" for i in range(values)] * rows})
+    assert len(from_formula("y ~ .", frame).recipe.terms) == values - 1
 
 
 def test_doubtful_factors_warn(data):

@@ -240,6 +240,7 @@ def numbered(p):
     ("right", "message"),
     [
         ("(.)**3", "more than 1,000,000 terms"),
+        (f"({'+'.join(f'v{j}' for j in range(1, 21))})^8", "1,000,000 terms or multiplications"),
         ("(.)**999999999", "more than 1,000,000 terms"),
         ("*".join(f"v{j}" for j in range(1, 40)), "more than 1,000,000 terms"),
         *((f"I({'+'.join(['v1'] * k)})", "more than 250 operations") for k in (260, 400, 5000)),
