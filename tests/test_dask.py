@@ -172,6 +172,52 @@ def test_folds_share_out_the_rows_the_same_way_anywhere(folder, on_cluster):
     assert not np.allclose(table.folds(5, seed=2)[0].mean, folds[0].mean)
 
 
+@pytest.fixture
+def written(data, tmp_path):
+    """Twelve parts with no index, and with enough unused columns for Dask to fuse them."""
+    wide = data.assign(**{f"unused{j}": 0.0 for j in range(6)})
+    dd.from_pandas(wide, npartitions=12).to_parquet(tmp_path, write_index=False)
+    return tmp_path
+
+
+def test_folds_depend_neither_on_the_terms_nor_on_the_reader(written, monkeypatch):
+    def means_of_y(formula, source):
+        return [fold.mean[-1] for fold in from_formula(formula, source).folds(7, seed=1)]
+
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 100)
+    expected = means_of_y("y ~ x + k", written)
+    for formula in ("y ~ x + k", "y ~ k + x", "y ~ x", "y ~ x + k + far + g"):
+        for source in (written, dd.read_parquet(written)):
+            assert_allclose(means_of_y(formula, source), expected, rtol=1e-12)
+
+
+def test_a_folder_is_read_in_the_order_that_dask_wrote_it(data, written):
+    mode = br.Model("y ~ x + k", data).map(0.01)
+    assert_series_equal(mode.predict(written), mode.predict(data))
+    assert_allclose(parquet.parquet_table(written).frame.y, data.y)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + k", "y ~ k + x"])
+@pytest.mark.parametrize("least", [0, 2])
+def test_lazy_predictions_line_up_with_a_frame_that_dask_fuses(formula, least, data, written):
+    mode, frame = br.Model(formula, data).map(0.01), dd.read_parquet(written)
+    frame = frame[frame.x > least] if least else frame
+    expected = mode.predict(data[data.x > least])
+    assert_allclose(mode.predict(frame).compute(), expected)
+    both = frame.assign(predicted=mode.predict(frame))[["y", "predicted"]].compute()
+    assert_allclose(both, np.column_stack([data.y[expected.index], expected]))
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("given", [".", "table", "table/g=b"])
+def test_a_table_with_a_log_of_deleted_files_is_refused(log, given, data, tmp_path):
+    data.to_parquet(tmp_path / "table", partition_cols="g")
+    (entry := tmp_path / "table" / log).parent.mkdir()
+    entry.touch()
+    with pytest.raises(InputError, match=f"{entry.parent.name}.*deleted"):
+        br.Model("y ~ x", tmp_path / given)
+
+
 def test_cross_validation_is_that_of_the_same_folds_in_memory(data):
     # With a column for each row, a fold's means show which rows it was dealt.
     few = data.iloc[:50].assign(row=range(50))

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.arrays import Ints
 from bayesreg.design import notes
 from bayesreg.design.dates import as_dates
 from bayesreg.design.design import ReducedTable
@@ -46,6 +47,21 @@ class Reduction:
     gaps: Counter[str]
 
 
+class _Dealer:
+    """Deals rows in shuffled rounds, of one to each fold.
+
+    A row's fold is then the same however the rows are cut into chunks, which the terms decide.
+    """
+
+    def __init__(self, folds: int, rng: np.random.Generator) -> None:
+        self.folds, self._rng, self._left = folds, rng, np.arange(0)
+
+    def deal(self, rows: int) -> Ints:
+        rounds = self._rng.random((rows // self.folds + 1, self.folds)).argsort(axis=1)
+        dealt, self._left = np.split(np.append(self._left, rounds), [rows])
+        return dealt
+
+
 @dataclass(frozen=True)
 class Reducer:
     """What turns partitions into triangles. Each worker is sent a copy."""
@@ -64,14 +80,14 @@ class Reducer:
         return partitions.reduce(work, list(columns), _merge)
 
     def _partition(self, folds: int, entropy: Any, chunks: Iterator[Table], at: int) -> Reduction:
-        rng, width = np.random.default_rng([entropy, at]), len(self.recipe.terms)
+        dealer, width = _Dealer(folds, np.random.default_rng([entropy, at])), len(self.recipe.terms)
         empty = triangle(np.empty((0, width)), np.empty((0, len(self.responses))))
         total = Reduction([empty] * folds, 0, 0, Counter())
         size = max(_DESIGN_CELLS // (width + 1), 2 * width)
         for chunk in chunks:
             for start in range(0, len(chunk), size):
                 rows = self._complete(some := chunk.take(slice(start, start + size)))
-                dealt = self._deal(rows, folds, rng) if len(rows.with_weight) else [empty] * folds
+                dealt = self._deal(rows, dealer) if len(rows.with_weight) else [empty] * folds
                 kept, gaps = len(rows.table), Counter({k: v.sum() for k, v in rows.gaps.items()})
                 total = _merge([total, Reduction(dealt, kept, len(some) - kept, gaps)])
         return total
@@ -83,14 +99,14 @@ class Reducer:
         used = settle(as_dates(used, recipe.dates), factors)
         return CompleteRows.of(chunk, used, plan.options, {}, whole=False)
 
-    def _deal(self, rows: CompleteRows, folds: int, rng: np.random.Generator) -> list[QRStatistics]:
+    def _deal(self, rows: CompleteRows, dealer: _Dealer) -> list[QRStatistics]:
         X, y, w = rows.matrix(self.recipe.parts), rows.matrix(self.responses), rows.weights
         if (offset := rows.offset_with(self.recipe.offset_terms)) is not None:
             y -= offset[:, None]
-        if folds == 1:
+        if dealer.folds == 1:
             return [triangle(X, y, w)]
-        fold = rng.permutation(np.arange(len(y)) + rng.integers(folds)) % folds
-        masks = (fold == k for k in range(folds))
+        fold = dealer.deal(len(y))
+        masks = (fold == k for k in range(dealer.folds))
         return [triangle(X[mask], y[mask], None if w is None else w[mask]) for mask in masks]
 
 

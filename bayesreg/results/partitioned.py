@@ -31,13 +31,12 @@ def predict(on_rows: Predict, recipe: Recipe, new: Any, request: Any) -> Any:
     require(recipe.columns, partitions.columns, "the new rows")
     empty = on_rows(partitions.header, request)
     names = (name for name in (*request, *recipe.vector_columns) if isinstance(name, str))
-    columns = [*recipe.columns, *(name for name in names if name in partitions.columns)]
+    named = (name for name in names if name in partitions.columns)
+    columns = list(dict.fromkeys([*recipe.columns, *named]))
     work = partial(_predict_partition, on_rows, request, empty)
-    tasks = partitions.map(work, list(dict.fromkeys(columns)))
     if is_dask(new):
-        import dask.dataframe as dd
-
-        return dd.from_delayed(tasks, empty, new.divisions, verify_meta=False)
+        return partitions.map_frame(work, columns, empty)
+    tasks = partitions.map(work, columns)
     labelled = not isinstance(partitions.header.index, pd.RangeIndex)
     return pd.concat(partitions.compute(tasks), ignore_index=not labelled)
 
@@ -56,6 +55,6 @@ def _named(recipe: Recipe, new: Any, arrays: dict[str, Any]) -> Any:
 
 
 def _predict_partition(
-    on_rows: Predict, request: Any, empty: Any, chunks: Iterator[Table], number: int
+    on_rows: Predict, request: Any, empty: Any, chunks: Iterator[Table], number: int | None
 ) -> Any:
     return pd.concat([on_rows(chunk, request) for chunk in chunks] or [empty])

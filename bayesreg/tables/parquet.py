@@ -1,5 +1,6 @@
 """A Parquet file or a folder of them, read whole, or in batches so that size does not matter."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from bayesreg.tables.typed import arrow_table, polars_table, reading
 PARQUET = (".parquet", ".pq", ".parq")
 CHUNK_CELLS = 2**21
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+# What marks a table whose log says which of the files in its folder still count.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 class Unreadable(InputError):
@@ -73,7 +76,7 @@ def parquet_table(path: Path) -> Table:
 
 
 def parquet_files(path: Path) -> list[ParquetFile]:
-    """Return the files at any depth, but not those whose names start with `_` or `.`.
+    """Return the files at any depth in Dask's order, but not those that start with `_` or `.`.
 
     The search is ours because each library loses data in silence: pyarrow passes over a broken
     link, and fsspec, under Dask, over a linked folder. Neither keeps `zip=007` as text, and both
@@ -81,7 +84,9 @@ def parquet_files(path: Path) -> list[ParquetFile]:
     """
     path = path.absolute()  # Workers do not share our working directory.
     try:
-        paths = sorted(_files_under(path))
+        if path.is_dir():
+            _refuse_logged(next(x for x in (path, *path.parents) if "=" not in x.name))
+        paths = sorted(_files_under(path), key=_natural_order)
     except OSError as error:
         raise Unreadable(f"{error.filename} cannot be read: {error.strerror}.") from None
     # Some programs give their files no suffix. Beside those that have one, a README is no table.
@@ -107,9 +112,26 @@ def _files_under(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    _refuse_logged(path)
     for child in path.iterdir():
         if not child.name.startswith(("_", ".")):
             yield from _files_under(child)
+
+
+def _refuse_logged(folder: Path) -> None:
+    for log, kind in _LOGS.items():
+        if any(folder.glob(log)):
+            raise InputError(
+                f"{folder} is a table in the {kind} format: it has {log}. Its Parquet files also "
+                f"hold rows that were deleted or replaced. Read it with a library for {kind}, and "
+                "give the frame, or write that to a new folder."
+            )
+
+
+def _natural_order(path: Path) -> tuple[list[int | str], Path]:
+    """Compare runs of digits as numbers, so that `part.2` comes before `part.10`."""
+    runs = re.split(r"(\d+)", path.as_posix())
+    return [int(run) if run.isdecimal() else run for run in runs], path
 
 
 def _keys(relative: Path) -> dict[str, str | None]:

@@ -20,7 +20,7 @@ from bayesreg.tables.table import Table, text_names
 from bayesreg.threads import serial_blas
 
 # Takes the chunks of one partition, and the partition's number.
-Work = Callable[[Iterator[Table], int], Any]
+Work = Callable[[Iterator[Table], Any], Any]
 _FAN_IN = 8
 
 
@@ -63,11 +63,21 @@ class Partitions:
                 delayed(partial(_on_file, work, file, columns, i))()
                 for i, file in enumerate(self.files)
             ]
+        # A full optimisation would fuse partitions, and differently for each choice of columns.
+        parts = self._select(columns).simplify().to_delayed(optimize_graph=False)
+        return [delayed(partial(_on_frame, work, i))(part) for i, part in enumerate(parts)]
+
+    def map_frame(self, work: Work, columns: list[str], empty: Any) -> Any:
+        """Return a lazy Dask frame like `empty`, which Dask knows to line up with this one.
+
+        Dask may fuse the partitions, so `work` is given no number.
+        """
+        on_frame = partial(_on_frame, work, None)
+        return self._select(columns).map_partitions(on_frame, meta=empty, enforce_metadata=False)
+
+    def _select(self, columns: list[str]) -> Any:
         labels = dict(zip(self.columns, self.frame.columns, strict=True))
-        chosen = self.frame[[labels[name] for name in columns or self.columns[:1]]]
-        return [
-            delayed(partial(_on_frame, work, i))(part) for i, part in enumerate(chosen.to_delayed())
-        ]
+        return self.frame[[labels[name] for name in columns or self.columns[:1]]]
 
     def reduce(self, work: Work, columns: list[str], merge: Callable[[list[Any]], Any]) -> Any:
         """Merge the partitions' results up a fixed tree, so that timing cannot change a digit."""
@@ -126,13 +136,13 @@ def _on_file(work: Work, file: ParquetFile, columns: list[str], number: int) -> 
     return _run(work, file.tables(columns), number, str(file.path))
 
 
-def _on_frame(work: Work, number: int, frame: pd.DataFrame) -> Any:
+def _on_frame(work: Work, number: int | None, frame: pd.DataFrame) -> Any:
     table, size = Table(text_names(frame)), CHUNK_CELLS // (frame.shape[1] + 4)
     chunks = (table.take(slice(start, start + size)) for start in range(0, len(table), size))
-    return _run(work, chunks, number, f"partition {number}")
+    return _run(work, chunks, number, "a partition" if number is None else f"partition {number}")
 
 
-def _run(work: Work, chunks: Iterator[Table], number: int, name: str) -> Any:
+def _run(work: Work, chunks: Iterator[Table], number: int | None, name: str) -> Any:
     try:
         return work(chunks, number)
     except Unreadable:
