@@ -13,12 +13,10 @@ from bayesreg.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# NumPyro keeps its handlers in one list for the whole process, so models are traced in turn.
-TRACING = threading.RLock()
-
 # Windows cannot interrupt a wait that has no time-out.
 _WAIT_SECONDS = 0.1
 
+_tracing = threading.RLock()
 _limiting = threading.Lock()
 _worker = threading.local()
 
@@ -39,6 +37,24 @@ def running_jax() -> Iterator[None]:
 
     with jax.enable_x64(True), jax.default_prng_impl("threefry2x32"):
         yield
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    """Run JAX, and hide every NumPyro site from the handlers that the user has open.
+
+    NumPyro keeps its handlers in one list for the whole process, so threads take turns.
+    """
+    with running_jax():
+        import numpyro
+
+        while not _tracing.acquire(timeout=_WAIT_SECONDS):
+            stop_if_cancelled()
+        try:
+            with numpyro.handlers.block():
+                yield
+        finally:
+            _tracing.release()
 
 
 def cores() -> int:

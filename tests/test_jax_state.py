@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import jax
+import numpyro
 import pytest
 
 import bayesreg as br
@@ -49,6 +50,29 @@ def test_the_model_runs_after_numpyro_was_registered_as_a_lazy_module():
         "print(*numpyro.handlers.trace(numpyro.handlers.seed(model, 0)).get_trace())"
     )
     assert "y" in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
+@pytest.mark.parametrize("sampler", ["gibbs", pytest.param("nuts", marks=pytest.mark.long)])
+def test_the_users_handlers_neither_see_nor_change_a_fit(sampler):
+    model = br.Model.from_arrays(*simulated("gaussian", p=2), prior=br.Laplace())
+
+    def run():
+        posterior = model.sample(sampler=sampler, chains=2, seed=0)
+        return posterior.to_arviz(), model.at(0.1).log_posterior([0.5, 1.0])
+
+    handlers = numpyro.handlers
+    with (
+        handlers.trace() as sites,
+        handlers.seed(rng_seed=1),
+        handlers.condition(data={"sigma": 9.0}),
+        handlers.scale(scale=3.0),
+    ):
+        groups, density = run()
+        numpyro.deterministic("own", 1.0)
+    assert list(sites) == ["own"]
+    usual_groups, usual_density = run()
+    assert groups.equals(usual_groups)
+    assert density == usual_density
 
 
 @pytest.mark.long

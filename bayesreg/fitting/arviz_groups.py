@@ -16,7 +16,7 @@ from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import log_likelihood, predictive_groups
 from bayesreg.results.parameters import Parameters
 from bayesreg.sampling.model import prior_of, sample_scales
-from bayesreg.threads import TRACING, running_jax
+from bayesreg.threads import tracing
 
 
 def completed(idata: Any, posterior: Any, draws: Parameters, fit: Fit, seed: int | None) -> Any:
@@ -64,7 +64,7 @@ def _log_priors(fit: Fit, posterior: Any, draws: Parameters) -> dict[str, Floats
                 found[block.site("w")] = prior.log_prob(w[block.columns].reshape(block.shape)).sum()
         return found
 
-    with running_jax(), TRACING:
+    with tracing():
         top = replace(regression, likelihood=replace(regression.likelihood, proper=True))
         own: dict[Block, Any] = {block: _sites(block) for block in top.blocks}
         wanted = {*regression.likelihood.learned, *fit.covariances}

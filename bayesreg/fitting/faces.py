@@ -24,7 +24,7 @@ from bayesreg.priors.mixture import (
     as_local_scale,
 )
 from bayesreg.proximal import Penalty
-from bayesreg.threads import TRACING, running_jax
+from bayesreg.threads import running_jax, tracing
 
 # Neither is 1, so that a wrong power of either shows.
 _SCALE, _SIGMA = 0.4, 1.7
@@ -146,8 +146,7 @@ def _log_density(block: Block) -> Any:
     import numpyro
 
     with (
-        running_jax(),
-        TRACING,
+        tracing(),
         numpyro.handlers.trace() as sites,
         numpyro.handlers.seed(rng_seed=0),
     ):
@@ -170,7 +169,7 @@ def _from_density(block: Block) -> Floats | None:
             each = law.expand(block.shape[: len(block.shape) - law.event_dim])
             return each.sample(numpyro.prng_key())
 
-    with running_jax(), TRACING:
+    with tracing():
         keys = jax.random.split(jax.random.key(0), max(_COEFFICIENTS // max(block.size, 10), 100))
         try:
             return np.asarray(jax.jit(jax.vmap(one))(keys))

@@ -28,7 +28,7 @@ from bayesreg.regression.construction import UNPENALISED, with_rows
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.choice import for_sampling
 from bayesreg.sampling.model import Scales, has_local_scales, model, prior_of, probe, support
-from bayesreg.threads import TRACING, running_jax
+from bayesreg.threads import tracing
 
 
 class NumPyroModel:
@@ -66,7 +66,7 @@ class NumPyroModel:
             raise InputError(f"The {regression.family.name} family has no intercept: give w alone.")
         given = np.asarray(0.0 if intercept is None else intercept, dtype=float)
         w, level = regression.units.from_user(coefficients(regression, w, "w"), given)
-        with running_jax(), TRACING:
+        with tracing():
             form = self._form(True)
             compiled = form.log_density
             if intercept is None and regression.intercept:

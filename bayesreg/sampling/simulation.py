@@ -12,7 +12,7 @@ from bayesreg.priors import Block, Gaussian
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import UNPENALISED
 from bayesreg.sampling.choice import for_sampling
-from bayesreg.threads import TRACING, running_jax
+from bayesreg.threads import tracing
 
 # `theta`, and the random effects and each learned scalar by the name of its site.
 Truth = dict[str, Any]
@@ -123,7 +123,7 @@ def prior_sites(dense: Regression, count: int, rng: np.random.Generator) -> dict
     import jax
 
     signs = dense.by_column("signs")[:, None]
-    with running_jax(), TRACING:
+    with tracing():
         # It runs for milliseconds, and optimising it would take seconds.
         quickly = {"xla_backend_optimization_level": 0}
         draw = jax.jit(jax.vmap(lambda key: _one_draw(dense, key)), compiler_options=quickly)

@@ -16,7 +16,7 @@ from bayesreg.sampling.nuts.coordinates import choose_coordinates, near_mode
 from bayesreg.sampling.nuts.kernel import Inputs, Kernel, Program, numbers, whitened_sites
 from bayesreg.sampling.nuts.starts import centres, settled
 from bayesreg.sampling.run import Draws, Run
-from bayesreg.threads import TRACING, running_jax
+from bayesreg.threads import running_jax, tracing
 
 WARMUP = 1000
 MAX_TREE_DEPTH = 10
@@ -43,7 +43,7 @@ class Nuts:
         near = near_mode(dense)
         sigma = near.noise.get("sigma", 1.0)
         with running_jax():
-            with TRACING:
+            with tracing():
                 self.probes = self.probes or [
                     probe(sample_noise, dense),
                     probe(sample_covariances, dense),
@@ -61,7 +61,7 @@ class Nuts:
                 *numbers(dense), whitening, np.zeros(size), np.ones(size), float(accept)
             )
             inputs = jax.device_put(inputs)
-            with TRACING:
+            with tracing():
                 starts = centres(dense, near, self.probes[2:], sites)
                 if (form := inputs.form()) not in self.programs:
                     kernel = Kernel(dense, sites, self.warmup, self.depth, stride)

@@ -21,6 +21,7 @@ from bayesreg.errors import announce
 from bayesreg.regression import Regression
 from bayesreg.sampling.model import Scales, is_whitened, model
 from bayesreg.sampling.nuts.coordinates import Coordinates
+from bayesreg.threads import in_workers, running_jax
 
 
 class Inputs(NamedTuple):
@@ -96,7 +97,7 @@ class Kernel:
             announce("Preparing NUTS for this model, which can take some seconds of compiling.")
             start = jax.jit(self.start).trace(inputs, x, key)
             advance = jax.jit(self.advance).lower(inputs, start.out_info, 1, 1)
-            place.append(Program(_compile(start.lower()), _compile(advance)))
+            place.append(Program(*in_workers(_compile, [start.lower(), advance])))
         return place[0]
 
     def model(self, inputs: Inputs) -> None:
@@ -197,8 +198,13 @@ def _constants(jaxpr: Any) -> Iterator[Any]:
         yield from _constants(inner)
 
 
+@running_jax()
 def _compile(lowered: Any) -> Any:
-    """XLA's older CPU code generator compiles this in half the time, where it still exists."""
+    """XLA's older CPU code generator compiles this in half the time, where it still exists.
+
+    It runs on a worker. On the main thread, Ctrl-C would leave XLA compiling as Python exits, and
+    the process would crash.
+    """
     try:
         return lowered.compile({"xla_cpu_use_fusion_emitters": False})
     except jax.errors.JaxRuntimeError:
