@@ -19,6 +19,7 @@ from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.risk_sets import RiskSets
+from bayesreg.families.ties import merge_ties
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
 
@@ -138,15 +139,18 @@ class Cox(Family):
             raise InputError(f"The times in {listing(times)} must be numbers, and not labels.")
         codes = labels or np.unique(y[weighted, -1]).tolist()
         if not set(codes) <= {0, 1, "0", "1", "False", "True"} or codes[0] in ("1", "True"):
-            test = f"{event} == {codes[-1]!r}".removesuffix(".0")
             raise InputError(
                 f"The event {event!r} must be 0 for censored and 1 for seen, or a boolean, and it "
-                f"holds {listing(codes, 4)}. Say which value is the event, as in "
-                f"Surv({', '.join(times)}, {test}). In R's coding of 1 and 2, that is 2."
+                f"holds {listing(codes, 4)}. Write the value that is the event in place of the "
+                f"dots: Surv({', '.join(times)}, {event} == ...)."
             )
         refuse((y[:, :-1] < 0).any(axis=1), f"No time in {listing(times)} can be negative")
-        start = y[:, 0] if len(times) == 2 else np.full(n, -np.inf)
-        refuse(start >= y[:, -2], f"{times[0]!r} must be before {times[-1]!r}")
+        follow_up = np.full((n, 2), -np.inf)
+        follow_up[:, -len(times) :] = merge_ties(y[:, :-1])
+        refuse(
+            follow_up[:, 0] >= follow_up[:, 1],
+            f"{times[0]!r} must be before {times[-1]!r}, by more than rounding",
+        )
         outcome = f"Surv({', '.join(names)})"
         coded = design.with_response(
             y[:, -1:], responses=(outcome,), labels=None, outcome=outcome, intercept=True
@@ -154,7 +158,7 @@ class Cox(Family):
         strata = np.zeros(n, dtype=int) if design.strata is None else design.strata
         note = f"{y[weighted, -1].sum():,.0f} of {weighted.sum():,} rows end in an event."
         coded = replace(coded, notes=(*design.notes, note))
-        return replace(coded, follow_up=np.column_stack([start, y[:, -2]]), strata=strata)
+        return replace(coded, follow_up=follow_up, strata=strata)
 
     def predicts(self, recipe: Recipe) -> str:
         return "the hazard ratio against a row whose terms are at their means"

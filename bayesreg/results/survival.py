@@ -11,6 +11,7 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design, NewRows
 from bayesreg.errors import DataWarning, InputError, listing, option, warn
 from bayesreg.families.risk_sets import RiskSets
+from bayesreg.families.ties import merge_ties
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -29,9 +30,10 @@ def checked_times(info: ModelInfo, times: Any) -> Floats:
     numeric = values.ndim == 1 and values.size and values.dtype.kind in "fiu"
     if not (numeric and (values >= 0).all() and len(set(values.tolist())) == len(values)):
         raise InputError(f"{name} must be different numbers from 0 up, not {times!r}.")
-    if (late := values > (end := max(info.baseline["end"]))).any():
+    asked, _, ends = _comparable(info, values)
+    if (late := asked > ends.max()).any():
         raise InputError(
-            f"Follow-up ends at {end:g}, so the data say nothing of survival to "
+            f"Follow-up ends at {ends.max():g}, so the data say nothing of survival to "
             f"{listing(values[late].tolist(), 4)}."
         )
     return values
@@ -39,7 +41,7 @@ def checked_times(info: ModelInfo, times: Any) -> Floats:
 
 def entries(info: ModelInfo, rows: NewRows, times: Floats, strata: Any) -> Ints:
     """Return the baseline's entry that is in force for each row at each time."""
-    recipe, (time, stratum, end) = info.recipe, _axis(info)
+    recipe, stratum, (times, time, end) = info.recipe, _axis(info)[1], _comparable(info, times)
     codes = rows.strata(recipe.strata, recipe.strata_columns, strata)
     table = np.full((len(end) + 1, len(times)), _UNKNOWN)
     for s in np.unique(codes[~np.isnan(codes)]).astype(int):
@@ -117,6 +119,14 @@ def check(rows: Design, eta: Floats, rng: np.random.Generator) -> tuple[Floats, 
         pooled.time[some] + ended,
         simulated[:, some] + ended[..., None],
     )
+
+
+def _comparable(info: ModelInfo, times: Floats) -> list[Floats]:
+    """Return these times, the events' and the strata's last, equal where only rounding differs."""
+    time, _, end = _axis(info)
+    # An infinite time is after all follow-up, as any that is large enough is.
+    merged = merge_ties(np.concatenate([np.minimum(times, 2 * end.max() + 1), time, end]))
+    return np.split(merged, [len(times), len(times) + len(time)])
 
 
 def _axis(info: ModelInfo) -> tuple[Floats, Ints, Floats]:
