@@ -1,6 +1,8 @@
 """Dates: as numbers they are days since 1970-01-01, and new rows keep the fit's time zone."""
 
+import re
 from collections.abc import Mapping
+from datetime import timezone, tzinfo
 
 import numpy as np
 import pandas as pd
@@ -25,7 +27,11 @@ def days(dates: pd.Series) -> Floats:
 
 
 def zone_of(dates: pd.Series) -> str | None:
-    return None if dates.dt.tz is None else str(dates.dt.tz)
+    """Return the zone as text that any machine can read: `Asia/Seoul` or `UTC+09:00`."""
+    if (zone := dates.dt.tz) is None:
+        return None
+    offset = zone.utcoffset(None)  # which only a fixed offset has without a date
+    return _key(str(zone)) if offset is None else str(timezone(offset))
 
 
 def as_dates(table: Table, zones: Zones) -> Table:
@@ -34,12 +40,26 @@ def as_dates(table: Table, zones: Zones) -> Table:
     return with_columns(table, {name: in_zone(values, zones[name]) for name, values in columns})
 
 
-def in_zone(values: pd.Series, zone: str | None) -> pd.Series:
+def in_zone(values: pd.Series, zone: str | tzinfo | None) -> pd.Series:
     """Return dates or ISO text as dates in this zone, where those without one are local times."""
     dates = _parsed(values)
-    if zone is None or dates.dt.tz is None:
-        return dates.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
-    return dates if zone_of(dates) == zone else dates.dt.tz_convert(zone)
+    if zone == str(dates.dt.tz):
+        return dates
+    named = _key(zone) if isinstance(zone, str) else zone
+    try:
+        if zone is None or dates.dt.tz is None:
+            return dates.dt.tz_localize(named, ambiguous="NaT", nonexistent="NaT")
+        return dates.dt.tz_convert(named)
+    except (KeyError, ValueError):
+        raise InputError(
+            f"The fit had {values.name!r} in the time zone {zone}, which cannot be looked up by "
+            "name. Give the new rows as dates in that zone, or fit in one such as 'Europe/London'."
+        ) from None
+
+
+def _key(name: str) -> str:
+    """dateutil calls a zone by its file, as in tzfile('/usr/share/zoneinfo/Asia/Seoul')."""
+    return re.sub(r"^tzfile\('(?:.*zoneinfo/)?(\w.*)'\)$", r"\1", name)
 
 
 def _parsed(values: pd.Series) -> pd.Series:

@@ -15,10 +15,11 @@ import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import allowed, levels, syntax, transforms
-from bayesreg.design.dates import are_dates, days, in_zone, zone_of
+from bayesreg.design.dates import are_dates, days, in_zone
 from bayesreg.design.splines import Learned
 from bayesreg.errors import InputError
 from bayesreg.tables.columns import floats, is_numeric, label
+from bayesreg.tables.single_precision import as_decimals
 from bayesreg.tables.table import Table
 
 _ORDERINGS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
@@ -33,7 +34,8 @@ class Expression:
     """`learned` has what each call such as `scale` or `bs` learned, inner calls first.
 
     Its `text_columns` hold labels, and its other `columns` numbers or dates. `orders` has the
-    categories of the ordered ones among the first, if their order may matter.
+    categories of the ordered ones among the first, if their order may matter. With `decimals`, a
+    float32 0.2 is the decimal 0.2, and not the 0.20000000298 that stands for it.
     """
 
     text: str
@@ -41,6 +43,7 @@ class Expression:
     text_columns: tuple[str, ...] = ()
     orders: dict[str, tuple[str | int | float, ...]] = field(default_factory=dict, hash=False)
     learned: tuple[Learned, ...] = field(default=(), hash=False)
+    decimals: bool = False
 
     def unsaved_part(self) -> str | None:
         """Return the part that keeps this expression from being saved, if there is one."""
@@ -62,7 +65,7 @@ class Expression:
             for name, dtype in dtypes.items()
             if ranks and getattr(dtype, "ordered", False)
         }
-        typed = replace(self, text_columns=text, orders=orders)
+        typed = replace(self, text_columns=text, orders=orders, decimals=True)
         run = _Run(typed, table, np.ones(len(table)) if weights is None else weights)
         values = run.result()
         return replace(typed, learned=tuple(run.learned)), values
@@ -137,7 +140,7 @@ class _Run:
     def column(self, name: str) -> pd.Series:
         column = self.table.frame[name]
         if (order := self.expression.orders.get(name)) is None:
-            return column
+            return as_decimals(column) if self.expression.decimals else column
         codes = levels.codes(name, column, list(map(label, order)), self.table)
         return pd.Series(pd.Categorical.from_codes(codes, order, True), column.index, name=name)
 
@@ -167,9 +170,7 @@ class _Run:
         left, right = sides
         dated, factor = next(filter(are_dates, sides), None), next(filter(_is_factor, sides), None)
         if dated is not None:
-            left, right = (
-                days(in_zone(pd.Series(x, name=dated.name), zone_of(dated))) for x in sides
-            )
+            left, right = (days(in_zone(pd.Series(x, name=dated.name), dated.dt.tz)) for x in sides)
         elif factor is not None and isinstance(op, _ORDERINGS):
             left, right = (_ranks(side, factor) for side in sides)
         else:

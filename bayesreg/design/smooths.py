@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design.names import without_slash
-from bayesreg.design.splines import Knots, Learned, cubic_splines
+from bayesreg.design.splines import Knots, Learned, check_basis, cubic_splines
 
 DEFAULT_SIZE = 20
 LEAST_SIZE, MOST_SIZE = 4, 500
@@ -44,6 +44,7 @@ def learn_smooth(x: Floats, w: Floats, k: int | None = None) -> Learned:
     k, most = min(DEFAULT_SIZE, len(distinct)) if k is None else k, min(MOST_SIZE, len(distinct))
     if not isinstance(k, int) or not LEAST_SIZE <= k <= most:
         raise ValueError(f"k must be a whole number from {LEAST_SIZE} to {most} for these values")
+    check_basis(len(x), k)
     knots, root = np.quantile(distinct, np.linspace(0, 1, k)), np.sqrt(w / w.sum())[:, None]
     line = np.column_stack([np.ones(k), knots - np.average(x, weights=w)])
     # A spline is given by its values at the knots, which the cardinal splines carry to the rows.

@@ -9,10 +9,22 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.errors import InputError
+from bayesreg.memory import check_memory
 
 Learned = dict[str, Any]
 Knots = Sequence[float]
 EXTRAPOLATIONS = ("raise", "clip", "na", "zero", "extend")
+MOST_COLUMNS, MOST_DEGREE = 2000, 30
+
+
+def check_basis(rows: int, columns: int) -> None:
+    """Refuse a spline, a polynomial or contrasts that would be too large to build."""
+    if columns > MOST_COLUMNS:
+        raise InputError(f"it would have {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+    # At their peak the cubic splines hold 4 copies of the basis, and 12 square matrices.
+    what = f"a basis of {columns:,} columns on {rows:,} rows"
+    check_memory(8 * columns * (4 * rows + 12 * columns), what, "its columns or the rows")
 
 
 def b_splines(x: Floats, knots: Knots, degree: int, intercept: bool, extrapolation: str) -> Floats:
@@ -64,6 +76,8 @@ def learn_bs(
     upper_bound: float | None = None,
     extrapolation: str = "raise",
 ) -> Learned:
+    if degree not in range(MOST_DEGREE + 1):
+        raise ValueError(f"the degree must be a whole number from 0 to {MOST_DEGREE}")
     inner = () if df is None and knots is None else knots
     placed = _knots(x, w, df, degree + include_intercept, inner, lower_bound, upper_bound)
     shape = {"degree": int(degree), "intercept": bool(include_intercept)}
@@ -98,8 +112,8 @@ def learn_cubic(
 ) -> Learned:
     if constraints not in (None, "center"):
         raise ValueError("constraints must be 'center' or None")
-    distinct, fewest = np.unique(x), 2 - cyclic - (constraints is not None)
-    placed = _knots(distinct, np.ones_like(distinct), df, fewest, knots, lower_bound, upper_bound)
+    fewest = 2 - cyclic - (constraints is not None)
+    placed = _knots(x, None, df, fewest, knots, lower_bound, upper_bound)
     shape: Learned = {"knots": placed, "cyclic": cyclic, "extrapolation": extrapolation}
     mixing = None
     if constraints is not None:
@@ -110,23 +124,29 @@ def learn_cubic(
 
 def _knots(
     x: Floats,
-    w: Floats,
+    w: Floats | None,
     df: int | None,
     fewest: int,
     inner: Knots | Floats | None,
     lower: float | None,
     upper: float | None,
 ) -> list[float]:
-    """Return the bounds, and between them the given knots or `df - fewest` at quantiles."""
+    """Return the bounds, and between them the given knots or `df - fewest` at quantiles.
+
+    Without weights they are the quantiles of the distinct values.
+    """
     low = float(x.min() if lower is None else lower)
     high = float(x.max() if upper is None else upper)
     if (df is None) == (inner is None):
         raise ValueError("give either df or knots")
     if not low < high:
         raise ValueError("the values have no range")
+    check_basis(len(x), fewest + np.size(inner) if df is None else df)
     if df is not None:
         if df < max(fewest, 1):
             raise ValueError(f"df must be at least {max(fewest, 1)}")
+        if w is None:
+            w = np.ones_like(x := np.unique(x))
         inside, shares = (low <= x) & (x <= high), np.linspace(0, 1, df - fewest + 2)[1:-1]
         inner = _quantiles(x[inside], w[inside], shares)
         if np.isin(inner, [low, high]).any():  # ties have pulled a knot onto a bound

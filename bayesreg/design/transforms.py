@@ -31,6 +31,7 @@ def learn_poly(x: Floats, w: Floats, degree: int = 1, raw: bool = False) -> Lear
     """Return the three-term recurrence of `polynomials`, by Stieltjes's procedure."""
     if degree < 1 or degree != int(degree):
         raise ValueError("the degree must be a whole number, at least 1")
+    splines.check_basis(len(x), int(degree))
     if raw:
         return {"kind": "powers", "degree": int(degree)}
     if degree >= (distinct := len(np.unique(x))):

@@ -12,6 +12,7 @@ from bayesreg.design import levels, syntax, transforms
 from bayesreg.design.expressions import Source, numbers
 from bayesreg.design.formula import Mention
 from bayesreg.design.smooths import LINEAR
+from bayesreg.design.splines import check_basis
 from bayesreg.errors import InputError
 from bayesreg.tables.columns import label
 from bayesreg.tables.table import Table
@@ -160,13 +161,15 @@ def _with_contrasts(factor: Variable, names: list[str], contrasts: Any) -> Varia
     from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
     try:
+        check_basis(0, len(names) - 1)
         if not isinstance(contrasts, Contrasts):
             contrasts = CustomContrasts(contrasts)
         coding = contrasts.get_coding_matrix(names, reduced_rank=True)
         form = contrasts.get_factor_format(names, reduced_rank=True)
     except (ValueError, TypeError, IndexError) as error:
+        reason = str(error).rstrip(".")
         raise InputError(
-            f"The contrasts of {factor.name} do not fit its levels: {error}."
+            f"The contrasts of {factor.name} do not fit its levels: {reason}."
         ) from None
     suffixes = tuple(form.format(name="", field=field)[1:-1] for field in coding.columns)
     matrix = tuple(map(tuple, coding.to_numpy(dtype=float).tolist()))

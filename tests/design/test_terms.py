@@ -1,5 +1,7 @@
 """Ordered factors, dates, splines, offsets, rows of weight 0, and formulas of great size."""
 
+from dataclasses import replace
+from datetime import timedelta, timezone
 from functools import partial
 from math import comb
 
@@ -7,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil import tz
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.interpolate import BSpline
@@ -104,6 +107,42 @@ def test_new_dates_are_taken_to_the_time_zone_of_the_fit(dated):
     assert_allclose(design.X[2], [18262 + 31 - 9 / 24, 1, 1])
     for new in (dated, seoul.assign(date=seoul.date.dt.tz_convert("UTC"))):
         assert_allclose(on_new_rows(design, new), design.X)
+
+
+@pytest.mark.parametrize(
+    ("zone", "name", "hours"),
+    [
+        (tz.gettz("Europe/London"), "Europe/London", [0, 1]),
+        (tz.tzutc(), "UTC", [0, 0]),
+        (tz.tzoffset(None, 19800), "UTC+05:30", [5.5, 5.5]),
+        (timezone(timedelta(hours=-3.5)), "UTC-03:30", [-3.5, -3.5]),
+        (timezone(timedelta(hours=9), "JST"), "UTC+09:00", [9, 9]),
+        (timezone(timedelta(hours=1), "CET"), "UTC+01:00", [1, 1]),  # with no summer time
+    ],
+)
+def test_every_kind_of_time_zone_reads_new_dates(zone, name, hours):
+    text = pd.Series(["2020-01-01 12:00", "2020-07-01 12:00"])
+    date = pd.to_datetime(text).dt.tz_localize(zone)
+    formula = "y ~ date + I(date.dt.hour) + I(date > '2020-07-01 11:59')"
+    design = from_formula(formula, {"date": date, "y": [0, 1]})
+    assert design.recipe.dates == {"date": name}
+    days = np.array([18262.5, 18444.5]) - np.array(hours) / 24
+    for new in (text, date, date.astype(str), date.dt.tz_convert("Asia/Tokyo")):
+        X = on_new_rows(design, {"date": new})
+        assert_allclose(X, np.column_stack([days, [12, 12], [0, 1]]), rtol=1e-12)
+
+
+def test_a_zone_that_was_saved_as_dateutil_prints_it():
+    def hour(zone, date):
+        recipe = from_formula("y ~ date", {"date": ["2020-01-01"], "y": [0]}).recipe
+        rows = replace(recipe, dates={"date": zone}).rows({"date": date})
+        return 24 * (next(rows.chunks(1))[0].item() - 18262)
+
+    noon = pd.Series([pd.Timestamp("2020-01-01 12:00", tz=tz.tzoffset(None, 3600))])
+    assert hour("tzoffset(None, 3600)", noon) == pytest.approx(11)
+    assert hour("tzfile('/any/zoneinfo/Asia/Seoul')", ["2020-01-01 12:00"]) == pytest.approx(3)
+    with pytest.raises(InputError, match="'date' in the time zone tzoffset"):
+        hour("tzoffset(None, 3600)", ["2020-01-01 12:00"])
 
 
 def test_what_is_no_date_is_refused(dated):
@@ -253,6 +292,27 @@ def numbered(p):
 def test_limits(right, message):
     with pytest.raises(InputError, match=message):
         from_formula(f"v0 ~ {right}", numbered(2000))
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        *((f"{f}(x, df=50000)", "limit is 2,000") for f in ("cr", "cs", "cc", "ns", "bs")),
+        ("bs(x, df=10**7)", "10,000,000 columns"),
+        ("ns(x, knots=np.linspace(0.1, 0.9, 50000))", "limit is 2,000"),
+        ("poly(x, 50000)", "limit is 2,000"),
+        ("poly(x, 10**9, raw=True)", "limit is 2,000"),
+        ("C(x, contr.sum)", "limit is 2,000"),
+        ("s(x, k=50000)", "from 4 to 500"),
+        *((f"bs(x, degree={d})", "whole number from 0 to 30") for d in (20000, 2.5, -1)),
+        *((f"{f}500)", "MEMORY_GB") for f in ("cr(x, ", "ns(x, ", "bs(x, ", "poly(x, ", "s(x, k=")),
+    ],
+)
+def test_a_basis_that_is_too_large_is_refused_before_it_is_built(term, message, monkeypatch):
+    monkeypatch.setenv("BAYESREG_MEMORY_GB", "1")
+    x = np.linspace(0, 1, 100_000)
+    with pytest.raises(InputError, match=message):
+        from_formula(f"y ~ {term}", {"x": x, "y": x})
 
 
 def test_large_formulas_within_the_limits():
