@@ -61,6 +61,7 @@ def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") ->
 def calibration(
     y: Floats,
     predicted: Floats,
+    standing: Floats,
     weights: Floats,
     copies: Ints,
     ax: "Axes | None",
@@ -70,20 +71,26 @@ def calibration(
 ) -> "Axes":
     """The mean outcome against the mean prediction, in up to ten bands of equal weight.
 
-    A row stands for its `copies` of independent observations.
+    The bands follow the rows' `standing`, and keep its ties together. A row stands for its `copies`
+    of independent observations.
     """
-    ax, order = style.axes(ax), np.argsort(predicted, kind="stable")
-    count, below = np.clip(copies.sum() // 15, 2, 10), weights[order].cumsum() - weights[order] / 2
-    band = np.unique((count * below / weights.sum()).astype(int), return_inverse=True)[1]
-    y, predicted, w, copies = y[order], predicted[order], weights[order], copies[order].clip(1)
-    w = w / np.bincount(band, w)[band]
+    ax, ties = style.axes(ax), np.unique(standing, return_inverse=True)[1]
+    count, sizes = np.clip(copies.sum() // 15, 2, 10), np.bincount(ties, weights) / weights.sum()
+    band = np.unique((count * (sizes.cumsum() - sizes / 2)).astype(int), return_inverse=True)[1]
+    band, copies = band[ties], copies.clip(1)
+    w = weights / np.bincount(band, weights)[band]
     x, seen = np.bincount(band, w * predicted), np.bincount(band, w * y)
     spread = (
         predicted * (1 - predicted) if shares and np.isin(y, (0, 1)).all() else (y - predicted) ** 2
     )
     se = np.sqrt(np.bincount(band, w**2 * spread / copies))
     ax.axline((x[0], x[0]), slope=1, color=style.GREY, lw=1, label="perfect calibration")
-    ax.errorbar(x, seen, 2 * se, color=style.BLUE, marker="o", label="a band of rows, ± 2 se")
+    ax.errorbar(
+        *np.array([x, seen, 2 * se])[:, np.argsort(x)],
+        color=style.BLUE,
+        marker="o",
+        label="a band of rows, ± 2 se",
+    )
     what = f"{'share' if shares else 'mean'} of {style.short(label)}"
     ax.set_xlabel(f"held-out prediction of the {what}", **style.plain())
     ax.set_ylabel("observed")

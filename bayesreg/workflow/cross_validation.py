@@ -20,10 +20,11 @@ from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display
 from bayesreg.sampling.run import whole
 from bayesreg.workflow import measures
-from bayesreg.workflow.arguments import regression_of
+from bayesreg.workflow.arguments import regression_of, rows_of
+from bayesreg.workflow.concordance import FoldPairs
 from bayesreg.workflow.folds import split
 from bayesreg.workflow.jobs import run_jobs
-from bayesreg.workflow.scores import Scorer, pooled, score, variances
+from bayesreg.workflow.scores import Scorer, null_errors, pooled, score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,15 +107,16 @@ def cross_validate(
     """
     regression = regression_of(model, "cross_validate")
     seed = None if seed is None else whole("seed", seed, 0)
-    if measure is not None:
-        measures.check(regression.family, measure)
-    scorer = None if measure is None else Scorer(measure, variances(regression))
-    count, pairs = _pairs(regression, folds, seed, groups, measure is not None)
+    if measure is None:
+        count, pairs = _pairs(regression, folds, seed, groups)
+        scored: Iterator[Any] = ((*pair, None) for pair in pairs)
+    else:
+        count, scored = _measured(regression, folds, seed, groups, measure)
     path = modes.path(regression, lams)
     # Every fold is scored with the same sigma, df or dispersion, so that their errors compare.
     quadratic = regression.family.quadratic
     noise = {} if quadratic else with_plugin_estimates(regression).likelihood.settings
-    jobs = ((k, *pair, path.lams, noise, scorer) for k, pair in enumerate(pairs, 1))
+    jobs = ((k, *pair, path.lams, noise, scorer) for k, (*pair, scorer) in enumerate(scored, 1))
     scores = run_jobs(score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
     error, se = pooled(scores)
     if measure == "rmse":
@@ -139,8 +141,26 @@ def cross_validate(
     )
 
 
+def _measured(
+    regression: Regression, folds: Any, seed: int | None, groups: Any, measure: str
+) -> tuple[int, Iterator[Any]]:
+    """Return what `_pairs` does, with a scorer for each fold."""
+    measures.check(family := regression.family, measure)
+    design = rows_of(regression, option("measure", "--measure"))
+    dealt = split(design, folds, seed, family.stratified, groups)
+    null = null_errors(family, design) if measure == "r2" else np.empty(0)
+    return len(dealt), (
+        (
+            on_rows(regression, train.taken(design)),
+            test.taken(design),
+            Scorer(measure, null, FoldPairs.of(design, dealt.groups, test.rows, 0 * test.rows)),
+        )
+        for train, test in dealt
+    )
+
+
 def _pairs(
-    regression: Regression, folds: Any, seed: int | None, groups: Any, by_rows: bool
+    regression: Regression, folds: Any, seed: int | None, groups: Any
 ) -> tuple[int, Iterator[Any]]:
     """Return the number of folds, and for each the regression on the rest and its own rows."""
     design: Any = regression.design
@@ -156,13 +176,13 @@ def _pairs(
             raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
         return len(parts), _by_triangles(regression, parts)
     dealt = split(design, folds, seed, regression.family.stratified, groups)
-    if not (regression.family.pointwise or by_rows):
+    if not regression.family.pointwise:
         return len(dealt), (
             (on_rows(regression, a.taken(design)), (a | b).taken(design)) for a, b in dealt
         )
     # Merging a triangle for each fold beats reading the training rows again only if they are many.
     many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
-    if by_rows or not (regression.reduced and dealt.trains is None and many):
+    if not (regression.reduced and dealt.trains is None and many):
         return len(dealt), (
             (on_rows(regression, a.taken(design)), b.taken(design)) for a, b in dealt
         )

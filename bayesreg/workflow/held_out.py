@@ -22,19 +22,34 @@ from bayesreg.results.parameters import Parameters
 from bayesreg.sampling.choice import choose, for_engine
 from bayesreg.sampling.run import Run
 from bayesreg.workflow.arguments import regression_of, rows_of
+from bayesreg.workflow.concordance import FoldPairs, dense_ranks
 from bayesreg.workflow.folds import Folds, Share, in_fold, split
 from bayesreg.workflow.jobs import run_jobs
+from bayesreg.workflow.measures import Pairs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 class HeldOut(NamedTuple):
-    """Rows, with the mean prediction of each from a fit without it."""
+    """Rows, with the mean prediction of each from a fit without it.
+
+    Predictions of different fits are never ranked together. A row's `standing` is its rank among
+    the predictions that its own fit makes for other rows, as a share.
+    """
 
     design: Design
     predicted: Floats  # of shape (rows, outputs)
     clusters: Ints | None  # of rows that were held out together, and may be alike
+    standing: Floats
+    pairs: Pairs
+
+
+def tied_together(standing: Floats, scores: Floats) -> Floats:
+    """Return the mean standing of the rows that have the same score, in each column."""
+    ties = map(dense_ranks, scores.T)
+    columns = zip(ties, standing.T, strict=True)
+    return np.column_stack([(np.bincount(t, own) / np.bincount(t))[t] for t, own in columns])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,17 +165,23 @@ class _Fit(NamedTuple):
     elpd_i: Floats
     row: dict[str, Any]
     problems: list[str]
-    predicted: Floats
+    predicted: Floats  # for all the rows
 
 
 def _gathered(design: Design, folds: Folds, fits: list[_Fit]) -> HeldOut:
     """A row whose count is split among the folds is there once for each."""
     rows, weights = (np.concatenate(part) for part in zip(*folds.tests, strict=True))
-    order, predicted = np.argsort(rows, kind="stable"), np.vstack([fit.predicted for fit in fits])
-    clusters = None if folds.groups is None else folds.groups[rows[order]]
+    order, sizes = np.argsort(rows, kind="stable"), [len(test.rows) for test in folds.tests]
+    rows, fold = rows[order], np.repeat(np.arange(len(fits)), sizes)[order]
+    every = np.array([fit.predicted for fit in fits])
+    standing = np.array([pd.DataFrame(one).rank(pct=True) for one in every])[fold, rows]
     without_terms = replace(design, X=np.empty((len(design.y), 0)), Z=None)
     return HeldOut(
-        Share(rows[order], weights[order]).taken(without_terms), predicted[order], clusters
+        Share(rows, weights[order]).taken(without_terms),
+        every[fold, rows],
+        None if folds.groups is None else folds.groups[rows],
+        tied_together(standing, every.mean(axis=0)[rows]),
+        FoldPairs.of(design, folds.groups, rows, fold),
     )
 
 
@@ -187,7 +208,7 @@ def _fit(
     with in_fold(number):
         posterior = posteriors.quietly(regression, run, sampler)
     draws, rows = posterior._parameters, test.taken(design)
-    predicted = draws.mean(rows)
+    predicted = draws.mean(design)
     if regression.family.pointwise:
         elpd_i = draws.log_likelihood(rows, mean=True)[rows.observations(), 0]
     else:

@@ -1,6 +1,6 @@
 """Measures of held-out predictions. Each takes many sets of weights at once, for the bootstrap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,12 @@ from bayesreg.design import Design
 from bayesreg.errors import InputError, listing, option
 from bayesreg.families.base import Family
 from bayesreg.families.risk_sets import RiskSets
+from bayesreg.workflow import concordance
+from bayesreg.workflow.concordance import FoldPairs, Measure, Order
 
 # The best value of each: the largest, the least, or the nearest to a number.
 BEST = {"rmse": 0, "r2": np.inf, "auc": np.inf, "brier": 0}
 BEST |= {"calibration_slope": 1, "accuracy": np.inf, "c_index": np.inf}
-
-Measure = Callable[[Floats], Floats]
 
 
 class Outcomes(NamedTuple):
@@ -39,6 +39,22 @@ class Outcomes(NamedTuple):
         y = np.repeat([1.0, 0.0], len(y))
         return cls(family, design, rows, y, weights[rows] * counts)
 
+    @property
+    def offset(self) -> Floats:
+        offset = self.design.offset
+        return np.zeros(len(self.y)) if offset is None else offset[self.rows]
+
+
+class LeftOutPairs(NamedTuple):
+    """The predictions of the fit to all the rows, and for each ranking its `concordance.swaps`."""
+
+    fitted: Floats
+    swaps: Floats
+
+
+# How a rank measure pairs the rows. With None, one fit predicted them all.
+Pairs = FoldPairs | LeftOutPairs | None
+
 
 def names_for(family: Family) -> list[str]:
     if not family.pointwise:
@@ -58,38 +74,86 @@ def check(family: Family, name: str) -> None:
         )
 
 
-def measure(name: str, seen: Outcomes, predicted: Floats) -> Measure:
+def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -> Measure:
     """Return the measure as a function of weights of shape (sets, observations).
 
     `predicted` has a row for each of the design's, and a column for each class or else one.
     """
+    if name in ("auc", "c_index"):
+        return _concordance(seen, predicted, pairs)
     family, y, p = seen.family, seen.y, predicted[seen.rows]
     if name == "calibration_slope":
-        return _slope(family, y, p[:, 0])
-    if not family.pointwise:
-        design = seen.design
-        assert design.follow_up is not None and design.strata is not None
-        if not y.any():
-            return lambda W: np.full(len(W), np.nan)
-        risk = RiskSets.of(design.follow_up, y, design.strata, np.full(len(y), 0.5))
-        return _concordance(p[:, 0], risk.first, risk.last, risk.event)
+        return _slope(seen, p[:, 0])
     if name in ("rmse", "r2"):
-        squares, centred = (y - p[:, 0]) ** 2, y - np.average(y, weights=seen.weights)
+        squares = (y - p[:, 0]) ** 2
         if name == "rmse":
             return lambda W: np.sqrt(_mean(W, squares))
-        return lambda W: 1 - _mean(W, squares) / (_mean(W, centred**2) - _mean(W, centred) ** 2)
-    indicators = y[:, None] == np.arange(max(p.shape[1], 2))
+        null = null_error(seen)
+        return lambda W: 1 - _mean(W, squares) / null(W)
     if name == "brier":
+        indicators = y[:, None] == np.arange(max(p.shape[1], 2))
         errors = np.sum((indicators[:, -p.shape[1] :] - p) ** 2, axis=1)
         return lambda W: _mean(W, errors)
-    if name == "accuracy":
-        right = y == (p.argmax(axis=1) if family.categorical else p[:, 0] > 0.5)
-        return lambda W: _mean(W, right)
-    if name == "c_index":
-        return _ranking(p @ np.arange(p.shape[1]), y)
-    each = [
-        _ranking(score, own) for score, own in zip(p.T, indicators.T[-p.shape[1] :], strict=True)
-    ]
+    right = y == (p.argmax(axis=1) if family.categorical else p[:, 0] > 0.5)
+    return lambda W: _mean(W, right)
+
+
+def null_error(seen: Outcomes) -> Measure:
+    """The mean squared error of a model with only an intercept and any offset or exposure.
+
+    Its residuals have a mean of 0. Other weights move its predictions along `direction`.
+    """
+    if seen.family.additive:
+        y, direction = seen.y - seen.offset, np.ones(len(seen.y))
+    else:
+        y, direction = seen.y, np.exp(seen.offset - seen.offset.max())
+    residuals = y - direction * (seen.weights @ y) / (seen.weights @ direction)
+    return lambda W: (
+        np.sum(W * (residuals - np.outer(W @ residuals / (W @ direction), direction)) ** 2, axis=1)
+        / W.sum(axis=1)
+    )
+
+
+def rankings(
+    family: Family, design: Design, predicted: Floats
+) -> Iterator[tuple[Outcomes, Floats, Floats]]:
+    """Yield a score by row and the outcome that it should rank: for each response, or class.
+
+    Ordered classes have one score, the expected rank. `predicted` may have an axis for the draw.
+    """
+    if family.categorical:
+        seen = Outcomes.of(family, design)
+        yield from ((seen, *ranking) for ranking in _rankings(seen, predicted))
+    elif family.classes:
+        for k in range(predicted.shape[1]):
+            yield (seen := Outcomes.of(family, design, k)), predicted[:, k], seen.y
+
+
+def _rankings(seen: Outcomes, predicted: Floats) -> list[tuple[Floats, Floats]]:
+    classes = np.arange(predicted.shape[1])
+    if seen.family.contrasts:
+        return [(predicted[:, k], 1.0 * (seen.y == k)) for k in classes]
+    if seen.family.categorical:
+        return [(np.tensordot(classes, predicted, (0, 1)), seen.y)]
+    return [(predicted[:, 0], seen.y)]
+
+
+def _concordance(seen: Outcomes, predicted: Floats, pairs: Pairs) -> Measure:
+    """The mean over the rankings."""
+    if not seen.y.any():
+        return lambda W: np.full(len(W), np.nan)
+    each, design = [], seen.design
+    scored = pairs.fitted if isinstance(pairs, LeftOutPairs) else predicted
+    for k, (score, y) in enumerate(_rankings(seen, scored)):
+        order = Order.of_classes(y)
+        if design.follow_up is not None and design.strata is not None:
+            risk = RiskSets.of(design.follow_up, y, design.strata, np.full(len(y), 0.5))
+            order = Order(risk.first, risk.last, risk.event)
+        if isinstance(pairs, FoldPairs):
+            each.append(pairs.concordance(score[seen.rows], order, seen.rows))
+            continue
+        one = concordance.of_one_fit(score[seen.rows], order)
+        each.append(concordance.with_swaps(one, pairs.swaps[k], seen.weights) if pairs else one)
     return lambda W: np.mean([one(W) for one in each], axis=0)
 
 
@@ -97,19 +161,22 @@ def _mean(W: Floats, values: Floats) -> Floats:
     return W @ values / W.sum(axis=1)
 
 
-def _slope(family: Family, y: Floats, p: Floats) -> Measure:
-    """Regress y on the prediction, on the scale of the link, by Newton's method."""
+def _slope(seen: Outcomes, p: Floats) -> Measure:
+    """Regress y on the linear predictor by Newton's method. Any offset keeps its slope of 1."""
+    family, y = seen.family, seen.y
     mean: Callable[[Floats], Floats]
     variance: Callable[[Floats], Floats]
     if family.additive:
-        x, mean, variance = p, np.asarray, np.ones_like
+        start, mean, variance = p, np.asarray, np.ones_like
     elif family.classes:
-        x, mean, variance = logit(p.clip(1e-12, 1 - 1e-12)), expit, lambda m: m * (1 - m)
+        start, mean, variance = logit(p.clip(1e-12, 1 - 1e-12)), expit, lambda m: m * (1 - m)
     else:
-        x, mean, variance = np.log(p), np.exp, np.asarray
+        start, mean, variance = np.log(p), np.exp, np.asarray
+    if np.ptp(x := start - seen.offset) <= concordance.TIED * np.abs(start).max():
+        return lambda W: np.full(len(W), np.nan)
 
     def slope(W: Floats) -> Floats:
-        eta, total = np.tile(x, (len(W), 1)), np.ones(len(W))
+        eta, total = np.tile(start, (len(W), 1)), np.ones(len(W))
         for _ in range(50):
             h, r = W * variance(mu := mean(eta)), W * (y - mu)
             centred = x - (h @ x / h.sum(axis=1))[:, None]
@@ -122,40 +189,3 @@ def _slope(family: Family, y: Floats, p: Floats) -> Measure:
         return np.where(np.abs(step) > 1e-6 * (1 + np.abs(total)), np.nan, total)
 
     return slope
-
-
-def _ranking(score: Floats, y: Floats) -> Measure:
-    """The concordance with classes in an order, as if the highest had its event first."""
-    last = (int(y.max()) - y).astype(int)
-    return _concordance(score, 0 * last, last, np.ones(len(y)))
-
-
-def _concordance(score: Floats, first: Ints, last: Ints, event: Floats) -> Measure:
-    """The share of rows that outlast an event and score lower, with ties as a half.
-
-    A row outlasts the times from `first` up to `last`, the time of its own event. A lower rank
-    first differs from the event's in a bit that is 0, so the rows are counted a bit at a time.
-    """
-    # A matrix product may round equal rows differently.
-    order, ranks = np.argsort(score), np.empty(len(score), dtype=int)
-    ranks[order] = np.append(0, ~np.isclose(score[order[1:]], score[order[:-1]], 1e-12, 0)).cumsum()
-    events, times = np.flatnonzero(event), last.max() + 1
-
-    def outlasting(W: Floats, keys: Ints, chosen: Ints, wanted: Ints) -> Floats:
-        """Return the weight of the pairs of a chosen event and a row that has its wanted key."""
-        total: Floats = np.zeros((len(W), len(chosen)))
-        for sign, end in (1, first), (-1, last):
-            by_end = np.argsort(cells := keys * times + end)
-            passed = np.searchsorted(cells[by_end], wanted * times + last[chosen], side="right")
-            total += sign * np.pad(W[:, by_end].cumsum(axis=1), [(0, 0), (1, 0)])[:, passed]
-        return np.sum(total * W[:, chosen], axis=1)
-
-    def concordance(W: Floats) -> Floats:
-        lower = outlasting(W, ranks, events, ranks[events]) / 2
-        for keys in (ranks >> bit for bit in range(int(ranks.max()).bit_length())):
-            odd = events[keys[events] % 2 == 1]
-            lower += outlasting(W, keys, odd, keys[odd] - 1)
-        pairs = outlasting(W, 0 * ranks, events, 0 * events)
-        return lower / np.where(pairs > 1e-12 * W.sum(axis=1) ** 2 / len(score), pairs, np.nan)
-
-    return concordance

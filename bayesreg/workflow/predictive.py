@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats, Ints, Records
+from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, option, warn
 from bayesreg.plots import curves, survival_check
 from bayesreg.results import Posterior, display, loo, survival
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.parameters import in_pieces, pointwise
 from bayesreg.workflow import measures
-from bayesreg.workflow.held_out import HeldOut, KFold
+from bayesreg.workflow.held_out import HeldOut, KFold, tied_together
+from bayesreg.workflow.left_out import left_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,30 +44,35 @@ class Performance(display.Shown):
     def plot(self, ax: "Axes | None" = None, *, response: Any = None) -> "Axes":
         """The calibration plot: the mean outcome against the mean prediction, in bands of rows.
 
-        Of several responses or classes it shows one. For survival it has a Kaplan-Meier curve
-        for each third of the held-out risk, among the curves that those risks imply.
+        Rows that the model cannot tell apart are in one band. Of several responses or classes it
+        shows one. For survival it has a Kaplan-Meier curve for each third of the held-out risk,
+        among the curves that those risks imply.
         """
-        (design, predicted, _), info = self._held_out, self._info
+        (design, predicted, _, standing, _), info = self._held_out, self._info
         if not info.family.pointwise:
-            eta, rng = np.log(predicted) * np.ones(40), np.random.default_rng(0)
-            observed, times, simulated = survival.check(design, eta, rng)
+            eta = tied_together(np.log(predicted), standing) * np.ones(40)
+            observed, times, simulated = survival.check(design, eta, np.random.default_rng(0))
             return survival_check(observed, simulated, times, ax)
         k, rows = info.column_of(response, predicted=True), design.pooled()
         y = info.family.indicators(rows.y.reshape(len(predicted), -1), len(info.predicted))[:, k]
         weights = rows.weights_or_ones
         name = info.predicted[k] if info.family.categorical else info.outcomes[k]
-        arrays = y, predicted[:, k], weights, design.copies
+        arrays = y, predicted[:, k], standing[:, k], weights, design.copies
         return curves.calibration(*arrays, ax, label=name, shares=info.family.classes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         how = "leave-one-out (PSIS)" if self.method == "loo" else "its fold"
         notes = [f"Each row is predicted {'by' if self.method == 'loo' else 'without'} {how}."]
+        if self.table.index.isin(["auc", "c_index"], level=0).any():
+            notes.append("Two rows are ranked only by a fit that saw neither.")
         if self._info.recipe.groupings and self._held_out.clusters is None:
             notes.append(
                 f"That is within known groups. For new ones, use {option('kfold(groups=)')}."
             )
         if self.table["estimate"].isna().any():
             notes.append("A measure is blank where the terms predict nothing, or y does not vary.")
+            if self.method == "kfold":
+                notes.append("A rank measure needs folds with two rows of different outcomes.")
         return f"Performance: {self._info.heading()}", self.table, notes + self.problems
 
 
@@ -104,9 +109,8 @@ def for_report(posterior: Posterior, most: int) -> Performance:
     flatters = (
         f"That flatters the model. For rows left out, use {option('performance(kfold(model))')}."
     )
-    return _scored(
-        info, HeldOut(rows, posterior._parameters.mean(rows), None), "fitted", [flatters]
-    )
+    fitted = posterior._parameters.mean(rows)
+    return _scored(info, HeldOut(rows, fitted, None, fitted, None), "fitted", [flatters])
 
 
 def _rows_of(posterior: Posterior) -> Design:
@@ -125,34 +129,25 @@ def _scored(info: ModelInfo, held_out: HeldOut, method: str, problems: list[str]
 
 def _by_loo(posterior: Posterior, design: Design) -> Performance:
     draws, info = posterior._parameters, posterior._info
-
-    def work(X: Any, offset: Floats | None, Z: Records, y: Floats, *weights: Any) -> Floats:
-        eta = draws.eta(X, offset, Z)
-        log_weights, k = loo.smoothed(pointwise(draws.family, y, eta, draws.noise, *weights))
-        means = np.einsum(
-            "ikd,id->ik", draws.family.expected(eta, draws.noise), np.exp(log_weights)
-        )
-        return np.column_stack([k, means])
-
-    values = np.empty((len(design.y), 1 + len(info.predicted)))
-    arrays = design.X, design.offset, design.Z, design.y, design.powers, design.precisions
-    in_pieces(work, values, draws.count * len(info.predicted), *arrays, design.trials)
+    held_out, pareto_k = left_out(draws, design)
     problems = info.loo_problems()
-    if bad := int(np.sum(~(values[:, 0] <= (good := loo.good_k(draws.count))))):
+    if bad := int(np.sum(~(pareto_k <= (good := loo.good_k(draws.count))))):
         problems.append(
-            f"Pareto k is above {good:.2g} for {bad} of {len(values)} rows, so these figures may "
+            f"Pareto k is above {good:.2g} for {bad} of {len(pareto_k)} rows, so these figures may "
             f"flatter the model. Use {option('performance(kfold(model))')}."
         )
-    return _scored(info, HeldOut(design, values[:, 1:], None), "loo", problems)
+    return _scored(info, held_out, "loo", problems)
 
 
 def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
-    design, predicted, clusters = held_out
+    design, predicted, clusters, _, pairs = held_out
     seen = measures.Outcomes.of(info.family, design, 0 if isinstance(k, slice) else k)
     predicted, names = predicted[:, k].reshape(len(predicted), -1), measures.names_for(info.family)
-    functions = [measures.measure(name, seen, predicted) for name in names]
+    if isinstance(pairs, measures.LeftOutPairs) and isinstance(k, int):
+        pairs = measures.LeftOutPairs(pairs.fitted[:, [k]], pairs.swaps[[k]])
     rng, step = np.random.default_rng(0), max(1, _CELLS // len(seen.y))
     with np.errstate(all="ignore"):  # a measure that the rows do not define is NaN
+        functions = [measures.measure(name, seen, predicted, pairs) for name in names]
         estimates = [function(seen.weights[None])[0] for function in functions]
         batches = (
             _resampled(seen, clusters, min(step, _RESAMPLES - done), rng)
@@ -178,7 +173,7 @@ def _resampled(seen: measures.Outcomes, clusters: Ints | None, count: int, rng: 
 
 
 def _frame(info: ModelInfo, held_out: HeldOut) -> pd.DataFrame:
-    design, predicted, _ = held_out
+    design, predicted = held_out[:2]
     y = design.pooled().y.reshape(len(predicted), -1)
     if info.family.categorical:
         classes = measures.Outcomes.of(info.family, design).y.astype(int)

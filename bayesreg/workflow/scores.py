@@ -7,7 +7,6 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.design.reduce import QRStatistics
-from bayesreg.errors import option
 from bayesreg.families.base import Family, Noise
 from bayesreg.fitting import modes
 from bayesreg.regression import Regression
@@ -15,7 +14,7 @@ from bayesreg.results import Path
 from bayesreg.results.parameters import by_row
 from bayesreg.results.random_effects import fit_at
 from bayesreg.workflow import measures
-from bayesreg.workflow.arguments import rows_of
+from bayesreg.workflow.concordance import FoldPairs
 from bayesreg.workflow.folds import in_fold
 
 _CHUNK_CELLS = 2**21
@@ -65,13 +64,14 @@ def score(
 
 class Scorer(NamedTuple):
     name: str
-    variances: Floats  # of each response over all the rows
+    null_errors: Floats  # of each response over all the rows
+    pairs: FoldPairs
 
     def at(self, test: Design, path: Path, w: Floats, intercept: Floats, lam: int) -> float:
         """Return the measure at one of the lambdas, averaged over any several responses.
 
         Squared errors add up over the folds, however small. So rmse is squared, and r2 is against
-        the variance of all the rows.
+        the null model of all the rows.
         """
         family, effects = path._info.family, {k: u[..., lam] for k, u in path._effects.items()}
         eta = test.X @ w + intercept + path._info.centring(w) + fit_at(effects, test.Z)
@@ -81,16 +81,15 @@ class Scorer(NamedTuple):
         for k, own in enumerate([predicted] if family.categorical else predicted.T[..., None]):
             seen = measures.Outcomes.of(family, test, k)
             with np.errstate(all="ignore"):
-                value = measures.measure(name, seen, own)(seen.weights[None])[0]
+                value = measures.measure(name, seen, own, self.pairs)(seen.weights[None])[0]
                 value = value**2 if name == "rmse" else value
-                values.append(1 - value / self.variances[k] if self.name == "r2" else value)
+                values.append(1 - value / self.null_errors[k] if self.name == "r2" else value)
         return float(np.mean(values))
 
 
-def variances(regression: Regression) -> Floats:
-    design = rows_of(regression, option("measure", "--measure"))
-    y = design.y.reshape(len(design.y), -1)
-    return np.average((y - np.average(y, 0, design.weights)) ** 2, 0, design.weights)
+def null_errors(family: Family, design: Design) -> Floats:
+    each = (measures.Outcomes.of(family, design, k) for k in range(len(design.recipe.responses)))
+    return np.array([measures.null_error(seen)(seen.weights[None])[0] for seen in each])
 
 
 def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:

@@ -31,13 +31,11 @@ def by_loo(logistic):
 def test_the_measures_are_those_of_the_predictions(by_loo):
     y, p = by_loo.predictions["observed"], by_loo.predictions["predicted"]
     slope = sm.Logit(y, sm.add_constant(special.logit(p))).fit(disp=0)
-    expected = [metrics.roc_auc_score(y, p), metrics.brier_score_loss(y, p), slope.params.iloc[1]]
+    expected = [metrics.brier_score_loss(y, p), slope.params.iloc[1], np.mean((p > 0.5) == y)]
     assert list(by_loo.table.index) == ["auc", "brier", "calibration_slope", "accuracy"]
-    assert_allclose(by_loo.table["estimate"], [*expected, np.mean((p > 0.5) == y)], rtol=1e-6)
+    assert_allclose(by_loo.table["estimate"][1:], expected, rtol=1e-6)
     # 400 resamples know an sd to 1 / sqrt(800) of itself.
     assert_allclose(by_loo.table["se"]["brier"], ((y - p) ** 2).sem(), rtol=LIMIT / 800**0.5)
-    points = by_loo.plot().lines[1].get_xydata()
-    assert_allclose(points.mean(axis=0), [p.mean(), y.mean()])
 
 
 def test_loo_agrees_with_exact_refits(by_loo):
@@ -56,8 +54,14 @@ def test_loo_agrees_with_exact_refits(by_loo):
         abs(ours["brier"] - metrics.brier_score_loss(y, exact))
         < 2 * np.mean(error * abs(y - exact)) * LIMIT
     )
-    close = np.abs(exact[y, None] - exact[~y]) < LIMIT * np.hypot(error[y, None], error[~y])
-    assert abs(ours["auc"] - metrics.roc_auc_score(y, exact)) <= close.mean() / 2
+    # The mean of p_i - p_j without both rows, and its error, for each event i and other row j.
+    without = np.exp(-each)
+    both = without * special.softmax(each.sum(axis=1) - (grid[:, 1:] ** 2).sum(axis=1) / 2)[:, None]
+    total, gap = both.T @ without, (both * p).T @ without
+    gap, squares = (gap - gap.T) / total, (both * p**2).T @ without
+    spread = (squares + squares.T - 2 * (both * p).T @ (without * p)) / total - gap**2
+    gap, margin = gap[y][:, ~y], LIMIT * np.sqrt(spread[y][:, ~y] / 1000)
+    assert np.mean(gap > margin) - 1e-12 <= ours["auc"] <= np.mean(gap > -margin) + 1e-12
 
 
 def test_kfold_predicts_each_row_from_the_fit_without_it():
@@ -191,3 +195,28 @@ def test_squared_errors_are_pooled_over_folds_of_one_row():
 def test_without_terms_there_is_no_calibration_slope():
     found = br.performance(br.Model("x0 ~ 1", DATA).sample(seed=0))
     assert found.table.loc["calibration_slope"].isna().all() and "predict nothing" in repr(found)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gaussian"])
+def test_an_exposure_or_offset_is_no_credit_to_the_terms(family):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=400), "e": rng.uniform(1, 100, 400)})
+    if family == "poisson":
+        y, given = rng.poisson(3 * rows["e"]), {"exposure": "e"}
+        null, offset = rows["e"] * y.sum() / rows["e"].sum(), np.log(rows["e"])
+    else:
+        y, given = rows["e"] + rng.normal(size=400), {"offset": "e"}
+        null, offset = rows["e"] + np.mean(y - rows["e"]), rows["e"]
+    model = br.Model("y ~ x", rows.assign(y=y), family=family, prior=FIXED, **given)
+    found = br.performance(model.sample(seed=0, draws=500))
+    p, r2 = found.predictions["predicted"], found.table.loc["r2"]
+    assert_allclose(r2["estimate"], 1 - np.sum((y - p) ** 2) / np.sum((y - null) ** 2))
+    # One term of noise explains a chi-squared over n, which unequal variances may double.
+    assert abs(r2["estimate"]) < 2 * LIMIT**2 / 400 and r2["se"] < 2 * LIMIT**2 / 400
+    by_folds = br.cross_validate(model, [1e6], measure="r2", seed=0).table["error"]
+    assert -2 * LIMIT**2 / 400 < by_folds.iloc[0] < 1e-3
+    law = sm.families.Poisson() if family == "poisson" else sm.families.Gaussian()
+    slope = sm.GLM(y, sm.add_constant(law.link(p) - offset), law, offset).fit().params.iloc[1]
+    assert_allclose(
+        found.table["estimate"]["calibration_slope"], slope if slope > 0 else np.nan, 1e-4
+    )
