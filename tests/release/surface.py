@@ -10,6 +10,7 @@ import io
 import json
 import re
 from contextlib import redirect_stdout
+from operator import attrgetter
 
 import bayesreg as br
 from bayesreg.cli import main
@@ -21,10 +22,14 @@ RESULTS = {
     "compare": "Comparison",
     "select": "Selection",
     "calibrate": "Calibration",
+    "performance": "Performance",
+    "Model.sample_prior": "PriorDraws",
 }
 # Of a block, a user's prior may read these. It never makes one.
-BLOCK = ["size", "shape", "terms", "groups", "factors", "signs", "n", "spread"]
-PRIOR = ["distribution", "given_scale", "mixture", "penalty", "name"]
+BLOCK = ["size", "shape", "terms", "groups", "factors", "signs", "n", "spread", "gram"]
+# Of the other classes in `priors`, these are documented beside the constructor's arguments.
+PRIOR = ["distribution", "given_scale", "mixture", "penalty", "name", "scale_for", "power"]
+PENALTY = ["value", "prox", "cost", "slope"]
 
 
 def parameters(function):
@@ -42,8 +47,9 @@ def members(kind):
     names |= fields
     if kind is br.priors.Block:
         return names & {*BLOCK}
-    if issubclass(kind, br.Prior):
-        return names & {*PRIOR, *inspect.signature(kind).parameters}
+    if kind.__name__ in br.priors.__all__:
+        documented = PRIOR if issubclass(kind, br.Prior) else PENALTY
+        return names & {*documented, *inspect.signature(kind).parameters}
     return {name for name in names if name[0] != "_" and name != "of"}
 
 
@@ -60,7 +66,8 @@ def surface():
         module = importlib.import_module(f"bayesreg{suffix}")
         things |= {f"{suffix}.{name}".lstrip("."): getattr(module, name) for name in module.__all__}
     returned = {
-        kind: getattr(inspect.getmodule(things[name]), kind) for name, kind in RESULTS.items()
+        kind: getattr(inspect.getmodule(attrgetter(name)(br)), kind)
+        for name, kind in RESULTS.items()
     }
     never_made = [br.Mode, br.Path, br.Posterior, br.PosteriorPath, br.priors.Block]
     found = {}

@@ -26,6 +26,9 @@ def test_a_saved_file_predicts_the_same_and_survives_another_save(path, tmp_path
         assert (posterior.mode is None) == (expected["mode"] is None)
         if posterior.mode is not None:
             assert_allclose(posterior.mode.predict(new, **options), expected["mode"], rtol=1e-9)
+        if "effects" in expected:
+            effects = posterior.random_effects("k")["mean"]
+            assert_allclose(effects, expected["effects"], rtol=1e-9)
         assert "observed_data" in posterior.idata.children
         assert ("log_likelihood" in posterior.idata.children) == (path.stem != "cox")
     assert repr(posterior) == repr(br.load(path))
