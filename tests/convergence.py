@@ -21,7 +21,7 @@ exact_problems = diagnostics.problems
 
 def gross_problems(checks, sampler, chains, draws, divergences):
     gross = (
-        draws < diagnostics.LEAST_DRAWS
+        draws < diagnostics.LEAST_ESS_PER_CHAIN  # short on purpose
         or divergences > MOST_DIVERGENT_SHARE * chains * draws
         or (checks["r_hat"] > MOST_R_HAT).any()
         or (checks["ess_bulk"] < LEAST_ESS_PER_CHAIN * chains).any()

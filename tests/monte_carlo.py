@@ -3,8 +3,11 @@
 import numpy as np
 from arviz_stats.base import array_stats
 
-# A test makes some tens of comparisons, and should fail by chance less than once in a thousand.
-LIMIT = 4.5
+# The suite makes some ten thousand comparisons, and should fail by chance about once in a thousand
+# runs. A normal error passes this limit with probability 4e-8.
+LIMIT = 5.5
+# For a p-value, of which the suite has about a hundred.
+LEVEL = 1e-5
 
 
 def standard_error(draws):
