@@ -20,6 +20,8 @@ FORMULAS = {
     "(.)**6 on 10 columns": ("(.)**6", 10),
     "(.)**2 on 100 columns": ("(.)**2", 100),
     "(.)**2 on 200 columns": ("(.)**2", 200),
+    "(.)**7 on 20 columns": ("(.)**7", 20),
+    "(.)**8 on 20 columns, refused": ("(.)**8", 20),
     "(.)**3 on 2,000 columns, refused": ("(.)**3", 2000),
     "400 summands, refused": (f"I({'+'.join(['v0'] * 400)})", 1),
 }

@@ -18,8 +18,9 @@ from bayesreg.design.parts import Product
 from bayesreg.design.recipe import Recipe
 from bayesreg.design.variables import Variable
 from bayesreg.errors import InputError, exclusion, listing, offers, option, warn
-from bayesreg.tables.columns import is_numeric, settle
+from bayesreg.tables.columns import is_numeric, settle, with_columns
 from bayesreg.tables.levels import near_duplicates
+from bayesreg.tables.single_precision import as_decimals
 from bayesreg.tables.table import Table, require
 
 
@@ -83,6 +84,9 @@ class Plan:
         expressions = [x.source for x in self.mentions if not isinstance(x.source, str)]
         computed = {name for source in expressions for name in source.columns}
         spelt = {name for source in expressions if ".str" in source.text for name in source.columns}
+        times = {x.source for x in self.formula.responses if x.wrapper == "Surv"}
+        decimals = {x: as_decimals(table.frame[x]) for x in table.columns if x in times}
+        table = with_columns(table, decimals)
         return settle(table, self.factor_columns, self.formula.implied - computed | spelt)
 
     def learn(self, table: Table, weights: Floats | None) -> tuple[Recipe, list[Product]]:

@@ -22,8 +22,8 @@ def as_decimals(column: pd.Series) -> pd.Series:
 
 def as_decimal(value: float) -> float:
     """Do the same for one number that may have lost its type, if it is exactly such a float32."""
-    if not abs(value) < 2**24:
+    if not abs(value) < 2**24 or float(single := np.float32(value)) != value:
         return value
-    single = np.float32(value)
     decimal = float(str(single))
-    return decimal if float(single) == value and float(f"{decimal:.7g}") == decimal else value
+    # With more digits than a float32 has, it is rather an exact float64, such as 1234567.25.
+    return decimal if float(f"{decimal:.7g}") == decimal else value
