@@ -26,6 +26,11 @@ def resolve(expression: ast.expr) -> None:
                 node.func, node.args, node.keywords = *_logarithm(x, base), []
             case ast.Call(ast.Name(name)) if name not in _OWN and not hasattr(builtins, name):
                 raise InputError(_why_unknown(name))
+            case ast.Call(ast.Name(name), [_, ast.Name(), *_]) if name in LEARNERS:
+                raise InputError(
+                    f"{syntax.unparse(node)}: {name} takes one variable, and then its settings. "
+                    "For two variables, cross two terms, as in poly(x, 2) * poly(z, 2)."
+                )
             case ast.Call(ast.Name() | ast.Attribute(ast.Name("np"))):
                 _check_arguments(node)
 

@@ -9,8 +9,9 @@ import re
 from functools import reduce
 
 from bayesreg.design import syntax
+from bayesreg.errors import InputError
 
-_LOGICAL = re.compile(r"[&|~]|\b(and|or)\b")
+_LOGICAL = re.compile(r"[&|~]|\b(and|or|not)\b")
 _OPERATOR = re.compile(syntax.STRING.pattern + r"|(&&?)|(\|\|?)")
 
 
@@ -33,8 +34,17 @@ def _regrouped(expression: str) -> str:
 
 class _AsOperators(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        for side in node.values:
+            if not any(isinstance(part, ast.Name) for part in ast.walk(side)):
+                raise InputError(
+                    f"& and | join conditions on columns, and {ast.unparse(side)} is none. Write "
+                    "each in full, as in I(k == 1 | k == 2), or for bits use np.bitwise_and(k, 4)."
+                )
         operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
         return reduce(lambda a, b: ast.BinOp(a, operator, b), map(self.visit, node.values))
+
+    def visit_Not(self, node: ast.Not) -> ast.Invert:
+        return ast.Invert()
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         match node.left:

@@ -32,6 +32,7 @@ def after_saving(design, new):
         ("I((sex & k) == 0)", ~MALE | (K == 0)),
         ("I(0 < k < 2 | sex)", (K == 1) | MALE),
         ("I(~age > 50)", ~OLD),
+        ("I(not age > 50 and sex)", ~OLD & MALE),
         ("I(~k == 2 & ~sex)", (K != 2) & ~MALE),
         ("I((~k) == 2)", K > 9),
         ("I(g == 'a&b' & `a|b` == 1)", (GRID.g == "a&b") & MALE),
@@ -54,6 +55,12 @@ def test_the_precedence_holds_in_every_part_of_a_formula():
     assert_array_equal(design.y[:, 1], K > 0)
     assert_array_equal(design.X[:, 0], OLD & MALE)
     assert_array_equal(design.Z["g"]["values"][:, 0], OLD | MALE)
+
+
+@pytest.mark.parametrize("term", ["I(k == 1 | 2)", "I(k == (1 | 2))", "I(k & 2 > 0)"])
+def test_a_constant_is_no_condition(term):
+    with pytest.raises(InputError, match=r"I\(k == 1 \| k == 2\)"):
+        from_formula(f"y ~ {term}", GRID)
 
 
 def test_a_saved_expression_keeps_the_precedence_that_it_was_fitted_with():
@@ -86,8 +93,10 @@ def test_log_takes_a_base(data):
         ("np.maximum(x, z, k)", r"at most 2 arguments, not 3.*maximum\(maximum\(a, b\), c\)"),
         ("np.log(x, z)", r"one argument, not 2.*log\(x, base\)"),
         ("log(x, 2, z)", "not 3"),
-        *((f"{f}(x, z)", "one argument") for f in ("sqrt", "exp10", "I", "np.arcsin", "center")),
+        *((f"{f}(x, z)", "one argument") for f in ("sqrt", "exp10", "I", "np.arcsin")),
         *((f"{f}(x, 1, z)", "at most 2") for f in ("np.hypot", "np.logical_or", "np.round")),
+        ("center(x, 1)", "one argument"),
+        *((f"{f}(x, z)", "one variable") for f in ("poly", "scale", "ns")),
         ("I(sum(x, z))", "one argument"),
         ("scale(clip(x, 0, 1, z))", "at most 3"),
         ("poly(x, 2, True, 1)", "at most 3"),
