@@ -51,12 +51,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from bayesreg.cli.spreadsheet import as_csv
+    from bayesreg.internal import info
     from bayesreg.results import load
 
     saved = Path(args.posterior)
     saved = saved / "posterior.nc" if saved.is_dir() else saved
     posterior = load(saved)
-    new = table.source(args, verbatim=args.keep)
+    # The model's labels keep their spelling in any case, and need the file's decimal mark.
+    recipe = info(posterior).recipe
+    labels = set(recipe.verbatim).intersection(recipe.text_columns)
+    new = table.source(args, verbatim={*args.keep, *table.names(args.keep, ())} - labels)
     keep = table.names(args.keep, table.columns_of(new))
     options = {name: getattr(args, name) for name in ("prob", "times", *_VECTORS)}
     if isinstance(new, str):
@@ -96,7 +100,7 @@ def _from_file(
     rows = recipe.rows(new, offset=options["offset"], exposure=options["exposure"])
     deque(rows.chunks(_ROWS_AT_A_TIME), maxlen=0)
     check_request(posterior, rows, options["trials"], options["strata"], options["times"])
-    new = as_numbers(new, set(recipe.columns) - set(recipe.text_columns))
+    new = as_numbers(rows.source, set(recipe.columns) - set(recipe.text_columns))
     for start in range(0, max(len(new), 1), _ROWS_AT_A_TIME):
         some = slice(start, start + _ROWS_AT_A_TIME)
         with warnings.catch_warnings(action="ignore", category=DataWarning):

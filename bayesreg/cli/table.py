@@ -12,8 +12,8 @@ from bayesreg.errors import InputError
 if TYPE_CHECKING:
     from bayesreg.internal import Table
 
-HELP = "a CSV, TSV, Excel, Parquet, Stata or SPSS file, or a folder of Parquet files"
-_DIALECT = ("encoding", "sep", "decimal", "sheet", "header", "skip")
+HELP = "a CSV, TSV, Excel, ODS, Parquet, Stata, SPSS or SAS file, or a folder of Parquet files"
+_DIALECT = ("encoding", "sep", "decimal", "sheet", "header", "skip", "na")
 _VECTORS = ("weights", "weight_type", "offset", "exposure", "trials", "strata")
 _COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
@@ -72,19 +72,25 @@ def add_reading_arguments(parser: ArgumentParser) -> None:
         help="the numbers of lines to leave out, such as 2,3",
     )
     group.add_argument(
+        "--na",
+        metavar="MARK",
+        action="append",
+        help="a mark for a missing value, such as ':' or -99; give it once for each",
+    )
+    group.add_argument(
         "--scheduler",
         metavar="ADDRESS",
         help="the Dask cluster that reads a folder of Parquet files (default: local threads)",
     )
 
 
-def source(args: Namespace, verbatim: Sequence[str] = ()) -> "Table | str":
+def source(args: Namespace, verbatim: Collection[str] = ()) -> "Table | str":
     """A file as a `Table`, or a folder as its path. `verbatim` columns keep their spelling."""
     from bayesreg.internal import open_table
 
     dialect = {name: given for name in _DIALECT if (given := getattr(args, name)) is not None}
     if not os.path.isdir(args.table):
-        return open_table(args.table, text={*verbatim, *names(verbatim, ())}, **dialect)
+        return open_table(args.table, text=verbatim, **dialect)
     if dialect:
         raise InputError(f"--{next(iter(dialect))} does not apply to a Parquet folder.")
     return args.table

@@ -4,23 +4,29 @@ from dataclasses import replace
 
 from bayesreg.design import levels, notes, strata
 from bayesreg.design.design import Design
+from bayesreg.design.formula import columns_of
 from bayesreg.design.grouping import memberships
 from bayesreg.design.parts import Columns, Matrix, check_size, gaps_in
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
+from bayesreg.design.verbatim import verbatim_columns, with_labels
 from bayesreg.design.weights import WeightSums, counts_trials, settled_type
-from bayesreg.errors import InputError
+from bayesreg.errors import InputError, warn
+from bayesreg.tables.columns import with_columns
+from bayesreg.tables.numerals import clash_in
 from bayesreg.tables.table import Table
+from bayesreg.tables.totals import check_totals
 
 
 def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None) -> Design:
     """`given` has the terms and their matrix, if those are not to be made from the table."""
     check_size(len(source), len(plan.predictors), len(plan.predictors))
-    used = plan.settled(source.select(plan.columns))
+    used = plan.settled(with_labels(plan, source.select(plan.columns)))
     gaps = {} if given is None else gaps_in(given[1], given[0].terms)
     rows = CompleteRows.of(source, used, plan.options, gaps)
     if not (n := len(rows.with_weight)):
         raise InputError("Every weight is 0, so there is nothing to fit.")
+    doubts = _doubts_of_totals(plan, source, used, rows)
     weight_type = plan.options.weight_type
     counts = None if rows.weights is None else rows.weights[rows.weights > 0]
     if counts is not None and weight_type in ("precision", "sampling"):
@@ -34,8 +40,10 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
     if (named := plan.options.vectors.get("strata")) is not None:
         known = levels.levels_of(strata.labels(source, named))
         recipe = replace(recipe, strata=known, strata_columns=tuple(strata.columns_named(named)))
+    recipe = replace(recipe, verbatim=verbatim_columns(recipe, source, rows.with_weight))
     if given is None:
         X, hints = rows.matrix(recipe.parts), notes.integer_hints(recipe, rows.table)
+        hints += notes.twin_hints(recipe, source)
     else:
         X, hints, recipe = given[1], [], replace(recipe, parts=given[:1])
         X = X[rows.kept] if rows.gaps else X
@@ -46,15 +54,32 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         rows.offset_with(recipe.offset_terms),
         rows.table.frame.index,
         recipe,
-        (*source.notes, *rows.notes, *notes.describe(recipe, len(y), plan.options), *hints),
+        (
+            *source.notes,
+            *doubts,
+            *rows.notes,
+            *notes.describe(recipe, len(y), plan.options),
+            *hints,
+        ),
         weight_type,
         memberships(recipe.groupings, rows.table, rows.matrix),
         rows.trials,
         None if rows.strata is None else rows.strata.astype(int),
         table=_copy(rows.table.select(recipe.columns)) if recipe.variables else None,
+        merged=() if recipe.labels else clash_in(source, recipe.responses[0]),
     )
+
+
+def _doubts_of_totals(plan: Plan, source: Table, used: Table, rows: CompleteRows) -> list[str]:
+    """Refuse a file's row of totals, or warn of a row that may be one."""
+    vectors = {name: source.frame[name] for name in plan.options.named if name not in used.frame}
+    responses = {name for x in plan.formula.responses for name in columns_of(x.source)}
+    doubts = list(check_totals(source, with_columns(used, vectors), responses, rows.kept))
+    for doubt in () if source.lines is None else doubts:  # read_table has warned already.
+        warn(doubt)
+    return doubts
 
 
 def _copy(table: Table) -> Table:
     """The user may go on to change their frame."""
-    return replace(table, frame=table.frame.copy())
+    return replace(table, frame=table.frame.copy(), numerals=None)

@@ -71,6 +71,7 @@ class Design:
     strata: Ints | None = None
     follow_up: Floats | None = None
     table: Table | None = None  # the columns that the terms are made from, unless those are X
+    merged: tuple[str, ...] = ()  # two spellings in the response that were read as one number
 
     @cached_property
     def sums(self) -> WeightSums:

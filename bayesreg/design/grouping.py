@@ -124,7 +124,10 @@ class Grouping:
         for factor in self.factors:
             at, values = _positions(factor, table)
             new = set(map(label, values[at < 0].dropna().unique()))
-            alike = near_duplicates([*(factor.levels or ()), *sorted(new)]) if new else []
+            every = [*(factor.levels or ()), *sorted(new)] if new else []
+            numbers = {float(x) for x in levels.twins(every) if x in new}
+            twins = [x for x in levels.twins(every) if float(x) in numbers]
+            alike = list(dict.fromkeys(near_duplicates(every) + twins))
             if new.intersection(alike) and not new.issuperset(alike):
                 warn(
                     f"Of the levels {listing(alike)} of {factor.name!r}, only some were fitted. "
@@ -156,7 +159,10 @@ def memberships(
 def _positions(factor: Variable, table: Table) -> tuple[Ints, pd.Index]:
     """Return each row's position among the factor's levels, -1 if it has none, and its value."""
     codes, distinct = pd.factorize(pd.Series(factor.values(table)), use_na_sentinel=False)
-    at = np.array(levels.positions(distinct.tolist(), factor.levels or ()), dtype=np.int64)
+    found = levels.positions(
+        distinct.tolist(), factor.levels or (), factor.source in table.verbatim
+    )
+    at = np.array(found, dtype=np.int64)
     return at[codes], distinct[codes]
 
 

@@ -7,6 +7,7 @@ from bayesreg.design.recipe import Recipe
 from bayesreg.design.strata import columns_named
 from bayesreg.errors import listing, offers, option, quoted
 from bayesreg.tables.columns import floats
+from bayesreg.tables.numerals import clash_in
 from bayesreg.tables.spelling import is_missing_mark
 from bayesreg.tables.table import Table, count
 
@@ -66,6 +67,16 @@ def integer_hints(recipe: Recipe, table: Table) -> list[str]:
     return [
         f"Read as numbers, though with only a few whole values: {listing(codes)}."
         + advice * offers("--factor")
+    ]
+
+
+def twin_hints(recipe: Recipe, table: Table) -> list[str]:
+    """Point out plain columns in which one number is spelt in two ways, as codes may be."""
+    if not (names := [name for name in recipe.plain_columns if clash_in(table, name)]):
+        return []
+    return [
+        f"Read as numbers, so that {listing(clash_in(table, names[0]))} are equal: "
+        f"{listing(names)}."
     ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.design import new_rows, recipe_json
+from bayesreg.design import levels, new_rows, recipe_json
 from bayesreg.design.dates import as_dates
 from bayesreg.design.expressions import Expression, columns_of
 from bayesreg.design.grouping import Grouping
@@ -20,6 +20,7 @@ from bayesreg.design.variables import Variable
 from bayesreg.design.vectors import adopt_index
 from bayesreg.errors import InputError, listing
 from bayesreg.tables.columns import as_numbers
+from bayesreg.tables.numerals import as_labels
 
 # Rows that results add to the terms.
 RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
@@ -37,7 +38,8 @@ class Recipe:
 
     The responses may be `joined_by` Surv or cbind, and `ordered` is about the first one's labels.
     A family that recodes them keeps their former name as the `outcome`. `trials` is as `offset`,
-    and `strata` has the labels of the strata, which may come from `strata_columns`.
+    and `strata` has the labels of the strata, which may come from `strata_columns`. In the
+    `verbatim` columns a label is its spelling, even where it looks like a number.
     """
 
     parts: tuple[Part, ...]
@@ -57,6 +59,7 @@ class Recipe:
     trials: str | bool = False
     strata: tuple[str, ...] = ()
     strata_columns: tuple[str, ...] = ()
+    verbatim: tuple[str, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -188,6 +191,7 @@ class Recipe:
         table, matrix = new_rows.read(new, self.columns, self.array_names, self.formula is None)
         if matrix is not None and self.array_columns is not None:
             table, matrix = new_rows.as_columns(matrix, self.array_names()), None
+        table = replace(as_labels(table, self._spelt_columns), verbatim=self.verbatim)
         table = adopt_index(table, given := {"offset": offset, "exposure": exposure})
         shift = new_rows.offset(table, {"offset": self.offset, "exposure": self.exposure}, given)
         source = table
@@ -213,6 +217,12 @@ class Recipe:
         """Those of the terms, of the offset and of the random slopes."""
         slopes = (part for grouping in self.groupings for part in grouping.parts)
         return [*self.parts, *self.offset_terms, *slopes]
+
+    @cached_property
+    def _spelt_columns(self) -> list[str]:
+        """Where a file's numbers are labels. Nothing but spelling tells twin levels apart."""
+        twinned = {x.source for x in self.factors.values() if levels.twins(x.levels or ())}
+        return list(twinned.union(self.verbatim).intersection(self.text_columns))
 
     @cached_property
     def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:

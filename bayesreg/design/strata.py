@@ -11,6 +11,7 @@ from bayesreg.design import levels
 from bayesreg.design.vectors import beside
 from bayesreg.errors import InputError
 from bayesreg.tables.columns import label, settle
+from bayesreg.tables.numerals import as_labels, oddly_spelt
 from bayesreg.tables.table import Table
 
 
@@ -22,21 +23,35 @@ def columns_named(given: Any) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else given if isinstance(given, StrataColumns) else ()
 
 
-def labels(table: Table, given: Any) -> pd.Series:
-    """Return each row's, from columns' names, an array or one label. It may be missing."""
+def labels(table: Table, given: Any, known: Sequence[str] | None = None) -> pd.Series:
+    """Return each row's, from columns' names, an array or one label. It may be missing.
+
+    New rows are to be found among the `known` strata.
+    """
     if names := columns_named(given):
         columns = table.select(list(names))
     else:
         columns = beside(table, [given] * len(table) if np.isscalar(given) else given, "strata")
-    frame = settle(columns, set(columns.frame.columns)).frame
+    every = columns.columns
+    spelt = as_labels(columns, every if known else oddly_spelt(columns, every))
+    frame = settle(spelt, every).frame
     if frame.shape[1] == 1:
         return frame.iloc[:, 0]
-    return frame.map(label).agg(", ".join, axis="columns").where(frame.notna().all(axis="columns"))
+    cells = [cell for text in known or () if len(cell := text.split(", ")) == len(every)]
+    parts = []
+    for j, (name, values) in enumerate(frame.items()):
+        seen, distinct = pd.factorize(values, use_na_sentinel=False)
+        own = list({cell[j] for cell in cells})
+        at = levels.positions(distinct.tolist(), own, name in table.verbatim)
+        found = [label(x) if i < 0 else own[i] for x, i in zip(distinct.tolist(), at, strict=True)]
+        parts.append(np.array(found, dtype=object)[seen])
+    joint = pd.Series(map(", ".join, zip(*parts, strict=True)), frame.index, dtype=object)
+    return joint.where(frame.notna().all(axis="columns"))
 
 
 def codes(table: Table, given: Any, known: Sequence[str] | None = None) -> Floats:
     """Return each row's position among the strata, by default the table's own, or NaN."""
-    values = labels(table, given)
+    values = labels(table, given, known)
     at = levels.codes("strata", values, known or levels.levels_of(values), table)
     return np.where(at < 0, np.nan, at)
 

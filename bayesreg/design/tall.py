@@ -24,6 +24,7 @@ from bayesreg.design.recipe import Recipe
 from bayesreg.design.reduce import QRStatistics, merge, triangle
 from bayesreg.design.rows import CompleteRows
 from bayesreg.design.survey import survey
+from bayesreg.design.verbatim import verbatim_columns
 from bayesreg.design.weights import settled_type
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.memory import check_memory
@@ -169,7 +170,8 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
     ].wrapper == "Surv":
         raise InputError("Trials, strata and Surv() need the rows: read the table into memory.")
     given = replace(given, vectors=plan.options.vectors | given.vectors)
-    recipe, responses = replace(plan, options=given).learn(survey(plan, partitions), None)
+    recipe, responses = replace(plan, options=given).learn(first := survey(plan, partitions), None)
+    recipe = replace(recipe, verbatim=verbatim_columns(recipe, first, first))
     if recipe.labels:
         raise InputError(
             f"The response {listing(recipe.responses)} holds labels. A table in partitions serves "

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
-from bayesreg.errors import InputError, listing
+from bayesreg.errors import InputError, listing, option
 from bayesreg.tables.columns import label
 
 
@@ -15,6 +15,12 @@ def classes_of(design: Design, family: str) -> tuple[Ints, tuple[str, ...]]:
         raise InputError(
             f"The {family} family takes one column of classes, not {listing(recipe.responses)}. "
             "For counts of each class, give a row for each class, with its count as the weight."
+        )
+    if design.merged:
+        raise InputError(
+            f"{recipe.responses[0]!r} has {listing(design.merged)}, which are one number. If "
+            f"they are two classes, name the column in {option('factors=', '--factor')}. If not, "
+            "spell them alike."
         )
     weights = design.weights_or_ones
     values = np.unique(y[weights > 0])

@@ -12,31 +12,48 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.errors import listing, option, warn
+from bayesreg.errors import listing
 from bayesreg.tables.columns import DATE_OBJECTS, typed_numbers
 from bayesreg.tables.dates import read_dates
 from bayesreg.tables.grid import Grid
 from bayesreg.tables.layout import Layout
-from bayesreg.tables.spelling import UNLIKELY_LEVELS, Convention, Spelling, is_one_of, matches
+from bayesreg.tables.spelling import (
+    LONG,
+    UNLIKELY_LEVELS,
+    Convention,
+    Numerals,
+    Spelling,
+    is_one_of,
+    matches,
+    numbers_among,
+    parsed,
+)
 from bayesreg.tables.table import Table
-from bayesreg.tables.totals import totalled_columns
 
 
-def typed_table(grid: Grid, layout: Layout, decimal: str | None, text: Collection[str]) -> Table:
-    """Return the table. Amounts, dates as text and typos stay as written until they are used."""
-    body, names = layout.body, layout.names
+def typed_table(
+    grid: Grid, layout: Layout, decimal: str | None, na: Collection[str], text: Collection[str]
+) -> Table:
+    """Return the table. Amounts, dates as text, twins and typos stay as written until used."""
+    grid, body, names = grid.replacing(na, None), layout.body, layout.names
     cells = grid.columns(body, names)
-    plain, spellings = _spell(grid, layout, cells, decimal)
+    numbers, spellings = _spell(grid, layout, cells, decimal)
     amounts = {j: bare for j, spelling in spellings.items() if (bare := spelling.without_unit())}
-    convention, numbers = _read_numbers(spellings | amounts, decimal, grid.sep)
-    numbers |= plain
-    columns, caveats = {}, {}
+    convention, digits = _read_numbers(spellings | amounts, decimal, grid.sep)
+    if grid.values is None:
+        digits |= {j: cells[j] for j in numbers}
+    columns, caveats, numerals, codes = {}, {}, {}, numbers_among(na)
     for j, name in names.items():
         values = None if grid.values is None else pd.Series(grid.values[body, j], dtype=object)
         if name in text or j in amounts:
             columns[j] = _as_written(cells[j], values)
+        elif j in digits:
+            real = numbers[j] if j in numbers else parsed(digits[j])
+            real = np.where(np.isin(real, codes), np.nan, real) if codes else real  # as -99.00
+            columns[j], written = _numbers_or_text(real, digits[j])
+            numerals |= {name: written} if written else {}
         elif j in numbers:
-            columns[j] = _whole_or_real(numbers[j], cells[j], convention, values is not None)
+            columns[j] = _whole_or_real(numbers[j], cells[j])
         elif spellings[j].is_mostly_numbers():
             columns[j] = _as_written(cells[j], values)
         elif values is not None and infer_dtype(values[~spellings[j].missing]) in DATE_OBJECTS:
@@ -54,12 +71,18 @@ def typed_table(grid: Grid, layout: Layout, decimal: str | None, text: Collectio
     notes = [*grid.notes, *layout.notes]
     if convention.decimal == ",":
         notes.append("Commas are read as decimal marks.")
-    if priced := [names[j] for j in amounts if j in numbers]:
+    if priced := [names[j] for j in amounts if j in digits]:
         notes.append(f"Read as numbers, without the currency or percent sign: {listing(priced)}.")
-    notes += _totals(grid, layout, {names[j]: values for j, values in sorted(numbers.items())})
-    lines, labelled = grid.lines[body], layout.labels is not None
     return Table(
-        frame, tuple(notes), lines, labelled, convention, grid.encoding, layout.faults, caveats
+        frame,
+        tuple(notes),
+        lines=grid.lines[body],
+        labelled=layout.labels is not None,
+        convention=convention,
+        encoding=grid.encoding,
+        faults=layout.faults,
+        caveats=caveats,
+        numerals=numerals,
     )
 
 
@@ -75,7 +98,7 @@ def _spell(
         return plain, {j: spelling.with_typed(typed[j]) for j, spelling in rest.items()}
     for j, column in cells.items():
         with suppress(pa.ArrowInvalid):  # The quick way, for numbers as programs write them.
-            plain[j] = pc.cast(column, pa.float64()).to_numpy(zero_copy_only=False)
+            plain[j] = parsed(column)
     rest = Spelling.of_each({j: cells[j] for j in cells if j not in plain})
     commas = (s.is_mostly_numbers() and s.holds(",").any() for s in rest.values())
     if decimal == "," or grid.sep == ";" or any(commas):
@@ -85,8 +108,8 @@ def _spell(
 
 def _read_numbers(
     spellings: dict[int, Spelling], decimal: str | None, sep: str | None
-) -> tuple[Convention, dict[int, Floats]]:
-    """Return how the file writes numbers, and the columns that are certain to be numbers."""
+) -> tuple[Convention, dict[int, pa.Array]]:
+    """Return how the file writes numbers, and the digits of the columns that surely hold them."""
     if decimal is None:
         convention = Convention.of(spellings.values(), commas_likely=sep == ";")
     else:
@@ -95,15 +118,21 @@ def _read_numbers(
     return convention, {j: values for j, values in readings.items() if values is not None}
 
 
-def _whole_or_real(numbers: Floats, cells: pa.Array, convention: Convention, is_typed: bool) -> Any:
-    if not (np.isfinite(numbers) & (numbers == np.round(numbers))).all():
-        return numbers
-    if matches(cells, f"[{convention.decimal}eE]").any():
-        return numbers
-    if np.abs(numbers).max(initial=0) < 2**53:
-        return numbers.astype(np.int64)
-    # Whole numbers too long for a float are identifiers, and rounding would merge them.
-    return numbers if is_typed else cells.to_pandas()
+def _numbers_or_text(numbers: Floats, digits: pa.Array) -> tuple[Any, Numerals | None]:
+    """Return the column and its numerals. It is text if numbers would merge what differs."""
+    if (gaps := np.isnan(numbers)).any():
+        digits = pc.if_else(pa.array(gaps), None, digits)
+    if (minus_zero := (numbers == 0) & np.signbit(numbers)).any():  # what rounding leaves
+        digits = pc.if_else(pa.array(minus_zero), pc.utf8_ltrim(digits, "-"), digits)
+    if (np.abs(numbers) >= LONG).any() and (matches(digits, r"^\d+$") | gaps).all():
+        return digits.to_pandas(), None  # Whole numbers too long for a float are identifiers.
+    numerals = Numerals.of(digits)
+    return digits.to_pandas() if numerals.twins else _whole_or_real(numbers, digits), numerals
+
+
+def _whole_or_real(numbers: Floats, digits: pa.Array) -> Floats | Ints:
+    are_whole = ((np.abs(numbers) < LONG) & (numbers == np.round(numbers))).all()
+    return numbers.astype(np.int64) if are_whole and not matches(digits, "[.eE]").any() else numbers
 
 
 def _as_written(cells: pa.Array, values: pd.Series | None) -> pd.Series:
@@ -141,17 +170,3 @@ def _index(labels: pa.Array) -> pd.Index:
     """Return integers if the labels are written as such, so that 007 stays as it is."""
     are_integers = len(labels) and matches(labels, r"^(0|[1-9]\d{0,17})$").all()
     return pd.Index((labels.cast(pa.int64()) if are_integers else labels).to_pandas())
-
-
-def _totals(grid: Grid, layout: Layout, numbers: dict[str, Floats]) -> list[str]:
-    notes = []
-    for row in (0, -1) if len(layout.body) else ():
-        if names := totalled_columns(numbers, row):
-            line, cells = grid.lines[layout.body[row]], grid.row(layout.body[row]).drop_null()
-            notes.append(
-                f"Line {line} of {grid.path} ({listing(cells.to_pylist(), most=3)}) is the sum of "
-                f"the other rows in {listing(names)}. If it is a row of totals, leave it out with "
-                f"{option(f'read_table(skip={line})', f'--skip {line}')}."
-            )
-            warn(notes[-1])
-    return notes

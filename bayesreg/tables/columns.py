@@ -1,5 +1,6 @@
 """Telling columns of numbers, of dates and of labels apart, and finding the gaps in them."""
 
+import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from decimal import Decimal
@@ -7,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype, is_float, is_integer
 
 from bayesreg.arrays import Bools, Floats
 from bayesreg.errors import InputError, exclusion, offers, option, warn
 from bayesreg.tables.dates import read_dates
-from bayesreg.tables.spelling import Convention, Spelling, as_cells
+from bayesreg.tables.spelling import LONG, Convention, Spelling, as_cells, parsed
 from bayesreg.tables.table import Table
 from bayesreg.threads import serial_blas
 
@@ -56,12 +58,30 @@ def settle(table: Table, factors: Collection[str] = (), undated: Collection[str]
     """
     for name in table.frame.columns.intersection(list(table.caveats)):
         warn(table.caveats[name])
+    for name in table.frame.columns.intersection(list(factors)):
+        if table.frame[name].dtype.kind == "f" and are_long(floats(table.frame[name])):
+            raise InputError(
+                f"The labels in column {name!r} are floats of 16 digits or more, so rounding may "
+                "have merged some. Read them from their source as text, or as pandas's 'Int64'."
+            )
     changed = {
         name: _settled(table, table.frame[name], name in factors, name not in undated)
         for name, dtype in table.frame.dtypes.items()
         if not is_numeric(dtype) and not isinstance(dtype, pd.CategoricalDtype)
     }
     return with_columns(table, changed)
+
+
+def are_long(numbers: Floats) -> bool:
+    return bool((np.isfinite(numbers) & (np.abs(numbers) >= LONG)).any())
+
+
+def holds_twins(table: Table, column: pd.Series) -> bool:
+    """Return whether a file's numbers are text only because two spellings have one value."""
+    numerals = (table.numerals or {}).get(str(column.name))
+    if not (numerals and numerals.twins) or infer_dtype(column, skipna=True) != "string":
+        return False
+    return bool(column.dropna().isin(numerals.cells.to_pylist()).all())
 
 
 def as_numbers(table: Table, names: Collection[str]) -> Table:
@@ -121,10 +141,16 @@ def numbers_in(table: Table, column: pd.Series, spelling: Spelling) -> Floats | 
 
 
 def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: bool) -> Any:
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
+        column.dtype.pyarrow_dtype
+    ):
+        return pa.array(column).to_pandas().array
     name, kind = str(column.name), infer_dtype(column, skipna=True)
     if kind == "boolean":
         return column.astype("boolean")
-    if kind in _NUMBER_OBJECTS:
+    if kind in _NUMBER_OBJECTS and not (is_factor and are_long(_floats_of_objects(column))):
+        return _floats_of_objects(column)
+    if not is_factor and holds_twins(table, column):
         return _floats_of_objects(column)
     if kind in DATE_OBJECTS and not is_factor:
         return _dates(column)
@@ -159,7 +185,9 @@ def _dates(column: pd.Series) -> pd.Series:
 
 
 def _numbers(table: Table, column: pd.Series) -> Floats:
-    if infer_dtype(column, skipna=True) in {*_NUMBER_OBJECTS, "boolean"}:
+    if infer_dtype(column, skipna=True) in {*_NUMBER_OBJECTS, "boolean"} or holds_twins(
+        table, column
+    ):
         return _floats_of_objects(column)
     text = _text(column)
     if {value.lower() for value in text.dropna().unique()} <= _TRUTH.keys():
@@ -172,8 +200,8 @@ def _parsed(table: Table, name: str, spelling: Spelling, advice: str = "") -> Fl
         return np.full(len(table), np.nan)
     if table.convention:  # Only a file has notes in which to say that units were dropped.
         spelling = spelling.without_unit() or spelling
-    if (numbers := (table.convention or Convention.of([spelling])).read(spelling)) is not None:
-        return numbers
+    if (digits := (table.convention or Convention.of([spelling])).read(spelling)) is not None:
+        return parsed(digits)
     raise InputError(_why_not_numbers(table, name, spelling) + advice)
 
 
@@ -184,9 +212,11 @@ def _why_not_numbers(table: Table, name: str, spelling: Spelling) -> str:
     if wrong.any():
         value = spelling.cells[int(wrong.argmax())].as_py()[:80]
         others = " and other text" if len(spelling.cells.filter(wrong).unique()) > 1 else ""
+        na = option(f"read_table(na={value!r})", f"--na {shlex.quote(value)}")
+        remedy = f"say so with {na}" if table.numerals is not None else "leave the cell empty"
         return (
             f"Column {name!r} should hold numbers, but has {value!r}{others} in "
-            f"{table.where(wrong)}. Correct it, or leave the cell empty if the value is missing."
+            f"{table.where(wrong)}. Correct it, or if the value is missing, {remedy}."
         )
     unsure = spelling.holds("," if decimal == "." else ".")
     if not unsure.any():

@@ -31,11 +31,13 @@ DELIMITERS = [",", ";", "\t", "|"]
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}
 # Tidy text has no NUL, so one can mark a quoted cell, and two the end of the file.
 _QUOTED, _END = "\0", "\0\0"
+_REMARKS = re.compile(r"\A(?:[ \t]*+(?:#[^\r\n]*+)?[\r\n])*+")
 
 
 def text_grid(path: Path, encoding: str | None, sep: str | None, header: int | None) -> Grid:
     text, used = _decode(path, encoding)
     is_plain = text.isascii() or used.lower().startswith("utf")
+    text = _REMARKS.sub(_with_quotes_closed, text, count=1)
     sep = _SEPARATOR_NAMES.get(sep or "", sep) or _separator(text, header or 1)
     if len(sep) != 1 or sep in '"\r\n':
         raise InputError(f"The separator must be one character, such as ';' or 'tab', not {sep!r}.")
@@ -86,10 +88,26 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
         ) from None
 
 
+def _with_quotes_closed(remarks: re.Match[str]) -> str:
+    """Return the opening lines with #, less any lone quotation mark, which would swallow rows."""
+    lines = remarks[0].splitlines(keepends=True)
+    return "".join(line.replace('"', "") if line.count('"') % 2 else line for line in lines)
+
+
+def _without_remarks(text: str) -> str:
+    """Return the lines that do not start with #, under the last that does if they have no names."""
+    first = re.search(r"(?m)(?:^ *#(.*)\s*)?^(?! *#)(.*\S.*)", text)
+    rest = re.sub(r"(?m)^ *#.*\n?", "", text)
+    if first is None or rest.strip().count("\n") == 0:
+        return text
+    return rest if re.search(r"[^\W\deE]", first[2]) else f"{first[1] or ''}\n{rest}"
+
+
 def _separator(text: str, first_line: int) -> str:
     import clevercsv
 
     start = "".join(islice(io.StringIO(text[:1_000_000], newline=None), first_line - 1, None))
+    start = _without_remarks(start)
     # A long word, such as a DNA sequence, takes clevercsv a time quadratic in its length.
     start = re.sub(r'(?<![^\s,;|])([^\s,;|]{100})[^\s,;|"]+', r"\1", start)
     sample = "\n".join(line for line in start[:50_000].splitlines()[:100] if line.strip())

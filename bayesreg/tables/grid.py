@@ -1,12 +1,13 @@
 """The cells of a text file or a worksheet, before anything is known about their meaning."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesreg.arrays import Bools, Ints
 
@@ -43,6 +44,17 @@ class Grid:
         filled = np.arange(self.lengths.max(initial=0)) < self.lengths[:, None]
         filled[filled.copy()] = np.asarray(self.cells.is_valid())
         return filled
+
+    def replacing(self, marks: Collection[str], text: str | None) -> "Grid":
+        """Return the grid with this text in each cell that is a mark."""
+        if not marks:
+            return self
+        is_mark = np.asarray(pc.is_in(self.cells, pa.array(list(marks), self.cells.type)))
+        cells = pc.if_else(pa.array(is_mark), pa.scalar(text, self.cells.type), self.cells)
+        if self.values is None:
+            return replace(self, cells=cells)
+        values = np.where(is_mark.reshape(self.values.shape), text or "", self.values)
+        return replace(self, cells=cells, values=values)
 
     def row(self, i: int) -> pa.Array:
         return self.cells.slice(self.lengths[:i].sum(), self.lengths[i])

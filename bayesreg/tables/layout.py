@@ -1,6 +1,7 @@
 """Finding the table in a grid of cells: under titles, above footnotes, beside row labels."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from bayesreg.arrays import Bools, Ints
 from bayesreg.errors import InputError, listing, option, warn
 from bayesreg.tables.grid import Grid
-from bayesreg.tables.spelling import Spelling
+from bayesreg.tables.spelling import Spelling, is_missing_mark, matches
 from bayesreg.tables.table import count
 
 # What pandas calls a first column without a name, and then writes back to files.
@@ -31,7 +32,8 @@ class Layout:
     faults: dict[str, str]
 
 
-def find_table(grid: Grid, header_line: int | None, skip: list[int]) -> Layout:
+def find_table(grid: Grid, header_line: int | None, skip: list[int], na: Collection[str]) -> Layout:
+    written, grid = grid, grid.replacing(na, "NA")  # A column's name may look like a mark.
     filled = grid.filled()
     is_blank = filled.sum(axis=1) == 0
     if absent := np.setdiff1d(skip, grid.lines).tolist():
@@ -42,10 +44,12 @@ def find_table(grid: Grid, header_line: int | None, skip: list[int]) -> Layout:
     if header_line is not None and header_line not in grid.lines[rows]:
         raise InputError(f"In {grid.path}, line {header_line} has no names: no row starts there.")
     if header_line is None:
-        at = _header_position(grid, filled, rows)
+        at = _header_among_remarks(grid, filled, rows)
     else:
         at = int(np.searchsorted(grid.lines[rows], header_line))
     header, below = rows[at], rows[at + 1 :]
+    remarks = list(takewhile(lambda row: _is_remark(grid, filled, row, header), below))
+    below = below[len(remarks) :]
     extra = _more_headers(grid, below)
     if extra and header_line is None:
         _faults(grid, filled, header, below)  # Merged cells are the better explanation.
@@ -55,31 +59,59 @@ def find_table(grid: Grid, header_line: int | None, skip: list[int]) -> Layout:
         notes.insert(
             0, f"Skipped {count(at, 'line')} above the header (line {grid.lines[header]})."
         )
-    if skipped := sorted({*skip, *grid.lines[extra].tolist()}):
+    if skipped := sorted({*skip, *grid.lines[[*remarks, *extra]].tolist()}):
         notes.append(f"Skipped line{'s' * (len(skipped) > 1)} {listing(skipped)}.")
     if len(body) and (blank := int(is_blank[header : body[-1]].sum())):
         notes.append(f"Skipped {count(blank, 'blank row')}.")
-    names, faults = _names(grid, filled, header, body), _faults(grid, filled, header, body)
+    names, faults = _names(written, filled, header, body), _faults(grid, filled, header, body)
     if header_line is None:
         _check_header(grid, names, header, body)
     notes += _check_lengths(grid, filled, names, body)
     named = {j: name for j, name in enumerate(names) if name}
     unnamed = [j for j, name in enumerate(names) if not name and filled[body, j : j + 1].any()]
-    labels = unnamed.pop(0) if unnamed and unnamed[0] < min(named) else None
+    leading = [j for j in unnamed if j < min(named)]
+    labels = leading[0] if len(leading) == 1 else None
     if labels is not None:
         notes.append("The first column has no name, so it labels the rows and is not a predictor.")
-    if unnamed:
+    elif leading:
+        given = {j: f"column_{j + 1}" for j in leading}
+        notes.append(f"The first columns have no names, and are called {listing(given.values())}.")
+        named = given | named
+    if unnamed := unnamed[len(leading) :]:
         notes.append(f"Left out, having no name: column {listing(j + 1 for j in unnamed)}.")
         warn(notes[-1])
     return Layout(named, labels, body, notes, {named[j]: faults[j] for j in faults if j in named})
+
+
+def _header_among_remarks(grid: Grid, filled: Bools, rows: Ints) -> int:
+    """Pass over lines that start with #, unless one has the names that the other lines lack."""
+    is_hashed = matches(grid.column(rows, 0), "^#")
+    if is_hashed.all():
+        return _header_position(grid, filled, rows)
+    plain = np.flatnonzero(~is_hashed)
+    at = int(plain[_header_position(grid, filled, rows[plain])])
+    below, cells = rows[at + 1 :][:50], grid.row(rows[at])
+    widths = filled[rows[:at]].sum(axis=1) - _has_loose_hash(grid, rows[:at])
+    rivals = np.flatnonzero(is_hashed[:at] & (widths == filled[rows[at:][:50]].any(axis=0).sum()))
+    if len(rivals) == 0 or _heads_numbers(grid, rows[at], below):
+        return at
+    columns = grid.columns(below, range(len(cells))).items()
+    recurs = any(column.index(cells[j]).as_py() >= 0 for j, column in columns)
+    return at if _is_words(cells) and not recurs else int(rivals[-1])
+
+
+def _has_loose_hash(grid: Grid, rows: Ints) -> Bools:
+    """Return the rows such as NumPy's `# x y`, where splitting at spaces makes a cell of the #."""
+    return matches(grid.column(rows, 0), "^#$") & (grid.sep == " ")
 
 
 def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
     """Return the first row about as wide as the data, unless the next is more like a header."""
     widths = filled[rows].sum(axis=1)
     typical = np.quantile(widths[:1000], 0.75, method="higher")
-    # A header may leave the cell above the row labels empty.
-    is_wide = (2 * widths > typical) | ((widths == typical - 1) & ~filled[rows, 0])
+    # A header may leave the cells above the row labels empty.
+    start = filled[rows].argmax(axis=1)
+    is_wide = (2 * widths > typical) | (widths + start - start.min() == typical)
     # Split at spaces, a title may be wider than the table.
     longest = np.quantile(grid.lengths[rows[:1000]], 0.75, method="higher")
     wide = np.flatnonzero(is_wide & (widths <= longest) if grid.sep == " " else is_wide)
@@ -87,12 +119,24 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
     for after in wide[1:30]:
         is_apart = rows[after] > rows[at] + 1 and widths[after] == widths[at]
         is_apart = is_apart and not filled[rows[after] - 1].any()
-        is_comment = str(grid.row(rows[at])[0]).startswith("#")
         if not _heads_numbers(grid, rows[after], rows[after + 1 :][:50]):
             break
-        if widths[after] > widths[at] or is_apart or is_comment:
+        if widths[after] > widths[at] or is_apart:
             at = int(after)
     return at
+
+
+def _is_remark(grid: Grid, filled: Bools, row: int, header: int) -> bool:
+    """Return whether a line starts with # and is no row of data, as `#1,5,2` may be."""
+    first = str(grid.row(row)[0])
+    if not first.startswith("#") or is_missing_mark(first):
+        return False
+    is_ragged = (
+        grid.lengths[row] < grid.lengths[header] or filled[row, grid.lengths[header] :].any()
+    )
+    return bool(
+        is_ragged or first.startswith("# ") or filled[row].sum() == 1 < filled[header].sum()
+    )
 
 
 def _heads_numbers(grid: Grid, row: int, below: Ints) -> bool:
@@ -176,6 +220,8 @@ def _without_footer(grid: Grid, filled: Bools, body: Ints) -> tuple[Ints, list[s
 
 def _names(grid: Grid, filled: Bools, header: int, body: Ints) -> list[str]:
     names = [re.sub(r"\s", " ", name or "") for name in grid.row(header).to_pylist()]
+    if _has_loose_hash(grid, np.array([header]))[0] and (grid.lengths[body] < len(names)).all():
+        return names[1:]
     if len(names) > 1 and names[0] == UNNAMED and any(names[1:]):
         names[0] = ""
     one_longer = len(body) > 0 and (grid.lengths[body] == len(names) + 1).all()

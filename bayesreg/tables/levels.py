@@ -16,6 +16,7 @@ def near_duplicates(levels: Iterable[str]) -> list[str]:
 
 def _plain(level: str) -> str:
     text = unicodedata.normalize("NFKC", level).strip().rstrip(".,;:\N{IDEOGRAPHIC FULL STOP}")
+    text = re.sub(r"^(-?\d+)\.0$", r"\1", text)
     text = " ".join(re.sub(r"(?<=[^\W\d])[-_](?=[^\W\d])", " ", text).split())
     # In a short code, such as the genotypes AA and Aa, case carries meaning.
     return text.casefold() if len(text) > 2 else text

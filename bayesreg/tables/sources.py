@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayesreg.errors import InputError
-from bayesreg.tables.files import CONVENTION, ENCODING, NOTES, open_table
+from bayesreg.tables.files import CONVENTION, ENCODING, NOTES, NUMERALS, open_table
 from bayesreg.tables.layout import UNNAMED
 from bayesreg.tables.spelling import Convention
 from bayesreg.tables.table import Table, text_names
@@ -59,7 +59,8 @@ def as_table(data: Any) -> Table:
 def _from_pandas(frame: pd.DataFrame) -> Table:
     convention = Convention(**frame.attrs[CONVENTION]) if CONVENTION in frame.attrs else None
     notes, encoding = tuple(frame.attrs.get(NOTES, ())), frame.attrs.get(ENCODING)
-    table = Table(frame, notes, convention=convention, encoding=encoding)
+    numerals = getattr(frame.attrs.get(NUMERALS), "numerals", None)
+    table = Table(frame, notes, convention=convention, encoding=encoding, numerals=numerals)
     if frame.columns[:1].tolist() != [UNNAMED]:
         return table
     note = f"{UNNAMED!r} holds row labels, and is not a predictor."

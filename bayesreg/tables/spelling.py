@@ -3,9 +3,11 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from string import ascii_uppercase
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,6 +19,8 @@ UNLIKELY_LEVELS = frozenset({"?", ".", "na", "n/a", "n.a.", "<na>", "nan", "null
 MISSING_MARKS = UNLIKELY_LEVELS.union(
     {"", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "missing"}
 )
+# From here on, a float64 cannot tell neighbouring whole numbers apart.
+LONG = 2**53
 _SPACES = (
     "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE} '\N{RIGHT SINGLE QUOTATION MARK}"
 )
@@ -43,8 +47,8 @@ _AMOUNT = r"^[-+(]?(\p{Sc}\p{Z}*(-|[-(]?\d[\d.,]*)|\d[\d.,\p{Z}]*[-%)\p{Sc}])\)?
 class Spelling:
     """Which cells of a column are missing, and which are numbers under each decimal mark.
 
-    `typed` has the numbers that were stored as numbers, and NaN elsewhere. Their `cells` serve only
-    for messages: they fit either mark, and are never parsed.
+    `typed` has the numbers that were stored as numbers, and NaN elsewhere. Their `cells` are as
+    Python prints them, and fit either mark.
     """
 
     cells: pa.Array
@@ -104,14 +108,12 @@ class Spelling:
     def holds(self, mark: str) -> Bools:
         return _mask(pc.match_substring(self.cells, mark)) & ~self.missing & np.isnan(self.typed)
 
-    def numbers(self, decimal: str) -> Floats:
-        """Return the values, with NaN wherever a cell is not a number."""
-        is_text = np.isnan(self.typed)
-        text = pc.if_else(pa.array(self.fits[decimal] & is_text), self.cells, None)
+    def digits(self, decimal: str) -> pa.Array:
+        """Return the numbers with a decimal point and no separators, and null for other cells."""
+        text = pc.if_else(pa.array(self.fits[decimal]), self.cells, None)
         text = pc.replace_substring_regex(text, f"[{_GROUP[decimal]}{_SPACES}]", "")
         text = pc.replace_substring(pc.replace_substring(text, decimal, "."), "\N{MINUS SIGN}", "-")
-        parsed = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
-        return np.where(is_text, parsed, self.typed)
+        return pc.if_else(pa.array(np.isnan(self.typed)), text, self.cells)
 
     def without_unit(self) -> "Spelling | None":
         """Return the bare numbers, if all have the same currency sign or all a percent sign."""
@@ -151,15 +153,47 @@ class Convention:
         grouped = any((c.fits[decimal] & ~c.fits[group] & c.holds(group)).any() for c in numeric)
         return cls(decimal, grouped, doubted=commas_likely and not votes[decimal])
 
-    def read(self, column: Spelling) -> Floats | None:
-        """Return the column's numbers, or None if it holds text or could be read in two ways."""
+    def read(self, column: Spelling) -> pa.Array | None:
+        """Return the column's `digits`, or None if it holds text or could be read in two ways."""
         if not column.numeric.any() or (self.doubted and column.holds(self.decimal).any()):
             return None
         has_groups = column.holds(_GROUP[self.decimal]).any()
         if column.is_numbers(self.decimal) and (self.grouped or not has_groups):
-            return column.numbers(self.decimal)
+            return column.digits(self.decimal)
         has_points = column.is_numbers(".") and column.votes(".") and not column.holds(",").any()
-        return column.numbers(".") if has_points and not self.certain else None
+        return column.digits(".") if has_points and not self.certain else None
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """The different ways in which a column's numbers are written, which are its labels if any.
+
+    `twins` are those that share their number with another, as 1.1 and 1.10 do, in order of size.
+    """
+
+    cells: pa.Array
+    twins: tuple[str, ...]
+
+    @classmethod
+    def of(cls, digits: pa.Array) -> "Numerals":
+        cells = digits.unique().drop_null()
+        numbers = pd.Index(parsed(cells))
+        twins = cells.filter(numbers.duplicated(keep=False)).to_pylist()
+        return cls(cells, tuple(by_size(twins)))
+
+    @property
+    def clash(self) -> tuple[str, ...]:
+        """The first two twins that differ by more than programs make 2 and 2.0 differ, if any."""
+        pairs = pairwise(self.twins)
+        return next(((a, b) for a, b in pairs if float(a) == float(b) and b != f"{a}.0"), ())
+
+
+def by_size(numerals: Iterable[str]) -> list[str]:
+    return sorted(numerals, key=lambda text: (float(text), len(text), text))
+
+
+def parsed(digits: pa.Array) -> Floats:
+    return pc.cast(digits, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def as_cells(values: Iterable[str | None]) -> pa.Array:
@@ -175,6 +209,10 @@ def tidy(text: str) -> str:
     """Make text that looks the same be the same, so that one level does not become two."""
     text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{BYTE ORDER MARK}", "")
     return unicodedata.normalize("NFC", text.replace("\0", ""))
+
+
+def numbers_among(marks: Iterable[str]) -> list[float]:
+    return pd.to_numeric(pd.Series(list(marks), dtype=object), errors="coerce").dropna().tolist()
 
 
 def is_missing_mark(value: object) -> bool:

@@ -1,7 +1,7 @@
 """A frame with text for column names, and what messages need to point at its rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesreg.arrays import Bools, Ints
 from bayesreg.errors import InputError, listing, option
-from bayesreg.tables.spelling import Convention
+from bayesreg.tables.spelling import Convention, Numerals
 
 OTHER_ENCODINGS = "such as cp949 (Korean), cp932 (Japanese), gbk (Chinese) or cp1251 (Cyrillic)"
 
@@ -28,6 +28,10 @@ class Table:
     `labelled` is false when the index only counts rows, because the source has no index.
     `convention` is how the file as a whole writes numbers, and `encoding` is set if it was a guess.
     `faults` and `caveats` map a column to the error or the warning that using it gives.
+
+    `numerals` is None unless the source is a text file or a worksheet. It then has the spellings
+    in each column of numbers. One with twins stays text until a model says what it is.
+    Labels in the `verbatim` columns match a level only if they are spelt as it is.
     """
 
     frame: pd.DataFrame
@@ -38,6 +42,8 @@ class Table:
     encoding: str | None = None
     faults: Mapping[str, str] = field(default_factory=dict)
     caveats: Mapping[str, str] = field(default_factory=dict)
+    numerals: Mapping[str, Numerals] | None = None
+    verbatim: Collection[str] = ()
 
     @property
     def columns(self) -> ColumnNames:

@@ -24,7 +24,7 @@ from bayesreg.tables.grid import Grid, Hole
 from bayesreg.tables.spelling import as_cells, tidy
 from bayesreg.tables.typed import reading
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
@@ -37,7 +37,7 @@ def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
         likely = (name for name in names if len(names) == 1 or _looks_like_a_table(book, name))
         name = next(likely, names[0]) if sheet is None else _sheet_name(sheet, names, path)
         frame = _cells(book, name)
-        is_xlsx = content.startswith(b"PK")
+        is_xlsx = content.startswith(b"PK") and path.suffix.lower() != ".ods"
         if is_xlsx and any(isinstance(value, time) for value in frame.to_numpy().flat):
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 frame = _cells(pd.ExcelFile(BytesIO(content), engine="openpyxl"), name)

@@ -1,4 +1,4 @@
-"""Several rows of headings, lines to skip, and rows of totals."""
+"""Several rows of headings, lines to skip, remarks, and columns without names."""
 
 import argparse
 
@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 
 from bayesreg.cli import table as flags
 from bayesreg.design import from_formula
-from bayesreg.errors import DataWarning, InputError, in_subcommand
-from bayesreg.tables import open_table, read_table
+from bayesreg.errors import InputError, in_subcommand
+from bayesreg.tables import read_table
 
 ROWS = "31,7.5,a\n45,6.25,b\n28,9,a\n52,4.5,b\n"
 SURVEY = (
@@ -78,26 +78,29 @@ def test_the_flags_choose_lines_and_the_error_names_them(clean, save):
         assert_frame_equal(flags.source(parser.parse_args([path, *given.split()])).frame, clean)
 
 
-BODY = "a,10,1.2,0.5\nb,20,2.3,0.25\nc,15,3.1,0.75\nd,5,9.4,0.5\n"
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("#,name,x\n1,ann,5\n2,bo,7\n", {"#": [1, 2], "name": ["ann", "bo"], "x": [5, 7]}),
+        ("# a, b, c\n#id,x\nann,5\nbo,7\n", {"#id": ["ann", "bo"], "x": [5, 7]}),
+        ("# made by\n#\n# y x\n1.5e+00 2\n3.5e+00 4\n", {"y": [1.5, 3.5], "x": [2, 4]}),
+        ("colour,x\n#ff0,5\n#0f0,7\n", {"colour": ["#ff0", "#0f0"], "x": [5, 7]}),
+        ("x,y\n#N/A,5\n2,7\n", {"x": [np.nan, 2], "y": [5, 7]}),
+        ("# a, b\ng,h\nu,v\nu,w\n", {"g": ["u", "u"], "h": ["v", "w"]}),
+    ],
+)
+def test_a_hash_may_start_the_header_or_a_row(text, columns, save):
+    assert_frame_equal(read_table(save(text)), pd.DataFrame(columns))
 
 
-@pytest.mark.parametrize("label", ["All", "합계", ""])
-@pytest.mark.parametrize("line", [2, 6])
-def test_a_row_of_totals_is_told_by_its_numbers(label, line, save):
-    totals = f"{label},50,16.05,0.5\n"  # One sum is rounded, and the last column is an average.
-    path = save("g,n,x,share\n" + (totals + BODY if line == 2 else BODY + totals))
-    with pytest.warns(DataWarning, match=rf"Line {line} .* in 'n' and 'x'.*skip={line}"):
-        assert len(open_table(path)) == 5
-    assert read_table(path, skip=line).n.tolist() == [10, 20, 15, 5]
-
-
-def test_amounts_have_totals_too(save):
-    with pytest.warns(DataWarning, match="Line 5 .* sum of the other rows in 'cost'"):
-        read_table(save("g,cost\na,$1.50\nb,$2.00\nc,$4.25\nAll,$7.75\n"))
-
-
-def test_a_sum_by_chance_is_no_total(save):
-    read_table(save("y,x\n1,2\n2,4\n3,6\n"))
-    read_table(save("y,x,z\n1,5,2\n2,4,7\n3,6,1\n6,5,3\n"))
-    wide = pd.DataFrame(np.random.default_rng(0).poisson(0.4, (12, 400))).add_prefix("x")
-    read_table(save(wide.to_csv(index=False)))
+@pytest.mark.parametrize("title", ["", "Births by month\n\n"])
+@pytest.mark.parametrize("names", [["boys"], ["boys", "girls"], ["boys", "girls", "twins"]])
+def test_several_first_columns_without_names_are_named(title, names, save):
+    rows = [[2020, "Jan", 51, 47, 2], [2020, "Feb", 44, 49, 1], [2021, "Jan", 58, 50, 3]]
+    expected = pd.DataFrame(rows).iloc[:, : 2 + len(names)]
+    path = save(title + expected.to_csv(sep=";", index=False, header=["", "", *names]))
+    expected.columns = ["column_1", "column_2", *names]
+    assert_frame_equal(read_table(path), expected)
+    design = from_formula("boys ~ column_1 + column_2", path)
+    assert design.X.tolist() == [[2020, 1], [2020, 0], [2021, 1]]
+    assert any("'column_1' and 'column_2'" in note for note in design.notes)

@@ -1,7 +1,8 @@
-"""Stata, SPSS, Parquet, polars and Dask give the terms of the frame that was saved."""
+"""Stata, SPSS, SAS, Parquet, polars and Dask give the terms of the frame that was saved."""
 
 import sys
 from decimal import Decimal
+from pathlib import Path
 
 import dask
 import dask.dataframe as dd
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
-from bayesreg.design import from_formula
+from bayesreg.design import from_arrays, from_formula
 from bayesreg.errors import DataWarning, InputError
 from bayesreg.tables import read_table
 
@@ -39,6 +40,59 @@ def test_value_labels_are_levels_in_the_order_of_their_codes(suffix, tmp_path):
     assert design.X.tolist() == [[0, 1], [0, 0], [1, 0]]
     with pytest.warns(DataWarning, match="'age' is read as numbers.*99 = refused"):
         assert terms("y ~ age", path) == ("age",)
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav"])
+def test_two_codes_with_one_label_are_one_level(suffix, tmp_path):
+    path, labels = tmp_path / f"survey{suffix}", LABELS | {"dose": {1: "some", 2: "some", 3: "all"}}
+    if suffix == ".dta":
+        CODED.to_stata(path, write_index=False, value_labels=labels)
+    else:
+        pyreadstat.write_sav(CODED, path, variable_value_labels=labels)
+    for na in 99, "refused":
+        frame = read_table(path, na=na)
+        assert frame.age.fillna(0).tolist() == [30, 0, 41, 52]
+    assert frame.dose.cat.categories.tolist() == ["some", "all"]
+    assert frame.dose.cat.codes.tolist() == [1, 0, 0, -1]
+    assert "'some'" in frame.attrs["bayesreg.notes"][0]
+
+
+def test_a_blank_in_a_labelled_string_is_missing(tmp_path):
+    frame, path = CODED.assign(sex=["m", "", "f", "x"]), tmp_path / "survey.sav"
+    pyreadstat.write_sav(frame, path, variable_value_labels={"sex": {"f": "woman", "m": "man"}})
+    with pytest.warns(DataWarning, match="'sex' in row 1"):
+        design = from_formula("y ~ sex", path, missing="drop")
+    assert design.recipe.factors["sex"].levels == ("woman", "man", "x")
+    assert design.X.tolist() == [[1, 0], [0, 0], [0, 1]]
+
+
+def test_sas(save):
+    """ReadStat 1.1.8 converted the file from an SPSS file of these values."""
+    frame = read_table(path := Path(__file__).with_name("doses.sas7bdat"))
+    assert frame.y.tolist() == [1.5, 2, 4, 3]
+    assert frame.dose.fillna(0).tolist() == [10, 20, 0, 40]
+    assert frame.site.fillna("gap").tolist() == ["Köln", "Bonn", "gap", "Köln"]
+    # ReadStat understates the length of the text that holds the names, which may cut them off.
+    before, signature, after = path.read_bytes().partition(b"\xfd" + b"\xff" * 7)
+    with pytest.raises(InputError, match="names of the columns"):
+        read_table(save(before + signature + b"\x1c" + after[1:], "cut.sas7bdat"))
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_arrow_backed_labels_keep_their_order(ordered, tmp_path):
+    y = pd.Categorical(["well", "ill", "ill", "well", "ill", "ill"], ["well", "ill"], ordered)
+    dose = pd.Categorical(["low", "mid", "high"] * 2, ["low", "mid", "high"], ordered)
+    pd.DataFrame({"y": y, "dose": dose, "z": np.arange(6.0)}).to_parquet(path := tmp_path / "a.pq")
+    frame = pd.read_parquet(path, dtype_backend="pyarrow")
+    for design in from_formula("y ~ dose", frame), from_arrays(frame[["dose"]], frame.y):
+        assert (design.recipe.events, design.recipe.ordered) == (["ill"], ordered)
+        assert design.y.tolist() == [0, 1, 1, 0, 1, 1]
+        assert design.recipe.terms == ("dose[T.mid]", "dose[T.high]")
+        assert next(design.recipe.rows(frame).chunks(6))[0].tolist() == design.X.tolist()
+    parts = dd.read_parquet(path, dtype_backend="pyarrow")
+    assert terms("z ~ dose", parts) == ("dose[T.mid]", "dose[T.high]")
+    if ordered:
+        assert from_formula("z ~ I(dose >= 'mid')", frame).X[:, 0].tolist() == [0, 1, 1] * 2
 
 
 def test_a_missing_optional_reader_is_named(save, monkeypatch):

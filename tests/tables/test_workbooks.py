@@ -122,3 +122,35 @@ def test_old_excel_and_a_hidden_sheet(tmp_path):
     book.save(tmp_path / "old.xls")
     with pytest.raises(InputError, match="A5:A6 are merged"):
         read_table(tmp_path / "old.xls")
+
+
+def test_codes_stored_as_text_keep_their_spelling(workbook):
+    ids = [str(10**17 + i) for i in range(3)]
+    path = workbook([["y", "g", "id"], [1, "1.10", ids[0]], [2, 1.1, ids[1]], [4, "007", ids[2]]])
+    factors = from_formula("y ~ C(g) + C(id)", path).recipe.factors
+    assert factors["C(g)"].levels == ("1.1", "1.10", "007")
+    assert factors["C(id)"].levels == tuple(ids)
+
+
+def test_open_document(tmp_path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}">'
+
+    rows = [["Trial"], ["y", "x", "g"], [1, 2.125, "a"], [2, ":", "b"], [4, 3, "a"]]
+    cells = ("".join(f"{cell(value)}</table:table-cell>" for value in row) for row in rows)
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in cells)
+    urn = "urn:oasis:names:tc:opendocument:xmlns"
+    spaces = " ".join(f'xmlns:{name}="{urn}:{name}:1.0"' for name in ("office", "table", "text"))
+    with zipfile.ZipFile(path := tmp_path / "trial.ods", "w") as package:
+        package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        package.writestr("META-INF/manifest.xml", f'<manifest xmlns="{urn}:manifest:1.0"/>')
+        package.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    frame = read_table(path, sheet="data", na=":").fillna({"x": 0})
+    assert frame.to_dict("list") == {"y": [1, 2, 4], "x": [2.125, 0, 3], "g": ["a", "b", "a"]}
