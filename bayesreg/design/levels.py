@@ -68,6 +68,8 @@ def positions(values: Iterable[object], levels: Sequence[str], verbatim: bool = 
         if text in by_text and not (is_real or is_whole):
             return by_text[text]
         matches = by_meaning().get(meaning := _meaning(text), [])
+        if is_real:  # A level may have every digit of a float32, and its label has not.
+            matches = by_meaning().get(value, matches)
         if is_real or is_whole:
             matches = [x for x in matches if x.lower() not in _TRUTHS] or matches
             if len(matches) > 1:

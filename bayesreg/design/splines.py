@@ -141,7 +141,7 @@ def _knots(
         raise ValueError("give either df or knots")
     if not low < high:
         raise ValueError("the values have no range")
-    check_basis(len(x), fewest + np.size(inner) if df is None else df)
+    check_basis(len(x), (df or 0) if inner is None else fewest + len(inner))
     if df is not None:
         if df < max(fewest, 1):
             raise ValueError(f"df must be at least {max(fewest, 1)}")

@@ -14,6 +14,7 @@ from pandas.api.types import infer_dtype, is_float, is_integer
 from bayesreg.arrays import Bools, Floats
 from bayesreg.errors import InputError, exclusion, offers, option, warn
 from bayesreg.tables.dates import read_dates
+from bayesreg.tables.single_precision import as_decimal
 from bayesreg.tables.spelling import LONG, Convention, Spelling, as_cells, parsed
 from bayesreg.tables.table import Table
 from bayesreg.threads import serial_blas
@@ -32,8 +33,8 @@ def is_numeric(dtype: Any) -> bool:
 
 def label(value: object) -> str:
     """Return a level as text. 2 and 2.0 are one level, as a blank turns integers to floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
+    if isinstance(value, float | np.floating):
+        return str(int(value) if float(value).is_integer() else as_decimal(float(value)))
     return str(value)
 
 
