@@ -59,17 +59,20 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
 
 
 def _check_alike(first: Posterior, other: Posterior, number: int) -> None:
-    vectors = attrgetter("has_offset", "trials", "strata", "intercept")
+    vectors = attrgetter("has_offset", "trials", "intercept")
+    responses = attrgetter("responses", "labels", "outcome", "joined_by")
 
     def facts(fit: Posterior) -> dict[str, Any]:
         info, draws = fit._info, fit._draws
         return {
-            "family": (info.family_name, info.predicted),
-            "terms": (info.recipe.terms, info.not_estimated),
+            "family": info.family_name,
+            "responses, or the order of their levels": responses(info.recipe),
+            "terms": (info.recipe.terms, info.not_estimated, len(info.recipe.variables)),
             "rows or weights": round(info.n, 6),
-            "prior": [(block.name, block.prior) for block in info.blocks],
+            "prior": [(block.name, block.prior, block.standardized) for block in info.blocks],
             "signs or penalty factors": (info.signs, info.factors),
             "offsets, trials or weights": (*map(bool, vectors(info.recipe)), info.weight_type),
+            "strata": info.recipe.strata,
             "sampler": fit.sampler,
             "times of the events": info.baseline.get("time"),
             "number of chains or draws": (draws.sizes["chain"], draws.sizes["draw"]),

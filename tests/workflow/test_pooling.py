@@ -1,6 +1,7 @@
 """Pooled posteriors, against Rubin's rules."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -64,6 +65,20 @@ def test_fits_that_do_not_mean_the_same_are_refused(fits, tables):
     ):
         with pytest.raises(br.InputError, match=message):
             br.pool(given)
+
+
+def test_fits_with_opposite_events_are_refused(diabetes):
+    def fit(levels):
+        high = pd.Categorical(np.where(diabetes["y"] > 140, "yes", "no"), levels, ordered=True)
+        rows = diabetes.assign(high=high)[:100]
+        return br.Model("high ~ bmi", rows, family="binomial", prior=br.Gaussian(1.0)).sample(
+            seed=0
+        )
+
+    usual, flipped = fit(["no", "yes"]), fit(["yes", "no"])
+    assert usual.mode.coef["bmi"] == pytest.approx(-flipped.mode.coef["bmi"])
+    with pytest.raises(br.InputError, match="order of their levels"):
+        br.pool([usual, flipped])
 
 
 @pytest.mark.long
