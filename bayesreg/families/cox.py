@@ -173,7 +173,7 @@ class _RiskCovariance(Hessian):
     sums: Floats
     factor: float
 
-    def block(self, c: int, d: int, V: Floats) -> Floats:
+    def __matmul__(self, V: Floats) -> Floats:
         risk, weighted = self.risk, V.T * self.hazards
         means = risk.sums(weighted) / self.sums
         means -= (means @ risk.size / risk.size.sum())[:, None]

@@ -1,18 +1,24 @@
 """Classes with no order: softmax regression."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arrays import Floats, Traced
+from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
 from bayesreg.hyper import Distribution
+from bayesreg.memory import check_memory
 from bayesreg.proximal import Hessian
+
+_CHUNK_CELLS = 2**21
+# A fit holds about this many arrays with an entry for each row and class.
+_COPIES = 16
 
 
 class Multinomial(Family):
@@ -94,6 +100,8 @@ class Multinomial(Family):
             )
         classes, labels = classes_of(design, self.name)
         outcome = design.recipe.responses[0]
+        size = 8 * _COPIES * len(classes) * len(labels)
+        check_memory(size, f"a fit of {len(labels):,} classes", "the classes or the rows")
         y = np.eye(len(labels))[classes]
         return design.with_response(y, responses=labels, labels=None, outcome=outcome)
 
@@ -108,9 +116,28 @@ class _Covariance(Hessian):
     p: Floats
     weights: Floats
 
-    def block(self, c: int, d: int, V: Floats) -> Floats:
-        other = np.delete(self.p, c, axis=1).sum(axis=1) if c == d else -self.p[:, d]
-        return (self.weights[:, 0] * self.p[:, c] * other)[:, None] * V
+    @cached_property
+    def _diagonal(self) -> Floats:
+        return self.weights * self.p * _others(self.p)
+
+    def of_intercept(self, column: int, shape: tuple[int, ...]) -> Floats:
+        pushed = self.p * (-self.weights * self.p[:, [column]])
+        pushed[:, column] = self._diagonal[:, column]
+        return pushed
+
+    def gram(self, X: Floats, left: Ints, right: Ints) -> Floats:
+        """Between classes it is minus a cross product. Within one, that form would cancel."""
+        (i, c), (j, d) = (np.divmod(entries, self.p.shape[1]) for entries in (left, right))
+        G, roots = np.zeros((len(i), len(j))), np.asfortranarray(self.p * self.weights**0.5)
+        step = _CHUNK_CELLS // (len(i) + 1)
+        for rows in (slice(start, start + step) for start in range(0, len(X), step)):
+            A = X[rows, i]
+            A *= roots[rows, c]
+            G -= A.T @ (A if right is left else X[rows, j] * roots[rows, d])
+        for each in np.unique(d):
+            weighted = self._diagonal[:, [each]] * X[:, j[d == each]]
+            G[np.ix_(c == each, d == each)] = X[:, i[c == each]].T @ weighted
+        return G
 
     def __matmul__(self, v: Floats) -> Floats:
         v = v - v[np.arange(len(v)), self.p.argmax(axis=1), None]  # or p near 1 would cancel

@@ -199,7 +199,7 @@ class _Schur(Hessian):
     spacing: Floats
     among_gaps: Floats
 
-    def block(self, c: int, d: int, V: Floats) -> Floats:
+    def __matmul__(self, V: Floats) -> Floats:
         gaps = np.linalg.solve(self.among_gaps, self.spacing.T @ (self.cross.T @ V))
         return self.diagonal * V - self.cross @ (self.spacing @ gaps)
 

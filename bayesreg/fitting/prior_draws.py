@@ -11,6 +11,7 @@ from bayesreg.errors import InputError, listing
 from bayesreg.fitting import baselines
 from bayesreg.fitting.describe import describe
 from bayesreg.fitting.posteriors import in_user_units, terms_of, with_statistics
+from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian, Uniform
 from bayesreg.regression import Regression
 from bayesreg.results.inference_data import inference_data, predictive_groups
@@ -31,6 +32,8 @@ def sample(
     design, count = regression.design, whole("draws", draws, 2)
     if not isinstance(design, Design):
         raise InputError("sample_prior needs rows: bring a sample of them into memory.")
+    rows = design.spread_evenly(most_rows)
+    check_memory(32 * count * rows.y.size, f"{count:,} data sets from the prior", "the draws")
     rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
     proper, stand_ins = _made_proper(regression)
     sites = {
@@ -44,7 +47,6 @@ def sample(
     variables = _variables(regression, theta, sites)
     prior = inference_data(info, variables, {}, {}, terms_of(regression, variables), None)
     parameters = Parameters(info, prior["posterior"].dataset)
-    rows = design.spread_evenly(most_rows)
     groups = {"prior": prior["posterior"].to_dataset()}
     groups |= predictive_groups("prior", parameters, groups["prior"], rows, rng)
     r2 = _r2(regression, parameters, rows)

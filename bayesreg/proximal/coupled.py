@@ -4,11 +4,11 @@ Its diagonal alone would leave Newton's method with only linear convergence.
 """
 
 from collections.abc import Callable
-from itertools import combinations_with_replacement, product
 
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.memory import check_memory
 from bayesreg.proximal.columns import Columns, dense, take, times
 from bayesreg.proximal.losses import Hessian
 from bayesreg.proximal.penalties.base import as_matrix
@@ -27,13 +27,14 @@ class CoupledQuadratic(Quadratic):
 
     def __init__(self, X: Columns, h: Floats, intercept: bool, H: Hessian) -> None:
         super().__init__(X, h, intercept)
-        self._H, (n, self._k) = H, as_matrix(h).shape
-        ones = np.eye(self._k)[:, None] * np.ones((n, 1))
-        self._H1 = np.stack([H @ one for one in ones], axis=-1)  # of shape (n, k, k)
-        values, vectors = np.linalg.eigh(self._H1.sum(axis=0))
+        self._H, self._k = H, as_matrix(h).shape[1]
+        size = 16 * (X.shape[1] + 2) * self._k**2
+        check_memory(size, "Newton's step for the intercepts", "the terms or the classes")
+        cross, among = self._against_intercepts(X)
+        values, vectors = np.linalg.eigh(among)
         seen = (values > _DAMPING * values.max()) & intercept
         self._root = vectors[:, seen] / np.sqrt(values[seen])  # of the pseudo-inverse of 1' H 1
-        self._loadings = self._load(X)
+        self._loadings = cross @ self._root  # of shape (terms, k, directions of the intercept)
 
     def __matmul__(self, d: Floats) -> Floats:
         if self.small:
@@ -49,7 +50,8 @@ class CoupledQuadratic(Quadratic):
         return (self._root @ along).reshape(pull.shape)
 
     def replace(self, X: Columns, slots: Ints) -> Columns:
-        self._loadings[slots] = self._load(new := super().replace(X, slots))
+        new = super().replace(X, slots)
+        self._loadings[slots] = self._against_intercepts(new)[0] @ self._root
         return new
 
     def repeated(self) -> Callable[[Floats], Floats]:
@@ -67,36 +69,29 @@ class CoupledQuadratic(Quadratic):
             self._hessian = self.gram(np.arange(self.means.size))
         return self._hessian
 
-    def gram(self, entries: Ints) -> Floats:
-        """Return the Hessian among these entries."""
+    def gram(self, entries: Ints, chosen: Ints | None = None) -> Floats:
+        """Return the Hessian among these entries, or only the `chosen` columns of that."""
+        # Its factor and two working copies are as large.
+        check_memory(32 * len(entries) ** 2, "Newton's step", "the terms or the classes")
         terms, responses = np.divmod(entries, self._k)
-        members = [np.flatnonzero(responses == c) for c in range(self._k)]
-        columns = [dense(take(self.X, terms[at])) for at in members]
-        G = np.empty((len(entries),) * 2)
-        for c, d in combinations_with_replacement(range(self._k), 2):
-            block, at = columns[c].T @ self._H.block(c, d, columns[d]), (members[c], members[d])
-            G[np.ix_(*at)] = block
-            if c < d:
-                G[np.ix_(*at[::-1])] = block.T
-        return self._finished(G, entries, np.arange(len(entries)))
-
-    def gram_columns(self, entries: Ints, chosen: Ints) -> Floats:
-        """Return a few of that matrix's columns."""
-        terms, responses = np.divmod(entries[chosen], self._k)
-        new, pushed = dense(take(self.X, terms)), np.empty((len(chosen), self._k, len(self.h)))
-        for d, c in product(np.unique(responses), range(self._k)):
-            pushed[responses == d, c] = self._H.block(c, d, new[:, responses == d]).T
-        every = self.X.T @ pushed.reshape(-1, len(self.h)).T
-        G = every.reshape(len(every), len(chosen), -1)[entries // self._k, :, entries % self._k]
-        return self._finished(G, entries, chosen)
-
-    def _finished(self, G: Floats, entries: Ints, chosen: Ints) -> Floats:
-        loadings = self._loadings[np.divmod(entries, self._k)]
+        used, place = np.unique(terms, return_inverse=True)
+        rows, every = place * self._k + responses, np.arange(len(entries))
+        columns, chosen = (rows, every) if chosen is None else (rows[chosen], chosen)
+        G = self._H.gram(dense(take(self.X, used)), rows, columns)
+        loadings = self._loadings[terms, responses]
         G -= loadings @ loadings[chosen].T
         G[chosen, np.arange(len(chosen))] += _DAMPING * self.diagonal.ravel()[entries[chosen]]
         return G
 
-    def _load(self, X: Columns) -> Floats:
-        """Return X' H 1 times the root, of shape (terms, k, directions of the intercept)."""
-        cross = X.T @ self._H1.reshape(len(self._H1), -1)
-        return cross.reshape(-1, self._k, self._k) @ self._root
+    def _against_intercepts(self, X: Columns) -> tuple[Floats, Floats]:
+        """Return X' H 1, of shape (terms, k, k), and 1' H 1. All of H 1 could be far larger."""
+        (n, p), k = X.shape, self._k
+        if p < k:  # a pass over eta for each term is then the quicker
+            entries = np.arange((p + 1) * k)
+            G = self._H.gram(np.column_stack([dense(X), np.ones(n)]), entries, entries[-k:])
+            return G[:-k].reshape(p, k, k), G[-k:]
+        cross, among = np.empty((p, k, k)), np.empty((k, k))
+        for column in range(k):
+            pushed = self._H.of_intercept(column, (n, k))
+            cross[..., column], among[column] = X.T @ pushed, pushed.sum(axis=0)
+        return cross, among

@@ -4,20 +4,26 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 
 
 class Hessian(ABC):
-    """The second derivatives of a loss that ties entries of eta together."""
+    """The second derivatives of a loss that ties entries of eta together.
+
+    The defaults serve an eta of one column, for which `@` must take several changes side by side.
+    """
 
     @abstractmethod
-    def block(self, c: int, d: int, V: Floats) -> Floats:
-        """Return the n x n block for columns c and d of eta, times V of shape (n, m)."""
-
     def __matmul__(self, v: Floats) -> Floats:
-        """Return the whole Hessian times a change in eta, of shape (n, k)."""
-        columns = range(v.shape[1])
-        return np.hstack([sum(self.block(c, d, v[:, [d]]) for d in columns) for c in columns])
+        """Return the Hessian times a change in eta, of shape (n, k)."""
+
+    def of_intercept(self, column: int, shape: tuple[int, ...]) -> Floats:
+        """Return the Hessian times a rise of 1 in one column of an eta of this shape."""
+        return self @ np.ones(shape)
+
+    def gram(self, X: Floats, left: Ints, right: Ints) -> Floats:
+        """Return X' H X between two lists of positions in w, of shape (terms, k), flattened."""
+        return (X.T @ (self @ X[:, right]))[left]
 
 
 class Loss(ABC):

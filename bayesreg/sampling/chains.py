@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from tqdm import tqdm
 
+from bayesreg.memory import check_memory
 from bayesreg.threads import in_workers, stop_if_cancelled
 
 
@@ -30,10 +31,13 @@ def run_chains(
     kept: dict[str, Any] = {}
 
     def store(index: int, start: int, batch: dict[str, Any]) -> None:
-        for name, values in batch.items():
-            with lock:
-                if name not in kept:
+        with lock:
+            if not kept:
+                size = len(chains) * draws * sum(values[0].nbytes for values in batch.values())
+                check_memory(size, "The draws", "draws, chains or the number of terms")
+                for name, values in batch.items():
                     kept[name] = np.empty((len(chains), draws, *values.shape[1:]), values.dtype)
+        for name, values in batch.items():
             kept[name][index, start : start + len(values)] = values
 
     def in_strides(total: int, move: Callable[[int, int], None]) -> None:

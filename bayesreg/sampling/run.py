@@ -9,6 +9,8 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing, option
 
+MOST_CHAINS = 1000
+
 
 def whole(name: str, value: Any, least: int) -> int:
     """Return an argument that must be a whole number."""
@@ -36,6 +38,11 @@ class Run:
         for name, bound in least.items():
             if getattr(self, name) is not None or name in ("draws", "chains"):
                 whole(name, getattr(self, name), bound)
+        if self.chains > MOST_CHAINS:
+            raise InputError(
+                f"{option('chains', '--chains')} may be at most {MOST_CHAINS:,}, since each has "
+                f"its own warm-up. Ask for more {option('draws', '--draws')} instead."
+            )
         accept, said = self.target_accept, option("target_accept", "--target-accept")
         if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
             raise InputError(f"{said} must lie between 0 and 1, not {accept!r}.")

@@ -120,6 +120,9 @@ def _check_proper(regression: Regression) -> None:
 
 def prior_sites(dense: Regression, count: int, rng: np.random.Generator) -> dict[str, Floats]:
     """Return draws of every site. Signs cut the prior: by reflection if symmetric, or rejection."""
+    # Each draw also has its scales, its key, and in `from_prior` a dict.
+    cells = 4 * (dense.shape[0] * dense.shape[1] + sum(x.size for x in dense.random)) + 64
+    check_memory(8 * count * cells, f"{count:,} draws from the prior", "their number")
     import jax
 
     signs = dense.by_column("signs")[:, None]

@@ -136,8 +136,9 @@ def calibrate(
     dense = simulation.generative(regression)
     name = choose(dense, run, sampler)[0]
     study = _Study(dense, replace(run, thin=thin or _THIN[name]), name)
-    first, *streams = np.random.SeedSequence(seed).spawn(count + 1)
-    truths = simulation.from_prior(dense, count, np.random.default_rng(first))
+    seeds = np.random.SeedSequence(seed)
+    truths = simulation.from_prior(dense, count, np.random.default_rng(seeds.spawn(1)[0]))
+    streams = seeds.spawn(count)
     starts = range(0, count, _PER_JOB)
     jobs = ((study, truths[i : i + _PER_JOB], streams[i : i + _PER_JOB]) for i in starts)
     batches = run_jobs(

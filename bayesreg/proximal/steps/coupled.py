@@ -52,7 +52,7 @@ class CoupledActiveSet(ActiveSet):
         if idle.sum() >= len(new):
             slots = np.flatnonzero(idle)[np.argsort(entries[idle] != _EMPTY)][: len(new)]
             entries[slots] = new
-            columns = self.quadratic.gram_columns(entries.clip(0), slots)
+            columns = self.quadratic.gram(entries.clip(0), slots)
             factor.G[:, slots], factor.G[slots] = columns, columns.T
             return
         held = np.flatnonzero(wanted)
