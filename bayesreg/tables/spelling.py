@@ -176,9 +176,10 @@ class Numerals:
 
     @classmethod
     def of(cls, digits: pa.Array) -> "Numerals":
-        cells = digits.unique().drop_null()
-        numbers = pd.Index(parsed(cells))
-        twins = cells.filter(numbers.duplicated(keep=False)).to_pylist()
+        numbers = parsed(cells := digits.unique().drop_null())
+        ordered = np.sort(numbers)
+        shared = ordered[1:][ordered[1:] == ordered[:-1]]
+        twins = cells.filter(np.isin(numbers, shared)).to_pylist() if len(shared) else []
         return cls(cells, tuple(by_size(twins)))
 
     @property
