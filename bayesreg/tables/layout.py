@@ -109,9 +109,10 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
     """Return the first row about as wide as the data, unless the next is more like a header."""
     widths = filled[rows].sum(axis=1)
     typical = np.quantile(widths[:1000], 0.75, method="higher")
-    # A header may leave the cells above the row labels empty.
+    # A header may leave the cells above the row labels empty. One cell on the right may be a title.
     start = filled[rows].argmax(axis=1)
-    is_wide = (2 * widths > typical) | (widths + start - start.min() == typical)
+    indent = (start - np.median(start)).clip(0, np.where(widths > 1, np.inf, 1))
+    is_wide = (2 * widths > typical) | (widths + indent == typical)
     # Split at spaces, a title may be wider than the table.
     longest = np.quantile(grid.lengths[rows[:1000]], 0.75, method="higher")
     wide = np.flatnonzero(is_wide & (widths <= longest) if grid.sep == " " else is_wide)

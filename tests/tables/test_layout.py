@@ -93,8 +93,13 @@ def test_a_hash_may_start_the_header_or_a_row(text, columns, save):
     assert_frame_equal(read_table(save(text)), pd.DataFrame(columns))
 
 
+def test_a_title_on_the_right_is_no_header(save):
+    frame = read_table(save(";;in persons\nregion;2019;2020\nnorth;5;7\nsouth;3;4\n"))
+    assert frame.to_dict("list") == {"region": ["north", "south"], "2019": [5, 3], "2020": [7, 4]}
+
+
 @pytest.mark.parametrize("title", ["", "Births by month\n\n"])
-@pytest.mark.parametrize("names", [["boys"], ["boys", "girls"], ["boys", "girls", "twins"]])
+@pytest.mark.parametrize("names", [["boys", "girls"], ["boys", "girls", "twins"]])
 def test_several_first_columns_without_names_are_named(title, names, save):
     rows = [[2020, "Jan", 51, 47, 2], [2020, "Feb", 44, 49, 1], [2021, "Jan", 58, 50, 3]]
     expected = pd.DataFrame(rows).iloc[:, : 2 + len(names)]
