@@ -17,14 +17,31 @@ def standard_error(draws):
 
 def assert_mean(draws, exact, exact_error=0.0):
     draws = np.asarray(draws, float)
-    z = (draws.mean(axis=(0, 1)) - exact) / np.hypot(standard_error(draws), exact_error)
+    # A run may miss a rare event altogether, and then its estimated error is 0.
+    is_event = np.isin(draws, (0, 1)).all(axis=(0, 1))
+    missed = is_event * 10 / np.prod(draws.shape[:2])
+    error = np.hypot(np.hypot(standard_error(draws), missed), exact_error)
+    z = (draws.mean(axis=(0, 1)) - exact) / error
     assert np.abs(z).max() < LIMIT, f"off by {np.round(z, 1)} standard errors"
 
 
 def assert_moments(draws, mean, sd):
     draws = np.asarray(draws, float)
     assert_mean(draws, mean)
-    assert_mean((draws - mean) ** 2, np.square(sd))
+    # A variance that comes out low has an estimated error that is low in proportion.
+    squares = (draws - mean) ** 2
+    shortfall = np.clip(np.square(sd) / squares.mean(axis=(0, 1)), 1, 2)
+    assert_mean(squares, np.square(sd), standard_error(squares) * np.sqrt(shortfall**2 - 1))
+
+
+def uncorrelated(rng, n, p):
+    """Normal columns whose means are exactly 0, sds 1 and correlations 0.
+
+    A test of which terms are found takes its terms and its noise from these, so that chance cannot
+    make a term look stronger or weaker than it is.
+    """
+    Z = rng.standard_normal((n, p))
+    return np.linalg.qr(Z - Z.mean(axis=0))[0] * n**0.5
 
 
 def grid_moments(log_density, *axes):

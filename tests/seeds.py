@@ -6,6 +6,7 @@ as are the tests' JAX keys and Hypothesis's examples. Equal seeds still give equ
 
 import os
 import sys
+from contextlib import contextmanager
 from numbers import Integral
 
 import numpy as np
@@ -46,6 +47,17 @@ def shift_generators():
 
     np.random.default_rng = _shifted_rng(np.random.default_rng)
     jax.random.key, jax.random.PRNGKey = map(_shifted_key, (jax.random.key, jax.random.PRNGKey))
+
+
+@contextmanager
+def by_hand():
+    """Other processes are not shifted. To compare with one, add the shift to the seed instead."""
+    global SHIFT
+    shift, SHIFT = SHIFT, 0
+    try:
+        yield shift
+    finally:
+        SHIFT = shift
 
 
 def shift_examples(test):

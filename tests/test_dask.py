@@ -20,6 +20,8 @@ from bayesreg.design import from_formula
 from bayesreg.design.reduce import merge
 from bayesreg.errors import DataWarning, InputError
 from bayesreg.tables import parquet
+from tests import seeds
+from tests.monte_carlo import LIMIT
 
 N = 600
 # The second partition is empty, and there are enough of them for the tree to have two levels.
@@ -95,8 +97,8 @@ def test_posterior_is_the_closed_form_of_the_rows(data, folder, on_cluster):
     X -= X.mean(axis=0)
     covariance = np.linalg.inv(X.T @ X + np.diag(X.var(axis=0)) / 0.05**2)
     sd, ess = np.sqrt(np.diag(covariance)), summary["ess_bulk"]
-    assert (abs(summary["mean"] - covariance @ X.T @ data.y) < 4 * sd / np.sqrt(ess)).all()
-    assert (abs(summary["sd"] / sd - 1) < 4 / np.sqrt(2 * ess)).all()
+    assert (abs(summary["mean"] - covariance @ X.T @ data.y) < LIMIT * sd / np.sqrt(ess)).all()
+    assert (abs(summary["sd"] / sd - 1) < LIMIT / np.sqrt(2 * ess)).all()
 
 
 def test_same_posterior_under_a_learned_scale(data, on_cluster):
@@ -105,7 +107,7 @@ def test_same_posterior_under_a_learned_scale(data, on_cluster):
         for seed, source in enumerate([partitioned(data), data])
     )
     error = np.sqrt(sum(table["sd"] ** 2 / table["ess_bulk"] for table in (tall, memory)))
-    assert (abs(tall["mean"] - memory["mean"]) < 4 * error).all()
+    assert (abs(tall["mean"] - memory["mean"]) < LIMIT * error).all()
 
 
 @pytest.mark.parametrize(
@@ -163,13 +165,14 @@ def test_a_frame_and_its_series_as_arrays(data):
 
 def test_folds_share_out_the_rows_the_same_way_anywhere(folder, on_cluster):
     table = from_formula("y ~ .", folder)
-    folds = table.folds(5, seed=1)
+    with seeds.by_hand() as seed:
+        folds = table.folds(5, seed=seed)
+        with dask.config.set(scheduler="threads"):
+            assert_allclose(table.folds(5, seed=seed)[0].mean, folds[0].mean, rtol=1e-14)
     whole = merge(folds)
     assert [fold.n for fold in folds] == [120] * 5
     assert_allclose(whole.R.T @ whole.R, table.triangle().R.T @ table.triangle().R, atol=1e-4)
-    with dask.config.set(scheduler="threads"):
-        assert_allclose(table.folds(5, seed=1)[0].mean, folds[0].mean, rtol=1e-14)
-    assert not np.allclose(table.folds(5, seed=2)[0].mean, folds[0].mean)
+    assert not np.allclose(table.folds(5, seed=seed + 1)[0].mean, folds[0].mean)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import bayesreg as br
 from bayesreg.estimators import BayesClassifier, BayesRegressor
+from tests.monte_carlo import LIMIT
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarning")
 SHORT = {"draws": 30, "warmup": 30, "chains": 1, "thin": 1, "random_state": 0}
@@ -63,8 +64,8 @@ def test_mean_and_sd_are_the_closed_form_with_noise(rows):
     variance = np.diag(Z @ covariance @ Z.T)
     ess = fit.posterior_.summary()["ess_bulk"].min()
     mean, sd = fit.predict(new, return_std=True)
-    assert (np.abs(mean - Z @ w) < 4 * np.sqrt(variance / ess)).all()
-    assert_allclose(sd, np.sqrt(variance + 1), rtol=4 / np.sqrt(2 * ess))
+    assert (np.abs(mean - Z @ w) < LIMIT * np.sqrt(variance / ess)).all()
+    assert_allclose(sd, np.sqrt(variance + 1), rtol=LIMIT / np.sqrt(2 * ess))
     assert_allclose(mean, new @ fit.coef_ + fit.intercept_)
     assert_allclose(fit.predict(sparse.csr_array(new)), mean)
 
@@ -75,7 +76,7 @@ def test_weights_are_frequencies(rows, container):
     fit = known_scales().fit(container(X), y, sample_weight=weights)
     w, covariance = conjugate(X.repeat(weights, axis=0), y.repeat(weights))
     error = np.sqrt(np.diag(covariance) / fit.posterior_.summary()["ess_bulk"].min())
-    assert (np.abs(np.append(fit.intercept_, fit.coef_) - w) < 4 * error).all()
+    assert (np.abs(np.append(fit.intercept_, fit.coef_) - w) < LIMIT * error).all()
 
 
 def test_probabilities_average_over_a_weighted_posterior():
@@ -88,7 +89,7 @@ def test_probabilities_average_over_a_weighted_posterior():
     mean = np.average(expit(4 * w), weights=density)
     variance = np.average((expit(4 * w) - mean) ** 2, weights=density)
     error = np.sqrt(variance / fit.posterior_.summary()["ess_bulk"].min())
-    assert fit.predict_proba([[4.0]])[0, 1] == pytest.approx(mean, abs=4 * error)
+    assert fit.predict_proba([[4.0]])[0, 1] == pytest.approx(mean, abs=LIMIT * error)
     assert fit.predict([[4.0], [-4.0]]).tolist() == ["well", "ill"]
 
 

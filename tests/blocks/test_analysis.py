@@ -10,7 +10,7 @@ from scipy import special, stats
 import bayesreg as br
 from bayesreg.cli import main
 from tests.cases import simulated
-from tests.monte_carlo import assert_mean, standard_error
+from tests.monte_carlo import LEVEL, assert_mean, standard_error
 
 PRIOR = {"smoke": br.Gaussian(0.2, loc=0.7), "age": br.Uniform(), ".": br.Horseshoe()}
 FLAGS = ["--prior=smoke=gaussian(0.2, loc=0.7)", "--prior=age=uniform", "--prior=horseshoe"]
@@ -104,8 +104,8 @@ def test_folds_keep_each_prior():
         squares[test], elpd[test] = (y[test] - mean) ** 2, stats.norm(mean, sd).logpdf(y[test])
     error = br.cross_validate(model, [4 / 12], folds=labels).table["error"]
     assert error.item() == pytest.approx(squares.mean())
-    runs = [br.kfold(model, folds=labels, seed=seed).elpd for seed in range(8)]
-    assert abs(np.mean(runs) - elpd.sum()) < stats.t.isf(1e-4, 7) * stats.sem(runs)
+    runs = [br.kfold(model, folds=labels, seed=seed).elpd for seed in range(16)]
+    assert abs(np.mean(runs) - elpd.sum()) < stats.t.isf(LEVEL, 15) * stats.sem(runs)
 
 
 @pytest.mark.long
@@ -113,5 +113,5 @@ def test_two_learned_blocks_are_calibrated():
     X, y = simulated("gaussian", n=10, p=4)
     model = br.Model.from_arrays(X, y, prior={"x0": br.Gaussian(loc=1), ".": br.Horseshoe()})
     calibration = br.calibrate(model, replicates=100, seed=0, warmup=20)
-    assert calibration.passed
+    assert calibration.p_value > LEVEL
     assert {"(scale)", "(scale[x0])"} < set(calibration.ranks)

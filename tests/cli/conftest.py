@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from bayesreg.cli import main
+from tests.monte_carlo import uncorrelated
 
 
 class Outcome(NamedTuple):
@@ -43,9 +44,11 @@ def run(capsys, tmp_path, monkeypatch):
 def data(run):
     """A small table, which is also saved as data.csv."""
     rng = np.random.default_rng(1)
-    frame = pd.DataFrame(rng.normal(size=(90, 3)).round(3), columns=["a", "b", "c"])
-    frame["g"] = rng.choice(["north", "south", "west"], 90)
-    frame["y"] = (5 + 2 * frame["a"] + (frame["g"] == "west") + rng.normal(size=90)).round(3)
+    order = rng.permutation(90)
+    Z = np.vstack([uncorrelated(rng, 30, 4) for _ in range(3)])[order]
+    frame = pd.DataFrame(Z[:, :3].round(3), columns=["a", "b", "c"])
+    frame["g"] = np.repeat(["north", "south", "west"], 30)[order]
+    frame["y"] = (5 + 2 * frame["a"] + 1.5 * (frame["g"] == "west") + Z[:, 3]).round(3)
     frame.to_csv("data.csv", index=False)
     return frame
 

@@ -22,12 +22,14 @@ from tests.families.cases import (
     table,
 )
 from tests.monte_carlo import (
+    LEVEL,
     LIMIT,
     assert_mean,
     assert_moments,
     grid_moments,
     midpoints,
     standard_error,
+    uncorrelated,
 )
 
 DATA = table(800)
@@ -204,22 +206,22 @@ def test_the_shift_that_classes_share_is_left_to_the_prior():
 def test_the_samplers_are_calibrated(name):
     formula, options = MODELS[name]
     small = br.Model(formula.partition(" + x2")[0], SMALL.assign(n=3, k=SMALL["k"] % 4), **options)
-    assert br.calibrate(small, replicates=100, seed=0).passed
+    assert br.calibrate(small, replicates=100, seed=0).p_value > LEVEL
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", ["trials", "gamma", "ordinal", "cox"])
 def test_random_effects_and_smooths_work_beside_each_family(name):
     rng = np.random.default_rng(0)
-    g, effects = rng.integers(20, size=400), rng.normal(size=20)
+    g, effects = np.arange(400) % 20, 1.3 * uncorrelated(rng, 20, 1)[:, 0]
     data = table(400, seed=1, shift=effects[g]).assign(g=g)
     left, options = MODELS[name][0].partition(" ~")[0], MODELS[name][1]
     mixed = br.Model(f"{left} ~ x0 + s(x1) + x3 + (1 | g)", data, **options)
-    posterior = mixed.sample(seed=0)
+    posterior = mixed.sample(seed=0, chains=2, draws=500, warmup=300)
     for u in mixed.map(0).random_effects(), posterior.random_effects()["mean"]:
         assert np.corrcoef(u, effects)[0, 1] > 0.8
-    sd = posterior.summary(0.999).loc["(sd 1|g)"]
-    assert sd["lower"] < effects.std() < sd["upper"]
+    sd = posterior.summary().loc["(sd 1|g)"]
+    assert abs(sd["mean"] - effects.std()) < 3 * sd["sd"] < effects.std()
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import bayesreg as br
 from tests.cases import simulated
-from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
+from tests.monte_carlo import LEVEL, LIMIT, assert_mean, assert_moments, grid_moments, midpoints
 
 fit = br.Model.from_arrays
 FLAT = br.Gaussian(1e6)
@@ -65,8 +65,10 @@ def test_sampling_weights_give_the_sandwich(family):
     sandwich = np.diag(bread @ (A.T * (weights * (y - theirs.mu)) ** 2 @ A) @ bread) ** 0.5
     model = fit(X, y, prior=FLAT, family=family, weights=weights, weight_type="sampling")
     table = model.sample(seed=0).summary().loc[["(intercept)", "x0", "x1"]]
-    assert_allclose(table["sd"], sandwich, rtol=0.07)
-    assert (np.abs(table["mean"] - theirs.params) < 0.15 * sandwich).all()
+    # Beside Monte Carlo error, the two differ by O(1 / sqrt(n)) standard errors.
+    error = LIMIT / np.sqrt(table["ess_bulk"].min())
+    assert_allclose(table["sd"], sandwich, rtol=error / 2**0.5 + 0.03)
+    assert (np.abs(table["mean"] - theirs.params) < (error + 0.1) * sandwich).all()
     assert_allclose(table["mode"], theirs.params, atol=1e-6)
 
 
@@ -110,12 +112,12 @@ def test_a_row_with_a_precision_is_left_out_whole_by_loo_and_by_folds():
         return stats.norm(mean, variance**0.5).logpdf(y[test]), mean
 
     loo = sum(without(np.arange(60) == i)[0].item() for i in range(60))
-    runs = [model.sample(seed=seed).loo().elpd for seed in range(8)]
-    assert abs(np.mean(runs) - loo) < stats.t.isf(1e-4, 7) * stats.sem(runs)
+    runs = [model.sample(seed=seed).loo().elpd for seed in range(16)]
+    assert abs(np.mean(runs) - loo) < stats.t.isf(LEVEL, 15) * stats.sem(runs)
     half = np.arange(60) < 30
     elpd, mean = np.hstack([without(half), without(~half)])
-    runs = [br.kfold(model, folds=half, seed=seed).elpd for seed in range(8)]
-    assert abs(np.mean(runs) - elpd.sum()) < stats.t.isf(1e-4, 7) * stats.sem(runs)
+    runs = [br.kfold(model, folds=half, seed=seed).elpd for seed in range(16)]
+    assert abs(np.mean(runs) - elpd.sum()) < stats.t.isf(LEVEL, 15) * stats.sem(runs)
     error = br.cross_validate(model, [1e-12], folds=half).table["error"].item()
     assert error == pytest.approx(np.average((y - mean) ** 2, weights=pupils))
 

@@ -9,7 +9,15 @@ from scipy import linalg, stats
 
 import bayesreg as br
 from tests.mixed.cases import covariance, grouped, indicators
-from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
+from tests.monte_carlo import (
+    LEVEL,
+    LIMIT,
+    assert_mean,
+    assert_moments,
+    grid_moments,
+    midpoints,
+    uncorrelated,
+)
 
 LONG = pytest.mark.long
 
@@ -49,7 +57,7 @@ def test_at_fixed_variances_the_posterior_is_the_closed_form(sampler):
 
 @pytest.mark.long
 @pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
-@pytest.mark.parametrize("sd", [0.0, pytest.param(3.0, marks=LONG)])
+@pytest.mark.parametrize("sd", [0.0, 3.0])
 def test_three_groups_at_the_defaults_against_quadrature(sd, sampler):
     rng, g = np.random.default_rng(0), np.repeat([0, 1, 2], [10, 30, 60])
     y = sd * rng.standard_normal(3)[g] + rng.standard_normal(100)
@@ -82,7 +90,7 @@ def test_the_engines_agree(family):
     gibbs, nuts = (model.sample(sampler=name, seed=0) for name in ("gibbs", "nuts"))
     a, b = gibbs.summary(), nuts.summary()
     error = np.sqrt(a.sd**2 / a.ess_bulk + b.sd**2 / b.ess_bulk)
-    assert (abs(a["mean"] - b["mean"]) < 4.5 * error).all()
+    assert (abs(a["mean"] - b["mean"]) < LIMIT * error).all()
 
 
 @pytest.mark.long
@@ -97,14 +105,14 @@ def test_the_engines_agree(family):
 )
 def test_calibration(formula, family, sampler):
     model = br.Model(formula, grouped(family, n=24), family=family)
-    assert br.calibrate(model, replicates=100, warmup=90, sampler=sampler, seed=0).passed
+    assert br.calibrate(model, replicates=100, warmup=90, sampler=sampler, seed=0).p_value > LEVEL
 
 
 @pytest.mark.long
 def test_a_spike_finds_a_group_level_effect_among_noise():
     rng, g = np.random.default_rng(0), np.repeat(np.arange(30), 30)
-    X = rng.normal(size=(30, 6))
-    y = (1.5 * X[:, 0] + rng.normal(size=30))[g] + rng.normal(0, 0.3, 900)
+    X, effects = np.split(uncorrelated(rng, 30, 7), [6], axis=1)
+    y = (1.5 * X[:, 0] + effects[:, 0])[g] + rng.normal(0, 0.3, 900)
     data = pd.DataFrame(X[g]).add_prefix("x").assign(y=y, g=g)
     inclusion = br.Model("y ~ . + (1 | g)", data, prior=br.SpikeSlab()).sample(seed=0).summary()
     assert inclusion.inclusion.iloc[0] > 0.95

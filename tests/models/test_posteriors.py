@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from tests.monte_carlo import assert_mean
+from tests.monte_carlo import LIMIT, assert_mean
 
 
 def mean_under_mixture(z, variances, masses):
@@ -28,7 +28,7 @@ def test_each_shrinkage_rule_matches_its_formula(worked):
         "Spike and slab": mean_under_mixture(z, np.array([0, 25.0]), np.array([0.8, 0.2])),
     }
     for name, mean in exact.items():
-        assert (np.abs(found["means"][name] - mean) < 4 * found["errors"][name]).all(), name
+        assert (np.abs(found["means"][name] - mean) < LIMIT * found["errors"][name]).all(), name
     for name in ["Horseshoe", "Spike and slab"]:
         assert found["means"].loc[1.5, name] < found["means"].loc[1.5, "Laplace"]
         assert found["means"].loc[6.0, name] > found["means"].loc[6.0, "Laplace"]

@@ -95,12 +95,12 @@ def test_the_posterior_path_draws_mode_mean_and_band(diabetes, ax):
 
 
 def test_the_binary_check_shows_the_observed_shares(ax):
-    X, y = simulated("binomial")
-    posterior = br.Model.from_arrays(X, y, family="binomial").sample(seed=0)
-    posterior.plot_predictive(ax)
+    x = np.linspace(-4, 4, 60)
+    y = x > np.random.default_rng(0).logistic(size=60)
+    model = br.Model.from_arrays(x[::-1], y[::-1], family="binomial", prior=br.Gaussian(3.0))
+    model.sample(seed=0).plot_predictive(ax)
     predicted, shares = ax.lines[-1].get_data()
-    order = np.argsort(posterior.predict(X)["mean"].to_numpy())
-    assert_allclose(shares, y[order].reshape(4, 15).mean(axis=1))
+    assert_allclose(shares, y.reshape(4, 15).mean(axis=1))
     assert (np.diff(predicted) > 0).all()
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
-from tests.monte_carlo import assert_mean, standard_error
+from tests.monte_carlo import LIMIT, assert_mean, standard_error
 
 COUNT = 1000
 
@@ -109,7 +109,7 @@ def test_a_strong_signal_is_not_crushed(prior):
     X, w = rng.standard_normal((100, 30)), np.append([20, -20, 10], np.zeros(27))
     model = br.Model.from_arrays(X, X @ w + rng.standard_normal(100), prior=prior)
     found = model.sample(seed=0).summary().iloc[:3]
-    assert (np.abs(found["mean"] - w[:3]) < 3 * found["sd"]).all()
+    assert (np.abs(found["mean"] - w[:3]) < LIMIT * found["sd"]).all()
     assert (found["sd"] < 0.2).all()
 
 

@@ -13,7 +13,7 @@ from bayesreg.fitting import posteriors
 from bayesreg.priors import sample_coefficients
 from bayesreg.sampling.run import Run
 from tests.cases import simulated
-from tests.monte_carlo import LIMIT, assert_mean
+from tests.monte_carlo import LEVEL, LIMIT, assert_mean
 
 COUNT = 4000
 SIGMA = 3.0
@@ -35,7 +35,7 @@ def prior_draws(block):
 
 
 def assert_law(values, law):
-    assert stats.kstest(np.ravel(values), law.cdf).pvalue > 1e-4
+    assert stats.kstest(np.ravel(values), law.cdf).pvalue > LEVEL
 
 
 @pytest.mark.long
@@ -81,8 +81,8 @@ def test_r2d2_under_nuts_against_importance_sampling():
     mass = special.softmax((means @ (Z.T @ y) - log_det) / 2)
     model = br.Model.from_arrays(X, y, prior=br.R2D2(), sigma=1.0)
     draws = posteriors.draw(model._regression, Run(seed=0), "nuts")[1]
-    assert_mean(draws.theta[..., 1:, 0], mass @ means)
-    assert_mean(draws.variables["r2"], mass @ r2)
+    for ours, values in (draws.theta[..., 1:, 0], means), (draws.variables["r2"], r2):
+        assert_mean(ours, mass @ values, np.sqrt(mass**2 @ (values - mass @ values) ** 2))
 
 
 @pytest.mark.parametrize(

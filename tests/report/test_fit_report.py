@@ -12,6 +12,7 @@ import bayesreg as br
 from bayesreg import families, priors, report
 from bayesreg.report import copies, figures
 from bayesreg.report.ranking import Ranking
+from tests.monte_carlo import LIMIT, uncorrelated
 
 # Most of these runs are short on purpose.
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarning")
@@ -105,9 +106,9 @@ def test_thousands_of_terms_are_cut_to_the_leading_ones(no_figures):
 @pytest.mark.parametrize("family", ["gaussian", "student_t"])
 def test_near_copies_matter_together(family):
     rng = np.random.default_rng(0)
-    a, noise, other = rng.normal(size=(3, 100))
+    a, noise, other, errors = uncorrelated(rng, 100, 4).T
     X = pd.DataFrame({"one": 1.0, "a": 100 * a + 7, "other": other, "b": -a + 0.001 * noise})
-    y, weights = 3 * a + rng.normal(size=100), rng.integers(1, 3, 100)
+    y, weights = 3 * a + errors, rng.integers(1, 3, 100)
     with pytest.warns(br.DataWarning, match="Constant"):
         model = br.Model.from_arrays(X, y, weights=weights, family=family)
     pairs, count = copies.near_copies(model._regression, model.sample(**SHORT))
@@ -115,7 +116,8 @@ def test_near_copies_matter_together(family):
     row, repeated = pairs.iloc[0], X.loc[X.index.repeat(weights)]
     assert row["correlation"] == pytest.approx(repeated["a"].corr(repeated["b"]), rel=1e-12)
     assert row["clear of zero"] == "only together"
-    assert row["lower"] < 3 * repeated["a"].std(ddof=0) / 100 < row["upper"]
+    truth, error = 3 * repeated["a"].std(ddof=0) / 100, (row["upper"] - row["lower"]) / 4
+    assert abs((row["lower"] + row["upper"]) / 2 - truth) < LIMIT * error < 1
 
 
 def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(browser, tmp_path):

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import bayesreg as br
 from bayesreg.report import render
-from tests.monte_carlo import assert_mean
+from tests.monte_carlo import assert_mean, uncorrelated
 
 TERMS = [f"x{j}" for j in range(12)]
 MODELS = np.array(list(product([False, True], repeat=12)))
@@ -21,10 +21,10 @@ INCLUSION = np.array([0.1, 0.3, 0.1, 0.1, 0.1, 0.1, 0.05, 0.1, 0.1, 0.4, 0.02, 0
 def data():
     """Three effects: in a block of four near-copies, in one of three, and alone."""
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((120, 7))[:, [0, 0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6]]
-    X += 0.1 * rng.standard_normal(X.shape)
+    Z = uncorrelated(rng, 120, 20)
+    X = Z[:, [0, 0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6]] + 0.1 * Z[:, 7:19]
     X = (X - X.mean(axis=0)) / X.std(axis=0) * np.where(np.arange(12) == 5, -1, 1)
-    return X, X[:, [0, 4, 7, 8]] @ [0.6, -0.6, 0.6, 0.25] + rng.standard_normal(120)
+    return X, X[:, [0, 4, 7, 8]] @ [0.6, -0.6, 0.6, 0.25] + Z[:, 19]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def included(posterior):
 
 
 def test_a_prior_inclusion_for_each_term(posterior, exact):
-    assert_mean(included(posterior), exact @ MODELS, 1e-5)
+    assert_mean(included(posterior), exact @ MODELS)
 
 
 def test_each_effect_has_a_set_with_its_exact_probability(posterior, exact, data):
@@ -63,7 +63,7 @@ def test_each_effect_has_a_set_with_its_exact_probability(posterior, exact, data
         at = np.array([TERMS.index(term) for term in terms])
         hit = included(posterior)[..., at].any(axis=-1)
         assert probability == hit.mean() >= 0.95
-        assert_mean(hit, exact @ MODELS[:, at].any(axis=1), 1e-4)
+        assert_mean(hit, exact @ MODELS[:, at].any(axis=1))
         assert least == pytest.approx(np.abs(np.corrcoef(data[0].T)[np.ix_(at, at)]).min())
         assert all(exact @ MODELS[:, at[at != j]].any(axis=1) < 0.95 for j in at)
     assert posterior.credible_sets(min_corr=0.999)["terms"].tolist() == [("x7",)]
@@ -108,7 +108,7 @@ def test_the_sets_are_printed_plotted_reported_and_saved(posterior, tmp_path):
 
 def test_a_factor_is_one_discovery_and_a_flat_term_is_none():
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.standard_normal((90, 4)), columns=["a", "b", "c", "y"])
+    table = pd.DataFrame(uncorrelated(rng, 90, 4), columns=["a", "b", "c", "y"])
     table["g"] = np.resize(list("uvw"), 90)
     table["y"] += 2 * (table["g"] == "w") + table["a"]
     prior = {"a": br.Uniform(), ".": br.SpikeSlab({"g": 0.3})}
@@ -124,7 +124,8 @@ def test_a_factor_is_one_discovery_and_a_flat_term_is_none():
 def test_pure_noise_has_no_sets_and_no_discoveries():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((40, 100)) + 2 * rng.standard_normal((40, 1))
-    posterior = br.Model.from_arrays(X, rng.normal(size=40), prior=br.SpikeSlab(0.01, scale=1.0))
+    y = np.linalg.svd(X - X.mean(axis=0))[0][:, -2] * 40**0.5  # where the columns vary least
+    posterior = br.Model.from_arrays(X, y, prior=br.SpikeSlab(0.01, scale=1.0))
     posterior = posterior.sample(seed=0)
     assert posterior.credible_sets().empty
     assert posterior.discoveries().empty

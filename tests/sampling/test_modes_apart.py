@@ -17,7 +17,11 @@ Y = 300 * X[:, 0] + ERRORS
 
 def chains_of(model, sampler):
     with pytest.warns(br.ConvergenceWarning, match="several modes.*too narrow"):
-        w = model.sample(sampler=sampler, seed=0, thin=2).idata.posterior["w"].values
+        w = (
+            model.sample(sampler=sampler, seed=0, thin=2, chains=8, draws=500)
+            .idata.posterior["w"]
+            .values
+        )
     return w[..., 0]
 
 

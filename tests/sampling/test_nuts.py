@@ -249,6 +249,7 @@ def test_a_changed_prior_of_the_users_is_never_served_by_a_stale_program():
         assert_moments(nuts(fit(X, y, prior=prior, sigma=1, **PLAIN), target_accept=0.95), *exact)
 
 
+@pytest.mark.exact_limits
 def test_a_poor_run_warns_with_remedies(diabetes):
     model = br.Model("y ~ .", diabetes).at(5)
     with pytest.warns(br.ConvergenceWarning) as caught:

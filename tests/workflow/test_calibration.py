@@ -8,6 +8,7 @@ import bayesreg as br
 from bayesreg.sampling.run import Draws
 from bayesreg.workflow import calibration
 from benchmarks import calibration as benchmark
+from tests.monte_carlo import LEVEL, LIMIT
 from tests.workflow.cases import SCALE, arrays, conjugate
 
 QUICK = {"seed": 0, "warmup": 20, "thin": 1}
@@ -40,9 +41,9 @@ def exact(dense, run, rng, memory=0.0):
 def test_a_right_but_slow_sampler_passes(monkeypatch):
     use_engine(monkeypatch, lambda *given: exact(*given, memory=0.97))
     found = br.calibrate(conjugate(*arrays(n=12, p=2)), replicates=400, **QUICK)
-    assert found.passed
+    assert found.p_value > LEVEL
     assert list(found.ranks) == ["(intercept)", "x0", "x1", "(log-likelihood)"]
-    assert (abs(found.table["coverage_90"] - 0.9) < 4 * np.sqrt(0.09 / 400)).all()
+    assert (abs(found.table["coverage_90"] - 0.9) < LIMIT * np.sqrt(0.09 / 400)).all()
 
 
 def test_a_stuck_sampler_is_reported(monkeypatch):
@@ -54,9 +55,11 @@ def test_a_stuck_sampler_is_reported(monkeypatch):
 def test_a_sampler_that_ignores_the_data_fails_on_the_log_likelihood_alone(monkeypatch, ax):
     use_engine(monkeypatch, lambda dense, *rest: exact(replace(dense, X=0 * dense.X), *rest))
     found = br.calibrate(conjugate(*arrays(n=12, p=2)), replicates=100, **QUICK)
-    assert list(found.table.index[found.table["p_value"] < 0.01]) == ["(log-likelihood)"]
+    assert list(found.table.index[found.table["p_value"] < LEVEL]) == ["(log-likelihood)"]
     assert "Failed" in repr(found)
-    assert [text.get_text() for text in found.plot(ax).get_legend().texts] == [" (log-likelihood)"]
+    named = [text.get_text() for text in found.plot(ax).get_legend().texts]
+    assert named[0] == " (log-likelihood)"
+    assert len(named) == np.sum(found.table["p_value"] < calibration.LEVEL)
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,9 @@ def test_a_gibbs_sampler_broken_on_purpose_is_caught():
         br.calibrate(br.Model.from_arrays(X, y, prior=prior, sigma=1.0), replicates=100, **QUICK)
         for prior in (br.Gaussian(1.0), Mistaken(1.0))
     )
-    assert sound.passed
+    assert sound.p_value > LEVEL
     assert not broken.passed
+    assert replace(sound, table=sound.table.assign(p_value=0.01)).passed
     assert broken.table["coverage_90"].min() < 0.8
 
 
@@ -90,7 +94,7 @@ def test_a_spike_with_weights_and_an_offset_passes():
         weights=rows % 3,
         offset=rows / 9,
     )
-    assert br.calibrate(model, replicates=150, **QUICK).passed
+    assert br.calibrate(model, replicates=150, **QUICK).p_value > LEVEL
 
 
 @pytest.mark.long
@@ -100,7 +104,8 @@ def test_nuts_passes_with_signs_and_several_responses():
         X, np.column_stack([y, -y]), prior=br.Gaussian(1.0), sigma=dist.LogNormal(), signs=[1, 0]
     )
     found = br.calibrate(model, replicates=40, seed=0, warmup=100)
-    assert (found.sampler, found.passed) == ("nuts", True)
+    assert found.sampler == "nuts"
+    assert found.p_value > LEVEL
     assert found.ranks.shape == (40, 3 * 2 + 2)
 
 
@@ -131,7 +136,8 @@ def test_bad_arguments_are_refused(options):
 
 
 @pytest.mark.long
-def test_the_benchmark_prints_a_row_of_its_table(capsys):
+def test_the_benchmark_prints_a_row_of_its_table(capsys, monkeypatch):
+    monkeypatch.setattr(benchmark, "LEVEL", LEVEL)
     row = ["--sampler", "gibbs", "--family", "gaussian", "--prior", "Horseshoe", "--shape", "wide"]
     assert benchmark.main([*row, "--replicates", "30"]) == 0
     assert "| Horseshoe | gibbs | gaussian | 4, 6 | 30 |" in capsys.readouterr().out

@@ -27,7 +27,7 @@ def test_densities_match_the_closed_form_and_line_up_with_loo(ax):
             (square / (2 * np.pi**0.5 * SIGMA) / law.pdf(y[test]) ** 2 - 1) / 4000
         )
     assert list(found.elpd_i.index) == list(rows.repeat(weights))
-    assert (abs(found.elpd_i - exact.repeat(weights)) < 4.5 * error.repeat(weights)).all()
+    assert (abs(found.elpd_i - exact.repeat(weights)) < LIMIT * error.repeat(weights)).all()
     assert found.elpd == pytest.approx(found.table["elpd"].sum())
     assert found.problems == []
     assert f"elpd {found.elpd:.1f}" in repr(found)
@@ -39,7 +39,7 @@ def test_random_folds_estimate_what_loo_does_under_weights(weights):
     model = conjugate(*arrays(n=120, p=2), weights=weights, weight_type="frequency")
     found, loo = br.kfold(model, folds=5, **RUN), model.sample(**RUN).loo()
     assert np.corrcoef(found.elpd_i, loo.elpd_i)[0, 1] > 0.98
-    assert abs(found.elpd - loo.elpd) < 4 * np.std(found.elpd_i - loo.elpd_i.values) * 180**0.5
+    assert abs(found.elpd - loo.elpd) < LIMIT * np.std(found.elpd_i - loo.elpd_i.values) * 180**0.5
 
 
 @pytest.mark.exact_limits

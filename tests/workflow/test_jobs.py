@@ -7,17 +7,19 @@ import pandas as pd
 import pytest
 
 import bayesreg as br
+from tests import seeds
 from tests.workflow.cases import LAMS, arrays
 
 
 def results(n_jobs):
     model = br.Model.from_arrays(*arrays(), prior=br.Laplace(1.0), sigma=1.0)
-    shared = {"seed": 3, "n_jobs": n_jobs}
-    return [
-        br.cross_validate(model, LAMS, folds=4, **shared).table,
-        br.kfold(model, folds=3, chains=2, **shared).elpd_i.to_frame(),
-        br.calibrate(model, replicates=45, warmup=20, **shared).ranks,
-    ]
+    with seeds.by_hand() as shift:
+        shared = {"seed": 3 + shift, "n_jobs": n_jobs}
+        return [
+            br.cross_validate(model, LAMS, folds=4, **shared).table,
+            br.kfold(model, folds=3, chains=2, **shared).elpd_i.to_frame(),
+            br.calibrate(model, replicates=45, warmup=20, **shared).ranks,
+        ]
 
 
 @contextmanager
@@ -49,9 +51,7 @@ def one_by_one():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "place", [joblib.parallel_config, processes, pytest.param(cluster, marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("place", [joblib.parallel_config, processes, cluster])
 def test_results_do_not_depend_on_where_they_are_computed(one_by_one, place):
     with place():
         found = results(2)

@@ -10,6 +10,7 @@ import bayesreg as br
 from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search
 from bayesreg.workflow.submodels import Submodels
+from tests.monte_carlo import uncorrelated
 from tests.workflow.cases import arrays, conjugate, frame, predictive
 
 RUN = {"chains": 2, "draws": 1500, "seed": 0}
@@ -23,9 +24,11 @@ def draws(posterior, name):
 @pytest.fixture(scope="module")
 def fitted():
     """A factor of three levels matters, after x0 and x1."""
-    X, y = arrays(n=150, p=6)
-    levels = np.arange(150) % 3
-    data = frame(X + 50, y + 0.55 * (levels - 1)).assign(g=np.array(list("abc"))[levels])
+    rng, levels = np.random.default_rng(0), np.arange(150) // 50
+    Z = np.vstack([uncorrelated(rng, 50, 8) for _ in range(3)])
+    X = Z[:, :6] + 0.3 * Z[:, 6:7]
+    y = 0.5 + 1.2 * X[:, 0] - 0.7 * X[:, 1] + 0.55 * (levels - 1) + Z[:, 7]
+    data = frame(X + 50, y).assign(g=np.array(list("abc"))[levels])
     model = br.Model("y ~ .", data)
     posterior = model.sample(**RUN)
     return SimpleNamespace(
@@ -161,7 +164,7 @@ def test_the_search_scores_an_interaction_with_its_missing_parents(standardize):
 
 @pytest.mark.parametrize("validate", [False, True])
 def test_weak_parents_precede_a_strong_interaction(validate):
-    X = np.random.default_rng(0).normal(size=(60, 6))
+    X = uncorrelated(np.random.default_rng(0), 150, 6)
     y = 3 * X[:, 0] * X[:, 1] + 0.6 * X[:, 2:5].sum(axis=1) + X[:, 5]
     data = frame(X[:, :5], y).rename(columns={"x0": "a:b", "x2": "a"})
     model = br.Model("y ~ `a:b` * x1 + a + x3 + x4", data, prior=br.Gaussian(2.0), sigma=1.0)

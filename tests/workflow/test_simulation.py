@@ -7,6 +7,7 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.sampling import simulation
+from tests.monte_carlo import LEVEL
 from tests.workflow.cases import arrays, conjugate
 
 
@@ -38,8 +39,8 @@ def test_signs_truncate_the_prior(prior, positive, negative):
         simulation.generative(model._regression), 2000, np.random.default_rng(0)
     )
     _, first, second = np.transpose([truth["theta"][:, 0] for truth in truths])
-    assert stats.kstest(first, positive.cdf).pvalue > 1e-3
-    assert stats.kstest(-second, negative.cdf).pvalue > 1e-3
+    assert stats.kstest(first, positive.cdf).pvalue > LEVEL
+    assert stats.kstest(-second, negative.cdf).pvalue > LEVEL
 
 
 @pytest.mark.parametrize(
@@ -53,4 +54,4 @@ def test_reduced_data_have_the_sum_of_squares_of_real_rows(n, p, weights):
     for _ in range(1000):
         posed = simulation.with_data(dense, truth, rng)
         squares.append(np.sum((posed.likelihood.y - posed.X @ truth["theta"]) ** 2))
-    assert stats.kstest(squares, stats.chi2(dense.likelihood.n).cdf).pvalue > 1e-3
+    assert stats.kstest(squares, stats.chi2(dense.likelihood.n).cdf).pvalue > LEVEL

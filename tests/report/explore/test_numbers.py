@@ -12,6 +12,7 @@ import bayesreg as br
 from bayesreg.report import explore
 from bayesreg.report.explore.marginal import Marginal
 from bayesreg.report.explore.numbers import numbers
+from tests.monte_carlo import LIMIT
 
 DATA = br.datasets.diabetes().head(40)
 
@@ -57,7 +58,7 @@ def test_the_posterior_is_the_one_that_the_sampler_draws_from(page):
     for name, sd, term in zip(page["terms"], page["column_sd"], stop["terms"], strict=True):
         row = table.loc[name]
         assert term["mode"] / sd == pytest.approx(row["mode"])
-        assert abs(term["mean"] / sd - row["mean"]) < 4 * row["sd"] / row["ess_bulk"] ** 0.5
+        assert abs(term["mean"] / sd - row["mean"]) < LIMIT * row["sd"] / row["ess_bulk"] ** 0.5
 
 
 def test_the_mode_snaps_to_zero_except_under_ridge_and_the_mean_never(page):

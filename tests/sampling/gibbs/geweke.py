@@ -203,7 +203,9 @@ class Study:
         """Return it in standard errors."""
         before = statistics(self.names, self.dense, self.y, self.drawn)
         self.move()
-        return largest_mean(statistics(self.names, self.dense, self.y, self.drawn) - before)
+        changes = statistics(self.names, self.dense, self.y, self.drawn) - before
+        # Larger counts may have been cut off in `responses`. Any choice made from y alone is valid.
+        return largest_mean(changes[self.y.max(axis=1) < 1e12])
 
 
 def crude_surrogate(dense, family):

@@ -15,7 +15,14 @@ from bayesreg.sampling.choice import for_sampling
 from bayesreg.sampling.gibbs.kernels import polya_gamma
 from bayesreg.sampling.run import Run
 from tests.cases import simulated
-from tests.monte_carlo import LIMIT, assert_mean, assert_moments, grid_moments, midpoints
+from tests.monte_carlo import (
+    LIMIT,
+    assert_mean,
+    assert_moments,
+    grid_moments,
+    midpoints,
+    uncorrelated,
+)
 
 
 def sample(model, intercept_prior=None, **options):
@@ -58,7 +65,7 @@ def test_spike_and_slab_against_enumeration(n, inclusion, log_prior):
     X[:, 9] = X[:, 0]
     draws = sample(br.Model.from_arrays(X, y, prior=br.SpikeSlab(inclusion, scale=0.7), sigma=1.5))
     included, mean = enumerated(standardised(X), y, np.arange(10), 1.5, 0.7, log_prior)
-    assert_mean(draws.variables["included"], included, 1 / 4000)
+    assert_mean(draws.variables["included"], included)
     assert_mean(draws.theta[..., 1:], mean)
     assert np.array_equal(draws.theta[..., 1:] != 0, draws.variables["included"])
 
@@ -72,16 +79,16 @@ def test_a_factor_enters_as_a_whole():
     Z = standardised(np.column_stack([X[:, 0], level == 1, level == 2, X[:, 1]]))
     included, mean = enumerated(Z, y, [0, 1, 1, 2], 1.2, 0.7, lambda k: -k * np.log(2))
     assert np.array_equal(*draws.variables["included"][..., 1:3].T)
-    assert_mean(draws.variables["included"], included, 1 / 4000)
+    assert_mean(draws.variables["included"], included)
     assert_mean(draws.theta[..., 1:], mean)
 
 
 @pytest.mark.parametrize("prior", [br.SpikeSlab(), br.Horseshoe()])
 def test_an_effect_in_the_difference_of_two_near_copies_is_found(prior):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((200, 8))
+    X, noise = np.split(uncorrelated(rng, 200, 9), [8], axis=1)
     X[:, 1] = X[:, 0] + 0.03 * X[:, 1]
-    y = 30 * (X[:, 0] - X[:, 1]) + rng.standard_normal(200)
+    y = 30 * (X[:, 0] - X[:, 1]) + noise[:, 0]
     summary = br.Model.from_arrays(X, y, prior=prior).sample(seed=0).summary()
     assert summary["lower"]["x0"] > 20
     assert summary["upper"]["x1"] < -20

@@ -12,7 +12,7 @@ from bayesreg.fitting import posteriors
 from bayesreg.proximal import SparseColumns
 from bayesreg.sampling.gibbs.neighbours import correlated_pairs
 from bayesreg.sampling.run import Run
-from tests.monte_carlo import assert_mean, assert_moments
+from tests.monte_carlo import LIMIT, assert_mean, assert_moments
 from tests.sampling.gibbs.draws import stacked
 from tests.sampling.gibbs.geweke import long
 
@@ -75,6 +75,6 @@ def test_copies_of_a_column_are_right_in_a_close_fit_and_refused_in_an_exact_one
         w = sample(2 * signal + noise * errors).idata.posterior["w"].values
     assert_mean(w[..., 0] - w[..., 1], 0.0)  # by symmetry
     error = noise / np.linalg.norm(signal - signal.mean())
-    assert abs((w[..., 0] + w[..., 1]).mean() - 2) < 4 * error
+    assert abs((w[..., 0] + w[..., 1]).mean() - 2) < LIMIT * error
     with pytest.raises(br.InputError, match="drop the copies"):
         sample(2 * signal)
