@@ -46,7 +46,8 @@ def test_the_model_runs_after_numpyro_was_registered_as_a_lazy_module():
     script = (
         "import lazy_loader; lazy_loader.load('numpyro')  # as ArviZ 1 does\n"
         "import numpyro.distributions, bayesreg as br\n"
-        "model = br.Model('y ~ bmi', br.datasets.diabetes(), weights='age').numpyro_model\n"
+        "rows = br.datasets.diabetes()\n"
+        "model = br.Model('y ~ bmi', rows, weights='age', weight_type='frequency').numpyro_model\n"
         "print(*numpyro.handlers.trace(numpyro.handlers.seed(model, 0)).get_trace())"
     )
     assert "y" in subprocess.check_output([sys.executable, "-c", script], text=True).split()

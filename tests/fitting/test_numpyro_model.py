@@ -50,7 +50,14 @@ def test_predictive_uses_given_coefficients_and_draws_from_the_prior_without_the
 @pytest.mark.long
 def test_svi_finds_the_ridge_mode():
     X, y = simulated("poisson")
-    model = fit(X, y, prior=br.Gaussian(), family="poisson", weights=1 + np.arange(60) % 2).at(0.1)
+    model = fit(
+        X,
+        y,
+        prior=br.Gaussian(),
+        family="poisson",
+        weights=1 + np.arange(60) % 2,
+        weight_type="frequency",
+    ).at(0.1)
     with jax.enable_x64(True):
         guide = autoguide.AutoDelta(model.numpyro_model)
         svi = SVI(model.numpyro_model, guide, Minimize(), Trace_ELBO())

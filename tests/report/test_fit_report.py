@@ -110,7 +110,7 @@ def test_near_copies_matter_together(family):
     X = pd.DataFrame({"one": 1.0, "a": 100 * a + 7, "other": other, "b": -a + 0.001 * noise})
     y, weights = 3 * a + errors, rng.integers(1, 3, 100)
     with pytest.warns(br.DataWarning, match="Constant"):
-        model = br.Model.from_arrays(X, y, weights=weights, family=family)
+        model = br.Model.from_arrays(X, y, weights=weights, family=family, weight_type="frequency")
     pairs, count = copies.near_copies(model._regression, model.sample(**SHORT))
     assert (count, pairs.index.tolist()) == (1, ["a and b"])
     row, repeated = pairs.iloc[0], X.loc[X.index.repeat(weights)]

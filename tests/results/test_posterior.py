@@ -90,7 +90,7 @@ def test_loo_warns_where_it_fails():
 def test_a_weight_of_two_is_two_observations():
     X, y = simulated("gaussian")
     weights = np.arange(60) % 3
-    idata = fit(X, y, weights=weights).sample(seed=0).idata
+    idata = fit(X, y, weights=weights, weight_type="frequency").sample(seed=0).idata
     assert_allclose(idata.observed_data["y"], np.repeat(y, weights))
     draw = idata.posterior.dataset.isel(chain=1, draw=5)
     each = stats.norm.logpdf(y, X @ draw["w"].values + float(draw["intercept"]), draw["sigma"])

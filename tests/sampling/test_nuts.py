@@ -51,9 +51,8 @@ def assert_normal(draws, precision, pull):
 def test_the_closed_form_with_weights_an_offset_and_a_free_term(prior):
     X, y = simulated("gaussian")
     weights, offset, factors = np.arange(60) % 3, np.linspace(0, 1, 60), np.array([0, 1, 2, 1, 1])
-    model = fit(
-        X, y, prior=prior, sigma=0.8, weights=weights, offset=offset, penalty_factors=factors
-    )
+    rows = {"weights": weights, "weight_type": "frequency", "offset": offset}
+    model = fit(X, y, prior=prior, sigma=0.8, penalty_factors=factors, **rows)
     A = np.column_stack([np.ones(60), X])
     own = np.repeat(X, weights, axis=0).var(axis=0) * factors / getattr(prior, "scale", np.inf) ** 2
     precision = A.T @ (A * weights[:, None]) / 0.64 + np.diag([0, *own])
@@ -103,6 +102,7 @@ def test_each_family_against_quadrature_under_a_laplace_prior(family):
         return case.log_likelihood(y, eta) @ weights - np.abs(points[:, 1]) / 0.3
 
     options = {"family": family, "weights": weights, "offset": offset, "standardize": False}
+    options["weight_type"] = "frequency"
     draws = nuts(fit(X, y, prior=br.Laplace(0.3), **options, **case.noise), "intercept", "w")
     assert_moments(draws, *grid_moments(log_density, midpoints(-3, 3), midpoints(-4, 4, 400)))
 

@@ -92,6 +92,7 @@ def test_a_spike_with_weights_and_an_offset_passes():
         family="binomial",
         prior=br.SpikeSlab(0.4, scale=1.0),
         weights=rows % 3,
+        weight_type="frequency",
         offset=rows / 9,
     )
     assert br.calibrate(model, replicates=150, **QUICK).p_value > LEVEL

@@ -64,7 +64,8 @@ def test_a_high_pareto_k_is_reported_with_the_model(fits):
     ],
 )
 def test_other_observations_are_refused(fits, rows, y, weights, message):
-    other = conjugate(X[rows, :2], y[rows], weights=weights).sample(**RUN)
+    given = {} if weights is None else {"weights": weights, "weight_type": "frequency"}
+    other = conjugate(X[rows, :2], y[rows], **given).sample(**RUN)
     with pytest.raises(br.InputError, match=message):
         br.compare({"good": fits["good"], "other": other})
 

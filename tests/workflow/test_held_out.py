@@ -14,7 +14,7 @@ def test_densities_match_the_closed_form_and_line_up_with_loo(ax):
     X, y = arrays(n=45)
     rows = np.arange(45)
     weights, offset, labels = rows % 4, np.sin(rows), rows % 3
-    model = conjugate(X, y + offset, weights=weights, offset=offset)
+    model = conjugate(X, y + offset, weights=weights, weight_type="frequency", offset=offset)
     found = br.kfold(model, folds=labels, **RUN)
     exact, error = np.empty((2, 45))
     for test in (labels == k for k in range(3)):

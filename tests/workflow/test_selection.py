@@ -229,7 +229,9 @@ def test_noise_on_wide_data_is_not_mistaken_for_signal():
 def test_a_weight_is_that_many_rows():
     X, y = arrays(n=150, family="binomial")
     weights = np.arange(150) % 3
-    weighted = br.Model.from_arrays(X, y, family="binomial", weights=weights)
+    weighted = br.Model.from_arrays(
+        X, y, family="binomial", weights=weights, weight_type="frequency"
+    )
     repeated = br.Model.from_arrays(X.repeat(weights, 0), y.repeat(weights), family="binomial")
     posterior = weighted.sample(**RUN)
     first, second = (br.select(model, posterior, max_size=3) for model in (weighted, repeated))

@@ -48,7 +48,8 @@ def test_signs_truncate_the_prior(prior, positive, negative):
     [(30, 3, None), (6, 9, None), (6, 9, [1, 2, 3, 0, 1, 2]), (8, 5, [1, 1, 1, 0, 0, 0, 0, 1])],
 )
 def test_reduced_data_have_the_sum_of_squares_of_real_rows(n, p, weights):
-    dense = simulation.generative(conjugate(*arrays(n, p), weights=weights)._regression)
+    given = {"weights": weights, "weight_type": weights and "frequency"}
+    dense = simulation.generative(conjugate(*arrays(n, p), **given)._regression)
     rng, truth = np.random.default_rng(0), {"theta": np.arange(p + 1.0)[:, None]}
     squares = []
     for _ in range(1000):

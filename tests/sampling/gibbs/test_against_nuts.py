@@ -29,6 +29,7 @@ def test_gibbs_agrees_with_nuts(prior, family):
         prior=prior(),
         family=family,
         weights=1 + np.arange(30) % 3,
+        weight_type="frequency",
         offset=np.linspace(-0.5, 0.5, 30),
         penalty_factors=[1, 2, 0.5, 1, 0],
     )
