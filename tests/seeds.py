@@ -15,12 +15,20 @@ SHIFT = int(os.environ.get("SEED_SHIFT") or 0)
 WORKED_EXAMPLE = 20260809  # its answers are published
 
 
-def _is_pinned(seed, caller):
+def _package(caller):
+    return caller.f_globals.get("__name__", "").partition(".")[0]
+
+
+def _is_internal(caller):
     """A seed that the package chooses for itself is part of an algorithm, and not of a test."""
+    return _package(caller) == "bayesreg" and "seed" not in caller.f_locals
+
+
+def _is_pinned(seed, caller):
+    """The data of the scripts in `models` are pinned by their figures, but their draws are not."""
     if not isinstance(seed, Integral):
         return isinstance(seed, np.random.Generator | np.random.BitGenerator)
-    in_package = caller.f_globals.get("__name__", "").startswith("bayesreg.")
-    return seed == WORKED_EXAMPLE or (in_package and "seed" not in caller.f_locals)
+    return seed == WORKED_EXAMPLE or _package(caller) == "models" or _is_internal(caller)
 
 
 def _shifted_rng(default_rng):
@@ -35,7 +43,7 @@ def _shifted_rng(default_rng):
 
 def _shifted_key(key):
     def shifted(seed, **options):
-        if isinstance(seed, int) and not _is_pinned(seed, sys._getframe(1)):
+        if isinstance(seed, int) and not _is_internal(sys._getframe(1)):
             seed += 1000 * SHIFT
         return key(seed, **options)
 

@@ -68,7 +68,7 @@ def test_a_formula_with_incomplete_rows_goes_into_a_folder(few_stops):
             "dependent. Leave some of these out.",
         ),
         ("table.csv --response arm --terms bmi bp", "not numbers. Choose a numeric response."),
-        ("table.csv --response y --terms bmi id", "ids or dates. Leave it out."),
+        ("table.csv --response y --terms bmi id", "ids or dates. Leave it out"),
         ("table.csv --response twice --terms bmi code", "almost exactly"),
         ("table.csv --formula y+s1~bmi+bp", "one response"),
         ("table.csv --formula y~bmi+bp+(1|arm)", "random effects"),

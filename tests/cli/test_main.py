@@ -123,7 +123,6 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
         (f"{FIT} --prior spike-slab --expected 9", "--expected must be below"),
         (f"{FIT} --prior total-variation --sampler gibbs", "Use --sampler nuts"),
         (f"{FIT} --prior nuclear-norm", "as in the formula 'y1 + y2 + y3 ~ .'."),
-        ("fit data.csv --formula 'I(2 * a) ~ b + I(a + 0)'", "or give --sigma."),
         ("path data.csv --response y --cv --folds 91", "Give --folds 90"),
         (f"{FIT} --select --draws 10", "--select needs 100 draws"),
         ("predict data.csv data.csv", "not a netCDF file"),
@@ -131,6 +130,11 @@ def test_bad_flags_are_refused_before_the_table_is_read(run, data, line, said):
 )
 def test_bad_input_gets_one_message_in_flags(run, data, line, said):
     assert said in run(line).refusal
+
+
+def test_an_exact_fit_names_the_flag_for_sigma(run, data):
+    data.assign(y=2 * data["a"] + data["b"]).to_csv("data.csv", index=False)
+    assert "or give --sigma." in run(f"{FIT} --prior laplace").refusal
 
 
 def test_labels_need_the_binomial_family_which_says_what_counts_as_one(run, data):
