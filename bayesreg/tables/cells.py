@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.errors import listing
+from bayesreg.errors import listing, option
 from bayesreg.tables.columns import DATE_OBJECTS, typed_numbers
 from bayesreg.tables.dates import read_dates
 from bayesreg.tables.grid import Grid
@@ -30,6 +30,9 @@ from bayesreg.tables.spelling import (
 )
 from bayesreg.tables.table import Table
 
+# What statistics offices write for a missing number, sometimes in most of a column.
+_OFFICIAL_MARKS = {":", "...", "\N{HORIZONTAL ELLIPSIS}", "***"}
+
 
 def typed_table(
     grid: Grid, layout: Layout, decimal: str | None, na: Collection[str], text: Collection[str]
@@ -42,7 +45,8 @@ def typed_table(
     convention, digits = _read_numbers(spellings | amounts, decimal, grid.sep)
     if grid.values is None:
         digits |= {j: cells[j] for j in numbers}
-    columns, caveats, numerals, codes = {}, {}, {}, numbers_among(na)
+    columns, caveats, codes = {}, {}, numbers_among(na)
+    numerals: dict[str, Numerals] = {}
     for j, name in names.items():
         values = None if grid.values is None else pd.Series(grid.values[body, j], dtype=object)
         if name in text or j in amounts:
@@ -63,7 +67,7 @@ def typed_table(
             if marks:
                 caveats[name] = (
                     f"In column {name!r}, {listing(marks)} counts as a level. If it means that the "
-                    "value is missing, leave those cells empty."
+                    f"value is missing, say so with {option('read_table(na=)', '--na')}."
                 )
     frame = pd.DataFrame(columns).set_axis(list(names.values()), axis="columns")
     if layout.labels is not None:
@@ -124,7 +128,7 @@ def _numbers_or_text(numbers: Floats, digits: pa.Array) -> tuple[Any, Numerals |
         digits = pc.if_else(pa.array(gaps), None, digits)
     if (minus_zero := (numbers == 0) & np.signbit(numbers)).any():  # what rounding leaves
         digits = pc.if_else(pa.array(minus_zero), pc.utf8_ltrim(digits, "-"), digits)
-    if (np.abs(numbers) >= LONG).any() and (matches(digits, r"^\d+$") | gaps).all():
+    if (np.abs(numbers) >= LONG).any() and (matches(digits, r"^-?\d+$") | gaps).all():
         return digits.to_pandas(), None  # Whole numbers too long for a float are identifiers.
     numerals = Numerals.of(digits)
     return digits.to_pandas() if numerals.twins else _whole_or_real(numbers, digits), numerals
@@ -160,7 +164,8 @@ def _truths_or_text(spelling: Spelling, quoted: Bools) -> tuple[pd.Series, list[
     if seen & {"true", "false"} and seen <= {"true", "false", "na", None}:
         truths = pd.Series(lower.to_pandas().map({"true": True, "false": False}), dtype="boolean")
         return truths if truths.hasnans else truths.astype(bool), []
-    marks = cells.filter(is_one_of(cells, UNLIKELY_LEVELS) & ~(is_na & quoted)).unique().to_pylist()
+    unlikely = UNLIKELY_LEVELS | _OFFICIAL_MARKS if spelling.numeric.any() else UNLIKELY_LEVELS
+    marks = cells.filter(is_one_of(cells, unlikely) & ~(is_na & quoted)).unique().to_pylist()
     if marks and (spelling.missing.all() or read_dates(spelling)[0] is not None):
         marks = []
     return cells.to_pandas(), marks

@@ -111,7 +111,7 @@ def _header_position(grid: Grid, filled: Bools, rows: Ints) -> int:
     typical = np.quantile(widths[:1000], 0.75, method="higher")
     # A header may leave the cells above the row labels empty. One cell on the right may be a title.
     start = filled[rows].argmax(axis=1)
-    indent = (start - np.median(start)).clip(0, np.where(widths > 1, np.inf, 1))
+    indent = (start - start[widths >= typical].min()).clip(0, np.where(widths > 1, np.inf, 1))
     is_wide = (2 * widths > typical) | (widths + indent == typical)
     # Split at spaces, a title may be wider than the table.
     longest = np.quantile(grid.lengths[rows[:1000]], 0.75, method="higher")
@@ -178,7 +178,7 @@ def _is_heading(grid: Grid, row: int, below: Ints) -> bool:
         if column.cells.index(cells[j]).as_py() >= 0:
             return False
         if column.is_mostly_numbers():
-            above_numbers += not re.fullmatch(r"\W*\d\S*", str(cells[j]))
+            above_numbers += not re.fullmatch(r"\W*\d\S*|[^\w%]+", str(cells[j]))
         else:
             above_levels += 2 * len(column.cells.unique()) <= (~column.missing).sum() + 1
     return above_numbers > 1 or (above_numbers == 1 and above_levels > 0)

@@ -43,7 +43,7 @@ def _totalled(X: Floats, row: int) -> list[int]:
     """Return the columns in which this row is the sum of the others, and the largest."""
     with np.errstate(all="ignore"):
         adds_up = np.abs(np.nansum(X, axis=0) / X[row] - 2) <= _TOLERANCE
-    return [j for j in np.flatnonzero(adds_up) if _is_remarkable(np.abs(X[:, j]), row)]
+    return [j for j in np.flatnonzero(adds_up).tolist() if _is_remarkable(np.abs(X[:, j]), row)]
 
 
 def _is_remarkable(sizes: Floats, row: int) -> bool:

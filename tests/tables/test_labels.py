@@ -225,6 +225,11 @@ def test_long_ids_beside_a_blank_are_exact(form, save, tmp_path):
             assert first_chunk(recipe, new)[0].tolist() == [[0, 0], [1, 0], [0, 1], [0, 0]]
 
 
+def test_long_ids_may_be_negative(save):
+    recipe = from_formula("y ~ C(id)", save(f"y,id\n1,{-IDS[0]}\n2,{IDS[1]}\n")).recipe
+    assert recipe.factors["C(id)"].levels == (str(-IDS[0]), str(IDS[1]))
+
+
 def test_a_long_id_is_not_its_neighbour():
     recipe = from_formula("y ~ C(id)", {"y": [1, 2], "id": [IDS[0], 10**17]}).recipe
     for unseen in IDS[1], 10**17 + 1, str(10**17 + 1):

@@ -93,6 +93,12 @@ def test_a_hash_may_start_the_header_or_a_row(text, columns, save):
     assert_frame_equal(read_table(save(text)), pd.DataFrame(columns))
 
 
+def test_unnamed_columns_of_numbers_with_a_gap(save):
+    frame = read_table(save(";;boys;girls\n2020;1;5;6\n;2;6;7\n2021;1;7;3\n"))
+    assert frame.column_2.tolist() == [1, 2, 1]
+    assert read_table(save(",x\na,1\n")).x.to_dict() == {"a": 1}
+
+
 def test_a_title_on_the_right_is_no_header(save):
     frame = read_table(save(";;in persons\nregion;2019;2020\nnorth;5;7\nsouth;3;4\n"))
     assert frame.to_dict("list") == {"region": ["north", "south"], "2019": [5, 3], "2020": [7, 4]}

@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from bayesreg.design import from_formula
-from bayesreg.errors import InputError
+from bayesreg.errors import DataWarning, InputError
 from bayesreg.tables import read_table
 
 GAPPED = pd.DataFrame(
@@ -39,6 +39,16 @@ def test_several_marks_in_any_format(suffix, tmp_path):
     }
     writers[suffix]()
     assert_frame_equal(read_table(path, na=[":", -99, "9"]), GAPPED)
+
+
+def test_marks_across_the_first_row_are_no_second_header(save):
+    with pytest.raises(InputError, match="na=':'"):
+        from_formula("y ~ x", save("g,y,x\na,:,:\nb,1,2\nc,3,5\nd,4,4\n"))
+
+
+def test_marks_in_most_of_a_column_do_not_make_a_factor_in_silence(save):
+    with pytest.warns(DataWarning, match="':' counts as a level.*na="):
+        from_formula("y ~ x", save("y,x\n1,:\n2,:\n3,1.5\n4,:\n5,2.5\n"))
 
 
 def test_a_mark_is_a_whole_cell_and_a_whole_number(save):
