@@ -59,6 +59,7 @@ class Recipe:
     trials: str | bool = False
     strata: tuple[str, ...] = ()
     strata_columns: tuple[str, ...] = ()
+    reference: str | None = None  # the first response's baseline, if the user named one
     verbatim: tuple[str, ...] = ()
 
     @property

@@ -33,7 +33,7 @@ class Multinomial(Family):
     ratio = "odds ratio"
     description = "a multinomial regression of {}"
     remedies = "more terms, an interaction, or a smooth such as s(x)"
-    predictor = "log-odds of its class, up to a shift that all classes share,"
+    predictor = "log-odds of its class"
     discrete = classes = separable = stratified = categorical = contrasts = True
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -100,6 +100,11 @@ class Multinomial(Family):
             )
         classes, labels = classes_of(design, self.name)
         outcome = design.recipe.responses[0]
+        if design.recipe.reference not in (None, *labels):
+            raise InputError(
+                f"No row has the reference class {listing([design.recipe.reference])}. Name one of "
+                f"{listing(labels)}."
+            )
         size = 8 * _COPIES * len(classes) * len(labels)
         check_memory(size, f"a fit of {len(labels):,} classes", "the classes or the rows")
         y = np.eye(len(labels))[classes]

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
 from bayesreg.fitting import modes, posteriors
 from bayesreg.regression import Regression, sandwich
-from bayesreg.results import PosteriorPath, diagnostics
+from bayesreg.results import PosteriorPath, classes, diagnostics
 from bayesreg.results.summary import checked_prob, intervals
 from bayesreg.sampling.chains import progress_bar
 from bayesreg.sampling.run import Run
@@ -24,13 +24,14 @@ def posterior_path(
     if not path.lams.all():
         raise InputError("At lam 0 the prior is flat: a posterior path needs positive lambdas.")
     bands, evidence, info, coef = [], [], path._info, path.coef.copy()
+    reference = classes.reference_class(info)
     with progress_bar(len(path.lams), "Posterior path", run.progress) as bar:
         for lam, one in zip(path.lams, run.spawn(len(path.lams)), strict=True):
             name, draws, dense = posteriors.draw(modes.at(regression, lam), one, sampler)
             if sandwich.applies(regression) and (mode := posteriors.mode_of(dense, info)):
                 coef.loc[lam] = np.ravel(mode.coef)
             checks = diagnostics.table(draws.theta.reshape(run.chains, run.draws, -1), True)
-            w = regression.to_user(draws.theta)[0]
+            w = classes.without_shift(info, regression.to_user(draws.theta)[0], reference)
             bands.append([w.mean(axis=(0, 1)), *intervals(w, prob, "eti")])
             divergences = int(np.sum(draws.stats.get("diverging", 0)))
             evidence.append(diagnostics.worst(checks) | {"divergences": divergences})
@@ -38,6 +39,8 @@ def posterior_path(
     table = pd.DataFrame(evidence, index=path.coef.index)
     if problems := _problems(table, name, run):
         warn(" ".join(problems), ConvergenceWarning)
+    by_class = coef.to_numpy().reshape(len(coef), -1, len(info.recipe.responses))
+    coef = info.by_lam(path.lams, classes.without_shift(info, by_class, reference))
     mean, lower, upper = (info.by_lam(path.lams, part) for part in np.swapaxes(bands, 0, 1))
     lower.loc[:, info.flat_sd == 0] = upper.loc[:, info.flat_sd == 0] = np.nan
     return PosteriorPath(path.lams, coef, mean, lower, upper, prob, table, problems, info)

@@ -33,7 +33,8 @@ class Ranking:
         groups = selection.order[: selection.suggested_size or 0] if selection else []
         pairs = zip(info.recipe.terms, info.recipe.groups, strict=True)
         suggested = {term for term, group in pairs if group in groups}
-        terms, others = summary[: (count := info.shown().sum())], summary[count:]
+        is_term = summary.index.isin(info.recipe.terms, level=0)
+        terms, others = summary[is_term], summary[~is_term]
         reference = info.predicted[0] if info.family.contrasts else None
         effects = _by_importance(info, terms)
         is_suggested = effects.index.isin(suggested, level=0)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import display, prediction, random_effects, terms
+from bayesreg.results import classes, display, prediction, random_effects, terms
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ class Mode(display.Shown):
     """The minimiser of loss + lam R(w), in the user's units.
 
     Attributes:
-        coef: A Series by term, or with several responses a frame of terms by responses.
+        coef: A Series by term, or with several responses a frame of terms by responses. In the
+            multinomial family it is against any class that the model's `reference` names.
         intercept: A number, or a Series by response. It is 0 in a model without one.
         lam: The penalty's multiplier.
         budget: R(w) on the standardised columns, or the bound on it that was asked for.
@@ -36,6 +37,7 @@ class Mode(display.Shown):
     budget: float
     kkt: float
     _info: ModelInfo
+    _w: Floats  # as the penalty sees it, of shape (terms, k)
     _effects: dict[str, Floats] = field(default_factory=dict)
     _hyperparameters: dict[str, float] = field(default_factory=dict)
     _baseline: dict[str, Floats] = field(default_factory=dict)
@@ -48,7 +50,8 @@ class Mode(display.Shown):
     ) -> "Mode":
         """`w` has shape (terms, k), and `intercept` (k,)."""
         index = pd.Index(info.recipe.terms, name="term", dtype=str)
-        numbers = float(lam), float(budget), float(kkt), info
+        numbers = float(lam), float(budget), float(kkt), info, w
+        w, intercept = classes.of_modes(info, w), classes.of_modes(info, intercept)
         if not info.several:
             return cls(pd.Series(w[:, 0] + 0.0, index, name="coef"), float(intercept[0]), *numbers)
         responses = pd.Index(info.recipe.responses, name="response")
@@ -79,7 +82,7 @@ class Mode(display.Shown):
             )
         values = self._optimality.reshape(3, -1).T + 0.0
         table = pd.DataFrame(values, self._info.index(), ["gradient", "lower", "upper"])
-        table.insert(0, "coef", np.ravel(self.coef))
+        table.insert(0, "coef", self._w.ravel() + 0.0)
         slack = np.minimum(table["upper"] - table["gradient"], table["gradient"] - table["lower"])
         held = slack > 1e-5 * (self.lam or np.inf)  # at a loc, or at a bound
         return table.assign(active=(table["coef"] != 0) & ~held)[self._info.shown()]
@@ -118,11 +121,11 @@ class Mode(display.Shown):
         info, table = self._info, pd.DataFrame(self.coef)
         table, sd = table[(listed := info.shown(table.index))], info.column_sd[listed]
         shown = display.leading(table.abs().max(axis=1).to_numpy() * sd)
-        estimated = table.to_numpy()[sd > 0]
+        estimated = table.to_numpy()[sd > 0][:, table.columns != classes.reference_class(info)]
         zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
         notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
-        notes += info.local_note(self.lam, self._started)
-        notes += info.zeros_note(np.ravel(self.coef), self.lam) + info.prior_notes()
+        notes += classes.note(info) + info.local_note(self.lam, self._started)
+        notes += info.zeros_note(self._w.ravel(), self.lam) + info.prior_notes()
         notes += display.cut_note(len(shown), len(table)) + info.set_aside_note()
         table = table.iloc[shown]
         if info.has_intercept:

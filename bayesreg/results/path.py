@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
-from bayesreg.results import diagnostics, display
+from bayesreg.results import classes, diagnostics, display
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -50,7 +50,8 @@ class Path(display.Shown):
     def plot(self, ax: "Axes | None" = None, *, standardized: bool = False) -> "Axes":
         """Each coefficient against lambda. `standardized` shows them per sd of their column."""
         coef, size = _for_plot(self.coef, self._info, standardized)
-        label, notes = plots.coefficient_label(standardized), self._info.set_aside_note()
+        label = plots.coefficient_label(standardized)
+        notes = classes.note(self._info) + self._info.set_aside_note()
         return plots.path(coef, size, ax, label=label, notes=notes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
@@ -58,7 +59,8 @@ class Path(display.Shown):
         nonzero = self._nonzero[_some_rows(len(self.lams))]
         table.insert(0, "non-zero", nonzero, allow_duplicates=True)
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
-        notes += self._notes + self._info.local_note(self.lams.max())
+        notes += classes.note(self._info) + self._notes
+        notes += self._info.local_note(self.lams.max())
         notes += self._info.zeros_note(self.coef, self.lams.max()) + self._info.prior_notes()
         return f"Path: {self._info.heading()}", table, notes
 
@@ -96,7 +98,8 @@ class PosteriorPath(display.Shown):
         (mode, size), (mean, _), (lower, _), (upper, _) = (
             _for_plot(frame, self._info, standardized) for frame in frames
         )
-        label, notes = plots.coefficient_label(standardized), self._info.set_aside_note()
+        label = plots.coefficient_label(standardized)
+        notes = classes.note(self._info, sampled=True) + self._info.set_aside_note()
         return plots.posterior_path(
             mode, mean, lower, upper, size, terms, self.prob, ax, label=label, notes=notes
         )
@@ -105,9 +108,11 @@ class PosteriorPath(display.Shown):
         table, notes = _excerpt(self.mean, self._info)
         rows = _some_rows(len(self.lams))
         for name, frame in (("zeros in mean", self.mean), ("zeros in mode", self.mode)):
-            zeros = frame.to_numpy()[rows][:, self._info.flat_sd > 0] == 0
+            frame, _, sd = _sized(frame, self._info)
+            zeros = frame.to_numpy()[rows][:, sd > 0] == 0
             table.insert(0, name, zeros.sum(axis=1), allow_duplicates=True)
         notes += self._info.zeros_note(self.mode, self.lams.max())
+        notes += classes.note(self._info, sampled=True)
         checks = self.diagnostics
         notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
         notes += [f"Not converged. {problem}" for problem in self.problems]
@@ -116,7 +121,10 @@ class PosteriorPath(display.Shown):
 
 def _sized(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, Floats, Floats]:
     """Return the terms that are shown, with their mean size per sd, and those sds."""
-    frame, sd = frame.loc[:, info.shown()] if info.bases else frame, info.flat_sd[info.shown()]
+    shown = info.shown()
+    if (reference := classes.reference_class(info)) is not None:
+        shown = shown & ~frame.columns.isin([reference], level=1)
+    frame, sd = frame if shown.all() else frame.loc[:, shown], info.flat_sd[shown]
     return frame, np.abs(frame.to_numpy()).mean(axis=0) * sd, sd
 
 
