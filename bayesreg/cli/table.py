@@ -35,14 +35,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=values.assignment,
         action="append",
         default=[],
-        help="a factor's or a binary response's baseline; give it once for each",
+        help="a factor's or a response's baseline; give it once for each",
     )
     group.add_argument("--weights", metavar="COL", help="each row's weight")
     group.add_argument(
         "--weight-type",
         metavar="TYPE",
         type=values.one_of(["frequency", "precision", "sampling"]),
-        help="frequency (the default: a count of rows), precision (1 / variance) or sampling",
+        help="frequency (a count of rows), precision (1 / variance) or sampling; fit needs it",
     )
     group.add_argument("--offset", metavar="COL", help="added to the linear predictor")
     group.add_argument("--exposure", metavar="COL", help="an offset that is logged for you")

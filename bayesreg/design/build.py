@@ -10,7 +10,7 @@ from bayesreg.design.parts import Columns, Matrix, check_size, gaps_in
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
 from bayesreg.design.verbatim import verbatim_columns, with_labels
-from bayesreg.design.weights import WeightSums, counts_trials, settled_type
+from bayesreg.design.weights import WeightSums, is_untyped, settled_type
 from bayesreg.errors import InputError, warn
 from bayesreg.tables.columns import with_columns
 from bayesreg.tables.numerals import clash_in
@@ -34,9 +34,7 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
     recipe, responses = plan.learn(rows.with_weight, counts)
     plan.check_levels(recipe, n if counts is None else max(n, counts.sum()))
     y = rows.matrix(responses)
-    if weight_type is None and counts_trials(rows.weights, y):
-        weight_type = "frequency"
-    weight_type = settled_type(weight_type, WeightSums.of(rows.weights, n))
+    sums = WeightSums.of(rows.weights, n)
     if (named := plan.options.vectors.get("strata")) is not None:
         known = levels.levels_of(strata.labels(source, named))
         recipe = replace(recipe, strata=known, strata_columns=tuple(strata.columns_named(named)))
@@ -61,11 +59,12 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
             *notes.describe(recipe, len(y), plan.options),
             *hints,
         ),
-        weight_type,
+        settled_type(weight_type, sums),
         memberships(recipe.groupings, rows.table, rows.matrix),
         rows.trials,
         None if rows.strata is None else rows.strata.astype(int),
         table=_copy(rows.table.select(recipe.columns)) if recipe.variables else None,
+        untyped=is_untyped(weight_type, sums),
         merged=() if recipe.labels else clash_in(source, recipe.responses[0]),
     )
 

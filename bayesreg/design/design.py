@@ -1,6 +1,6 @@
 """The numbers that a regression is fitted to: its rows, or only their sums of squares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ class ReducedTable:
     statistics: QRStatistics
     weight_type: str
     notes: tuple[str, ...]
+    untyped: bool = field(default=False, kw_only=True)
 
     @property
     def tall(self) -> bool:
@@ -71,6 +72,7 @@ class Design:
     strata: Ints | None = None
     follow_up: Floats | None = None
     table: Table | None = None  # the columns that the terms are made from, unless those are X
+    untyped: bool = False  # whether the weights are frequencies only for want of a stated type
     merged: tuple[str, ...] = ()  # two spellings in the response that were read as one number
 
     @cached_property

@@ -25,7 +25,7 @@ from bayesreg.design.reduce import QRStatistics, merge, triangle
 from bayesreg.design.rows import CompleteRows
 from bayesreg.design.survey import survey
 from bayesreg.design.verbatim import verbatim_columns
-from bayesreg.design.weights import settled_type
+from bayesreg.design.weights import is_untyped, settled_type
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.memory import check_memory
 from bayesreg.tables.columns import as_numbers, settle
@@ -191,7 +191,10 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
         warn(said[-1])
     said += notes.describe(recipe, whole.kept, given)
     weight_type = settled_type(given.weight_type, statistics.sums)
-    return TallTable(recipe, statistics, weight_type, tuple(said), reducer, partitions)
+    untyped = is_untyped(given.weight_type, statistics.sums)
+    return TallTable(
+        recipe, statistics, weight_type, tuple(said), reducer, partitions, untyped=untyped
+    )
 
 
 def _merge(parts: list[Reduction]) -> Reduction:

@@ -5,14 +5,12 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.errors import InputError, option, warn
+from bayesreg.errors import InputError, option
 
 TYPES = ("frequency", "precision", "sampling")
 # Frequency weights that are not whole numbers. Each row is then one observation, whose likelihood
 # is raised to its weight.
 FRACTIONAL = "fractional"
-# Above this mean weight, taking the rows for counts narrows the intervals by nearly half.
-_MOST_MEAN_COUNT = 3
 
 
 @dataclass(frozen=True)
@@ -51,16 +49,25 @@ def checked_type(given: str | None, weighted: bool) -> str | None:
 
 
 def settled_type(given: str | None, sums: WeightSums) -> str:
-    """Return the type in force, with a warning if the default does not look right."""
-    if given is None and (sums.fractional or sums.total > _MOST_MEAN_COUNT * sums.rows):
-        warn(
-            f"The weights of {sums.rows:,} rows{' are not whole and' * bool(sums.fractional)} sum "
-            f"to {sums.total:,.6g}, and they are taken as counts of observations, which sets the "
-            f"width of every interval. {remedy()} If they are counts, say 'frequency'."
-        )
+    """Return the type in force. Modes take weights of no stated type as frequencies."""
     if given in (None, "frequency"):
         return FRACTIONAL if sums.fractional else "frequency"
     return str(given)
+
+
+def is_untyped(given: str | None, sums: WeightSums) -> bool:
+    """Return whether a type is left out that matters, as it does unless each weight is 0 or 1."""
+    return given is None and (sums.fractional > 0 or sums.total != sums.rows)
+
+
+def require_type(untyped: bool) -> None:
+    """Refuse the posterior of `untyped` weights. Nothing in the numbers tells the types apart."""
+    if untyped:
+        counts = option("weight_type='frequency'", "--weight-type frequency")
+        raise InputError(
+            "A posterior needs to know what the weights mean, since that sets the width of every "
+            f"interval. For counts of rows give {counts}. {remedy()}"
+        )
 
 
 def counts_trials(weights: Floats | None, y: Floats) -> bool:

@@ -59,7 +59,7 @@ class Family(ABC):
     pointwise: ClassVar[bool] = True
     # The name of what stands in the intercept's place in a result, if anything does.
     baseline: ClassVar[str | None] = None
-    # Which of "trials", "strata" and "Surv" it takes.
+    # Which of "precisions", "trials", "strata" and "Surv" it takes.
     takes: ClassVar[tuple[str, ...]] = ()
     # The latent variables that make the likelihood normal, if the Gibbs engine has them.
     augmentation: ClassVar[Augmentation | None] = None
@@ -173,11 +173,11 @@ class Family(ABC):
     def link(self, mean: Floats) -> Floats:
         return mean
 
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        """The hyperprior of each parameter that the user leaves to be learned."""
+    def defaults(self, unit: float) -> dict[str, Setting]:
+        """Return the hyperprior of each parameter, given `Likelihood.noise_unit`."""
         return {}
 
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
+    def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
         """Return a typical value of each parameter, in its shape, for plug-in estimates."""
         return {}
 
@@ -227,6 +227,12 @@ class Family(ABC):
                     + (remedy if offers("--family") else "Choose a numeric response.")
                 )
         return design
+
+
+def at_precisions(noise: Noise, precisions: Traced) -> Noise:
+    """Return the parameters of rows whose variances are divided by their precisions."""
+    powers = {"sigma": 0.5, "dispersion": 1.0}
+    return {k: v / precisions ** powers[k] if k in powers else v for k, v in noise.items()}
 
 
 def even_shares(count: int) -> Floats:

@@ -103,7 +103,7 @@ class Binomial(Family):
         if design.weight_type == "frequency" and counts_trials(design.weights, y):
             assert design.weights is not None
             counted = design.with_response((y * design.weights[:, None]).round(), trials=True)
-            return replace(counted, weights=None, trials=design.weights)
+            return replace(counted, weights=None, trials=design.weights, untyped=False)
         name = recipe.responses[0]
         call = f"'I(({name} * n).round()) ~ ...'" if 0 <= y.min() <= y.max() <= 1 else f"{name!r}"
         remedy = f"for successes in n trials, fit {call} with {option('trials=', '--trials')}"

@@ -15,7 +15,10 @@ _PRIOR_MEDIAN = 0.765  # of the dispersion
 
 
 class Gamma(Family):
-    """y has mean mu = exp(eta) and variance dispersion mu^2. Its shape is 1 / dispersion."""
+    """y has mean mu = exp(eta) and variance dispersion mu^2. Its shape is 1 / dispersion.
+
+    A precision weight divides the dispersion, and so multiplies the shape.
+    """
 
     name = "gamma"
     equation = "y ~ Gamma(mean μ = exp(η), variance dispersion μ²)"
@@ -23,6 +26,7 @@ class Gamma(Family):
     description = "a gamma regression of the positive amounts in {}"
     predictor = "log of the expected amount"
     parameters = ("dispersion",)
+    takes = ("precisions",)
     ranges: ClassVar = {"dispersion": (1e-12, 1e3)}
     stratified = True
 
@@ -60,11 +64,11 @@ class Gamma(Family):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        return {"dispersion": HalfT(3.0, 1.0)}
+    def defaults(self, unit: float) -> dict[str, Setting]:
+        return {"dispersion": HalfT(3.0, unit)}
 
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
-        return {"dispersion": _PRIOR_MEDIAN}
+    def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
+        return {"dispersion": _PRIOR_MEDIAN * unit}
 
     def row_variance(self, mean: float) -> float:
         return _PRIOR_MEDIAN

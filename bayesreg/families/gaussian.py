@@ -17,6 +17,7 @@ class Gaussian(Family):
     name = "gaussian"
     equation = "y ~ Normal(η, sigma²)"
     parameters = ("sigma",)
+    takes = ("precisions",)
     description = "a linear regression of {}, with normal errors"
     additive = quadratic = True
     augmentation = Augmentation.NONE

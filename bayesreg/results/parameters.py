@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Records
 from bayesreg.design import Design
-from bayesreg.families.base import Family, Noise
+from bayesreg.families.base import Family, Noise, at_precisions
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.random_effects import EffectDraws
 from bayesreg.threads import in_threads
@@ -94,12 +94,10 @@ def pointwise(
 
 
 def by_row(noise: Noise, precisions: Floats | None, trials: Floats | None = None) -> Noise:
-    """Return the parameters with each row's own sigma or trials, for an eta with three axes."""
+    """Return the parameters with each row's own precision or trials, for an eta with three axes."""
     if trials is not None:
         return {**noise, "trials": trials[:, None, None]}
-    if precisions is None:
-        return noise
-    return {**noise, "sigma": noise["sigma"] / precisions[:, None, None] ** 0.5}
+    return noise if precisions is None else at_precisions(noise, precisions[:, None, None])
 
 
 def in_pieces(work: Callable[..., Floats], out: Floats, cost: int, *arrays: Any) -> None:

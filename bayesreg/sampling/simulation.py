@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.design.weights import require_type
 from bayesreg.errors import InputError, listing
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian
@@ -30,6 +31,7 @@ def generative(regression: Regression) -> Regression:
             "calibrate simulates y, and a partial likelihood has no model of it. To check a fit, "
             "use plot_predictive()."
         )
+    require_type(regression.design.untyped)
     _check_proper(regression)
     dense = for_sampling(regression)
     X, likelihood, blocks = (

@@ -10,11 +10,14 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
-from bayesreg.errors import InputError, listing, option
+from bayesreg.design import weights as types
+from bayesreg.errors import InputError, listing, option, warn
 from bayesreg.sampling.run import whole
 
 # Up to this many observations are dealt one by one. Beyond it, each row's count is split at random.
 _MOST_DEALT = 10**7
+# With more to a row on average, nearly every held-out observation has a copy among those fitted.
+_MOST_COPIES = 3
 _FORMS = (
     "folds must be a number of folds, a label for each row, (train, test) pairs of row positions, "
     "or a scikit-learn splitter"
@@ -104,6 +107,11 @@ def _at_random(
         raise InputError(
             f"{copies.sum()} observations cannot fill {count} folds. Give {remedy} "
             "to leave out one at a time, or fewer."
+        )
+    if design.untyped and copies.sum() > _MOST_COPIES * design.sums.rows:
+        warn(
+            "The weights are taken as counts, so the folds share out each row, and most rows are "
+            f"both fitted and held out. {types.remedy()} If they are counts, say 'frequency'."
         )
     if copies.sum() > max(_MOST_DEALT, len(copies)):
         dealt: Any = rng.multinomial(copies, np.full(count, 1 / count)).T

@@ -111,7 +111,7 @@ def _deviance(
     errors, y = np.zeros(len(w)), test.y.reshape(len(test.y), -1, 1)
     offset = 0.0 if test.offset is None else test.offset[:, None, None]
     noise = {k: v if k == family.baseline else np.asarray(v)[..., None] for k, v in noise.items()}
-    # A precision is in a row's sigma, or in the Gaussian family in its weight.
+    # A precision is in a row's parameters, or in the Gaussian family in its weight.
     precisions = None if family.quadratic else test.precisions
     step, weights = max(1, _CHUNK_CELLS // y.size), test.weights if precisions is None else None
     for start in range(0, len(w), step):

@@ -180,17 +180,6 @@ def test_the_sandwich_says_when_it_cannot_be_had():
         model.sample(seed=0)
 
 
-@pytest.mark.parametrize(
-    ("weights", "said"),
-    [(np.full(60, 1 / 60), "are not whole and sum to 1,"), (np.full(60, 500), "sum to 30,000")],
-)
-def test_weights_that_do_not_look_like_counts_need_a_type(weights, said):
-    with pytest.warns(br.DataWarning, match=f"{said}.*weight_type='precision'"):
-        silent = fit(*simulated("gaussian"), weights=weights)
-    stated = fit(*simulated("gaussian"), weights=weights, weight_type="frequency")
-    assert_allclose(silent.map(0.1).coef, stated.map(0.1).coef)
-
-
 def test_weights_that_sum_to_almost_nothing_are_blamed():
     model = fit(*simulated("gaussian"), weights=np.full(60, 1e-3), weight_type="frequency")
     with pytest.raises(br.InputError, match=r"The weights sum to 0\.06.*weight_type='precision'"):
