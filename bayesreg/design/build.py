@@ -6,6 +6,7 @@ from bayesreg.design import levels, notes, strata
 from bayesreg.design.design import Design
 from bayesreg.design.formula import columns_of
 from bayesreg.design.grouping import memberships
+from bayesreg.design.interventions import binary_columns
 from bayesreg.design.parts import Columns, Matrix, check_size, gaps_in
 from bayesreg.design.plan import Plan
 from bayesreg.design.rows import CompleteRows
@@ -39,13 +40,17 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         known = levels.levels_of(strata.labels(source, named))
         recipe = replace(recipe, strata=known, strata_columns=tuple(strata.columns_named(named)))
     recipe = replace(recipe, verbatim=verbatim_columns(recipe, source, rows.with_weight))
+    recipe = replace(recipe, weights=plan.options.recalled("weights"))
+    joined = tuple(part.variables[0] for part in responses if recipe.joined_by == "cbind")
+    if all(isinstance(x.source, str) or not x.source.unsaved_part() for x in joined):
+        recipe = replace(recipe, counts=joined)
     if given is None:
         X, hints = rows.matrix(recipe.parts), notes.integer_hints(recipe, rows.table)
         hints += notes.twin_hints(recipe, source)
     else:
         X, hints, recipe = given[1], [], replace(recipe, parts=given[:1])
         X = X[rows.kept] if rows.gaps else X
-    return Design(
+    design = Design(
         X,
         y if y.shape[1] > 1 else y[:, 0],
         rows.weights,
@@ -67,6 +72,7 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         untyped=is_untyped(weight_type, sums),
         merged=() if recipe.labels else clash_in(source, recipe.responses[0]),
     )
+    return replace(design, recipe=replace(recipe, binary=binary_columns(design)))
 
 
 def _doubts_of_totals(plan: Plan, source: Table, used: Table, rows: CompleteRows) -> list[str]:

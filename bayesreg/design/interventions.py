@@ -1,6 +1,5 @@
 """Rows in which one column is set to other values, from which average effects are made."""
 
-import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,23 +12,22 @@ from scipy import sparse
 from bayesreg.arrays import Bools, Floats, Records
 from bayesreg.design import levels, syntax
 from bayesreg.design.design import Design
-from bayesreg.design.expressions import columns_of
+from bayesreg.design.expressions import Expression, columns_of, numbers
+from bayesreg.design.grouping import Grouping
 from bayesreg.design.new_rows import NewRows
 from bayesreg.design.recipe import Recipe
+from bayesreg.design.slopes import Axis
 from bayesreg.design.variables import Variable
+from bayesreg.design.vectors import vector
 from bayesreg.errors import InputError, listing, warn
-from bayesreg.tables.columns import floats
+from bayesreg.tables.columns import as_numbers, floats, with_columns
 from bayesreg.tables.table import Table
 
-# A slope is a difference over this share of the column's spread.
-_STEP = 1e-6
-# The functions and operators that can jump, and those that end at 0.
-_JUMPS = {"round", "floor", "ceil", "sign", "astype", "dt", "Compare", "FloorDiv", "Mod"}
-_POLES = {"log", "log2", "log10", "sqrt", "power", "Div", "Pow"}
+_CELLS = 2**16
 
 
 def fitted_rows(design: Design) -> NewRows:
-    """Return the rows that have weight, as a prediction takes them. Their offsets stay fixed."""
+    """Return the rows that have weight, as a prediction takes them, with their whole offset."""
     recipe, rows, table = design.recipe, design.with_weight(), design.table
     if table is None:
         table = Table(pd.DataFrame(index=rows.rows))
@@ -39,24 +37,48 @@ def fitted_rows(design: Design) -> NewRows:
     return NewRows(table, recipe.parts, (), recipe.groupings, matrix, rows.offset, table)
 
 
+def binary_columns(design: Design) -> tuple[str, ...]:
+    """Return the columns that hold both 0 and 1 in the rows with weight, and nothing else."""
+    X, names, kept = design.X, np.array(design.recipe.columns, object), design.weights_or_ones > 0
+    if design.table is not None:
+        names = names[[name in design.recipe.numeric_columns for name in names]]
+        X = floats(design.table.frame[names])
+    found, step = np.zeros(len(names), dtype=bool), max(1, _CELLS // len(kept))
+    if isinstance(X, np.ndarray):  # The first rows rule out most columns of amounts.
+        possible = np.flatnonzero(np.isin(X[np.flatnonzero(kept)[:8]], (0, 1)).all(axis=0))
+        blocks: Any = (possible[i : i + step] for i in range(0, len(possible), step))
+    else:
+        blocks = [slice(None)]
+    for block in blocks:
+        ones, nonzero = (marks[kept].sum(axis=0) for marks in (X[:, block] == 1, X[:, block] != 0))
+        found[block] = (ones == nonzero) & (ones > 0) & (ones < kept.sum())
+    return tuple(names[found])
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One of the columns that the terms are made from, in some rows."""
+    """One of the columns that the terms or the offset are made from, in some rows.
+
+    The rows stay in their own groups, even if this column also labels those.
+    """
 
     name: str
     recipe: Recipe
     rows: NewRows
-    fitted: NewRows | None  # which say whether it is 0 or 1, where they are known
 
     def __post_init__(self) -> None:
-        factors = {x.source for grouping in self.recipe.groupings for x in grouping.factors}
-        if self.name in factors:
-            raise InputError(f"{self.name!r} is a grouping factor: see random_effects().")
-        if not (self._variables or self.name in self.recipe.plain_columns):
+        recipe, name = self.recipe, self.name
+        if name in recipe.strata_columns:
+            raise InputError(f"Each stratum of {name!r} has its own baseline: use by={name!r}.")
+        if not (self._variables or self._offsets or name in recipe.plain_columns):
+            if name in recipe.columns:
+                raise InputError(f"{name!r} is only a grouping factor: see random_effects().")
             raise InputError(
-                f"No term is made from a column {self.name!r}. Name a column of the data as it "
-                f"stands: the model uses {listing(self.recipe.columns, 12)}."
+                f"No term is made from a column {name!r}. Name a column of the data as it "
+                f"stands: the model uses {listing(recipe.columns, 12)}."
             )
+        for variable in [*self._variables, *self._offsets]:
+            variable.check_row_wise()
 
     @cached_property
     def values(self) -> pd.Series:
@@ -67,11 +89,8 @@ class Column:
         """A value for each level, the baseline first, unless the column holds amounts."""
         seen = self.values.dropna().drop_duplicates()
         factor = next((x for x in self._variables if x.source == self.name and x.levels), None)
-        usual = seen if self.fitted is None else column_of(self.fitted, self.recipe, self.name)
-        if factor is None and (seen.dtype.kind == "b" or set(usual.unique()) == {0, 1}):
-            return {"0": 0.0, "1": 1.0}
-        if factor is None and seen.dtype.kind in "fiuM":
-            return None
+        if factor is None and seen.dtype.kind in "fiubM":
+            return {"0": 0.0, "1": 1.0} if self._is_binary(seen) else None
         names = sorted(
             levels.levels_of(seen) if factor is None else factor.levels or (),
             key=lambda name: factor is None or name != factor.baseline,
@@ -79,63 +98,94 @@ class Column:
         found = dict(zip(levels.positions(seen, names), seen, strict=True))
         return {name: found.get(i, name) for i, name in enumerate(names)}
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every term is linear in the column."""
+        return all(x.source == self.name for x in [*self._variables, *self._offsets])
+
     def around(self) -> tuple[pd.Series, pd.Series, Floats]:
-        """Return values just below and above each row's, and the distances between them.
+        """Return values just below and above each row's, and the distances between them."""
+        computed = [x for x in [*self._variables, *self._offsets] if x.source != self.name]
+        return Axis(self.name, self.values, self._table).around(computed)
 
-        They stay within the rows' range, and under a log or a root on their side of 0.
-        """
-        x, day = self.values, pd.Timedelta(days=1)
-        is_date, stepped = (
-            x.dtype.kind == "M",
-            [x for x in self._variables if x.levels or _uses(x, _JUMPS)],
-        )
-        v = floats((x - x.min()) / day if is_date else x)
-        low, high = np.nanmin(v), np.nanmax(v)
-        step = np.full(len(v), _STEP * (high - low or abs(high) or 1.0))
-        if is_date:
-            step = step.clip(1 / 86400)
-        elif any(_uses(variable, _POLES) for variable in self._variables):
-            # Nearer to 0 than this, a value is 0 but for rounding.
-            step = np.where(np.abs(v) > 1e-6 * step, step.clip(0, np.abs(v) / 1e4), step)
-        below, above = (
-            v - step * ((v > low) | (low == high)),
-            v + step * ((v < high) | (low == high)),
-        )
-        if stepped:
-            warn(
-                f"{listing(x.name for x in stepped)} may jump as {self.name!r} moves, and a slope "
-                "leaves any jump out. plot_effect() shows the whole curve."
-            )
-            step = np.where((v + 2 * step > high) & (low < high), -step, step)
-            below, above = v + step, v + 2 * step
-        ends = [pd.Series(end, x.index) for end in (below, above)]
-        if not is_date:
-            return ends[0], ends[1], above - below
-        ends = [x.min() + end * day for end in ends]
-        return ends[0], ends[1], floats((ends[1] - ends[0]) / day)
-
-    def chunks(self, values: Any, size: int) -> Iterator[tuple[Any, Records, Bools]]:
-        """Yield X, Z and which rows are complete, with the column set to a value or one each."""
-        rows, at = self.rows, self.values.index
-        if rows.matrix is None:
-            same_kind = isinstance(self.values.dtype, pd.CategoricalDtype) and np.ndim(values) == 0
-            known = same_kind and values in self.values.dtype.categories
-            frame = rows.table.frame.copy(deep=False)
-            frame[self.name] = pd.Series(values, at, self.values.dtype if known else None).array
-            rows = replace(rows, table=replace(rows.table, frame=frame))
-        new, start = floats(pd.Series(values, at)) if rows.matrix is not None else None, 0
-        for X, _, Z, complete in replace(rows, warned=True, offset_terms=()).chunks(size):
-            if new is not None:
+    def chunks(self, values: Any, size: int) -> Iterator[tuple[Any, Floats, Records, Bools]]:
+        """Yield X, the offset's change, Z and which rows are complete, with the column set."""
+        same_kind = isinstance(self.values.dtype, pd.CategoricalDtype) and np.ndim(values) == 0
+        kind = self.values.dtype if same_kind and values in self.values.dtype.categories else None
+        new = pd.Series(values, pd.RangeIndex(len(self.rows)), kind)
+        table = with_columns(self._table, {self.name: new.array})
+        shift = np.zeros(len(table))
+        for x in self._offsets:
+            with np.errstate(invalid="ignore"):
+                shift += numbers(x.values(table)) - numbers(x.values(self._table))
+        table, groupings = self._in_own_groups(table)
+        rows = replace(self.rows, table=table, groupings=groupings, offset=shift, offset_terms=())
+        start, rows.warned = 0, True
+        for X, change, Z, complete in rows.chunks(size):
+            if rows.matrix is not None and self.name in self.recipe.columns:
                 unit = sparse.eye_array(1, X.shape[1], k=self.recipe.columns.index(self.name))
-                column = np.nan_to_num(new[start : (start := start + X.shape[0]), None])
+                column = np.nan_to_num(floats(new[start : (start := start + X.shape[0])])[:, None])
                 X = X - X @ unit.T @ unit + sparse.csr_array(column) @ unit
-            yield X, Z, complete
+            assert change is not None
+            yield X, change, Z, complete
+
+    def _is_binary(self, seen: pd.Series) -> bool:
+        if self.recipe.binary is not None:
+            return self.name in self.recipe.binary
+        return seen.dtype.kind == "b" or set(seen) == {0, 1}
+
+    def _in_own_groups(self, table: Table) -> tuple[Table, tuple[Grouping, ...]]:
+        """Return the table with a copy of the labels that the column gives, and their groupings."""
+        labels = {}
+
+        def kept(factor: Variable) -> Variable:
+            if self.name not in columns_of(factor.source):
+                return factor
+            labels[copy := f"`{factor.name}`"] = pd.Series(factor.values(self._table)).array
+            return replace(factor, source=copy)
+
+        groupings = [replace(x, factors=tuple(map(kept, x.factors))) for x in self.recipe.groupings]
+        return with_columns(table, labels), tuple(groupings)
+
+    @cached_property
+    def _table(self) -> Table:
+        return with_columns(self.rows.table, {self.name: self.values.array})
 
     @cached_property
     def _variables(self) -> list[Variable]:
-        offsets = [x for part in self.recipe.offset_terms for x in part.variables]
-        used = (x for x in self.recipe.variables if x not in offsets)
-        return list({x.name: x for x in used if self.name in columns_of(x.source)}.values())
+        """Those of the terms and the random slopes that are made from the column."""
+        parts = *self.recipe.parts, *(part for x in self.recipe.groupings for part in x.parts)
+        used = {x.name: x for part in parts for x in getattr(part, "variables", ())}
+        return [x for x in used.values() if self.name in columns_of(x.source)]
+
+    @cached_property
+    def _offsets(self) -> list[Variable]:
+        """The summands of the offset that are made from the column."""
+        recipe, name = self.recipe, self.name
+        summands = [x for part in recipe.offset_terms for x in part.variables]
+        if recipe.offset == name:
+            summands.append(Variable(name, name))
+        if recipe.exposure == name:
+            summands.append(
+                Variable(log := f"log({syntax.quoted(name)})", Expression(log, (name,)))
+            )
+        return [x for x in summands if name in columns_of(x.source)]
+
+
+def weights_in(table: Table, recipe: Recipe) -> Floats:
+    """Return the weight times the trials, from those of the fit's columns that the table has."""
+    weights, present = np.ones(len(table)), set(table.columns)
+    for name in (x for x in (recipe.weights, recipe.trials) if x in present):
+        weights *= vector(table, name, "weights")
+    names = {name for x in recipe.counts for name in columns_of(x.source)}
+    if names and names <= present:
+        counted = as_numbers(table.select(names), names)
+        weights *= sum(numbers(x.values(counted)) for x in recipe.counts)
+    if (weights < 0).any():
+        raise InputError(f"Weights and trials cannot be negative: see {table.where(weights < 0)}.")
+    if (lost := ~np.isfinite(weights)).any():
+        warn(f"The average leaves out {table.where(lost)}, whose weights or trials are missing.")
+    return np.where(lost, 0, weights)
 
 
 def column_of(rows: NewRows, recipe: Recipe, name: str) -> pd.Series:
@@ -151,9 +201,5 @@ def column_of(rows: NewRows, recipe: Recipe, name: str) -> pd.Series:
             f"The rows have no column {name!r}. A fit keeps only those that its terms use, so "
             "for any other, give the data."
         )
-    return table.frame[name]
-
-
-def _uses(variable: Variable, names: set[str]) -> bool:
-    nodes = () if isinstance(variable.source, str) else ast.walk(syntax.parse(variable.source.text))
-    return any(getattr(x, "attr", getattr(x, "id", type(x).__name__)) in names for x in nodes)
+    numeric = [name] if name in (recipe.offset, recipe.exposure) else []
+    return as_numbers(table.select([name]), numeric).frame[name]

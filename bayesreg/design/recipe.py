@@ -61,6 +61,10 @@ class Recipe:
     strata_columns: tuple[str, ...] = ()
     reference: str | None = None  # the first response's baseline, if the user named one
     verbatim: tuple[str, ...] = ()
+    weights: str | bool = False  # as `offset`
+    counts: tuple[Variable, ...] = ()  # the arguments of cbind, if they can be saved
+    # The columns that were 0 or 1, if the rows were all in memory.
+    binary: tuple[str, ...] | None = field(default=None, compare=False)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -183,12 +187,7 @@ class Recipe:
     def rows(self, new: Any, *, offset: Any = None, exposure: Any = None) -> NewRows:
         """Return new rows, from a frame, a file or an array, ready to be turned into terms."""
         for variable in self.variables:
-            if part := variable.part_across_rows():
-                raise InputError(
-                    f"{variable.name} depends on other rows, as far as can be told from {part}, so "
-                    "on new rows it would not mean what it did in the fit. Use center() or "
-                    "scale(), write in the number, or compute it as a column of the data."
-                )
+            variable.check_row_wise()
         table, matrix = new_rows.read(new, self.columns, self.array_names, self.formula is None)
         if matrix is not None and self.array_columns is not None:
             table, matrix = new_rows.as_columns(matrix, self.array_names()), None

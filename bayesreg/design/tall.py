@@ -172,6 +172,7 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
     given = replace(given, vectors=plan.options.vectors | given.vectors)
     recipe, responses = replace(plan, options=given).learn(first := survey(plan, partitions), None)
     recipe = replace(recipe, verbatim=verbatim_columns(recipe, first, first))
+    recipe = replace(recipe, weights=given.recalled("weights"))
     if recipe.labels:
         raise InputError(
             f"The response {listing(recipe.responses)} holds labels. A table in partitions serves "

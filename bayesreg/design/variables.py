@@ -54,6 +54,14 @@ class Variable:
     def part_across_rows(self) -> str | None:
         return None if isinstance(self.source, str) else self.source.part_across_rows()
 
+    def check_row_wise(self) -> None:
+        if part := self.part_across_rows():
+            raise InputError(
+                f"{self.name} depends on other rows, as far as can be told from {part}, so on new "
+                "rows it would not mean what it did in the fit. Use center() or scale(), write in "
+                "the number, or compute it as a column of the data."
+            )
+
     def values(self, table: Table) -> Any:
         source = self.source
         return table.frame[source] if isinstance(source, str) else source.evaluate(table)

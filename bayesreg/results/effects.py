@@ -5,7 +5,7 @@ only that of the posterior. Memory goes with the draws, and not with the rows.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,9 +16,9 @@ from scipy import sparse
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
-from bayesreg.design.interventions import Column, column_of, fitted_rows
-from bayesreg.design.new_rows import NewRows
-from bayesreg.errors import InputError, listing
+from bayesreg.design.interventions import Column, column_of, fitted_rows, weights_in
+from bayesreg.design.responses import log_of_base
+from bayesreg.errors import InputError, listing, warn
 from bayesreg.results import display, summary
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
@@ -45,6 +45,7 @@ class Population:
     weights: Floats
     groups: Ints  # -1 leaves a row out
     labels: dict[str, list[Any]]  # of the groups, by each column that makes them
+    log_bases: Floats | None = None  # by response, if its logarithm is to be undone, and else 0
 
     @classmethod
     def of(
@@ -56,23 +57,28 @@ class Population:
         by: Any,
         given: dict[str, Any],
     ) -> "Population":
-        """Without `data` the rows are those of the fit's design, whose weights and trials count."""
-        info, fitted = draws.info, None if design is None else fitted_rows(design)
+        """Without `data` the rows are those of the fit's design. Weights and trials count."""
+        info = draws.info
         names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
         if not all(isinstance(name, str) for name in [variable, *names]):
             raise InputError("An effect is of one column, and by= takes columns: give their names.")
         request = _request(given, with_data=data is not None)
         if data is None:
-            assert design is not None and fitted is not None
-            target, weights, strata = _own_rows(info, design, fitted, request)
+            assert design is not None
+            target, weights, strata = _own_rows(info, design, request)
         else:
-            target, weights, strata = Target.of(info, data, request), None, {}
+            target, strata = Target.of(info, data, request), {}
+            weights = _weights_of(target)
         columns = {
             x: strata[x] if x in strata else column_of(target.rows, info.recipe, x) for x in names
         }
         (groups, keys), count = _groups(columns), len(target.rows)
         by_row = np.ones(count) if weights is None else weights, np.broadcast_to(groups, count)
-        return cls(draws, target, Column(variable, info.recipe, target.rows, fitted), *by_row, keys)
+        # An offset that is given beside the data stands in the place of its column.
+        others = {x: v for x in ("offset", "exposure") if (v := given.get(x)) is not None}
+        others = {x: v if isinstance(v, str) else True for x, v in others.items()}
+        column = Column(variable, replace(info.recipe, **others), target.rows)
+        return cls(draws, target, column, *by_row, keys)
 
     def means(self, settings: Sequence[Any], stride: int = 1) -> Floats:
         """Return the mean response, of shape (settings, groups, outputs, draws)."""
@@ -95,18 +101,19 @@ class Population:
         count = max(map(len, self.labels.values()), default=1)
 
         def work(piece: _Piece) -> tuple[Floats, Floats]:
-            at, (X, Z) = piece.rows, piece.terms[0]
+            at, (X, shift, Z) = piece.rows, piece.terms[0]
             entries = None if target.entries is None else target.entries[at]
             weights = self.weights[at] * piece.complete * (self.groups[at] >= 0)
             shares = sparse.csr_array(
                 (weights, (self.groups[at].clip(0), np.arange(len(weights)))), (count, len(weights))
             )
-            eta = draws.eta(X, piece.offset, Z, some)
-            values = [target.expected(eta, noise, entries)]
+            eta = draws.eta(X, shift if piece.offset is None else piece.offset + shift, Z, some)
+            values = [self._expected(eta, noise, entries)]
             if distance is not None:
-                change = draws.change(X, Z, *piece.terms[1])
-                if not draws.family.additive:
-                    change = target.expected(eta + change, noise, entries) - values[0]
+                new_X, new_shift, new_Z = piece.terms[1]
+                change = draws.change(X, Z, new_X, new_Z) + (new_shift - shift)[:, None, None]
+                if not draws.family.additive or self.log_bases is not None:
+                    change = self._expected(eta + change, noise, entries) - values[0]
                 values.append(change / distance[at, None, None])
             sums = [shares @ v.reshape(len(weights), -1) for v in values]
             return np.reshape(sums, (len(sums), count, *values[0].shape[1:])), shares.sum(axis=1)
@@ -120,12 +127,20 @@ class Population:
             raise InputError("The data have no complete row to average over.")
         return total / np.where(weight > 0, weight, np.nan)[:, None, None]
 
+    def _expected(self, eta: Floats, noise: Any, entries: Any) -> Floats:
+        """Undoing a logarithm leaves out a factor for the noise, which cancels in a ratio."""
+        mean = self.target.expected(eta, noise, entries)
+        if self.log_bases is None:
+            return mean
+        return np.where(self.log_bases[:, None], np.exp(mean * self.log_bases[:, None]), mean)
+
     def _pieces(self, settings: list[Any], cost: int) -> Iterator[list["_Piece"]]:
-        step, start = max(1, _CELLS // max(cost, len(self.column.recipe.terms))), 0
-        changed = (self.column.chunks(values, 16 * step) for values in settings)
-        for (_, offset, _, complete), *terms in zip(
-            self.target.rows.chunks(16 * step), *changed, strict=True
-        ):
+        recipe, rows = self.column.recipe, self.target.rows
+        step, start = max(1, _CELLS // max(cost, len(recipe.terms))), 0
+        # A term such as x - x.mean() has its fitted values only on all the fitted rows at once.
+        size = len(rows) if any(x.part_across_rows() for x in recipe.variables) else 16 * step
+        changed = (self.column.chunks(values, size) for values in settings)
+        for (_, offset, _, complete), *terms in zip(rows.chunks(size), *changed, strict=True):
             if any((complete & ~still).any() for *_, still in terms):
                 raise InputError(
                     f"Some term is not finite at the values that {self.column.name!r} is set to. "
@@ -135,7 +150,7 @@ class Population:
             yield [
                 _Piece(
                     slice(start + part.start, start + part.stop),
-                    [(X[part], None if Z is None else Z[part]) for X, Z, _ in terms],
+                    [(X[part], v[part], None if Z is None else Z[part]) for X, v, Z, _ in terms],
                     None if offset is None else offset[part],
                     complete[part],
                 )
@@ -146,7 +161,7 @@ class Population:
 
 class _Piece(NamedTuple):
     rows: slice
-    terms: list[tuple[Any, Any]]  # X and Z under each setting
+    terms: list[tuple[Any, Floats, Any]]  # X, the offset's change and Z under each setting
     offset: Floats | None
     complete: Any
 
@@ -156,8 +171,12 @@ def table(populations: list[Population], scale: str, prob: float) -> pd.DataFram
     if scale not in ("difference", "ratio"):
         raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
     first, ratio = _checked(populations), scale == "ratio"
-    name, levels = first.column.name, first.column.levels
+    name, levels, what = first.column.name, first.column.levels, first.target.scale
+    if ratio and (log_bases := _log_bases(first.draws.info)).any():
+        populations = [replace(each, log_bases=log_bases) for each in populations]
+        what += " with its logarithm undone"
     if levels is None:
+        _check_not_binary(first)
         values, names = None, [f"{name}: {'per unit' if ratio else 'slope'}"]
     else:
         values, (baseline, *others) = list(levels.values()), levels
@@ -174,7 +193,9 @@ def table(populations: list[Population], scale: str, prob: float) -> pd.DataFram
         logs = change / base if levels is None else np.log1p(change / base)
     rows = _summary(logs if ratio else change, prob, ratio)
     rows.index = _index({"contrast": names}, first)
-    rows.attrs["scale"] = f"the {scale} in {first.target.scale}, averaged over the rows"
+    rows.attrs["scale"] = f"the {scale} in {what}, averaged over the rows"
+    if np.ptp(first.weights):
+        rows.attrs["scale"] += " by their weights"
     return rows
 
 
@@ -241,8 +262,52 @@ def _request(given: dict[str, Any], with_data: bool) -> Request:
     return Request(**given)
 
 
+def _log_bases(info: ModelInfo) -> Floats:
+    """Return `log_of_base` for each response, or refuse a transform whose ratios mean nothing."""
+    family, recipe = info.family, info.recipe
+    if family.classes or not family.pointwise:
+        return np.zeros(1)
+    logs = {response: log_of_base(recipe, response) for response in recipe.responses}
+    if wrong := [
+        name for name, log in logs.items() if log is None or (log and not family.additive)
+    ]:
+        raise InputError(
+            f"{wrong[0]} is a transform, so a ratio of its averages is no ratio of the response. "
+            "Use scale='difference', or fit the response as it stands under a log link, or its "
+            "log() in the Gaussian or Student-t family."
+        )
+    return np.array(list(logs.values()))
+
+
+def _check_not_binary(population: Population) -> None:
+    """Refuse a slope at 0 or 1, if the column may have been 0/1 and its contrast would differ."""
+    column, linear = population.column, population.draws.family.additive
+    unknown = column.recipe.binary is None and not (linear and column.is_plain)
+    if unknown and column.values.dropna().isin([0, 1]).all():
+        raise InputError(
+            f"This posterior does not record whether {column.name!r} was 0 or 1 in the fit. Give "
+            f"rows with more of its values, and by={column.name!r} to keep them apart."
+        )
+
+
+def _weights_of(target: Target) -> Floats | None:
+    """Return the weights of given rows, from the columns of weights and trials that the fit had."""
+    recipe, kind = target.info.recipe, target.info.weight_type
+    if kind == "precision":
+        return None
+    # A file may be older than the recipe's `weights` and `counts`.
+    named = isinstance(recipe.weights, str)
+    unnamed_weights = not named and (recipe.weights or kind != "frequency")
+    if unnamed_weights or (recipe.trials is True and not (named or recipe.counts)):
+        warn(
+            "The fit does not record a column for its weights or trials, so they do not count in "
+            "these rows. Leave out the data, or fit with the name of a column."
+        )
+    return weights_in(target.rows.source, recipe)
+
+
 def _own_rows(
-    info: ModelInfo, design: Design, rows: NewRows, request: Request
+    info: ModelInfo, design: Design, request: Request
 ) -> tuple[Target, Floats | None, dict[str, pd.Series]]:
     """Return the fit's own rows, their weights, and the column of strata if it is a single one."""
     kept, recipe = design.with_weight(), info.recipe
@@ -252,16 +317,14 @@ def _own_rows(
     weights = None if kept.weight_type == "precision" else kept.pooled().weights
     single = len(recipe.strata_columns) == 1
     strata = {recipe.strata_columns[0]: pd.Series(labels)} if single else {}
-    return Target(info, rows, request), weights, strata
+    return Target(info, fitted_rows(design), request), weights, strata
 
 
 def _checked(populations: list[Population]) -> Population:
-    """Return the first, having checked that all have its groups and its kind of column."""
+    """Return the first, having checked that all have its groups."""
     first = populations[0]
     if any(each.labels != first.labels for each in populations):
         raise InputError("The imputed tables have different groups under by=. Give the data.")
-    if any(each.column.levels is None for each in populations) != (first.column.levels is None):
-        raise InputError(f"{first.column.name!r} is 0 or 1 in only some of the imputed tables.")
     return first
 
 

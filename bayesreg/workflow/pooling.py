@@ -44,7 +44,12 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
     caveats = [text for fit in fits for text in fit._info.warnings]
     few = f"With {len(fits)} imputations the intervals are rough: {_ADVISED} or more are advised."
     caveats = list(dict.fromkeys(caveats)) + [few] * (len(fits) < _ADVISED)
-    info = replace(first._info, fits=len(fits), warnings=caveats)
+    recipe = first._info.recipe
+    for others in (set(fit._info.recipe.binary or ()) for fit in fits):
+        recipe = replace(
+            recipe, binary=recipe.binary and tuple(sorted(others.intersection(recipe.binary)))
+        )
+    info = replace(first._info, recipe=recipe, fits=len(fits), warnings=caveats)
     checks = diagnostics.worst_of([fit._checks for fit in fits])
     each = [fit._shrinkage for fit in fits if fit._shrinkage is not None]
     kappa = np.mean(each, axis=0) if each else None

@@ -115,8 +115,8 @@ def test_an_effect_goes_through_every_term_and_counts_the_weights(curved):
     assert_allclose(ours, [*described(on / off)[:5], np.mean(on > off)])
 
 
-def test_given_data_count_alike_and_may_lack_levels_and_hold_other_columns(curved):
-    data = DATA[DATA["g"] == "a"].assign(old=lambda rows: rows["x"] > 2)
+def test_given_data_without_weights_count_alike_and_may_lack_levels_and_hold_other_columns(curved):
+    data = DATA[DATA["g"] == "a"].drop(columns="w").assign(old=lambda rows: rows["x"] > 2)
     data.loc[data.index[0], "x"] = np.nan
     rows = data[~data["old"]].dropna()
     with pytest.warns(br.DataWarning, match="missing"):
@@ -128,16 +128,10 @@ def test_the_plot_shows_the_average_along_the_column(curved):
     lines = curved.plot_effect("x", DATA, by="smoke").lines
     x, y = lines[1].get_data()
     assert (len(lines), x[0], x[-1]) == (2, DATA["x"].min(), DATA["x"].max())
-    assert_allclose(y[7], by_hand(curved, DATA[DATA["smoke"] == 1], x=x[7]).mean())
+    smokers = DATA[DATA["smoke"] == 1]
+    assert_allclose(y[7], by_hand(curved, smokers, smokers["w"], x=x[7]).mean())
     points = curved.plot_effect("g", DATA).lines[0].get_ydata()
-    assert_allclose(points, [by_hand(curved, DATA, g=level).mean() for level in "abc"])
-
-
-def test_a_step_is_left_out_of_a_slope_with_a_warning():
-    data = DATA.assign(x=DATA["x"].round())
-    posterior = br.Model("y ~ x + I(x > 2)", data).sample(seed=0)
-    with pytest.warns(br.DataWarning, match=r"I\(x > 2\)' may jump"):
-        assert_allclose(posterior.effect("x").iloc[0], described(w_of(posterior, "x")))
+    assert_allclose(points, [by_hand(curved, DATA, DATA["w"], g=level).mean() for level in "abc"])
 
 
 def test_a_date_has_a_slope_per_day_and_a_coded_factor_has_levels():
@@ -175,7 +169,7 @@ def test_after_loading_or_pickling_the_data_must_be_given(linear, tmp_path):
 
 
 def test_bad_requests_name_their_cause(linear, curved):
-    centred = br.Model("center(y) ~ x", DATA).sample(seed=0)
+    centred = br.Model("z ~ x", DATA, prior=br.Gaussian(1.0)).sample(seed=0)
     for attempt, message in (
         (lambda: curved.effect("log(x)"), "No term is made from a column 'log"),
         (lambda: curved.effect(["x", "z"]), "of one column"),
