@@ -222,7 +222,8 @@ class Recipe:
     def _spelt_columns(self) -> list[str]:
         """Where a file's numbers are labels. Nothing but spelling tells twin levels apart."""
         twinned = {x.source for x in self.factors.values() if levels.twins(x.levels or ())}
-        return list(twinned.union(self.verbatim).intersection(self.text_columns))
+        spelt = twinned.union(self.verbatim)
+        return [name for name in self.text_columns if name in spelt]
 
     @cached_property
     def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
