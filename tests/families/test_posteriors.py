@@ -147,7 +147,8 @@ def test_a_fit_is_saved_whole_and_reported(name, tmp_path):
 
 @pytest.mark.long
 def test_classes_compare_with_and_without_their_order():
-    unordered = br.Model("grade ~ x0 + x1", DATA, family="multinomial").sample(seed=0)
+    unordered = br.Model("grade ~ x0 + x1", DATA, family="multinomial", prior=br.Uniform())
+    unordered = unordered.sample(seed=0, draws=500, warmup=300)
     table = br.compare({"ordinal": fitted("ordinal"), "unordered": unordered}).table
     assert_allclose(
         table["elpd_diff"]["unordered"], unordered.loo().elpd - table["elpd"]["ordinal"]

@@ -12,6 +12,7 @@ from scipy import linalg, optimize, special
 import bayesreg as br
 from tests.cases import FAMILIES
 from tests.mixed.cases import covariance, grouped, indicators
+from tests.monte_carlo import uncorrelated
 
 FLAT = br.Uniform()
 
@@ -72,7 +73,9 @@ def test_an_sd_of_zero_is_found_and_gives_least_squares():
 @pytest.mark.parametrize("sd", [0.15, 0.25, 0.5, 3, 1e5])
 def test_balanced_groups_give_the_sd_of_the_analysis_of_variance(sd, sigma):
     rng, g = np.random.default_rng(0), np.repeat(np.arange(30), 40)
-    data = pd.DataFrame({"g": g, "y": sd * rng.normal(size=30)[g] + rng.normal(size=1200)})
+    effects, errors = uncorrelated(rng, 30, 2).T  # so that the estimated variance is positive
+    within = uncorrelated(rng, 40, 30).T.ravel()
+    data = pd.DataFrame({"g": g, "y": (sd * effects + errors / 40**0.5)[g] + within})
     by_group = data.groupby("g").y
     exact = np.sqrt(by_group.mean().var() - (sigma or by_group.var().mean()) / 40)
     mode = br.Model("y ~ (1 | g)", data, sigma=sigma).map()
@@ -127,7 +130,8 @@ def test_a_lasso_beside_random_effects_against_cvxpy(family):
 @pytest.mark.parametrize("family", ["student_t", "negative_binomial"])
 def test_a_familys_own_parameters_are_learned_with_the_sds(family):
     rng, case = np.random.default_rng(0), FAMILIES[family]
-    g, u = np.repeat(np.arange(40), 40), rng.standard_normal(40)
+    # With so many rows, a fifth of df is five standard errors.
+    g, u = np.repeat(np.arange(40), 400), rng.standard_normal(40)
     data = pd.DataFrame({"g": g, "y": case.law(2 + u[g] / u.std(ddof=1)).rvs(random_state=rng)})
     held = br.Model("y ~ (1 | g)", data, family=family).map().hyperparameters
     assert_allclose(held, [*case.noise.values(), 1], rtol=0.2)
@@ -153,7 +157,8 @@ def test_a_wide_lasso_finds_its_terms_beside_large_random_effects():
     rng = np.random.default_rng(0)
     X, g = rng.normal(size=(120, 300)), np.arange(120) % 12
     data = pd.DataFrame(X).add_prefix("x").assign(g=g)
-    data["y"] = 2 * X[:, 0] - 2 * X[:, 1] + 3 * rng.normal(size=12)[g] + rng.normal(size=120)
+    noise = uncorrelated(rng, 10, 1)[np.arange(120) // 12, 0]
+    data["y"] = 2 * X[:, 0] - 2 * X[:, 1] + 3 * rng.normal(size=12)[g] + noise
     model = br.Model("y ~ . + (1 | g)", data)
     assert len(model.terms) == 300
     mode = model.map(0.5)
