@@ -38,11 +38,13 @@ class Axis:
 
     def around(self, variables: Sequence[Variable]) -> tuple[pd.Series, pd.Series, Floats]:
         """Return values just below and above each row's, within the range, and their distances."""
-        low, high = np.nanmin(self._x), np.nanmax(self._x)
+        if not len(rows := np.flatnonzero(np.isfinite(self._x))):
+            raise InputError("The data have no complete row to average over.")
+        low, high = float(self._x[rows].min()), float(self._x[rows].max())
         least = 1 / 86400 if self._is_date else 0
         step = np.full(len(self._x), max(_STEP * (high - low or abs(high) or 1.0), least))
         sides = np.array([-1 * (self._x > low), self._x < high]) if low < high else [[-1], [1]]
-        sides, rows = np.broadcast_to(sides, (2, len(step))), np.flatnonzero(~np.isnan(self._x))
+        sides = np.broadcast_to(sides, (2, len(step)))
         for variable in variables:
             size = self._refuse_jumps(variable, rows)
             for some in np.array_split(rows, -(-len(rows) // _CHUNK)):
@@ -64,16 +66,14 @@ class Axis:
         ends = np.vstack([np.column_stack([distinct[knots[:-1]], distinct[knots[1:]]]), whole])
         rows, rises = np.append(rows[first[knots[:-1]]], crossing), []
         each, size = np.arange(len(rows)), 0.0
-        for cut in range(_CUTS):
-            grid = np.linspace(*ends.T, _PARTS + 1, axis=1)
+        for _ in range(_CUTS):
+            grid = np.linspace(ends[:, 0], ends[:, 1], _PARTS + 1, axis=1)
             values = self._at(variable, rows.repeat(_PARTS + 1), grid.ravel())
             changes = np.nan_to_num(np.diff(values.reshape(*grid.shape, -1), axis=1))
             part = np.abs(changes - np.median(changes, 1, keepdims=True)).max(axis=2).argmax(axis=1)
             ends = np.column_stack([grid[each, part], grid[each, part + 1]])
             rises.append(np.abs(changes[each, part]).max(axis=1))
-            size = (
-                size if cut else float(np.median(np.abs(changes[-len(crossing) :]).sum(1).max(1)))
-            )
+            size = max(size, float(np.abs(changes).sum(axis=1).max()))
         # Towards a pole the rise grows, and the rows on either side still have a slope.
         jumps = (rises[-1] > _TOLERANCE * size) & np.isclose(rises[-1], rises[-3], 0.1, 0)
         if jumps.any():

@@ -103,6 +103,7 @@ def null_error(seen: Outcomes) -> Measure:
 
     Its residuals have a mean of 0. Other weights move its predictions along `direction`.
     """
+    y: Floats
     if seen.family.additive:
         y, direction = seen.y - seen.offset, np.ones(len(seen.y))
     else:

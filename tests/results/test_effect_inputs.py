@@ -180,6 +180,17 @@ def test_a_kink_or_a_steep_term_has_its_slope(term, slope):
     assert_allclose(posterior.effect("x")["mean"], slopes.mean() * w, atol=error)
 
 
+def test_rounding_and_gaps_make_no_step():
+    data = DATA.assign(x=np.resize([0.3, 0.1 + 0.2, 0.7, 2.0], 120), rare=DATA.index < 3)
+    posterior = fit("y ~ I(x * rare)", data)
+    assert_allclose(posterior.effect("x")["mean"], mean_w(posterior, "I(x * rare)") / 40, 1e-6)
+    with pytest.warns(br.DataWarning, match="missing"):
+        ours = posterior.effect("x", data.assign(x=data["x"].where(data["rare"])))
+    assert_allclose(ours["mean"], mean_w(posterior, "I(x * rare)"), 1e-6)
+    with pytest.raises(br.InputError, match="no complete row"):
+        posterior.effect("x", data.assign(x=np.nan))
+
+
 def test_a_term_that_sees_other_rows_cannot_be_moved():
     posterior = fit("y ~ t + I(x - x.mean())")
     with pytest.raises(br.InputError, match="depends on other rows"):
