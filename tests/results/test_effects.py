@@ -54,7 +54,8 @@ def linear():
 @pytest.fixture(scope="module")
 def curved():
     formula = "yes ~ s(x) + log(x):smoke + smoke + center(z) * g + (z | site)"
-    model = br.Model(formula, DATA, family="binomial", weights="w", prior=br.Gaussian(1.0))
+    counts = {"weights": "w", "weight_type": "frequency"}
+    model = br.Model(formula, DATA, family="binomial", prior=br.Gaussian(1.0), **counts)
     return model.sample(seed=0)
 
 
