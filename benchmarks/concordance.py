@@ -89,10 +89,12 @@ def study(family, case, replicates, methods):
     """Return, by method, the mean target, each estimate's bias, and the Monte Carlo error of ours.
 
     `sd` is that of our estimate about its target, and `se` is the mean of those that it reports.
+    It is within two of its own standard errors in the share `covered` of the data sets.
     """
     with warnings.catch_warnings(action="ignore", category=br.ConvergenceWarning):
         runs = pd.concat(replicate(family, case, seed, methods) for seed in range(replicates))
     runs[["estimate", "pooled"]] = runs[["estimate", "pooled"]].sub(runs["target"], axis=0)
+    runs["covered"] = runs["estimate"].abs() < 2 * runs["se"]
     by_method = runs.groupby(level=0, sort=False)
     table = by_method.mean().rename(columns={"estimate": "bias", "pooled": "pooled_bias"})
     return table.assign(error=by_method["estimate"].sem(), sd=by_method["estimate"].std())

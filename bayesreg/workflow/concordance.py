@@ -99,6 +99,17 @@ def with_swaps(fitted: Measure, swapped: Floats, weights: Floats) -> Measure:
     return lambda W: fitted(W) + 2 * np.divide(*(swapped @ W.T)) - at_weights
 
 
+def with_refitting(se: float, estimate: float, fitted: float) -> float:
+    """Return the standard error of a held-out concordance, from that with the fits held fixed.
+
+    Each row also moves the others' predictions. That adds nothing where the fit is firm, and about
+    doubles the variance on noise. So the variance grows by the share of the `fitted` concordance's
+    excess over 1/2 that is lost on leaving out, but by no more than the square of that loss.
+    """
+    loss = max(fitted - estimate, 0)
+    return float(np.sqrt(se**2 + min(se**2 * loss / max(fitted - 0.5, TIED), loss**2)))
+
+
 def compared(a: Floats, b: Floats) -> Floats:
     """Return the sign of a - b, which is 0 for a tie."""
     return np.sign(a - b) * ~np.isclose(a, b, TIED, 0)

@@ -17,6 +17,7 @@ from bayesreg.workflow.concordance import FoldPairs, Measure, Order
 # The best value of each: the largest, the least, or the nearest to a number.
 BEST = {"rmse": 0, "r2": np.inf, "auc": np.inf, "brier": 0}
 BEST |= {"calibration_slope": 1, "accuracy": np.inf, "c_index": np.inf}
+OF_RANKS = ("auc", "c_index")
 
 
 class Outcomes(NamedTuple):
@@ -79,7 +80,7 @@ def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -
 
     `predicted` has a row for each of the design's, and a column for each class or else one.
     """
-    if name in ("auc", "c_index"):
+    if name in OF_RANKS:
         return _concordance(seen, predicted, pairs)
     family, y, p = seen.family, seen.y, predicted[seen.rows]
     if name == "calibration_slope":

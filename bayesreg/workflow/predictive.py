@@ -12,7 +12,7 @@ from bayesreg.errors import ConvergenceWarning, InputError, option, warn
 from bayesreg.plots import curves, survival_check
 from bayesreg.results import Posterior, display, loo, survival
 from bayesreg.results.info import ModelInfo
-from bayesreg.workflow import measures
+from bayesreg.workflow import concordance, measures
 from bayesreg.workflow.held_out import HeldOut, KFold, tied_together
 from bayesreg.workflow.left_out import left_out
 
@@ -63,7 +63,7 @@ class Performance(display.Shown):
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         how = "leave-one-out (PSIS)" if self.method == "loo" else "its fold"
         notes = [f"Each row is predicted {'by' if self.method == 'loo' else 'without'} {how}."]
-        if self.table.index.isin(["auc", "c_index"], level=0).any():
+        if self.table.index.isin(measures.OF_RANKS, level=0).any():
             notes.append("Two rows are ranked only by a fit that saw neither.")
         if self._info.recipe.groupings and self._held_out.clusters is None:
             notes.append(
@@ -154,9 +154,11 @@ def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
             for done in range(0, _RESAMPLES, step)
         )
         spread = np.hstack([[function(W) for function in functions] for W in batches])
-    table = pd.DataFrame(
-        {"estimate": estimates, "se": spread.std(axis=1, ddof=1)}, pd.Index(names, name="measure")
-    )
+        se = spread.std(axis=1, ddof=1)
+        if names[0] in measures.OF_RANKS and isinstance(pairs, measures.LeftOutPairs):
+            in_sample = measures.measure(names[0], seen, pairs.fitted)(seen.weights[None])[0]
+            se[0] = concordance.with_refitting(se[0], estimates[0], in_sample)
+    table = pd.DataFrame({"estimate": estimates, "se": se}, pd.Index(names, name="measure"))
     # Leaving a row out moves its prediction away from it, which is all that such a slope shows.
     table[(table.index == "calibration_slope") & (table["estimate"] <= 0)] = np.nan
     return table

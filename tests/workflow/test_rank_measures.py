@@ -135,6 +135,14 @@ def test_nor_do_the_rows_of_a_group():
     assert abs(found.mean() - metrics.roc_auc_score(rows["y"], rows["x"])) < LIMIT * found.sem()
 
 
+def test_on_noise_the_error_allows_for_the_rows_effect_on_the_fit():
+    """Where the arms are level, leaving out a pair always tips the fit against it."""
+    data = pd.DataFrame({"arm": np.arange(40) % 2, "cured": np.arange(40) // 20})
+    found = br.performance(logistic("cured ~ arm", data).sample(seed=0, draws=2000))
+    estimate, se = found.table.loc["auc"]
+    assert estimate == pytest.approx(0.25) and 0.5 - estimate < 2 * se
+
+
 def test_folds_of_one_row_have_no_pairs():
     model = logistic("cured ~ arm", ROWS[::100])
     found = br.performance(br.kfold(model, folds=10, **RUN | {"draws": 50}))
