@@ -11,10 +11,11 @@ import pandas as pd
 from bayesreg.design import NewRows, formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
-from bayesreg.results import Mode, Path, Posterior, display, misfit, terms
+from bayesreg.results import Mode, Path, Posterior, display, misfit, smooths, terms
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, in_pieces
 from bayesreg.results.prediction import Request, Target
+from bayesreg.results.smooths import sd_of
 from bayesreg.sampling.run import Run
 from bayesreg.tables import open_table
 from bayesreg.tables.columns import as_numbers
@@ -39,6 +40,7 @@ __all__ = [
     "open_table",
     "performance",
     "require",
+    "sd_of",
 ]
 
 
@@ -94,8 +96,15 @@ def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: 
 
 
 def bars(posterior: Posterior, kind: str, rows: pd.Index, ax: Any) -> Any:
-    values: Any = posterior._inclusion if kind == "inclusion" else posterior._shrinkage
+    values: Any = posterior._shrinkage
+    if kind == "inclusion":
+        values = smooths.included(posterior._info, posterior._draws).mean(axis=0)
     return terms.bars(posterior._info, kind, values.ravel(), ax, rows, credible_sets(posterior))
+
+
+def whole_smooths(posterior: Posterior, rows: pd.DataFrame, reference: Any = None) -> pd.DataFrame:
+    """Return these rows of a summary, with each smooth in place of its linear term."""
+    return smooths.as_wholes(posterior._info, rows, posterior._draws, posterior.mode, reference)
 
 
 def credible_sets(posterior: Posterior) -> pd.DataFrame | None:

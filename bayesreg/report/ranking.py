@@ -15,11 +15,11 @@ _ENDS = ["median", "lower", "upper"]
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Each table has the leading terms, the most important first."""
+    """Each table has the leading terms, the most important first. A smooth is one term."""
 
     terms: pd.DataFrame  # every one that is estimated, in the model's order
     leading: pd.DataFrame
-    others: pd.DataFrame  # the summary's rows that are no terms
+    others: pd.DataFrame  # the summary's rows that are no terms, and the smooths' slopes
     effects: (
         pd.DataFrame
     )  # all the terms by importance, or in the multinomial family their contrasts
@@ -34,7 +34,9 @@ class Ranking:
         pairs = zip(info.recipe.terms, info.recipe.groups, strict=True)
         suggested = {term for term, group in pairs if group in groups}
         is_term = summary.index.isin(info.recipe.terms, level=0)
-        terms, others = summary[is_term], summary[~is_term]
+        suggested |= {smooth.name for smooth in info.recipe.smooths if smooth.group in groups}
+        terms = internal.whole_smooths(posterior, summary[is_term])
+        others = summary[~summary.index.isin(terms.index)]
         reference = info.predicted[0] if info.family.contrasts else None
         effects = _by_importance(info, terms)
         is_suggested = effects.index.isin(suggested, level=0)
@@ -42,17 +44,19 @@ class Ranking:
         leading = effects[rank < max(display.MOST_ROWS, is_suggested.sum())]
         if reference is not None:
             effects = posterior.summary(reference=reference)
-            effects = _by_importance(info, effects[effects.index.isin(info.recipe.terms, level=0)])
-        effects = effects[info.sd_of(effects.index) > 0]
+            effects = effects[effects.index.isin(info.recipe.terms, level=0)]
+            effects = _by_importance(info, internal.whole_smooths(posterior, effects, reference))
+        effects = effects[internal.sd_of(info, effects.index) > 0]
+        effects = effects.assign(per_sd=effects["mean"] * internal.sd_of(info, effects.index))
         some = effects[effects.index.isin(leading.index.get_level_values(0), level=0)]
         ratios = _ratios(info, some[: len(leading)]) if info.family.ratio and len(some) else None
-        estimated = terms[info.sd_of(terms.index) > 0]
+        estimated = terms[internal.sd_of(info, terms.index) > 0]
         return cls(estimated, leading, others, effects, ratios, reference, suggested)
 
 
 def _by_importance(info: Any, table: pd.DataFrame) -> pd.DataFrame:
     """Order by any probability of inclusion, and then by the mean effect of one sd."""
-    size = np.abs(table["mean"].to_numpy()) * info.sd_of(table.index)
+    size = np.abs(table["mean"].to_numpy()) * internal.sd_of(info, table.index)
     inclusion = table["inclusion"].fillna(-1) if "inclusion" in table else np.zeros(len(table))
     return table.iloc[np.lexsort((-size, -inclusion))]
 
@@ -60,7 +64,8 @@ def _by_importance(info: Any, table: pd.DataFrame) -> pd.DataFrame:
 def _ratios(info: Any, table: pd.DataFrame) -> pd.DataFrame:
     logs = table[_ENDS].to_numpy()
     per_sd = (
-        f"{a} ({b} to {c})" for a, b, c in map(_digits, logs * info.sd_of(table.index)[:, None])
+        f"{a} ({b} to {c})"
+        for a, b, c in map(_digits, logs * internal.sd_of(info, table.index)[:, None])
     )
     return pd.DataFrame(map(_digits, logs), table.index, _ENDS).assign(per_sd=list(per_sd))
 

@@ -1,22 +1,91 @@
-"""A smooth's curve, from its coefficients."""
+"""A smooth as a whole, from its coefficients: its curve, its size, and whether it bends."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from bayesreg import plots
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Bools, Floats
 from bayesreg.design import Recipe, Smooth
 from bayesreg.design.transforms import basis
 from bayesreg.errors import InputError, listing
+from bayesreg.results import classes
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.summary import checked_prob
+from bayesreg.results.summary import checked_prob, describe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POINTS = 200
+
+
+def curved(info: ModelInfo, draws: Any) -> Bools:
+    """Return, as (draws, terms, k), where a smooth counts as curved. Its linear term stands for it.
+
+    No draw is quite straight, so the probability comes from a Bayes factor against a straight line,
+    at even odds. That is the Savage-Dickey ratio of the penalised coefficients, taken as normal and
+    independent. Their scale is learned mostly from the best known of them, so that one pays
+    Schwarz's penalty instead. The draws that count as straight are the straightest.
+    """
+    w = _coefficients(info, draws)
+    bends = np.zeros(w.shape, dtype=bool)
+    for smooth in info.recipe.smooths:
+        if not len(at := [j for j in smooth.positions[1:] if info.column_sd[j] > 0]):
+            continue
+        b = classes.without_shift(info, w[:, at], None)
+        with np.errstate(all="ignore"):  # a projection may hold them all at 0
+            narrowing = np.log(np.mean(b**2, axis=(0, 1)) / b.var(axis=0))
+            fit = np.sum(b.mean(axis=0) ** 2 / b.var(axis=0) - narrowing, axis=0)
+            straight = expit((np.log(info.n) - fit - narrowing.max(axis=0)) / 2)
+        ranks = np.sum(b**2, axis=1).argsort(axis=0).argsort(axis=0) + 0.5
+        bends[:, smooth.positions[0]] = ranks > len(w) * straight
+    return bends
+
+
+def included(info: ModelInfo, draws: Any) -> Bools:
+    """Return which terms are in each draw, as `curved` does. A smooth is if it slopes or bends."""
+    return (_coefficients(info, draws) != 0) | curved(info, draws)
+
+
+def names(info: ModelInfo) -> dict[str, str]:
+    """Return each smooth's name, by the linear term that stands for it."""
+    return {info.recipe.terms[smooth.positions[0]]: smooth.name for smooth in info.recipe.smooths}
+
+
+def as_wholes(
+    info: ModelInfo, table: pd.DataFrame, draws: Any, mode: Any = None, reference: Any = None
+) -> pd.DataFrame:
+    """Return a summary's `table` with a row for each smooth in place of its linear term's.
+
+    The row is of the curve's size along its posterior mean. Its mean is the sd of that mean curve
+    over the rows, which compares with the effect of one sd of a column.
+    """
+    if not info.recipe.smooths:
+        return table
+    w, table, inclusion = _coefficients(info, draws), table.copy(), included(info, draws).mean(0)
+    every = w if mode is None else np.append(w, np.reshape(mode.coef, (1, *w.shape[1:])), axis=0)
+    every = classes.without_shift(info, every, classes.reference_class(info, reference))
+    for smooth in info.recipe.smooths:
+        curves = every[:, smooth.positions] * info.column_sd[smooth.positions, None]
+        mean, linear = curves[: len(w)].mean(axis=0), smooth.positions[0]
+        sizes = np.sum(curves * mean, axis=1) / np.linalg.norm(mean, axis=0).clip(1e-300)
+        rows = describe(sizes[None, : len(w)], 0.95, "eti", False)
+        rows = rows.assign(mode=sizes[-1], inclusion=inclusion[linear])
+        rows.index = info.index((info.recipe.terms[linear],))
+        at = table.index.intersection(rows.index)
+        table.loc[at] = rows.loc[at].reindex(columns=table.columns)
+    return table.rename(index=names(info), level=0)
+
+
+def sd_of(info: ModelInfo, index: pd.Index) -> Floats:
+    """Return the column's sd for each row of such a table. A smooth's row is per sd already."""
+    return np.where(index.isin(list(names(info).values()), level=0), 1, info.sd_of(index))
+
+
+def _coefficients(info: ModelInfo, draws: Any) -> Floats:
+    return draws["w"].values.reshape(-1, len(info.recipe.terms), len(info.recipe.responses))
 
 
 def plot(

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.plots.optimality import optimality as plot_optimality
-from bayesreg.results import display
+from bayesreg.results import display, smooths
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def forest_of(
     ax: "Axes | None",
 ) -> "Axes":
     """Draw just these rows."""
-    table = table.mul(info.sd_of(table.index) if standardized else 1, axis=0)
+    table = table.mul(smooths.sd_of(info, table.index) if standardized else 1, axis=0)
     notes = notes + info.set_aside_note()
     label = plots.coefficient_label(standardized, info.family.ratio if exp else None)
     return plots.forest(_labelled(info, table), prob, ax, label=label, notes=notes, exp=exp)
@@ -60,20 +60,23 @@ def bars(
         (values, "inclusion probability") if kind == "inclusion" else (1 - values, _SHRUNK)
     )
     # A term in another block has no value. One that is not estimated is shown as such.
+    series = pd.Series(values, info.index())
+    names = smooths.names(info) if kind == "inclusion" and rows is not None else {}
+    series = series.rename(names, level=0)
     valued = np.flatnonzero((~np.isnan(values) | (info.flat_sd == 0)) & info.shown())
     shown = valued[display.leading(size[valued])]
     if rows is not None:
-        shown = (at := info.index().get_indexer(rows))[np.isin(at, valued)]
+        shown = (at := series.index.get_indexer(rows))[np.isin(at, valued)]
     first: list[int] = []
     runs = []
     for terms, probability in [] if sets is None else sets[["terms", "probability"]].to_numpy():
         if len(members := terms[:_MOST_IN_SET]) + len(first) <= display.MOST_ROWS:
             runs.append((len(first), len(first) + len(members) - 1, probability))
-            first += info.index().get_indexer(members).tolist()
+            first += series.index.get_indexer([names.get(x, x) for x in members]).tolist()
     others = shown[~np.isin(shown, first)]
     others = others[display.leading(size[others], max(len(shown) - len(first), 0))]
     shown = np.append(first, others).astype(int)
-    series = _labelled(info, pd.Series(values, info.index()).iloc[shown])
+    series = _labelled(info, series.iloc[shown])
     notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
     return plots.shares(series, ax, label=label, notes=notes + info.set_aside_note(), sets=runs)
 

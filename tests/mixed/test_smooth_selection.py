@@ -1,0 +1,64 @@
+"""A smooth is listed and ranked as a whole, and not by the slope of its straight part."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesreg as br
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+RUN = {"seed": 0, "chains": 2, "draws": 500}
+
+
+def table(rows=300, bend=1.0):
+    """Each z has its mirror image, so y has no trend in z. It has none in the others either."""
+    rng = np.random.default_rng(0)
+    half = pd.DataFrame({"z": rng.uniform(0, 2, rows // 2), "e": rng.normal(size=rows // 2)})
+    data = pd.concat([half, half.assign(z=-half["z"])], ignore_index=True)
+    data["x"], data["u"] = np.tile([-1.0, 1.0], rows // 2), rng.uniform(size=rows)
+    noise = rng.normal(size=rows)
+    others = np.column_stack([np.vander(data["u"], 6), data[["x", "z"]]])
+    noise -= others @ np.linalg.lstsq(others, noise)[0]
+    return data.assign(y=bend * data["z"] ** 2 + noise).drop(columns="e")
+
+
+DATA = table()
+
+
+@pytest.fixture(scope="module")
+def spiked():
+    return br.Model("y ~ x + s(u) + s(z)", DATA, prior=br.SpikeSlab(inclusion=0.2)).sample(**RUN)
+
+
+def leading(posterior, tmp_path):
+    """The names in the report's first table, and whether each stands out."""
+    posterior.report(tmp_path / "report.html")
+    first = (tmp_path / "report.html").read_text().partition("</table>")[0]
+    return {
+        name: bool(bold)
+        for bold, name in re.findall(r'<tr( class="strong")?><th scope="row">([^<]*)', first)
+    }
+
+
+def test_the_report_leads_with_it(spiked, tmp_path):
+    rows = leading(spiked, tmp_path)
+    assert next(iter(rows)) == "s(z)" and rows == {"s(z)": True, "s(u)": False, "x": False}
+
+
+def test_under_a_continuous_prior_it_is_ranked_by_the_size_of_its_curve(tmp_path):
+    data = DATA.assign(y=DATA["y"] + 0.5 * DATA["x"])
+    posterior = br.Model("y ~ x + s(u) + s(z)", data, prior=br.Gaussian(1.0)).sample(**RUN)
+    assert list(leading(posterior, tmp_path)) == ["s(z)", "x", "s(u)"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_curves_by_level_and_by_class_are_wholes_too(family, tmp_path):
+    data = DATA.assign(g=np.where(DATA["x"] > 0, "a", "b"))
+    data["y"] = np.searchsorted([1.2] if family == "binomial" else [0.5, 2], data["y"])
+    right = "u + s(z, k=10, by=g)" if family == "binomial" else "u + s(z, k=10)"
+    posterior = br.Model(f"y ~ {right}", data, family=family, prior=br.Gaussian(1.0)).sample(**RUN)
+    first, bold = next(iter(leading(posterior, tmp_path).items()))
+    assert first.startswith("s(z)") and "linear" not in first and bold
