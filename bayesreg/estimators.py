@@ -22,7 +22,7 @@ from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, NoNoiseError, listing, warn
 from bayesreg.hyper import Setting
 from bayesreg.model import Model
-from bayesreg.priors import Laplace, Prior
+from bayesreg.priors import Prior
 from bayesreg.results import Posterior
 
 __all__ = ["BayesClassifier", "BayesRegressor"]
@@ -62,7 +62,7 @@ class _Bayes(BaseEstimator):
             X,
             y,
             intercept=self.fit_intercept,
-            prior=Laplace() if self.prior is None else self.prior,
+            prior=self.prior,
             weights=weights,
             weight_type=None if weights is None else self.weight_type,
             standardize=self.standardize,
@@ -101,7 +101,7 @@ class BayesRegressor(RegressorMixin, _Bayes):
     """A regression under any of the package's priors, which predicts the posterior mean.
 
     Args:
-        prior: As in `Model`, by default `Laplace()`.
+        prior: As in `Model`. By default the terms are shrunk by as much as the data call for.
         family: `"gaussian"`, `"student_t"`, `"poisson"`, `"negative_binomial"` or `"gamma"`.
         sigma: A number, a NumPyro distribution, or None to learn it.
         lam: If given, the model is `Model.at(lam)`. Otherwise the prior's scale is learned.

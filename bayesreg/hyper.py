@@ -49,8 +49,23 @@ class Gamma(NamedTuple):
         return f"Gamma({self.shape:g}, rate {self.rate:g})"
 
 
+class LogUniform(NamedTuple):
+    """The distribution whose logarithm is uniform between those of `low` and `high`."""
+
+    low: float
+    high: float
+
+    def distribution(self) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.LogUniform(self.low, self.high)
+
+    def __str__(self) -> str:
+        return f"log-uniform({self.low:g}, {self.high:g})"
+
+
 def is_default(setting: Setting) -> bool:
-    return isinstance(setting, HalfT | Gamma)
+    return isinstance(setting, HalfT | Gamma | LogUniform)
 
 
 def is_learned(setting: Setting) -> bool:

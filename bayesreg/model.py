@@ -9,17 +9,15 @@ from numpy.typing import ArrayLike
 from bayesreg import design
 from bayesreg.design.statistics import from_statistics
 from bayesreg.fitting import modes, posterior_paths, posteriors, prior_draws
-from bayesreg.fitting.describe import describe
+from bayesreg.fitting.describe import heading
 from bayesreg.hyper import Setting
-from bayesreg.priors import Laplace, Prior
+from bayesreg.priors import Prior
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
 from bayesreg.regression import Regression, build
 from bayesreg.results import Mode, Path, Posterior, PosteriorPath
 from bayesreg.results.prior_draws import PriorDraws
 from bayesreg.sampling.run import Run
-
-_LAPLACE = Laplace()
 
 
 class Model:
@@ -30,9 +28,12 @@ class Model:
             random effects `"y ~ s(a) + b + (b | g)"`.
         data: A pandas, polars or Dask frame, or the path of a file or of a folder of Parquet files.
         prior: One prior, or a dict of priors by term, by group, or by a tuple of those. `"."` is
-            the rest, by default `Laplace()`, and the block that `lam` moves. A prior acts on the
-            standardised columns unless it has a `loc`. The intercept's prior is flat. A smooth
-            `"s(a)"` or an sd `"1|g"` takes `Gaussian(scale)`, and a grouping factor takes `LKJ`.
+            the rest, and the block that `lam` moves. Without a prior for the rest, modes are the
+            lasso, and `sample` leaves the terms that the formula names almost unshrunk, and
+            shrinks those of `.` or of an array by as much as the data call for.
+            A prior acts on the standardised columns unless it has a `loc`. The intercept's prior
+            is flat. A smooth `"s(a)"` or an sd `"1|g"` takes `Gaussian(scale)`, and a grouping
+            factor takes `LKJ`.
         family: `"gaussian"`, `"student_t"`, `"binomial"`, `"poisson"`, `"negative_binomial"`,
             `"gamma"`, `"multinomial"`, `"ordinal"`, or `"cox"` with `"Surv(time, event) ~ ..."`.
         sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
@@ -63,7 +64,7 @@ class Model:
         formula: str | design.AllOthers,
         data: Any,
         *,
-        prior: Prior | Mapping[Any, Prior] = _LAPLACE,
+        prior: Prior | Mapping[Any, Prior] | None = None,
         family: str = "gaussian",
         sigma: Setting = None,
         df: Setting = None,
@@ -107,7 +108,7 @@ class Model:
         y: Any,
         *,
         intercept: bool = True,
-        prior: Prior | Mapping[Any, Prior] = _LAPLACE,
+        prior: Prior | Mapping[Any, Prior] | None = None,
         family: str = "gaussian",
         sigma: Setting = None,
         df: Setting = None,
@@ -159,7 +160,7 @@ class Model:
         *,
         x_mean: Any = None,
         y_mean: float = 0.0,
-        prior: Prior | Mapping[Any, Prior] = _LAPLACE,
+        prior: Prior | Mapping[Any, Prior] | None = None,
         sigma: Setting = None,
         penalty_factors: Any = None,
         signs: Any = None,
@@ -186,7 +187,7 @@ class Model:
 
     @property
     def prior(self) -> Any:
-        """The prior, or where some terms have their own, the dict of them.
+        """The prior, or where some terms have their own, the dict of them. The default is None.
 
         The sds and correlations that `at` fixes are not in it, but in `map().hyperparameters`.
         """
@@ -197,6 +198,8 @@ class Model:
             if not (isinstance(p, Curvature) and p.scale is None)
         }
         priors = arguments.random | stated
+        if arguments.named is not None:
+            return {key: prior for key, prior in priors.items() if key != REST} or None
         return priors if len(priors) > 1 else priors[REST]
 
     @property
@@ -324,4 +327,4 @@ class Model:
         return self._of, (self._regression,)
 
     def __repr__(self) -> str:
-        return f"Model({describe(self._regression).heading()})"
+        return f"Model({heading(self._regression)})"

@@ -18,7 +18,9 @@ def run():
     """The second run of each job has nothing left to compile."""
     rows = []
     for title, (n, p, family) in JOBS.items():
-        model = br.Model.from_arrays(*simulate(n, p, 10, 0.8, family)[:2], family=family)
+        model = br.Model.from_arrays(
+            *simulate(n, p, 10, 0.8, family)[:2], family=family, prior=br.Laplace()
+        )
         for which in ("first", "second"):
             start = time.perf_counter()
             posterior = model.sample(sampler="nuts", warmup=300, draws=500, seed=0)

@@ -26,6 +26,7 @@ SMALL = {"tall": (12, 3), "wide": (4, 6)}
 # Enough rows for a normal surrogate of the likelihood.
 SHAPES = SMALL | {"long": (600, 3)}
 PRIORS = {
+    "default": None,
     "Gaussian": br.Gaussian(),
     "Laplace": br.Laplace(),
     "Horseshoe": br.Horseshoe(),
@@ -41,7 +42,15 @@ PRIORS = {
     "GroupLasso": br.GroupLasso(groups={"x0": "pair", "x1": "pair"}),
     "NuclearNorm": br.NuclearNorm(),
 }
-GIBBS = ["Gaussian", "Laplace", "Horseshoe", "RegularizedHorseshoe", "SpikeSlab", "Blocks"]
+GIBBS = [
+    "default",
+    "Gaussian",
+    "Laplace",
+    "Horseshoe",
+    "RegularizedHorseshoe",
+    "SpikeSlab",
+    "Blocks",
+]
 GIBBS += ["Bridge", "GeneralizedDoublePareto", "SpikeSlabLasso", "R2D2", "ElasticNet", "GroupLasso"]
 COUNTS = ["Laplace", "Horseshoe", "SpikeSlab"]
 OWN = {prior.name: prior for prior in own_priors.PRIORS}
@@ -85,6 +94,9 @@ def model(row: Row) -> br.Model:
     y = rng.normal(size=(n, 2) if row.prior == "NuclearNorm" else n)
     y = np.arange(n) % 2 if row.family == "binomial" else y
     y = rng.poisson(3, n) if row.family in COUNTED else y
+    if row.prior == "default":  # a named term that a control predicts, beside a shrunk factor
+        table = pd.DataFrame(X).add_prefix("x").assign(g=np.resize(list("abc"), n), y=y)
+        return br.Model("y ~ x0 + .", table, family=row.family)
     return br.Model.from_arrays(X, y, prior=(PRIORS | OWN)[row.prior], family=row.family)
 
 

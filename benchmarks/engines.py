@@ -29,7 +29,7 @@ class Job(NamedTuple):
     title: str
     shape: tuple[int, int]
     family: str = "gaussian"
-    prior: br.Prior | None = None
+    prior: br.Prior = br.Laplace()
     filled: float = 1.0
 
 
@@ -71,7 +71,7 @@ def data(job, table):
 def one_run(job, sampler, seed, table, draws):
     warnings.simplefilter("ignore", br.ConvergenceWarning)
     X, y = data(job, table)
-    options = {"family": job.family} | ({"prior": job.prior} if job.prior else {})
+    options = {"family": job.family, "prior": job.prior}
     br.Model.from_arrays(*simulate(40, 3, 2, 0)[:2]).sample(draws=10)  # loads the libraries
     start = time.perf_counter()
     model = br.Model.from_arrays(X, y, **options)

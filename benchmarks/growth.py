@@ -16,7 +16,7 @@ def path(X, y, seed):
 
 
 def posterior(X, y, seed):
-    br.Model.from_arrays(X, y).sample(seed=seed).summary()
+    br.Model.from_arrays(X, y, prior=br.Laplace()).sample(seed=seed).summary()
 
 
 def horseshoe(X, y, seed):

@@ -48,7 +48,7 @@ def ours(name, seed):
     warm = table("sleepstudy")
     br.Model(JOBS["sleepstudy"][0], warm).sample(seed=0)  # loads the libraries and Numba's cache
     start = time.perf_counter()
-    posterior = br.Model(formula, data, family=family).sample(seed=int(seed))
+    posterior = br.Model(formula, data, family=family, prior=br.Laplace()).sample(seed=int(seed))
     summary = posterior.summary()
     return {
         "seconds": time.perf_counter() - start,

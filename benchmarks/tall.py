@@ -50,7 +50,7 @@ def read_and_multiply(folder):
 def path_and_posterior(folder):
     import bayesreg as br
 
-    model = br.Model("y ~ .", folder)
+    model = br.Model("y ~ .", folder, prior=br.Laplace())
     model.path()
     summary = model.sample(seed=0, progress=False).summary()
     if not (summary["mean"].iloc[:5].sub(1).abs() < 6 * summary["sd"].iloc[:5]).all():

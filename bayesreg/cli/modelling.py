@@ -36,8 +36,9 @@ def add_arguments(parser: ArgumentParser) -> Any:
         metavar="[TERMS=]NAME",
         type=_stated,
         action="append",
-        default=[_stated("laplace")],
-        help=f"{', '.join(_PRIORS)}. The default is laplace (or lasso), and ridge is gaussian. "
+        default=[],
+        help=f"{', '.join(_PRIORS)}. lasso is laplace, and ridge is gaussian. By default a lambda "
+        "is the lasso's, and without one the terms that --formula names are almost unshrunk. "
         "Repeat it to give terms their own, as in 'age=gaussian(0.2, loc=0.7)' or a,b=uniform",
     )
     group.add_argument(
@@ -79,11 +80,13 @@ def model(args: Namespace, **settings: Any) -> "Model":
         key = tuple(table.names([stated.terms], columns))
         if prior.setdefault(key, given := _prior(stated)) is not given:
             raise InputError(f"{stated.terms!r} is given two priors. Name it in one of them.")
+    if any(stated.terms == "." for stated in args.prior):
+        prior["."] = _prior(_rest(args))
     responses = table.names(args.response, columns)
     made = Model(
         internal.formula_for(responses) if responses else args.formula,
         data,
-        prior=prior | {".": _prior(_rest(args))},
+        prior=prior,
         family=args.family,
         **table.options(args, columns),
         **settings,
@@ -110,7 +113,7 @@ def _stated(text: str) -> _Stated:
 
 def _rest(args: Namespace) -> _Stated:
     """Return the last --prior that names no terms, with the settings that have their own flags."""
-    rest = [stated for stated in args.prior if stated.terms == "."][-1]
+    rest = [_stated("laplace"), *(stated for stated in args.prior if stated.terms == ".")][-1]
     given = {key: value for key in _SETTINGS if (value := getattr(args, key, None)) is not None}
     for key in given:
         owners = [name for name in _PRIORS if key in _parameters(name)]

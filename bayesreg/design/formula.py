@@ -53,7 +53,7 @@ class AllOthers:
 
 @dataclass(frozen=True)
 class Formula:
-    """`implied` has the columns that only `.` brought in."""
+    """`implied` has the columns that only `.` brought in. The `named` terms owe nothing to `.`."""
 
     text: str | None
     responses: tuple[Mention, ...]
@@ -63,6 +63,7 @@ class Formula:
     offsets: tuple[Mention, ...] = ()
     random: tuple[RandomTerm, ...] = ()
     strata: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
 
 
 def formula_for(response: str | Sequence[str]) -> AllOthers:
@@ -147,6 +148,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
             "An offset() has no coefficient, so it cannot be in an interaction. Nor can strata(): "
             "for an effect in each stratum, write x:g + strata(g)."
         )
+    spelt = set(map(frozenset, side(right, [])))
     apart = [term[0] for term in terms if term and term[0] in offsets]
     return Formula(
         formula,
@@ -156,6 +158,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
         frozenset(name for name, term in dot.items() if term[0] not in named),
         tuple(mention for mention in apart if mention.wrapper == "offset"),
         strata=tuple(mention.name for mention in apart if mention.wrapper == "strata"),
+        named=tuple(":".join(x.name for x in term) for term in terms if frozenset(term) in spelt),
     )
 
 

@@ -3,7 +3,9 @@
 The arrays have shape (terms,). Without an intercept the means are 0, and no fault arises.
 """
 
+import ast
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -18,12 +20,12 @@ FAR_FROM_CENTRED = 2.0
 
 
 def check_products(recipe: Recipe, mean: Floats, sd: Floats, penalised: Bools) -> None:
-    """Warn of a penalised product of uncentred numbers."""
+    """Warn of a penalised product or power of uncentred numbers."""
     products = {
-        (x.name, x.source): part.group
+        variable: part.group
         for part, span in spans(recipe.parts)
-        if isinstance(part, Product) and len(part.variables) > 1 and penalised[span].any()
-        for x in part.variables
+        if isinstance(part, Product) and penalised[span].any()
+        for variable in _multiplied(part)
     }
     crossed = {_spelling(*variable): group for variable, group in products.items()}
     far = {
@@ -34,11 +36,39 @@ def check_products(recipe: Recipe, mean: Floats, sd: Floats, penalised: Bools) -
     }
     if name := next(iter(far), None):
         warn(
-            f"The product {crossed[name]!r} is penalised, and {listing(far)} "
+            f"The term {crossed[name]!r} is penalised, and {listing(far)} "
             f"{'is' if len(far) == 1 else 'are'} far from centred. The prior then shrinks the "
             f"effects at {name} = 0, far from the data, so the fit depends on that origin. Write "
             f"center({name}) in place of {name}, or subtract a typical value: {far[name]:.3g}."
         )
+
+
+def _multiplied(product: Product) -> Iterator[tuple[str, object]]:
+    """Yield the name and source of each variable that is multiplied by another, or by itself."""
+    for x in product.variables:
+        if len(product.variables) > 1:
+            yield x.name, x.source
+        if not isinstance(x.source, str):
+            for node in chain.from_iterable(map(_factors, ast.walk(syntax.parse(x.source.text)))):
+                if name := syntax.column(node, x.source.columns):
+                    yield name, name
+
+
+def _factors(node: ast.AST) -> list[ast.expr]:
+    """Return the operands of a power, or of a product of two things that are not constants."""
+    match node:
+        case ast.BinOp(ast.Constant(), ast.Mult(), _) | ast.BinOp(_, ast.Mult(), ast.Constant()):
+            return []
+        case ast.BinOp(left, ast.Mult(), right):
+            return [left, right]
+        case ast.BinOp(base, ast.Pow(), _) | ast.Call(
+            ast.Attribute(_, "power" | "square"), [base, *_]
+        ):
+            return [base]
+        case ast.Call(ast.Name("poly"), [base, *_], keywords):
+            raw = any(key.arg == "raw" and getattr(key.value, "value", 0) for key in keywords)
+            return [base] if raw else []
+    return []
 
 
 def _moments(recipe: Recipe, mean: Floats, sd: Floats) -> Iterator[tuple[str, float, float]]:

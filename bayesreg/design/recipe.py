@@ -59,6 +59,7 @@ class Recipe:
     trials: str | bool = False
     strata: tuple[str, ...] = ()
     strata_columns: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()  # the groups that the formula spells out, and that are not from `.`
     reference: str | None = None  # the first response's baseline, if the user named one
     verbatim: tuple[str, ...] = ()
     weights: str | bool = False  # as `offset`

@@ -1,6 +1,10 @@
 """The latent variables that make a likelihood normal in eta, for the Gibbs engine."""
 
+import math
 from enum import IntEnum
+
+# Of the latent error behind a logit.
+LOGISTIC_VARIANCE = math.pi**2 / 3
 
 
 class Augmentation(IntEnum):

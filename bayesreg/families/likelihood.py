@@ -9,6 +9,7 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Traced
 from bayesreg.errors import NoNoiseError, offers, option
+from bayesreg.families.augmentation import LOGISTIC_VARIANCE
 from bayesreg.families.base import Family, Noise
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian, Loss, Squares
@@ -34,6 +35,7 @@ class Likelihood:
     y_sd: float  # the spread of y in a row of precision 1, or 0 if y is constant
     given: dict[str, Any] = field(default_factory=dict)  # what the family derived from the rows
     proper: bool = False  # whether its nuisance parameters have proper priors
+    scaled_intercepts: int = 0  # how many flat ones widen with eta: see `regression/intercepts.py`
 
     @property
     def learned(self) -> list[str]:
@@ -116,6 +118,14 @@ class Likelihood:
             return self.family.distribution(eta, noise).log_prob(y).reshape(len(y), -1)
 
         return self.rowwise(self.family.log_likelihood if xp is np else traced, eta, noise).sum()
+
+    def log_intercept_prior(self, eta: Traced, xp: Any = np) -> Traced:
+        """Return the log density of the `scaled_intercepts`, which depends on the spread of eta."""
+        eta = eta if self.offset is None else eta + self.offset
+        eta = eta - eta.mean(axis=1, keepdims=True) if self.family.contrasts else eta
+        weights = None if self.weights is None else self.weights[:, 0]
+        variance = xp.average((eta - xp.average(eta, 0, weights)) ** 2, 0, weights).mean()
+        return -self.scaled_intercepts / 2 * xp.log1p(variance / LOGISTIC_VARIANCE)
 
     def hessian(self, eta: Floats, noise: Noise, factor: float = 1.0) -> Hessian | None:
         """Return a multiple of that of minus the log-likelihood, if it is not diagonal."""

@@ -12,6 +12,7 @@ from bayesreg.design import Design
 from bayesreg.fitting import prior_draws
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block
+from bayesreg.regression import default
 from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import log_likelihood, predictive_groups
 from bayesreg.results.parameters import Parameters
@@ -48,10 +49,10 @@ def _log_priors(fit: Fit, posterior: Any, draws: Parameters) -> dict[str, Floats
 
     A prior given a learned scale is part of the model (Kallioinen et al., 2024).
     """
-    regression = fit.regression
+    regression = default.applied(fit.regression)
     values = {name: variable.values for name, variable in posterior.items()} | fit.covariances
     values = {name: np.concatenate(v).astype(float) for name, v in values.items()}
-    w = regression.units.from_user(draws.w, draws.intercept)[0]
+    w = regression.in_basis(regression.units.from_user(draws.w, draws.intercept)[0])
 
     def densities(values: dict[str, Any], w: Any) -> dict[str, Any]:
         seeded = numpyro.handlers.seed(sample_scales, 0)

@@ -45,5 +45,5 @@ def _one(regression: Regression, eta: Floats, noise: Any, shift: Floats, rng: An
 
 def _shift(regression: Regression, theta: Floats) -> Floats:
     """Return the engine's eta less the result's. It overwrites theta."""
-    w, intercept = regression.units.to_user(theta)
+    w, intercept = regression.units.to_user(regression.by_term(theta))
     return (intercept + origin(regression) @ w)[..., 0]

@@ -1,16 +1,20 @@
 """A regression in the words that its results keep."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesreg import hyper
-from bayesreg.errors import listing
+from bayesreg.design.syntax import quoted
+from bayesreg.errors import listing, option
 from bayesreg.fitting import baselines
 from bayesreg.priors import LKJ, Block, ScaledPrior, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
-from bayesreg.regression import Regression
+from bayesreg.priors.weak import Weak
+from bayesreg.regression import Regression, default
+from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.construction import UNPENALISED
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.results.info import BlockInfo, ModelInfo
@@ -19,17 +23,20 @@ from bayesreg.results.info import BlockInfo, ModelInfo
 def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
     """Unless the model is `sampled`, it is a mode's: lam then stands for the rest's scale."""
     arguments, terms, units = regression.arguments, regression.recipe.terms, regression.units
-    column_sd, priors = np.zeros(len(terms)), arguments.priors.values()
+    column_sd, blocks = np.zeros(len(terms)), regression.blocks
+    if sampled:
+        blocks = tuple(b.take(b.columns < len(units.kept)) for b in default.blocks(regression))
+        blocks = tuple(block for block in blocks if block.size)
     column_sd[units.kept] = units.sd
     noise = regression.likelihood.hyperpriors() if sampled else {}
     factors = np.flatnonzero(~np.isin(arguments.factors, (0, 1)))
     return ModelInfo(
         regression.recipe,
         regression.family.name,
-        " + ".join(dict.fromkeys(p.name for p in priors if not isinstance(p, Curvature))),
+        _prior_name(arguments, sampled),
         regression.likelihood.n,
         column_sd,
-        [_block(block, "sigma" in arguments.settings, sampled) for block in regression.blocks],
+        [_block(block, "sigma" in arguments.settings, sampled) for block in blocks],
         {name: hyper.describe(setting) for name, setting in noise.items()},
         {terms[j]: float(arguments.factors[j]) for j in factors},
         {terms[j]: int(arguments.signs[j]) for j in np.flatnonzero(arguments.signs)},
@@ -37,7 +44,56 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
         regression.design.weight_type,
         random=[_random(block, arguments.random) for block in regression.random],
         baseline=_baseline(regression),
+        default=_default(regression) if sampled else [],
+        unshrunk=[term for block in blocks if _is_unshrunk(block) for term in block.terms],
     )
+
+
+def heading(regression: Regression) -> str:
+    """Return the line that names the model that is sampled."""
+    return replace(
+        describe(regression), prior_name=_prior_name(regression.arguments, True)
+    ).heading()
+
+
+def _prior_name(arguments: Arguments, sampled: bool) -> str:
+    names = {key: p.name for key, p in arguments.priors.items() if not isinstance(p, Curvature)}
+    if sampled and arguments.named is not None:
+        names[REST] = "default"
+    return " + ".join(dict.fromkeys(names.values()))
+
+
+def _is_unshrunk(block: Block) -> bool:
+    return isinstance(block.prior, Weak | Uniform)
+
+
+def _default(regression: Regression) -> list[str]:
+    """Say which terms the default prior shrinks, and how to change that."""
+    named, rest, recipe = regression.arguments.named, regression.rest, regression.recipe
+    if named is None or rest is None:
+        return []
+    weak, shrunk = rest.take(named[rest.positions]), rest.take(~named[rest.positions])
+    if not shrunk.size:
+        return [
+            "The default prior leaves the terms almost unshrunk, since the formula names them.",
+            "To shrink terms, bring them in with a `.` in the formula, or name a prior such as "
+            f"{option('Horseshoe()', '--prior horseshoe')}.",
+        ]
+    spared = f", and leaves {listing(weak.terms, 4)} almost unshrunk" if weak.size else ""
+    first = recipe.groups[shrunk.positions[0]]
+    how = option(f"prior={{{first!r}: Uniform()}}", f"--prior {first}=uniform")
+    if overflow := set(recipe.named).intersection(recipe.groups[j] for j in shrunk.positions):
+        spared += ", since the formula names more terms than a third of the rows"
+    if overflow or recipe.formula is None:
+        how = f"give it a flat prior, as in {how}."
+    else:
+        first = quoted(first) if first in recipe.columns else first
+        how = f"name it in the formula, as in {recipe.formula.partition('~')[0]}~ {first} + ."
+    return [
+        f"The default prior shrinks {listing(shrunk.terms, 4)} by as much as the data call for"
+        f"{spared}.",
+        f"To ask about the effect of a shrunk term, {how}",
+    ]
 
 
 def _baseline(regression: Regression) -> dict[str, list[Any]]:
@@ -71,7 +127,13 @@ def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:
     by_lam = key == REST and not sampled and isinstance(prior, ScaledPrior)
     settings = (prior if has_sigma and not by_lam else prior.with_values(relative=False)).settings()
     settings |= {"scale": "set by lam"} if by_lam else {}
-    names = block.terms if key == UNPENALISED else [key] if isinstance(key, str) else key
+    names = (
+        block.terms
+        if key in (UNPENALISED, default.NAMED)
+        else [key]
+        if isinstance(key, str)
+        else key
+    )
     standardized = block.standardized and not isinstance(prior, Uniform)  # as its bounds are not
     words = prior.name, prior.description, prior.equation, settings, standardized, prior.selects
     name = f"the curvature of {key}" if isinstance(prior, Curvature) else listing(names)

@@ -23,8 +23,14 @@ def starting_point(regression: Regression, problem: Problem, start: Any) -> Solu
     if isinstance(start, Mapping) and regression.shape[1] == 1:
         start = numbers_by_term(regression.recipe, "start", start, 0.0)
     given = coefficients(regression, start.coef if isinstance(start, Mode) else start, "start")
+    return started_at(regression, problem, regression.units.from_user(given, 0.0)[0])
+
+
+def started_at(regression: Regression, problem: Problem, theta: Floats) -> Solution:
+    """Only the rows of theta that are for terms count, and they are its last."""
     w: Floats = np.zeros(problem.shape)
-    as_matrix(w)[regression.term_columns] = regression.units.from_user(given, 0.0)[0]
+    own = as_matrix(w)[regression.term_columns]
+    own[:] = theta[len(theta) - len(own) :]
     if isinstance(penalty := problem.penalty.at(1.0)[0].majoriser(w), Screenable):
         w = penalty.clip(w)
     intercept = np.ravel(regression.likelihood.null_intercept()) * problem.intercept

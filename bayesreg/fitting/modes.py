@@ -173,7 +173,8 @@ def at(regression: Regression, lam: float, sigma: float | None = None) -> Regres
     regression = with_plugin_estimates(regression)
     likelihood = regression.likelihood
     scaled = prior.at(lam, likelihood.settings.get("sigma", 1.0), likelihood.total)
-    return regression.fixed({}, {REST: scaled})
+    stated = replace(regression, arguments=replace(regression.arguments, named=None))
+    return stated.fixed({}, {REST: scaled})
 
 
 def non_negative(name: str, value: Any) -> float:
@@ -187,6 +188,8 @@ def non_negative(name: str, value: Any) -> float:
 
 
 def _check_has_mode(regression: Regression, asked: str | None) -> None:
+    if regression.arguments.named is not None:
+        check_formula(regression)
     priors, lasso = regression.arguments.priors, option("Laplace()", "--prior laplace")
     for block in regression.blocks:
         prior = block.prior

@@ -23,7 +23,7 @@ from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
-from bayesreg.regression import Regression, contrasts
+from bayesreg.regression import Regression, contrasts, default, intercepts
 from bayesreg.regression.construction import UNPENALISED, with_rows
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.choice import for_sampling
@@ -68,7 +68,8 @@ class NumPyroModel:
         w, level = regression.units.from_user(coefficients(regression, w, "w"), given)
         with tracing():
             form = self._form(True)
-            compiled = form.log_density
+            compiled, regression = form.log_density, default.applied(regression)
+            w = regression.in_basis(w)
             if intercept is None and regression.intercept:
                 level = _best_level(form.dense, w)
             if regression.family.contrasts:  # or the density that pins their flat shift would count
@@ -106,7 +107,8 @@ class _Form:
             plain = replace(rows.likelihood, weights=None, precisions=None)
             dense = replace(rows, likelihood=plain).dense()
             plain = replace(plain, precisions=precisions, proper=not observed)
-            self.dense = replace(dense, likelihood=plain)
+            dense = default.applied(regression, replace(dense, likelihood=plain))
+            self.dense = intercepts.scaled(dense) if observed else dense
         with jax.ensure_compile_time_eval(), numpyro.handlers.block():
             self.probes = {
                 block: probe(prior_of, block, 1.0)
@@ -162,7 +164,9 @@ class _Form:
             theta = theta.at[0].set(numpyro.sample("level", proper))
         for block, prior in zip(self.dense.blocks, priors, strict=True):
             theta = theta.at[block.columns].set(self._block(block, prior).reshape(block.size, -1))
-        kept = (theta[first:] + units.loc[:, None]) / units.scale[:, None]
+        basis = self.dense.basis
+        kept = theta[first:] if basis is None else basis.toarray() @ theta[first:]
+        kept = (kept + units.loc[:, None]) / units.scale[:, None]
         w = self._user_site("w", jnp.zeros((units.terms, theta.shape[1])).at[units.kept].set(kept))
         intercept = theta[:first].sum(axis=0) + units.level - units.center @ kept
         if (family := self.dense.family).baseline is None:
@@ -176,6 +180,7 @@ class _Form:
         if self.observed:
             return theta
         w, level = units.from_user(w, intercept)
+        w = w if basis is None else self.dense.in_basis(np.eye(len(w))) @ w
         return jnp.vstack([level[None][:first], w])
 
     def _block(self, block: Block, prior: Distribution) -> Traced:

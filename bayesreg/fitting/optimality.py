@@ -15,7 +15,8 @@ def conditions(regression: Regression, problem: Problem, solution: Solution) -> 
     A term that is not estimated has NaN. A penalty that ties terms together gives None.
     """
     shaped, lam = problem.penalty.at(solution.lam)
-    if not isinstance(penalty := shaped.majoriser(solution.w), Separable):
+    penalty = shaped.majoriser(solution.w)
+    if regression.basis is not None or not isinstance(penalty, Separable):
         return None
     eta = problem.X @ solution.w + solution.intercept
     pull, w = as_matrix(-(problem.X.T @ problem.loss.gradient(eta))).T, as_matrix(solution.w).T

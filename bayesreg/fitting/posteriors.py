@@ -1,5 +1,6 @@
 """Samples a regression, and gathers the draws into a `Posterior`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,21 @@ from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, warn
-from bayesreg.fitting import baselines, faces, local_modes, modes, shared_sigma, smooths
+from bayesreg.fitting import (
+    absorbed_noise,
+    baselines,
+    faces,
+    local_modes,
+    modes,
+    shared_sigma,
+    smooths,
+)
 from bayesreg.fitting.describe import describe
+from bayesreg.fitting.influence import influence
 from bayesreg.memory import check_memory
 from bayesreg.priors.block import REST, Block
 from bayesreg.proximal.columns import cross, take
-from bayesreg.regression import Regression, proper, sandwich
+from bayesreg.regression import Regression, default, proper, sandwich
 from bayesreg.results import Mode, Posterior, supports
 from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import inference_data
@@ -39,18 +49,26 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     settings, variables = regression.likelihood.settings, dict(draws.variables)
     fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
     variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
-    medians = _at_medians(regression, variables)
+    sampled, medians = default.applied(regression), _at_medians(regression, variables)
+    centre, draws = (
+        draws.theta.mean(axis=(0, 1)),
+        replace(draws, theta=sampled.by_term(draws.theta)),
+    )
     info = replace(
         describe(regression, sampled=True),
-        mode_at_medians=any(regression.lam(block) is None for block in regression.blocks)
+        mode_at_medians=any(sampled.lam(b) is None or b.learns_scale for b in sampled.blocks)
         or any(block.learned for block in regression.random)
         or (len(fixed) < len(settings) and not regression.family.quadratic),
         warnings=shared_sigma.mismatch(medians, draws.theta),
         loo_bias=sandwich.loo_bias(regression, draws.theta),
+        scaled_intercepts=dense.likelihood.scaled_intercepts,
+        **influence(medians, draws)._asdict(),
     )
-    at_medians = _at_medians(dense, variables) if sandwich.applies(regression) else medians
-    mode = mode_of(at_medians, info, draws.theta.mean(axis=(0, 1)))
-    shrinkage = _shrinkage(regression, variables)
+    at_medians = _at_medians(dense if sandwich.applies(regression) else sampled, variables)
+    mode = mode_of(at_medians, info, centre)
+    if not sandwich.applies(regression):
+        info.warnings.extend(absorbed_noise.check(sampled, at_medians, centre))
+    shrinkage = _shrinkage(blocks := own_terms(sampled, variables), info, variables)
     attrs = {"sampler": name} | draws.attrs
     if run.seed is not None:
         attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
@@ -65,9 +83,7 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
         names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
         latent += map(names.__getitem__, block.learned)
     info.warnings.extend(stiff)
-    idata = inference_data(
-        info, variables, draws.stats, attrs, terms_of(regression, variables), design
-    )
+    idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
     sites = {name: draws.variables[name] for block in regression.random for name in block.learned}
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
     correlations = _correlations(regression, posterior)
@@ -75,7 +91,7 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
 
 
 def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
-    """Return the engine's name, its draws on the standardised scale, and the form that it took."""
+    """Return the engine's name, its draws, and the form of the regression that they are for."""
     cells = 3 * len(regression.recipe.terms) * regression.shape[1]
     cells += sum(block.size for block in regression.random)
     check_memory(
@@ -147,8 +163,7 @@ def mode_of(fixed: Regression, info: ModelInfo, mean: Floats | None = None) -> M
         return None
     problem, start = fixed.problem(penalty), None
     if mean is not None and info.mode_at_medians and not penalty.convex:
-        w = fixed.units.to_user(mean)[0]
-        start = local_modes.starting_point(fixed, problem, w if info.several else w[:, 0])
+        start = local_modes.started_at(fixed, problem, mean)
     return modes.as_mode(fixed, problem, proximal.solve(problem, lam, start), info)
 
 
@@ -172,13 +187,22 @@ def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame 
     return pd.DataFrame((gram / np.outer(sizes, sizes)).clip(-1, 1), terms[at], terms[at])
 
 
-def _shrinkage(regression: Regression, variables: dict[str, Floats]) -> Floats | None:
+def own_terms(sampled: Regression, variables: dict[str, Floats]) -> list[Block]:
+    """Return the blocks without the columns that are no term's, and cut the variables to match."""
+    blocks = [block.take(block.columns < len(sampled.units.kept)) for block in sampled.blocks]
+    if sampled.basis is not None and sampled.rest is not None:
+        for name in variables.keys() & {"local_scale", "prior_sd"}:
+            variables[name] = variables[name][..., sampled.rest.columns < len(sampled.units.kept)]
+    return blocks
+
+
+def _shrinkage(blocks: list[Block], info: ModelInfo, variables: dict[str, Floats]) -> Floats | None:
     """Return the mean of 1 / (1 + n var(x) prior_sd^2 / sigma^2), of shape (terms, k).
 
     It takes each block's `prior_sd` out of the variables. A term without one has NaN.
     """
-    every = np.full((len(regression.recipe.terms), regression.shape[1]), np.nan)
-    for block in regression.blocks:
+    every = np.full((len(info.recipe.terms), len(info.recipe.responses)), np.nan)
+    for block in blocks:
         if (prior_sd := variables.pop(block.site("prior_sd"), None)) is None:
             continue
         sigma = np.broadcast_to(variables.get("sigma", 1.0), prior_sd.shape[:2])
@@ -190,11 +214,11 @@ def _shrinkage(regression: Regression, variables: dict[str, Floats]) -> Floats |
     return None if np.isnan(every).all() else every
 
 
-def terms_of(regression: Regression, variables: dict[str, Floats]) -> dict[str, Any]:
+def terms_of(blocks: Sequence[Block], variables: dict[str, Floats]) -> dict[str, Any]:
     """Return, for each variable of a prior, the name of its block's axis and the terms on it."""
     axes: dict[str, Any] = {}
-    for block in sorted(regression.blocks, key=lambda block: block.key != REST):
-        whole = block.size == len(regression.recipe.terms)
+    for block in sorted(blocks, key=lambda block: block.key != REST):
+        whole = block.size == len(block.recipe.terms)
         axis = "term" if whole else block.site("penalised_term"), block.terms
         axes |= {name: axis for name in variables if name.endswith(block.site(""))}
     return axes

@@ -13,7 +13,7 @@ from bayesreg.fitting.describe import describe
 from bayesreg.fitting.posteriors import in_user_units, terms_of, with_statistics
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian, Uniform
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, default
 from bayesreg.results.inference_data import inference_data, predictive_groups
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.prior_draws import PriorDraws
@@ -35,17 +35,17 @@ def sample(
     rows = design.spread_evenly(most_rows)
     check_memory(32 * count * rows.y.size, f"{count:,} data sets from the prior", "the draws")
     rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
-    proper, stand_ins = _made_proper(regression)
+    proper, stand_ins = _made_proper(sampled := default.applied(regression))
     sites = {
         name: values[None] for name, values in simulation.prior_sites(proper, count, rng).items()
     }
-    theta, info = sites.pop("theta").copy(), describe(regression, sampled=True)
+    theta, info = sampled.by_term(sites.pop("theta").copy()), describe(regression, sampled=True)
     sigma: Any = sites.get("sigma", regression.likelihood.settings.get("sigma", 1.0))
     effective = _effective_terms(regression, theta[0], np.ravel(sigma))
     if regression.intercept:
         theta[:, :, 0] += regression.likelihood.null_intercept()
     variables = _variables(regression, theta, sites)
-    prior = inference_data(info, variables, {}, {}, terms_of(regression, variables), None)
+    prior = inference_data(info, variables, {}, {}, terms_of(regression.blocks, variables), None)
     parameters = Parameters(info, prior["posterior"].dataset)
     groups = {"prior": prior["posterior"].to_dataset()}
     groups |= predictive_groups("prior", parameters, groups["prior"], rows, rng)

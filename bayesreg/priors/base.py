@@ -99,6 +99,11 @@ class Prior:
         return type(self).__name__
 
     @property
+    def may_be_too_narrow(self) -> bool:
+        """Whether the noise may absorb an effect for it. A default scale grows to suit any."""
+        return not hyper.is_default(getattr(self, "scale", None))
+
+    @property
     def has_distribution(self) -> bool:
         return type(self).distribution is not Prior.distribution
 
@@ -187,10 +192,16 @@ class ScaledPrior(Prior):
                 "Give scale a NumPyro distribution, or leave relative out."
             )
         median = self.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
-        # Where classes separate, each flat parameter uses up one of the tail's degrees of freedom.
-        df = self.tail + max(block.free_directions - 1, 0) * self.has_mean
-        hyperprior = HalfT(df, float(median / stdtrit(df, 0.75)))
+        hyperprior = HalfT(self.tail, float(median / stdtrit(self.tail, 0.75)))
         return self.with_values(scale=hyperprior, relative=True)
+
+    @property
+    def learned_settings(self) -> list[str]:
+        return ["scale"] if hyper.is_learned(self.scale) else []
+
+    def with_fixed(self, **values: Any) -> Self:
+        """Return the prior with its scale at this value, and any other learned setting held."""
+        return self.with_values(**values)
 
     def scale_for(self, sd: float, block: Block) -> float:
         """Return the scale at which the root mean square of the coefficients is typically `sd`."""
@@ -207,7 +218,7 @@ class ScaledPrior(Prior):
     def at(self, lam: float, sigma: float, n: float) -> Self:
         """The prior, with a fixed absolute scale, whose mode is the penalised fit at `lam`."""
         scale = (self.steepness * sigma**2 / (n * lam)) ** (1 / self.power)
-        return self.with_values(scale=scale, relative=False)
+        return self.with_fixed(scale=scale, relative=False)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayesreg import hyper
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Design, Recipe, ReducedTable
 from bayesreg.design.names import site
@@ -43,7 +44,6 @@ class Block:
     noise_sd: float = 1.0
     residual_sd: float = 1.0
     can_separate: bool = False  # whether large coefficients could fit every row perfectly
-    free_directions: int = 1  # how many flat parameters the default prior must then allow for
     y_sd: float = 1.0  # the typical sigma, or 1 in a family without one
     eta_sd: float = 1.0  # the size of a large effect on eta
     mean_weight: float = 1.0  # the rows' total weight over n
@@ -95,6 +95,11 @@ class Block:
         return pd.factorize(np.array(self.recipe.groups, dtype=object)[self.positions])[0]
 
     @property
+    def learns_scale(self) -> bool:
+        mixture = self.prior.mixture(self)
+        return hyper.is_learned(getattr(mixture or self.prior, "scale", 1.0))
+
+    @property
     def unit(self) -> float:
         """The coefficient that moves the linear predictor by 1 along a typical column."""
         return float(np.mean(self.column_sd**2) ** -0.5)
@@ -126,7 +131,7 @@ class Block:
         """One value per term, shaped to broadcast against w."""
         return values if len(self.shape) == 1 else values[:, None]
 
-    def take(self, keep: Bools) -> "Block":
+    def take(self, keep: Bools | Ints) -> "Block":
         names = ("positions", "columns", "factors", "signs", "column_scale", "column_sd")
         return replace(self, **{name: getattr(self, name)[keep] for name in names})
 

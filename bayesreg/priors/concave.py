@@ -25,9 +25,6 @@ class ConcavePrior(ScaledPrior):
 
     def augmented(self, block: Block, sigma: Traced) -> Distribution:
         """Return w given its local scales: a normal has no cusp or spike to shorten NUTS's step."""
-        import numpyro
-        import numpyro.distributions as dist
-
         from bayesreg.priors.normal_scores import sample_local_scales
 
         if (mixture := self.mixture(block)) is None or self.outdates("mixture"):
@@ -40,11 +37,7 @@ class ConcavePrior(ScaledPrior):
             sample_local_scales(f"whitened local_scale {k}", law, block.shape)
             for k, law in enumerate(mixture.laws())
         )
-        sd = scale * local / block.spread(mixture.divisors)
-        if len(block.shape) == 1:
-            numpyro.deterministic("local_scale", local)
-            numpyro.deterministic("prior_sd", sd)
-        return dist.Normal(0.0, sd, validate_args=False)
+        return normal_given(scale, local, mixture.divisors, block)
 
 
 @dataclass(frozen=True)
@@ -66,6 +59,18 @@ class FlatTailedPrior(ConcavePrior):
 
     def scale_for(self, sd: float, block: Block) -> float:
         return sd / 2**0.5
+
+
+def normal_given(scale: Traced, local: Traced, divisors: Traced, block: Block) -> Distribution:
+    """Return w given its local scales, which the draws keep if there is one response."""
+    import numpyro
+    import numpyro.distributions as dist
+
+    sd = scale * local / block.spread(divisors)
+    if len(block.shape) == 1:
+        numpyro.deterministic("local_scale", local)
+        numpyro.deterministic("prior_sd", sd)
+    return dist.Normal(0.0, sd, validate_args=False)
 
 
 def check_above(name: str, value: Any, least: float) -> None:

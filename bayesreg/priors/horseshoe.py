@@ -35,7 +35,7 @@ class Horseshoe(ScaledPrior):
 
     It shrinks small effects to nearly nothing and leaves large ones alone. Its density is
     unbounded at zero, so it has no mode. A learned scale is half-Cauchy. With a binary response
-    its far tail is cut off, which keeps the posterior proper.
+    its far tail is cut off.
     """
 
     target_accept = 0.99
@@ -48,9 +48,8 @@ class Horseshoe(ScaledPrior):
         resolved = super().resolve(block)
         if self.scale is not None or not block.can_separate:
             return resolved
-        # Once the classes are separated, the range of a flat intercept grows in step with the
-        # scale, so a scale with no mean would leave the posterior with infinite mass. At the
-        # cap the prior's linear predictor is typically 100 times as large as the noise.
+        # Once the classes are separated the data set no limit, and chains would take far too long
+        # over a half-Cauchy's tail. At the cap eta is typically 100 times as large as the noise.
         cap = 100 * block.noise_sd * block.unit / block.size
         return resolved.with_values(scale=CappedHalfCauchy(1.0, resolved.scale.scale, cap))
 

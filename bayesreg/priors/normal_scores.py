@@ -1,14 +1,18 @@
 """Local scales as functions of standard normal variables, which NUTS moves in their place."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.scipy.ndimage import map_coordinates
 from scipy.special import exprel, ndtri_exp
 
 from bayesreg.arrays import Floats, Traced
+from bayesreg.hyper import LogUniform
 from bayesreg.priors.mixture import GammaPower, LocalScale, as_local_scale
 
 _POINTS = 2**13
@@ -17,12 +21,33 @@ _POINTS = 2**13
 _LEFT, _RIGHT = 40.0, 1e10
 # The range of log x, within which x^2 is a float.
 _WIDEST = 300.0
+# The grid of a law with a learned shape: its values, and asinh(score).
+_SHAPES, _SCORES = 65, np.linspace(-4, 4, 801)
 
 
 def sample_local_scales(name: str, law: LocalScale | GammaPower, shape: tuple[int, ...]) -> Traced:
     """Sample standard normals at the site `name`, and return the law's quantiles at them."""
     score = numpyro.sample(name, dist.Normal().expand(shape).to_event())
     return jnp.exp(jnp.interp(jnp.arcsinh(score), *_knots(law)))
+
+
+def sample_shaped_scales(
+    name: str, law: Callable[[float], GammaPower], among: LogUniform, value: Traced, shape: Any
+) -> Traced:
+    """The same for the law at a learned `value`, which is interpolated `among` its range."""
+    score = numpyro.sample(name, dist.Normal().expand(shape).to_event())
+    place = jnp.log(value / among.low) / np.log(among.high / among.low) * (_SHAPES - 1)
+    along = (jnp.arcsinh(score) / _SCORES[-1] + 1) / 2 * (len(_SCORES) - 1)
+    return jnp.exp(
+        map_coordinates(_quantiles(law, among), [place + 0 * along, along], 1, "nearest")
+    )
+
+
+@lru_cache(2)
+def _quantiles(law: Callable[[float], GammaPower], among: LogUniform) -> Floats:
+    """Return log x, by the law's shape and by asinh(score)."""
+    values = np.geomspace(*among, _SHAPES).tolist()
+    return np.array([np.interp(_SCORES, *_knots.__wrapped__(law(value))) for value in values])
 
 
 @lru_cache(8)

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array, hstack
+from scipy.sparse import csc_array, diags_array, hstack
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.memory import check_memory
 
 CHUNK_CELLS = 2**15
 
@@ -72,6 +73,18 @@ def dense(X: Columns) -> Floats:
 def times(X: Columns, w: Floats) -> Floats:
     """Return X w. For a few responses, BLAS takes a third of the time over the transposes."""
     return (w.T @ X.T).T if w.ndim == 2 and isinstance(X, np.ndarray) else X @ w
+
+
+def combined(X: Columns, basis: Any) -> Columns:
+    """Return X times a sparse matrix, sparse if X is."""
+    if not isinstance(X, SparseColumns):
+        check_memory(8 * len(X) * basis.shape[1], "The centred design", "the rows or the terms")
+        is_full = basis.nnz > 0.05 * np.prod(basis.shape)
+        return ((basis.T.toarray() if is_full else basis.T) @ X.T).T
+    filled = np.minimum((basis != 0).T @ np.diff(X.matrix.indptr), X.shape[0]).sum()
+    check_memory(24 * filled, "The centred design", "the rows or the levels in interactions")
+    basis = diags_array(1 / X.scale) @ basis
+    return SparseColumns(csc_array(X.matrix @ basis), X.center @ basis, np.ones(basis.shape[1]))
 
 
 def beside(X: Columns, matrices: list[Any]) -> SparseColumns:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayesreg import families, hyper
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Recipe
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family
 from bayesreg.hyper import Setting
 from bayesreg.priors import Prior
-from bayesreg.priors.block import Key, by_term, numbers_by_term
+from bayesreg.priors.block import REST, Key, by_term, numbers_by_term
 from bayesreg.regression.keys import owners_of, priors_by_key
 
 _SIGNS = {1: 1, -1: -1, 0: 0, None: 0, "+": 1, "-": -1, "positive": 1, "negative": -1}
@@ -31,12 +31,14 @@ class Arguments:
     signs: Ints
     standardize: bool | None
     random: dict[str, Prior]  # by the label of an sd, such as 1|g, or by a grouping's name
+    # If no prior was given for REST, the terms that `default` leaves almost unshrunk.
+    named: Bools | None = None
 
     @classmethod
     def of(
         cls,
         recipe: Recipe,
-        prior: Prior | Mapping[Key, Prior],
+        prior: Prior | Mapping[Key, Prior] | None,
         family: Family,
         settings: Mapping[str, Setting],
         penalty_factors: Any,
@@ -45,16 +47,19 @@ class Arguments:
     ) -> "Arguments":
         if standardize not in (None, True, False):
             raise InputError(f"standardize must be True, False or None, not {standardize!r}.")
+        prior = {} if prior is None else prior
         priors, random = priors_by_key(recipe, prior)
         owners, factors = owners_of(recipe, list(priors)), _checked_factors(recipe, penalty_factors)
-        named = owners < len(priors) - 1
-        if both := [recipe.terms[j] for j in np.flatnonzero((factors == 0) & named)]:
+        has_own = owners < len(priors) - 1
+        if both := [recipe.terms[j] for j in np.flatnonzero((factors == 0) & has_own)]:
             raise InputError(
                 f"A penalty factor of 0 gives {listing(both)} a flat prior, and prior gives it "
                 "another. Leave one of them out."
             )
         settings, signs = _checked_settings(family, settings), _checked_signs(recipe, signs)
-        return cls(family, settings, priors, owners, factors, signs, standardize, random)
+        is_default = isinstance(prior, Mapping) and REST not in prior
+        named = np.zeros(len(owners), dtype=bool) if is_default else None
+        return cls(family, settings, priors, owners, factors, signs, standardize, random, named)
 
 
 def _checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[str, Setting]:

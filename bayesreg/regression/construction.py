@@ -16,7 +16,7 @@ from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
 from bayesreg.proximal import SparseColumns
-from bayesreg.regression import contrasts, groupings
+from bayesreg.regression import contrasts, default, groupings
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
@@ -69,7 +69,11 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
         _check_signs_are_kept(block)
     if family.contrasts:
         contrasts.check(regression)
-    check_formula(regression)
+    if arguments.named is None:
+        check_formula(regression)
+    else:  # the default's posterior has no such pitfalls, and its modes check for themselves
+        named = replace(arguments, named=default.named_terms(regression))
+        regression = replace(regression, arguments=named)
     terms, kept = design.recipe.terms, regression.units.kept
     if constant := [terms[j] for j in np.delete(np.arange(len(terms)), kept)]:
         kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
@@ -89,7 +93,8 @@ def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = Fa
         informs = prior.basis(block) is not None or prior.centre(block) is not None
         kept = block.take(informs | (sampled & ~prior.flat(block)))
         stand_in[kept.positions] = whole.units.sd[kept.columns]
-    return _build(design, whole.arguments, stand_in, whole.random)
+    arguments = whole.arguments if sampled else replace(whole.arguments, named=None)
+    return _build(design, arguments, stand_in, whole.random)
 
 
 def with_rows(regression: Regression, every_row: bool = False) -> Regression:
@@ -135,10 +140,6 @@ def _build(
     empty = np.empty((0, len(level)))
     likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
     facts = _facts(rows, likelihood)
-    if family.categorical or family.baseline:
-        flat = np.array([isinstance(prior, Uniform) for prior in arguments.priors.values()])
-        count = np.sum((flat[arguments.owners] | (arguments.factors == 0)) & (sd > 0))
-        facts["free_directions"] = family.free_directions(int(count) + recipe.intercept, recipe)
     blocks = _blocks(rows, arguments, likelihood, sd, facts)
     if isinstance(rows, Design):
         given = rows.Z, rows.weights, arguments.random, facts["eta_sd"]

@@ -32,7 +32,8 @@ class Regression:
     is part of the likelihood, so w is measured from there.
 
     X is standardised, and has only the rows with weight. If it is `reduced` it has a few rows
-    with the same sums of squares.
+    with the same sums of squares. Under the default prior, the X that is sampled is the terms'
+    columns times a `basis`, which may be wider than it is tall: see `default`.
     """
 
     X: Columns
@@ -45,6 +46,7 @@ class Regression:
     # What it was built from, which serves other rows and other scales.
     design: Design | ReducedTable
     arguments: Arguments
+    basis: Any = None  # sparse, with a row for each term that is estimated
 
     @property
     def recipe(self) -> Recipe:
@@ -68,6 +70,31 @@ class Regression:
     def rest(self) -> Block | None:
         """The block that lam moves, unless it has no terms."""
         return next((block for block in self.blocks if block.key == REST), None)
+
+    @property
+    def row_shares(self) -> Floats:
+        """The weights that make the rows' sum of a column's squares its variance."""
+        weights = self.likelihood.multipliers
+        return (
+            np.ones(self.X.shape[0]) if weights is None else weights[:, 0]
+        ) / self.likelihood.total
+
+    def by_term(self, theta: Floats) -> Floats:
+        """Return theta, of shape (..., columns, k), with a row for each term."""
+        if self.basis is None:
+            return theta
+        first, c = np.split(theta, [theta.shape[-2] - self.basis.shape[1]], axis=-2)
+        return np.concatenate([first, _by_column(self.basis.dot, c)], axis=-2)
+
+    def in_basis(self, w: Floats) -> Floats:
+        """Return coefficients of the basis that give w. Those of any further columns are 0."""
+        from scipy.sparse.linalg import splu
+
+        if self.basis is None:
+            return w
+        terms, columns = self.basis.shape
+        c = _by_column(splu(self.basis[:, :terms]).solve, w)
+        return np.pad(c, [(0, 0)] * (w.ndim - 2) + [(0, columns - terms), (0, 0)])
 
     def by_column(self, name: str) -> Floats:
         """Return one of the blocks' arrays for all the columns of X: 0 for one in no block."""
@@ -105,13 +132,14 @@ class Regression:
     def given(self, values: Mapping[str, Any]) -> "Regression":
         """Return the regression with the parameters and scales of these sites fixed."""
         noise = {name: values[name] for name in self.family.parameters if name in values}
-        priors = {
-            block.key: block.prior.with_values(scale=values[block.site("scale")])
-            for block in self.blocks
-            if isinstance(block.prior, ScaledPrior) and block.site("scale") in values
-        }
+        priors: dict[Key, Prior] = {}
+        for block in self.blocks:
+            if isinstance(prior := block.prior, ScaledPrior):
+                names = (name for name in prior.learned_settings if block.site(name) in values)
+                if own := {name: values[block.site(name)] for name in names}:
+                    priors[block.key] = prior.with_fixed(**own)
         random = tuple(block.fixed(values) for block in self.random)
-        return replace(self.fixed(noise, dict(priors)), random=random)
+        return replace(self.fixed(noise, priors), random=random)
 
     def lam(self, block: Block | None) -> float | None:
         """Return the lambda that a block's scale implies, unless that or sigma is learned."""
@@ -163,7 +191,8 @@ class Regression:
     @property
     def term_columns(self) -> slice:
         """The columns of X that hold terms. In the dense form the intercept's comes before them."""
-        return slice(self.X.shape[1] - len(self.units.kept), self.X.shape[1])
+        count = len(self.units.kept) if self.basis is None else self.basis.shape[1]
+        return slice(self.X.shape[1] - count, self.X.shape[1])
 
     def theta(self, solution: Solution) -> Floats:
         w = solution.w[: self.X.shape[1]].reshape(self.X.shape[1], self.shape[1])
@@ -172,9 +201,9 @@ class Regression:
     def to_user(self, theta: Floats, lam: float | None = None) -> tuple[Floats, Floats]:
         """Return w and the intercept as `Units.to_user` does, for draws or the mode at `lam`."""
         if not self.family.contrasts:
-            w, intercept = self.units.to_user(theta)
+            w, intercept = self.units.to_user(self.by_term(theta))
             return w, intercept if self.family.baseline is None else np.zeros_like(intercept)
-        w, intercept = self.units.to_user(contrasts.settled(self, theta, lam))
+        w, intercept = self.units.to_user(self.by_term(contrasts.settled(self, theta, lam)))
         return w, intercept - intercept.mean(axis=-1, keepdims=True)
 
     def effects(self, solution: Solution) -> dict[str, Floats]:
@@ -237,6 +266,13 @@ class Regression:
             return None
         axes = self.likelihood.principal_curvatures(self.eta(theta), {})[0]
         return np.column_stack([np.full(len(axes), len(axes) ** -0.5), axes])
+
+
+def _by_column(function: Any, theta: Floats) -> Floats:
+    """Apply a linear map of the columns' axis to an array of shape (..., columns, k)."""
+    moved = np.moveaxis(theta, -2, 0)
+    mapped = function(moved.reshape(len(moved), -1))
+    return np.moveaxis(mapped.reshape(-1, *moved.shape[1:]), 0, -2)
 
 
 def _weighted(X: Floats, h: Floats, working: Floats) -> list[tuple[Floats, Floats]]:

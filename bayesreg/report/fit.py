@@ -2,13 +2,15 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
 from bayesreg import internal
-from bayesreg.errors import InputError
+from bayesreg.errors import DataWarning, InputError
 from bayesreg.model import Model
 from bayesreg.report import copies, figures
 from bayesreg.report.ranking import Ranking
@@ -40,8 +42,11 @@ def render(
     if selection is not None:
         images["selection"] = figures.svg(selection.plot)
     try:
-        images["path"], no_path = _path(model, mode.lam if mode else 0.0), ""
-    except InputError as error:
+        # The default's posterior is at no point of the lasso's path, whose pitfalls it lacks.
+        strict = catch_warnings(action="error", category=DataWarning)
+        with strict if info.default else nullcontext():
+            images["path"], no_path = _path(model, mode.lam if mode and not info.default else 0), ""
+    except (InputError, DataWarning) as error:
         no_path = str(error)
     doubts = internal.faults(posterior) + info.warnings
     said = {*doubts, *posterior.problems}

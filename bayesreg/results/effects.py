@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _CELLS = 2**19
 _MOST_GROUPS = 100
 _POINTS, _MOST_CURVES = 30, 10
+# So many draws serve to tell how far the prior has moved an effect.
+_LIFTED_DRAWS = 20
 # A plot thins the draws, to no fewer than 400, until it needs only so many predictions.
 _MOST_PLOTTED = 2e8
 
@@ -46,6 +48,7 @@ class Population:
     groups: Ints  # -1 leaves a row out
     labels: dict[str, list[Any]]  # of the groups, by each column that makes them
     log_bases: Floats | None = None  # by response, if its logarithm is to be undone, and else 0
+    lift: Floats | None = None  # of shape (terms, k): added to w in a change, but not in its base
 
     @classmethod
     def of(
@@ -84,16 +87,18 @@ class Population:
         """Return the mean response, of shape (settings, groups, outputs, draws)."""
         return np.array([self._average([values], None, stride)[0] for values in settings])
 
-    def changes(self, levels: Sequence[Any] | None) -> Floats:
+    def changes(self, levels: Sequence[Any] | None, stride: int = 1) -> Floats:
         """Return the mean response and its mean change, each as `means` would.
 
         The change is from the first of the `levels` to each other, or without those the slope.
         """
         if levels is not None:
             one = np.ones(len(self.weights))
-            return np.stack([self._average([levels[0], x], one, 1) for x in levels[1:]], axis=1)
+            return np.stack(
+                [self._average([levels[0], x], one, stride) for x in levels[1:]], axis=1
+            )
         below, above, distance = self.column.around()
-        return self._average([below, above], np.nan_to_num(distance, nan=1.0), 1)[:, None]
+        return self._average([below, above], np.nan_to_num(distance, nan=1.0), stride)[:, None]
 
     def _average(self, settings: list[Any], distance: Floats | None, stride: int) -> Floats:
         draws, target, some = self.draws, self.target, slice(None, None, stride)
@@ -111,7 +116,9 @@ class Population:
             values = [self._expected(eta, noise, entries)]
             if distance is not None:
                 new_X, new_shift, new_Z = piece.terms[1]
-                change = draws.change(X, Z, new_X, new_Z) + (new_shift - shift)[:, None, None]
+                change = draws.change(X, Z, new_X, new_Z, some) + (new_shift - shift)[:, None, None]
+                if self.lift is not None:
+                    change += ((new_X - X) @ self.lift)[..., None]
                 if not draws.family.additive or self.log_bases is not None:
                     change = self._expected(eta + change, noise, entries) - values[0]
                 values.append(change / distance[at, None, None])
@@ -189,10 +196,20 @@ def table(populations: list[Population], scale: str, prob: float) -> pd.DataFram
             "A ratio needs an expected response that is positive in every draw. Use "
             "scale='difference', or a family with a log link."
         )
-    if ratio:
-        logs = change / base if levels is None else np.log1p(change / base)
-    rows = _summary(logs if ratio else change, prob, ratio)
+
+    def measured(base: Floats, change: Floats) -> Floats:
+        """A ratio is on the log scale."""
+        if not ratio:
+            return change
+        return change / base if levels is None else np.log1p((change / base).clip(1e-9 - 1))
+
+    rows = _summary(effects := measured(base, change), prob, ratio)
     rows.index = _index({"contrast": names}, first)
+    if (moves := first.draws.info.moves) is not None:
+        count = first.draws.count
+        stride = max(count // _LIFTED_DRAWS, 1)
+        lifted = measured(*replace(populations[0], lift=-moves).changes(values, stride))
+        _check_moves(effects, np.median(effects[..., :count:stride] - lifted, axis=-1), rows.index)
     rows.attrs["scale"] = f"the {scale} in {what}, averaged over the rows"
     if np.ptp(first.weights):
         rows.attrs["scale"] += " by their weights"
@@ -232,6 +249,7 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
         example = {(terms[0], info.predicted[-1]): 1, (terms[0], info.predicted[0]): -1}
         raise InputError(f"Name the response or class in every key, as in {example}.")
     total: Any = 0.0
+    moved: Any = 0.0
     words = ""
     for key, weight in weights.items():
         term, k = (
@@ -243,13 +261,29 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
             raise InputError(f"The weight of {key!r} must be a finite number, not {weight!r}.")
         values = draws.intercept if term == "(intercept)" else draws.w[:, terms.index(term)]
         total = total + weight * values[:, k]
+        if info.moves is not None and term != "(intercept)":
+            moved = moved + weight * info.moves[terms.index(term), k]
         size, name = f"{abs(weight):g} " * int(abs(weight) != 1), display.labels(pd.Index([key]))[0]
         words += f" {'-' if weight < 0 else '+'} {size}{name}"
     index = info.index((words.removeprefix(" +").strip(),))
     index = index if by_response == {False} else index.get_level_values(0)[:1]
+    _check_moves(total.T, moved, index)
     return _summary(total.T, prob, exp).set_axis(
         index.set_names("contrast", level=0 if index.nlevels > 1 else None)
     )
+
+
+def _check_moves(draws: Floats, moves: Any, index: pd.Index) -> None:
+    """Warn if the prior has moved any row by more than its sd. The draws' last axis is the draw."""
+    sds = np.ravel(draws.std(axis=-1))
+    sizes = np.divide(np.ravel(moves), sds, np.zeros(len(sds)), where=sds > 0)
+    if abs(size := sizes[at := np.abs(sizes).argmax()]) > 1:
+        warn(
+            f"The prior has moved {display.labels(index)[at]!r} {'up' if size > 0 else 'down'} by "
+            f"about {abs(size):.2g} posterior sds from what the data alone say. To estimate it "
+            "without shrinkage, name its terms in the formula and leave out prior=, or give them "
+            "Uniform() in a dict of priors."
+        )
 
 
 def _request(given: dict[str, Any], with_data: bool) -> Request:

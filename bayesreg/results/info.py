@@ -73,6 +73,12 @@ class ModelInfo:
     # What the entries of the family's baseline stand for, and any `origin` of the terms.
     baseline: dict[str, list[Any]] = field(default_factory=dict)
     fits: int = 1  # how many fits to imputed tables are pooled
+    default: list[str] = field(default_factory=list)  # what the default prior did, in words
+    unshrunk: list[str] = field(default_factory=list)  # the terms with a flat or a weak prior
+    scaled_intercepts: int = 0  # as in `Likelihood`
+    # Of a posterior, by term and response: see `fitting/influence.py`.
+    standard_errors: Floats | None = None
+    moves: Floats | None = None
 
     @property
     def family(self) -> Family:
@@ -209,7 +215,9 @@ class ModelInfo:
         route = "the given start" if started else "the fit with no terms, as lambda fell"
         route = "the posterior mean" if self.mode_at_medians else route
         note = f"The penalty is not convex, so a mode is a local one, reached from {route}."
-        return [note] + [f"{option('map(lam, start=)')} may find another."] * (not started)
+        if started or self.default:  # the default's map() is the lasso
+            return [note]
+        return [note, f"{option('map(lam, start=)')} may find another."]
 
     def prior_notes(self) -> list[str]:
         """State each block's prior and its units, and then the family's parameters."""
@@ -217,7 +225,7 @@ class ModelInfo:
         def stated(settings: dict[str, str]) -> str:
             return ", ".join(map(" ".join, settings.items()))
 
-        notes = []
+        notes = list(self.default)
         for block in self.blocks:
             prior = [block.prior, block.units * bool(block.settings), stated(block.settings)]
             subject = block.subject(len(self.blocks) == 1)
@@ -225,6 +233,9 @@ class ModelInfo:
         for block in self.random:
             prior = [stated(block.settings), *filter(None, [block.description])]
             notes.append(f"Prior on the {block.size:,} levels of {block.name}: {'; '.join(prior)}.")
+        if self.scaled_intercepts:
+            flat = "cutpoints" if self.cuts else "intercept" if self.has_intercept else "flat terms"
+            notes.append(f"Prior on the {flat}: flat, in units of the linear predictor's spread.")
         return notes + [f"Noise: {stated(self.noise)}."] * bool(self.noise)
 
     def caveats(self) -> list[str]:

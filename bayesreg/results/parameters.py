@@ -46,12 +46,12 @@ class Parameters:
             eta[:, 0] += factor.fit(Z, draws)
         return eta if offset is None else eta + offset[:, None, None]
 
-    def change(self, X: Any, Z: Records, new_X: Any, new_Z: Records) -> Floats:
+    def change(self, X: Any, Z: Records, new_X: Any, new_Z: Records, draws: slice) -> Floats:
         """Return how eta moves with the terms. A difference of two etas could lose its digits."""
-        moved = new_X - X
-        change = np.stack([moved @ self.w[..., k].T for k in range(self.w.shape[2])], axis=1)
+        moved, w = new_X - X, self.w[draws]
+        change = np.stack([moved @ w[..., k].T for k in range(w.shape[2])], axis=1)
         for factor in self.effects:
-            change[:, 0] += factor.fit(new_Z) - factor.fit(Z)
+            change[:, 0] += factor.fit(new_Z, draws) - factor.fit(Z, draws)
         return change
 
     def mean(self, design: Design) -> Floats:

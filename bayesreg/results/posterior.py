@@ -15,6 +15,7 @@ from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.memory import check_memory
 from bayesreg.results import (
     diagnostics,
+    discoveries,
     display,
     effects,
     inference_data,
@@ -174,9 +175,10 @@ class Posterior(display.Shown):
         """The largest set of terms whose expected false discovery rate is at most `fdr`.
 
         `probability` is that of a term's inclusion, and `fdr` the rate of the rows down to it.
-        Under a continuous prior they are the probability of its sign, and the false sign rate.
+        Under a continuous prior a term is false if it has the other sign, or is within one standard
+        error of zero. Terms that are not shrunk are judged as by Benjamini and Hochberg.
         """
-        return supports.discoveries(self._info, self._draws, self.summary(), fdr)
+        return discoveries.discoveries(self._info, self._draws, self.summary(), fdr)
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
         """The most probable sets of non-zero `terms` under a spike-and-slab prior."""

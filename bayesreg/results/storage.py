@@ -20,8 +20,10 @@ from bayesreg.results.info import BlockInfo, ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _GROUP = "bayesreg"
+# The arrays among the fields of `ModelInfo`.
+_BY_TERM = ("column_sd", "standard_errors", "moves")
 
 
 class Saved(NamedTuple):
@@ -140,9 +142,11 @@ def _own_group(saved: Saved) -> Any:
     arrays: dict[str, Any] = {
         name: ("checked", saved.checks[name].to_numpy()) for name in saved.checks
     }
-    arrays["column_sd"] = ("term", info.column_sd)
-    model = asdict(replace(info, recipe=None, column_sd=None))  # type: ignore[arg-type]
-    del model["recipe"], model["column_sd"]
+    model = asdict(replace(info, recipe=None))  # type: ignore[arg-type]
+    del model["recipe"]
+    for name in _BY_TERM:
+        if (values := model.pop(name)) is not None:
+            arrays[name] = (("term", "response")[: values.ndim], values)
     model |= {"checked": saved.checks.index.to_list(), "mode": None}
     if mode is not None:
         arrays["mode_w"] = (("term", "response"), np.asarray(mode.coef).reshape(shape))
@@ -182,7 +186,7 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
     if (names := model.pop("correlated", None)) is not None:
         correlations = pd.DataFrame(group["correlations"].values, names, names)
     model |= {key: [BlockInfo(**x) for x in model.get(key, ())] for key in ("blocks", "random")}
-    info = ModelInfo(recipe, column_sd=group["column_sd"].values, **model)
+    info = ModelInfo(recipe, **{k: group[k].values for k in _BY_TERM if k in group}, **model)
     for index, rows in summary.sections(info, tree["posterior"].dataset):
         if len(index) != rows.shape[-1]:
             raise ValueError("the draws do not match the terms")

@@ -1,4 +1,4 @@
-"""Which terms matter, from the joint draws: credible sets, discoveries and the top models."""
+"""Which terms matter, from the joint draws: credible sets and the top models."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -127,27 +127,6 @@ def _grow(draws: Any, included: Bools, seed: int, allowed: Bools, prob: float) -
         others = [j for j in members if j != member]
         members = others if included[others].any(axis=0).mean() >= prob else members
     return members
-
-
-def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> pd.DataFrame:
-    """Return the rows of a summary `table` that make the largest set with this expected rate."""
-    if not (isinstance(fdr, Real) and 0 < float(fdr) < 1):
-        raise InputError(f"fdr must lie between 0 and 1, such as 0.1, not {fdr!r}.")
-    if spiked(draws):
-        supports = Supports.of(info, draws, "")
-        labels, right = supports.groups, supports.included.mean(axis=0)
-    else:
-        w = draws["w"].values.reshape(-1, len(info.flat_sd))
-        tested = (info.flat_sd > 0) & info.shown() & ~info.index().isin(info.signs, level=0)
-        right = np.maximum((w > 0).mean(axis=0), (w < 0).mean(axis=0))[tested]
-        labels = [(label,) for label in info.index()[tested]]
-    order = np.argsort(-right, kind="stable")
-    rates = np.cumsum(1 - right[order]) / np.arange(1, len(order) + 1)
-    chosen = order[rates <= fdr]
-    sizes = [len(labels[i]) for i in chosen]
-    rows = table.loc[[label for i in chosen for label in labels[i]], summary.COLUMNS]
-    by_row = (np.repeat(values, sizes) for values in (right[chosen], rates[: len(chosen)]))
-    return rows.assign(**dict(zip(("probability", "fdr"), by_row, strict=True)))
 
 
 def in_words(sets: pd.DataFrame, most: int = 10) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bayesreg.errors import InputError, option
 from bayesreg.proximal import SparseColumns
-from bayesreg.regression import Regression, sandwich
+from bayesreg.regression import Regression, default, intercepts, sandwich
 from bayesreg.regression.construction import with_reduced_rows
 from bayesreg.sampling.run import Draws, Run
 
@@ -26,16 +26,18 @@ def for_sampling(regression: Regression) -> Regression:
         dense = with_reduced_rows(regression, design.triangle()).dense()
     else:
         dense = regression.dense()
-    return sandwich.adjusted(regression, dense) if design.weight_type == "sampling" else dense
+    if design.weight_type == "sampling":
+        dense = sandwich.adjusted(regression, dense)
+    return intercepts.scaled(default.applied(regression, dense))
 
 
 def for_engine(regression: Regression, run: Run, name: str) -> Regression:
-    """Return that form, or the regression itself if Gibbs will keep its X sparse."""
+    """Return that form, or one that is not dense if Gibbs will keep its X sparse."""
     if isinstance(regression.X, SparseColumns) and name != "nuts" and not run.is_for_nuts:
         from bayesreg.sampling.gibbs.obstacles import keeps_sparse
 
-        if keeps_sparse(regression):
-            return regression
+        if keeps_sparse(sampled := default.applied(regression)):
+            return sampled
     return for_sampling(regression)
 
 

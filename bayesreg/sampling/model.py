@@ -58,6 +58,8 @@ def model(
     # A product with a vector is quicker than one with a single column.
     eta = (dense.X @ theta[:, 0])[:, None] if theta.shape[1] == 1 else dense.X @ theta
     eta = sum((block.fit(u) for block, u in zip(dense.random, effects, strict=True)), eta)
+    if dense.likelihood.scaled_intercepts:
+        numpyro.factor("flat priors", dense.likelihood.log_intercept_prior(eta, jnp))
     if response is None:
         numpyro.factor("y", dense.likelihood.log_density(eta, scales.noise, jnp))
     else:

@@ -36,7 +36,7 @@ def generative(regression: Regression) -> Regression:
     dense = for_sampling(regression)
     X, likelihood, blocks = (
         np.asarray(dense.X),
-        replace(dense.likelihood, proper=True),
+        replace(dense.likelihood, proper=True, scaled_intercepts=0),
         dense.blocks,
     )
     random = dense.random

@@ -198,7 +198,8 @@ class _Study:
 
 
 def _quantities(dense: Regression, values: dict[str, Floats]) -> Floats:
-    columns = [*values.values(), simulation.log_likelihood(dense, values)]
+    by_term = values | {"theta": dense.by_term(values["theta"])}
+    columns = [*by_term.values(), simulation.log_likelihood(dense, values)]
     return np.hstack([column.reshape(len(column), -1) for column in columns])
 
 
@@ -207,7 +208,7 @@ def _gathered(
 ) -> Calibration:
     if not replicates:
         raise InputError("All the simulated data overflowed. Use a prior with a smaller scale.")
-    info = describe(regression)
+    info = describe(regression, sampled=True)
     terms = ("(intercept)",) * regression.recipe.intercept + tuple(regression.terms)
     others = [f"({scalar})" for scalar in [*replicates[0].scalars, "log-likelihood"]]
     names = pd.Index(display.labels(info.index(terms)) + others, name="quantity")

@@ -134,7 +134,7 @@ def kfold(
             f"({listing(failing)}), so elpd may be wrong. {problems[0]}",
             ConvergenceWarning,
         )
-    held_out, info = _gathered(design, dealt, fits), describe(regression)
+    held_out, info = _gathered(design, dealt, fits), describe(regression, sampled=True)
     if not regression.family.pointwise:
         which = np.concatenate([np.full(fit.row["n"], k) for k, fit in enumerate(fits)])[order]
         y = np.column_stack([design.y[design.observations()], which])

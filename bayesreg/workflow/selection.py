@@ -4,7 +4,7 @@ The posterior is the reference. A submodel is fitted to the reference's predicti
 data, and the smallest one that predicts about as well is suggested.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -88,7 +88,7 @@ class Selection(display.Shown):
                 "again with a larger max_size."
             )
         posterior = self._posterior
-        info, attrs = posterior._info, posterior._draws.attrs
+        info, attrs = replace(posterior._info, moves=None), posterior._draws.attrs
         shape = posterior._draws["w"].shape[:2]
         named = {
             name: values.reshape(*shape, *values.shape[1:])

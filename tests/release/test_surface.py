@@ -8,6 +8,8 @@ import pytest
 from tests.release.surface import surface
 
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
+# Each is in CHANGELOG.md.
+CHANGED_DEFAULTS = {("prior", "KEYWORD_ONLY", "Laplace"): ["prior", "KEYWORD_ONLY", "None"]}
 
 
 def positional(parameters):
@@ -16,6 +18,7 @@ def positional(parameters):
 
 def accepts(now, then):
     """Whether every call that suited `then` suits `now`, with the same defaults."""
+    then = [CHANGED_DEFAULTS.get(tuple(parameter), parameter) for parameter in then]
     old = {name for name, _, _ in then}
     return (
         all(parameter in now for parameter in then)

@@ -17,7 +17,7 @@ from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from bayesreg.sampling.gibbs.densities import local_density
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
-from bayesreg.sampling.gibbs.kernels.density import FIXED, HALF_T
+from bayesreg.sampling.gibbs.kernels.density import FIXED
 from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
 from bayesreg.sampling.gibbs.sparse import uncentred
@@ -88,13 +88,11 @@ def _may_take_effects_for_noise(workspace: Workspace) -> bool:
     """Return whether a scale may be too small for an effect, and the noise free to absorb that.
 
     The noise is sigma, a dispersion or a random effect. The posterior then has two modes (Park and
-    Casella, 2008), and chains must start in both for R-hat to show it. The default scales, which
-    are half-t multiples of sigma, give way instead.
+    Casella, 2008), and chains must start in both for R-hat to show it.
     """
-    priors, noise = workspace.priors, (workspace.hierarchy.sigma, workspace.data.parameter)
+    noise = workspace.hierarchy.sigma, workspace.data.parameter
     is_free = bool(workspace.random) or any(density["kind"] != FIXED for density in noise)
-    gives_way = priors["relative"].astype(bool) & (priors["scale"]["kind"] == HALF_T)
-    return is_free and not gives_way.all()
+    return is_free and any(block.prior.may_be_too_narrow for block, _ in workspace.blocks)
 
 
 def _check_tails(workspace: Workspace, local: Floats) -> None:

@@ -144,6 +144,9 @@ def _has_own_draws(local: Any) -> bool:
 @lru_cache(8)
 def _cells(hyperprior: Any) -> tuple[Floats, Floats]:
     """Return even cells in log(shape) and their log masses. The outer two take in the tails."""
+    if isinstance(hyperprior, hyper.LogUniform):  # which needs no JAX
+        edges = np.log(np.geomspace(hyperprior.low, hyperprior.high, _SHAPES + 1))
+        return edges, np.full(_SHAPES, -np.log(_SHAPES))
     grid = np.linspace(-25, 25, 100_001)
     with running_jax():
         grid = grid[np.asarray(hyperprior.support.check(np.exp(grid)))]

@@ -74,7 +74,8 @@ def _in_prior(block: Block) -> str | None:
         return f"needs a scale mixture of normals, which {name} does not declare"
     if block.prior.outdates("mixture"):
         return f"needs {name} to define mixture(), since it changes the density that it inherits"
-    if mixture.shape is not None and not (hasattr(mixture.shape, "log_prob") and not mixture.slab):
+    has_density = hasattr(mixture.shape, "log_prob") or isinstance(mixture.shape, hyper.LogUniform)
+    if mixture.shape is not None and (mixture.slab or not has_density):
         return f"needs the shape of {name} as a NumPyro distribution, and takes no slab beside it"
     if not densities.can_draw(mixture):
         return (

@@ -46,7 +46,8 @@ def normal_surrogate(dense: Regression) -> NormalSurrogate | None:
     columns, kind = dense.shape[0], dense.family.augmentation
     enough = dense.likelihood.n >= max(_LEAST_OBSERVATIONS, _PER_COLUMN * columns)
     exponential = kind not in (None, Augmentation.NONE, Augmentation.GAMMA)
-    if not (exponential and enough and columns <= _MOST_COLUMNS) or dense.random:
+    plain = not (dense.random or dense.likelihood.scaled_intercepts)
+    if not (exponential and enough and plain and columns <= _MOST_COLUMNS):
         return None
     if dense not in _fitted:
         with np.errstate(all="ignore"), serial_blas():

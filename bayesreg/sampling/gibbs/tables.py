@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import InputError
 from bayesreg.priors.mixture import LocalScale, as_local_scale
 from bayesreg.sampling.gibbs.kernels.density import TABLE, ScaleDensity
 
 # How far a scale's logarithm may go from its centre. It keeps products of scales finite.
 REACH = 70.0
-POINTS = 2**14
+POINTS, _GUIDES = 2**14, 2**11
 # The bump ends well below the mode, or its tail would outweigh a light one of the law's own.
 _FLOOR, _BUMP, _BUMP_REACH = 50.0, 0.7, 30.0
 _DRAWS = 4000
@@ -81,6 +81,12 @@ def tabulate(products: Sequence[Sequence[Any]]) -> tuple[ScaleDensity, Floats]:
     _check_draws(np.sort(sum(draws[middle])), grid, tables[middle, 1], floor)
     centre = float(np.interp(0.5, tables[middle, 1], grid))
     return ScaleDensity(TABLE, centre, 1.0, 0.0, float(grid[0]), float(grid[-1])), tables
+
+
+def guides(tables: Floats) -> Ints:
+    """Return, for each table, the cell that holds each of some evenly spaced quantiles."""
+    shares = np.linspace(0, 1, _GUIDES + 1)
+    return np.array([np.searchsorted(table[1, 1:-1], shares, "right") for table in tables])
 
 
 def reaches_the_end(density: ScaleDensity, tables: Floats, local: Floats) -> bool:

@@ -38,10 +38,11 @@ def schedule(workspace: Workspace) -> Schedule:
     partial, interweave = bool(len(shrunk)), bool((shrunk["scale"]["kind"] != FIXED).any())
     partial |= workspace.has_sparse_columns
     patience = 2 if _slab_mixes_slowly(workspace) else 8
-    gap = math.ceil(patience * _whole_cost(workspace, workspace.terms) / _scan_cost(workspace))
-    gap = gap if len(shrunk) or workspace.sparse else 0
+    ratio = _whole_cost(workspace, workspace.terms) / _scan_cost(workspace)
+    gap = math.ceil(patience * ratio) if len(shrunk) or workspace.sparse else 0
     if often := _draws_whole_often(workspace):
-        gap = _OFTEN - 1
+        # Learned tails may turn out heavy or light, so whole draws then get about half the time.
+        gap = max(_OFTEN - 1, int(ratio / 4) if (shrunk["nodes"] > 1).any() else 0)
     return Schedule(
         locals=True,
         spikes=True,

@@ -26,7 +26,7 @@ from bayesreg.sampling.gibbs.kernels.state import (
 )
 from bayesreg.sampling.gibbs.neighbours import correlated_pairs
 from bayesreg.sampling.gibbs.sparse import sparse_system
-from bayesreg.sampling.gibbs.tables import POINTS
+from bayesreg.sampling.gibbs.tables import POINTS, guides
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ def pose(dense: Regression) -> Workspace:
     )
     log_masses = np.concatenate([np.empty(0), *(x.log_masses for x in locals_)])
     by_terms = np.concatenate(multipliers), np.concatenate(log_odds)
-    hierarchy = Hierarchy(priors, *by_terms, tables, log_masses, as_record(sigma))
+    hierarchy = Hierarchy(priors, *by_terms, tables, guides(tables), log_masses, as_record(sigma))
     others = order, alone, dense.random, [local.edges for local in locals_]
     return Workspace(
         blocks,
@@ -185,7 +185,8 @@ def observations(dense: Regression, order: Ints) -> Observations:
         counts = np.array([values, np.bincount(which, weights)])
     parameter = as_record(density_of(settings.get("df", settings.get("dispersion", 1.0))))
     rows = columns, weights, precisions, offset
-    return Observations(augmentation, *rows, parameter, counts, size_ratio(dense), y + 0.5)
+    others = counts, size_ratio(dense), y + 0.5, likelihood.scaled_intercepts
+    return Observations(augmentation, *rows, parameter, *others)
 
 
 def size_ratio(dense: Regression) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.gaussian import Gaussian
-from bayesreg.hyper import Distribution, is_default
+from bayesreg.hyper import Distribution
 from bayesreg.priors import Block, Prior
 from bayesreg.proximal import solve
 from bayesreg.regression import Regression, estimates, scales
@@ -117,7 +117,9 @@ def near_mode(dense: Regression) -> Near:
         theta, unshrunk, noise = _first_mode(replace(dense, likelihood=likelihood))
         return Near(theta, unshrunk, noise, dense.normal_approximation(theta, noise))
     # A narrow prior would inflate the sds. One without a scale counts as flat here.
-    blocks = tuple(b if gives_way(b) else replace(b, prior=Prior()) for b in dense.blocks)
+    blocks = tuple(
+        replace(b, prior=Prior()) if b.prior.may_be_too_narrow else b for b in dense.blocks
+    )
     marginal = estimates.marginal_likelihood(replace(dense, likelihood=likelihood, blocks=blocks))
     fitted = marginal.dense.given(scales.maximise(marginal, 0.03 / likelihood.n))
     point = scales.point_of(fitted)
@@ -127,11 +129,6 @@ def near_mode(dense: Regression) -> Near:
     plain = replace(plain, family=Gaussian(), settings={"sigma": noise.get("sigma", 1.0)})
     theta, unshrunk, _ = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))
     return Near(theta, unshrunk, noise, [(rows[:, :-1], rows[:, -1])], effects, fitted.random)
-
-
-def gives_way(block: Block) -> bool:
-    """Return whether it has a default scale, which grows to suit any effect."""
-    return is_default(getattr(block.prior, "scale", None))
 
 
 def _first_mode(dense: Regression) -> tuple[Floats, Floats, dict[str, Any]]:

@@ -11,7 +11,7 @@ from bayesreg.arrays import Floats, Traced
 from bayesreg.priors import Block
 from bayesreg.regression import Regression
 from bayesreg.sampling.model import is_whitened, prior_of
-from bayesreg.sampling.nuts.coordinates import Near, Probed, gives_way
+from bayesreg.sampling.nuts.coordinates import Near, Probed
 from bayesreg.sampling.nuts.kernel import Inputs, Program
 
 _SCORES = np.sinh(np.arange(0, 10, 0.05))
@@ -57,7 +57,7 @@ def centres(
     is fixed. `settled` takes the noise from there to its nearest mode.
     """
     fitted, high = _noise_levels(dense, near)
-    may_absorb = high and not all(map(gives_way, dense.blocks))
+    may_absorb = high and any(block.prior.may_be_too_narrow for block in dense.blocks)
     absorbed = [(np.zeros_like(near.theta), high)] if may_absorb else []
     found: dict[bytes, Floats] = {}
     for theta, noise in (near.theta, fitted), *absorbed, (near.unshrunk, fitted):

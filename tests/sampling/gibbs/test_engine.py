@@ -157,7 +157,7 @@ def local_scale(draws, density=None):
 )
 def test_a_table_follows_the_density(frozen):
     law, (table,) = tables.tabulate(((local_scale(frozen),),))
-    table = kernels.DensityTable(*table)
+    table = kernels.DensityTable(*table, *tables.guides([table]))
     x = frozen.ppf(np.linspace(1e-4, 1 - 1e-4, 200))
     ours = [kernels.local_log_density.py_func(law, table, u) for u in np.log(x)]
     assert np.ptp(ours - np.log(x) - frozen.logpdf(x)) < 1e-4

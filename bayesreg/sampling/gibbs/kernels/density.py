@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.variates import exponential, normal, uniform
 
@@ -51,6 +51,7 @@ class DensityTable(NamedTuple):
 
     log_density: Floats
     cumulative: Floats
+    guide: Ints  # the cells that hold evenly spaced quantiles (Chen and Asau, 1974)
 
 
 @kernel
@@ -101,7 +102,8 @@ def draw_local(rng: Generator, density: ScaleDensity, table: DensityTable) -> fl
 def table_quantile(density: ScaleDensity, table: DensityTable, share: float) -> float:
     """Return the log(x) below which lies this share of the mass."""
     cells, cumulative = len(table.cumulative) - 1, table.cumulative
-    low, high = 0, cells
+    at = min(int(share * (len(table.guide) - 1)), len(table.guide) - 2)
+    low, high = table.guide[at], table.guide[at + 1] + 1
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if cumulative[middle] <= share else (low, middle)

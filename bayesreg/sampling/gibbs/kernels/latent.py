@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.compiled import inlined, kernel, routine
-from bayesreg.families.augmentation import Augmentation
+from bayesreg.families.augmentation import LOGISTIC_VARIANCE, Augmentation
 from bayesreg.sampling.gibbs.kernels.columns import add_fit
 from bayesreg.sampling.gibbs.kernels.density import (
     FIXED,
@@ -59,16 +59,39 @@ def logistic_precisions(rng: Generator, own: Subproblem, _: int) -> None:
     data, fit = own.data, own.system.residual
     set_predictor(own)
     _stretch(rng, data, own.hierarchy, own.state, fit)
+    pull, centre = _towards_centre(rng, data, fit)
     for i in range(len(data.weights)):
-        precision = polya_gamma(rng, data.offset[i] + fit[i], data.weights[i])
-        set_row(
-            data,
-            own.system,
-            own.spare,
-            i,
-            precision,
-            data.weights[i] * (data.columns[-1, i] - 0.5) / precision,
-        )
+        weight = data.weights[i]
+        precision = polya_gamma(rng, data.offset[i] + fit[i], weight) + weight * pull
+        working = weight * (data.columns[-1, i] - 0.5 + pull * centre) / precision
+        set_row(data, own.system, own.spare, i, precision, working)
+
+
+@kernel
+def _towards_centre(rng: Generator, data: Observations, fit: Floats) -> tuple[float, float]:
+    """Return the precision and the value of a pseudo-observation of each eta.
+
+    With v for var(eta) over the logistic's variance, the prior of m scaled intercepts is
+    (1 + v)^(-m / 2). That is a mixture of exp(-u v / 2) over a chi-squared u, and v is a sum of
+    squares about a centre that has a flat prior.
+    """
+    if not data.scaled_intercepts:
+        return 0.0, 0.0
+    total, mean, v = _spread(data, fit, 1.0)
+    precision = 2 * gamma(rng, data.scaled_intercepts / 2) / (1 + v) / LOGISTIC_VARIANCE
+    return precision / total, mean + normal(rng) / math.sqrt(precision)
+
+
+@kernel
+def _spread(data: Observations, fit: Floats, factor: float) -> tuple[float, float, float]:
+    """Return the total weight, and the mean and v of the offset plus a multiple of the fit."""
+    total, mean, squares = 0.0, 0.0, 0.0
+    for i in range(len(data.weights)):
+        total += data.weights[i]
+        mean += data.weights[i] * (data.offset[i] + factor * fit[i])
+    for i in range(len(data.weights)):
+        squares += data.weights[i] * (data.offset[i] + factor * fit[i] - mean / total) ** 2
+    return total, mean / total, squares / total / LOGISTIC_VARIANCE
 
 
 @kernel
@@ -171,6 +194,8 @@ def _size(step: float, given: Any) -> float:
     data, priors, scales, fit, dimensions, penalty = given
     factor = math.exp(step)
     total = dimensions * step - factor**2 * penalty / 2
+    if data.scaled_intercepts:
+        total -= data.scaled_intercepts / 2 * math.log1p(_spread(data, fit, factor)[2])
     for b in range(len(priors)):
         total += log_scales_at(priors[b], scales[b], step)
     for i in range(len(data.weights)):

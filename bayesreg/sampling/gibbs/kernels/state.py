@@ -56,6 +56,7 @@ class Observations(NamedTuple):
     counts: Floats  # two rows: a negative binomial's values of y, and their total weights
     size_ratio: float  # of the counts' surrogates, and infinite if there are none
     centres: Floats  # the fitted mean at which each of them has the true score
+    scaled_intercepts: int  # as in `Likelihood`
 
 
 class Hierarchy(NamedTuple):
@@ -64,7 +65,8 @@ class Hierarchy(NamedTuple):
     priors: Records  # a PRIOR for each block
     multipliers: Floats  # of each term's prior variance
     log_odds: Floats  # of each term's inclusion, beyond its block's
-    tables: Floats  # each has the two arrays of a DensityTable
+    tables: Floats  # each has the first two arrays of a DensityTable
+    guides: Ints  # and this is the third
     log_masses: Floats  # the prior of each table's shape
     sigma: Record  # its DENSITY
 
@@ -105,8 +107,12 @@ class Neighbours(NamedTuple):
 
 @kernel
 def table_of(hierarchy: Hierarchy, state: State, b: int) -> DensityTable:
-    row = hierarchy.priors[b].table + state.scales[b].node
-    return DensityTable(hierarchy.tables[row, 0], hierarchy.tables[row, 1])
+    return table_at(hierarchy, hierarchy.priors[b].table + state.scales[b].node)
+
+
+@kernel
+def table_at(hierarchy: Hierarchy, row: int) -> DensityTable:
+    return DensityTable(hierarchy.tables[row, 0], hierarchy.tables[row, 1], hierarchy.guides[row])
 
 
 @kernel

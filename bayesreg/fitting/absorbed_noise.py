@@ -1,0 +1,49 @@
+"""Checks that a learned scale has not grown to hold one large effect, and absorbed the noise.
+
+A Laplace or a Gaussian prior has one scale for all its terms. On wide data a large effect raises
+it, the many other terms then fit the noise, and sigma falls. The chains converge all the same.
+"""
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.errors import option
+from bayesreg.priors import Block, ScaledPrior
+from bayesreg.proximal.penalties.separable import Separable
+from bayesreg.regression import Regression, estimates
+
+# The prior gives one of its terms so large a size with a probability of about exp(-_SURPRISE).
+_SURPRISE = 4.0
+# Of sigma to its estimate from a sparse fit, which is itself somewhat too large.
+_LEAST_RATIO = 0.75
+
+
+def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
+    """Return a warning if so. `fixed` has sigma and the scales at their posterior medians."""
+    if "sigma" not in regression.likelihood.learned or regression.random:
+        return []
+    sigma, w = fixed.likelihood.settings["sigma"], mean[int(regression.intercept) :]
+    for block, held in zip(regression.blocks, fixed.blocks, strict=True):
+        term = _beyond_the_tails(held, w[block.columns], sigma) if block.learns_scale else None
+        if term and sigma < _LEAST_RATIO * (sparse := estimates.first_fit(regression)[1]["sigma"]):
+            heavy = option("leave prior= out", "leave --prior out")
+            return [
+                f"The scale of {block.prior.name} has grown to hold {term!r}, and lets the other "
+                f"terms absorb the noise: sigma is {sigma:.3g}, where a sparse fit gives "
+                f"{sparse:.3g}. Large effects are then shrunk, and intervals are too narrow. For "
+                f"heavier tails, {heavy}, or use {option('Horseshoe()', '--prior horseshoe')}."
+            ]
+    return []
+
+
+def _beyond_the_tails(block: Block, w: Floats, sigma: float) -> str | None:
+    """Return the largest term, if its size is a surprise under a convex, separable penalty."""
+    prior = block.prior
+    if not isinstance(prior, ScaledPrior) or not isinstance(
+        cost := prior.penalty(block), Separable
+    ):
+        return None
+    largest = np.where(np.abs(w) == np.abs(w).max(), w, 0.0).reshape(block.shape)
+    scale = prior.scale * (sigma if prior.relative else 1.0)
+    surprising = cost.value(largest) / scale**prior.power > np.log(w.size) + _SURPRISE
+    return block.terms[np.abs(w).max(axis=1).argmax()] if surprising else None

@@ -1,0 +1,198 @@
+"""The model that is sampled where no prior is named. Modes are the lasso, and do not come here.
+
+A term that the formula names is one that the user asks about. Those terms get a weak prior on what
+they add to the fit. The rest are shrunk, under a prior whose scale and tails are learned. Both
+priors are on new columns, X times a basis:
+
+- products are centred, and factors treat their levels alike (`centring`);
+- the named columns are made orthonormal;
+- the direction in which the rest predict a named term is a further weak column (`confounding`).
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.design.hierarchy import with_lower_terms
+from bayesreg.priors import Block, GeneralizedDoublePareto
+from bayesreg.priors.curvature import Curvature
+from bayesreg.priors.weak import Weak
+from bayesreg.proximal import Columns
+from bayesreg.proximal.columns import combined, dense, take
+from bayesreg.regression import confounding
+from bayesreg.regression.centring import NEGLIGIBLE, Centred, centred, is_free
+from bayesreg.regression.regression import Regression
+from bayesreg.threads import serial_blas
+
+# The key of the block of named terms.
+NAMED = "(named)"
+# The prior sd of all that they add to eta, in units of sd(y) or of the link.
+_WIDTH = 2.5
+# So many terms beside `.` stay named, however few the rows.
+_FEW = 5
+# More named columns than this would fill in a sparse X, so they are centred and left correlated.
+_MOST_SPARSE = 500
+
+
+class _Plan(NamedTuple):
+    basis: Any  # or None, if the columns stay as they are
+    blocks: tuple[Block, ...]
+
+
+_plans: WeakKeyDictionary[Regression, _Plan] = WeakKeyDictionary()
+
+
+def named_terms(regression: Regression) -> Bools:
+    """Mark those that get the weak prior: at most a third as many as there are observations.
+
+    A formula that names more is asking for shrinkage: first of its interactions, and then of all.
+    """
+    recipe, rest = regression.recipe, regression.rest
+    named = np.zeros(len(recipe.terms), dtype=bool)
+    if rest is None or not recipe.named:
+        return named
+    named[rest.positions] = np.isin(recipe.groups, recipe.named)[rest.positions]
+    most = max(regression.likelihood.n / 3, _FEW if named.sum() < rest.size else 0)
+    if named.sum() > most:
+        for product, terms, lower in with_lower_terms(recipe):
+            named[terms] &= len(product.variables) == 1 and not len(lower)
+    return named & (named.sum() <= most)
+
+
+def blocks(regression: Regression) -> tuple[Block, ...]:
+    """Return the blocks of the model that is sampled."""
+    return _plan(regression).blocks
+
+
+def applied(regression: Regression, form: Regression | None = None) -> Regression:
+    """Return the model that is sampled, from a `form` of the regression such as its dense one."""
+    form = regression if form is None else form
+    if regression.arguments.named is None:
+        return form
+    (basis, new), first = _plan(regression), form.X.shape[1] - regression.X.shape[1]
+    form = replace(form, blocks=tuple(replace(b, columns=b.columns + first) for b in new))
+    if basis is None:
+        return form
+    whole = sparse.block_diag([sparse.eye_array(first), basis], "csc") if first else basis
+    return replace(form, X=combined(form.X, whole), basis=basis)
+
+
+def _plan(regression: Regression) -> _Plan:
+    if regression.arguments.named is None or regression.rest is None:
+        return _Plan(None, regression.blocks)
+    if regression not in _plans:
+        with serial_blas():
+            _plans[regression] = _planned(regression, regression.rest, regression.arguments.named)
+    return _plans[regression]
+
+
+def _planned(regression: Regression, rest: Block, named: Bools) -> _Plan:
+    size, new = regression.X.shape[1], centred(regression, rest)
+    X = regression.X if new.basis.nnz == size else combined(regression.X, new.basis)
+    place = np.full(size, -1)
+    place[rest.columns] = np.arange(rest.size)
+    at = np.flatnonzero(place[new.source] >= 0)
+    own = rest.take(place[new.source[at]])
+    own = replace(
+        own, columns=at, column_sd=np.where(new.sd[at], new.sd[at], 1) * rest.mean_weight**0.5
+    )
+    weak, shrunk = own.take(named[own.positions]), own.take(~named[own.positions])
+    asked = np.concatenate([weak.columns, _asked_by_prior(regression)])
+    protected = _confounded(regression, X, new, asked[new.sd[asked] > 0], shrunk)
+    weak, mixing, directions = _uncorrelated(regression, X, new, weak)
+    kept = np.sort(np.concatenate([np.flatnonzero(place < 0), weak.columns, shrunk.columns]))
+    basis = sparse.csc_array(new.basis @ sparse.hstack([mixing[:, kept], protected]))
+    made = [block for block in regression.blocks if block is not rest]
+    if weak.size or protected.shape[1]:
+        weak = replace(weak, columns=np.searchsorted(kept, weak.columns))
+        weak = _with_columns(weak, own, len(kept) + np.arange(protected.shape[1]))
+        scale = _WIDTH * _unit(regression, rest) / (directions or len(asked)) ** 0.5
+        made.append(replace(weak, key=NAMED, prior=Weak(scale), standardized=True).resolved())
+    if shrunk.size:
+        shrunk = replace(shrunk, columns=np.searchsorted(kept, shrunk.columns))
+        made.append(replace(shrunk, prior=GeneralizedDoublePareto(None)).resolved())
+    same = basis.shape[1] == size and (basis != sparse.eye_array(size)).nnz == 0
+    return _Plan(None if same else basis, tuple(made))
+
+
+def _asked_by_prior(regression: Regression) -> Ints:
+    """Return the columns with a flat or a fixed prior of their own, unless they are too many."""
+    others = (b for b in regression.blocks if b is not regression.rest)
+    fixed = (b for b in others if not (b.learns_scale or isinstance(b.prior, Curvature)))
+    columns = np.concatenate([np.arange(0), *(block.columns for block in fixed)])
+    return columns if len(columns) <= max(regression.likelihood.n / 3, _FEW) else columns[:0]
+
+
+def _confounded(
+    regression: Regression, X: Columns, new: Centred, asked: Ints, shrunk: Block
+) -> Any:
+    """Return the directions that are left unshrunk, as sparse combinations of the columns of X."""
+    controls = shrunk.take((shrunk.signs == 0) & (new.sd[shrunk.columns] > 0))
+    if not (controls.size and len(asked)):
+        return sparse.csc_array((X.shape[1], 0))
+    sizes, rows = new.sd[controls.columns] * controls.factors, regression.row_shares
+    slopes = confounding.directions(
+        take(X, controls.columns), sizes, take(X, asked), rows, regression.likelihood.n
+    )
+    return sparse.eye_array(X.shape[1], format="csc")[:, controls.columns] @ slopes
+
+
+def _uncorrelated(
+    regression: Regression, X: Columns, new: Centred, weak: Block
+) -> tuple[Block, Any, int]:
+    """Return the named block, the matrix that gives its columns from X's, and how many count."""
+    scales = np.ones(X.shape[1])
+    scales[weak.columns] /= np.where(new.sd[weak.columns], new.sd[weak.columns], 1.0)
+    mixing = sparse.diags_array(scales, format="lil")
+    weak = replace(weak, column_sd=np.full(weak.size, weak.mean_weight**0.5))
+    if not weak.size or (weak.size > _MOST_SPARSE and not isinstance(X, np.ndarray)):
+        return weak, mixing.tocsc(), weak.size
+    weak = weak.take(weak.columns < regression.X.shape[1])  # orthonormal levels need no baseline
+    at, free = weak.columns, is_free(weak)
+    Z = dense(take(X, at)) * scales[at] * regression.row_shares[:, None] ** 0.5
+    R: Any = np.linalg.qr(Z * (new.sd[at] > 0), mode="r")
+    root, rank = _inverse_root(R)
+    if not free.all():
+        # A term with a sign or a penalty factor keeps its prior sd, and a coefficient of its own.
+        root, inner = np.diag(np.linalg.norm(root, axis=1)), _inverse_root(R[:, free])[0]
+        root[np.ix_(free, ~free)] = -inner @ (R[:, free] @ inner).T @ R @ root[:, ~free]
+        root[np.ix_(free, free)] = inner
+    mixing[np.ix_(at, at)] = scales[at, None] * root
+    return weak, mixing.tocsc(), max(rank, 1)
+
+
+def _inverse_root(R: Floats) -> tuple[Floats, int]:
+    """Return the symmetric S that makes R S orthonormal, and R's rank.
+
+    A combination that vanishes keeps its length, so its coefficient keeps a proper prior.
+    """
+    if not R.size:
+        return np.eye(R.shape[1]), 0
+    _, singular, Vt = np.linalg.svd(R)
+    seen, lengths = singular[singular > NEGLIGIBLE], np.ones(len(Vt))
+    lengths[: len(seen)] = seen
+    return Vt.T / lengths @ Vt, len(seen)
+
+
+def _with_columns(block: Block, like: Block, columns: Ints) -> Block:
+    """Return the block with more columns, which are no term's, and have no sign and no factor."""
+    more = {"positions": like.positions[0], "columns": columns, "factors": 1.0, "signs": 0}
+    more |= {"column_scale": 1.0, "column_sd": like.mean_weight**0.5}
+    arrays: dict[str, Any] = {
+        name: np.append(getattr(block, name), np.broadcast_to(value, len(columns)))
+        for name, value in more.items()
+    }
+    return replace(block, **arrays)
+
+
+def _unit(regression: Regression, block: Block) -> float:
+    """Without an intercept the terms must reach the mean, as sd(y) then allows for."""
+    likelihood = regression.likelihood
+    if "sigma" in likelihood.settings:
+        return block.eta_sd
+    level = 0.0 if regression.intercept else np.abs(likelihood.null_intercept()).max()
+    return float(np.hypot(1.0, level))
