@@ -40,8 +40,8 @@ class Model:
             distribution, or None to learn it.
         weights: An array or a column's name.
         weight_type: `"frequency"`: weight 2 is the row twice. `"precision"`: the row's variance is
-            sigma^2 / weight. `"sampling"`: survey or inverse-probability weights. Left out, it is
-            frequency, with a warning if the weights do not look like counts.
+            divided by its weight. `"sampling"`: survey or inverse-probability weights. A posterior
+            needs it, but for weights of 0 and 1 or binomial denominators. Modes take frequency.
         offset, exposure: Added to the linear predictor, the exposure as its log. Each is an array
             or a column's name.
         trials: In the binomial family, the number of which y counts the successes.
@@ -49,7 +49,7 @@ class Model:
             also an array or a column's name.
         factors: Numeric columns to treat as factors.
         exclude: Columns to leave out of `.`.
-        reference: Each factor's baseline level, or a binary response's.
+        reference: Each factor's baseline level, or a binary or multinomial response's.
         penalty_factors: A multiplier of the penalty, by term or group. 0 gives a flat prior.
         signs: 1 or -1, by term or group, to keep a coefficient on that side of zero.
         missing: `"raise"`, or `"drop"` to leave out incomplete rows.

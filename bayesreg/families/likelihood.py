@@ -10,7 +10,7 @@ from bayesreg import hyper
 from bayesreg.arrays import Floats, Traced
 from bayesreg.errors import NoNoiseError, offers, option
 from bayesreg.families.augmentation import LOGISTIC_VARIANCE
-from bayesreg.families.base import Family, Noise
+from bayesreg.families.base import Family, Noise, at_precisions
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian, Loss, Squares
 
@@ -19,8 +19,8 @@ from bayesreg.proximal import Hessian, Loss, Squares
 class Likelihood:
     """The product over the rows of p(y | eta + offset) to the power of their `weights`.
 
-    y and eta have shape (rows, k), and the other arrays broadcast against them. A row's sigma is
-    divided by the root of its `precisions`. An additive family has its offset taken off y. In a
+    y and eta have shape (rows, k), and the other arrays broadcast against them. A row's variance is
+    divided by its `precisions`. An additive family has its offset taken off y. In a
     quadratic family only `n` and the weighted sum of squares count, so any rows that keep it serve.
     """
 
@@ -35,6 +35,9 @@ class Likelihood:
     y_sd: float  # the spread of y in a row of precision 1, or 0 if y is constant
     given: dict[str, Any] = field(default_factory=dict)  # what the family derived from the rows
     proper: bool = False  # whether its nuisance parameters have proper priors
+    # The mean precision, where those divide a dispersion. It is taken out of `total`, so that the
+    # unit of the weights changes nothing but the dispersion.
+    weight_unit: float = 1.0
     scaled_intercepts: int = 0  # how many flat ones widen with eta: see `regression/intercepts.py`
 
     @property
@@ -47,8 +50,13 @@ class Likelihood:
 
     @property
     def multipliers(self) -> Floats | None:
-        """Whichever of the weights and the precisions there are."""
-        return self.precisions if self.weights is None else self.weights
+        """Whichever of the weights and the precisions there are. They sum to `total`."""
+        return self.weights if self.precisions is None else self.precisions / self.weight_unit
+
+    @property
+    def noise_unit(self) -> float:
+        """The unit of sigma, or else of a dispersion, in a row of precision 1."""
+        return (self.y_sd or 1.0) if "sigma" in self.family.parameters else self.weight_unit
 
     @property
     def row_sd(self) -> float:
@@ -59,7 +67,7 @@ class Likelihood:
         """Return a finite guess at the intercept of the fit with no terms, shape (k,)."""
         if self.family.additive:
             return np.zeros(self.y.shape[1])
-        weights = None if self.weights is None else self.weights[:, 0]
+        weights = None if self.multipliers is None else self.multipliers[:, 0]
         mean = self.family.smoothed(np.average(self.y, 0, weights), self.n)
         offset = 0.0 if self.offset is None else np.average(self.offset, 0, weights)
         return self.family.link(mean) - offset
@@ -72,12 +80,12 @@ class Likelihood:
                 "Every value of the response is the same, so there is no noise to learn sigma "
                 f"from. Check the response{given}."
             )
-        defaults = self.family.defaults(self.y_sd or 1.0)
+        defaults = self.family.defaults(self.noise_unit)
         return {k: defaults[k] if v is None else v for k, v in self.settings.items()}
 
     def first_guess(self) -> dict[str, Any]:
         """Return each parameter's value if it is fixed, and otherwise a typical one."""
-        typical = self.family.first_guess(self.y_sd or 1.0, self.y.shape[1])
+        typical = self.family.first_guess(self.noise_unit, self.y.shape[1])
         return self.settings | {name: typical[name] for name in self.learned}
 
     def shifted(self, known: Floats) -> "Likelihood":
@@ -87,9 +95,9 @@ class Likelihood:
         return replace(self, offset=known if self.offset is None else self.offset + known)
 
     def at_rows(self, eta: Traced, noise: Noise) -> tuple[Traced, Noise]:
-        """Return eta with its offset, and the parameters with each row's own sigma."""
+        """Return eta with its offset, and the parameters with each row's own precision."""
         if self.precisions is not None:
-            noise = {**noise, "sigma": noise["sigma"] / self.precisions**0.5}
+            noise = at_precisions(noise, self.precisions)
         eta = eta if self.offset is None else eta + self.offset
         return eta, self.family.completed(self.y, eta, {**self.given, **noise}, self.weights)
 

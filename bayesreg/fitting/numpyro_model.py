@@ -16,6 +16,7 @@ from numpyro.infer.util import log_density
 from bayesreg.arrays import Floats, Traced
 from bayesreg.design import Design
 from bayesreg.design.names import site
+from bayesreg.design.weights import require_type
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Noise
 from bayesreg.fitting.local_modes import coefficients
@@ -88,6 +89,7 @@ class _Form:
     """The model with y observed or not, at one precision."""
 
     def __init__(self, regression: Regression, observed: bool) -> None:
+        require_type(observed and regression.design.untyped)
         self.regression, self.observed, design = regression, observed, regression.design
         # Weights make y a factor, and then it needs no rows.
         self.rows = design if isinstance(design, Design) else None

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
+from bayesreg.design.weights import require_type
 from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.fitting import (
     absorbed_noise,
@@ -92,6 +93,7 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
 
 def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
     """Return the engine's name, its draws, and the form of the regression that they are for."""
+    require_type(regression.design.untyped)
     cells = 3 * len(regression.recipe.terms) * regression.shape[1]
     cells += sum(block.size for block in regression.random)
     check_memory(

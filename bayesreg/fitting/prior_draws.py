@@ -8,6 +8,7 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import InputError, listing
+from bayesreg.families.base import at_precisions
 from bayesreg.fitting import baselines
 from bayesreg.fitting.describe import describe
 from bayesreg.fitting.posteriors import in_user_units, terms_of, with_statistics
@@ -127,6 +128,7 @@ def _r2(regression: Regression, draws: Parameters, rows: Design) -> Floats:
     weights = pooled.weights
     variance = np.average((eta - np.average(eta, 0, weights)) ** 2, 0, weights).mean(axis=0)
     mean = family.smoothed(np.average(regression.likelihood.y, 0), regression.likelihood.n).mean()
-    noise = family.residual_variance(mean, draws.noise) * draws.noise.get("sigma", 1.0) ** 2
+    typical = at_precisions(draws.noise, regression.likelihood.weight_unit)
+    noise = family.residual_variance(mean, typical) * draws.noise.get("sigma", 1.0) ** 2
     noise = noise * regression.likelihood.n / regression.likelihood.total
     return variance / (variance + noise * (1 - family.contrasts / eta.shape[1]))

@@ -10,7 +10,7 @@ from bayesreg.arrays import Floats
 from bayesreg.design import Design, ReducedTable, check_products, check_splines
 from bayesreg.design.reduce import QRStatistics
 from bayesreg.errors import InputError, listing, offers, option, warn
-from bayesreg.families.base import Family
+from bayesreg.families.base import Family, at_precisions
 from bayesreg.families.likelihood import Likelihood
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
@@ -28,9 +28,9 @@ UNPENALISED = "(unpenalised)"
 
 def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTable:
     """Return the design with its response as the family codes it."""
-    if design.weight_type == "precision" and "sigma" not in family.parameters:
+    if design.weight_type == "precision" and "precisions" not in family.takes:
         raise InputError(
-            f"Precision weights divide sigma^2, which the {family.name} family lacks. Use "
+            f"Precision weights need a free variance, which the {family.name} family lacks. Use "
             "'frequency' for counts of rows, or 'sampling' for survey weights. A count's period "
             f"or population is its {option('exposure=', '--exposure')}."
         )
@@ -139,6 +139,8 @@ def _build(
     sd = np.where(sd[:p] > 0, sd[:p], stand_in)
     empty = np.empty((0, len(level)))
     likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
+    if design.weight_type == "precision" and "sigma" not in family.parameters:
+        likelihood = replace(likelihood, total=n, weight_unit=total / n)
     facts = _facts(rows, likelihood)
     blocks = _blocks(rows, arguments, likelihood, sd, facts)
     if isinstance(rows, Design):
@@ -186,7 +188,8 @@ def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any
     means = np.average(rows.y.reshape(len(rows.y), -1), axis=0, weights=rows.weights)
     mean = family.smoothed(means, likelihood.n).mean() or 1.0
     facts["noise_sd"] = family.row_variance(mean) ** 0.5
-    facts["residual_sd"] = family.residual_variance(mean, likelihood.first_guess()) ** 0.5
+    typical = at_precisions(likelihood.first_guess(), likelihood.weight_unit)
+    facts["residual_sd"] = family.residual_variance(mean, typical) ** 0.5
     return facts | {"eta_sd": max(1.0, facts["residual_sd"])}
 
 

@@ -124,7 +124,8 @@ def _noise_estimates(
     likelihood, eta, noise = regression.likelihood, regression.eta(theta), dict(noise)
     y_sd, k = likelihood.y_sd or 1.0, theta.shape[1]
     for name in likelihood.learned:
-        values, unit = np.array(noise[name], dtype=float), y_sd if name == "sigma" else 1.0
+        values = np.array(noise[name], dtype=float)
+        unit = y_sd if name == "sigma" else likelihood.weight_unit
         if regression.family.quadratic:
             used = np.count_nonzero(theta[int(regression.intercept) :]) / k + regression.intercept
             squares = -2 * likelihood.log_density(eta, {name: 1.0}) / k

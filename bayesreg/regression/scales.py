@@ -118,7 +118,8 @@ def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:
     likelihood, y_sd = dense.likelihood, dense.likelihood.y_sd or 1.0
     for name in likelihood.learned:
         low, high = dense.family.ranges.get(name, (1e-6, 1e3))
-        ends = np.log([y_sd * LEAST_SIGMA, y_sd * high] if name == "sigma" else [low, high])
+        low, unit = (LEAST_SIGMA, y_sd) if name == "sigma" else (low, likelihood.weight_unit)
+        ends = np.log([unit * low, unit * high])
         yield name, _Unknown(_exp, np.log(np.array(likelihood.first_guess()[name])), ends)
     for block in scaled_blocks(dense):
         prior = _prior(block)

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
+from bayesreg.design.weights import require_type
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
 from bayesreg.fitting import posteriors
 from bayesreg.fitting.describe import describe
@@ -114,6 +115,7 @@ def kfold(
     choose(
         for_engine(regression, run, sampler), run, sampler
     )  # so that no fold is blamed for a refusal
+    require_type(design.untyped)
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
     dealt = split(design, folds, seed, regression.family.stratified, groups)
     order = np.argsort(_held_out_rows(design, dealt), kind="stable")

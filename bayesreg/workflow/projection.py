@@ -92,7 +92,8 @@ class Projector:
             unit = 1.0 if self.family.discrete else mean  # amounts count by their relative errors
             missed = average(((self.mean(reference.eta) - mean) / unit) ** 2)
             missed /= average((mean / unit) ** 2)
-            noise["dispersion"] = dispersion + (1 + dispersion) * missed
+            typical = self.regression.likelihood.weight_unit
+            noise["dispersion"] = dispersion + (typical + dispersion) * missed
         return Reference(eta, noise)
 
 
