@@ -11,7 +11,7 @@ import pandas as pd
 from bayesreg.design import NewRows, formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
-from bayesreg.results import Mode, Path, Posterior, display, misfit, smooths, terms
+from bayesreg.results import Mode, Path, Posterior, classes, display, misfit, smooths, terms
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, in_pieces
 from bayesreg.results.prediction import Request, Target
@@ -34,6 +34,7 @@ __all__ = [
     "Table",
     "as_numbers",
     "check_selection",
+    "classes",
     "display",
     "formula_for",
     "in_pieces",
@@ -92,7 +93,9 @@ def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: 
     notes = [f"The leading {len(rows)} of {among:,} terms."] * (
         len(rows) == display.MOST_ROWS < among
     )
-    return terms.forest_of(posterior._info, rows, notes, 0.95, True, exp, ax)
+    info = posterior._info
+    notes += classes.note(info, True, info.predicted[0] if exp and info.family.contrasts else None)
+    return terms.forest_of(info, rows, notes, 0.95, True, exp, ax)
 
 
 def bars(posterior: Posterior, kind: str, rows: pd.Index, ax: Any) -> Any:

@@ -141,6 +141,7 @@ class Plan:
             joined_by=wrapper if (wrapper := formula.responses[0].wrapper) != "C" else "",
             ordered=variables.is_ordered(first, table) and self._baseline(first) is None,
             trials=self.options.recalled("trials"),
+            reference=labels[0][0] if labels[0] and self._baseline(first) is not None else None,
             named=tuple(filter(None, formula.named)),
         )
         return recipe, [Product(response.name, (response,)) for response in responses]

@@ -18,7 +18,7 @@ from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.regression import Regression, identify
 from bayesreg.regression.construction import check_formula
 from bayesreg.regression.estimates import with_plugin_estimates
-from bayesreg.results import Mode, Path
+from bayesreg.results import Mode, Path, classes
 from bayesreg.results.info import ModelInfo
 
 _FINITE = (
@@ -85,6 +85,7 @@ def path(regression: Regression, lams: Any, count: int = 100, whole: bool = Fals
     info = describe(regression)
     by_lam = list(map(regression.effects, solutions))
     effects = {name: np.stack([each[name] for each in by_lam], axis=-1) for name in by_lam[0]}
+    w, intercept = classes.of_modes(info, w), classes.of_modes(info, intercept)
     intercept = intercept if info.several else intercept[:, 0]
     each = [baselines.of_mode(regression, problem, s) for s in solutions] if info.cuts else [{}]
     cuts = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}

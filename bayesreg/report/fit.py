@@ -58,6 +58,7 @@ def render(
         source=source,
         version=VERSION,
         ranking=ranking,
+        against=internal.classes.note(info, sampled=True),
         sets=internal.credible_sets(posterior),
         doubts=doubts + [text for text in warnings if text not in said],
         performance=performance,

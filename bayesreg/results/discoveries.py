@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import summary
+from bayesreg.results import classes, summary
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.supports import Supports, spiked
 
@@ -44,6 +44,8 @@ def _probabilities(info: ModelInfo, draws: Any) -> tuple[pd.Index, Floats]:
     """
     index, w = info.index(), draws["w"].values.reshape(-1, len(info.flat_sd))
     tested = (info.flat_sd > 0) & info.shown() & ~index.isin(info.signs, level=0)
+    if (reference := classes.reference_class(info)) is not None:
+        tested &= ~index.isin([reference], level=1)
     if info.standard_errors is None:  # as in a file of format 1 or 2
         sigma = float(draws["sigma"].median()) if "sigma" in draws else 1.0
         least = sigma / np.sqrt(info.n) / info.flat_sd[tested]

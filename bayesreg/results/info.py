@@ -20,13 +20,9 @@ from bayesreg.tables.table import count
 # PSIS fits its tail to a fifth of so few draws, and needs five there.
 _LEAST_FOR_LOO = 25
 _WEIGHTS = {
-    "precision": "With precision weights, sigma and predictive intervals are for weight 1.",
+    "precision": "With precision weights, the noise and predictive intervals are for weight 1.",
     "sampling": "With sampling weights, n is the effective sample size.",
 }
-_CONTRASTS = (
-    "The data speak only of differences between classes, so judge a term by those. In Python, "
-    "summary(reference={!r}) has them."
-)
 
 
 @dataclass(frozen=True)
@@ -242,13 +238,12 @@ class ModelInfo:
         """Return each reason to read the table with care, other than the sampler's problems."""
         shared = "The responses share one sigma, which takes their noise to be of one size."
         notes = self.warnings or [shared] * (self.several and "sigma" in self.family.parameters)
-        notes = notes + [_CONTRASTS.format(self.recipe.responses[0])] * self.family.contrasts
         return [*self.set_aside_note(), *notes, *filter(None, [_WEIGHTS.get(self.weight_type)])]
 
     def check_ratios(self, reference: Any) -> None:
         if self.family.ratio is None:
             raise InputError(f"In the {self.family_name} family exp(w) is no ratio: leave exp out.")
-        if self.family.contrasts and reference is None:
+        if self.family.contrasts and reference is None and self.recipe.reference is None:
             raise InputError(
                 "A multinomial odds ratio is against one of the classes. Name it, as in "
                 f"exp=True, reference={self.predicted[0]!r}."
@@ -277,8 +272,9 @@ class ModelInfo:
 
         Rows after the terms, such as the intercept's, all stay. The smooths' `bases` all go.
         """
-        sd, listed = self.flat_sd[self.shown()], self.shown(table.index)
+        listed = self.shown(table.index)
         table, size = table[listed], np.asarray(size)[listed]
+        sd = self.sd_of(table.index[table.index.isin(self.recipe.terms, level=0)])
         shown = display.leading(np.abs(size[: len(sd)]) * sd)
         rest = np.arange(len(sd), len(table))
         return table.iloc[np.append(shown, rest)], display.cut_note(len(shown), len(sd))

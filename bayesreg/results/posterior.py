@@ -14,6 +14,7 @@ from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.memory import check_memory
 from bayesreg.results import (
+    classes,
     diagnostics,
     discoveries,
     display,
@@ -73,12 +74,14 @@ class Posterior(display.Shown):
         design: Design | None = None,
     ) -> Self:
         """`latent` names the variables that were sampled, and so are stuck if they never move."""
-        draws = idata["posterior"].dataset
+        reference = classes.reference_class(info)
+        draws = classes.draws_without_shift(info, idata["posterior"].dataset, reference)
         (index, w), *others = summary.sections(info, draws, scales=True)
         # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
         free = w[0, 0] != 0 if _has_spike(draws) or cls is not Posterior else info.flat_sd > 0
         learned = [f"({name})" for name in ("intercept", *latent)]
         parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
+        parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
         parts += [(*random_effects.checked(x, draws), False) for x in info.recipe.groupings]
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
         replicas = Replicas.of(Parameters(info, draws), design) if design else None
@@ -120,8 +123,9 @@ class Posterior(display.Shown):
         and exp(intercept): odds ratios, or rate ratios. Read their `median`, since a few draws can
         carry their mean beyond the interval. `p_positive` is always P(w > 0).
 
-        In the multinomial family, `reference` names a class, and the rows are the other classes'
-        differences from it. Ordinal cutpoints have rows such as `(cut low|high)`.
+        In the multinomial family each class is against the `reference` class: by default the
+        model's, or else against the mean of the classes. Ordinal cutpoints have rows such as
+        `(cut low|high)`.
 
         A term that is not estimated has a coefficient of 0, and NaN for all that measures doubt.
         """
@@ -129,9 +133,8 @@ class Posterior(display.Shown):
             raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")
         if exp and self._info.family.contrasts:
             self._info.check_ratios(reference)
-        key = summary.checked_prob(prob), interval, bool(exp)
-        if reference is not None:
-            return summary.against(self._info, self._draws, self.mode, reference, *key)
+        reference = classes.reference_class(self._info, reference)
+        key = summary.checked_prob(prob), interval, bool(exp), reference
         if key not in self._summaries:
             self._summaries[key] = self._summarise(*key)
         return self._summaries[key].copy()
@@ -160,7 +163,7 @@ class Posterior(display.Shown):
 
         A key may be `"(intercept)"`, or a (term, response) pair.
         """
-        return effects.contrast(self._info, self._parameters, weights, prob, exp)
+        return effects.contrast(self._info, self._reported_parameters, weights, prob, exp)
 
     def credible_sets(self, prob: float = 0.95, min_corr: float = 0.5) -> pd.DataFrame:
         """A row for each distinct effect under a spike-and-slab prior, among correlated terms.
@@ -178,7 +181,7 @@ class Posterior(display.Shown):
         Under a continuous prior a term is false if it has the other sign, or is within one standard
         error of zero. Terms that are not shrunk are judged as by Benjamini and Hochberg.
         """
-        return discoveries.discoveries(self._info, self._draws, self.summary(), fdr)
+        return discoveries.discoveries(self._info, self._reported, self.summary(), fdr)
 
     def top_models(self, count: int = 10) -> pd.DataFrame:
         """The most probable sets of non-zero `terms` under a spike-and-slab prior."""
@@ -265,7 +268,8 @@ class Posterior(display.Shown):
         if exp:
             self._info.check_ratios(reference)
         table = self.summary(prob, reference=reference)
-        return terms.forest(self._info, table, prob, standardized, exp, ax)
+        notes = classes.note(self._info, True, reference)
+        return terms.forest(self._info, table, prob, standardized, exp, ax, notes)
 
     def plot_effect(
         self,
@@ -307,9 +311,13 @@ class Posterior(display.Shown):
 
         It averages 0 over the fitted rows. With `by=` there is a curve for each level.
         """
-        k = self._info.column_of(response)
-        mode = None if self.mode is None else pd.DataFrame(self.mode.coef).to_numpy()[:, k]
-        return smooths.plot(self._info, smooth, self._parameters.w[..., k], mode, prob, ax)
+        info, reference = self._info, classes.reference_class(self._info)
+        # A reference class is the first, and its curve is 0.
+        k = 1 if response is None and reference is not None else info.column_of(response)
+        mode = None
+        if self.mode is not None:
+            mode = classes.without_shift(info, self.mode._w, reference)[:, k]
+        return smooths.plot(info, smooth, self._reported_parameters.w[..., k], mode, prob, ax)
 
     def plot_survival(
         self, new: Any, ax: "Axes | None" = None, *, prob: float = 0.95, **given: Any
@@ -392,6 +400,16 @@ class Posterior(display.Shown):
         return storage.in_model_order(self.idata["posterior"].dataset, self._info.recipe)
 
     @property
+    def _reported(self) -> Any:
+        """The draws as the summary has them."""
+        reference = classes.reference_class(self._info)
+        return classes.draws_without_shift(self._info, self._draws, reference)
+
+    @property
+    def _reported_parameters(self) -> Parameters:
+        return Parameters(self._info, self._reported)
+
+    @property
     def _parameters(self) -> Parameters:
         return Parameters(self._info, self._draws)
 
@@ -403,13 +421,20 @@ class Posterior(display.Shown):
     def _sets(self) -> pd.DataFrame | None:
         return None if self._correlations is None else self.credible_sets()
 
-    def _summarise(self, prob: float, interval: str, exp: bool) -> pd.DataFrame:
-        linear = 1 + self._info.recipe.intercept * self._info.family.pointwise
+    def _summarise(self, prob: float, interval: str, exp: bool, reference: Any) -> pd.DataFrame:
+        info = self._info
+        linear = 1 + info.recipe.intercept * info.family.pointwise
+        parts = summary.sections(info, classes.draws_without_shift(info, self._draws, reference))
         table = pd.concat(
             summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
-            for i, (index, rows) in enumerate(summary.sections(self._info, self._draws))
+            for i, (index, rows) in enumerate(parts)
         )
-        table[diagnostics.COLUMNS] = self._checks.to_numpy()[: len(table)]
+        checks = self._checks.to_numpy()[: len(table)].copy()
+        if info.family.contrasts:  # each reference has checks of its own
+            by_fit = np.split(np.dstack([rows for _, rows in parts[:linear]]), info.fits)
+            own = diagnostics.worst_of(list(map(diagnostics.table, by_fit)))
+            checks[: len(own)] = own
+        table[diagnostics.COLUMNS] = checks
 
         def padded(*parts: Any) -> Floats:
             values = np.concatenate([np.ravel(part) for part in parts])
@@ -417,11 +442,12 @@ class Posterior(display.Shown):
 
         if self.mode is not None:
             level = self.mode.cutpoints if self._info.cuts else self.mode.intercept
-            mode = padded(*[self.mode.coef, level][:linear])
+            modes = [np.asarray(self.mode.coef), np.asarray(level)][:linear]
+            mode = padded(*(classes.without_shift(info, values, reference) for values in modes))
             table.insert(0, "mode", np.exp(mode) if exp else mode)
         if _has_spike(self._draws):
             table["inclusion"] = padded(self._inclusion)
-        return self._info.without_doubt(table)
+        return info.without_doubt(table if reference is None else table.drop(reference, level=1))
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         info, table = self._info, self.summary()
@@ -445,7 +471,8 @@ class Posterior(display.Shown):
         run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
         run += " One chain can only be compared with itself." * (chains == 1)
         run += f" Those are the worst within {self._info.fits} pooled fits." * (self._info.fits > 1)
-        doubts = self._info.caveats() + misfit.faults(self._replicas, self._info)
+        doubts = classes.note(self._info, sampled=True) + self._info.caveats()
+        doubts += misfit.faults(self._replicas, self._info)
         return [run, *doubts, *(f"Not converged. {p}" for p in self.problems)]
 
 

@@ -138,7 +138,6 @@ def _own_group(saved: Saved) -> Any:
     import xarray as xr
 
     info, mode = saved.info, saved.mode
-    shape = (len(info.recipe.terms), len(info.recipe.responses))
     arrays: dict[str, Any] = {
         name: ("checked", saved.checks[name].to_numpy()) for name in saved.checks
     }
@@ -149,7 +148,7 @@ def _own_group(saved: Saved) -> Any:
             arrays[name] = (("term", "response")[: values.ndim], values)
     model |= {"checked": saved.checks.index.to_list(), "mode": None}
     if mode is not None:
-        arrays["mode_w"] = (("term", "response"), np.asarray(mode.coef).reshape(shape))
+        arrays["mode_w"] = (("term", "response"), mode._w)
         arrays["mode_intercept"] = ("response", np.ravel(mode.intercept))
         model["mode"] = {"lam": mode.lam, "budget": mode.budget, "kkt": mode.kkt}
         model["mode"] |= {"hyperparameters": mode._hyperparameters}

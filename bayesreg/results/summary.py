@@ -8,7 +8,6 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import diagnostics
 from bayesreg.results.info import ModelInfo
 from bayesreg.threads import in_threads
 
@@ -45,37 +44,6 @@ def sections(
             index = pd.MultiIndex.from_product([index, [""]], names=["term", "response"])
         parts.append((index, rows(name)))
     return parts
-
-
-def against(
-    info: ModelInfo,
-    posterior: Any,
-    mode: Any,
-    reference: Any,
-    prob: float,
-    interval: str,
-    exp: bool,
-) -> pd.DataFrame:
-    """Return the table of each class's differences from the `reference` class."""
-    if not info.family.contrasts:
-        raise InputError(f"reference= is for the multinomial family, not the {info.family_name}.")
-    k, classes = info.column_of(reference), len(info.predicted)
-    labels, values = zip(*sections(info, posterior)[: 1 + info.has_intercept], strict=True)
-
-    def differences(rows: Floats) -> Floats:
-        by_class = rows.reshape(*rows.shape[:-1], -1, classes)
-        return np.delete(by_class - by_class[..., [k]], k, axis=-1).reshape(*rows.shape[:-1], -1)
-
-    draws = differences(np.concatenate(values, axis=-1))
-    table = describe(draws, prob, interval, exp)
-    table = table.join(
-        diagnostics.worst_of(list(map(diagnostics.table, np.split(draws, info.fits))))
-    )
-    table.index = labels[0].append(list(labels[1:])).drop(info.predicted[k], level=1)
-    if mode is not None:
-        modes = differences(np.append(mode.coef, mode.intercept))[: len(table)]
-        table.insert(0, "mode", np.exp(modes) if exp else modes)
-    return info.without_doubt(table)
 
 
 def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFrame:

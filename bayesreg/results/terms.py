@@ -19,12 +19,18 @@ _SHRUNK = "shrinkage factor (0: kept whole, 1: removed)"
 
 
 def forest(
-    info: ModelInfo, summary: Any, prob: float, standardized: bool, exp: bool, ax: "Axes | None"
+    info: ModelInfo,
+    summary: Any,
+    prob: float,
+    standardized: bool,
+    exp: bool,
+    ax: "Axes | None",
+    notes: list[str],
 ) -> "Axes":
     """`summary` is on the scale of the coefficients, and may have rows after the terms'."""
     table = summary[summary.index.isin(info.recipe.terms, level=0)]
     shown = display.leading(np.abs(table["mean"].to_numpy()) * info.sd_of(table.index))
-    notes = display.cut_note(len(shown), len(table))
+    notes = display.cut_note(len(shown), len(table)) + notes
     return forest_of(info, table.iloc[shown], notes, prob, standardized, exp, ax)
 
 
