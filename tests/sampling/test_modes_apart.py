@@ -13,15 +13,12 @@ from tests.monte_carlo import assert_moments, grid_moments, midpoints
 X = np.resize([-1.0, 1.0], (50, 1))
 ERRORS = np.resize([1.0, 1.0, -1.0, -1.0], 50)
 Y = 300 * X[:, 0] + ERRORS
+RUNS = {"gibbs": {"thin": 2}, "nuts": {"warmup": 500}}
 
 
 def chains_of(model, sampler):
     with pytest.warns(br.ConvergenceWarning, match="several modes.*too narrow"):
-        w = (
-            model.sample(sampler=sampler, seed=0, thin=2, chains=8, draws=500)
-            .idata.posterior["w"]
-            .values
-        )
+        w = model.sample(sampler=sampler, seed=0, **RUNS[sampler]).idata.posterior["w"].values
     return w[..., 0]
 
 
@@ -92,6 +89,16 @@ def test_a_random_effect_absorbs_the_effect(sampler):
     data = {"y": y, "x": X[:, 0], "g": np.arange(50)}
     model = br.Model("y ~ x + (1 | g)", data, prior=prior, sigma=0.5)
     assert_each_mode(chains_of(model, sampler), log_density, 30)
+
+
+def test_every_gibbs_chain_starts_in_the_mode_that_is_meant_for_it():
+    """Otherwise all four chains of a run may share one mode, and nothing would warn of it."""
+    y = np.round(np.exp(6 + 2 * X[:, 0] + 0.2 * ERRORS))
+    model = br.Model.from_arrays(X, y, prior=br.Laplace(0.015), family="negative_binomial")
+    with pytest.warns(br.ConvergenceWarning):
+        posterior = model.sample(sampler="gibbs", chains=80, draws=20, warmup=60, thin=1, seed=0)
+    high = posterior.idata.posterior["w"].values.mean(axis=(1, 2)) > 1
+    assert high.tolist() == [True, False] * 40
 
 
 @pytest.mark.parametrize(

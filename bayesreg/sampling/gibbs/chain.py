@@ -150,6 +150,8 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     noise, scales = np.ones(1, NOISE)[0], np.ones(len(workspace.blocks), SCALES)
     for name, density in _noise(workspace).items():
         noise[name] = dispersed(density, rng)
+        if name == "dispersion":  # A small one would throw the chain out of a mode at w = 0.
+            noise[name] = capped(density, density["centre"] + 3)[1]
     tall = workspace.terms < workspace.system.dof and not workspace.has_sparse_columns
     local, above = np.ones(workspace.terms), 6.0 if tall else 2.0
     for (block, mixture), prior, start in zip(
