@@ -43,6 +43,7 @@ class HeldOut(NamedTuple):
     predicted: Floats  # of shape (rows, outputs)
     clusters: Ints | None  # of rows that were held out together, and may be alike
     standing: Floats
+    fitted: Floats  # the predictions of fits that saw the rows
     pairs: Pairs
 
 
@@ -182,7 +183,8 @@ def _gathered(design: Design, folds: Folds, fits: list[_Fit]) -> HeldOut:
         Share(rows, weights[order]).taken(without_terms),
         every[fold, rows],
         None if folds.groups is None else folds.groups[rows],
-        tied_together(standing, every.mean(axis=0)[rows]),
+        tied_together(standing, fitted := every.mean(axis=0)[rows]),
+        fitted,
         FoldPairs.of(design, folds.groups, rows, fold),
     )
 

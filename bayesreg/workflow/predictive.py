@@ -48,7 +48,7 @@ class Performance(display.Shown):
         shows one. For survival it has a Kaplan-Meier curve for each third of the held-out risk,
         among the curves that those risks imply.
         """
-        (design, predicted, _, standing, _), info = self._held_out, self._info
+        (design, predicted, _, standing, *_), info = self._held_out, self._info
         if not info.family.pointwise:
             eta = tied_together(np.log(predicted), standing) * np.ones(40)
             observed, times, simulated = survival.check(design, eta, np.random.default_rng(0))
@@ -110,7 +110,7 @@ def for_report(posterior: Posterior, most: int) -> Performance:
         f"That flatters the model. For rows left out, use {option('performance(kfold(model))')}."
     )
     fitted = posterior._parameters.mean(rows)
-    return _scored(info, HeldOut(rows, fitted, None, fitted, None), "fitted", [flatters])
+    return _scored(info, HeldOut(rows, fitted, None, fitted, fitted, None), "fitted", [flatters])
 
 
 def _rows_of(posterior: Posterior) -> Design:
@@ -140,11 +140,12 @@ def _by_loo(posterior: Posterior, design: Design) -> Performance:
 
 
 def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
-    design, predicted, clusters, _, pairs = held_out
+    design, predicted, clusters, _, fitted, pairs = held_out
     seen = measures.Outcomes.of(info.family, design, 0 if isinstance(k, slice) else k)
-    predicted, names = predicted[:, k].reshape(len(predicted), -1), measures.names_for(info.family)
+    predicted, fitted = (values[:, k].reshape(len(values), -1) for values in (predicted, fitted))
+    names = measures.names_for(info.family)
     if isinstance(pairs, measures.LeftOutPairs) and isinstance(k, int):
-        pairs = measures.LeftOutPairs(pairs.fitted[:, [k]], pairs.swaps[[k]])
+        pairs = measures.LeftOutPairs(fitted, pairs.swaps[[k]])
     rng, step = np.random.default_rng(0), max(1, _CELLS // len(seen.y))
     with np.errstate(all="ignore"):  # a measure that the rows do not define is NaN
         functions = [measures.measure(name, seen, predicted, pairs) for name in names]
@@ -155,8 +156,8 @@ def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
         )
         spread = np.hstack([[function(W) for function in functions] for W in batches])
         se = spread.std(axis=1, ddof=1)
-        if names[0] in measures.OF_RANKS and isinstance(pairs, measures.LeftOutPairs):
-            in_sample = measures.measure(names[0], seen, pairs.fitted)(seen.weights[None])[0]
+        if names[0] in measures.OF_RANKS:
+            in_sample = measures.measure(names[0], seen, fitted)(seen.weights[None])[0]
             se[0] = concordance.with_refitting(se[0], estimates[0], in_sample)
     table = pd.DataFrame({"estimate": estimates, "se": se}, pd.Index(names, name="measure"))
     # Leaving a row out moves its prediction away from it, which is all that such a slope shows.
