@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import classes, summary
+from bayesreg.results import classes, smooths, summary
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.supports import Supports, spiked
 
@@ -32,6 +32,7 @@ def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> p
     rates = np.cumsum(1 - right[order]) / np.arange(1, len(order) + 1)
     chosen = order[rates <= fdr]
     sizes = [len(labels[i]) for i in chosen]
+    table = smooths.as_wholes(info, table, draws)
     rows = table.loc[[label for i in chosen for label in labels[i]], summary.COLUMNS]
     by_row = (np.repeat(values, sizes) for values in (right[chosen], rates[: len(chosen)]))
     return rows.assign(**dict(zip(("probability", "fdr"), by_row, strict=True)))
@@ -41,6 +42,7 @@ def _probabilities(info: ModelInfo, draws: Any) -> tuple[pd.Index, Floats]:
     """Return the terms that are tested, and the chance that each is a true discovery.
 
     That takes the right sign, and a size that the data could tell from zero: one standard error.
+    A smooth is also true if it is curved.
     """
     index, w = info.index(), draws["w"].values.reshape(-1, len(info.flat_sd))
     tested = (info.flat_sd > 0) & info.shown() & ~index.isin(info.signs, level=0)
@@ -56,7 +58,9 @@ def _probabilities(info: ModelInfo, draws: Any) -> tuple[pd.Index, Floats]:
     if (flat := index.isin(info.unshrunk, level=0)).any():
         z = np.abs(w[:, flat].mean(axis=0)) / w[:, flat].std(axis=0)
         right[flat] = 1 - _local_rates(2 * ndtr(-z))
-    return index, right
+    bends = smooths.curved(info, draws).mean(axis=0).ravel()[tested]
+    labels = index.to_series().rename(smooths.names(info), level=0).index
+    return labels, right + (1 - right) * bends
 
 
 def _local_rates(p: Floats) -> Floats:

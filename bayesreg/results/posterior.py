@@ -332,7 +332,8 @@ class Posterior(display.Shown):
                 f"Under {self._info.prior_name} no coefficient is ever exactly zero. "
                 "Inclusion probabilities need SpikeSlab()."
             )
-        return terms.bars(self._info, "inclusion", self._inclusion, ax, sets=self._sets)
+        shares = smooths.included(self._info, self._draws).mean(axis=0).ravel()
+        return terms.bars(self._info, "inclusion", shares, ax, sets=self._sets)
 
     def plot_shrinkage(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's mean shrinkage factor under a sparse prior: 0 is left alone, 1 is removed."""

@@ -34,8 +34,8 @@ def curved(info: ModelInfo, draws: Any) -> Bools:
     for smooth in info.recipe.smooths:
         if not len(at := [j for j in smooth.positions[1:] if info.column_sd[j] > 0]):
             continue
-        b = classes.without_shift(info, w[:, at], None)
-        with np.errstate(all="ignore"):  # a projection may hold them all at 0
+        b = classes.without_shift(info, w[:, at], classes.reference_class(info))
+        with np.errstate(all="ignore"):  # they are all 0 in a reference class or a projection
             narrowing = np.log(np.mean(b**2, axis=(0, 1)) / b.var(axis=0))
             fit = np.sum(b.mean(axis=0) ** 2 / b.var(axis=0) - narrowing, axis=0)
             straight = expit((np.log(info.n) - fit - narrowing.max(axis=0)) / 2)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import InputError, option
-from bayesreg.results import summary
+from bayesreg.results import smooths, summary
 from bayesreg.results.info import ModelInfo
 
 # A posterior keeps the correlations among this many of its most often included terms.
@@ -27,10 +27,11 @@ def spiked(draws: Any) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Supports:
-    """Which groups are in the model in each draw. A group is a term, or the levels of a factor."""
+    """Which groups are in the model in each draw. A group is a term, a factor or a smooth."""
 
     groups: list[tuple[str, ...]]
     included: Bools  # of shape (draws, groups)
+    names: dict[str, str]  # of the smooths, by their linear terms
 
     @classmethod
     def of(cls, info: ModelInfo, draws: Any, asked: str) -> "Supports":
@@ -43,9 +44,11 @@ class Supports:
         for j, (term, group) in enumerate(zip(info.recipe.terms, info.recipe.groups, strict=True)):
             if term in terms:
                 members.setdefault(group, []).append(j)
-        nonzero = (draws["w"].values != 0).reshape(-1, len(info.recipe.terms))
-        groups = [tuple(info.recipe.terms[j] for j in own) for own in members.values()]
-        return cls(groups, nonzero[:, [own[0] for own in members.values()]])
+        names, every = smooths.names(info), info.recipe.terms
+        groups = [tuple(names.get(every[j], every[j]) for j in own) for own in members.values()]
+        included = smooths.included(info, draws)[..., 0]
+        by_group = [included[:, own].any(axis=1) for own in members.values()]
+        return cls(groups, np.column_stack(by_group), names)
 
     def terms(self, groups: Any) -> tuple[str, ...]:
         return tuple(term for group in groups for term in self.groups[group])
@@ -92,13 +95,12 @@ class Supports:
                     "format version 1. Sample again, or give min_corr=0."
                 )
             return at, np.full((len(at), len(at)), np.nan)
-        known = set(correlations.index)
-        at = np.array([g for g in at if known.issuperset(self.groups[g])], dtype=int)
+        correlations = correlations.rename(index=self.names, columns=self.names)
         terms, starts = (
             list(self.terms(at)),
             np.cumsum([0, *(len(self.groups[g]) for g in at)])[:-1],
         )
-        sizes = np.abs(correlations.loc[terms, terms].fillna(0).to_numpy(float))
+        sizes = np.abs(correlations.reindex(index=terms, columns=terms).fillna(0).to_numpy(float))
         return at, np.maximum.reduceat(np.maximum.reduceat(sizes, starts, 0), starts, 1)
 
 

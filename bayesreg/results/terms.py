@@ -67,8 +67,7 @@ def bars(
     )
     # A term in another block has no value. One that is not estimated is shown as such.
     series = pd.Series(values, info.index())
-    names = smooths.names(info) if kind == "inclusion" and rows is not None else {}
-    series = series.rename(names, level=0)
+    series = series.rename(smooths.names(info), level=0) if kind == "inclusion" else series
     valued = np.flatnonzero((~np.isnan(values) | (info.flat_sd == 0)) & info.shown())
     shown = valued[display.leading(size[valued])]
     if rows is not None:
@@ -78,7 +77,7 @@ def bars(
     for terms, probability in [] if sets is None else sets[["terms", "probability"]].to_numpy():
         if len(members := terms[:_MOST_IN_SET]) + len(first) <= display.MOST_ROWS:
             runs.append((len(first), len(first) + len(members) - 1, probability))
-            first += series.index.get_indexer([names.get(x, x) for x in members]).tolist()
+            first += series.index.get_indexer(members).tolist()
     others = shown[~np.isin(shown, first)]
     others = others[display.leading(size[others], max(len(shown) - len(first), 0))]
     shown = np.append(first, others).astype(int)
