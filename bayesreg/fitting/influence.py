@@ -46,7 +46,9 @@ def influence(fixed: Regression, draws: Draws) -> Influence:
             own = take(X, at := np.flatnonzero(groups == group))
             step[at] = np.linalg.lstsq(cross(own, own, h, means[at], means[at]), g[at], 1e-8)[0]
         errors[units.kept, k], moves[units.kept, k] = np.array([variance**0.5, -step]) / units.scale
-    return Influence(errors, moves)
+    # Of k classes' coefficients, only the part that they do not share is moved or measured.
+    share = 1 - fixed.family.contrasts / score.shape[1]
+    return Influence(share * errors, share * moves)
 
 
 def _averages(fixed: Regression, draws: Draws) -> Floats:

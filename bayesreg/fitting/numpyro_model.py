@@ -12,6 +12,8 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import AffineTransform
 from numpyro.infer.util import log_density
+from scipy import sparse
+from scipy.sparse.linalg import inv
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.design import Design
@@ -110,7 +112,7 @@ class _Form:
             dense = replace(rows, likelihood=plain).dense()
             plain = replace(plain, precisions=precisions, proper=not observed)
             dense = default.applied(regression, replace(dense, likelihood=plain))
-            self.dense = intercepts.scaled(dense) if observed else dense
+            self.dense = intercepts.scaled(regression, dense) if observed else dense
         with jax.ensure_compile_time_eval(), numpyro.handlers.block():
             self.probes = {
                 block: probe(prior_of, block, 1.0)
@@ -167,7 +169,7 @@ class _Form:
         for block, prior in zip(self.dense.blocks, priors, strict=True):
             theta = theta.at[block.columns].set(self._block(block, prior).reshape(block.size, -1))
         basis = self.dense.basis
-        kept = theta[first:] if basis is None else basis.toarray() @ theta[first:]
+        kept = theta[first:] if basis is None else _times(basis, theta[first:])
         kept = (kept + units.loc[:, None]) / units.scale[:, None]
         w = self._user_site("w", jnp.zeros((units.terms, theta.shape[1])).at[units.kept].set(kept))
         intercept = theta[:first].sum(axis=0) + units.level - units.center @ kept
@@ -182,7 +184,9 @@ class _Form:
         if self.observed:
             return theta
         w, level = units.from_user(w, intercept)
-        w = w if basis is None else self.dense.in_basis(np.eye(len(w))) @ w
+        if basis is not None:  # any coefficients that give this w will do
+            w = _times(inv(basis[:, : len(w)]), w)
+            w = jnp.pad(w, [(0, basis.shape[1] - len(w)), (0, 0)])
         return jnp.vstack([level[None][:first], w])
 
     def _block(self, block: Block, prior: Distribution) -> Traced:
@@ -218,6 +222,12 @@ class _Form:
             location = AffineTransform(y - self.squeezed(likelihood.y), 1.0)
             distribution = dist.TransformedDistribution(distribution, location)
         numpyro.sample("y", distribution, obs=y if self.observed else None)
+
+
+def _times(matrix: Any, w: Traced) -> Traced:
+    """Return a SciPy sparse matrix times a traced one."""
+    M = sparse.coo_array(matrix if np.ndim(matrix) == 2 else [matrix])
+    return jnp.zeros((M.shape[0], w.shape[1])).at[M.row].add(M.data[:, None] * w[M.col])
 
 
 def _site(block: Block) -> str:

@@ -120,6 +120,7 @@ def square_sums(X: Columns, h: Floats, means: Floats) -> Floats:
     weights = h[M.indices]
     stored = np.bincount(column, weights * (M.data - center[column]) ** 2, M.shape[1])
     absent = np.maximum(h.sum() - np.bincount(column, weights, M.shape[1]), 0)
+    absent[np.diff(M.indptr) == len(h)] = 0  # and not rounding error
     return (stored + absent * center**2) / X.scale**2
 
 

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.arrays import Floats, Ints
 from bayesreg.design.hierarchy import with_lower_terms
 from bayesreg.design.parts import Product
 from bayesreg.priors import Block
+from bayesreg.priors.curvature import Curvature
 from bayesreg.proximal.columns import combined, square_sums
 from bayesreg.regression.regression import Regression
 
@@ -31,14 +32,13 @@ class Centred(NamedTuple):
 
 
 def centred(regression: Regression, block: Block) -> Centred:
-    """Return them for one block. Each is as long as its source, and other blocks' stay as they are.
-
-    A term with a sign or a penalty factor keeps a coefficient of its own, so it centres no other.
-    """
+    """Return them for one block, standardised if it is. Other blocks' columns stay as they are."""
     size, shares = regression.X.shape[1], regression.row_shares
     before = np.sqrt(square_sums(regression.X, shares, np.zeros(size)))
-    column, free = np.full(regression.units.terms, -1), np.zeros(size, dtype=bool)
-    column[block.positions], free[block.columns] = block.columns, is_free(block)
+    column, of_block = np.full((2, regression.units.terms), -1)
+    for other in (b for b in regression.blocks if not isinstance(b.prior, Curvature)):
+        column[other.positions] = np.where(before[other.columns], other.columns, -1)
+    of_block[block.positions] = block.columns
     factors, signs = regression.by_column("factors"), regression.by_column("signs")
     source = list(range(size))
     entries: list[Any] = [(np.ones(size), np.arange(size), np.arange(size))]
@@ -48,8 +48,8 @@ def centred(regression: Regression, block: Block) -> Centred:
         entries.append((matrix[i, j], to[i], at[j]))
 
     for product, terms, lower in with_lower_terms(regression.recipe):
-        present, parents = column[terms] >= 0, column[lower][column[lower] >= 0]
-        own, parents = column[terms][present], parents[free[parents] & (before[parents] > 0)]
+        present, parents = of_block[terms] >= 0, column[lower][column[lower] >= 0]
+        own = of_block[terms][present]
         if not len(own):
             continue
         slopes = np.zeros((0, len(own)))
@@ -73,11 +73,6 @@ def centred(regression: Regression, block: Block) -> Centred:
     kept = np.flatnonzero((after > 0) | (np.arange(len(after)) < size))
     basis = sparse.csc_array(basis @ sparse.diags_array(stretch))[:, kept]
     return Centred(basis, np.array(source)[kept], (after * stretch)[kept])
-
-
-def is_free(block: Block) -> Bools:
-    """Mark the terms that have no sign and no penalty factor."""
-    return (block.signs == 0) & (block.factors == 1)
 
 
 def _baselines(product: Product) -> Floats:

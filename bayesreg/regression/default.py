@@ -16,15 +16,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.arrays import Bools, Ints
 from bayesreg.design.hierarchy import with_lower_terms
-from bayesreg.priors import Block, GeneralizedDoublePareto
+from bayesreg.priors import Block, GeneralizedDoublePareto, Uniform
 from bayesreg.priors.curvature import Curvature
 from bayesreg.priors.weak import Weak
 from bayesreg.proximal import Columns
 from bayesreg.proximal.columns import combined, dense, take
 from bayesreg.regression import confounding
-from bayesreg.regression.centring import NEGLIGIBLE, Centred, centred, is_free
+from bayesreg.regression.centring import NEGLIGIBLE, Centred, centred
 from bayesreg.regression.regression import Regression
 from bayesreg.threads import serial_blas
 
@@ -101,11 +101,14 @@ def _planned(regression: Regression, rest: Block, named: Bools) -> _Plan:
         own, columns=at, column_sd=np.where(new.sd[at], new.sd[at], 1) * rest.mean_weight**0.5
     )
     weak, shrunk = own.take(named[own.positions]), own.take(~named[own.positions])
-    asked = np.concatenate([weak.columns, _asked_by_prior(regression)])
+    others = _asked_by_prior(regression)
+    asked = np.concatenate([weak.columns, others])
     protected = _confounded(regression, X, new, asked[new.sd[asked] > 0], shrunk)
-    weak, mixing, directions = _uncorrelated(regression, X, new, weak)
+    weak, mixing, directions = _uncorrelated(regression, X, new, weak, others)
     kept = np.sort(np.concatenate([np.flatnonzero(place < 0), weak.columns, shrunk.columns]))
-    basis = sparse.csc_array(new.basis @ sparse.hstack([mixing[:, kept], protected]))
+    basis = _with_own_coefficients(
+        regression, new.basis @ mixing[:, kept], new.source[kept], new.basis @ protected
+    )
     made = [block for block in regression.blocks if block is not rest]
     if weak.size or protected.shape[1]:
         weak = replace(weak, columns=np.searchsorted(kept, weak.columns))
@@ -115,7 +118,7 @@ def _planned(regression: Regression, rest: Block, named: Bools) -> _Plan:
     if shrunk.size:
         shrunk = replace(shrunk, columns=np.searchsorted(kept, shrunk.columns))
         made.append(replace(shrunk, prior=GeneralizedDoublePareto(None)).resolved())
-    same = basis.shape[1] == size and (basis != sparse.eye_array(size)).nnz == 0
+    same = basis.shape[1] == size and abs(basis - sparse.eye_array(size)).max() < 1e-12
     return _Plan(None if same else basis, tuple(made))
 
 
@@ -142,9 +145,12 @@ def _confounded(
 
 
 def _uncorrelated(
-    regression: Regression, X: Columns, new: Centred, weak: Block
+    regression: Regression, X: Columns, new: Centred, weak: Block, others: Ints
 ) -> tuple[Block, Any, int]:
-    """Return the named block, the matrix that gives its columns from X's, and how many count."""
+    """Return the named block, the matrix that gives its columns from X's, and how many count.
+
+    It is what they add to the `others` that is made orthonormal.
+    """
     scales = np.ones(X.shape[1])
     scales[weak.columns] /= np.where(new.sd[weak.columns], new.sd[weak.columns], 1.0)
     mixing = sparse.diags_array(scales, format="lil")
@@ -152,30 +158,39 @@ def _uncorrelated(
     if not weak.size or (weak.size > _MOST_SPARSE and not isinstance(X, np.ndarray)):
         return weak, mixing.tocsc(), weak.size
     weak = weak.take(weak.columns < regression.X.shape[1])  # orthonormal levels need no baseline
-    at, free = weak.columns, is_free(weak)
-    Z = dense(take(X, at)) * scales[at] * regression.row_shares[:, None] ** 0.5
-    R: Any = np.linalg.qr(Z * (new.sd[at] > 0), mode="r")
-    root, rank = _inverse_root(R)
-    if not free.all():
-        # A term with a sign or a penalty factor keeps its prior sd, and a coefficient of its own.
-        root, inner = np.diag(np.linalg.norm(root, axis=1)), _inverse_root(R[:, free])[0]
-        root[np.ix_(free, ~free)] = -inner @ (R[:, free] @ inner).T @ R @ root[:, ~free]
-        root[np.ix_(free, free)] = inner
-    mixing[np.ix_(at, at)] = scales[at, None] * root
-    return weak, mixing.tocsc(), max(rank, 1)
-
-
-def _inverse_root(R: Floats) -> tuple[Floats, int]:
-    """Return the symmetric S that makes R S orthonormal, and R's rank.
-
-    A combination that vanishes keeps its length, so its coefficient keeps a proper prior.
-    """
-    if not R.size:
-        return np.eye(R.shape[1]), 0
-    _, singular, Vt = np.linalg.svd(R)
-    seen, lengths = singular[singular > NEGLIGIBLE], np.ones(len(Vt))
+    at, roots = weak.columns, regression.row_shares[:, None] ** 0.5
+    Z, given = (dense(take(X, columns)) * roots for columns in (at, others))
+    Z *= scales[at] * (new.sd[at] > 0)
+    Z -= given @ np.linalg.lstsq(given, Z)[0]
+    _, singular, Vt = np.linalg.svd(np.linalg.qr(Z, mode="r"))
+    # A combination that vanishes keeps its length, so its coefficient keeps a proper prior.
+    seen, lengths = singular[singular > NEGLIGIBLE], np.ones(len(at))
     lengths[: len(seen)] = seen
-    return Vt.T / lengths @ Vt, len(seen)
+    mixing[np.ix_(at, at)] = scales[at, None] * (Vt.T / lengths @ Vt)
+    return weak, mixing.tocsc(), max(len(seen), 1)
+
+
+def _with_own_coefficients(regression: Regression, basis: Any, source: Ints, protected: Any) -> Any:
+    """Return both side by side, less whatever would undo a term's sign, factor or own prior.
+
+    One of the default's terms takes the variance of the entries that it loses, so it is no more
+    shrunk than before.
+    """
+    factors, held = regression.by_column("factors"), regression.by_column("signs") != 0
+    is_default, is_flat = np.zeros((2, len(held)), dtype=bool)
+    for block in regression.blocks:
+        is_default[block.columns] = block is regression.rest
+        if isinstance(block.prior, Uniform):
+            is_flat[block.columns] = np.isinf(block.prior.bounds(block)).all(axis=0)
+    held |= ~(is_default | is_flat)
+    entries = sparse.coo_array(basis)
+    row, column, values = entries.row, entries.col, entries.data
+    unlike = is_default[row] & (factors[row] != factors[source[column]])
+    lost = (row != column) & (held[row] | unlike)
+    squares = np.bincount(row[lost], values[lost] ** 2, len(held)) * is_default
+    basis = sparse.csc_array((values[~lost], (row[~lost], column[~lost])), basis.shape)
+    basis.setdiag(np.where(squares > 0, np.hypot(basis.diagonal(), squares**0.5), basis.diagonal()))
+    return sparse.hstack([basis, sparse.diags_array(1.0 * ~held) @ protected], "csc")
 
 
 def _with_columns(block: Block, like: Block, columns: Ints) -> Block:

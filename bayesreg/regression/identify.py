@@ -118,19 +118,7 @@ def _separated(regression: Regression, direction: Floats, names: Sequence[str]) 
     return Obstacle(f"{regression.family.separated} by {listing(terms)}, {so}", terms)
 
 
-def separable_splits(dense: Regression, X: Floats) -> int:
-    """Return how many of the response's splits these columns can get right in every row.
-
-    Any column of eta may run off on its own, but under a baseline one eta serves every split.
-    """
-    family, y, X = dense.family, dense.likelihood.y, square_if_wide(X)
-    if family.baseline is None:
-        return sum(_positive(X * (2 * x - 1)[:, None]) for x in family.dichotomies(y).T)
-    margins = family.margins(y, dense.likelihood.given)
-    return int(_positive(np.hstack([margins[:, : len(X)] @ X, margins[:, len(X) :].toarray()])))
-
-
-def _positive(signed: Floats) -> bool:
+def positive(signed: Floats) -> bool:
     """Return whether some combination of the columns is above 0 in every row."""
     from scipy.optimize import linprog
 

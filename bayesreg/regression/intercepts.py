@@ -6,25 +6,25 @@ learned scale runs away. Here they are flat in units of s, which gives the poste
 
     s^-m,      s^2 = 1 + var(eta) / (pi^2 / 3).
 
-Intercepts and flat terms do the same harm where the classes can be separated, and count in m there.
+Intercepts and flat terms do the same harm wherever the data do not hold an unpenalised fit: where
+some rows can be separated, or there are fewer than two for each term. There they count in m too.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.regression import identify
+from bayesreg.regression import estimates
 from bayesreg.regression.regression import Regression
 
 
-def scaled(dense: Regression) -> Regression:
-    """Return the dense form with its m, which is 0 unless some block learns its scale."""
+def scaled(regression: Regression, dense: Regression) -> Regression:
+    """Return `dense`, the form that is sampled, with its m: 0 unless a block learns its scale."""
     family, likelihood = dense.family, dense.likelihood
     if not (family.separable and any(block.learns_scale for block in dense.blocks)):
         return dense
     flat = dense.shape[0] - sum(int(np.sum(~b.prior.flat(b))) for b in dense.blocks)
-    count = family.free_directions(flat, dense.recipe)
-    if count and not likelihood.nuisance:
-        splits = identify.separable_splits(dense, np.asarray(dense.X))
-        count = min(flat * splits, count) if family.contrasts else count * splits
+    count = family.free_directions(flat, dense.recipe) * (1 if family.contrasts else dense.shape[1])
+    if not count or (not likelihood.nuisance and estimates.has_room(regression)):
+        return dense
     return replace(dense, likelihood=replace(likelihood, scaled_intercepts=count))

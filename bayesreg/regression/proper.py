@@ -93,7 +93,7 @@ def _check_tails_hold_separation(dense: Regression, flat: int) -> None:
         if (basis := block.prior.basis(block)) is not None:
             X[:, block.columns] = X[:, block.columns] @ basis
     X = np.delete(X, np.hstack([np.arange(0), *(b.columns[~b.prior.flat(b)] for b in light)]), 1)
-    if identify.separable_splits(dense, X):
+    if _separable(dense, X):
         free = [
             t for b in dense.blocks if not b.prior.has_lambda for t in b.take(b.prior.flat(b)).terms
         ]
@@ -109,6 +109,15 @@ def _check_tails_hold_separation(dense: Regression, flat: int) -> None:
             f"{heavy[0].prior.name} can then leave the posterior improper. To hold it, {remedy}"
             "let the prior learn its scale."
         )
+
+
+def _separable(dense: Regression, X: Floats) -> bool:
+    """Any column of eta may run off on its own, but under a baseline one eta serves every split."""
+    family, y, X = dense.family, dense.likelihood.y, identify.square_if_wide(X)
+    if family.baseline is None:
+        return any(identify.positive(X * (2 * x - 1)[:, None]) for x in family.dichotomies(y).T)
+    margins = family.margins(y, dense.likelihood.given)
+    return identify.positive(np.hstack([margins[:, : len(X)] @ X, margins[:, len(X) :].toarray()]))
 
 
 def _check_no_term_separates(dense: Regression, block: Block) -> None:

@@ -30,6 +30,7 @@ def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> p
         labels, right = [(label,) for label in index[right > 0.5]], right[right > 0.5]
     order = np.argsort(-right, kind="stable")
     rates = np.cumsum(1 - right[order]) / np.arange(1, len(order) + 1)
+    rates = rates[np.searchsorted(-right[order], -right[order], "right") - 1]  # ties go together
     chosen = order[rates <= fdr]
     sizes = [len(labels[i]) for i in chosen]
     table = smooths.as_wholes(info, table, draws)

@@ -28,7 +28,7 @@ def for_sampling(regression: Regression) -> Regression:
         dense = regression.dense()
     if design.weight_type == "sampling":
         dense = sandwich.adjusted(regression, dense)
-    return intercepts.scaled(default.applied(regression, dense))
+    return intercepts.scaled(regression, default.applied(regression, dense))
 
 
 def for_engine(regression: Regression, run: Run, name: str) -> Regression:

@@ -95,6 +95,22 @@ def test_a_penalty_factor_frees_or_removes_its_own_term(data, factor):
     assert_allclose(mode.predict(data), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"prior": {"t": br.Uniform()}},
+        {"prior": {("t", "year"): br.Gaussian(1e6)}},
+        {"penalty_factors": {"year": 0}},
+        {"penalty_factors": {"t": 2}},
+    ],
+)
+def test_a_product_is_not_shrunk_when_a_lower_term_has_a_prior_of_its_own(data, own):
+    formula = "y ~ year * t + I(year**2)"
+    mode = br.Model(formula, data, sigma=0.1, **own).sample(seed=0, draws=200).mode
+    expected = smf.ols(formula, data.assign(year=data["year"] - 2010)).fit().fittedvalues
+    assert_allclose(mode.predict(data), expected, atol=0.01)
+
+
 def test_the_prior_draws_add_two_and_a_half_sds_to_the_fit(data):
     prior = br.Model("y ~ g * year", data).sample_prior(4000, seed=0).idata["prior"]
     X = smf.ols("y ~ g * year", data).data.orig_exog[list(prior["term"].values)].to_numpy()

@@ -9,7 +9,7 @@ from scipy import sparse
 import bayesreg as br
 from bayesreg.proximal.columns import dense
 from bayesreg.regression import default
-from bayesreg.regression.construction import with_rows
+from bayesreg.regression.construction import on_rows, with_rows
 from tests.monte_carlo import assert_mean, standard_error
 
 
@@ -95,6 +95,14 @@ def test_a_sparse_design_has_the_same_basis_as_a_dense_one(data, monkeypatch):
     sampled = default.applied(br.Model("y ~ t + (.)**2", data)._regression)
     assert sparse.issparse(sampled.X.matrix)
     assert_allclose(sampled.basis.toarray(), expected.basis.toarray(), atol=1e-7)
+
+
+@pytest.mark.parametrize("n", [3301, 3400, 3500])
+def test_a_level_that_a_fold_lacks_adds_no_column_of_rounding_errors(n):
+    table = pd.DataFrame({"g": np.arange(n) % 1101, "y": np.sin(np.arange(n))})
+    whole = br.Model("y ~ .", table, factors=["g"])._regression
+    fold = on_rows(whole, whole.design.take(table["g"].to_numpy() > 0), sampled=True)
+    assert default.applied(fold).X.shape[1] == 1100
 
 
 def test_plain_columns_are_sampled_under_the_double_pareto_itself(diabetes):

@@ -84,7 +84,7 @@ def test_a_discovery_must_be_a_standard_error_from_zero():
 
 
 def test_terms_that_are_not_shrunk_are_judged_as_by_benjamini_and_hochberg():
-    z = np.r_[8.0, -6.0, 3.0, 1.5, np.linspace(-1, 1, 16)]
+    z = np.r_[8.0, -6.0, 3.0, 1.6, 1.7, 1.75, np.linspace(-1, 1, 14)]
     basis = np.linalg.qr(np.random.default_rng(0).standard_normal((90, 20)))[0]
     data = pd.DataFrame(basis).add_prefix("x").assign(y=basis @ z * 10)
     formula = "y ~ 0 + " + " + ".join(data.columns[:-1])

@@ -6,6 +6,7 @@ import pytest
 from scipy import special
 
 import bayesreg as br
+from bayesreg.sampling.choice import for_sampling
 from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 
 X = np.array([-1.5, -1.2, -0.7, -0.4, 0.2, 0.6, 1.3, 1.7])
@@ -82,3 +83,16 @@ def test_cutpoints_do_so_unless_the_scale_is_fixed(learned):
     model = br.Model.from_arrays(X[:, None], y, family="ordinal", prior=prior)
     draws = model.sample(seed=0, target_accept=0.98).idata["posterior"]
     assert_mean(np.dstack([draws["cutpoints"][..., 0], draws["w"][..., 0]]), mean[::2], 0.01)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "family", "count"),
+    [
+        ([0, 1, 2, 3, 3, 4, 5, 6], [0, 0, 0, 0, 1, 1, 1, 1], "binomial", 1),
+        (range(18), np.arange(18) // 3, "multinomial", 5),
+        (range(18), np.arange(18) % 3, "multinomial", 0),
+    ],
+)
+def test_every_intercept_counts_once_any_rows_can_be_separated(x, y, family, count):
+    model = br.Model.from_arrays(np.c_[x], np.array(y), family=family)
+    assert for_sampling(model._regression).likelihood.scaled_intercepts == count
