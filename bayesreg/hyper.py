@@ -7,8 +7,6 @@ import math
 from numbers import Real
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from bayesreg.arrays import Traced
 from bayesreg.errors import InputError
 
@@ -70,37 +68,6 @@ def is_default(setting: Setting) -> bool:
 
 def is_learned(setting: Setting) -> bool:
     return setting is None or is_default(setting) or hasattr(setting, "log_prob")
-
-
-def tail_index(setting: Setting) -> float:
-    """Return the order from which the setting's moments are infinite."""
-    if isinstance(setting, HalfT):
-        return math.inf if hasattr(setting, "cap") else setting.df
-    return _measured_tail_index(setting) if hasattr(setting, "log_prob") else math.inf
-
-
-def _measured_tail_index(distribution: Distribution) -> float:
-    """Return a for a density like x^-(a + 1), from its slope many decades beyond its bulk.
-
-    It is rounded, so that a whole index compares exactly with a count.
-    """
-    import jax
-
-    x = 10.0 ** np.arange(-300, 301)
-    with jax.enable_x64(True):
-        inside = np.asarray(distribution.support.check(x))
-        # Under jit NumPyro neither warns of points outside the support nor caches float64 arrays.
-        log_mass = np.asarray(jax.jit(distribution.log_prob)(x)) + np.log(x)
-    finite = inside & np.isfinite(log_mass)
-    bulk, last = np.where(finite, log_mass, -np.inf).argmax(), np.argmax(finite.cumsum())
-    # A density that ends near its bulk is bounded. Farther out, it is the formula that overflows.
-    if not inside[-1] or (last < bulk + 20 and not finite[-1]):
-        return math.inf
-    step = np.clip((last - bulk) // 4, 5, 30)
-    points = min(bulk, last - 4 * step) + step * np.arange(1, 4)
-    near, far = (round(float(fall), 2) for fall in -np.diff(log_mass[points]) / np.log(10.0**step))
-    # A slope that keeps steepening, as the log-normal's does, outruns every power.
-    return math.inf if far > max(1.25 * near, 0) else far
 
 
 def sample(name: str, setting: Setting) -> Traced:

@@ -13,7 +13,9 @@ from bayesreg.workflow.jobs import run_jobs
 
 
 def libraries():
-    return [library for library in threadpool_info() if library["user_api"] == "blas"]
+    """Another package's BLAS may have been built without threads."""
+    every = (library for library in threadpool_info() if library["user_api"] == "blas")
+    return [library for library in every if library.get("threading_layer") != "disabled"]
 
 
 def blas_threads():

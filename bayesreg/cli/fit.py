@@ -144,7 +144,9 @@ def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:
 def _discover(posterior: "Posterior", fdr: float) -> Any:
     found = posterior.discoveries(fdr)
     shown = found[["mean", "lower", "upper", "probability", "fdr"]].round({"fdr": 3})
-    console.show(f"\nThe longest list of terms with an expected share of false ones up to {fdr:g}:")
+    console.show(
+        f"\nThe longest list of terms with an expected share of false discoveries up to {fdr:g}:"
+    )
     console.show(
         shown.to_string(float_format="{:.4g}".format, max_rows=40) if len(found) else "none"
     )

@@ -148,7 +148,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
             "An offset() has no coefficient, so it cannot be in an interaction. Nor can strata(): "
             "for an effect in each stratum, write x:g + strata(g)."
         )
-    spelt = set(map(frozenset, side(right, [])))
+    spelt = {frozenset(term) for term in side(right, []) if term and term[0] not in offsets}
     apart = [term[0] for term in terms if term and term[0] in offsets]
     return Formula(
         formula,

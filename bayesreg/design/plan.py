@@ -142,7 +142,7 @@ class Plan:
             ordered=variables.is_ordered(first, table) and self._baseline(first) is None,
             trials=self.options.recalled("trials"),
             reference=labels[0][0] if labels[0] and self._baseline(first) is not None else None,
-            named=tuple(filter(None, formula.named)),
+            named=formula.named,
         )
         return recipe, [Product(response.name, (response,)) for response in responses]
 

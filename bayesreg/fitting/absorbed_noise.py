@@ -24,7 +24,7 @@ def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
         return []
     sigma, w = fixed.likelihood.settings["sigma"], mean[int(regression.intercept) :]
     for block, held in zip(regression.blocks, fixed.blocks, strict=True):
-        term = _beyond_the_tails(held, w[block.columns], sigma) if block.learns_scale else None
+        term = block.prior.learns_scale and _beyond_the_tails(held, w[block.columns], sigma)
         if term and sigma < _LEAST_RATIO * (sparse := estimates.first_fit(regression)[1]["sigma"]):
             heavy = option("leave prior= out", "leave --prior out")
             return [

@@ -57,7 +57,8 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     )
     info = replace(
         describe(regression, sampled=True),
-        mode_at_medians=any(sampled.lam(b) is None or b.learns_scale for b in sampled.blocks)
+        mode_at_medians=any(sampled.lam(block) is None for block in sampled.blocks)
+        or any(getattr(block.prior, "learned_settings", ()) for block in sampled.blocks)
         or any(block.learned for block in regression.random)
         or (len(fixed) < len(settings) and not regression.family.quadratic),
         warnings=shared_sigma.mismatch(medians, draws.theta),

@@ -1,6 +1,7 @@
 """The contract between a prior and the engines."""
 
 import copy
+import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -84,8 +85,8 @@ class Prior:
         return np.zeros(block.size, dtype=bool)
 
     def tail_index(self) -> float:
-        """Return the tail index: the joint moments of w of this order and above are infinite."""
-        return hyper.tail_index(getattr(self, "scale", None))
+        """Return the order from which the joint moments of w are infinite, at a fixed scale."""
+        return math.inf
 
     def refit_basis(self, w: Floats, response: int) -> Floats:
         """Return columns that span the coefficients with the structure of one response's mode.
@@ -97,6 +98,10 @@ class Prior:
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    @property
+    def learns_scale(self) -> bool:
+        return hyper.is_learned(getattr(self, "scale", 1.0))
 
     @property
     def may_be_too_narrow(self) -> bool:
@@ -197,7 +202,7 @@ class ScaledPrior(Prior):
 
     @property
     def learned_settings(self) -> list[str]:
-        return ["scale"] if hyper.is_learned(self.scale) else []
+        return ["scale"] if self.learns_scale else []
 
     def with_fixed(self, **values: Any) -> Self:
         """Return the prior with its scale at this value, and any other learned setting held."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesreg import hyper
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Design, Recipe, ReducedTable
 from bayesreg.design.names import site
@@ -93,11 +92,6 @@ class Block:
     def groups(self) -> Ints:
         """Each term's part of the formula, numbered from 0."""
         return pd.factorize(np.array(self.recipe.groups, dtype=object)[self.positions])[0]
-
-    @property
-    def learns_scale(self) -> bool:
-        mixture = self.prior.mixture(self)
-        return hyper.is_learned(getattr(mixture or self.prior, "scale", 1.0))
 
     @property
     def unit(self) -> float:

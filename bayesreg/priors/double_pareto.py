@@ -113,7 +113,7 @@ class GeneralizedDoublePareto(ConcavePrior):
 
     def tail_index(self) -> float:
         """Two coefficients are both above t with a probability like t^-(2 alpha)."""
-        return min(2 * self._least, super().tail_index())
+        return 2 * self._least
 
     def mixture(self, block: Block) -> Mixture | None:
         """It is a Laplace whose rate is Gamma(alpha, alpha), if that is wide enough to tabulate.

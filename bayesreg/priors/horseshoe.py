@@ -59,7 +59,7 @@ class Horseshoe(ScaledPrior):
 
     def tail_index(self) -> float:
         """Two local scales are both above t with a probability like t^-2."""
-        return min(2.0, super().tail_index())
+        return 2.0
 
     def given_scale(self, scale: Traced, block: Block) -> Distribution:
         return sparsity.normal(scale * sparsity.local_scales(block), block)

@@ -46,8 +46,9 @@ class R2D2(Prior):
     def resolve(self, block: Block) -> Self:
         return self.with_values(unit=block.unit * block.residual_sd) if self.unit is None else self
 
-    def tail_index(self) -> float:
-        return 2 * (1 - self.mean) * self.precision
+    @property
+    def learns_scale(self) -> bool:
+        return True
 
     def distribution(self, block: Block, sigma: Traced) -> Distribution:
         import jax.numpy as jnp

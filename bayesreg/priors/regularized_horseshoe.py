@@ -56,10 +56,6 @@ class RegularizedHorseshoe(Prior):
         slab = GammaPower(shape, shape * width**2, -2.0)
         return self.with_values(scale=HalfT(1.0, median), slab=slab)
 
-    def tail_index(self) -> float:
-        """The slab must grow, and the half-Cauchy global scale with it."""
-        return self.slab_df + 1
-
     def distribution(self, block: Block, sigma: Traced) -> Distribution:
         import jax.numpy as jnp
         import numpyro

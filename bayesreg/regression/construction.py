@@ -69,9 +69,9 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
         _check_signs_are_kept(block)
     if family.contrasts:
         contrasts.check(regression)
-    if arguments.named is None:
-        check_formula(regression)
-    else:  # the default's posterior has no such pitfalls, and its modes check for themselves
+    # The default's posterior centres its products, so only its modes warn of them.
+    check_formula(regression, products=arguments.named is None)
+    if arguments.named is not None:
         named = replace(arguments, named=default.named_terms(regression))
         regression = replace(regression, arguments=named)
     terms, kept = design.recipe.terms, regression.units.kept
@@ -220,14 +220,14 @@ def _blocks(
     return tuple(blocks)
 
 
-def check_formula(regression: Regression, at_lam_0: bool = False) -> None:
+def check_formula(regression: Regression, at_lam_0: bool = False, products: bool = True) -> None:
     units = regression.units
     (mean, sd), penalised = np.zeros((2, units.terms)), np.zeros(units.terms, dtype=bool)
     mean[units.kept], sd[units.kept] = units.center, units.sd
     for block in regression.blocks:
         penalised[block.positions] = ~block.prior.flat(block) & (block.key != REST or not at_lam_0)
     check_splines(regression.recipe, mean, penalised)
-    if not at_lam_0:
+    if products and not at_lam_0:
         check_products(regression.recipe, mean, sd, penalised)
 
 

@@ -125,7 +125,7 @@ def _planned(regression: Regression, rest: Block, named: Bools) -> _Plan:
 def _asked_by_prior(regression: Regression) -> Ints:
     """Return the columns with a flat or a fixed prior of their own, unless they are too many."""
     others = (b for b in regression.blocks if b is not regression.rest)
-    fixed = (b for b in others if not (b.learns_scale or isinstance(b.prior, Curvature)))
+    fixed = (b for b in others if not (b.prior.learns_scale or isinstance(b.prior, Curvature)))
     columns = np.concatenate([np.arange(0), *(block.columns for block in fixed)])
     return columns if len(columns) <= max(regression.likelihood.n / 3, _FEW) else columns[:0]
 

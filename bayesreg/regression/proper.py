@@ -22,7 +22,8 @@ def check(regression: Regression, dense: Regression) -> None:
     if levelled := [block for block in regression.blocks if block.prior.flat_tails]:
         _check_flat_tails(regression, levelled)
     flat = regression.intercept + sum(block.prior.flat(block).sum() for block in dense.blocks)
-    if regression.family.separable and not dense.likelihood.scaled_intercepts:
+    # Where a scale is learned, `intercepts` has seen to separation.
+    if regression.family.separable and not any(b.prior.learns_scale for b in dense.blocks):
         _check_tails_hold_separation(dense, dense.family.free_directions(flat, dense.recipe))
     if dense.likelihood.settings.get("sigma", 0) is None:
         dense.likelihood.hyperpriors()  # refuses a constant response
@@ -61,7 +62,7 @@ def check_draws(regression: Regression, theta: Floats, sigma: Floats | None) -> 
     """Refuse draws that have run off because only some rows are separated, or fit exactly."""
     likelihood, sums = regression.likelihood, regression.design.sums
     for block in regression.blocks if regression.family.classes else ():
-        if np.isfinite(block.prior.tail_index()):
+        if np.isfinite(block.prior.tail_index()) and not likelihood.scaled_intercepts:
             size = np.abs(theta[:, -1, block.columns]).min(axis=-1) * block.column_sd
             if terms := block.take(size.max(axis=0) > _RUN_OFF).terms:
                 raise InputError(

@@ -84,7 +84,7 @@ class Regression:
         if self.basis is None:
             return theta
         first, c = np.split(theta, [theta.shape[-2] - self.basis.shape[1]], axis=-2)
-        return np.concatenate([first, _by_column(self.basis.dot, c)], axis=-2)
+        return np.ascontiguousarray(np.concatenate([first, _by_column(self.basis.dot, c)], axis=-2))
 
     def in_basis(self, w: Floats) -> Floats:
         """Return coefficients of the basis that give w. Those of any further columns are 0."""

@@ -84,12 +84,10 @@ def test_a_short_run_warns_of_each_problem_in_flags(run):
     assert ".py" not in done.err
 
 
-@pytest.mark.parametrize(
-    ("prior", "errors"), [("spike-slab", "false discoveries"), ("lasso", "wrong signs")]
-)
-def test_fdr_lists_the_true_terms(prior, errors, run, data, no_figures):
+@pytest.mark.parametrize("prior", ["spike-slab", "lasso"])
+def test_fdr_lists_the_true_terms(prior, run, data, no_figures):
     done = run(f"{FIT} --prior {prior} --fdr 0.001 --out out")
-    assert f"share of {errors} up to 0.001:" in done.out
+    assert "share of false discoveries up to 0.001:" in done.out
     found = pd.read_csv("out/discoveries.csv", index_col=0)
     assert "a" in found.index
     assert "b" not in found.index

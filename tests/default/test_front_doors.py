@@ -61,6 +61,7 @@ def test_the_result_is_saved_whole(posterior, tmp_path):
     posterior.save(tmp_path / "fit.nc")
     loaded = br.load(tmp_path / "fit.nc")
     assert repr(loaded) == repr(posterior)
+    assert loaded.summary().equals(posterior.summary())
     pd.testing.assert_frame_equal(loaded.discoveries(), posterior.discoveries())
     loaded.report(tmp_path / "report.html")
     assert "almost unshrunk" in (tmp_path / "report.html").read_text(encoding="utf-8")

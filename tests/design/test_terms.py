@@ -191,7 +191,7 @@ def test_a_row_of_weight_zero_is_as_if_absent(formula, data):
     data = data.assign(z=data.y, w=np.arange(60) > 0)
     data.loc[0, ["x", "z", "g", "h"]] = [99.0, -1.0, "A", "neither"]
     weighted, without = from_formula(formula, data, weights="w"), from_formula(formula, data[1:])
-    assert weighted.recipe == without.recipe
+    assert replace(weighted.recipe, weights=False) == without.recipe
     assert_allclose(weighted.X[1:], without.X)
     assert_allclose(weighted.y[1:], without.y)
     assert np.isfinite(weighted.X).all() and np.isfinite(weighted.y).all()
@@ -361,12 +361,12 @@ def births():
 )
 def test_a_penalised_product_of_an_uncentred_number_warns(right, name, births):
     with pytest.warns(DataWarning, match="far from centred") as caught:
-        br.Model(f"y ~ {right}", births)
+        br.Model(f"y ~ {right}", births, prior=br.Laplace())
     assert len(caught) == 1 and f"Write center({name})" in str(caught[0].message)
 
 
 def test_other_products_do_not_warn(births):
-    model = partial(br.Model, data=births)
+    model = partial(br.Model, data=births, prior=br.Laplace())
     model("y ~ center(age) * smoke + smoke * g + ns(age, 2) * g + `a b`")
     model("y ~ age * smoke", prior=br.Uniform())
     model("y ~ age * smoke", penalty_factors={"age:smoke": 0})

@@ -98,15 +98,12 @@ def test_an_exposure_that_is_given_as_the_offset_is_caught(family):
 
 
 def test_each_further_intercept_needs_a_lighter_tail_where_classes_separate():
-    import numpyro.distributions as dist
-
-    heavy = br.Laplace(dist.FoldedDistribution(dist.StudentT(2.0)))
+    heavy = br.GeneralizedDoublePareto(1.0, scale=1.0)
     with pytest.raises(br.InputError, match="improper"):
         br.Model("step ~ x0", DATA, family="ordinal", prior=heavy).sample()
-    assert model("ordinal", DATA)._regression.rest.prior.tail_index() == 2 + 3
     ordered = DATA.assign(time=DATA["x0"].rank(), seen=1)
     options = {"family": "cox", "penalty_factors": {"x1": 0, "x2": 0}}
-    with pytest.raises(br.InputError, match="order the events perfectly"):
+    with pytest.raises(br.InputError, match="perfectly ordered by 'x0'"):
         br.Model("Surv(time, seen) ~ x0 + x1 + x2", ordered, prior=heavy, **options).sample()
 
 

@@ -59,7 +59,9 @@ def test_the_default_prior_of_each_family_implies_a_moderate_r2(name):
 def linear():
     formula = "log(amount) ~ x0 + x1 + x3 + (1 | n)"
     return br.Model(
-        formula, DATA.assign(n=DATA["n"] % 6), prior={"x3": br.Gaussian(0.1, loc=0)}
+        formula,
+        DATA.assign(n=DATA["n"] % 6),
+        prior={"x3": br.Gaussian(0.1, loc=0), ".": br.Laplace()},
     ).sample(seed=0)
 
 

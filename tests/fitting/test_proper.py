@@ -21,24 +21,17 @@ def normal(n, p):
     return X, 2 * X[:, 0] + rng.standard_normal(n)
 
 
-def test_a_term_that_separates_the_classes_is_refused_under_the_horseshoe():
+def test_a_term_that_separates_the_classes_is_refused_under_a_fixed_horseshoe():
     X = normal(30, 3)[0]
     with pytest.raises(br.InputError, match=r"separated by 'x1'.*RegularizedHorseshoe"):
-        check(X, X[:, 1] > 0, family="binomial", prior=br.Horseshoe())
+        check(X, X[:, 1] > 0, family="binomial", prior=br.Horseshoe(0.1))
 
 
 @pytest.mark.parametrize(
-    ("prior", "most"),
-    [
-        (br.Laplace(), 1),
-        (br.SpikeSlab(), 1),
-        (br.Horseshoe(), 0),
-        (br.R2D2(), 0),
-        (br.RegularizedHorseshoe(), 3),
-    ],
+    ("prior", "most"), [(br.Horseshoe(0.1), 0), (br.GeneralizedDoublePareto(2, scale=0.1), 2)]
 )
 @pytest.mark.parametrize("p", [8, 50])
-def test_separable_classes_bear_only_so_many_flat_terms(prior, most, p):
+def test_at_a_fixed_scale_separable_classes_bear_only_so_many_flat_terms(prior, most, p):
     X = normal(30, p)[0]
     options = {"y": X[:, -1] + X[:, -2] > 0, "family": "binomial", "prior": prior}
     check(X, **options, penalty_factors=np.arange(p) >= most)
@@ -47,12 +40,17 @@ def test_separable_classes_bear_only_so_many_flat_terms(prior, most, p):
         check(X, **options, penalty_factors=np.arange(p) > most)
 
 
-def test_a_cauchy_scale_is_refused_only_if_the_classes_can_be_separated():
-    X, y = normal(400, 3)
-    options = {"family": "binomial", "prior": br.Laplace(dist.HalfCauchy(1.0))}
-    check(X, y > 0, **options)
-    with pytest.raises(br.InputError, match="flat intercept"):
-        check(X, X[:, 0] + X[:, 1] > 0, **options)
+@pytest.mark.parametrize(
+    "prior",
+    [br.Laplace(dist.HalfCauchy(1.0)), br.SpikeSlab(), br.Horseshoe(), br.R2D2()],
+    ids=lambda prior: prior.name,
+)
+def test_at_a_learned_scale_the_flat_terms_widen_instead(prior):
+    X = normal(60, 8)[0]
+    options = {"family": "binomial", "prior": prior, "penalty_factors": np.arange(8) > 2}
+    regression = br.Model.from_arrays(X, X[:, -1] > 0, **options)._regression
+    proper.check(regression, dense := for_sampling(regression))
+    assert dense.likelihood.scaled_intercepts == 4
 
 
 @pytest.mark.parametrize("family", ["gaussian", "student_t"])

@@ -136,7 +136,7 @@ def test_a_trend_that_the_lasso_leaves_is_not_blamed_on_the_basis():
 def test_a_path_moves_only_the_linear_terms():
     data = curved().assign(z=lambda d: np.cos(7 * d.x))
     model = br.Model("y ~ . + s(x)", data)
-    assert model.prior == br.Laplace()
+    assert model.prior is None
     assert "x" not in model.terms
     assert br.cross_validate(model, folds=3, seed=0).table.nonzero.iloc[[0, -1]].tolist() == [0, 3]
     assert "s(x)[1]" not in repr(model.path())

@@ -15,4 +15,4 @@ def table():
 
 @pytest.fixture(scope="session")
 def posterior(table):
-    return br.Model("y ~ a + log(b) + g", table).sample(seed=0)
+    return br.Model("y ~ a + log(b) + g", table, prior=br.Laplace()).sample(seed=0)

@@ -60,7 +60,8 @@ def test_too_few_draws_to_check_are_a_problem(table, page, tmp_path, draws):
 
 @pytest.mark.parametrize("name", ["a", "(intercept)", "(sigma)", "(scale)"])
 def test_a_learned_variable_that_never_moves_is_a_problem(table, monkeypatch, tmp_path, name):
-    engine, model = gibbs.sample, br.Model("y ~ 1" if name == "(intercept)" else "y ~ a", table)
+    formula = "y ~ 1" if name == "(intercept)" else "y ~ a"
+    engine, model = gibbs.sample, br.Model(formula, table, prior=br.Laplace())
 
     def stuck(*arguments):
         draws = engine(*arguments)

@@ -256,7 +256,7 @@ def test_bad_files_get_a_clear_error(posterior, tmp_path):
         br.load(path)
     posterior.save(path)
     with h5netcdf.File(path, "a") as file:
-        file["bayesreg"].attrs["format_version"] = 3
+        file["bayesreg"].attrs["format_version"] += 1
     with pytest.raises(br.InputError, match="newer"):
         br.load(path)
     path.write_bytes(path.read_bytes()[:50_000])
