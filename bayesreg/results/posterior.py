@@ -35,6 +35,7 @@ from bayesreg.results.fits import Fit
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.parameters import Parameters
+from bayesreg.results.population import Population
 from bayesreg.results.replicas import Replicas
 
 if TYPE_CHECKING:
@@ -392,7 +393,7 @@ class Posterior(display.Shown):
         chains = np.split(np.arange(draws.sizes["chain"]), len(designs))
         each = [draws] if len(designs) == 1 else [draws.isel(chain=some) for some in chains]
         return [
-            effects.Population.of(Parameters(self._info, own), data, design, variable, by, given)
+            Population.of(Parameters(self._info, own), data, design, variable, by, given)
             for own, design in zip(each, designs, strict=True)
         ]
 
