@@ -223,7 +223,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--share", type=float, default=1.0, help="of each case's replicates")
-    parser.add_argument("--seed", type=int, default=2026)
+    parser.add_argument("--seed", type=int, default=0)
     args, missed = parser.parse_args(argv), 0
     print("| Case | Replicates | Measure | Mean | Standard error |", "|---" * 5 + "|", sep="\n")
     for name in args.cases:

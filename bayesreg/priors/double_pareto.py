@@ -16,8 +16,9 @@ from bayesreg.proximal import Penalty
 from bayesreg.proximal.penalties.nonconvex import Logarithm
 
 _LARGEST_TABULATED = 100
-# A learned alpha runs from the horseshoe's tails to nearly the Laplace's.
-_ALPHA = LogUniform(1.0, 30.0)
+# A learned alpha runs up to nearly the Laplace. A few large effects put it near 1, the horseshoe's
+# tails. If that were its least, it would average more, and the null terms would absorb some noise.
+_ALPHA = LogUniform(0.7, 30.0)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
 
 
@@ -28,8 +29,8 @@ class GeneralizedDoublePareto(ConcavePrior):
     It has the Laplace's kink, and the tails of a Student-t with `alpha` degrees of freedom. Its
     penalty is a logarithm, whose bend depends on sigma.
 
-    With `alpha=None` the tails are learned, between 1 and 30, so that it suits a few large effects
-    and many small ones alike. `map`, `path` and `at` then hold alpha at its prior median, 5.5.
+    With `alpha=None` the tails are learned, from 0.7 to 30, so that it suits a few large effects
+    and many small ones alike. `map`, `path` and `at` then hold alpha at its prior median, 4.6.
     """
 
     alpha: float | None = 1.0

@@ -19,7 +19,7 @@ def orthonormal(prior):
 
 @pytest.mark.parametrize("sampler", ["gibbs", pytest.param("nuts", marks=pytest.mark.long)])
 def test_alpha_and_the_coefficients_against_quadrature(sampler):
-    log_alpha, w = midpoints(0, np.log(30), 300), midpoints(-9, 17, 5200)
+    log_alpha, w = midpoints(np.log(0.7), np.log(30), 300), midpoints(-9, 17, 5200)
     alpha = np.exp(log_alpha)[:, None, None]
     joint = stats.lomax(alpha, scale=0.4 * alpha).pdf(np.abs(w)) * stats.norm.pdf(Z[:, None] - w)
     mass = special.softmax(np.log(joint.sum(axis=2)).sum(axis=1))
@@ -58,7 +58,7 @@ def test_the_prior_r2_does_not_depend_on_alpha():
 
 def test_modes_hold_alpha_at_its_prior_median(diabetes):
     learned, held = (
-        br.Model("y ~ .", diabetes, prior=br.GeneralizedDoublePareto(a)) for a in (None, 30**0.5)
+        br.Model("y ~ .", diabetes, prior=br.GeneralizedDoublePareto(a)) for a in (None, 21**0.5)
     )
     assert_allclose(learned.map(5.0).coef, held.map(5.0).coef)
     assert (learned.map(5.0).coef == 0).any()
