@@ -24,10 +24,10 @@ SHORT = {"draws": 30, "warmup": 30, "chains": 1, "thin": 1, "random_state": 0}
 CANNOT_APPLY = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
 CHECKS = [
     pytest.param(own, check, id=f"{type(own).__name__}-{check.func.__name__}", marks=marks)
-    # Several classes take NUTS, which compiles for each shape of the data.
+    # Several classes take NUTS, which compiles for each shape of the data: soonest for ridge.
     for estimator, marks in (
         (BayesRegressor(**SHORT), ()),
-        (BayesClassifier(**SHORT), pytest.mark.long),
+        (BayesClassifier(br.Gaussian(), **SHORT), pytest.mark.long),
     )
     for own, check in estimator_checks_generator(estimator)
     if check.func.__name__ not in CANNOT_APPLY

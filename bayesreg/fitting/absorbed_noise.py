@@ -1,7 +1,7 @@
 """Checks that a learned scale has not grown to hold one large effect, and absorbed the noise.
 
 A Laplace or a Gaussian prior has one scale for all its terms. On wide data a large effect raises
-it, the many other terms then fit the noise, and sigma falls. The chains converge all the same.
+it, and the many other terms then fit the noise. The chains converge all the same.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from bayesreg.regression import Regression, estimates
 
 # The prior gives one of its terms so large a size with a probability of about exp(-_SURPRISE).
 _SURPRISE = 4.0
-# Of sigma to its estimate from a sparse fit, which is itself somewhat too large.
+# With fewer terms than rows, there is no harm unless sigma is below this share of a sparse fit's.
 _LEAST_RATIO = 0.75
 
 
@@ -25,7 +25,10 @@ def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
     sigma, w = fixed.likelihood.settings["sigma"], mean[int(regression.intercept) :]
     for block, held in zip(regression.blocks, fixed.blocks, strict=True):
         term = block.prior.learns_scale and _beyond_the_tails(held, w[block.columns], sigma)
-        if term and sigma < _LEAST_RATIO * (sparse := estimates.first_fit(regression)[1]["sigma"]):
+        if not term:
+            continue
+        sparse = estimates.first_fit(regression)[1]["sigma"]
+        if block.size > block.n or sigma < _LEAST_RATIO * sparse:
             heavy = option("leave prior= out", "leave --prior out")
             return [
                 f"The scale of {block.prior.name} has grown to hold {term!r}, and lets the other "
@@ -45,5 +48,7 @@ def _beyond_the_tails(block: Block, w: Floats, sigma: float) -> str | None:
         return None
     largest = np.where(np.abs(w) == np.abs(w).max(), w, 0.0).reshape(block.shape)
     scale = prior.scale * (sigma if prior.relative else 1.0)
+    if prior.power == 2:  # ridge shrinks even the largest term, so it is judged beside the others
+        scale = np.sqrt(2 * np.mean(block.factors[:, None] * w**2))
     surprising = cost.value(largest) / scale**prior.power > np.log(w.size) + _SURPRISE
     return block.terms[np.abs(w).max(axis=1).argmax()] if surprising else None

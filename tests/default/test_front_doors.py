@@ -101,7 +101,9 @@ def test_numpyro_predicts_from_the_draws_of_the_users_coefficients(model, poster
 def test_arviz_gets_the_priors_at_the_top_of_the_hierarchy(posterior):
     tree = posterior.to_arviz()
     assert {"alpha", "scale", "sigma"} < set(tree["log_prior"])
-    assert_allclose(tree["log_prior"]["alpha"], -np.log(np.log(30 / 0.7) * tree["posterior"]["alpha"]))
+    assert_allclose(
+        tree["log_prior"]["alpha"], -np.log(np.log(30 / 0.7) * tree["posterior"]["alpha"])
+    )
 
 
 def test_selection_projects_it(model, posterior):

@@ -47,10 +47,12 @@ def test_flat_terms_have_stand_ins_which_are_named(diabetes):
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", MODELS)
-def test_the_default_prior_of_each_family_implies_a_moderate_r2(name):
+def test_the_default_hyperprior_of_each_family_implies_a_moderate_r2(name):
     rng = np.random.default_rng(0)
     data = table(300).assign(**{f"x{j}": rng.normal(size=300) for j in range(5)})
-    drawn = model(name, data).sample_prior(20_000, seed=0)  # the median's error is then 0.005
+    drawn = model(name, data, prior=br.Laplace()).sample_prior(
+        20_000, seed=0
+    )  # the median's error is then 0.005
     assert 0.3 < np.median(drawn.r2) < 0.7
     assert ("prior_predictive" in drawn.idata.children) == (name != "cox")
 

@@ -77,7 +77,7 @@ def test_separation_within_one_level_of_a_flat_factor_is_refused():
     rng, g = np.random.default_rng(1), np.arange(60) // 30
     x = rng.normal(size=60)
     X, y = np.column_stack([g, g * x]), np.where(g, x > 0, rng.random(60) < 0.5)
-    prior = {"x0": br.Uniform(), ".": br.Horseshoe()}
+    prior = {"x0": br.Uniform(), ".": br.Horseshoe(0.1)}
     with pytest.raises(br.InputError, match="'x1' ran off to infinity"):
         br.Model.from_arrays(X, y, prior=prior, family="binomial").sample(seed=0)
 

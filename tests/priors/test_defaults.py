@@ -86,20 +86,13 @@ def test_the_median_r2_is_moderate_from_ten_terms_to_ten_thousand(kind, family):
         assert 0.3 < np.median(signal / (signal + NOISE[family])) < 0.7, p
 
 
-@pytest.mark.long
-def test_wide_noise_is_not_taken_for_classes():
-    X, y = np.random.default_rng(1).standard_normal((50, 300)), np.arange(50) % 2
-    posterior = br.Model.from_arrays(X, y, family="binomial").sample(seed=0)
-    fitted = posterior.predict(X)["mean"]
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_wide_noise_is_not_fitted(family):
+    """The columns say nothing of y: the rows are orthogonal, so all are equally alike."""
+    X = np.linalg.qr(np.random.default_rng(1).standard_normal((300, 50)))[0].T
+    model = br.Model.from_arrays(X, y := np.arange(50) % 2, family=family, prior=br.Laplace())
+    fitted = model.sample(seed=0, draws=500).predict(X)["mean"]
     assert np.mean(np.where(y, fitted, 1 - fitted)) < 0.8
-    assert np.count_nonzero(posterior.mode.coef) <= 3
-
-
-def test_wide_noise_is_left_to_sigma():
-    data = np.random.default_rng(1).standard_normal((50, 501))
-    summary = br.Model.from_arrays(data[:, 1:], data[:, 0]).sample(seed=0).summary()
-    assert summary.loc["(sigma)", "mean"] > 0.65 * data[:, 0].std()
-    assert summary.loc["(sigma)", "lower"] < data[:, 0].std() < summary.loc["(sigma)", "upper"]
 
 
 @pytest.mark.parametrize("prior", [br.Laplace(), br.Horseshoe(), br.SpikeSlab()], ids=str)

@@ -236,7 +236,8 @@ def test_a_normal_gamma_against_quadrature(shape):
 
 @pytest.mark.long
 def test_the_worked_priors_find_the_effects_and_halve_the_laplaces_error():
-    table = own_priors.main()
+    with pytest.warns(br.DataWarning, match="Laplace has grown"):
+        table = own_priors.main()
     own = table.loc[[prior.name for prior in WORKED]]
     assert (own[["engine", "true discoveries", "false ones"]] == ["gibbs", 5, 0]).all(axis=None)
     assert own["error"].max() < table.loc["Laplace", "error"] / 2
