@@ -4,7 +4,8 @@ Whatever the prior takes from the controls along that direction, the term takes 
 gets a coefficient that is not shrunk (Hahn, Carvalho, Puelz and He, 2018). A fit to noise would
 only widen the term's interval, so each part of the fit must earn its place. The sparse part is
 least squares on the controls that the scaled lasso keeps (Belloni, Chernozhukov and Hansen, 2014).
-The dense part is ridge on what is left, if BIC prefers that to nothing.
+The dense part is ridge on what is left. On wide data that follows even noise closely, so it must
+gain BIC's penalty times the factor by which it would widen the interval.
 """
 
 from typing import Any
@@ -84,5 +85,6 @@ class _Ridge:
         ratios = _EXPLAINED / (1 - _EXPLAINED) * count / d.sum()
         gains = ratios[:, None] / (spread := 1 + ratios[:, None] * d)
         deviance = count * np.log(total - gains @ along**2) + np.log(spread).sum(axis=1)
-        best = deviance.argmin() if deviance.min() < deviance[0] - np.log(count) else 0
-        return self.axes @ (gains[best] * along)
+        followed = (gains[1:] @ along**2) ** 2 / (total * gains[1:] ** 2 @ (d * along**2) + 1e-300)
+        deviance[1:] += np.log(count) / np.sqrt(np.maximum(1 - followed, 1e-12))
+        return self.axes @ (gains[deviance.argmin()] * along)

@@ -103,6 +103,8 @@ def _in_margins(
     check_memory(40 * margins.shape[0] * k * X.shape[1], "The unpenalised columns", "the terms")
     parts = [margins[:, c * len(X) : (c + 1) * len(X)] @ X for c in range(k)]
     M = np.hstack([*parts, margins[:, k * len(X) :].toarray()])
+    if not M.shape[1]:
+        return None
     names, signs = [*names] * k + [_INTERCEPT] * further, np.append([signs] * k, [0] * further)
     square = np.vstack([M, np.zeros((max(M.shape[1] - len(M), 0), M.shape[1]))])
     if (direction := _dependence(square)) is not None:

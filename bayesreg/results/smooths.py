@@ -85,7 +85,8 @@ def sd_of(info: ModelInfo, index: pd.Index) -> Floats:
 
 
 def _coefficients(info: ModelInfo, draws: Any) -> Floats:
-    return draws["w"].values.reshape(-1, len(info.recipe.terms), len(info.recipe.responses))
+    count = draws.sizes["chain"] * draws.sizes["draw"]
+    return draws["w"].values.reshape(count, len(info.recipe.terms), len(info.recipe.responses))
 
 
 def plot(

@@ -106,6 +106,10 @@ def test_arviz_gets_the_priors_at_the_top_of_the_hierarchy(posterior):
     )
 
 
+def test_a_model_with_no_term_has_no_discoveries(data):
+    assert br.Model("y ~ (1 | g)", data).sample(seed=0, draws=200).discoveries().empty
+
+
 def test_selection_projects_it(model, posterior):
     assert set(br.select(model, posterior, validate_search=False).order[:2]) <= {"bmi", "s5", "bp"}
 

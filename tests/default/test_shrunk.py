@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 
 import bayesreg as br
 from bayesreg.proximal.columns import dense
@@ -79,6 +79,16 @@ def test_a_term_that_the_controls_do_not_predict_has_no_such_direction():
     X = np.repeat(rng.standard_normal((50, 300)), 2, axis=0)  # balanced between the arms
     table = pd.DataFrame(X).add_prefix("x").assign(t=np.arange(100) % 2, y=rng.standard_normal(100))
     assert columns(br.Model("y ~ t + .", table), default.NAMED).shape[1] == 1
+
+
+def test_a_chance_fit_on_wide_data_does_not_widen_a_randomised_term():
+    """The term leans on the rows' leading axes by as much as BIC alone would take for a signal."""
+    rng = np.random.default_rng(0)
+    X = stats.zscore(rng.standard_normal((100, 500)))
+    U, singular, _ = np.linalg.svd(X, full_matrices=False)
+    table = pd.DataFrame(X).add_prefix("x").assign(t=U @ singular, y=rng.standard_normal(100))
+    named = columns(br.Model("y ~ t + .", table), default.NAMED)
+    assert np.linalg.inv(np.atleast_2d(np.corrcoef(named.T)))[0, 0] < 3
 
 
 def test_signed_terms_keep_coefficients_of_their_own(data):
