@@ -89,4 +89,4 @@ def _baselines(product: Product) -> Floats:
         for x, more in zip(product.variables, has_baseline, strict=True)
     ]
     cells = sparse.csc_array(reduce(sparse.kron, reversed(levels)))
-    return cells[:, np.diff(cells.indptr) > 1].toarray()
+    return cells[:, abs(cells).sum(axis=0) > 1].toarray()

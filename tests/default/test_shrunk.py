@@ -31,6 +31,7 @@ def columns(model, key="."):
 def assert_same_columns(a, b):
     """Up to their order and their signs, which a prior that treats them alike cannot see."""
     assert a.shape == b.shape
+    assert_allclose(a @ a.T, b @ b.T, atol=1e-6)
     gaps = np.minimum(*(np.abs(a[:, :, None] + s * b[:, None]).max(axis=0) for s in (1, -1)))
     assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-6
 

@@ -134,7 +134,7 @@ def test_in_a_phones_browser_names_are_text_and_nothing_is_fetched(browser, tmp_
     terms = page.evaluate("[...document.querySelectorAll('tbody th')].map(th => th.textContent)")
     assert set(terms[:4]) == set(names)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
     assert browser.surprises() == []
 
 
