@@ -40,7 +40,7 @@ def test_the_memory_of_a_multinomial_mode_is_linear_in_the_classes():
     finally:
         tracemalloc.stop()
     assert peak < 8 * n * k * 20
-    expected = LogisticRegression(C=1.0, tol=1e-10, max_iter=1000).fit(X, y)
+    expected = LogisticRegression(tol=1e-10, max_iter=1000).fit(X, y)
     assert_allclose(mode.coef.T, expected.coef_, atol=1e-4)
 
 
