@@ -208,7 +208,7 @@ CASES = {
     "all_confounded": Case(
         "The same, spread over all 100", partial(confounded, confounders=100), 100, COVER
     ),
-    "origins": Case("Years 2000 to 2020, against centred", origins, 10, SAME),
+    "origins": Case("Years 2000 to 2020 against centred, R² 0.999", origins, 10, SAME),
     "baselines": Case("Six levels, one renamed", baselines, 10, SAME),
     "binomial": Case("Binomial noise, 60 x 300", partial(noise, family="binomial"), 20, NOTHING),
     "ordinal": Case("Ordinal noise, 60 x 300", partial(noise, family="ordinal"), 5, NOTHING),
