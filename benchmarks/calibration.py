@@ -96,7 +96,7 @@ def model(row: Row) -> br.Model:
     y = rng.poisson(3, n) if row.family in COUNTED else y
     if row.prior == "default":  # a named term that a control predicts, beside a shrunk factor
         table = pd.DataFrame(X).add_prefix("x").assign(g=np.resize(list("abc"), n), y=y)
-        return br.Model("y ~ x0 + .", table, family=row.family)
+        return br.Model("y ~ x0 + .", table, family=row.family, factors=["g"])
     return br.Model.from_arrays(X, y, prior=(PRIORS | OWN)[row.prior], family=row.family)
 
 
