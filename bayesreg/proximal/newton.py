@@ -132,7 +132,7 @@ class Newton:
             pull = np.abs(point.r.sum(axis=0))
             sizes = (np.abs(point.r) + step.quadratic.h * np.abs(point.eta)).sum(axis=0)
             noise = 8 * EPS * sizes + TINY
-            worst = max(worst, (pull / _slack(noise, tolerance)).max())
+            worst = max(worst, (pull / _slack(noise, tolerance / 10)).max())
             drift = (pull - 1e3 * noise).max()
         return KKTResidual(violation, floor, drift), slack, worst
 

@@ -45,6 +45,8 @@ def test_descent_agrees_with_the_exact_steps(kind, sparse, monkeypatch):
     problem = replace(problem, X=sparsify(problem.X)[0] if sparse else problem.X)
     exact = px.solve(problem, 0.02).w
     monkeypatch.setattr("bayesreg.proximal.steps._fits_gram", lambda X: False)
+    # At the usual aim, the error in w is that in the gradient over a curvature that may be small.
+    monkeypatch.setattr("bayesreg.proximal.newton.AIM_LARGE", 1e-8)
     assert_allclose(px.solve(problem, 0.02).w, exact, atol=1e-5)
 
 
