@@ -101,7 +101,7 @@ def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: 
 def bars(posterior: Posterior, kind: str, rows: pd.Index, ax: Any) -> Any:
     values: Any = posterior._shrinkage
     if kind == "inclusion":
-        values = smooths.included(posterior._info, posterior._draws).mean(axis=0)
+        values = smooths.inclusion(posterior._info, posterior._draws)
     return terms.bars(posterior._info, kind, values.ravel(), ax, rows, credible_sets(posterior))
 
 

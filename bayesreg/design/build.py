@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bayesreg.design import levels, notes, strata
 from bayesreg.design.design import Design
-from bayesreg.design.formula import columns_of
+from bayesreg.design.expressions import columns_of
 from bayesreg.design.grouping import memberships
 from bayesreg.design.interventions import binary_columns
 from bayesreg.design.parts import Columns, Matrix, check_size, gaps_in

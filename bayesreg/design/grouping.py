@@ -125,9 +125,10 @@ class Grouping:
             at, values = _positions(factor, table)
             new = set(map(label, values[at < 0].dropna().unique()))
             every = [*(factor.levels or ()), *sorted(new)] if new else []
-            numbers = {float(x) for x in levels.twins(every) if x in new}
-            twins = [x for x in levels.twins(every) if float(x) in numbers]
-            alike = list(dict.fromkeys(near_duplicates(every) + twins))
+            twins = levels.twins(every)
+            numbers = {float(x) for x in twins if x in new}
+            of_new = [x for x in twins if float(x) in numbers]
+            alike = list(dict.fromkeys(near_duplicates(every) + of_new))
             if new.intersection(alike) and not new.issuperset(alike):
                 warn(
                     f"Of the levels {listing(alike)} of {factor.name!r}, only some were fitted. "

@@ -4,7 +4,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayesreg.design import levels
-from bayesreg.design.formula import columns_of
+from bayesreg.design.expressions import columns_of
 from bayesreg.design.plan import Plan
 from bayesreg.design.recipe import Recipe
 from bayesreg.errors import InputError, listing

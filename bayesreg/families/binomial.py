@@ -9,7 +9,7 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.design.weights import counts_trials
 from bayesreg.errors import InputError, listing, option, quoted
-from bayesreg.families.augmentation import Augmentation
+from bayesreg.families.augmentation import LOGISTIC_VARIANCE, Augmentation
 from bayesreg.families.base import Family, Noise, even_shares, refuse_values
 from bayesreg.families.negative_binomial import log_ways
 from bayesreg.hyper import Distribution
@@ -73,7 +73,7 @@ class Binomial(Family):
         return 1 / (mean * (1 - mean))
 
     def residual_variance(self, mean: float, noise: Noise) -> float:
-        return np.pi**2 / 3
+        return LOGISTIC_VARIANCE
 
     def recession_signs(self, y: Floats) -> Ints:
         return (y == 1).astype(int) - (y == 0)

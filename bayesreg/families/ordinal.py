@@ -15,6 +15,7 @@ from scipy.special import expit, log_expit, logit
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing, option, quoted
+from bayesreg.families.augmentation import LOGISTIC_VARIANCE
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
 from bayesreg.hyper import Distribution
@@ -109,7 +110,7 @@ class Ordinal(Family):
         return 3.5
 
     def residual_variance(self, mean: float, noise: Noise) -> float:
-        return np.pi**2 / 3
+        return LOGISTIC_VARIANCE
 
     def free_directions(self, flat: int, recipe: Recipe) -> int:
         return flat + len(recipe.classes) - 2

@@ -25,8 +25,7 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
     arguments, terms, units = regression.arguments, regression.recipe.terms, regression.units
     column_sd, blocks = np.zeros(len(terms)), regression.blocks
     if sampled:
-        blocks = tuple(b.take(b.columns < len(units.kept)) for b in default.blocks(regression))
-        blocks = tuple(block for block in blocks if block.size)
+        blocks = tuple(block for block in default.term_blocks(regression) if block.size)
     column_sd[units.kept] = units.sd
     noise = regression.likelihood.hyperpriors() if sampled else {}
     factors = np.flatnonzero(~np.isin(arguments.factors, (0, 1)))
@@ -127,13 +126,8 @@ def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:
     by_lam = key == REST and not sampled and isinstance(prior, ScaledPrior)
     settings = (prior if has_sigma and not by_lam else prior.with_values(relative=False)).settings()
     settings |= {"scale": "set by lam"} if by_lam else {}
-    names = (
-        block.terms
-        if key in (UNPENALISED, default.NAMED)
-        else [key]
-        if isinstance(key, str)
-        else key
-    )
+    keys = [key] if isinstance(key, str) else key
+    names = block.terms if key in (UNPENALISED, default.NAMED) else keys
     standardized = block.standardized and not isinstance(prior, Uniform)  # as its bounds are not
     words = prior.name, prior.description, prior.equation, settings, standardized, prior.selects
     name = f"the curvature of {key}" if isinstance(prior, Curvature) else listing(names)

@@ -51,10 +51,8 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
     variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
     sampled, medians = default.applied(regression), _at_medians(regression, variables)
-    centre, draws = (
-        draws.theta.mean(axis=(0, 1)),
-        replace(draws, theta=sampled.by_term(draws.theta)),
-    )
+    centre = draws.theta.mean(axis=(0, 1))
+    draws = replace(draws, theta=sampled.by_term(draws.theta))
     info = replace(
         describe(regression, sampled=True),
         mode_at_medians=any(sampled.lam(block) is None for block in sampled.blocks)
@@ -70,7 +68,8 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     mode = mode_of(at_medians, info, centre)
     if not sandwich.applies(regression):
         info.warnings.extend(absorbed_noise.check(sampled, at_medians, centre))
-    shrinkage = _shrinkage(blocks := own_terms(sampled, variables), info, variables)
+    variables |= _local_scales_of_terms(sampled, variables)
+    shrinkage = _shrinkage(blocks := default.term_blocks(regression), info, variables)
     attrs = {"sampler": name} | draws.attrs
     if run.seed is not None:
         attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
@@ -190,13 +189,12 @@ def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame 
     return pd.DataFrame((gram / np.outer(sizes, sizes)).clip(-1, 1), terms[at], terms[at])
 
 
-def own_terms(sampled: Regression, variables: dict[str, Floats]) -> list[Block]:
-    """Return the blocks without the columns that are no term's, and cut the variables to match."""
-    blocks = [block.take(block.columns < len(sampled.units.kept)) for block in sampled.blocks]
-    if sampled.basis is not None and sampled.rest is not None:
-        for name in variables.keys() & {"local_scale", "prior_sd"}:
-            variables[name] = variables[name][..., sampled.rest.columns < len(sampled.units.kept)]
-    return blocks
+def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
+    """Return the rest's variables by column, without the columns that are no term's."""
+    if sampled.basis is None or sampled.rest is None:
+        return {}
+    is_term = sampled.rest.columns < len(sampled.units.kept)
+    return {x: variables[x][..., is_term] for x in variables.keys() & {"local_scale", "prior_sd"}}
 
 
 def _shrinkage(blocks: list[Block], info: ModelInfo, variables: dict[str, Floats]) -> Floats | None:

@@ -63,9 +63,10 @@ def named_terms(regression: Regression) -> Bools:
     return named & (named.sum() <= most)
 
 
-def blocks(regression: Regression) -> tuple[Block, ...]:
-    """Return the blocks of the model that is sampled."""
-    return _plan(regression).blocks
+def term_blocks(regression: Regression) -> list[Block]:
+    """Return the blocks of the model that is sampled, without the columns that are no term's."""
+    terms = len(regression.units.kept)
+    return [block.take(block.columns < terms) for block in _plan(regression).blocks]
 
 
 def applied(regression: Regression, form: Regression | None = None) -> Regression:

@@ -333,7 +333,7 @@ class Posterior(display.Shown):
                 f"Under {self._info.prior_name} no coefficient is ever exactly zero. "
                 "Inclusion probabilities need SpikeSlab()."
             )
-        shares = smooths.included(self._info, self._draws).mean(axis=0).ravel()
+        shares = smooths.inclusion(self._info, self._draws).ravel()
         return terms.bars(self._info, "inclusion", shares, ax, sets=self._sets)
 
     def plot_shrinkage(self, ax: "Axes | None" = None) -> "Axes":

@@ -49,6 +49,11 @@ def included(info: ModelInfo, draws: Any) -> Bools:
     return (_coefficients(info, draws) != 0) | curved(info, draws)
 
 
+def inclusion(info: ModelInfo, draws: Any) -> Floats:
+    """Return, as (terms, k), the share of the draws in which each is `included`."""
+    return included(info, draws).mean(axis=0)
+
+
 def names(info: ModelInfo) -> dict[str, str]:
     """Return each smooth's name, by the linear term that stands for it."""
     return {info.recipe.terms[smooth.positions[0]]: smooth.name for smooth in info.recipe.smooths}
@@ -64,7 +69,7 @@ def as_wholes(
     """
     if not info.recipe.smooths:
         return table
-    w, table, inclusion = _coefficients(info, draws), table.copy(), included(info, draws).mean(0)
+    w, table, shares = _coefficients(info, draws), table.copy(), inclusion(info, draws)
     every = w if mode is None else np.append(w, np.reshape(mode.coef, (1, *w.shape[1:])), axis=0)
     every = classes.without_shift(info, every, classes.reference_class(info, reference))
     for smooth in info.recipe.smooths:
@@ -72,7 +77,7 @@ def as_wholes(
         mean, linear = curves[: len(w)].mean(axis=0), smooth.positions[0]
         sizes = np.sum(curves * mean, axis=1) / np.linalg.norm(mean, axis=0).clip(1e-300)
         rows = describe(sizes[None, : len(w)], 0.95, "eti", False)
-        rows = rows.assign(mode=sizes[-1], inclusion=inclusion[linear])
+        rows = rows.assign(mode=sizes[-1], inclusion=shares[linear])
         rows.index = info.index((info.recipe.terms[linear],))
         at = table.index.intersection(rows.index)
         table.loc[at] = rows.loc[at].reindex(columns=table.columns)

@@ -44,11 +44,9 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
     caveats = [text for fit in fits for text in fit._info.warnings]
     few = f"With {len(fits)} imputations the intervals are rough: {_ADVISED} or more are advised."
     caveats = list(dict.fromkeys(caveats)) + [few] * (len(fits) < _ADVISED)
+    binary = set.intersection(*(set(fit._info.recipe.binary or ()) for fit in fits))
     recipe = first._info.recipe
-    for others in (set(fit._info.recipe.binary or ()) for fit in fits):
-        recipe = replace(
-            recipe, binary=recipe.binary and tuple(sorted(others.intersection(recipe.binary)))
-        )
+    recipe = replace(recipe, binary=recipe.binary and tuple(sorted(binary)))
     info = replace(first._info, recipe=recipe, fits=len(fits), warnings=caveats)
     checks = diagnostics.worst_of([fit._checks for fit in fits])
     each = [fit._shrinkage for fit in fits if fit._shrinkage is not None]
