@@ -59,7 +59,9 @@ def _group_norms(W):
 
 
 PRIORS = {
-    "uniform": PriorCase(lambda scale=1.0: br.Uniform(-scale, scale), lambda W: 0 * cp.sum(W)),
+    "uniform": PriorCase(
+        lambda scale=1.0: br.Uniform(-scale, scale), lambda W: 0 * cp.sum(W), engines=BOTH
+    ),
     "gaussian": PriorCase(
         br.Gaussian,
         lambda W: cp.sum_squares(W) / 2,

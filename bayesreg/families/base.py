@@ -9,15 +9,17 @@ import numpy as np
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing, offers, option, warn
-from bayesreg.families.augmentation import Augmentation
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian
 
 # The family's own parameters by name, with any data that it needs beside y.
 # Where eta has an axis for the draw, so do they, last.
 Noise = Mapping[str, Any]
+# Of the latent error behind a logit.
+LOGISTIC_VARIANCE = np.pi**2 / 3
 # No exposure is as large as exp() of the first, and exp() overflows soon after the second.
 _UNLIKELY_OFFSET, _LARGEST_OFFSET = 50, 700
+NO_TABLES = np.zeros((2, 0)), np.zeros((0, 0), dtype=int)
 
 
 class Family(ABC):
@@ -61,8 +63,6 @@ class Family(ABC):
     baseline: ClassVar[str | None] = None
     # Which of "precisions", "trials", "strata" and "Surv" it takes.
     takes: ClassVar[tuple[str, ...]] = ()
-    # The latent variables that make the likelihood normal, if the Gibbs engine has them.
-    augmentation: ClassVar[Augmentation | None] = None
 
     @abstractmethod
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -114,13 +114,20 @@ class Family(ABC):
         """Return the arrays that the family derives from its rows. They join its parameters."""
         return {}
 
-    def nuisance(self, given: Noise) -> list[str]:
-        """Return the name of any parameter that, like the intercept, moves freely with lambda."""
-        return []
+    def nuisance(self, given: Noise) -> dict[str, Floats]:
+        """Return typical values of any positive parameters that are as free as the intercept."""
+        return {}
 
-    def nuisance_prior(self, given: Noise, proper: bool) -> Distribution:
-        """Return its prior, which is flat unless it must be `proper`."""
-        raise NotImplementedError
+    def augmentation(self, y: Floats, weights: Floats) -> str | None:
+        """Return the law of latent precisions that make these rows normal, if they mix well.
+
+        It is "none" if the rows are normal as they are, "gamma", "logistic" or "counts".
+        """
+        return None
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        """Return what the family's twin in `kernels/densities.py` reads, if it has one."""
+        return None
 
     def completed(self, y: Floats, eta: Traced, noise: Noise, weights: Floats | None) -> Noise:
         """Return the parameters as the other methods take them, with any nuisance at its best."""

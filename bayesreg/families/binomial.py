@@ -9,10 +9,19 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.design.weights import counts_trials
 from bayesreg.errors import InputError, listing, option, quoted
-from bayesreg.families.augmentation import LOGISTIC_VARIANCE, Augmentation
-from bayesreg.families.base import Family, Noise, even_shares, refuse_values
+from bayesreg.families.base import (
+    LOGISTIC_VARIANCE,
+    NO_TABLES,
+    Family,
+    Noise,
+    even_shares,
+    refuse_values,
+)
 from bayesreg.families.negative_binomial import log_ways
 from bayesreg.hyper import Distribution
+
+# Polya-Gamma steps are short where one outcome is this rare (Johndrow et al., 2019).
+_RARE = 0.02
 
 
 class Binomial(Family):
@@ -30,7 +39,6 @@ class Binomial(Family):
     predictor = "log-odds"
     discrete = classes = separable = stratified = True
     takes = ("trials",)
-    augmentation = Augmentation.POLYA_GAMMA
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -52,6 +60,13 @@ class Binomial(Family):
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         smaller = expit(-np.abs(eta))
         return smaller * (1 - smaller)
+
+    def augmentation(self, y: Floats, weights: Floats) -> str | None:
+        is_rare = abs(np.average(y[:, 0], weights=weights) - 0.5) > 0.5 - _RARE
+        return None if (weights % 1).any() or (is_rare and weights.mean() > 1) else "logistic"
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        return NO_TABLES
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         if "trials" in noise:

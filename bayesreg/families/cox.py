@@ -67,6 +67,17 @@ class Cox(Family):
         factor = level * weights.flat[0] / noise["risk"].weights[0]
         return _RiskCovariance(noise["risk"], hazards, sums, factor)
 
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        """The risk sets, each array at the start of a row, and four rows of room."""
+        risk = given["risk"]
+        sizes, longest = [len(risk.opens), len(risk.at)], max(2 * len(y), len(risk.at))
+        floats, ints = np.zeros((8, longest)), np.zeros((5, longest), dtype=int)
+        arrays: Any = risk.first, risk.last, risk.opens, risk.at, sizes
+        arrays += risk.event, risk.share, risk.size, [given["null"]]
+        for row, values in zip([*ints, *floats], arrays, strict=False):
+            row[: len(values)] = values
+        return floats, ints
+
     def total_deviance(self, rows: Design, eta: Floats) -> Floats:
         risk = _risk_sets(rows)
         events = risk.weights * risk.event

@@ -5,9 +5,16 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import gammaincinv, polygamma
 
-from bayesreg.arrays import Floats, Traced
+from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design
-from bayesreg.families.base import Family, Noise, check_log_offset, even_shares, refuse_values
+from bayesreg.families.base import (
+    NO_TABLES,
+    Family,
+    Noise,
+    check_log_offset,
+    even_shares,
+    refuse_values,
+)
 from bayesreg.families.poisson import stirling_remainder
 from bayesreg.hyper import Distribution, HalfT, Setting
 
@@ -47,6 +54,9 @@ class Gamma(Family):
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return np.exp(np.log(y) - eta) / noise["dispersion"]
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        return np.log(y.T), NO_TABLES[1]
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         dispersion = noise["dispersion"]

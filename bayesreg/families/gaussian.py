@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesreg.arrays import Floats, Traced
-from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares
 from bayesreg.hyper import Distribution, HalfT, Setting
 
@@ -20,7 +19,6 @@ class Gaussian(Family):
     takes = ("precisions",)
     description = "a linear regression of {}, with normal errors"
     additive = quadratic = True
-    augmentation = Augmentation.NONE
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -36,6 +34,9 @@ class Gaussian(Family):
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return np.ones_like(eta) / noise["sigma"] ** 2
+
+    def augmentation(self, y: Floats, weights: Floats) -> str | None:
+        return "none"
 
     def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """It leaves out sigma, and so is the squared error."""

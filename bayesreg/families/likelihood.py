@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesreg import hyper
-from bayesreg.arrays import Floats, Traced
+from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import NoNoiseError, offers, option
-from bayesreg.families.augmentation import LOGISTIC_VARIANCE
-from bayesreg.families.base import Family, Noise, at_precisions
+from bayesreg.families.base import LOGISTIC_VARIANCE, Family, Noise, at_precisions
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian, Loss, Squares
 
@@ -45,8 +45,25 @@ class Likelihood:
         return [name for name, setting in self.settings.items() if hyper.is_learned(setting)]
 
     @property
-    def nuisance(self) -> list[str]:
+    def nuisance(self) -> dict[str, Floats]:
         return self.family.nuisance(self.given)
+
+    @cached_property
+    def augmentation(self) -> str | None:
+        """As in `Family`. Latent precisions serve one column of eta."""
+        is_single = self.y.shape[1] == 1
+        return self.family.augmentation(self.y, self.row_weights) if is_single else None
+
+    @cached_property
+    def tables(self) -> tuple[Floats, Ints] | None:
+        """As in `Family`. A compiled twin takes one response, and no precisions."""
+        if self.precisions is not None or (self.y.shape[1] > 1 and not self.family.contrasts):
+            return None
+        return self.family.tables(self.y, self.row_weights, self.given)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights[:, 0].astype(float)
 
     @property
     def multipliers(self) -> Floats | None:
@@ -106,11 +123,17 @@ class Likelihood:
         values = function(self.y, *self.at_rows(eta, noise))
         return values if self.weights is None else values * self.weights
 
+    def score(self, eta: Floats, noise: Noise) -> Floats:
+        return self.rowwise(self.family.score, eta, noise)
+
+    def curvature(self, eta: Floats, noise: Noise) -> Floats:
+        return self.rowwise(self.family.curvature, eta, noise)
+
     def working(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
         """Return h and t such that near eta the loss is h (t - eta)^2 / (2 sigma^2), by entry."""
         unit = noise.get("sigma", 1.0) ** 2
-        h = np.maximum(unit * self.rowwise(self.family.curvature, eta, noise), 1e-10)
-        return h, eta + unit * self.rowwise(self.family.score, eta, noise) / h
+        h = np.maximum(unit * self.curvature(eta, noise), 1e-10)
+        return h, eta + unit * self.score(eta, noise) / h
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         return self.family.distribution(*self.at_rows(eta, noise))
@@ -148,7 +171,7 @@ class Likelihood:
         """
         units = np.eye(eta.shape[1])
         if not self.family.contrasts or (H := self.hessian(eta, noise)) is None:
-            return units, self.rowwise(self.family.curvature, eta, noise)
+            return units, self.curvature(eta, noise)
         total = np.array([(H @ np.broadcast_to(v, eta.shape)).sum(axis=0) for v in units])
         axes = np.linalg.eigh(total - 1)[1][:, 1:]
         return axes, np.transpose([(H @ np.broadcast_to(v, eta.shape)) @ v for v in axes.T])

@@ -10,7 +10,7 @@ from scipy import sparse
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing
-from bayesreg.families.base import Family, Noise
+from bayesreg.families.base import NO_TABLES, Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
 from bayesreg.hyper import Distribution
 from bayesreg.memory import check_memory
@@ -55,6 +55,9 @@ class Multinomial(Family):
 
     def hessian(self, y: Floats, eta: Floats, noise: Noise, weights: Floats) -> Hessian:
         return _Covariance(self.mean(eta), weights)
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        return NO_TABLES
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         utility = eta + rng.gumbel(size=eta.shape)

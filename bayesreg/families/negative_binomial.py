@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, gammaln
 
-from bayesreg.arrays import Floats, Traced
-from bayesreg.families.augmentation import Augmentation
-from bayesreg.families.base import Noise
+from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.families.base import NO_TABLES, Noise
 from bayesreg.families.poisson import Poisson, counts, stirling_remainder
 from bayesreg.hyper import Distribution, HalfT, Setting
+
+# Above this mean, a count's Polya-Gamma precision is far above its information, and pins its eta.
+_LARGE = 30
 
 
 class NegativeBinomial(Poisson):
@@ -24,7 +26,6 @@ class NegativeBinomial(Poisson):
     equation = "y ~ NegativeBinomial(mean μ = exp(η), variance μ + dispersion μ²)"
     description = "a regression of the counts in {}, which may vary more than a Poisson's"
     parameters = ("dispersion",)
-    augmentation = Augmentation.NEGATIVE_BINOMIAL
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import jax.numpy as jnp
@@ -48,6 +49,13 @@ class NegativeBinomial(Poisson):
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         logits = eta + np.log(noise["dispersion"])
         return (y + 1 / noise["dispersion"]) * expit(logits) * expit(-logits)
+
+    def augmentation(self, y: Floats, weights: Floats) -> str | None:
+        return "counts" if y.mean() < _LARGE else None
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        values, which = np.unique(y.ravel(), return_inverse=True)
+        return np.array([values, np.bincount(which, weights)]), NO_TABLES[1]
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         dispersion = noise["dispersion"]

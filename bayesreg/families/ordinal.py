@@ -1,7 +1,7 @@
 """Classes in an order: the proportional-odds model (McCullagh, 1980).
 
 The engines see an ordinary intercept, and the `gaps` between the cutpoints, which have a flat prior
-as the intercept has. NUTS samples the gaps, and a mode has the best gaps for its eta. A result
+as the intercept has. The samplers draw the gaps, and a mode has the best gaps for its eta. A result
 gets the cutpoints less the intercept, and no intercept.
 """
 
@@ -15,8 +15,7 @@ from scipy.special import expit, log_expit, logit
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing, option, quoted
-from bayesreg.families.augmentation import LOGISTIC_VARIANCE
-from bayesreg.families.base import Family, Noise
+from bayesreg.families.base import LOGISTIC_VARIANCE, NO_TABLES, Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
@@ -68,15 +67,14 @@ class Ordinal(Family):
             gaps = _Profile(y, eta, weights, noise["spacing"]).best(noise["null gaps"])
         return {**noise, "cutpoints": noise["spacing"] @ gaps}
 
-    def nuisance(self, given: Noise) -> list[str]:
-        return ["gaps"] * bool(len(given["null gaps"]))
+    def nuisance(self, given: Noise) -> dict[str, Floats]:
+        return {"gaps": given["null gaps"]} if len(given["null gaps"]) else {}
 
-    def nuisance_prior(self, given: Noise, proper: bool) -> Distribution:
-        import numpyro.distributions as dist
-
-        if proper:
-            return dist.Gamma(2.0, 2 / given["null gaps"]).to_event(1)
-        return dist.ImproperUniform(dist.constraints.positive, (), given["null gaps"].shape)
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        """The spacing, the weights of the inner classes, and room for the cutpoints."""
+        cuts = len(given["spacing"])
+        counts = np.bincount(y[:, 0].astype(int), weights, cuts + 1)[1:]
+        return np.vstack([given["spacing"].T, counts, np.zeros(cuts)]), NO_TABLES[1]
 
     def in_place_of_intercept(self, eta: Floats, noise: Noise, shift: Traced, rng: Any) -> Traced:
         return noise["cutpoints"] - shift

@@ -8,8 +8,7 @@ from scipy.special import gammaln
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design
-from bayesreg.families.augmentation import Augmentation
-from bayesreg.families.base import Family, Noise, check_log_offset, refuse_values
+from bayesreg.families.base import NO_TABLES, Family, Noise, check_log_offset, refuse_values
 from bayesreg.hyper import Distribution
 
 # NumPy draws Poisson counts only up to about 9e18. Beyond this the noise is below rounding.
@@ -26,7 +25,6 @@ class Poisson(Family):
     remedies = "more terms, a smooth, or a family or random effect that allows more spread"
     predictor = "log of the expected count"
     discrete = True
-    augmentation = Augmentation.POISSON
     separated = "zero counts are perfectly separated"
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -50,6 +48,9 @@ class Poisson(Family):
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return self.mean(eta)
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        return NO_TABLES
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return counts(rng, self.mean(eta))

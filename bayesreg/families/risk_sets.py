@@ -89,7 +89,7 @@ class RiskSets(NamedTuple):
         return np.concatenate(higher), np.concatenate(lower)
 
     def _transfer(self, to_steps: bool, values: Floats, size: int) -> Floats:
-        from bayesreg.families.risk_kernel import transfer
+        from bayesreg.families.kernels.risk_sums import transfer
 
         layout = self.first, self.last, self.event, self.opens, self.at, self.share
         rows = np.ascontiguousarray(np.atleast_2d(values))

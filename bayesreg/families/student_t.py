@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import betaln, stdtrit
 
 from bayesreg.arrays import Floats, Traced
-from bayesreg.families.augmentation import Augmentation
 from bayesreg.families.base import Family, Noise, even_shares
 from bayesreg.hyper import Distribution, Gamma, HalfT, Setting
 
@@ -24,7 +23,6 @@ class StudentT(Family):
     description = "a linear regression of {}, with heavy-tailed errors that discount outliers"
     ranges: ClassVar = {**Family.ranges, "df": (1.0, 100.0)}
     additive = True
-    augmentation = Augmentation.GAMMA
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -47,6 +45,9 @@ class StudentT(Family):
         """That of the parabola about y which touches the loss at eta and lies above it."""
         df = noise["df"]
         return (df + 1) / (df * noise["sigma"] ** 2 + (y - eta) ** 2)
+
+    def augmentation(self, y: Floats, weights: Floats) -> str | None:
+        return "gamma"
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return eta + noise["sigma"] * rng.standard_t(noise["df"], eta.shape)

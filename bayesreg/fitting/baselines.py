@@ -31,7 +31,7 @@ def of_draws(regression: Regression, draws: Draws, seed: int | None) -> dict[str
     if family.baseline is None:
         return {}
     rng, shifts, values = np.random.default_rng(seed), _shift(regression, theta.copy()), []
-    names = [block.site for block in regression.random] + regression.likelihood.nuisance
+    names = [block.site for block in regression.random] + [*regression.likelihood.nuisance]
     for at in np.ndindex(shifts.shape):
         named = {name: draws.variables[name][at] for name in names}
         values.append(_one(regression, regression.eta(theta[at], named), named, shifts[at], rng))

@@ -63,6 +63,6 @@ def _averages(fixed: Regression, draws: Draws) -> Floats:
     total = np.zeros((2, *likelihood.y.shape))
     for point in points:
         eta = fixed.eta(point["theta"], point)
-        total[0] += likelihood.rowwise(family.score, eta, likelihood.settings)
-        total[1] += likelihood.rowwise(family.curvature, eta, likelihood.settings) + 1e-300
+        total[0] += likelihood.score(eta, likelihood.settings)
+        total[1] += likelihood.curvature(eta, likelihood.settings) + 1e-300
     return total / len(points)

@@ -70,7 +70,7 @@ class Bridge(ConcavePrior):
     def mixture(self, block: Block) -> Mixture:
         local = RAYLEIGH if self.power == 1 else _tilted_stable(self.power)
         divisors = block.factors ** (1 / self.power)
-        return Mixture(self.scale, self.relative, divisors, local, sparse=True)
+        return Mixture(self.scale, self.relative, divisors, local, sparse=True, by_term=False)
 
     def settings(self) -> dict[str, str]:
         return super().settings() | {"power": f"= {self.power:g}"}

@@ -129,13 +129,15 @@ class GeneralizedDoublePareto(ConcavePrior):
             draws["alpha"] = draws.pop("shape")
             if self.tied:
                 draws["scale"] = draws["scale"] * (tie := self._tie(draws["alpha"], block))
+            if self.tied and "local_scale" in draws:
                 draws["local_scale"] /= tie[:, None]
             return draws
 
         given = self.scale, self.relative, block.factors
         if self.alpha is None:
-            return Mixture(*given, local, sparse=True, shape=_ALPHA, sites=sites)
-        return None if self.alpha > _LARGEST_TABULATED else Mixture(*given, local(self.alpha), True)
+            return Mixture(*given, local, sparse=True, shape=_ALPHA, sites=sites, by_term=False)
+        fixed = Mixture(*given, local(self.alpha), sparse=True, by_term=False)
+        return None if self.alpha > _LARGEST_TABULATED else fixed
 
     def settings(self) -> dict[str, str]:
         at = f" at alpha {self._held:.2g}" if self.tied else ""

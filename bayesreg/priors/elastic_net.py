@@ -52,7 +52,7 @@ class ElasticNet(ScaledPrior):
 
     def mixture(self, block: Block) -> Mixture:
         local = RAYLEIGH if self.l1_ratio == 1 else Net(self.l1_ratio)
-        return Mixture(self.scale, self.relative, block.factors, local)
+        return Mixture(self.scale, self.relative, block.factors, local, by_term=False)
 
     def settings(self) -> dict[str, str]:
         return super().settings() | {"l1_ratio": f"= {self.l1_ratio:g}"}

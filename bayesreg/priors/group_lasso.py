@@ -53,7 +53,7 @@ class GroupLasso(NormPrior):
     def mixture(self, block: Block) -> Mixture:
         """After Kyung, Gill, Ghosh and Casella (2010)."""
         labels, _, rates = self._groups(block)
-        return Mixture(self.scale, self.relative, rates[labels], Chi(), groups=labels)
+        return Mixture(self.scale, self.relative, rates[labels], Chi(), groups=labels, by_term=True)
 
     def norm(self, w: Traced, block: Block) -> Traced:
         import jax.numpy as jnp

@@ -65,4 +65,5 @@ class Horseshoe(ScaledPrior):
         return sparsity.normal(scale * sparsity.local_scales(block), block)
 
     def mixture(self, block: Block) -> Mixture:
-        return Mixture(self.scale, self.relative, block.factors, HalfT(1.0, 1.0), sparse=True)
+        local = HalfT(1.0, 1.0)
+        return Mixture(self.scale, self.relative, block.factors, local, sparse=True, by_term=True)

@@ -33,4 +33,4 @@ class Laplace(LocatedPrior):
         return sd / 2**0.5
 
     def mixture(self, block: Block) -> Mixture:
-        return Mixture(self.scale, self.relative, block.factors, RAYLEIGH)
+        return Mixture(self.scale, self.relative, block.factors, RAYLEIGH, by_term=False)

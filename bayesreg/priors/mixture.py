@@ -102,7 +102,8 @@ class Mixture:
     The local scales are independent, each with the law `local`, or all 1 if that is None.
     A list of laws stands for their product. With a `shape`, which is a NumPyro distribution,
     `local` is a function from that learned number to the law.
-    Terms with the same label in `groups` share one.
+    Terms with the same label in `groups` share one. With several responses or classes, `by_term`
+    says whether a term's coefficients all share one, or each has its own.
     A `sparse` prior is one that shrinks most terms to nearly nothing: its draws also hold
     the local scales, and the engine spends more effort on trading one term for another.
 
@@ -120,6 +121,7 @@ class Mixture:
     shape: Distribution | None = None
     # From the draws of `scale` and `local_scale` to those of the variables that stand for them.
     sites: Callable[[np.random.Generator, dict[str, Floats]], dict[str, Floats]] | None = None
+    by_term: bool | None = None
 
     def laws(self, shape: float = 1.0) -> tuple[Any, ...]:
         """Return the laws whose product is a local scale, at this value of any shape."""
@@ -133,6 +135,9 @@ class Mixture:
             return False
         return all(type(law) in (LocalScale, HalfT, GammaPower) for law in self.laws())
 
-    def group_of_each(self, size: int) -> Ints:
-        """Return each term's group, numbered from 0."""
-        return np.arange(size) if self.groups is None else np.unique(self.groups, True, True)[-1]
+    def group_of_each(self, size: int, width: int = 1) -> Ints:
+        """Return each coefficient's group, numbered from 0, for terms that each have `width`."""
+        if self.groups is None and not self.by_term:
+            return np.arange(size * width)
+        labels = np.arange(size) if self.groups is None else self.groups
+        return np.unique(labels, return_inverse=True)[1].repeat(width)

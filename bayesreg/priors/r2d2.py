@@ -82,7 +82,7 @@ class R2D2(Prior):
 
         scale = _root_of_ratio(a, rest, b, unit) if rest else GammaPower(b, unit**2, -2.0)
         local = GammaPower(self.concentration, 1.0, 2.0)
-        return Mixture(scale, True, block.factors, local, sparse=True, sites=sites)
+        return Mixture(scale, True, block.factors, local, sparse=True, sites=sites, by_term=True)
 
     def settings(self) -> dict[str, str]:
         return {"r2": f"~ {self._r2()}", "share": f"~ Dirichlet({self.concentration:g})"}

@@ -66,8 +66,8 @@ class RegularizedHorseshoe(Prior):
         return sparsity.normal(sigma * sd / jnp.hypot(1.0, sd / slab), block)
 
     def mixture(self, block: Block) -> Mixture:
-        local = HalfT(1.0, 1.0)
-        return Mixture(self.scale, True, block.factors, local, sparse=True, slab=self.slab)
+        given = self.scale, True, block.factors, HalfT(1.0, 1.0)
+        return Mixture(*given, sparse=True, slab=self.slab, by_term=True)
 
     def settings(self) -> dict[str, str]:
         if self.scale is None:

@@ -90,7 +90,8 @@ class SpikeSlab(Prior):
     def mixture(self, block: Block) -> Mixture:
         by_group = isinstance(self.inclusion, ByGroup)
         spike = Spike(self.inclusion.probabilities[block.groups] if by_group else self.inclusion)
-        return Mixture(self.scale, self.relative, block.factors, spike, True, groups=block.groups)
+        given = self.scale, self.relative, block.factors, spike
+        return Mixture(*given, sparse=True, groups=block.groups, by_term=True)
 
     def settings(self) -> dict[str, str]:
         if isinstance(self.inclusion, Beta):

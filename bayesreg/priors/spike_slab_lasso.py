@@ -93,7 +93,7 @@ class SpikeSlabLasso(ConcavePrior):
 
     def mixture(self, block: Block) -> Mixture:
         local = _two_rayleighs(self._share, self.ratio)
-        return Mixture(self.scale, self.relative, block.factors, local, sparse=True)
+        return Mixture(self.scale, self.relative, block.factors, local, sparse=True, by_term=False)
 
     def settings(self) -> dict[str, str]:
         inclusion = {} if self.inclusion is None else {"inclusion": f"= {self.inclusion:.4g}"}

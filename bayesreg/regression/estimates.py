@@ -109,7 +109,7 @@ def has_room(regression: Regression, columns: Ints | None = None) -> bool:
 def _universal_lam(regression: Regression, theta: Floats, noise: dict[str, Any]) -> float:
     likelihood, sigma = regression.likelihood, noise.get("sigma", 1.0)
     weights = 1.0 if likelihood.multipliers is None else likelihood.multipliers
-    scores = likelihood.rowwise(regression.family.score, regression.eta(theta), noise) * sigma**2
+    scores = likelihood.score(regression.eta(theta), noise) * sigma**2
     spread = np.sqrt(np.sum(scores**2 / weights) / (likelihood.total * theta.shape[1]))
     spread = max(spread, EXACT_FIT_SIGMA * (likelihood.row_sd if "sigma" in noise else 1))
     return spread * np.sqrt(2 * np.log(regression.X.shape[1] + 1) / likelihood.total)

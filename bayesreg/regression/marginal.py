@@ -84,7 +84,7 @@ class MarginalLikelihood:
         c = min(self.mode, 0 * self.mode, key=lambda start: loss(start)[0])
         value, eta = loss(c)
         for _ in range(_MOST_STEPS):
-            score = likelihood.rowwise(self.dense.family.score, eta, noise)
+            score = likelihood.score(eta, noise)
             slope = np.vstack([sd * (self.X.T @ score), spread.T @ (self.Z.T @ score)])
             slope -= c * self.proper[:, None]
             axes, h = likelihood.principal_curvatures(eta, noise)

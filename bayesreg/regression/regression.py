@@ -254,7 +254,7 @@ class Regression:
             return _weighted(X, *likelihood.working(X @ theta, noise))
         axes, h = likelihood.principal_curvatures(eta := X @ theta, noise)
         h = h.clip(1e-10)
-        working = eta @ axes + likelihood.rowwise(family.score, eta, noise) @ axes / h
+        working = eta @ axes + likelihood.score(eta, noise) @ axes / h
         # Along the first axis the likelihood is flat, and the model pins the flat directions.
         flat, pins = contrasts.flat_directions(self), np.zeros(X.shape)
         pins[: flat.shape[1]] = flat.T

@@ -58,13 +58,11 @@ def loo_bias(regression: Regression, draws: Floats) -> float:
 def _curvature_and_spread(regression: Regression) -> tuple[Floats, Floats, Floats]:
     """Return the weighted estimate of theta, and H and J there."""
     rows, (theta, noise) = with_rows(regression), estimates.first_fit(regression)
-    likelihood, family, eta = rows.likelihood, rows.family, rows.eta(theta)
+    likelihood, eta = rows.likelihood, rows.eta(theta)
     X = np.column_stack([np.ones((len(eta), int(rows.intercept))), np.asarray(rows.X)])
     # The family's own curvature may be only a bound, so the score is differentiated.
     step = 1e-4 * noise.get("sigma", 1.0)
-    below, score, above = (
-        likelihood.rowwise(family.score, eta + shift, noise) for shift in (-step, 0, step)
-    )
+    below, score, above = (likelihood.score(eta + shift, noise) for shift in (-step, 0, step))
     h = (below - above) / (2 * step)
     H = X.T @ (h * X)
     # A row pulls the fit towards itself, which hides the share `leverage` of its score's variance.

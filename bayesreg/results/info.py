@@ -196,12 +196,10 @@ class ModelInfo:
         sparse = any(block.selects and (lam > 0 or block.name != REST) for block in self.blocks)
         if not (sparse or (np.asarray(w)[..., self.flat_sd > 0] == 0).any()):
             return []
-        family, recipe = self.family, self.recipe
+        recipe = self.recipe
         remedies = [option("select()", "--select")] * (self.can_select and not recipe.groupings)
-        remedies += [option("SpikeSlab()", "--prior spike-slab")] * (
-            family.augmentation is not None
-        )
-        either = " or ".join(remedies) or "the posterior's intervals"
+        remedies += [option("SpikeSlab()", "--prior spike-slab")]
+        either = " or ".join(remedies)
         return [f"Zeros in the mode are no way to select terms: use {either}."]
 
     def local_note(self, lam: float, started: bool = False) -> list[str]:

@@ -88,8 +88,9 @@ def sample_covariances(dense: Regression) -> list[RandomBlock]:
 def sample_noise(dense: Regression) -> Noise:
     likelihood = dense.likelihood
     priors = likelihood.hyperpriors()
-    for name in likelihood.nuisance:
-        priors[name] = dense.family.nuisance_prior(likelihood.given, likelihood.proper)
+    for name, typical in likelihood.nuisance.items():
+        flat = dist.ImproperUniform(dist.constraints.positive, (), typical.shape)
+        priors[name] = dist.Gamma(2.0, 2 / typical).to_event(1) if likelihood.proper else flat
     return {name: hyper.sample(name, setting) for name, setting in priors.items()}
 
 

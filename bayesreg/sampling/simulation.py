@@ -62,7 +62,7 @@ def from_prior(dense: Regression, count: int, rng: np.random.Generator) -> list[
     """Draw from the priors' NumPyro `distribution`, with which the Gibbs engine shares no code."""
     sites = prior_sites(dense, count, rng)
     kept = {name: values for name, values in sites.items() if name == "theta" or values.ndim == 1}
-    kept |= {name: sites[name] for name in dense.likelihood.learned + dense.likelihood.nuisance}
+    kept |= {name: sites[name] for name in [*dense.likelihood.learned, *dense.likelihood.nuisance]}
     kept |= {block.site: sites[block.site] for block in dense.random}
     return [{name: values[i] for name, values in kept.items()} for i in range(count)]
 

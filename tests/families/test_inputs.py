@@ -119,7 +119,6 @@ def test_what_cannot_work_says_what_does():
     for attempt, message in (
         (lambda: br.calibrate(cox), "plot_predictive"),
         (lambda: br.select(cox, None), "cross_validate"),
-        (lambda: cox.sample(sampler="gibbs"), "sampler='nuts'"),
         (lambda: classes.map(0.1, refit=True), r"Uniform\(\)"),
         (lambda: br.cross_validate(classes, folds=lacking), "No row has the class 'c'"),
         (lambda: classes.map(0.1).predict(DATA, times=1), "not cox"),

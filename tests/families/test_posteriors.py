@@ -35,30 +35,29 @@ from tests.monte_carlo import (
 DATA = table(800)
 X = DATA[TERMS].to_numpy()
 SMALL = table(30, seed=1)
+ENGINES = ["gibbs", pytest.param("nuts", marks=pytest.mark.long)]
 
 
 @cache
-def fitted(name):
-    """The flat prior is a wide one for trials, so that Gibbs takes them."""
-    prior = br.Gaussian(100.0) if name == "trials" else br.Uniform()
-    return model(name, DATA, prior=prior).sample(seed=0, draws=500, warmup=300)
+def fitted(name, sampler="gibbs"):
+    return model(name, DATA, prior=br.Uniform()).sample(seed=0, sampler=sampler)
 
 
 def draws_of(posterior, name):
     return posterior.idata["posterior"][name].values
 
 
+@pytest.mark.parametrize("sampler", ENGINES)
 @pytest.mark.parametrize("name", MODELS)
-def test_a_large_sample_agrees_with_maximum_likelihood(name):
+def test_a_large_sample_agrees_with_maximum_likelihood(name, sampler):
     """The two differ by O(1 / sqrt(n)) standard errors, which a quarter and 5% allow for."""
     theirs, slopes = maximum_likelihood(name, DATA)
     estimate, se = (np.asarray(values)[slopes] for values in (theirs.params, theirs.bse))
-    w = draws_of(fitted(name), "w")
+    w = draws_of(fitted(name, sampler), "w")
     w = w[..., 1:] - w[..., :1] if name == "multinomial" else w
     assert (np.abs(w.mean(axis=(0, 1)) - estimate) < LIMIT * standard_error(w) + se / 4).all()
     squares = (w - w.mean(axis=(0, 1))) ** 2 / se**2
     assert (np.abs(squares.mean(axis=(0, 1)) - 1) < LIMIT * standard_error(squares) + 0.1).all()
-    assert fitted(name).sampler == ("gibbs" if name == "trials" else "nuts")
 
 
 @pytest.mark.parametrize("name", ["trials", "gamma", "multinomial", "ordinal"])
@@ -157,10 +156,12 @@ def test_classes_compare_with_and_without_their_order():
         br.compare({name: fitted(name) for name in ("ordinal", "multinomial")})
 
 
-@pytest.mark.long
-def test_a_cox_posterior_is_that_of_the_partial_likelihood():
+@pytest.mark.parametrize("sampler", ENGINES)
+def test_a_cox_posterior_is_that_of_the_partial_likelihood(sampler):
     formula = "Surv(start, stop, event) ~ x0 + x3 + strata(site)"
-    posterior = br.Model(formula, SMALL, family="cox", prior=br.Laplace(0.5, loc=0)).sample(seed=0)
+    posterior = br.Model(formula, SMALL, family="cox", prior=br.Laplace(0.5, loc=0)).sample(
+        seed=0, sampler=sampler
+    )
     shares = np.array([each for *_, each in efron_steps(SMALL, 1.0)])
 
     def log_density(w):
@@ -171,11 +172,13 @@ def test_a_cox_posterior_is_that_of_the_partial_likelihood():
     assert_moments(draws_of(posterior, "w"), *grid_moments(log_density, *[midpoints(-3, 3)] * 2))
 
 
-@pytest.mark.long
-def test_an_ordinal_posterior_has_a_flat_prior_on_its_cutpoints():
+@pytest.mark.parametrize("sampler", ENGINES)
+def test_an_ordinal_posterior_has_a_flat_prior_on_its_cutpoints(sampler):
     data = SMALL.assign(grade=SMALL["grade"].cat.codes.clip(0, 2))
     prior = br.Gaussian(1.0, loc=0)
-    posterior = br.Model("grade ~ x1", data, family="ordinal", prior=prior).sample(seed=0)
+    posterior = br.Model("grade ~ x1", data, family="ordinal", prior=prior).sample(
+        seed=0, sampler=sampler
+    )
 
     def log_density(v):
         below = special.expit(v[:, None, 1:] - v[:, None, :1] * data[["x1"]].to_numpy())
@@ -187,10 +190,12 @@ def test_an_ordinal_posterior_has_a_flat_prior_on_its_cutpoints():
     assert_moments(draws, *grid_moments(log_density, *axes))
 
 
-@pytest.mark.long
-def test_the_shift_that_classes_share_is_left_to_the_prior():
+@pytest.mark.parametrize("sampler", ENGINES)
+def test_the_shift_that_classes_share_is_left_to_the_prior(sampler):
     prior = br.Laplace(0.7, loc=0)
-    posterior = br.Model("kind ~ x0 - 1", SMALL, family="multinomial", prior=prior).sample(seed=0)
+    posterior = br.Model("kind ~ x0 - 1", SMALL, family="multinomial", prior=prior).sample(
+        seed=0, sampler=sampler
+    )
     y = pd.Categorical(SMALL["kind"]).codes
 
     def log_density(w):

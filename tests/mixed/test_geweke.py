@@ -3,6 +3,8 @@
 The prior is drawn here in the user's own terms, with correlations from normalised Wishart draws.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
@@ -11,7 +13,7 @@ from scipy import special, stats
 
 import bayesreg as br
 from bayesreg.sampling.gibbs import tuning
-from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
+from bayesreg.sampling.gibbs.chain import Chain
 from bayesreg.sampling.gibbs.workspace import pose
 from tests.monte_carlo import LIMIT
 
@@ -20,6 +22,7 @@ SD, SIGMA = (
     (dist.LogNormal(-0.3, 0.6), stats.lognorm(0.6, scale=np.exp(-0.3))),
     stats.gamma(3, 0, 0.5),
 )
+DISCRETE = ("binomial", "poisson")
 PRIORS = {
     "gaussian": lambda: br.Gaussian(SD[0], relative=True),
     "fixed": lambda: br.Gaussian(0.7, relative=True),
@@ -32,8 +35,8 @@ def posed(terms, family, prior, rng):
     data = pd.DataFrame(rng.standard_normal((ROWS, 5)) + 0.5, columns=list("xzabc"))
     g = rng.permutation(ROWS) % 3
     data = data.assign(y=np.arange(ROWS) % 2, g=g, h=np.arange(ROWS) // 4, k=data["c"] > 0.5)
-    formula = f"y ~ {'0 + ' * (family == 'binomial')}{terms}"
-    noise = {"sigma": dist.Gamma(3.0, 2.0)} if family != "binomial" else {}
+    formula = f"y ~ {'0 + ' * (family in DISCRETE)}{terms}"
+    noise = {"sigma": dist.Gamma(3.0, 2.0)} if family not in DISCRETE else {}
     noise |= {"df": 4} if family == "student_t" else {}
     recipe = br.Model(formula, data)._regression.recipe
     priors = {x.label(j): br.Gaussian(SD[0]) for x in recipe.groupings for j in range(len(x.sets))}
@@ -60,14 +63,15 @@ class Study:
     def __init__(self, terms, family, prior, spoil):
         self.rng, self.family, self.prior = np.random.default_rng(0), family, prior
         self.dense = posed(terms, family, prior, self.rng)
-        self.workspace = pose(self.dense)
-        random = spoil(pose_effects(self.workspace))
-        self.chain = MixedChain(self.workspace, tuning.schedule(self.workspace), 1, random)
+        curvature = np.linspace(1, 3, ROWS)[:, None] if family == "poisson" else None
+        workspace = pose(self.dense, curvature)
+        self.workspace = replace(workspace, effects=spoil(workspace.effects))
+        self.chain = Chain(self.workspace, tuning.schedule(self.workspace), 1)
         self.chain.thin = 3
 
     def draw(self):
-        rng, state, random = self.rng, self.chain.state, self.chain.random
-        state.noise["sigma"] = 1.0 if self.family == "binomial" else rng.gamma(3, 0.5)
+        rng, state, random = self.rng, self.chain.state, self.chain
+        state.noise["sigma"] = 1.0 if self.family in DISCRETE else rng.gamma(3, 0.5)
         state.scales["scale"] = rng.lognormal(-0.3, 0.6, len(state.scales))
         if self.prior == "fixed":
             state.scales["scale"][-1] = 0.7
@@ -90,11 +94,12 @@ class Study:
             if self.family == "binomial"
             else eta + sigma * errors
         )
-        self.workspace.data.columns[-1, :ROWS] = y
+        self.y = rng.poisson(np.exp(eta.clip(max=40))) if self.family == "poisson" else y
+        self.workspace.data.columns[-1, :ROWS] = self.dense.likelihood.y[:, 0] = self.y
 
     def effects(self):
-        for block, turn in zip(self.dense.random, self.chain.random.turns, strict=False):
-            yield block, self.chain.random.u[: turn["size"], turn["start"] : turn["stop"]].T
+        for block, turn in zip(self.dense.random, self.workspace.effects.turns, strict=False):
+            yield block, self.chain.u[: turn["size"], turn["start"] : turn["stop"]].T
 
     def prior_sd(self):
         state, priors = self.chain.state, self.workspace.priors
@@ -106,11 +111,12 @@ class Study:
         return self.dense.X[:, self.workspace.order] @ self.chain.state.w + sum(fits)
 
     def statistics(self):
-        state, covariance = self.chain.state, self.chain.random.covariance
-        y, eta, sd = self.workspace.data.columns[-1, :ROWS], self.eta(), self.prior_sd()
+        state, covariance = self.chain.state, self.chain.covariance
+        y, eta, sd = self.y, self.eta(), self.prior_sd()
         errors = (
             (2 * y - 1) * eta if self.family == "binomial" else (y - eta) / state.noise["sigma"]
         )
+        errors = np.log(y + 0.5) - eta if self.family == "poisson" else errors
         logs = np.log([state.noise["sigma"], *state.scales["scale"], *covariance.scales.flat])
         standard = state.w[: len(sd)] / np.where(sd > 0, sd, 1)
         parts = [logs, logs**2, logs[0] * logs, covariance.partials, covariance.partials**2]
@@ -147,6 +153,8 @@ def largest_drift(terms, family, prior, spoil=lambda random: random):
         ),
         pytest.param("x + z + (x|g) + (1|g:k)", "student_t", "spike", marks=pytest.mark.long),
         ("x + (1|g) + (x|g:k)", "binomial", "gaussian"),
+        ("x + (1|g) + (x|g:k)", "poisson", "gaussian"),
+        pytest.param("x + z + (x|g) + (1|h)", "poisson", "spike", marks=pytest.mark.long),
         pytest.param("x + (x||g) + (1|h)", "binomial", "horseshoe", marks=pytest.mark.long),
         pytest.param("s(x, k=6) + (1|g)", "gaussian", "gaussian", marks=pytest.mark.long),
     ],

@@ -28,7 +28,7 @@ def test_a_wide_lasso_path_is_optimal(loss, responses, sparse):
 def test_a_wide_group_path_is_optimal(loss, sparse):
     problem = make(px.GroupL2(np.arange(600) % 100), loss, n=150, p=600)
     problem = replace(problem, X=sparsify(problem.X)[0] if sparse else problem.X)
-    for solution in px.solve_path(problem, px.default_lams(problem, 15)):
+    for solution in px.solve_path(problem, px.default_lams(problem, 20, 0.002)):
         w = solution.w.reshape(6, 100)
         g = gradient(problem, solution).reshape(6, 100) / (solution.lam * np.sqrt(6))
         kept = w.any(axis=0)

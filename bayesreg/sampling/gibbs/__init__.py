@@ -1,8 +1,6 @@
-"""The Gibbs engine, for priors and likelihoods that are scale mixtures of normals."""
+"""The Gibbs engine, for priors that are scale mixtures of normals."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,18 +10,14 @@ from bayesreg.errors import InputError, option
 from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression, estimates
 from bayesreg.sampling.chains import run_chains
-from bayesreg.sampling.gibbs import tuning
+from bayesreg.sampling.gibbs import corrected, tuning
 from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from bayesreg.sampling.gibbs.densities import local_density
 from bayesreg.sampling.gibbs.focus import choose_focus, focus_size
-from bayesreg.sampling.gibbs.kernels.density import FIXED
-from bayesreg.sampling.gibbs.mixed import MixedChain, pose_effects
 from bayesreg.sampling.gibbs.obstacles import obstacle
-from bayesreg.sampling.gibbs.sparse import uncentred
-from bayesreg.sampling.gibbs.surrogate import centre_count_surrogates, normal_surrogate
+from bayesreg.sampling.gibbs.rows import uncentred
 from bayesreg.sampling.gibbs.tables import reaches_the_end
-from bayesreg.sampling.gibbs.workspace import Workspace, observations, pose
+from bayesreg.sampling.gibbs.workspace import Workspace, pose
 from bayesreg.sampling.run import Draws, Run
 from bayesreg.threads import serial_blas
 
@@ -31,6 +25,8 @@ _WARMUP = 250
 # The least warm-up that has room for pilot runs.
 _TUNABLE = 100
 _LONGEST_PILOT = 200
+# A corrected chain adapts quickly in the rounds in which its working Gaussian is fitted.
+_MOST_ROUNDS, _ROUND, _QUICK, _SLOW = 25, 12, 0.7, 0.05
 _OVERFLOW = (
     "The draws overflowed. Check that each fixed scale and hyperprior is in the units of the data, "
     "or use a prior with lighter tails."
@@ -46,35 +42,43 @@ def sample(dense: Regression, run: Run) -> Draws:
     if reason := obstacle(dense):
         raise InputError(reason)
     dense, shift = uncentred(dense) if isinstance(dense.X, SparseColumns) else (dense, None)
-    workspace, kind = _chains(dense)
+    is_corrected = corrected.is_corrected(dense)
+    workspace = pose(dense, corrected.first_curvature(dense) if is_corrected else None)
     schedule = tuning.schedule(workspace)
-    chains = [kind(workspace, schedule, seed) for seed in run.seeds()]
-    if _may_take_effects_for_noise(workspace):
-        with serial_blas():
-            first_fit, noise = estimates.first_fit(dense)
-            for chain in chains[::2]:
-                chain.start_at(first_fit, noise)
+    chains = [Chain(workspace, schedule, seed) for seed in run.seeds()]
     left = warmup = _WARMUP if run.warmup is None else run.warmup
-    thin, focus = int(run.thin or tuning.first_thin(workspace)), None
+    thin, focus = 1, None
 
-    def go(discarded: int, kept: int, *, per_term: bool = False) -> dict[str, Any]:
+    def go(discarded: int, kept: int, *, is_pilot: bool = True) -> dict[str, Any]:
         for chain in chains:
-            chain.thin, chain.focus, chain.per_term = thin, focus, per_term
+            chain.thin, chain.focus, chain.is_pilot = thin, focus, is_pilot
         stride = tuning.stride(workspace, thin)
         return run_chains(
             chains, warmup=discarded, draws=kept, stride=stride, progress=run.progress
         )
 
-    if warmup >= _TUNABLE and (run.thin is None or focus_size(workspace)):
+    if _may_take_effects_for_noise(workspace):
+        with serial_blas():
+            fit, there = estimates.first_fit(dense), workspace
+            if is_corrected:
+                there = workspace.at_curvature(corrected.first_curvature(dense, fit))
+            for chain in chains[::2]:
+                chain.workspace, chain.rate = there, _QUICK
+                chain.start_at(*fit)
+    if is_corrected:
+        _settle(chains, go)
+    thin = int(run.thin or tuning.first_thin(workspace))
+    if warmup >= _TUNABLE and (run.thin is None or focus_size(workspace) or is_corrected):
         kept = min(2 * warmup // 5, _LONGEST_PILOT)
         first = min(warmup - 2 * kept, _LONGEST_PILOT)
-        focus = choose_focus(workspace, go(warmup - 2 * kept - first, first)["theta"])
+        pilot = go(warmup - 2 * kept - first, first)
         for _ in range(2):
-            pilot = go(0, kept)
+            _refit(chains, pilot)
             focus = choose_focus(workspace, pilot["theta"])
+            pilot = go(0, kept)
             thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
-        left = 0
-    variables = go(left, run.draws, per_term=True)
+        focus, left = choose_focus(workspace, pilot["theta"]), 0
+    variables = go(left, run.draws, is_pilot=False)
     theta = variables.pop("theta")
     if shift is not None:
         theta[..., 0, 0] += theta[..., 0] @ shift
@@ -84,14 +88,42 @@ def sample(dense: Regression, run: Run) -> Draws:
     return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
 
 
+def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> None:
+    """Climb, and fit the working Gaussian anew, until no chain's likelihood rises beyond chance."""
+    before, chance = (
+        np.full(len(chains), -np.inf),
+        2 + min(chains[0].workspace.regression.X.shape) ** 0.5,
+    )
+    for chain in chains:
+        chain.rate, chain.climbs = _QUICK, True
+    for _ in range(_MOST_ROUNDS):
+        _refit(chains, go(_ROUND, _ROUND))
+        values = np.array([chain.tuning["value"] for chain in chains])
+        if (values < before + 2 * chance).all():
+            break
+        before = np.maximum(before, values)
+    for chain in chains:
+        chain.rate, chain.climbs = _SLOW, False
+
+
+def _refit(chains: list[Chain], pilot: dict[str, Any]) -> None:
+    """Chains that started apart may stay in different modes, and so keep their own."""
+    for workspace in {chain.workspace for chain in chains if chain.workspace.correction}:
+        own = [i for i, chain in enumerate(chains) if chain.workspace is workspace]
+        draws = {name: values[own] for name, values in pilot.items()}
+        with serial_blas():
+            refitted = workspace.at_curvature(corrected.mean_curvature(workspace.regression, draws))
+        for i in own:
+            chains[i].workspace = refitted
+
+
 def _may_take_effects_for_noise(workspace: Workspace) -> bool:
     """Return whether a scale may be too small for an effect, and the noise free to absorb that.
 
     The noise is sigma, a dispersion or a random effect. The posterior then has two modes (Park and
     Casella, 2008), and chains must start in both for R-hat to show it.
     """
-    noise = workspace.hierarchy.sigma, workspace.data.parameter
-    is_free = bool(workspace.random) or any(density["kind"] != FIXED for density in noise)
+    is_free = bool(workspace.effects or workspace.regression.likelihood.learned)
     return is_free and any(block.prior.may_be_too_narrow for block, _ in workspace.blocks)
 
 
@@ -108,18 +140,3 @@ def _check_tails(workspace: Workspace, local: Floats) -> None:
                 f"the Gibbs engine follows it. Use {nuts}, or a "
                 "wider prior."
             )
-
-
-def _chains(dense: Regression) -> tuple[Workspace, Callable[..., Chain]]:
-    """Return the workspace, and the kind of chain that suits the regression."""
-    if (surrogate := normal_surrogate(dense)) is not None:
-        workspace = replace(pose(surrogate.normal), corrected=True)
-        rows = observations(dense, workspace.order)
-        return workspace, partial(CorrectedChain, rows=rows, surrogate=surrogate)
-    workspace = pose(dense)
-    if dense.random:
-        return workspace, partial(MixedChain, random=pose_effects(workspace))
-    if workspace.corrected:
-        centre_count_surrogates(Chain(workspace, tuning.schedule(workspace), 0))
-        return workspace, partial(CorrectedChain, rows=workspace.data)
-    return workspace, Chain

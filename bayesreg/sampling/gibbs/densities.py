@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg import hyper
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Records
+from bayesreg.families.likelihood import Likelihood
 from bayesreg.hyper import Setting
 from bayesreg.priors.mixture import RAYLEIGH, Chi, LocalScale, Mixture, Net, Spike
 from bayesreg.sampling.gibbs.kernels import density as kinds
 from bayesreg.sampling.gibbs.kernels.density import ScaleDensity
+from bayesreg.sampling.gibbs.kernels.state import PARAMETER
 from bayesreg.sampling.gibbs.tables import REACH, mass_out_of_reach, tabulate
 from bayesreg.threads import running_jax
 
@@ -78,12 +80,42 @@ def _form(setting: Setting) -> Callable[[Any], ScaleDensity] | None:
 
 
 def is_known(setting: Setting) -> bool:
-    return _form(setting) is not None or not hyper.is_learned(setting)
+    is_scalar = not getattr(setting, "batch_shape", ())
+    return (_form(setting) is not None and is_scalar) or not hyper.is_learned(setting)
 
 
 def density_of(setting: Setting) -> ScaleDensity:
     form = _form(setting)
     return _density(kinds.FIXED, setting) if form is None else form(setting)
+
+
+def parameters_of(
+    likelihood: Likelihood, corrected: bool
+) -> tuple[ScaleDensity, Records, dict[str, Any]]:
+    """Return the density of the regression's sigma, a PARAMETER for each other, and their indices.
+
+    The sigma of a working Gaussian is fixed, so in a `corrected` chain the family's is among those.
+    """
+    sigma = density_of(1.0)
+    rows: list[tuple[Any, float, bool]] = []
+    named: dict[str, Any] = {}
+    for name, setting in likelihood.hyperpriors().items():
+        density = density_of(setting)
+        if name == "sigma" and density.kind != kinds.FIXED:
+            # Below the rounding error of y, a residual means nothing.
+            floor = math.log(max(1e-15 * float(np.abs(likelihood.y).max()), 1e-300))
+            density = density._replace(lower=max(density.lower, min(floor, density.centre)))
+        if name == "sigma" and not corrected:
+            sigma = density
+        else:
+            named[name] = len(rows)
+            rows.append((tuple(density), name == "sigma", False))
+    for name, typical in likelihood.nuisance.items():
+        named[name] = slice(len(rows), len(rows) + len(typical))
+        for x in typical:
+            flat = _density(kinds.POWER, x, power=1.0)
+            rows.append((tuple(_gamma_power(2, 2 / x, 1) if likelihood.proper else flat), 0, True))
+    return sigma, np.array(rows, PARAMETER), named
 
 
 class Local(NamedTuple):

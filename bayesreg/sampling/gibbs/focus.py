@@ -26,7 +26,7 @@ def focus_size(workspace: Workspace) -> int:
     size = len(workspace.swappable) // 10
     if len(workspace.neighbours.pairs) < _PAIRS_PER_TERM * len(workspace.swappable):
         return 0
-    plain = not (workspace.random or workspace.has_sparse_columns or workspace.corrected)
+    plain = not (workspace.effects or workspace.correction or workspace.has_sparse_columns)
     return min(size, 500) if size >= 50 and plain else 0
 
 
@@ -50,8 +50,9 @@ def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
     kept = np.concatenate([terms, np.arange(workspace.terms, len(data.columns))])
     columns = padded(len(kept), len(data.weights))
     columns[:] = data.columns[kept]
-    priors, sigma, df = hierarchy.priors.copy(), hierarchy.sigma.copy(), data.parameter.copy()
-    priors["scale"]["kind"] = priors["slab_scale"]["kind"] = sigma["kind"] = df["kind"] = FIXED
+    priors, sigma = hierarchy.priors.copy(), hierarchy.sigma.copy()
+    (parameters := hierarchy.parameters.copy())["density"]["kind"] = FIXED
+    priors["scale"]["kind"] = priors["slab_scale"]["kind"] = sigma["kind"] = FIXED
     priors["nodes"], priors["net"]["kind"] = 0, FIXED
     priors["a"] = 0
     for end in ("start", "stop"):
@@ -59,12 +60,14 @@ def narrowed(workspace: Workspace, terms: Ints) -> Workspace:
     every = np.arange(len(terms) + 1)
     return replace(
         workspace,
-        data=data._replace(columns=columns, parameter=df),
+        data=data._replace(columns=columns),
         hierarchy=hierarchy._replace(
             priors=priors,
             multipliers=hierarchy.multipliers[terms],
             log_odds=hierarchy.log_odds[terms],
+            bounds=hierarchy.bounds[terms],
             sigma=sigma,
+            parameters=parameters,
         ),
         neighbours=neighbours_of(priors, columns, every[:-1], every),
         system=system._replace(

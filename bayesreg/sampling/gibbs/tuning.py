@@ -8,7 +8,6 @@ import math
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.families.augmentation import Augmentation
 from bayesreg.sampling.gibbs.focus import focus_size
 from bayesreg.sampling.gibbs.kernels.density import FIXED, SPIKE, TABLE
 from bayesreg.sampling.gibbs.kernels.focused import FOCUS_SWEEPS
@@ -32,28 +31,31 @@ _LEVELS = 20
 def schedule(workspace: Workspace) -> Schedule:
     """Where a prior shrinks most terms away, most sweeps draw only the others jointly.
 
-    A proposal from a surrogate is several sweeps, which together cost less than its correction.
+    A proposal on reduced rows is several sweeps, which together cost less than its correction.
     """
     shrunk = workspace.priors[workspace.priors["shrunk"] > 0]
     partial, interweave = bool(len(shrunk)), bool((shrunk["scale"]["kind"] != FIXED).any())
-    partial |= workspace.has_sparse_columns
+    partial |= workspace.is_piecewise
     patience = 2 if _slab_mixes_slowly(workspace) else 8
     ratio = _whole_cost(workspace, workspace.terms) / _scan_cost(workspace)
     gap = math.ceil(patience * ratio) if len(shrunk) or workspace.sparse else 0
     if often := _draws_whole_often(workspace):
         # Learned tails may turn out heavy or light, so whole draws then get about half the time.
         gap = max(_OFTEN - 1, int(ratio / 4) if (shrunk["nodes"] > 1).any() else 0)
+    k, rounds = workspace.regression.shape[1], interweave and not workspace.correction
+    spare = _pass_cost(workspace) / _moves_cost(workspace) / 3
     return Schedule(
         locals=True,
         spikes=True,
         swaps=True,
         interweave=interweave,
         sigma=partial,
-        active=partial,
+        # The joint draw of k classes costs about k^2 times as much beside their scan.
+        active=partial * (k**2 if workspace.terms > workspace.system.dof / 2 else 1),
         whole=1 + gap if partial else 1,
         # The global scale mixes slowest. On very wide data a second round costs all that it gains.
-        rounds=2 if interweave and not (often or focus_size(workspace)) else 1,
-        repeats=int(np.clip(_pass_cost(workspace) / _moves_cost(workspace) / 3, 1, 8)),
+        rounds=2 if rounds and not (often or focus_size(workspace)) else 1,
+        repeats=1 if workspace.effects else int(np.clip(spare, 1, 8)),
     )
 
 
@@ -74,15 +76,16 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
     """Enough sweeps for the slowest variable of a pilot run that took `thin` for each draw."""
     others = (v.reshape(*v.shape[:2], -1)[..., :_LEVELS] for k, v in pilot.items() if k != "theta")
     logs = [np.log(values) if (values > 0).all() else values for values in others]
-    slowest = _autocorrelation_time(np.concatenate([pilot["theta"][..., 0], *logs], axis=-1))
+    theta = pilot["theta"].reshape(*pilot["theta"].shape[:2], -1)
+    slowest = _autocorrelation_time(np.concatenate([theta, *logs], axis=-1))
     least = (
         min(_ROAMING_THIN, most_thin(workspace))
         if _slab_mixes_slowly(workspace)
         else max(thin // 2, 1)
     )
-    # A short pilot sees little of an sd's long tails, or of the spells in which surrogates are
+    # A short pilot sees little of an sd's long tails, or of the spells in which proposals are
     # rejected. Where a sweep is so cheap, the rest of a fit takes the time.
-    unsure = workspace.random or (workspace.corrected and workspace.augmented)
+    unsure = workspace.effects or workspace.correction
     aim = _AIM / 2 if unsure and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
     return int(np.clip(round(thin * slowest / aim), least, most_thin(workspace)))
 
@@ -94,7 +97,7 @@ def _draws_whole_often(workspace: Workspace) -> bool:
     """
     priors = workspace.priors
     tabulated = priors["shrunk"] * (priors["local"]["kind"] == TABLE)
-    return bool(tabulated.any()) and not workspace.has_sparse_columns
+    return bool(tabulated.any()) and not workspace.is_piecewise
 
 
 def _slab_mixes_slowly(workspace: Workspace) -> bool:
@@ -102,7 +105,7 @@ def _slab_mixes_slowly(workspace: Workspace) -> bool:
 
     Most terms then reach the slab, and only the moves of a whole draw bring the scale back.
     """
-    logistic = workspace.data.augmentation == Augmentation.POLYA_GAMMA
+    logistic = workspace.regression.likelihood.augmentation == "logistic"
     slab = bool((workspace.priors["slab_scale"]["kind"] != FIXED).any())
     return logistic and slab and workspace.terms > workspace.system.dof
 
@@ -126,22 +129,27 @@ def _autocorrelation_time(draws: Floats) -> float:
 
 
 def _pass_cost(workspace: Workspace) -> float:
-    """Return that of a surrogate's correction, if there is one."""
-    surrogate = workspace.corrected and not workspace.augmented
-    return surrogate * workspace.system.dof * (10 + 0.3 * len(workspace.order))
+    """Return that of a sweep's correction, if it has one."""
+    if workspace.correction is None:
+        return 0.0
+    (rows, columns), likelihood = workspace.regression.X.shape, workspace.regression.likelihood
+    each = 20 * likelihood.y.size if likelihood.tables else 3e4 + 60 * likelihood.y.size
+    fits = 0.5 * rows * columns * workspace.regression.shape[1]
+    return fits + each * (4 if len(workspace.parameters) else 1)
 
 
 def _scan_cost(workspace: Workspace) -> float:
     rows, columns = len(workspace.data.weights), len(workspace.order)
     if workspace.has_sparse_columns:
-        return 3000 + 60 * columns + 2 * len(workspace.system.columns[0]) + rows
+        per_entry = 2 if workspace.regression.shape[1] == 1 else 0.4
+        return 3000 + 60 * columns + per_entry * len(workspace.system.columns[0]) + rows
     scan = 3000 + columns * (60 + 0.4 * rows)
-    return 2 * scan + 100 * rows + 60 * workspace.system.dof if workspace.augmented else scan
+    return 2 * scan + 100 * rows + 60 * workspace.system.dof if workspace.data.augmented else scan
 
 
 def _whole_cost(workspace: Workspace, terms: int) -> float:
     if workspace.has_sparse_columns:
-        return 10 * _scan_cost(workspace)
+        return 10 * workspace.regression.shape[1] * _scan_cost(workspace)
     small, large = sorted((terms, len(workspace.data.weights)))
     return 5000 + small * large * (1 + small / 20) + small**3 / 8
 
@@ -150,9 +158,9 @@ def sweep_cost(workspace: Workspace) -> float:
     cells = len(workspace.data.weights) * (len(workspace.order) + 4)
     turns = (
         _moves_cost(workspace) + 3 * cells * size + 100 * levels * size**3
-        for levels, size in (block.shape for block in workspace.random)
+        for levels, size in (block.shape for block in workspace.regression.random)
     )
-    return sum(turns) or _moves_cost(workspace) + _pass_cost(workspace)
+    return (sum(turns) or _moves_cost(workspace)) + _pass_cost(workspace)
 
 
 def _moves_cost(workspace: Workspace) -> float:
@@ -164,4 +172,5 @@ def _moves_cost(workspace: Workspace) -> float:
     inner = FOCUS_SWEEPS * focus_size(workspace) / workspace.terms
     joint = bool(dense) * _whole_cost(workspace, dense)
     joint += _draws_whole_often(workspace) * _whole_cost(workspace, workspace.terms) / _OFTEN
-    return 2 * _scan_cost(workspace) * (1 + inner) + joint
+    shapes = 1500 * workspace.terms / workspace.regression.shape[1] * (priors["nodes"] > 1).any()
+    return 2 * _scan_cost(workspace) * (1 + inner) + joint + shapes

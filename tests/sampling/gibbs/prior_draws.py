@@ -9,7 +9,7 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.priors import GammaPower, LocalScale, Mixture, ScaledPrior
-from bayesreg.sampling.gibbs.workspace import pose
+from bayesreg.sampling.gibbs.densities import local_density
 
 REPLICATES = 3000
 SCALE = dist.LogNormal(-1.0, 0.7), stats.lognorm(0.7, scale=np.exp(-1))
@@ -38,15 +38,16 @@ class Shaped(ScaledPrior):
 
     def mixture(self, block):
         given = self.scale, self.relative, block.factors, lambda shape: GammaPower(shape, shape, 2)
-        return Mixture(*given, sparse=True, shape=dist.LogUniform(0.005, 2.0))
+        return Mixture(*given, sparse=True, by_term=True, shape=dist.LogUniform(0.005, 2.0))
 
 
-def shaped_scales(workspace, rng, size):
+def shaped_scales(block, rng, size):
     """Return a shape's position among its values, and local scales under it from SciPy."""
-    nodes, edges = rng.integers(81, size=REPLICATES), workspace.shapes[-1]
+    density, *_, edges = local_density(block.prior.mixture(block))
+    nodes = rng.integers(81, size=REPLICATES)
     a = np.exp(edges[1:] + edges[:-1])[nodes, None] ** 0.5
     logs = (stats.loggamma.rvs(a, size=(REPLICATES, size), random_state=rng) - np.log(a)) / 2
-    floor = workspace.priors["local"]["lower"][-1] + 20
+    floor = density.lower + 20
     return nodes, np.exp(np.where(logs < floor, rng.logistic(floor, 0.7, logs.shape), logs))
 
 
@@ -109,6 +110,8 @@ NOISE = {
     "binomial": {},
     "poisson": {},
     "negative_binomial": {"dispersion": DISPERSION},
+    "gamma": {"dispersion": DISPERSION},
+    "multinomial": {},
 }
 
 
@@ -125,7 +128,7 @@ def from_the_prior(names, family, dense, rng):
         return np.full(shape, law) if np.isscalar(law) else law.rvs(shape, random_state=rng)
 
     noise = {key: draw(pair[1]) for key, pair in NOISE[family].items()}
-    scales, locals_ = [], []
+    scales, locals_, k = [], [], dense.shape[1]
     for name, block in zip(names, dense.blocks, strict=True):
         case = PRIORS[name]
         if name == "r2d2":
@@ -133,18 +136,21 @@ def from_the_prior(names, family, dense, rng):
             own = {"scale": block.prior.unit * np.sqrt(odds)}
         else:
             own = {"scale": draw(case.scale or stats.halfcauchy(scale=block.prior.scale.scale))}
-        local = draw(case.local or 1.0, block.size)
+        # These give each class a local scale of its own.
+        each = k if any(word in name for word in ("laplace", "net", "pareto")) else 1
+        local = draw(case.local or 1.0, block.size * each)
         if name == "regularized":
             own["slab_scale"] = 0.6 * np.sqrt(4 / rng.chisquare(4, REPLICATES))
         if "net" in name:
             scale = own["scale"] * (noise.get("sigma", 1.0) if block.prior.relative else 1.0)
-            own, local = net_scales(scale, block.factors, rng)
+            own, local = net_scales(scale, block.factors.repeat(k), rng)
         if name == "group lasso":
-            local[:, :3] = draw(stats.chi(4), 1)
+            local = draw(stats.chi(k + 1), block.size)
+            local[:, :3] = draw(stats.chi(3 * k + 1), 1)
         if name == "pareto":
-            local /= draw(stats.gamma(ALPHA, scale=1 / ALPHA), block.size)
+            local /= draw(stats.gamma(ALPHA, scale=1 / ALPHA), block.size * k)
         if "shaped" in name:
-            own["node"], local = shaped_scales(pose(dense), rng, block.size)
+            own["node"], local = shaped_scales(block, rng, block.size)
         if name == "spike by term":
             local = 1.0 * (rng.random(local.shape) < BY_TERM)
         elif "spike" in name:
@@ -153,10 +159,14 @@ def from_the_prior(names, family, dense, rng):
         if "grouped" in name:
             local[:, 0] = local[:, 1]
         scales.append(own)
-        locals_.append(local)
-    drawn = Parameters(noise, scales, np.hstack(locals_), np.zeros((REPLICATES, dense.shape[0])))
+        locals_.append(local.repeat(k // each, axis=1))
+    drawn = Parameters(
+        noise, scales, np.hstack(locals_), np.zeros((REPLICATES, dense.shape[0] * k))
+    )
     sd = prior_sd(names, dense, drawn)
     drawn.w[:, : sd.shape[1]] = sd * rng.standard_normal(sd.shape)
+    signs = np.concatenate([block.signs for block in dense.blocks]).repeat(k)
+    drawn.w[:, : len(signs)] *= np.where(signs, signs * np.sign(drawn.w[:, : len(signs)]), 1)
     return drawn
 
 
@@ -174,16 +184,17 @@ def net_scales(scale, factors, rng):
 
 
 def prior_sd(names, dense, drawn):
-    parts, start = [], 0
+    parts, start, k = [], 0, dense.shape[1]
     for name, block, scales in zip(names, dense.blocks, drawn.scales, strict=True):
-        sd = scales["scale"][:, None] * drawn.local[:, start : (start := start + block.size)]
+        sd = scales["scale"][:, None] * drawn.local[:, start : (start := start + block.size * k)]
+        factors = block.factors.repeat(k)
         if name == "regularized":
             sd = (sd**-2 + scales["slab_scale"][:, None] ** -2) ** -0.5
-        sd = sd / block.factors ** (0.5 if "gaussian" in name else 1)
+        sd = sd / factors ** (0.5 if "gaussian" in name else 1)
         if name == "group lasso":
-            sd[:, :3] /= 3**0.5
+            sd /= np.sqrt(k * np.where(np.arange(sd.shape[1]) < 3 * k, 3, 1))
         if "net" in name:
-            sd = (sd**-2 + (1 - L1_RATIO) * block.factors / scales["net"][:, None]) ** -0.5
+            sd = (sd**-2 + (1 - L1_RATIO) * factors / scales["net"][:, None]) ** -0.5
         elif "sigma" in drawn.noise and getattr(block.prior, "relative", True):
             sd = sd * drawn.noise["sigma"][:, None]
         parts.append(sd)

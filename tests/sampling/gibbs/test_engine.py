@@ -25,7 +25,6 @@ from tests.cases import simulated
 from tests.monte_carlo import assert_mean, standard_error
 
 SPARSE = [br.Horseshoe(), br.RegularizedHorseshoe(), br.SpikeSlab()]
-COUNTS = {"weight_type": "frequency"}
 
 
 def sample(X, y, run=None, **options):
@@ -200,13 +199,13 @@ class Cauchy(br.Laplace):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "multinomial"}, "multinomial family.*nuts"),
-        ({"signs": {"x0": 1}, "prior": br.SpikeSlab()}, "SpikeSlab needs.*RegularizedHorseshoe"),
+        ({"family": "multinomial", "prior": OwnLaplace()}, "OwnLaplace to set by_term.*nuts"),
+        (
+            {"sigma": dist.Weibull(1.0, 2.0), "prior": br.SpikeSlab()},
+            "SpikeSlab needs.*Regularized",
+        ),
         ({"prior": br.TotalVariation()}, "scale mixture.*TotalVariation"),
         ({"prior": Cauchy()}, "Cauchy to define mixture"),
-        ({"signs": {"x0": 1}}, "signs"),
-        ({"family": "binomial", "weights": np.full(60, 0.5), **COUNTS}, "whole-number weights"),
-        ({"family": "binomial", "trials": 1000}, "so rare in 60,000 trials"),
         ({"sigma": dist.Weibull(1.0, 2.0)}, "Weibull for sigma.*HalfNormal"),
     ],
 )
@@ -238,12 +237,12 @@ def test_rounding_errors_do_not_build_up_within_a_long_draw():
     model = br.Model.from_arrays(X, y + 3 * X[:, 0], prior=br.Horseshoe())
     workspace = pose(for_sampling(model._regression))
     chain = Chain(workspace, tuning.schedule(workspace), 0)
-    whole, columns = chain.subproblem(False), workspace.system.columns
+    whole, columns = chain.subproblem(), workspace.system.columns
     residual = whole.system.residual
     for _ in range(20):
-        scalars = np.empty(1, NOISE), np.empty((1, 1), SCALES)
+        scalars = np.empty(1, NOISE), np.empty((1, 1), SCALES), np.empty((1, 0))
         trace = Trace(np.empty((1, 4)), *scalars, *np.empty((2, 1, 0), np.float32))
-        advance(chain.rng, whole, 0, 10_000, trace)
+        advance(chain.rng, whole, None, None, None, (0, 10_000), trace)
         np.testing.assert_allclose(residual, columns[-1] - chain.state.w[:3] @ columns[:3], 0, 1e-9)
 
 

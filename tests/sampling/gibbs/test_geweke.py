@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.corrected import CorrectedChain
 from tests.monte_carlo import LIMIT
 from tests.sampling.gibbs.geweke import TALL, WIDE, Study, long
 
@@ -67,17 +65,44 @@ from tests.sampling.gibbs.geweke import TALL, WIDE, Study, long
         ("laplace", "negative_binomial", TALL, "all"),
         long("grouped spike", "negative_binomial", WIDE, "focus"),
         long("regularized", "negative_binomial", TALL, "all"),
-        ("horseshoe", "negative_binomial", TALL, "capped"),
-        long("grouped spike", "negative_binomial", WIDE, "capped"),
+        ("horseshoe", "negative_binomial", TALL, "corrected"),
+        long("grouped spike", "negative_binomial", WIDE, "corrected"),
         long("laplace", "poisson", TALL, "all"),
         ("horseshoe", "poisson", TALL, "all"),
         long("grouped spike", "poisson", TALL, "all"),
         long("net + regularized", "poisson", WIDE, "all"),
         long("shaped", "poisson", TALL, "all"),
-        ("regularized", "binomial", TALL, "surrogate"),
-        ("laplace", "negative_binomial", TALL, "surrogate"),
-        long("net + grouped spike", "poisson", TALL, "surrogate"),
-        long("group lasso", "poisson", TALL, "surrogate"),
+        ("regularized", "binomial", TALL, "reduced"),
+        ("laplace", "negative_binomial", TALL, "reduced"),
+        long("net + grouped spike", "poisson", TALL, "reduced"),
+        long("group lasso", "poisson", TALL, "reduced"),
+        ("laplace", "gamma", TALL, "all"),
+        long("gaussian + grouped spike", "gamma", WIDE, "all"),
+        long("regularized", "binomial", WIDE, "corrected"),
+        ("regularized", "multinomial", TALL, "all"),
+        ("laplace", "multinomial", TALL, "hessian"),
+        long("laplace", "multinomial", TALL, "reduced"),
+        ("gaussian + horseshoe", "multinomial", WIDE, "sparse"),
+        ("grouped spike", "multinomial", TALL, "all"),
+        long("grouped spike", "multinomial", WIDE, "sparse"),
+        long("pareto", "multinomial", WIDE, "sparse"),
+        long("shaped", "multinomial", TALL, "all"),
+        long("group lasso", "multinomial", TALL, "sparse"),
+        long("net", "multinomial", TALL, "all"),
+        long("r2d2", "multinomial", TALL, "reduced sparse"),
+        ("relative gaussian + horseshoe", "gaussian", TALL, "two"),
+        long("fixed relative gaussian + net", "student_t", TALL, "two"),
+        long("grouped spike", "gaussian", TALL, "two signs"),
+        ("gaussian + horseshoe", "gaussian", TALL, "signs"),
+        ("grouped spike", "gaussian", TALL, "signs"),
+        ("spike by term", "gaussian", TALL, "swaps signs"),
+        long("spike by term", "binomial", TALL, "signs"),
+        long("laplace", "gaussian", WIDE, "signs"),
+        long("regularized", "gaussian", WIDE, "signs sparse"),
+        long("shaped", "poisson", TALL, "signs"),
+        long("net", "gaussian", TALL, "signs"),
+        long("group lasso", "gaussian", TALL, "signs"),
+        long("horseshoe", "gaussian", WIDE, "focus signs"),
         ("gaussian + horseshoe", "gaussian", TALL, "sparse"),
         long("fixed relative gaussian", "gaussian", WIDE, "sparse"),
         long("laplace", "gaussian", (12, 10), "sparse"),
@@ -101,14 +126,12 @@ def test_the_check_sees_one_degree_of_freedom_too_few(priors):
 
 
 @pytest.mark.parametrize(
-    ("family", "moves"),
-    [
-        ("poisson", "all"),
-        ("binomial", "surrogate"),
-        long("negative_binomial", "surrogate"),
-        long("negative_binomial", "capped"),
-    ],
+    ("family", "moves"), [("poisson", "all"), ("binomial", "reduced"), long("multinomial", "all")]
 )
-def test_the_check_sees_a_correction_left_out(family, moves, monkeypatch):
-    monkeypatch.setattr(CorrectedChain, "_sweep", Chain._sweep)
-    assert Study("laplace", family, TALL, moves).largest_drift() > LIMIT
+def test_the_check_sees_a_correction_by_the_wrong_likelihood(family, moves):
+    def spoil(workspace):
+        likelihood = workspace.regression.likelihood
+        wrong = replace(likelihood, weights=0.3 * likelihood.row_weights[:, None])
+        return replace(workspace, regression=replace(workspace.regression, likelihood=wrong))
+
+    assert Study("laplace", family, TALL, moves, spoil).largest_drift() > LIMIT

@@ -10,7 +10,7 @@ from scipy import stats
 import bayesreg as br
 from bayesreg.sampling.gibbs import tuning
 from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.corrected import CorrectedChain
+from bayesreg.sampling.gibbs.corrected import first_curvature
 from bayesreg.sampling.gibbs.workspace import pose
 from tests.monte_carlo import LIMIT
 from tests.sampling.gibbs.geweke import long, only
@@ -20,11 +20,11 @@ SWEEPS, BATCHES = 40_000, 200
 
 
 class ReversibleChain(Chain):
-    def subproblem(self, written):
-        return super().subproblem(written)._replace(reversible=True)
+    def subproblem(self):
+        return super().subproblem()._replace(reversible=True)
 
 
-def posed(priors, family="gaussian"):
+def posed(priors, family="gaussian", signs=None):
     """Four correlated columns. Of two priors, each has two of them."""
     rng, names = np.random.default_rng(0), priors.split(" + ")
     X = rng.standard_normal((10, 4)) + 1.5 * rng.standard_normal((10, 1))
@@ -32,12 +32,14 @@ def posed(priors, family="gaussian"):
     prior = {key: PRIORS[name].prior for key, name in zip(keys, names, strict=True)}
     noise = {"sigma": 1.0} if family == "gaussian" else {}
     y = rng.poisson(np.exp(0.5 + 0.4 * X[:, 0]))
-    return pose(br.Model.from_arrays(X, y, prior=prior, family=family, **noise)._regression.dense())
+    model = br.Model.from_arrays(X, y, prior=prior, family=family, signs=signs, **noise)
+    dense = model._regression.dense()
+    return pose(dense, None if family == "gaussian" else first_curvature(dense))
 
 
 def largest_asymmetry(chain):
     """Return it in standard errors, by batch means, over each pair of variables' ranks."""
-    chain.per_term = True
+    chain.is_pilot = False
     chain.warm_up(500)
     draws = chain.draw(SWEEPS + 1)
     kept = (v.reshape(SWEEPS + 1, -1) for k, v in draws.items() if not k.endswith("prior_sd"))
@@ -78,8 +80,16 @@ def test_a_reversible_sweep_satisfies_detailed_balance(priors, moves):
 @pytest.mark.parametrize("priors", ["laplace", long("horseshoe"), long("grouped spike")])
 def test_a_corrected_chain_satisfies_detailed_balance(priors):
     workspace = posed(priors, "poisson")
-    chain = CorrectedChain(workspace, tuning.schedule(workspace), 0, workspace.data)
+    chain = Chain(workspace, tuning.schedule(workspace), 0)
     assert largest_asymmetry(chain) < LIMIT
+
+
+@pytest.mark.parametrize(
+    "priors", ["gaussian + horseshoe", long("grouped spike"), long("group lasso")]
+)
+def test_a_sweep_with_signs_satisfies_detailed_balance(priors):
+    workspace = posed(priors, signs=[1, 1, 0, -1])
+    assert largest_asymmetry(ReversibleChain(workspace, tuning.schedule(workspace), 0)) < LIMIT
 
 
 def test_the_check_sees_a_scan_in_one_direction():

@@ -21,6 +21,12 @@ class Sparse(NamedTuple):
     basis: Floats  # of shape (flat columns, rows)
 
 
+@kernel
+def _is_one_run(columns: Sparse, start: int, stop: int) -> bool:
+    """A column of one class has its entries side by side, and is read as a dense one."""
+    return stop > start + 8 and columns.rows[stop - 1] - columns.rows[start] == stop - 1 - start
+
+
 def _dense_dot(columns: Floats, j: int, vector: Floats) -> float:
     return dot(columns[j], vector, len(vector))
 
@@ -28,7 +34,11 @@ def _dense_dot(columns: Floats, j: int, vector: Floats) -> float:
 @or_for_arrays(_dense_dot)
 def column_dot(columns: Sparse, j: int, vector: Floats) -> float:
     total, first = 0.0, len(vector) - len(columns.loadings)
-    for i in range(columns.starts[j], columns.starts[j + 1]):
+    start, stop = columns.starts[j], columns.starts[j + 1]
+    if _is_one_run(columns, start, stop):
+        total = dot(columns.values[start:], vector[columns.rows[start] :], stop - start)
+        start = stop
+    for i in range(start, stop):
         total += columns.values[i] * vector[columns.rows[i]]
     for a in range(len(columns.loadings)):
         total -= columns.loadings[a, j] * vector[first + a]
@@ -42,7 +52,11 @@ def _dense_add(columns: Floats, j: int, times: float, target: Floats) -> None:
 @or_for_arrays(_dense_add)
 def add_column(columns: Sparse, j: int, times: float, target: Floats) -> None:
     first = len(target) - len(columns.loadings)
-    for i in range(columns.starts[j], columns.starts[j + 1]):
+    start, stop = columns.starts[j], columns.starts[j + 1]
+    if _is_one_run(columns, start, stop):
+        add(target[columns.rows[start] :], times, columns.values[start:], stop - start)
+        start = stop
+    for i in range(start, stop):
         target[columns.rows[i]] += times * columns.values[i]
     for a in range(len(columns.loadings)):
         target[first + a] += times * columns.loadings[a, j]
@@ -65,7 +79,14 @@ def _dense_product(columns: Floats, j: int, k: int) -> float:
 @or_for_arrays(_dense_product)
 def column_product(columns: Sparse, j: int, k: int) -> float:
     total, rows, i, other = 0.0, columns.rows, columns.starts[j], columns.starts[k]
-    while i < columns.starts[j + 1] and other < columns.starts[k + 1]:
+    end, other_end = columns.starts[j + 1], columns.starts[k + 1]
+    if _is_one_run(columns, i, end) and _is_one_run(columns, other, other_end):
+        first, stop = max(rows[i], rows[other]), min(rows[end - 1], rows[other_end - 1]) + 1
+        if first < stop:
+            a, b = i + first - rows[i], other + first - rows[other]
+            total = dot(columns.values[a:], columns.values[b:], stop - first)
+        i = end
+    while i < end and other < other_end:
         ours, theirs = rows[i], rows[other]
         if ours == theirs:
             total += columns.values[i] * columns.values[other]

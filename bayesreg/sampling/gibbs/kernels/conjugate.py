@@ -12,7 +12,7 @@ from numpy.random import Generator
 from bayesreg.compiled import routine
 from bayesreg.sampling.gibbs.kernels.columns import add_column, add_fit, column_dot, inner
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot
-from bayesreg.sampling.gibbs.kernels.state import shared_variance, variance
+from bayesreg.sampling.gibbs.kernels.state import is_bounded, shared_variance, variance
 from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem
 from bayesreg.sampling.gibbs.kernels.variates import normal
 
@@ -38,6 +38,7 @@ def draw_by_conjugate_gradients(rng: Generator, own: Subproblem, _: int) -> None
         shared = shared_variance(hierarchy, state, b)
         for j in range(hierarchy.priors[b].start, hierarchy.priors[b].stop):
             sd[j] = math.sqrt(variance(shared, hierarchy.multipliers[j], state.local[j])) / sigma
+            sd[j] *= not is_bounded(hierarchy, j)
             rest[j] = direction[j] = change[j] = 0.0
             if sd[j]:
                 pull = sd[j] * column_dot(columns, j, vector) - w[j] / sd[j]

@@ -15,6 +15,7 @@ from bayesreg.sampling.gibbs.kernels.levels import Factor, LevelSums, integrate,
 from bayesreg.sampling.gibbs.kernels.linear import assign
 from bayesreg.sampling.gibbs.kernels.scales import log_sigma_at, move_sigma, with_tied_blocks
 from bayesreg.sampling.gibbs.kernels.state import Hierarchy, State
+from bayesreg.sampling.gibbs.kernels.subproblem import nth
 from bayesreg.sampling.gibbs.kernels.variates import WINDOW, slice_sampler
 
 
@@ -29,24 +30,31 @@ class Covariance(NamedTuple):
 
 @kernel
 def update_covariance(
-    rng: Generator, covariance: Covariance, factor: Factor, sums: LevelSums, sigma: float
+    rng: Generator,
+    covariance: Covariance,
+    factor: Factor,
+    sums: LevelSums,
+    sigma: float,
+    back: bool,
 ) -> None:
-    """Move each sd and partial correlation, and leave K at the result.
+    """Move each sd and partial correlation, forwards or `back`, and leave K at the result.
 
-    A strong correlation pins the ratio of two sds, so they then move together by one factor.
+    A strong correlation pins the ratio of two sds, so they also move together by one factor.
     """
     scales, partials, size = covariance.scales, covariance.partials, len(factor.values)
     together = size > 1
     for i in range(size):
         together &= covariance.densities[i].kind != FIXED
-        for j in range(i + 1):
-            if covariance.shapes[i, j] > 0 if j < i else covariance.densities[i].kind != FIXED:
-                start = math.atanh(partials[i, j]) if j < i else scales[i]
-                given = (covariance, sums, factor.A, size, sigma, i, j, start)
-                _place(covariance, i, j, start, _entry(rng, WINDOW, given))
-    if together:
-        step = _every_scale(rng, WINDOW, (covariance, sums, factor.A, size, sigma))
-        assign(scales, math.exp(step), scales, size)
+    for k in range(size**2 + 1):
+        i, j = divmod(nth(k, 0, size**2 + 1, back), size)
+        if i == size:
+            if together:
+                step = _every_scale(rng, WINDOW, (covariance, sums, factor.A, size, sigma))
+                assign(scales, math.exp(step), scales, size)
+        elif covariance.densities[i].kind != FIXED if j == i else covariance.shapes[i, j] > 0:
+            start = math.atanh(partials[i, j]) if j < i else scales[i]
+            given = (covariance, sums, factor.A, size, sigma, i, j, start)
+            _place(covariance, i, j, start, _entry(rng, WINDOW, given))
     set_root(sums.K, scales, partials, size, 1 / sigma)
 
 

@@ -1,15 +1,15 @@
-"""The sweeps of a chain with a focus: several over a few terms, before each over all."""
+"""The sweeps over a few terms that come before each sweep over all."""
 
+import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Ints
-from bayesreg.compiled import entry_point, kernel
+from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.columns import add_fit
-from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat
+from bayesreg.sampling.gibbs.kernels.latent import draw_flat
 from bayesreg.sampling.gibbs.kernels.linear import assign
 from bayesreg.sampling.gibbs.kernels.state import State
 from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, make_moves
-from bayesreg.sampling.gibbs.kernels.sweep import FRESH_RESIDUAL, Trace, record, refresh
 
 FOCUS_SWEEPS = 8
 
@@ -22,7 +22,7 @@ def _enter(full: Subproblem, focus: Subproblem, members: Ints) -> None:
         inner.w[i] = w[j]
     for i in range(len(inner.local)):
         inner.local[i] = full.state.local[members[i]]
-    if full.data.augmentation == NONE:
+    if not full.data.augmented:
         response = focus.system.columns[-1]
         assign(response, 1.0, full.system.residual, len(response))
         add_fit(response, 1.0, focus.system.columns, inner.w, len(focus.system.squares))
@@ -41,26 +41,12 @@ def _leave(state: State, inner: State, members: Ints) -> None:
         state.local[members[i]] = inner.local[i]
 
 
-@entry_point(allocates=False)
-def advance(
-    rng: Generator,
-    full: Subproblem,
-    focus: Subproblem,
-    members: Ints,
-    done: int,
-    thin: int,
-    trace: Trace,
-) -> None:
+@kernel
+def sweep(rng: Generator, full: Subproblem, focus: tuple[Subproblem, Ints], index: int) -> None:
     """The two share their residual, sigma and global scales."""
-    for row in range(len(trace.w)):
-        for turn in range(thin):
-            if full.data.augmentation == NONE and turn % FRESH_RESIDUAL == 0:
-                refresh(full.system, full.state.w)
-            _enter(full, focus, members)
-            for step in range(FOCUS_SWEEPS + 1):
-                if step == FOCUS_SWEEPS:
-                    _leave(full.state, focus.state, members)
-                own = focus if step < FOCUS_SWEEPS else full
-                make_moves(rng, own, 0, done + row * thin + turn)
-                draw_flat(rng, own.system, own.state)
-        record(full.hierarchy, full.state, trace, row)
+    own, members = focus
+    _enter(full, own, members)
+    for _ in range(FOCUS_SWEEPS):
+        make_moves(rng, own, np.int64(0), index)
+        draw_flat(rng, own.system, own.state)
+    _leave(full.state, own.state, members)

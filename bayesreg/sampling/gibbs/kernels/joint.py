@@ -13,20 +13,19 @@ from numpy.random import Generator
 
 from bayesreg.compiled import inlined, kernel, routine
 from bayesreg.sampling.gibbs.kernels import subset as subsets
-from bayesreg.sampling.gibbs.kernels.columns import (
-    add_column,
-)
+from bayesreg.sampling.gibbs.kernels.columns import add_column
 from bayesreg.sampling.gibbs.kernels.density import (
     FIXED,
     log_scales_at,
     multiply_scales,
 )
 from bayesreg.sampling.gibbs.kernels.linear import add
-from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, update_informed
+from bayesreg.sampling.gibbs.kernels.local import Evidence, draw_coefficient, update_informed
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
     System,
+    is_bounded,
     log_sigma_prior,
     shared_variance,
     table_of,
@@ -52,12 +51,13 @@ _TRADES, _TRADE_STEP = 3, 0.6
 def _select_columns(
     hierarchy: Hierarchy, b: int, system: System, state: State, subset: Subset, given: Any
 ) -> int:
-    """Append block b's terms whose variance is at least a share, but for a range of them."""
+    """Append block b's terms whose variance is at least a share, but for a range or a bound."""
     count, least, (skip, resume) = given
     shared, noise = shared_variance(hierarchy, state, b), 1 / state.noise.sigma**2
     for j in range(hierarchy.priors[b].start, hierarchy.priors[b].stop):
         share = variance(shared, hierarchy.multipliers[j], state.local[j]) * noise
-        if share > 0 and share * system.squares[j] >= least and not skip <= j < resume:
+        is_free = not (skip <= j < resume or is_bounded(hierarchy, j))
+        if share > 0 and share * system.squares[j] >= least and is_free:
             subset.members[count], subset.sd[count] = j, math.sqrt(share)
             count += 1
     return count
@@ -196,8 +196,9 @@ def draw_active(rng: Generator, own: Subproblem, _: int) -> None:
     while hierarchy.priors[b].stop <= j:
         b += 1
     prior = hierarchy.priors[b]
-    count = select_active(hierarchy, system, state, subset, (j, j + prior.shrunk))
-    if count >= rows or system.squares[j] == 0 or not prior.shrunk:
+    moves = prior.shrunk and prior.width == 1 and not is_bounded(hierarchy, j)
+    count = select_active(hierarchy, system, state, subset, (j, j + int(moves)))
+    if count >= rows or system.squares[j] == 0 or not moves:
         subsets.form_gram(subset, system, w, count, count)
         subsets.draw(rng, subset, system, w, sigma)
         return
@@ -210,7 +211,8 @@ def draw_active(rng: Generator, own: Subproblem, _: int) -> None:
     precision = max(last[count] ** 2 - 1, 1e-16) / (sd * sigma) ** 2
     shared, multiplier = shared_variance(hierarchy, state, b), hierarchy.multipliers[j]
     table = table_of(hierarchy, state, b)
-    given = (prior.local, table, shared, multiplier, score, precision, state.local[j])
+    evidence = Evidence(score**2, precision, prior.width, np.bool_(False), subset.stretch)
+    given = (prior.local, table, shared, multiplier, evidence, state.local[j])
     state.local[j] = update_informed(rng, given, backwards(rng, own.reversible))
     w[j] = draw_coefficient(rng, variance(shared, multiplier, state.local[j]), score, precision)
     add_column(system.columns, j, -w[j], system.residual)

@@ -9,56 +9,44 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.compiled import inlined, kernel, routine
-from bayesreg.families.augmentation import LOGISTIC_VARIANCE, Augmentation
+from bayesreg.compiled import kernel, routine
+from bayesreg.families.base import LOGISTIC_VARIANCE
 from bayesreg.sampling.gibbs.kernels.columns import add_fit
-from bayesreg.sampling.gibbs.kernels.density import (
-    FIXED,
-    log_density_at,
-    log_scales_at,
-    multiply_scales,
-)
+from bayesreg.sampling.gibbs.kernels.density import FIXED, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.sampling.gibbs.kernels.polya_gamma import polya_gamma
-from bayesreg.sampling.gibbs.kernels.state import (
-    Hierarchy,
-    Observations,
-    State,
-    System,
-    standardised_squares,
-)
+from bayesreg.sampling.gibbs.kernels.scales import log_stretched, stretch, stretching
+from bayesreg.sampling.gibbs.kernels.state import Observations, State, System
 from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem
 from bayesreg.sampling.gibbs.kernels.variates import WINDOW, gamma, normal, slice_sampler
-
-NONE = Augmentation.NONE.value
 
 
 @routine
 def gamma_precisions(rng: Generator, own: Subproblem, _: int) -> None:
     data, noise, fit = own.data, own.state.noise, own.system.residual
     set_predictor(own)
-    if data.parameter.kind != FIXED:
-        noise.df *= math.exp(_df(rng, WINDOW, (data, noise, fit)))
+    df, density = own.state.parameters, own.hierarchy.parameters[0].density
+    if density.kind != FIXED:
+        df[0] *= math.exp(_df(rng, WINDOW, (data, density, df[0], noise.sigma, fit)))
     for i in range(len(data.weights)):
         y = data.columns[-1, i]
         error = (y - data.offset[i] - fit[i]) / noise.sigma
-        rate = (noise.df / data.precisions[i] + error**2) / 2
+        rate = (df[0] / data.precisions[i] + error**2) / 2
         # A row of weight 2 has the sum of two rows' precisions.
-        set_row(
-            data,
-            own.system,
-            own.spare,
-            i,
-            gamma(rng, data.weights[i] * (noise.df + 1) / 2) / rate,
-            y,
-        )
+        precision = gamma(rng, data.weights[i] * (df[0] + 1) / 2) / rate
+        set_row(data, own.system, own.spare, i, precision, y)
 
 
 @routine
 def logistic_precisions(rng: Generator, own: Subproblem, _: int) -> None:
     data, fit = own.data, own.system.residual
     set_predictor(own)
-    _stretch(rng, data, own.hierarchy, own.state, fit)
+    # The precisions pin the size of a logistic fit, the more so the better it separates.
+    flat = len(own.state.w) - len(own.state.local)
+    given = data, fit, (own.hierarchy, own.state, stretching(own.hierarchy, own.state, flat))
+    factor = math.exp(_size(rng, min(WINDOW, 20 / math.sqrt(len(fit))), given))
+    stretch(own.hierarchy, own.state, factor)
+    assign(fit, factor, fit, len(fit))
     pull, centre = _towards_centre(rng, data, fit)
     for i in range(len(data.weights)):
         weight = data.weights[i]
@@ -143,6 +131,13 @@ def _project(columns: Floats, loadings: Floats, first: int, stop: int, j: int) -
 
 
 @kernel
+def refresh(system: System, w: Floats) -> None:
+    """Compute the residual afresh. Interweaving multiplies its rounding error."""
+    assign(system.residual, 1.0, system.response, len(system.residual))
+    add_fit(system.residual, -1.0, system.columns, w, len(system.squares))
+
+
+@kernel
 def draw_flat(rng: Generator, system: System, state: State) -> None:
     """The coefficients with a flat prior, given the others, by back substitution."""
     w, first = state.w, len(system.squares)
@@ -154,50 +149,24 @@ def draw_flat(rng: Generator, system: System, state: State) -> None:
 
 @slice_sampler
 def _df(step: float, given: Any) -> float:
-    data, noise, fit = given
-    df, total = noise.df * math.exp(step), log_density_at(data.parameter, noise.df, step)
+    data, density, start, sigma, fit = given
+    df, total = start * math.exp(step), log_density_at(density, start, step)
     constant = -math.log(2) / 2 - 1 / (4 * df)  # the limit, where the difference loses its digits
     if df < 1e4:
         constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df) / 2
     for i in range(len(data.weights)):
-        error = (data.columns[-1, i] - data.offset[i] - fit[i]) / noise.sigma
+        error = (data.columns[-1, i] - data.offset[i] - fit[i]) / sigma
         loss = (df + 1) / 2 * math.log1p(data.precisions[i] * error**2 / df)
         total += data.weights[i] * (constant - loss)
     return total
 
 
-@inlined
-def _stretch(
-    rng: Generator, data: Observations, hierarchy: Hierarchy, state: State, fit: Floats
-) -> None:
-    """Multiply every coefficient and learned scale by one factor (Liu and Sabatti, 2000).
-
-    The precisions pin the size of a logistic fit, the more so the better it separates the classes.
-    """
-    w, priors = state.w, hierarchy.priors
-    dimensions, penalty = len(w) - len(state.local), 0.0
-    for b in range(len(priors)):
-        if priors[b].scale.kind == FIXED:
-            count, squares = standardised_squares(hierarchy, state, b)
-            dimensions, penalty = dimensions + count, penalty + squares
-    given = (data, priors, state.scales, fit, dimensions, penalty)
-    factor = math.exp(_size(rng, min(WINDOW, 20 / math.sqrt(len(fit))), given))
-    assign(w, factor, w, len(w))
-    assign(fit, factor, fit, len(fit))
-    for b in range(len(priors)):
-        if priors[b].scale.kind != FIXED:
-            multiply_scales(state.scales[b], factor)
-
-
 @slice_sampler
 def _size(step: float, given: Any) -> float:
-    data, priors, scales, fit, dimensions, penalty = given
-    factor = math.exp(step)
-    total = dimensions * step - factor**2 * penalty / 2
+    data, fit, prior = given
+    factor, total = math.exp(step), log_stretched(step, prior)
     if data.scaled_intercepts:
         total -= data.scaled_intercepts / 2 * math.log1p(_spread(data, fit, factor)[2])
-    for b in range(len(priors)):
-        total += log_scales_at(priors[b], scales[b], step)
     for i in range(len(data.weights)):
         eta = data.offset[i] + factor * fit[i]
         loss = max(eta, 0.0) - data.columns[-1, i] * eta + math.log(1 + math.exp(-abs(eta)))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Records
-from bayesreg.compiled import call, entry_point, kernel
+from bayesreg.compiled import call, kernel
 from bayesreg.sampling.gibbs.kernels import levels
 from bayesreg.sampling.gibbs.kernels.columns import add_fit
 from bayesreg.sampling.gibbs.kernels.covariance import (
@@ -21,11 +21,11 @@ from bayesreg.sampling.gibbs.kernels.covariance import (
     update_sigma_without,
 )
 from bayesreg.sampling.gibbs.kernels.density import FIXED
-from bayesreg.sampling.gibbs.kernels.latent import NONE, draw_flat, reweight
+from bayesreg.sampling.gibbs.kernels.latent import draw_flat, reweight
 from bayesreg.sampling.gibbs.kernels.levels import Factor, LevelSums, add_effects
 from bayesreg.sampling.gibbs.kernels.linear import add, assign, dot, multiply, solve_lower
-from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, make_moves
-from bayesreg.sampling.gibbs.kernels.sweep import FRESH_RESIDUAL, Trace, record
+from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem, backwards, make_moves, nth
+from bayesreg.sampling.gibbs.kernels.variates import normal
 
 # A turn moves one `factor`, whose levels are `start` to `stop` among all. In a nested turn, the
 # effects of a `child` factor make up for the change. Otherwise that is -1.
@@ -61,6 +61,8 @@ class Room(NamedTuple):
 
 
 class EffectsTrace(NamedTuple):
+    """Room for some states, a row for each."""
+
     u: Floats
     scales: Floats
     partials: Floats
@@ -83,14 +85,19 @@ def _covariance(random: RandomEffects, f: int) -> Covariance:
 
 
 @kernel
-def _refresh(rng: Generator, full: Subproblem, random: RandomEffects, room: Room) -> None:
+def add_all_effects(target: Floats, random: RandomEffects, room: Room) -> None:
+    for f in range(len(random.level)):
+        factor = _factor(random, f, random.values, room)
+        add_effects(target, 1.0, factor, factor.u)
+
+
+@kernel
+def refresh(rng: Generator, full: Subproblem, random: RandomEffects, room: Room) -> None:
     """Compute the residual afresh, after drawing any latent precisions."""
     data, residual, rows = full.data, room.residual, len(random.offset)
     assign(data.offset, 1.0, random.offset, rows)
-    for f in range(len(random.level)):
-        factor = _factor(random, f, random.values, room)
-        add_effects(data.offset, 1.0, factor, factor.u)
-    if data.augmentation == NONE:
+    add_all_effects(data.offset, random, room)
+    if not data.augmented:
         for i in range(rows):
             residual[i] = data.columns[-1, i] - data.offset[i]
         add_fit(residual, -1.0, data.columns, full.state.w, len(full.state.w))
@@ -104,7 +111,7 @@ def _refresh(rng: Generator, full: Subproblem, random: RandomEffects, room: Room
 
 
 @kernel
-def _sum_columns(full: Subproblem, random: RandomEffects, room: Room) -> None:
+def sum_columns(full: Subproblem, random: RandomEffects, room: Room) -> None:
     """Form the sums that change only with the rows' precisions."""
     column, rows = room.spare, len(room.residual)
     for f in range(len(random.level)):
@@ -184,7 +191,7 @@ def _add_children(random: RandomEffects, turn: int, A: Floats, room: Room, sigma
 
 @kernel
 def _begin(rng: Generator, full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
-    """Take the factor's effects out of the fit, and move its covariance: at first, sigma too."""
+    """Take the factor's effects out of the fit, and in the first turn move sigma."""
     factor, state = _factor(random, turn, random.weighted, room), full.state
     covariance = _covariance(random, random.turns[turn].factor)
     add_effects(room.residual, 1.0, factor, factor.u)
@@ -196,7 +203,8 @@ def _begin(rng: Generator, full: Subproblem, random: RandomEffects, turn: int, r
     elif turn == 0 and full.hierarchy.sigma.kind != FIXED:
         misfit = (random.n, dot(room.residual, room.residual, len(room.residual)))
         update_sigma_without(rng, full.hierarchy, state, covariance, factor, room.sums, misfit)
-    update_covariance(rng, covariance, factor, room.sums, state.noise.sigma)
+    size, sigma = len(factor.values), state.noise.sigma
+    levels.set_root(room.sums.K, covariance.scales, covariance.partials, size, 1 / sigma)
 
 
 @kernel
@@ -209,46 +217,63 @@ def _end(rng: Generator, full: Subproblem, random: RandomEffects, turn: int, roo
 
 
 @kernel
-def _keep(source: Floats, target: Floats) -> None:
-    for i in range(len(source)):
-        for j in range(source.shape[1]):
-            target[i, j] = source[i, j]
-
-
-@entry_point(allocates=False)
-def advance(
-    rng: Generator,
-    full: Subproblem,
-    random: RandomEffects,
-    room: Room,
-    done: int,
-    thin: int,
-    traces: tuple[Trace, EffectsTrace],
+def _move_terms(
+    rng: Generator, full: Subproblem, random: RandomEffects, turn: int, room: Room, index: int
 ) -> None:
-    """Fill the traces with every `thin`-th sweep, after `done` earlier ones."""
-    (trace, effects), sigma = traces, full.hierarchy.sigma
-    kind, factors = sigma.kind, len(random.level)
-    for row in range(len(trace.w)):
-        first = done + row * thin
-        for index in range(first, first + thin):
-            if full.data.augmentation != NONE or (index - done) % FRESH_RESIDUAL == 0:
-                _refresh(rng, full, random, room)
-                _sum_columns(full, random, room)
-            for turn in range(-1 if random.wide else 0, len(random.turns)):
-                if turn >= 0:
-                    _begin(rng, full, random, turn, room)
-                if turn < factors:
-                    _pose(full, random, turn, room)
-                    # The whitened rows hold for one sigma only.
-                    sigma.kind = FIXED if turn >= 0 else kind
-                    make_moves(rng, full, 0 if full.data.augmentation == NONE else 2, index)
-                    draw_flat(rng, full.system, full.state)
-                    sigma.kind = kind
-                    _follow(full, random, turn, room)
-                if turn >= 0:
-                    _end(rng, full, random, turn, room)
-        record(full.hierarchy, full.state, trace, row)
-        _keep(random.u, effects.u[row])
-        _keep(random.covariance.scales, effects.scales[row])
-        for f in range(factors):
-            _keep(random.covariance.partials[f], effects.partials[row, f])
+    sigma, kind = full.hierarchy.sigma, full.hierarchy.sigma.kind
+    _pose(full, random, turn, room)
+    # The whitened rows hold for one sigma only.
+    sigma.kind = FIXED if turn >= 0 else kind
+    make_moves(rng, full, 2 * int(full.data.augmented), index)
+    draw_flat(rng, full.system, full.state)
+    sigma.kind = kind
+    _follow(full, random, turn, room)
+
+
+@kernel
+def sweep(rng: Generator, full: Subproblem, random: RandomEffects, room: Room, index: int) -> None:
+    turns, back = len(random.turns), backwards(rng, full.reversible)
+    for k in range(-1 if random.wide else 0, turns):
+        turn = nth(k, 0, turns, back)
+        if turn >= 0:
+            _begin(rng, full, random, turn, room)
+        for moves_terms in (back, not back):
+            if moves_terms and turn < len(random.level):
+                _move_terms(rng, full, random, turn, room, index)
+            elif not moves_terms and turn >= 0:
+                covariance = _covariance(random, random.turns[turn].factor)
+                factor, sigma = _factor(random, turn, random.weighted, room), full.state.noise.sigma
+                update_covariance(rng, covariance, factor, room.sums, sigma, back)
+        if turn >= 0:
+            _end(rng, full, random, turn, room)
+
+
+@kernel
+def shift_classes(rng: Generator, random: RandomEffects, room: Room, classes: int) -> None:
+    """Draw from its prior the part of each level's effects that all the classes share."""
+    root, z = room.child[0], room.child[1, 0]
+    for f in range(len(random.level)):
+        own, covariance = random.turns[f], _covariance(random, f)
+        levels.set_root(root, covariance.scales, covariance.partials, own.size, classes**-0.5)
+        for first in range(own.start, own.stop, classes):
+            for j in range(own.size):
+                z[j], u = normal(rng), random.u[j, first : first + classes]
+                shift = dot(root[j], z, j + 1) - u.sum() / classes
+                for c in range(classes):
+                    u[c] += shift
+
+
+@kernel
+def keep(random: RandomEffects, trace: EffectsTrace, row: int, restore: bool) -> None:
+    """Copy the state to a row of the trace, or `restore` it from there."""
+    _copy(random.u, trace.u[row], restore)
+    _copy(random.covariance.scales, trace.scales[row], restore)
+    for f in range(len(random.level)):
+        _copy(random.covariance.partials[f], trace.partials[row, f], restore)
+
+
+@kernel
+def _copy(a: Floats, b: Floats, back: bool) -> None:
+    source, target = (b, a) if back else (a, b)
+    for i in range(len(source)):
+        assign(target[i], 1.0, source[i], source.shape[1])

@@ -16,7 +16,13 @@ from bayesreg.compiled import kernel, routine
 from bayesreg.sampling.gibbs.kernels import subset as subsets
 from bayesreg.sampling.gibbs.kernels.density import log_density_at
 from bayesreg.sampling.gibbs.kernels.joint import collapse
-from bayesreg.sampling.gibbs.kernels.state import shared_variance, tilt
+from bayesreg.sampling.gibbs.kernels.state import (
+    is_bounded,
+    reference_sigma,
+    shared_variance,
+    tilt,
+    variance,
+)
 from bayesreg.sampling.gibbs.kernels.subproblem import Subproblem
 from bayesreg.sampling.gibbs.kernels.variates import slice_sampler
 
@@ -43,12 +49,15 @@ def _evidence(own: Subproblem, b: int, scale: float) -> float:
 def _scale(step: float, given: Any) -> float:
     own, b, scale = given
     total, prior = _evidence(own, b, scale * math.exp(step)), own.hierarchy.priors[b]
-    sigma = own.state.noise.sigma if prior.net_relative else 1.0
+    sigma = reference_sigma(own.state) if prior.net_relative else 1.0
     shared = shared_variance(own.hierarchy, own.state, b)
     for j in range(prior.start, prior.stop):
         multiplier = own.hierarchy.multipliers[j]
         ratio = 1 / (shared.scale * math.sqrt(2 * shared.slab_precision * math.sqrt(multiplier)))
         total -= _log_normaliser(ratio) + math.log(tilt(shared, multiplier, own.state.local[j])) / 2
+        if is_bounded(own.hierarchy, j):  # and so not integrated out
+            v = variance(shared, multiplier, own.state.local[j])
+            total -= (math.log(v) + own.state.w[j] ** 2 / v) / 2
     return total + log_density_at(prior.net, scale / sigma, step)
 
 

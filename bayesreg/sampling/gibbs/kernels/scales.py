@@ -7,8 +7,8 @@ follow it, while centred terms keep their coefficients and their prior variances
 the two forms (Yu and Meng, 2011) term by term.
 
 With x = (scale local)^2, and t the prior variance without a slab over the sampling variance, a
-term is non-centred with probability exp(-t) / sqrt(1 + x / slab_scale^2). The root cancels the one
-in its normal density, so that all such terms enter through sums.
+term is non-centred with probability exp(-t) / sqrt(1 + x / slab_scale^2), to the power of its
+width. The root cancels the one in its normal density, so that all such terms enter through sums.
 """
 
 import math
@@ -17,10 +17,7 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.compiled import kernel, routine
-from bayesreg.sampling.gibbs.kernels.columns import (
-    add_column,
-    inner,
-)
+from bayesreg.sampling.gibbs.kernels.columns import add_column, inner
 from bayesreg.sampling.gibbs.kernels.density import (
     FIXED,
     local_log_density,
@@ -32,6 +29,7 @@ from bayesreg.sampling.gibbs.kernels.linear import add, assign
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
+    is_within,
     log_sigma_prior,
     shared_variance,
     standardised_squares,
@@ -51,26 +49,31 @@ def interweave(rng: Generator, own: Subproblem, b: int) -> None:
     fit = own.spare  # of the non-centred terms
     w, local, scales, residual = state.w, state.local, state.scales[b], system.residual
     rows, noise, prior = len(residual), 1 / state.noise.sigma**2, hierarchy.priors[b]
-    shared = shared_variance(hierarchy, state, b)
+    shared, width = shared_variance(hierarchy, state, b), prior.width
     assign(fit, 1.0, system.response, rows)
     add(fit, -1.0, residual, rows)
     count, following_t, following_squares, squares = 0, 0.0, 0.0, 0.0
     for j in range(len(local)):
-        if prior.start <= j < prior.stop:
-            x, unit = (shared.scale * local[j]) ** 2, shared.noise * hierarchy.multipliers[j]
-            t, share = x * unit * system.squares[j] * noise, uniform(rng)
-            slab = x * shared.slab_precision
-            squares += w[j] ** 2 / unit
-            if share < 1 - t - slab or share * math.sqrt(1 + slab) < math.exp(-t):
-                following_t += t
-                following_squares += w[j] ** 2 / unit
-                continue
-            subset.members[count], subset.sd[count] = j, t
-            count += 1
-        add_column(system.columns, j, -w[j], fit)
+        if not prior.start <= j < prior.stop:
+            add_column(system.columns, j, -w[j], fit)
+    for j in range(prior.start, prior.stop, width):
+        x, unit = (shared.scale * local[j]) ** 2, shared.noise * hierarchy.multipliers[j]
+        t, slab = width * x * unit * system.squares[j] * noise, x * shared.slab_precision
+        share, own_squares = uniform(rng), 0.0
+        for c in range(width):
+            own_squares += w[j + c] ** 2 / unit
+        squares += own_squares
+        if share < 1 - t - width * slab or share * math.sqrt(1 + slab) ** width < math.exp(-t):
+            following_t += t
+            following_squares += own_squares
+            continue
+        subset.members[count], subset.sd[count] = j, t
+        count += 1
+        for c in range(width):
+            add_column(system.columns, j + c, -w[j + c], fit)
     centred = subset.members[:count]
     if prior.slab_scale.kind != FIXED and not backwards(rng, own.reversible):
-        step = _slab(rng, WINDOW, (prior.slab_scale, scales, local, centred, subset.sd, squares))
+        step = _slab(rng, WINDOW, (prior, scales, local, centred, subset.sd, squares))
         scales.slab_scale *= math.exp(step)
         if own.reversible:
             return
@@ -88,8 +91,9 @@ def interweave(rng: Generator, own: Subproblem, b: int) -> None:
     add(residual, 1 - factor, fit, rows)
     assign(w[prior.start :], factor, w[prior.start :], prior.stop - prior.start)
     for j in centred:
-        w[j] /= factor
-        local[j] /= factor
+        for i in range(j, j + width):
+            w[i] /= factor
+            local[i] /= factor
 
 
 @kernel
@@ -128,12 +132,12 @@ def _log_scale(step: float, given: Any) -> float:
 
 @slice_sampler
 def _slab(step: float, given: Any) -> float:
-    density, scales, local, centred, t, squares = given
+    prior, scales, local, centred, t, squares = given
     precision = math.exp(-2 * step) / scales.slab_scale**2
-    total = log_density_at(density, scales.slab_scale, step) - precision * squares / 2
+    total = log_density_at(prior.slab_scale, scales.slab_scale, step) - precision * squares / 2
     for i in range(len(centred)):
         slab = (scales.scale * local[centred[i]]) ** 2 * precision
-        total += math.log(slab / (1 + math.sqrt(1 + slab)) - math.expm1(-t[i]))
+        total += math.log(math.expm1(prior.width / 2 * math.log1p(slab)) - math.expm1(-t[i]))
     return total
 
 
@@ -197,3 +201,37 @@ def log_sigma_at(step: float, given: Any) -> float:
 @slice_sampler
 def _sigma(step: float, given: Any) -> float:
     return log_sigma_at(step, given)
+
+
+@kernel
+def stretching(hierarchy: Hierarchy, state: State, flat: int) -> tuple[int, float]:
+    """Return how many coefficients, `flat` or under a fixed scale, stretch, and their penalty."""
+    dimensions, penalty = flat, 0.0
+    for b in range(len(hierarchy.priors)):
+        if hierarchy.priors[b].scale.kind == FIXED:
+            count, squares = standardised_squares(hierarchy, state, b)
+            dimensions, penalty = dimensions + count, penalty + squares
+    return dimensions, penalty
+
+
+@kernel
+def log_stretched(step: float, given: Any) -> float:
+    """Return the log of the prior times the Jacobian, after a `stretch` by exp(step)."""
+    hierarchy, state, (dimensions, penalty) = given
+    factor = math.exp(step)
+    total = dimensions * step - factor**2 * penalty / 2
+    for b in range(len(hierarchy.priors)):
+        total += log_scales_at(hierarchy.priors[b], state.scales[b], step)
+    for j in range(len(state.local)):
+        if not is_within(hierarchy, j, factor * state.w[j]):
+            return -math.inf
+    return total
+
+
+@kernel
+def stretch(hierarchy: Hierarchy, state: State, factor: float) -> None:
+    """Multiply every coefficient and learned scale by one factor (Liu and Sabatti, 2000)."""
+    assign(state.w, factor, state.w, len(state.w))
+    for b in range(len(hierarchy.priors)):
+        if hierarchy.priors[b].scale.kind != FIXED:
+            multiply_scales(state.scales[b], factor)

@@ -12,10 +12,7 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.compiled import routine
-from bayesreg.sampling.gibbs.kernels.columns import (
-    add_column,
-    inner,
-)
+from bayesreg.sampling.gibbs.kernels.columns import add_column, inner
 from bayesreg.sampling.gibbs.kernels.density import (
     local_log_density,
     table_quantile,

@@ -5,16 +5,14 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.compiled import kernel, routine
+from bayesreg.compiled import inlined, kernel, routine
 from bayesreg.sampling.gibbs.kernels import subset as subsets
-from bayesreg.sampling.gibbs.kernels.columns import (
-    add_column,
-    column_dot,
-)
+from bayesreg.sampling.gibbs.kernels.columns import add_column
 from bayesreg.sampling.gibbs.kernels.joint import select_active
-from bayesreg.sampling.gibbs.kernels.local import draw_coefficient
+from bayesreg.sampling.gibbs.kernels.local import log_bayes_factor, redraw, weigh
 from bayesreg.sampling.gibbs.kernels.state import (
     State,
+    has_bound,
     shared_variance,
     variance,
 )
@@ -28,31 +26,64 @@ def find_masked(rng: Generator, own: Subproblem, b: int) -> None:
     prior, starts = own.hierarchy.priors[b], own.neighbours.starts
     chosen = prior.group_start + int(uniform(rng) * (prior.group_stop - prior.group_start))
     terms = starts[chosen], starts[chosen + 1]
-    others = select_active(own.hierarchy, own.system, own.state, own.subset, terms)
-    _update_group(rng, own, b, terms, others)
+    if not has_bound(own.hierarchy, terms):
+        others = select_active(own.hierarchy, own.system, own.state, own.subset, terms)
+        _update_group(rng, own, b, terms, others)
 
 
 @routine
 def update_spikes(rng: Generator, own: Subproblem, b: int) -> None:
-    hierarchy, system, state, starts = own.hierarchy, own.system, own.state, own.neighbours.starts
-    w, local, noise, prior = state.w, state.local, 1 / state.noise.sigma**2, hierarchy.priors[b]
-    slab = variance(shared_variance(hierarchy, state, b), 1.0, 1.0)
+    hierarchy, state, starts = own.hierarchy, own.state, own.neighbours.starts
+    slab, prior = variance(shared_variance(hierarchy, state, b), 1.0, 1.0), hierarchy.priors[b]
     log_odds, back = _log_odds(state, b), backwards(rng, own.reversible)
     for k in range(prior.group_start, prior.group_stop):
         group = nth(k, prior.group_start, prior.group_stop, back)
         j, stop = starts[group], starts[group + 1]
-        if stop - j > 1:
-            _update_group(rng, own, b, (j, stop), np.int64(0))
+        if stop - j > prior.width:
+            if has_bound(hierarchy, (j, stop)):
+                _update_in_turn(rng, own, b, (j, stop))
+            else:
+                _update_group(rng, own, b, (j, stop), np.int64(0))
             continue
         needed = _needed(rng, log_odds + hierarchy.log_odds[j])
-        v, precision = slab * hierarchy.multipliers[j], system.squares[j] * noise
-        score = column_dot(system.columns, j, system.residual) * noise + precision * w[j]
-        fit = score**2 * v / (1 + v * precision) / 2
-        local[j] = fit > needed and fit - math.log(1 + v * precision) / 2 > needed
-        if local[j] or w[j]:
-            drawn = draw_coefficient(rng, v, score, precision) if local[j] else 0.0
-            add_column(system.columns, j, w[j] - drawn, system.residual)
-            w[j] = drawn
+        v, evidence = slab * hierarchy.multipliers[j], weigh(own, j, prior.width)
+        # Most terms are ruled out without a logarithm.
+        most = evidence.squares * v / (1 + v * evidence.precision) / 2 + evidence.signed * (
+            stop - j
+        )
+        included = most > needed and log_bayes_factor(v, evidence) > needed
+        if included or state.w[j]:
+            redraw(rng, own, j, v * included, evidence)
+        for i in range(j, stop):
+            state.local[i] = included
+
+
+@inlined
+def _update_in_turn(rng: Generator, own: Subproblem, b: int, terms: tuple[int, int]) -> None:
+    """A group with a sign has no closed Bayes factor, so its terms are put in one after another.
+
+    Each is drawn given those before it, unless the group is in already. The product of their
+    Bayes factors is then the ratio of the posterior to that proposal.
+    """
+    system, state, (start, stop), kept = own.system, own.state, terms, own.subset.sd
+    slab = variance(shared_variance(own.hierarchy, state, b), 1.0, 1.0)
+    left = _needed(rng, _log_odds(state, b) + own.hierarchy.log_odds[start])
+    for j in range(start, stop):
+        add_column(system.columns, j, state.w[j], system.residual)
+        kept[j], state.w[j] = state.w[j], 0.0
+    for j in range(start, stop):
+        v, evidence = slab * own.hierarchy.multipliers[j], weigh(own, j, np.int64(1))
+        left -= log_bayes_factor(v, evidence)
+        if state.local[j]:
+            add_column(system.columns, j, -kept[j], system.residual)
+            state.w[j] = kept[j]
+        else:
+            redraw(rng, own, j, v, evidence)
+    for j in range(start, stop):
+        state.local[j] = left < 0
+        if not state.local[j]:
+            add_column(system.columns, j, state.w[j], system.residual)
+            state.w[j] = 0.0
 
 
 @routine

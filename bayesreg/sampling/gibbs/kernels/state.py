@@ -15,9 +15,13 @@ from bayesreg.compiled import kernel
 from bayesreg.sampling.gibbs.kernels.density import DENSITY, DensityTable, log_density_at
 from bayesreg.sampling.gibbs.kernels.linear import dot
 
-# Variables that a model lacks stay at 1, or at infinity for the slab. `node` is the position of a
-# learned shape among its values.
-NOISE = np.dtype([("sigma", float), ("df", float), ("dispersion", float)])
+# Variables that a model lacks stay at 1, or at infinity for the slab. A relative scale is a
+# multiple of `sigma` times `ratio`, which is 1 unless the rows are only a working Gaussian.
+NOISE = np.dtype([("sigma", float), ("ratio", float)])
+# One of the family's positive parameters. Its logarithm has this `share` in that of the sigma to
+# which scales are relative, and it `stretches` if it is in the units of eta.
+PARAMETER = np.dtype([("density", DENSITY), ("share", float), ("stretches", np.int64)])
+# `node` is the position of a learned shape among its values.
 SCALES = np.dtype(
     [
         ("scale", float),
@@ -32,6 +36,9 @@ PRIOR = np.dtype(
     [(f"{part}{end}", np.int64) for part in ("", "group_", "pair_") for end in ("start", "stop")]
     # In a shrunk block, such as a horseshoe, each term has a local scale and few are large.
     + [("relative", np.int64), ("shrunk", np.int64)]
+    # A term is lone if its group has only `width` columns: its own in each class or response, if
+    # those share a local scale. They are orthogonal, and have one length.
+    + [("width", np.int64)]
     # Whether a group of d terms has a chi local scale with d + 1 degrees of freedom.
     + [("by_size", np.int64)]
     # An elastic net's ratio, or 0. Its own scale is `net`, from which its scale and slab follow.
@@ -47,28 +54,27 @@ PRIOR = np.dtype(
 class Observations(NamedTuple):
     """The data, for a family that reweights them in every sweep."""
 
-    augmentation: int
+    augmented: bool
     columns: Floats
     weights: Floats  # the power of each row's likelihood
     precisions: Floats  # each row's scale is sigma over the root of this
     offset: Floats
-    parameter: Record  # the DENSITY of any df or dispersion
     counts: Floats  # two rows: a negative binomial's values of y, and their total weights
-    size_ratio: float  # of the counts' surrogates, and infinite if there are none
-    centres: Floats  # the fitted mean at which each of them has the true score
     scaled_intercepts: int  # as in `Likelihood`
 
 
 class Hierarchy(NamedTuple):
-    """The priors of the coefficients, of their scales and of sigma."""
+    """The priors of the coefficients, of their scales and of the family's parameters."""
 
     priors: Records  # a PRIOR for each block
     multipliers: Floats  # of each term's prior variance
     log_odds: Floats  # of each term's inclusion, beyond its block's
+    bounds: Floats  # of shape (terms, 2): the ends of each coefficient's range
     tables: Floats  # each has the first two arrays of a DensityTable
     guides: Ints  # and this is the third
     log_masses: Floats  # the prior of each table's shape
     sigma: Record  # its DENSITY
+    parameters: Records  # a PARAMETER for each of the others
 
 
 class System(NamedTuple):
@@ -87,6 +93,7 @@ class State(NamedTuple):
     local: Floats
     noise: Record  # NOISE
     scales: Records  # SCALES for each block
+    parameters: Floats
 
 
 class Variance(NamedTuple):
@@ -116,8 +123,31 @@ def table_at(hierarchy: Hierarchy, row: int) -> DensityTable:
 
 
 @kernel
+def is_bounded(hierarchy: Hierarchy, j: int) -> bool:
+    return hierarchy.bounds[j, 0] > -math.inf or hierarchy.bounds[j, 1] < math.inf
+
+
+@kernel
+def has_bound(hierarchy: Hierarchy, terms: tuple[int, int]) -> bool:
+    found = False
+    for j in range(terms[0], terms[1]):
+        found |= is_bounded(hierarchy, j)
+    return found
+
+
+@kernel
+def is_within(hierarchy: Hierarchy, j: int, w: float) -> bool:
+    return hierarchy.bounds[j, 0] <= w <= hierarchy.bounds[j, 1]
+
+
+@kernel
+def reference_sigma(state: State) -> float:
+    return state.noise.sigma * state.noise.ratio
+
+
+@kernel
 def shared_variance(hierarchy: Hierarchy, state: State, b: int) -> Variance:
-    noise = state.noise.sigma**2 if hierarchy.priors[b].relative else 1.0
+    noise = reference_sigma(state) ** 2 if hierarchy.priors[b].relative else 1.0
     return Variance(
         noise,
         state.scales[b].scale,

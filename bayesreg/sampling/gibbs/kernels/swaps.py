@@ -2,7 +2,7 @@
 
 A swap passes an effect from one column to the other. One term at a time, the effect would have to
 be held twice or not at all on the way. A pair scale move raises or lowers both, for an effect
-that lies in the difference of the two columns.
+that lies in the difference of the two columns. A move whose draws break a sign is rejected.
 """
 
 import math
@@ -10,16 +10,14 @@ import math
 from numpy.random import Generator
 
 from bayesreg.compiled import kernel, routine
-from bayesreg.sampling.gibbs.kernels.columns import (
-    add_column,
-    column_dot,
-    column_product,
-)
+from bayesreg.sampling.gibbs.kernels.columns import add_column, column_dot, column_product
 from bayesreg.sampling.gibbs.kernels.density import SPIKE, local_log_density
 from bayesreg.sampling.gibbs.kernels.local import draw_coefficient, exceeds
 from bayesreg.sampling.gibbs.kernels.state import (
     Hierarchy,
     State,
+    is_bounded,
+    is_within,
     shared_variance,
     table_of,
     typical_share,
@@ -45,6 +43,7 @@ def move_neighbours(rng: Generator, own: Subproblem, b: int) -> None:
     matters = 1 / math.sqrt(typical_share(hierarchy, b, system, state))
     scalings = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
     back = backwards(rng, own.reversible)
+    of_a, of_b = own.subset.sd, own.subset.stretch  # the two terms' scores, and then their draws
     for position in range(len(pairs) + scalings):
         turn = nth(position, 0, len(pairs) + scalings, back)
         swap = turn < len(pairs)
@@ -54,28 +53,40 @@ def move_neighbours(rng: Generator, own: Subproblem, b: int) -> None:
             continue
         new_j, new_k, tilt = local[k], local[j], hierarchy.log_odds[j] - hierarchy.log_odds[k]
         odds = math.exp(tilt * (new_j - new_k)) if tilt else 1.0
+        if prior.local.kind == SPIKE:  # a sign doubles the density of a term that is in
+            signs = prior.width * (int(is_bounded(hierarchy, j)) - int(is_bounded(hierarchy, k)))
+            odds *= 2.0 ** (signs * (new_j - new_k))
         if not swap:
             new_j, new_k, odds = _pair_scale_move(rng, hierarchy, state, b, local[j], local[k])
         first, second = system.squares[j] * noise, system.squares[k] * noise
         cross = column_product(columns, j, k) * noise
-        score_j = column_dot(columns, j, residual) * noise + first * w[j] + cross * w[k]
-        score_k = column_dot(columns, k, residual) * noise + second * w[k] + cross * w[j]
-        pair = (score_j, score_k, first, second, cross)
         of_j, of_k = hierarchy.multipliers[j], hierarchy.multipliers[k]
         old_j, old_k = variance(shared, of_j, local[j]), variance(shared, of_k, local[k])
         v_j, v_k = variance(shared, of_j, new_j), variance(shared, of_k, new_k)
-        old_fit, before = _evidence(old_j, old_k, pair)
-        new_fit, after = _evidence(v_j, v_k, pair)
+        gain, ratio = 0.0, 1.0
+        for c in range(prior.width):
+            one, other = j + c, k + c
+            of_a[c] = column_dot(columns, one, residual) * noise + first * w[one] + cross * w[other]
+            of_b[c] = column_dot(columns, other, residual) * noise + second * w[other]
+            of_b[c] += cross * w[one]
+            pair = (of_a[c], of_b[c], first, second, cross)
+            old_fit, before = _evidence(old_j, old_k, pair)
+            new_fit, after = _evidence(v_j, v_k, pair)
+            gain, ratio = gain + new_fit - old_fit, ratio * after / before
         # Barker's rule. Metropolis would always swap exact copies, and so go round in a cycle.
         share = uniform(rng)
-        if not exceeds(share / ((1 - share) * odds), new_fit - old_fit, before, after):
+        if not exceeds(share / ((1 - share) * odds), gain, 1.0, ratio):
             continue
-        local[j], local[k] = new_j, new_k
-        w_k = draw_coefficient(rng, v_k, *_without_first(v_j, pair))
-        w_j = draw_coefficient(rng, v_j, score_j - cross * w_k, first)
-        add_column(columns, j, w[j] - w_j, residual)
-        add_column(columns, k, w[k] - w_k, residual)
-        w[j], w[k] = w_j, w_k
+        within = True
+        for c in range(prior.width):
+            pair = (of_a[c], of_b[c], first, second, cross)
+            of_b[c] = draw_coefficient(rng, v_k, *_without_first(v_j, pair))
+            of_a[c] = draw_coefficient(rng, v_j, of_a[c] - cross * of_b[c], first)
+            within &= is_within(hierarchy, j, of_a[c]) and is_within(hierarchy, k, of_b[c])
+        for c in range(prior.width * within):
+            add_column(columns, j + c, w[j + c] - of_a[c], residual)
+            add_column(columns, k + c, w[k + c] - of_b[c], residual)
+            w[j + c], w[k + c], local[j + c], local[k + c] = of_a[c], of_b[c], new_j, new_k
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Random variates, and the slice sampler that most kernels use."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,36 @@ def exponential(rng: Generator) -> float:
 @kernel
 def gamma(rng: Generator, shape: float) -> float:
     return rng.standard_gamma(shape)
+
+
+@kernel
+def truncated_normal(rng: Generator, lower: float, upper: float) -> float:
+    """A standard normal between these bounds, by Robert's (1995) rejection samplers."""
+    sign = 1.0 if upper > -lower else -1.0
+    near, far = min(sign * lower, sign * upper), max(sign * lower, sign * upper)
+    top, rate = max(near, 0.0), (near + math.hypot(near, 2.0)) / 2
+    while True:
+        if (far - near) * max(near, 1.0) < 1:
+            x = near + (far - near) * uniform(rng)
+            excess = (x - top) * (x + top) / 2
+        elif near < 0.3:
+            x, excess = normal(rng), 0.0
+        else:
+            x = near + exponential(rng) / rate
+            excess = (x - rate) ** 2 / 2
+        if not (x < near or x > far or excess > exponential(rng)):
+            return sign * x
+
+
+@kernel
+def log_twice_share(z: float) -> float:
+    """Return log(2 Phi(z)), by the asymptotic series where that would underflow."""
+    if z > -30:
+        return math.log(math.erfc(-z / math.sqrt(2.0)))
+    u = 1 / z**2
+    return -(z**2) / 2 + math.log(
+        (1 - u * (1 - 3 * u * (1 - 5 * u))) / (-z * math.sqrt(math.pi / 2))
+    )
 
 
 def slice_sampler(log_density: Callable[[float, Any], float]) -> Callable[..., float]:

@@ -16,7 +16,7 @@ Layout = tuple[Ints, Ints, Floats, Bools, Ints, Floats]
 
 
 @helper
-def _gather(layout: Layout, values: Floats, work: Floats, sums: Floats) -> None:
+def gather(layout: Layout, values: Floats, work: Floats, sums: Floats) -> None:
     """Set each step's sum of the rows' values. `work` has two rows of twice the times."""
     first, last, event, opens, at, share = layout
     times, tree, running = len(opens), work[0], work[1]
@@ -42,8 +42,8 @@ def _gather(layout: Layout, values: Floats, work: Floats, sums: Floats) -> None:
 
 
 @helper
-def _scatter(layout: Layout, values: Floats, work: Floats, sums: Floats) -> None:
-    """Set each row's sum of the steps' values: the transpose of `_gather`."""
+def scatter(layout: Layout, values: Floats, work: Floats, sums: Floats) -> None:
+    """Set each row's sum of the steps' values: the transpose of `gather`."""
     first, last, event, opens, at, share = layout
     times, tree, running = len(opens), work[0], work[1]
     for t in range(2 * times):
@@ -72,6 +72,6 @@ def transfer(layout: Layout, to_steps: bool, values: Floats, sums: Floats) -> No
     work = np.empty((2, 2 * len(layout[3])))
     for j in range(len(values)):
         if to_steps:
-            _gather(layout, values[j], work, sums[j])
+            gather(layout, values[j], work, sums[j])
         else:
-            _scatter(layout, values[j], work, sums[j])
+            scatter(layout, values[j], work, sums[j])

@@ -1,4 +1,4 @@
-"""Tall regressions, whose sweeps run on a normal surrogate, against quadrature."""
+"""Tall regressions, whose sweeps run on a reduced working Gaussian, against quadrature."""
 
 import numpy as np
 import numpyro.distributions as dist
@@ -7,14 +7,14 @@ from scipy import special, stats
 
 import bayesreg as br
 from bayesreg.sampling.choice import for_sampling
-from bayesreg.sampling.gibbs.surrogate import normal_surrogate
+from bayesreg.sampling.gibbs.corrected import is_corrected
 from tests.monte_carlo import assert_mean, assert_moments, grid_moments, midpoints
 from tests.sampling.gibbs.draws import grid_mean, sampled, spiked_axis, stacked
 
 
-def through_the_surrogate(x, y, prior, draws=1000, **options):
+def on_reduced_rows(x, y, prior, draws=1000, **options):
     model = br.Model.from_arrays(x[:, None], y, prior=prior, standardize=False, **options)
-    assert normal_surrogate(for_sampling(model._regression)) is not None
+    assert is_corrected(for_sampling(model._regression))
     return sampled(model, draws)
 
 
@@ -31,12 +31,12 @@ def test_a_row_whose_odds_overflow_does_not_bound_the_coefficient(outlier):
     def log_density(w):
         return logistic(w * x, y).sum(axis=1) - w[:, 0] ** 2 / 50
 
-    draws = through_the_surrogate(x, y, br.Gaussian(5.0), family="binomial", intercept=False)
+    draws = on_reduced_rows(x, y, br.Gaussian(5.0), family="binomial", intercept=False)
     assert_moments(draws["w"], *grid_moments(log_density, midpoints(0.3, 1.8)))
 
 
 def test_the_skew_of_a_logistic_posterior_with_few_events():
-    """The surrogate matches the first two moments, so the third is what the correction adds."""
+    """A working Gaussian has no skew, so that is what the correction adds."""
     rng = np.random.default_rng(0)
     x, offset = rng.standard_normal(400), rng.normal(0, 0.5, 400)
     y = 1.0 * (rng.random(400) < special.expit(0.5 * x - 2 + offset))
@@ -48,7 +48,7 @@ def test_the_skew_of_a_logistic_posterior_with_few_events():
     axes = midpoints(-3.2, -1, 40), midpoints(-0.5, 1.5, 100)
     mean, sd = grid_moments(log_density, *axes)
     skew = grid_mean(log_density, lambda theta: ((theta - mean) / sd) ** 3, *axes)
-    draws = through_the_surrogate(x, y, br.Laplace(1.0), 10_000, family="binomial", offset=offset)
+    draws = on_reduced_rows(x, y, br.Laplace(1.0), 10_000, family="binomial", offset=offset)
     theta = stacked(draws["intercept"], draws["w"])
     assert_moments(theta, mean, sd)
     assert_mean(((theta - mean) / sd) ** 3, skew)
@@ -70,7 +70,7 @@ def test_spike_and_slab_for_many_weighted_poisson_counts():
 
     options = {"family": "poisson", "offset": offset, "weights": weights}
     slab = br.SpikeSlab(0.3, scale=0.5)
-    draws = through_the_surrogate(x, y, slab, 4000, weight_type="frequency", **options)
+    draws = on_reduced_rows(x, y, slab, 4000, weight_type="frequency", **options)
     exact = grid_mean(log_density, summaries, intercepts, slopes)
     assert_mean(summaries(stacked(draws["intercept"], draws["w"])), exact)
 
@@ -88,7 +88,7 @@ def test_the_dispersion_of_many_weighted_counts():
 
     options = {"family": "negative_binomial", "dispersion": dist.LogNormal(-1, 0.8)}
     options |= {"weights": weights, "weight_type": "frequency"}
-    draws = through_the_surrogate(x, y, br.Gaussian(0.3), 4000, **options)
+    draws = on_reduced_rows(x, y, br.Gaussian(0.3), 4000, **options)
     axes = midpoints(0.1, 0.9, 24), midpoints(0.1, 0.9, 24), midpoints(-2, 0.4, 24)
     exact = grid_moments(log_density, *axes)
     assert_moments(stacked(draws["intercept"], draws["w"], np.log(draws["dispersion"])), *exact)

@@ -1,0 +1,1 @@
+"""The families' compiled code. Importing any of it imports Numba."""

@@ -1,0 +1,162 @@
+"""Compiled twins of some families' log-likelihood and score, each named after its family.
+
+The Gibbs engine calls one in every sweep. A family without a twin has its NumPy methods called.
+"""
+
+import math
+from typing import NamedTuple
+
+from bayesreg.arrays import Floats, Ints
+from bayesreg.compiled import kernel, routine
+from bayesreg.families.kernels.risk_sums import gather, scatter
+
+
+class Rows(NamedTuple):
+    """A twin sets `value`, up to a constant, and `score`. Each class has a row of y and of eta."""
+
+    y: Floats
+    weights: Floats
+    eta: Floats  # with its offset
+    parameters: Floats
+    floats: Floats  # these two are the family's own: see `Family.tables`
+    ints: Ints
+    value: Floats
+    score: Floats
+
+
+@kernel
+def _add_log(sums: tuple[float, float], weight: float, x: float) -> tuple[float, float]:
+    """Add weight log(x) to a total plus the log of a product. Weights of 1 share a logarithm."""
+    total, product = sums
+    if weight != 1:
+        return total + weight * math.log(x), product
+    return (total, product * x) if product < 1e100 else (total + math.log(product), x)
+
+
+@kernel
+def _logistic(sums: tuple[float, float], weight: float, x: float) -> tuple[float, float, float]:
+    """Add weight log(1 + exp(x)) to the sums, and return them with the logistic function of x."""
+    odds = math.exp(-abs(x))
+    total, product = _add_log(sums, weight, 1 + odds)
+    return total + weight * max(x, 0.0), product, (1.0 if x > 0 else odds) / (1 + odds)
+
+
+@routine
+def binomial(rows: Rows) -> None:
+    y, eta, score, loss, product = rows.y[0], rows.eta[0], rows.score[0], 0.0, 1.0
+    for i, weight in enumerate(rows.weights):
+        loss, product, p = _logistic((loss - weight * y[i] * eta[i], product), weight, eta[i])
+        score[i] = weight * (y[i] - p)
+    rows.value[0] = -loss - math.log(product)
+
+
+@routine
+def poisson(rows: Rows) -> None:
+    y, eta, score, total = rows.y[0], rows.eta[0], rows.score[0], 0.0
+    for i, weight in enumerate(rows.weights):
+        mean = math.exp(eta[i])
+        total, score[i] = total + weight * (y[i] * eta[i] - mean), weight * (y[i] - mean)
+    rows.value[0] = total
+
+
+@routine
+def negative_binomial(rows: Rows) -> None:
+    y, eta, score, size = rows.y[0], rows.eta[0], rows.score[0], 1 / rows.parameters[0]
+    for i in range(len(y)):
+        score[i] = math.exp(eta[i])
+    total = log_negative_binomial(y, rows.weights, score, rows.floats, size)
+    for i, weight in enumerate(rows.weights):
+        total += weight * y[i] * eta[i]
+        score[i] = weight * size * (y[i] - score[i]) / (size + score[i])
+    rows.value[0] = total
+
+
+@kernel
+def log_negative_binomial(
+    y: Floats, weights: Floats, means: Floats, counts: Floats, size: float
+) -> float:
+    """Return the terms that hold the size. `counts` has the values of y, and their weights."""
+    total = 0.0
+    for k in range(counts.shape[1]):
+        total += counts[1, k] * _log_rising(counts[0, k], size)
+    for i, weight in enumerate(weights):
+        total -= weight * (y[i] + size) * math.log1p(means[i] / size)
+    return total
+
+
+@kernel
+def _log_rising(y: float, size: float) -> float:
+    """Return log(Gamma(y + size) / (Gamma(size) size^y)), by Stirling where that would cancel."""
+    if size < 1e3:
+        return math.lgamma(y + size) - math.lgamma(size) - y * math.log(size)
+    return (y + size - 0.5) * math.log1p(y / size) - y + (1 / (y + size) - 1 / size) / 12
+
+
+@routine
+def gamma(rows: Rows) -> None:
+    shape, score, total = 1 / rows.parameters[0], rows.score[0], 0.0
+    constant = math.log(shape / (2 * math.pi)) / 2 - 1 / (12 * shape)  # by Stirling
+    if shape < 1e3:
+        constant = shape * (math.log(shape) - 1) - math.lgamma(shape)
+    for i, weight in enumerate(rows.weights):
+        gap = rows.floats[0, i] - rows.eta[0, i]
+        score[i] = weight * shape * math.expm1(gap)
+        total += weight * (constant + shape * gap) - score[i]
+    rows.value[0] = total
+
+
+@routine
+def multinomial(rows: Rows) -> None:
+    y, eta, score, loss, product = rows.y, rows.eta, rows.score, 0.0, 1.0
+    for i, weight in enumerate(rows.weights):
+        top, odds = eta[0, i], 0.0
+        for c in range(len(y)):
+            top = max(top, eta[c, i])
+        for c in range(len(y)):
+            score[c, i] = math.exp(eta[c, i] - top)
+            odds, loss = odds + score[c, i], loss - weight * y[c, i] * (eta[c, i] - top)
+        loss, product = _add_log((loss, product), weight, odds)
+        for c in range(len(y)):
+            score[c, i] = weight * (y[c, i] - score[c, i] / odds)
+    rows.value[0] = -loss - math.log(product)
+
+
+@routine
+def ordinal(rows: Rows) -> None:
+    eta, cuts, counts, loss, product = rows.eta[0], rows.floats[-1], rows.floats[-2], 0.0, 1.0
+    for c in range(len(cuts)):
+        cuts[c] = 0.0
+        for k, gap in enumerate(rows.parameters):
+            cuts[c] += rows.floats[k, c] * gap
+    for k, gap in enumerate(rows.parameters):
+        loss -= counts[k] * math.log(-math.expm1(-gap))
+    for i, weight in enumerate(rows.weights):
+        y, below, above = int(rows.y[0, i]), 0.0, 0.0
+        if y > 0:
+            loss, product, below = _logistic((loss, product), weight, cuts[y - 1] - eta[i])
+        if y < len(cuts):
+            loss, product, above = _logistic((loss, product), weight, eta[i] - cuts[y])
+        rows.score[0, i] = weight * (below - above)
+    rows.value[0] = -loss - math.log(product)
+
+
+@routine
+def cox(rows: Rows) -> None:
+    y, eta, score, ints, floats = rows.y[0], rows.eta[0], rows.score[0], rows.ints, rows.floats
+    times, steps, null = ints[4, 0], ints[4, 1], floats[3, 0]
+    layout = ints[0], ints[1], floats[0], ints[2, :times], ints[3, :steps], floats[1]
+    size, hazards, sums, work = floats[2], floats[4, : len(y)], floats[5], floats[6:]
+    top, events, fit, logs = eta[0], 0.0, 0.0, 0.0
+    for i in range(len(y)):
+        top = max(top, eta[i])
+    for i, weight in enumerate(rows.weights):
+        hazards[i], fit = weight * math.exp(eta[i] - top), fit + weight * y[i] * eta[i]
+    gather(layout, hazards, work, sums)
+    for s in range(steps):
+        events, logs = events + size[s], logs + size[s] * math.log(sums[s])
+        sums[s] = size[s] / sums[s]
+    level = math.exp(top + logs / events - null) if logs > -math.inf else math.inf
+    scatter(layout, sums, work, score)
+    for i, weight in enumerate(rows.weights):
+        score[i] = weight * y[i] - level * hazards[i] * score[i]
+    rows.value[0] = fit - events * level
