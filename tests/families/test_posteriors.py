@@ -122,7 +122,7 @@ def test_survival_has_the_mean_of_its_gamma_process():
 
 def test_the_survival_check_shows_kaplan_meier_curves_among_their_replicas():
     replicas = fitted("cox")._replicas
-    eta = X @ draws_of(fitted("cox"), "w").reshape(-1, 5)[np.linspace(0, 1999, 40, dtype=int)].T
+    eta = X @ draws_of(fitted("cox"), "w").reshape(-1, 5)[np.linspace(0, 3999, 40, dtype=int)].T
     low = DATA[eta.mean(axis=1) <= np.quantile(eta.mean(axis=1), 1 / 3)]
     times = replicas.expected[0][:10]
     at_risk = [((low["start"] < t) & (t <= low["stop"])).sum() for t in times]
