@@ -38,6 +38,9 @@ class Model:
             `"gamma"`, `"multinomial"`, `"ordinal"`, or `"cox"` with `"Surv(time, event) ~ ..."`.
         sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
             distribution, or None to learn it.
+        predictors: The right side of a formula for the logarithm of `"sigma"` or `"dispersion"`,
+            as in `{"sigma": "s(x) + g"}`. Its terms are labelled `sigma~g`, and as a key of
+            `prior`, `"sigma~."` is the rest of them.
         weights: An array or a column's name.
         weight_type: `"frequency"`: weight 2 is the row twice. `"precision"`: the row's variance is
             divided by its weight. `"sampling"`: survey or inverse-probability weights. A posterior
@@ -82,6 +85,7 @@ class Model:
         weight_type: str | None = None,
         trials: Any = None,
         strata: Any = None,
+        predictors: Mapping[str, str] | None = None,
     ) -> None:
         table = design.from_formula(
             formula,
@@ -96,6 +100,7 @@ class Model:
             weight_type=weight_type,
             trials=trials,
             strata=strata,
+            predictors=predictors,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
         regression = build(table, prior, family, noise, penalty_factors, signs, standardize)
@@ -195,7 +200,7 @@ class Model:
         stated = {
             k: p
             for k, p in arguments.priors.items()
-            if not (isinstance(p, Curvature) and p.scale is None)
+            if not ((isinstance(p, Curvature) and p.scale is None) or k in arguments.unstated)
         }
         priors = arguments.random | stated
         if arguments.named is not None:

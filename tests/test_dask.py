@@ -268,7 +268,7 @@ def test_a_file_without_a_column_or_gone_is_named(data, folder):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("k ~ x", {"family": "poisson"}, "poisson family reads every row"),
+        ("k ~ x", {"family": "poisson"}, "poisson model reads every row"),
         ("I(y > 0) ~ x", {"family": "binomial"}, "only the Gaussian family"),
         ("y ~ scale(x)", {}, "learns from all the rows"),
         ("y ~ bs(x, knots=[2])", {}, "learns from all the rows"),

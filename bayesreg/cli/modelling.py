@@ -49,6 +49,14 @@ def add_arguments(parser: ArgumentParser) -> Any:
         help=f"{', '.join(families.NAMES)} (default: gaussian)",
     )
     group.add_argument(
+        "--predictor",
+        metavar="NAME=TERMS",
+        type=_predictor,
+        action="append",
+        default=[],
+        help="a formula for the logarithm of sigma or of the dispersion, as in 'sigma=s(x) + g'",
+    )
+    group.add_argument(
         "--l1-ratio",
         metavar="A",
         type=values.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
@@ -77,7 +85,11 @@ def model(args: Namespace, **settings: Any) -> "Model":
     columns = table.columns_of(data)
     prior: dict[Any, Any] = {}
     for stated in (stated for stated in args.prior if stated.terms != "."):
-        key = tuple(table.names([stated.terms], columns))
+        key = (
+            stated.terms
+            if stated.terms.endswith("~.")
+            else tuple(table.names([stated.terms], columns))
+        )
         if prior.setdefault(key, given := _prior(stated)) is not given:
             raise InputError(f"{stated.terms!r} is given two priors. Name it in one of them.")
     if any(stated.terms == "." for stated in args.prior):
@@ -88,6 +100,7 @@ def model(args: Namespace, **settings: Any) -> "Model":
         data,
         prior=prior,
         family=args.family,
+        predictors=dict(args.predictor),
         **table.options(args, columns),
         **settings,
     )
@@ -109,6 +122,12 @@ def _stated(text: str) -> _Stated:
     assert parts
     name = values.one_of([*_PRIORS, *_NICKNAMES])(parts[2])
     return _Stated((parts[1] or ".").strip(), _NICKNAMES.get(name, name), arguments, keywords)
+
+
+def _predictor(text: str) -> tuple[str, str]:
+    if not (parts := re.fullmatch(r"\s*(\w+)\s*[=~](.+)", text)):
+        raise ArgumentTypeError(f"needs NAME=TERMS, as in 'sigma=x + z', not {text!r}")
+    return parts[1], parts[2].strip()
 
 
 def _rest(args: Namespace) -> _Stated:

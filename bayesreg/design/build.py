@@ -68,7 +68,9 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         memberships(recipe.groupings, rows.table, rows.matrix),
         rows.trials,
         None if rows.strata is None else rows.strata.astype(int),
-        table=_copy(rows.table.select(recipe.columns)) if recipe.variables else None,
+        table=_copy(rows.table.select(recipe.columns))
+        if recipe.variables or recipe.predictors
+        else None,
         untyped=is_untyped(weight_type, sums),
         merged=() if recipe.labels else clash_in(source, recipe.responses[0]),
     )

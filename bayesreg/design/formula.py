@@ -87,6 +87,25 @@ def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str
     return replace(parsed, text=formula, random=random)
 
 
+def parse_predictor(
+    name: str, text: str, mean: Formula, columns: list[str], reserved: Collection[str]
+) -> Formula:
+    """Return the formula of one of the family's parameters, beside that of the `mean`."""
+    responses = {column for x in mean.responses for column in columns_of(x.source)}
+    try:
+        own = parse(f"I(0) ~ {text.strip().removeprefix('~')}", columns, {*reserved, *responses})
+    except InputError as error:
+        raise InputError(str(error).replace("I(0) ~", f"{name} ~")) from None
+    if own.offsets or own.strata or not own.intercept:
+        raise InputError(
+            f"The formula of {name}, {text!r}, must keep its intercept, and takes no offset() or "
+            "strata(). Rows whose relative variances are known take precision weights."
+        )
+    terms = [*own.interactions, *(x for term in own.random for x in (term.factors, *term.slopes))]
+    _check_sides(mean.responses, list(chain.from_iterable(terms)))
+    return replace(own, text=text)
+
+
 def _check_sides(responses: Sequence[Mention], others: Collection[Mention]) -> None:
     wrappers = {mention.wrapper if mention.wrapper in _JOINED else "" for mention in responses}
     if len(wrappers) > 1 or any(mention.wrapper in _JOINED for mention in others):

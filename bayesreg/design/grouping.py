@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints, Records
 from bayesreg.design import levels
-from bayesreg.design.names import site, without_slash
+from bayesreg.design.names import prefixed, site, without_slash
 from bayesreg.design.parts import Matrix, Part
 from bayesreg.design.variables import Variable
 from bayesreg.errors import InputError, listing, warn
@@ -35,6 +35,7 @@ class Grouping:
     intercept: bool
     parts: tuple[Part, ...]
     sets: tuple[int, ...]
+    predictor: str = ""
 
     @classmethod
     def of(
@@ -82,7 +83,8 @@ class Grouping:
 
     def label(self, *terms: int) -> str:
         """Return `x|g` for one of the varying terms, or `1,x|g` for two."""
-        return f"{','.join(self.varying[j] for j in sorted(terms))}|{self.name}"
+        varying, factor = (self.varying[j] for j in sorted(terms)), (x.name for x in self.factors)
+        return prefixed(self.predictor, f"{','.join(varying)}|{':'.join(factor)}")
 
     @property
     def site(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, combinations
+from itertools import combinations
 
 import numpy as np
 
@@ -27,8 +27,9 @@ def with_lower_terms(recipe: Recipe) -> Iterator[tuple[Product, Ints, Ints]]:
         names = _columns(product)
         sizes = range(1, len(names) + 1) if len(names) <= _MOST_CROSSED else ()
         subsets = (frozenset(subset) for size in sizes for subset in combinations(names, size))
-        lower = chain.from_iterable(made_from.get(subset, ()) for subset in subsets)
-        yield product, np.arange(span.start, span.stop), np.array(sorted(lower), dtype=int)
+        lower = np.array(sorted(j for subset in subsets for j in made_from.get(subset, ())), int)
+        terms, predictor = np.arange(span.start, span.stop), recipe.predictor_of
+        yield product, terms, lower[np.isin(predictor[lower], predictor[terms[:1]])]
         made_from[names] += range(span.start, span.stop)
 
 

@@ -17,6 +17,11 @@ def unique_names(names: Sequence[str], taken: set[str]) -> list[str]:
     return unique
 
 
+def prefixed(predictor: str, name: str) -> str:
+    """Return the name of a term of a predictor, such as `sigma~x`. The mean's have no prefix."""
+    return f"{predictor}~{name}" if predictor else name
+
+
 def site(name: str, owner: str) -> str:
     """Return the name of a variable that belongs to a block or a factor, such as `scale[a]`."""
     return without_slash(f"{name}[{owner}]")

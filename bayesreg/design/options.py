@@ -22,6 +22,7 @@ class Options:
     missing: str
     exclude: tuple[str, ...]
     weight_type: str | None
+    predictors: dict[str, str]
 
     @classmethod
     def of(
@@ -37,11 +38,18 @@ class Options:
         weight_type: str | None = None,
         trials: Any = None,
         strata: Any = None,
+        predictors: Mapping[str, str] | None = None,
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
             raise InputError("reference must map factors to baselines, as in {'region': 'north'}.")
         if missing not in ("raise", "drop"):
             raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+        pairs = (predictors or {}).items() if isinstance(predictors, Mapping | None) else [(0, 0)]
+        if not all(isinstance(name, str) and isinstance(text, str) for name, text in pairs):
+            raise InputError(
+                "predictors must map a parameter to the right side of a formula, as in "
+                "{'sigma': 'x + z'}."
+            )
         vectors = {"weights": weights, "offset": offset, "exposure": exposure}
         vectors |= {"trials": trials, "strata": strata}
         return cls(
@@ -51,6 +59,7 @@ class Options:
             missing,
             _names(exclude),
             checked_type(weight_type, weights is not None),
+            dict(predictors or {}),
         )
 
     @property

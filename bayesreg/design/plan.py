@@ -1,8 +1,8 @@
 """What a formula and the options ask for, and the recipe that they learn from rows."""
 
 import ast
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -11,11 +11,12 @@ from bayesreg.design import strata, syntax, variables
 from bayesreg.design.coding import parts_of
 from bayesreg.design.dates import zone_of
 from bayesreg.design.expressions import columns_of
-from bayesreg.design.formula import AllOthers, Formula, Mention, RandomTerm, parse
+from bayesreg.design.formula import AllOthers, Formula, Mention, RandomTerm, parse, parse_predictor
 from bayesreg.design.grouping import Grouping
+from bayesreg.design.names import prefixed
 from bayesreg.design.options import Options
 from bayesreg.design.parts import Product
-from bayesreg.design.recipe import Recipe
+from bayesreg.design.recipe import Predictor, Recipe
 from bayesreg.design.variables import Variable
 from bayesreg.errors import InputError, exclusion, listing, offers, option, warn
 from bayesreg.tables.columns import is_numeric, settle, with_columns
@@ -30,6 +31,7 @@ class Plan:
 
     formula: Formula
     options: Options
+    others: dict[str, Formula] = field(default_factory=dict)  # of the family's parameters
 
     @classmethod
     def of(cls, formula: str | AllOthers, columns: list[str], options: Options) -> "Plan":
@@ -37,7 +39,9 @@ class Plan:
         parsed = parse(formula, columns, {*options.named, *options.exclude})
         if (given := strata.joined(options.vectors.get("strata"), parsed.strata)) is not None:
             options = replace(options, vectors=options.vectors | {"strata": given})
-        plan = cls(*_offsets_as_options(parsed, options))
+        beside = parsed, columns, {*options.named, *options.exclude}
+        others = {k: parse_predictor(k, text, *beside) for k, text in options.predictors.items()}
+        plan = cls(*_offsets_as_options(parsed, options), others)
         require([*plan.columns, *plan.options.named], columns)
         if used := sorted(set(options.exclude).intersection(plan.columns)):
             raise InputError(f"The formula uses {listing(used)}, which is also to be excluded.")
@@ -54,9 +58,14 @@ class Plan:
 
     @cached_property
     def predictors(self) -> list[Mention]:
-        random = (term for x in self.formula.random for term in (x.factors, *x.slopes))
-        terms = chain(self.formula.interactions, random)
+        each = self.formula, *self.others.values()
+        random = (term for f in each for x in f.random for term in (x.factors, *x.slopes))
+        terms = chain(*(formula.interactions for formula in each), random)
         return list(dict.fromkeys(chain.from_iterable(terms)))
+
+    @cached_property
+    def implied(self) -> frozenset[str]:
+        return self.formula.implied.union(*(formula.implied for formula in self.others.values()))
 
     @property
     def mentions(self) -> list[Mention]:
@@ -87,14 +96,14 @@ class Plan:
         times = {x.source for x in self.formula.responses if x.wrapper == "Surv"}
         decimals = {x: as_decimals(table.frame[x]) for x in table.columns if x in times}
         table = with_columns(table, decimals)
-        return settle(table, self.factor_columns, self.formula.implied - computed | spelt)
+        return settle(table, self.factor_columns, self.implied - computed | spelt)
 
     def learn(self, table: Table, weights: Floats | None) -> tuple[Recipe, list[Product]]:
         """Return the recipe, and a part for each response. The rows are complete, of weight > 0."""
         formula = self.formula
         dtypes = dict(table.frame.dtypes.items()) if self.predictors or formula.offsets else {}
         dated = {name for name, dtype in dtypes.items() if dtype.kind == "M"}
-        if swept := sorted(dated & formula.implied & {x.name for x in self.predictors}):
+        if swept := sorted(dated & self.implied & {x.name for x in self.predictors}):
             raise InputError(
                 f"Column {swept[0]!r} holds dates or times, which `.` does not take. Name it in "
                 f"the formula for a slope per day, or leave {exclusion('it')}."
@@ -123,8 +132,10 @@ class Plan:
         if wrong := [x.name for x in formula.offsets if learned[x].suffixes is not None]:
             raise InputError(f"{wrong[0]} must give one number for each row.")
         labels, first = tuple(response.levels for response in responses), formula.responses[0]
+        each = {"": formula} | self.others
+        parts = {name: parts_of(x.interactions, learned, x.intercept) for name, x in each.items()}
         recipe = Recipe(
-            parts_of(formula.interactions, learned, formula.intercept),
+            tuple(chain.from_iterable(parts.values())),
             responses=tuple(response.name for response in responses),
             labels=labels if any(labels) else None,
             intercept=formula.intercept,
@@ -137,12 +148,15 @@ class Plan:
                 for x in learned
                 for name in dated.intersection(columns_of(x.source))
             },
-            groupings=self._groupings(learned, table),
+            groupings=tuple(x for k in each for x in _groupings(k, each[k], learned, table)),
             joined_by=wrapper if (wrapper := formula.responses[0].wrapper) != "C" else "",
             ordered=variables.is_ordered(first, table) and self._baseline(first) is None,
             trials=self.options.recalled("trials"),
             reference=labels[0][0] if labels[0] and self._baseline(first) is not None else None,
-            named=formula.named,
+            named=tuple(prefixed(name, group) for name, x in each.items() for group in x.named),
+            predictors=tuple(
+                Predictor(k, str(x.text), len(parts[k])) for k, x in self.others.items()
+            ),
         )
         return recipe, [Product(response.name, (response,)) for response in responses]
 
@@ -151,7 +165,7 @@ class Plan:
         factors = recipe.factors
         # The more levels there are, the more rows each must have: 2 for 200, and 10 for 1,000.
         most = max(min(n / 2, 10 * n**0.5), 2)
-        for name in self.formula.implied.intersection(factors) - set(self.options.factors):
+        for name in self.implied.intersection(factors) - set(self.options.factors):
             if len(levels := factors[name].levels or ()) > most:
                 insist = f", or insist with {option('factors=', '--factor')}" * offers("--factor")
                 raise InputError(
@@ -169,25 +183,6 @@ class Plan:
                     f"spacing: {listing(alike)}."
                 )
 
-    def _groupings(self, learned: Mapping[Mention, Variable], table: Table) -> tuple[Grouping, ...]:
-        """Return one for each grouping factor, however many of the formula's terms name it."""
-        by_factor: dict[frozenset[Mention], list[RandomTerm]] = {}
-        for term in self.formula.random:
-            by_factor.setdefault(frozenset(term.factors), []).append(term)
-        if wide := [x.name for key in by_factor for x in key if learned[x].levels is None]:
-            raise InputError(f"{wide[0]} gives several columns, so it cannot be a grouping factor.")
-        return tuple(
-            Grouping.of(
-                [learned[x].with_every_level() for x in terms[0].factors],
-                [
-                    (x.intercept, parts_of(x.slopes, learned, x.intercept), x.correlated)
-                    for x in terms
-                ],
-                table,
-            )
-            for terms in by_factor.values()
-        )
-
     def _baseline(self, mention: Mention) -> object:
         reference = self.options.reference
         return reference.get(mention.name, reference.get(mention.source))
@@ -201,6 +196,24 @@ class Plan:
                 "response as the model names it. To make a numeric column a factor, name it in "
                 f"{option('factors=', '--factor')}."
             )
+
+
+def _groupings(
+    predictor: str, formula: Formula, learned: Mapping[Mention, Variable], table: Table
+) -> Iterator[Grouping]:
+    """Yield one for each grouping factor, however many of the formula's terms name it."""
+    by_factor: dict[frozenset[Mention], list[RandomTerm]] = {}
+    for term in formula.random:
+        by_factor.setdefault(frozenset(term.factors), []).append(term)
+    if wide := [x.name for key in by_factor for x in key if learned[x].levels is None]:
+        raise InputError(f"{wide[0]} gives several columns, so it cannot be a grouping factor.")
+    for terms in by_factor.values():
+        factors = [learned[x].with_every_level() for x in terms[0].factors]
+        each = [
+            (x.intercept, parts_of(x.slopes, learned, x.intercept), x.correlated) for x in terms
+        ]
+        grouping = Grouping.of(factors, each, table)
+        yield replace(grouping, name=prefixed(predictor, grouping.name), predictor=predictor)
 
 
 def _offsets_as_options(formula: Formula, options: Options) -> tuple[Formula, Options]:

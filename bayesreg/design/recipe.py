@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
+from bayesreg.arrays import Bools, Ints
 from bayesreg.design import levels, new_rows, recipe_json
 from bayesreg.design.dates import as_dates
 from bayesreg.design.expressions import Expression, columns_of
 from bayesreg.design.grouping import Grouping
-from bayesreg.design.names import unique_names
+from bayesreg.design.names import prefixed, unique_names
 from bayesreg.design.new_rows import NewRows
 from bayesreg.design.parts import Columns, Part, Product, spans
 from bayesreg.design.smooths import LINEAR, Smooth
@@ -24,6 +25,19 @@ from bayesreg.tables.numerals import as_labels
 
 # Rows that results add to the terms.
 RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The formula of one of a family's parameters, and how many of the recipe's parts it has."""
+
+    name: str
+    formula: str
+    parts: int
+
+    @property
+    def intercept(self) -> str:
+        return prefixed(self.name, "(intercept)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +80,7 @@ class Recipe:
     counts: tuple[Variable, ...] = ()  # the arguments of cbind, if they can be saved
     # The columns that were 0 or 1, if the rows were all in memory.
     binary: tuple[str, ...] | None = field(default=None, compare=False)
+    predictors: tuple[Predictor, ...] = ()  # their parts follow the mean's
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -76,6 +91,19 @@ class Recipe:
     def groups(self) -> tuple[str, ...]:
         """For each term, its part of the formula."""
         return self._names[1]
+
+    @property
+    def predictor_names(self) -> tuple[str, ...]:
+        """The mean's is the first, and is empty."""
+        return "", *(x.name for x in self.predictors)
+
+    @cached_property
+    def predictor_of(self) -> Ints:
+        """For each term, the position of its predictor among the `predictor_names`."""
+        return np.repeat(self._predictor_of_parts, [part.width for part in self.parts]).astype(int)
+
+    def terms_of(self, predictor: str) -> Bools:
+        return self.predictor_of == self.predictor_names.index(predictor)
 
     @property
     def events(self) -> list[str | int]:
@@ -96,7 +124,7 @@ class Recipe:
     def parents(self) -> dict[str, list[str]]:
         """For each interaction, the parts of the formula that have only some of its variables."""
         made_of: dict[str, set[object]] = defaultdict(set)
-        for part, span in spans(self.parts):
+        for part, span in spans(self.parts[: self._predictor_of_parts.count(0)]):
             if isinstance(part, Product):
                 made_of[part.group].update((x.name, x.source) for x in part.variables)
             else:
@@ -178,7 +206,7 @@ class Recipe:
 
     def array_names(self) -> list[str]:
         """Return what the columns of an array of new rows stand for."""
-        if self.array_columns is None and self.variables:
+        if self.array_columns is None and (self.variables or self.predictors):
             raise InputError(
                 f"The new rows must be a frame or a file with the columns {listing(self.columns)}, "
                 "because the formula makes its terms from them."
@@ -220,6 +248,11 @@ class Recipe:
         return [*self.parts, *self.offset_terms, *slopes]
 
     @cached_property
+    def _predictor_of_parts(self) -> list[int]:
+        others = [j for j, x in enumerate(self.predictors, 1) for _ in range(x.parts)]
+        return [0] * (len(self.parts) - len(others)) + others
+
+    @cached_property
     def _spelt_columns(self) -> list[str]:
         """Where a file's numbers are labels. Nothing but spelling tells twin levels apart."""
         twinned = {x.source for x in self.factors.values() if levels.twins(x.levels or ())}
@@ -228,15 +261,22 @@ class Recipe:
 
     @cached_property
     def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        products = [part for part in self.parts if isinstance(part, Product)]
-        taken = set(RESERVED)
+        taken = {*RESERVED, *(x.intercept for x in self.predictors)}
+        parts = [
+            (part, partial(prefixed, self.predictor_names[j]))
+            for part, j in zip(self.parts, self._predictor_of_parts, strict=True)
+        ]
         # Terms that the formula made keep their names, and a column that imitates one gives way.
-        made = iter([unique_names(part.terms, taken) for part in products])
-        taken.update(part.group for part in products)
+        products = [(part, name) for part, name in parts if isinstance(part, Product)]
+        made = iter([unique_names(list(map(name, x.terms)), taken) for x, name in products])
+        taken.update(name(part.group) for part, name in products)
         terms: list[str] = []
         groups: list[str] = []
-        for part in self.parts:
-            names = next(made) if isinstance(part, Product) else unique_names(part.terms, taken)
-            terms += names
-            groups += [part.group] * len(names) if isinstance(part, Product) else names
+        for part, name in parts:
+            if isinstance(part, Product):
+                terms += next(made)
+                groups += [name(part.group)] * part.width
+            else:
+                terms += (names := unique_names(list(map(name, part.terms)), taken))
+                groups += names
         return tuple(terms), tuple(groups)

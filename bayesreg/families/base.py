@@ -38,6 +38,8 @@ class Family(ABC):
     remedies: ClassVar[str] = "another family, a transform of the response, or more terms"
     # Its own parameters, which may have any shape. Sigma, if it has one, is in the units of y.
     parameters: ClassVar[tuple[str, ...]] = ()
+    # Those of them that may have a formula, on the scale of their logarithm.
+    predictors: ClassVar[tuple[str, ...]] = ()
     # Where a plug-in estimate may lie, if not from 1e-6 to 1e3. Sigma's is in sds of y.
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"sigma": (1e-12, 1e3)}
     # What exp(w) is called, where it means something.
@@ -84,6 +86,16 @@ class Family(ABC):
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         """An independent draw of y for each entry of eta."""
 
+    @property
+    def is_linear_in_y(self) -> bool:
+        """Whether a fit to the expected y maximises the expected likelihood, under a link."""
+        return not (self.additive or self.categorical)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names of all that a posterior holds of the family's own."""
+        return *self.parameters, *filter(None, [self.baseline])
+
     def loss(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """Minus the log-likelihood, up to terms without eta."""
         return -self.log_likelihood(y, eta, noise)
@@ -94,6 +106,10 @@ class Family(ABC):
             perfect = np.nan_to_num(self.link(y), neginf=-700, posinf=700)
             return 2 * (self.loss(y, eta, noise) - self.loss(y, perfect, noise)).mean(axis=1)
 
+    def free_columns(self, columns: int) -> int:
+        """Return how many combinations of so many columns of eta count."""
+        return columns - self.contrasts
+
     def check_pointwise(self, asked: str) -> None:
         if not self.pointwise:
             raise InputError(
@@ -101,6 +117,37 @@ class Family(ABC):
                 f"{self.name} family lacks. Use {option('kfold(model)')} instead, or for modes "
                 f"{option('cross_validate(model)', 'bayesreg path --cv')}."
             )
+
+    def by_rows(self, likelihood: Any, eta: Floats) -> tuple["Family", Any]:
+        """Return a family with a density for each row that stands in near eta, and its offset."""
+        return self, 0.0
+
+    def row_terms(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Return each row's share of the log-likelihood. The sandwich takes them as independent."""
+        return self.log_likelihood(y, eta, noise)
+
+    def information(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Return the curvature, or for errors about eta a multiple that does not depend on y."""
+        return self.curvature(eta if self.additive else y, eta, noise)
+
+    def widening(self, eta: Floats, fit: Floats, noise: Noise, shares: Floats) -> dict[str, Floats]:
+        """Return by how much each parameter must grow, by draw, to cover what `fit` misses of eta.
+
+        The `shares` are the rows' weights or precisions, over the number of observations.
+        """
+        if "sigma" in noise:
+            missed = np.tensordot(shares, ((eta - fit) / noise["sigma"]) ** 2, 1)
+            return {"sigma": np.sqrt(1 + (missed if noise["sigma"].ndim == 2 else missed.mean(0)))}
+        if "dispersion" not in noise:
+            return {}
+        mean, dispersion = self.mean(fit), np.atleast_2d(noise["dispersion"]).mean(axis=0).ravel()
+        unit = 1.0 if self.discrete else mean  # amounts count by their relative errors
+        missed, size = (shares @ ((x / unit) ** 2).mean(1) for x in (self.mean(eta) - mean, mean))
+        return {"dispersion": 1 + (shares.sum() / dispersion + 1) * missed / size}
+
+    def with_intercept(self, draws: Noise, intercept: Floats) -> dict[str, Floats]:
+        """Return the draws of any baseline, once it has taken up these intercepts."""
+        return {}
 
     def total_deviance(self, rows: Design, eta: Floats) -> Floats:
         """Return that of all the rows together, by draw, in a family that is not pointwise."""
@@ -240,6 +287,11 @@ def at_precisions(noise: Noise, precisions: Traced) -> Noise:
     """Return the parameters of rows whose variances are divided by their precisions."""
     powers = {"sigma": 0.5, "dispersion": 1.0}
     return {k: v / precisions ** powers[k] if k in powers else v for k, v in noise.items()}
+
+
+def varied(noise: Noise, etas: Mapping[str, Traced]) -> Noise:
+    """Return the parameters of rows in which these linear predictors move their logarithms."""
+    return {k: v * np.e ** etas[k] if k in etas else v for k, v in noise.items()}
 
 
 def even_shares(count: int) -> Floats:

@@ -18,6 +18,7 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family, Noise
+from bayesreg.families.poisson import Poisson
 from bayesreg.families.risk_sets import RiskSets
 from bayesreg.families.ties import merge_ties
 from bayesreg.hyper import Distribution
@@ -77,6 +78,23 @@ class Cox(Family):
         for row, values in zip([*ints, *floats], arrays, strict=False):
             row[: len(values)] = values
         return floats, ints
+
+    def by_rows(self, likelihood: Any, eta: Floats) -> tuple[Family, Any]:
+        """Given the baseline hazard, each row's event is a Poisson count."""
+        expected = self.curvature(likelihood.y, eta, likelihood.given)
+        return Poisson(), (np.log(expected.clip(1e-100)) - eta)[..., None]
+
+    def row_terms(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Their derivatives are the score residuals of Lin and Wei (1989)."""
+        risk, (_, sums, level) = noise["risk"], _at(eta, noise)
+        logs = np.bincount(risk.at, risk.size * np.log(sums / level)) / np.bincount(
+            risk.at, risk.size
+        )
+        own = eta - eta.max() - logs[risk.last.clip(max=len(logs) - 1), None]
+        return y * own - self.curvature(y, eta, noise)
+
+    def with_intercept(self, draws: Noise, intercept: Floats) -> dict[str, Floats]:
+        return {self.baseline: draws[self.baseline] + intercept}
 
     def total_deviance(self, rows: Design, eta: Floats) -> Floats:
         risk = _risk_sets(rows)

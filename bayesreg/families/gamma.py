@@ -32,7 +32,7 @@ class Gamma(Family):
     ratio = "ratio of means"
     description = "a gamma regression of the positive amounts in {}"
     predictor = "log of the expected amount"
-    parameters = ("dispersion",)
+    parameters = predictors = ("dispersion",)
     takes = ("precisions",)
     ranges: ClassVar = {"dispersion": (1e-12, 1e3)}
     stratified = True
@@ -47,7 +47,7 @@ class Gamma(Family):
 
     def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         shape = 1 / np.asarray(noise["dispersion"])
-        return np.log(shape / y) - stirling_remainder(shape) - self.loss(y, eta, noise)
+        return np.log(shape) - np.log(y) - stirling_remainder(shape) - self.loss(y, eta, noise)
 
     def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return np.expm1(np.log(y) - eta) / noise["dispersion"]

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayesreg.arrays import Floats, Traced
-from bayesreg.families.base import Family, Noise, even_shares
+from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.families.base import NO_TABLES, Family, Noise, even_shares
 from bayesreg.hyper import Distribution, HalfT, Setting
 
 
@@ -15,7 +15,7 @@ class Gaussian(Family):
 
     name = "gaussian"
     equation = "y ~ Normal(η, sigma²)"
-    parameters = ("sigma",)
+    parameters = predictors = ("sigma",)
     takes = ("precisions",)
     description = "a linear regression of {}, with normal errors"
     additive = quadratic = True
@@ -37,6 +37,9 @@ class Gaussian(Family):
 
     def augmentation(self, y: Floats, weights: Floats) -> str | None:
         return "none"
+
+    def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
+        return np.array([[given["n"]]], float), NO_TABLES[1]
 
     def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """It leaves out sigma, and so is the squared error."""

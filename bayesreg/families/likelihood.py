@@ -1,8 +1,8 @@
 """A family bound to a response: a function of the whole linear predictor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,15 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import NoNoiseError, offers, option
-from bayesreg.families.base import LOGISTIC_VARIANCE, Family, Noise, at_precisions
+from bayesreg.families.base import LOGISTIC_VARIANCE, Family, Noise, at_precisions, varied
+from bayesreg.families.mixing import MixedHessian, Mixing
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian, Loss, Squares
+
+SPREADS = "spreads"
+# Central differences, as a factor for each step. The first keeps twelve digits.
+_FIRST = {-2e-3: 1 / 12e-3, -1e-3: -8 / 12e-3, 1e-3: 8 / 12e-3, 2e-3: -1 / 12e-3}
+_SECOND = {-1e-2: 1e4, 0.0: -2e4, 1e-2: 1e4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +28,9 @@ class Likelihood:
     y and eta have shape (rows, k), and the other arrays broadcast against them. A row's variance is
     divided by its `precisions`. An additive family has its offset taken off y. In a
     quadratic family only `n` and the weighted sum of squares count, so any rows that keep it serve.
+
+    Each of the `predictors` moves one of the family's parameters from row to row. Eta and its
+    offset then hold the mean's rows and then each of theirs, so an engine sees one long column.
     """
 
     family: Family
@@ -39,6 +48,20 @@ class Likelihood:
     # unit of the weights changes nothing but the dispersion.
     weight_unit: float = 1.0
     scaled_intercepts: int = 0  # how many flat ones widen with eta: see `regression/intercepts.py`
+    predictors: tuple[str, ...] = ()
+    # If each response has its own sigma, numbers in proportion to those: typical ones, or fixed.
+    spreads: Floats | None = None
+    mixing: Mixing | None = None  # see `regression/sandwich.py`
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of eta."""
+        return (1 + len(self.predictors)) * len(self.y), self.y.shape[1]
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the loss is a sum of squares, so that the rows reduce to a triangular factor."""
+        return self.family.quadratic and not (self.predictors or self.mixing)
 
     @property
     def learned(self) -> list[str]:
@@ -46,20 +69,22 @@ class Likelihood:
 
     @property
     def nuisance(self) -> dict[str, Floats]:
-        return self.family.nuisance(self.given)
+        """As in `Family`, with any spreads."""
+        return self.family.nuisance(self.given) if self.spreads is None else {SPREADS: self.spreads}
 
     @cached_property
     def augmentation(self) -> str | None:
         """As in `Family`. Latent precisions serve one column of eta."""
-        is_single = self.y.shape[1] == 1
+        is_single = self.shape == (len(self.y), 1)
         return self.family.augmentation(self.y, self.row_weights) if is_single else None
 
     @cached_property
     def tables(self) -> tuple[Floats, Ints] | None:
-        """As in `Family`. A compiled twin takes one response, and no precisions."""
-        if self.precisions is not None or (self.y.shape[1] > 1 and not self.family.contrasts):
+        """As in `Family`. No twin takes precisions, and most take one column of eta."""
+        is_whole = self.shape == (len(self.y), 1) or self.family.contrasts or self.family.quadratic
+        if self.precisions is not None or self.mixing or not is_whole:
             return None
-        return self.family.tables(self.y, self.row_weights, self.given)
+        return self.family.tables(self.y, self.row_weights, self.given | {"n": self.n})
 
     @property
     def row_weights(self) -> Floats:
@@ -67,8 +92,13 @@ class Likelihood:
 
     @property
     def multipliers(self) -> Floats | None:
-        """Whichever of the weights and the precisions there are. They sum to `total`."""
-        return self.weights if self.precisions is None else self.precisions / self.weight_unit
+        """The weights or the precisions, by row of eta. In each predictor they sum to `total`."""
+        own = self.weights if self.precisions is None else self.precisions / self.weight_unit
+        return (
+            np.tile(own, (1 + len(self.predictors), 1))
+            if self.predictors and own is not None
+            else own
+        )
 
     @property
     def noise_unit(self) -> float:
@@ -84,10 +114,25 @@ class Likelihood:
         """Return a finite guess at the intercept of the fit with no terms, shape (k,)."""
         if self.family.additive:
             return np.zeros(self.y.shape[1])
-        weights = None if self.multipliers is None else self.multipliers[:, 0]
+        weights = None if self.multipliers is None else self.multipliers[: len(self.y), 0]
         mean = self.family.smoothed(np.average(self.y, 0, weights), self.n)
-        offset = 0.0 if self.offset is None else np.average(self.offset, 0, weights)
+        offset = 0.0 if self.offset is None else np.average(self.offset[: len(self.y)], 0, weights)
         return self.family.link(mean) - offset
+
+    @property
+    def ties_columns(self) -> bool:
+        """Whether its Hessian has entries between the columns of eta."""
+        return self.family.contrasts or self.mixing is not None
+
+    @property
+    def free_columns(self) -> int:
+        """How many combinations of the columns of eta it depends on."""
+        return self.family.free_columns(self.y.shape[1])
+
+    @property
+    def ones(self) -> Floats:
+        """The intercept's column, which is 1 in the mean's rows."""
+        return 1.0 * (np.arange(self.shape[0])[:, None] < len(self.y))
 
     def hyperpriors(self) -> dict[str, Setting]:
         """Return the settings, with the family's defaults for those that were left None."""
@@ -107,7 +152,7 @@ class Likelihood:
 
     def shifted(self, known: Floats) -> "Likelihood":
         """Return the likelihood of eta + known. An additive family takes it off y."""
-        if self.family.additive:
+        if self.family.additive and not self.predictors:
             return replace(self, y=self.y - known)
         return replace(self, offset=known if self.offset is None else self.offset + known)
 
@@ -116,7 +161,18 @@ class Likelihood:
         if self.precisions is not None:
             noise = at_precisions(noise, self.precisions)
         eta = eta if self.offset is None else eta + self.offset
+        eta = self.mixing(eta) if self.mixing else eta
+        if self.predictors:
+            eta, *others = eta.reshape(-1, *self.y.shape)
+            noise = varied(noise, dict(zip(self.predictors, others, strict=True)))
+        if self.spreads is not None:
+            noise = {**noise, "sigma": noise["sigma"] * self.sigma_ratios(noise)}
         return eta, self.family.completed(self.y, eta, {**self.given, **noise}, self.weights)
+
+    def sigma_ratios(self, noise: Noise) -> Traced:
+        """Return each response's sigma over their geometric mean, which is `noise["sigma"]`."""
+        spreads = np.ones(1) if self.spreads is None else noise.get(SPREADS, self.spreads)
+        return spreads / (spreads ** (1 / spreads.shape[-1])).prod(axis=-1, keepdims=True)
 
     def rowwise(self, function: Callable[..., Traced], eta: Traced, noise: Noise) -> Traced:
         """Return `function(y, eta, noise)`, such as the family's score, times the weights."""
@@ -124,10 +180,19 @@ class Likelihood:
         return values if self.weights is None else values * self.weights
 
     def score(self, eta: Floats, noise: Noise) -> Floats:
-        return self.rowwise(self.family.score, eta, noise)
+        others = self._differences(eta, noise, _FIRST)
+        score = np.vstack([self.rowwise(self.family.score, eta, noise), *others])
+        return self.mixing.transposed(score) if self.mixing else score
 
     def curvature(self, eta: Floats, noise: Noise) -> Floats:
-        return self.rowwise(self.family.curvature, eta, noise)
+        others = map(np.abs, self._differences(eta, noise, _SECOND))
+        return np.vstack([self.rowwise(self.family.curvature, eta, noise), *others])
+
+    def _differences(self, eta: Floats, noise: Noise, stencil: dict[float, float]) -> Iterator[Any]:
+        """Yield a derivative of the rows' log-likelihood in each of the `predictors`."""
+        for name in self.predictors:
+            moved = ((x, varied(noise, {name: step})) for step, x in stencil.items())
+            yield sum(x * self.rowwise(self.family.log_likelihood, eta, at) for x, at in moved)
 
     def working(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
         """Return h and t such that near eta the loss is h (t - eta)^2 / (2 sigma^2), by entry."""
@@ -140,8 +205,8 @@ class Likelihood:
 
     def log_density(self, eta: Traced, noise: Noise, xp: Any = np) -> Traced:
         """Return the log-likelihood up to a constant. `xp` is NumPy or jax.numpy."""
-        if self.family.quadratic:
-            squares = ((self.y - eta) / noise["sigma"]) ** 2
+        if self.is_quadratic:
+            squares = ((self.y - eta) / (noise["sigma"] * self.sigma_ratios(noise))) ** 2
             squares = squares if self.multipliers is None else squares * self.multipliers
             return -self.n * self.y.shape[1] * xp.log(noise["sigma"]) - squares.sum() / 2
 
@@ -161,7 +226,10 @@ class Likelihood:
     def hessian(self, eta: Floats, noise: Noise, factor: float = 1.0) -> Hessian | None:
         """Return a multiple of that of minus the log-likelihood, if it is not diagonal."""
         weights = np.ones((len(eta), 1)) if self.weights is None else self.weights
-        return self.family.hessian(self.y, *self.at_rows(eta, noise), factor * weights)
+        own = self.family.hessian(self.y, *self.at_rows(eta, noise), factor * weights)
+        if self.mixing is None:
+            return own
+        return MixedHessian(self.mixing, own or factor * self.curvature(eta, noise))
 
     def principal_curvatures(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
         """Return orthonormal axes across the columns of eta, and each row's curvature along them.
@@ -181,34 +249,39 @@ class Likelihood:
 
         That core is quickest on vectors, so with one column its eta has no second axis.
         """
-        if not self.family.quadratic:
+        if not self.is_quadratic:
             return _NegativeLogLikelihood(self, noise)
         weights = None if self.multipliers is None else self.multipliers[:, 0]
+        if self.spreads is not None:
+            weights = np.outer(1.0 if weights is None else weights, self.sigma_ratios(noise) ** -2)
         return Squares(_squeezed(self.y), self.total, weights)
 
 
 class _NegativeLogLikelihood(Loss):
     def __init__(self, likelihood: Likelihood, noise: Noise) -> None:
-        self.likelihood, self.family, self.noise = likelihood, likelihood.family, noise
-        self.shape = _squeezed(likelihood.y).shape
+        self.likelihood, self.noise = likelihood, noise
+        self.shape = likelihood.shape[: 1 + (likelihood.shape[1] > 1)]
         self.share = noise.get("sigma", 1.0) ** 2 / likelihood.total
 
     def value(self, eta: Floats) -> float:
-        total = self.share * float(self._each(self.family.loss, eta).sum())
+        likelihood, family = self.likelihood, self.likelihood.family
+        # The family's own loss may leave out terms that another predictor moves.
+        sign, each = (-1, family.log_likelihood) if likelihood.predictors else (1, family.loss)
+        total = sign * float(self._each(partial(likelihood.rowwise, each), eta).sum())
         return total if np.isfinite(total) else np.inf
 
     def gradient(self, eta: Floats) -> Floats:
-        return -self.share * self._each(self.family.score, eta).reshape(self.shape)
+        return -self._each(self.likelihood.score, eta).reshape(self.shape)
 
     def curvature(self, eta: Floats) -> Floats:
-        return self.share * self._each(self.family.curvature, eta).reshape(self.shape)
+        return self._each(self.likelihood.curvature, eta).reshape(self.shape)
 
     def hessian(self, eta: Floats) -> Hessian | None:
         return self.likelihood.hessian(eta.reshape(len(eta), -1), self.noise, self.share)
 
     def _each(self, function: Callable[..., Floats], eta: Floats) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.likelihood.rowwise(function, eta.reshape(len(eta), -1), self.noise)
+        with np.errstate(all="ignore"):
+            return self.share * function(eta.reshape(len(eta), -1), self.noise)
 
 
 def _squeezed(y: Floats) -> Floats:

@@ -154,4 +154,4 @@ class _Covariance(Hessian):
 
 def _others(p: Floats) -> Floats:
     """Return 1 - p, as a sum that does not cancel."""
-    return p @ (1 - np.eye(p.shape[1]))
+    return np.moveaxis(np.moveaxis(p, 1, -1) @ (1 - np.eye(p.shape[1])), -1, 1)

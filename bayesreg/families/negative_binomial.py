@@ -25,7 +25,7 @@ class NegativeBinomial(Poisson):
     name = "negative_binomial"
     equation = "y ~ NegativeBinomial(mean μ = exp(η), variance μ + dispersion μ²)"
     description = "a regression of the counts in {}, which may vary more than a Poisson's"
-    parameters = ("dispersion",)
+    parameters = predictors = ("dispersion",)
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import jax.numpy as jnp

@@ -79,6 +79,9 @@ class Ordinal(Family):
     def in_place_of_intercept(self, eta: Floats, noise: Noise, shift: Traced, rng: Any) -> Traced:
         return noise["cutpoints"] - shift
 
+    def with_intercept(self, draws: Noise, intercept: Floats) -> dict[str, Floats]:
+        return {self.baseline: draws[self.baseline] - intercept}
+
     def baseline_axis(self, given: Noise, recipe: Recipe) -> dict[str, list[Any]]:
         return {"cut": recipe.cuts}
 

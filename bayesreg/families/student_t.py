@@ -18,7 +18,7 @@ class StudentT(Family):
 
     name = "student_t"
     equation = "y ~ Student-t(df, η, sigma)"
-    parameters = ("sigma", "df")
+    parameters, predictors = ("sigma", "df"), ("sigma",)
     takes = ("precisions",)
     description = "a linear regression of {}, with heavy-tailed errors that discount outliers"
     ranges: ClassVar = {**Family.ranges, "df": (1.0, 100.0)}

@@ -20,7 +20,11 @@ _LEAST_RATIO = 0.75
 
 def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
     """Return a warning if so. `fixed` has sigma and the scales at their posterior medians."""
-    if "sigma" not in regression.likelihood.learned or regression.random:
+    if (
+        "sigma" not in regression.likelihood.learned
+        or regression.random
+        or regression.likelihood.predictors
+    ):
         return []
     sigma, w = fixed.likelihood.settings["sigma"], mean[int(regression.intercept) :]
     for block, held in zip(regression.blocks, fixed.blocks, strict=True):

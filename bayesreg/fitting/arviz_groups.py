@@ -50,7 +50,7 @@ def _log_priors(fit: Fit, posterior: Any, draws: Parameters) -> dict[str, Floats
     A prior given a learned scale is part of the model (Kallioinen et al., 2024).
     """
     regression = default.applied(fit.regression)
-    values = {name: variable.values for name, variable in posterior.items()} | fit.covariances
+    values = {name: variable.values for name, variable in posterior.items()} | fit.sites
     values = {name: np.concatenate(v).astype(float) for name, v in values.items()}
     w = regression.in_basis(regression.units.from_user(draws.w, draws.intercept)[0])
 
@@ -68,7 +68,7 @@ def _log_priors(fit: Fit, posterior: Any, draws: Parameters) -> dict[str, Floats
     with tracing():
         top = replace(regression, likelihood=replace(regression.likelihood, proper=True))
         own: dict[Block, Any] = {block: _sites(block) for block in top.blocks}
-        wanted = {*regression.likelihood.learned, *fit.covariances}
+        wanted = {*regression.likelihood.learned, *fit.sites}
         for sites in own.values():
             wanted |= {name for name, site in sites.items() if site.ndim == 0} or set(sites)
         given = {name: v for name, v in values.items() if name in wanted}

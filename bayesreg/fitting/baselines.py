@@ -11,11 +11,22 @@ from bayesreg.sampling.run import Draws
 
 
 def origin(regression: Regression) -> Floats:
-    """Return the terms' values at which a result's eta is 0: their means, for a hazard ratio."""
-    values = np.zeros(regression.units.terms)
-    if not regression.family.pointwise:
-        values[regression.units.kept] = regression.units.center
+    """Return the terms' values at which a result's predictors are 0.
+
+    Those are their means for a hazard ratio, and in the formula of a parameter.
+    """
+    values, units = np.zeros(regression.units.terms), regression.units
+    values[units.kept] = units.center * (~units.in_mean | (not regression.family.pointwise))
     return values
+
+
+def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:
+    """Return those of the other predictors, from w in the user's units, of shape (..., terms)."""
+    recipe, centres = regression.recipe, origin(regression)
+    return {
+        x.intercept: np.log(noise[x.name]) - w @ (centres * recipe.terms_of(x.name))
+        for x in recipe.predictors
+    }
 
 
 def of_mode(regression: Regression, problem: Problem, solution: Solution) -> dict[str, Floats]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg import hyper
+from bayesreg.design.names import prefixed
 from bayesreg.design.syntax import quoted
 from bayesreg.errors import listing, option
 from bayesreg.fitting import baselines
@@ -56,7 +57,11 @@ def heading(regression: Regression) -> str:
 
 
 def _prior_name(arguments: Arguments, sampled: bool) -> str:
-    names = {key: p.name for key, p in arguments.priors.items() if not isinstance(p, Curvature)}
+    names = {
+        key: prior.name
+        for key, prior in arguments.priors.items()
+        if not (isinstance(prior, Curvature) or key in arguments.unstated)
+    }
     if sampled and arguments.named is not None:
         names[REST] = "default"
     return " + ".join(dict.fromkeys(names.values()))
@@ -117,7 +122,7 @@ def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
         settings, where = {k: f"= {v:.4g}" for k, v in block.statistics().items()}, ""
     equation = f"u[{grouping.name}] ~ Normal(0, Σ), for each level"
     return BlockInfo(
-        listing([grouping.name]), block.shape[0], "Gaussian", where, equation, settings
+        listing([grouping.name]), len(grouping.levels), "Gaussian", where, equation, settings
     )
 
 
@@ -127,7 +132,7 @@ def _block(block: Block, has_sigma: bool, sampled: bool) -> BlockInfo:
     settings = (prior if has_sigma and not by_lam else prior.with_values(relative=False)).settings()
     settings |= {"scale": "set by lam"} if by_lam else {}
     keys = [key] if isinstance(key, str) else key
-    names = block.terms if key in (UNPENALISED, default.NAMED) else keys
+    names = block.terms if key in (UNPENALISED, prefixed(block.predictor, default.NAMED)) else keys
     standardized = block.standardized and not isinstance(prior, Uniform)  # as its bounds are not
     words = prior.name, prior.description, prior.equation, settings, standardized, prior.selects
     name = f"the curvature of {key}" if isinstance(prior, Curvature) else listing(names)

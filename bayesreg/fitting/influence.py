@@ -36,31 +36,35 @@ def influence(fixed: Regression, draws: Draws) -> Influence:
         groups[block.columns] = 0  # a smooth's penalty is part of what is asked for
     sizes = np.bincount(groups[groups > 0])
     errors, moves = np.zeros((2, units.terms, score.shape[1]))
-    for k, h in enumerate(curvature.T):
-        means = X.T @ h / h.sum() * fixed.fits_intercept
-        g = X.T @ score[:, k] - means * score[:, k].sum()
+    rows, predictors = np.arange(len(score)) // len(fixed.likelihood.y), fixed.recipe.predictor_of
+    for k, j in np.ndindex(score.shape[1], 1 + len(fixed.likelihood.predictors)):
+        h, own_score = curvature[:, k] * (rows == j), score[:, k] * (rows == j)
+        means = X.T @ h / h.sum() * (fixed.fits_intercept or j > 0)
+        g = X.T @ own_score - means * own_score.sum()
         precision = square_sums(X, h, means)
         variance = np.divide(1, precision, np.zeros(len(g)), where=precision > 0)
         step = variance * g * (groups > 0)
         for group in np.flatnonzero((sizes > 1) & (sizes <= _LARGEST_GROUP)):
             own = take(X, at := np.flatnonzero(groups == group))
             step[at] = np.linalg.lstsq(cross(own, own, h, means[at], means[at]), g[at], 1e-8)[0]
-        errors[units.kept, k], moves[units.kept, k] = np.array([variance**0.5, -step]) / units.scale
+        found = np.array([variance**0.5, -step]) / units.scale * (predictors[units.kept] == j)
+        errors[units.kept, k] += found[0]
+        moves[units.kept, k] += found[1]
     # Of k classes' coefficients, only the part that they do not share is moved or measured.
     share = 1 - fixed.family.contrasts / score.shape[1]
-    return Influence(share * errors, share * moves)
+    return Influence(share * errors * units.y_scale, share * moves * units.y_scale)
 
 
 def _averages(fixed: Regression, draws: Draws) -> Floats:
     """Return each row's score and curvature. In a quadratic family the mean draw serves."""
-    likelihood, family = fixed.likelihood, fixed.family
+    likelihood = fixed.likelihood
     values = {"theta": draws.theta} | {b.site: draws.variables[b.site] for b in fixed.random}
     count = draws.theta.shape[0] * draws.theta.shape[1]
     chosen = np.unravel_index(np.arange(0, count, -(-count // _DRAWS)), draws.theta.shape[:2])
     points = [{name: v[at] for name, v in values.items()} for at in zip(*chosen, strict=True)]
-    if family.quadratic:
+    if likelihood.is_quadratic:
         points = [{name: v.mean(axis=(0, 1)) for name, v in values.items()}]
-    total = np.zeros((2, *likelihood.y.shape))
+    total = np.zeros((2, *likelihood.shape))
     for point in points:
         eta = fixed.eta(point["theta"], point)
         total[0] += likelihood.score(eta, likelihood.settings)

@@ -52,7 +52,7 @@ def mode(
     result = as_mode(regression, problem, solution, describe(regression))
     conditions = None if refit else result._optimality
     result = replace(result, _optimality=conditions, _started=start is not None)
-    estimates = *regression.units.to_user(regression.theta(solution)), result._effects
+    estimates = regression.theta(solution), regression.effects(solution)
     for warning in smooths.too_stiff(regression, result._hyperparameters, *estimates):
         warn(warning)
     return result if budget is None else replace(result, budget=budget)
@@ -83,9 +83,12 @@ def path(regression: Regression, lams: Any, count: int = 100, whole: bool = Fals
     w, intercept = map(np.array, zip(*in_user_units, strict=True))
     lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
     info = describe(regression)
-    by_lam = list(map(regression.effects, solutions))
+    by_lam = list(map(regression.reported_effects, solutions))
     effects = {name: np.stack([each[name] for each in by_lam], axis=-1) for name in by_lam[0]}
     w, intercept = classes.of_modes(info, w), classes.of_modes(info, intercept)
+    effects = {
+        k: classes.of_modes(info, u.swapaxes(-1, -2)).swapaxes(-1, -2) for k, u in effects.items()
+    }
     intercept = intercept if info.several else intercept[:, 0]
     each = [baselines.of_mode(regression, problem, s) for s in solutions] if info.cuts else [{}]
     cuts = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
@@ -112,7 +115,7 @@ def posed(
     # Least squares does not depend on sigma, unless another block's lambda does.
     fixed = any(block.key != REST and block.prior.has_lambda for block in regression.blocks)
     fixed |= any(block.prior.penalty_needs_sigma for block in regression.blocks)
-    if fixed or regression.random or not regression.family.quadratic:
+    if fixed or regression.random or not regression.likelihood.is_quadratic:
         regression = with_plugin_estimates(regression)
     penalty = regression.penalty()
     assert penalty is not None
@@ -129,10 +132,11 @@ def as_mode(regression: Regression, problem: Problem, solution: Solution, info: 
     if not info.statistics:
         return result
     fixed = {k: v for k, v in regression.likelihood.settings.items() if np.ndim(v) == 0}
+    fixed |= baselines.intercepts(regression, w[:, 0], fixed)
     fixed |= {k: v for block in regression.random for k, v in block.statistics().items()}
     fixed |= smooths.degrees_of_freedom(regression, {})
     numbers = {name: float(value) for name, value in fixed.items()}
-    return replace(result, _effects=regression.effects(solution), _hyperparameters=numbers)
+    return replace(result, _effects=regression.reported_effects(solution), _hyperparameters=numbers)
 
 
 def _budget(regression: Regression, solution: Solution) -> float:
@@ -174,7 +178,7 @@ def at(regression: Regression, lam: float, sigma: float | None = None) -> Regres
     regression = with_plugin_estimates(regression)
     likelihood = regression.likelihood
     scaled = prior.at(lam, likelihood.settings.get("sigma", 1.0), likelihood.total)
-    stated = replace(regression, arguments=replace(regression.arguments, named=None))
+    stated = replace(regression, arguments=replace(regression.arguments, named=None, unstated=()))
     return stated.fixed({}, {REST: scaled})
 
 

@@ -26,7 +26,7 @@ from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
-from bayesreg.regression import Regression, contrasts, default, intercepts
+from bayesreg.regression import Regression, contrasts, default, estimates, intercepts
 from bayesreg.regression.construction import UNPENALISED, with_rows
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.sampling.choice import for_sampling
@@ -44,7 +44,7 @@ class NumPyroModel:
     """
 
     def __init__(self, regression: Regression) -> None:
-        self._regression = regression
+        self._regression = estimates.with_sigma_each(regression)
         self._forms: dict[tuple[bool, bool], _Form] = {}
 
     def __call__(self, observed: bool = True) -> None:
@@ -152,9 +152,12 @@ class _Form:
         for name, value in block.statistics(jnp).items():
             numpyro.deterministic(name, value)
         if self.observed:
-            numpyro.deterministic(block.site, u @ block.to_user.T)
+            numpyro.deterministic(block.site, block.reported(u))
             return u
-        given = numpyro.sample(block.site, dist.Delta(u @ block.to_user.T, event_dim=2))
+        given = numpyro.sample(
+            block.site, dist.Delta(block.reported(u), event_dim=2 + (block.classes > 1))
+        )
+        given = given.mT.reshape(block.shape) if block.classes > 1 else given
         return given @ np.linalg.inv(block.to_user).T
 
     def _theta(self, noise: Any, priors: list[Distribution]) -> Traced:
@@ -170,9 +173,10 @@ class _Form:
             theta = theta.at[block.columns].set(self._block(block, prior).reshape(block.size, -1))
         basis = self.dense.basis
         kept = theta[first:] if basis is None else _times(basis, theta[first:])
-        kept = (kept + units.loc[:, None]) / units.scale[:, None]
+        kept = (kept * units.y_scale + units.loc[:, None]) / units.scale[:, None]
         w = self._user_site("w", jnp.zeros((units.terms, theta.shape[1])).at[units.kept].set(kept))
-        intercept = theta[:first].sum(axis=0) + units.level - units.center @ kept
+        intercept = theta[:first].sum(axis=0) * units.y_scale + units.level
+        intercept -= units.center * units.in_mean @ kept
         if (family := self.dense.family).baseline is None:
             intercept = self._user_site("intercept", intercept) if first else intercept
         elif family.pointwise:
@@ -212,14 +216,14 @@ class _Form:
         assert self.rows is not None
         family, likelihood, y = self.dense.family, self.dense.likelihood, self.rows.y.copy()
         eta, noise = likelihood.at_rows(eta, noise)
-        noise = {
-            k: self.squeezed(v) if k == "sigma" and jnp.ndim(v) else v for k, v in noise.items()
-        }
+        by_row = (k for k in likelihood.settings if jnp.shape(noise[k]) == likelihood.y.shape)
+        noise = {**noise, **{name: self.squeezed(noise[name]) for name in by_row}}
         noise |= {} if self.rows.trials is None else {"trials": self.rows.trials}
         distribution = family.distribution(self.squeezed(eta), noise)
         if family.additive:
             # NumPy takes the location off y in float64. Added to eta, it could swamp a float32.
-            location = AffineTransform(y - self.squeezed(likelihood.y), 1.0)
+            unit = self.regression.units.y_scale
+            location = AffineTransform(y - self.squeezed(likelihood.y * unit), unit)
             distribution = dist.TransformedDistribution(distribution, location)
         numpyro.sample("y", distribution, obs=y if self.observed else None)
 

@@ -12,13 +12,13 @@ from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.design.weights import require_type
 from bayesreg.errors import ConvergenceWarning, InputError, warn
+from bayesreg.families.likelihood import SPREADS
 from bayesreg.fitting import (
     absorbed_noise,
     baselines,
     faces,
     local_modes,
     modes,
-    shared_sigma,
     smooths,
 )
 from bayesreg.fitting.describe import describe
@@ -26,7 +26,7 @@ from bayesreg.fitting.influence import influence
 from bayesreg.memory import check_memory
 from bayesreg.priors.block import REST, Block
 from bayesreg.proximal.columns import cross, take
-from bayesreg.regression import Regression, default, proper, sandwich
+from bayesreg.regression import Regression, default, estimates, proper, sandwich
 from bayesreg.results import Mode, Posterior, supports
 from bayesreg.results.fits import Fit
 from bayesreg.results.inference_data import inference_data
@@ -46,6 +46,7 @@ def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
 
 def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     """Return the posterior, leaving it to the caller to report its `problems`."""
+    regression = estimates.with_sigma_each(regression)
     name, draws, dense = draw(regression, run, sampler)
     settings, variables = regression.likelihood.settings, dict(draws.variables)
     fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
@@ -58,8 +59,7 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
         mode_at_medians=any(sampled.lam(block) is None for block in sampled.blocks)
         or any(getattr(block.prior, "learned_settings", ()) for block in sampled.blocks)
         or any(block.learned for block in regression.random)
-        or (len(fixed) < len(settings) and not regression.family.quadratic),
-        warnings=shared_sigma.mismatch(medians, draws.theta),
+        or (len(fixed) < len(settings) and not regression.likelihood.is_quadratic),
         loo_bias=sandwich.loo_bias(regression, draws.theta),
         scaled_intercepts=dense.likelihood.scaled_intercepts,
         **influence(medians, draws)._asdict(),
@@ -77,15 +77,16 @@ def quietly(regression: Regression, run: Run, sampler: str) -> Posterior:
     edf, latent = smooths.degrees_of_freedom(medians, variables), list(draws.latent)
     stiff = _stiff_smooths(medians, edf, draws)
     variables |= baselines.of_draws(regression, draws, run.seed)
-    variables = {k: v for k, v in variables.items() if k not in regression.likelihood.nuisance}
-    variables = in_user_units(regression, draws.theta) | with_statistics(regression, variables)
+    sites = {name: draws.variables[name] for block in regression.random for name in block.learned}
+    if regression.likelihood.spreads is not None:
+        sites |= {name: variables[name] for name in ("sigma", SPREADS)}
+    variables = reported(regression, draws.theta, variables)
     variables |= {name: np.broadcast_to(v, draws.theta.shape[:2]).copy() for name, v in edf.items()}
     for block in regression.random:
         names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
         latent += map(names.__getitem__, block.learned)
     info.warnings.extend(stiff)
     idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
-    sites = {name: draws.variables[name] for block in regression.random for name in block.learned}
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
     correlations = _correlations(regression, posterior)
     return replace(posterior, _correlations=correlations, _fits=(Fit(regression, sites),))
@@ -95,7 +96,7 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
     """Return the engine's name, its draws, and the form of the regression that they are for."""
     require_type(regression.design.untyped)
     cells = 3 * len(regression.recipe.terms) * regression.shape[1]
-    cells += sum(block.size for block in regression.random)
+    cells += sum(block.size * block.classes for block in regression.random)
     check_memory(
         8 * run.chains * run.draws * cells, "The draws", "draws, chains or the number of terms"
     )
@@ -119,37 +120,44 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
     return name, draws, dense
 
 
-def in_user_units(regression: Regression, theta: Floats) -> dict[str, Floats]:
-    """Return `w` and any `intercept`, without the last axis if k is 1. It overwrites theta."""
-    named = zip(("w", "intercept"), regression.to_user(theta), strict=True)
-    kept = list(named)[: 1 + (regression.intercept and not regression.family.baseline)]
-    return {name: values if values.shape[-1] > 1 else values[..., 0] for name, values in kept}
-
-
-def with_statistics(regression: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
-    """Return the variables with the random effects, and their covariances, in the user's units."""
+def reported(regression: Regression, theta: Floats, sites: dict[str, Floats]) -> dict[str, Floats]:
+    """Return a posterior's variables, in the user's units. It overwrites theta and each u."""
+    likelihood, (w, intercept) = regression.likelihood, regression.to_user(theta)
+    linear = {"w": w, "intercept": intercept} if regression.has_intercept else {"w": w}
+    variables = {
+        name: values if w.shape[-1] > 1 else values[..., 0] for name, values in linear.items()
+    }
+    variables |= {name: values for name, values in sites.items() if name not in likelihood.nuisance}
+    variables |= baselines.intercepts(regression, w[..., 0], sites)
+    if likelihood.spreads is not None:
+        ratios = likelihood.sigma_ratios(sites) * regression.units.y_scale
+        variables["sigma"] = sites["sigma"][..., None] * ratios
     for block in regression.random:
         u, covariance = variables[block.site], {x: variables.pop(x) for x in block.learned}
         for name, values in block.fixed(covariance).statistics().items():
             variables[name] = np.broadcast_to(values, u.shape[:2]).copy()
-        for chain in u if not np.array_equal(block.to_user, np.eye(block.shape[1])) else ():
-            chain[:] = chain @ block.to_user.T
+        if block.classes > 1:
+            variables[block.site] = block.reported(u)
+        elif not np.array_equal(block.to_user, np.eye(block.shape[1])):
+            for chain in u:  # in place, since there may be many levels
+                chain[:] = block.reported(chain)
     return variables
 
 
 def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: Draws) -> list[str]:
     if not edf:
         return []
-    effects = {
-        block.grouping.name: draws.variables[block.site].mean(axis=(0, 1)) @ block.to_user.T
-        for block in fixed.random
-    }
-    return smooths.too_stiff(fixed, edf, *fixed.units.to_user(draws.theta.mean((0, 1))), effects)
+    effects = {b.site: draws.variables[b.site].mean(axis=(0, 1)) for b in fixed.random}
+    return smooths.too_stiff(fixed, edf, draws.theta.mean(axis=(0, 1)), effects)
 
 
 def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regression:
     """Return the regression with the family's parameters and the scales at their medians."""
-    names = (k for k, v in variables.items() if v.ndim == 2 or k in regression.family.parameters)
+    names = (
+        k
+        for k, v in variables.items()
+        if v.ndim == 2 or k in (*regression.likelihood.settings, SPREADS)
+    )
     medians = {name: np.median(variables[name], axis=(0, 1)) for name in names}
     return regression.given({k: v if v.ndim else float(v) for k, v in medians.items()})
 
@@ -190,11 +198,12 @@ def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame 
 
 
 def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
-    """Return the rest's variables by column, without the columns that are no term's."""
-    if sampled.basis is None or sampled.rest is None:
-        return {}
-    is_term = sampled.rest.columns < len(sampled.units.kept)
-    return {x: variables[x][..., is_term] for x in variables.keys() & {"local_scale", "prior_sd"}}
+    """Return the blocks' variables by column, without the columns that are no term's."""
+    return {
+        name: variables[name][..., block.columns < len(sampled.units.kept)]
+        for block in (() if sampled.basis is None else sampled.blocks)
+        for name in variables.keys() & set(map(block.site, ("local_scale", "prior_sd")))
+    }
 
 
 def _shrinkage(blocks: list[Block], info: ModelInfo, variables: dict[str, Floats]) -> Floats | None:
@@ -206,7 +215,7 @@ def _shrinkage(blocks: list[Block], info: ModelInfo, variables: dict[str, Floats
     for block in blocks:
         if (prior_sd := variables.pop(block.site("prior_sd"), None)) is None:
             continue
-        sigma = np.broadcast_to(variables.get("sigma", 1.0), prior_sd.shape[:2])
+        sigma = np.broadcast_to(block.unit_of(variables.get("sigma", 1.0)), prior_sd.shape[:2])
         precision = np.sqrt(block.n) * block.column_sd / block.noise_sd
         total: Any = 0.0
         for index in np.ndindex(sigma.shape):

@@ -11,10 +11,10 @@ from bayesreg.errors import InputError, listing
 from bayesreg.families.base import at_precisions
 from bayesreg.fitting import baselines
 from bayesreg.fitting.describe import describe
-from bayesreg.fitting.posteriors import in_user_units, terms_of, with_statistics
+from bayesreg.fitting.posteriors import reported, terms_of
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian, Uniform
-from bayesreg.regression import Regression, default
+from bayesreg.regression import Regression, default, estimates
 from bayesreg.results.inference_data import inference_data, predictive_groups
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.prior_draws import PriorDraws
@@ -33,6 +33,7 @@ def sample(
     design, count = regression.design, whole("draws", draws, 2)
     if not isinstance(design, Design):
         raise InputError("sample_prior needs rows: bring a sample of them into memory.")
+    regression = estimates.with_sigma_each(regression)
     rows = design.spread_evenly(most_rows)
     check_memory(32 * count * rows.y.size, f"{count:,} data sets from the prior", "the draws")
     rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
@@ -82,8 +83,8 @@ def _made_proper(regression: Regression) -> tuple[Regression, list[str]]:
         blocks.append(Block.plain("(intercept)", level, likelihood.n, 1, dense.shape[1]))
         if regression.family.pointwise:
             unit = "sigma" if "sigma" in likelihood.settings else "1"
-            gaps = ", and each gap between cutpoints as gamma about its own" * len(
-                likelihood.nuisance
+            gaps = ", and each gap between cutpoints as gamma about its own" * (
+                "gaps" in likelihood.nuisance
             )
             notes.append(
                 "The flat intercept was drawn as normal about that of a fit with no terms, with sd "
@@ -108,8 +109,7 @@ def _variables(regression: Regression, theta: Floats, sites: dict[str, Any]) -> 
     variables |= {k: np.array(v) for k, v in sites.items() if not k.startswith("prior_sd")}
     if family.pointwise and family.baseline:
         variables |= baselines.of_draws(regression, Draws(theta, variables, []), None)
-    variables = {k: v for k, v in variables.items() if k not in likelihood.nuisance}
-    return in_user_units(regression, theta) | with_statistics(regression, variables)
+    return reported(regression, theta, variables)
 
 
 def _effective_terms(regression: Regression, theta: Floats, sigma: Floats) -> Floats:
@@ -117,7 +117,7 @@ def _effective_terms(regression: Regression, theta: Floats, sigma: Floats) -> Fl
     for block in regression.blocks:
         centre = regression.units.loc[block.columns, None]
         precision = (block.n**0.5 * block.column_sd / block.noise_sd)[:, None]
-        z = (w[:, block.columns] + centre) * precision / sigma[:, None, None]
+        z = (w[:, block.columns] + centre) * precision / block.unit_of(sigma[:, None, None])
         total += (1 - 1 / (1 + z**2)).mean(axis=2).sum(axis=1)
     return total
 
@@ -131,4 +131,5 @@ def _r2(regression: Regression, draws: Parameters, rows: Design) -> Floats:
     typical = at_precisions(draws.noise, regression.likelihood.weight_unit)
     noise = family.residual_variance(mean, typical) * draws.noise.get("sigma", 1.0) ** 2
     noise = noise * regression.likelihood.n / regression.likelihood.total
+    noise = np.mean(noise, axis=0) if np.ndim(noise) > 1 else noise
     return variance / (variance + noise * (1 - family.contrasts / eta.shape[1]))

@@ -16,7 +16,7 @@ from bayesreg.arrays import Floats
 from bayesreg.design import Design, Smooth
 from bayesreg.design.weights import FRACTIONAL
 from bayesreg.regression import Regression, estimates, scales
-from bayesreg.results.random_effects import fit_at
+from bayesreg.regression.construction import with_rows
 
 _FULLEST = 0.9
 _FALSE_ALARM_RATE = 1e-4
@@ -33,45 +33,44 @@ def degrees_of_freedom(fixed: Regression, draws: Mapping[str, Floats]) -> dict[s
         block, e = by_key[smooth.name]
         prior: Any = block.prior
         ratio = draws.get(block.site("scale"), prior.scale) / prior.scale
-        ratio = ratio * (1 if prior.relative else sigma / draws.get("sigma", sigma))
+        ratio = ratio * (
+            1 if prior.relative or block.predictor else sigma / draws.get("sigma", sigma)
+        )
         e = np.multiply.outer(ratio**2, e)
         edf[smooth.statistic] = 1 + (e / (1 + e)).sum(axis=-1).mean(axis=-1)
     return edf
 
 
 def too_stiff(
-    fixed: Regression,
-    edf: Mapping[str, Any],
-    w: Floats,
-    intercept: Floats,
-    effects: Mapping[str, Floats],
+    fixed: Regression, edf: Mapping[str, Any], theta: Floats, effects: Mapping[str, Floats]
 ) -> list[str]:
-    """Return a warning for each smooth whose k holds it back, given estimates in the user's units.
+    """Return a warning for each smooth whose k holds it back, given estimates of theta and u.
 
     A basis that is a little too small is all used. One that is far too small may be hardly used,
     and shows in the residuals.
     """
     if not (fixed.recipe.smooths and isinstance(fixed.design, Design)):
         return []
-    rows = fixed.design.pooled().with_weight()
+    rows, whole = fixed.design.pooled().with_weight(), with_rows(fixed)
     if fixed.design.trials is not None:  # a row's trials share one score
         rows = replace(rows, weight_type=FRACTIONAL)
-    eta = rows.X @ w + intercept + fit_at(effects, rows.Z)
-    eta = eta if rows.offset is None else eta + rows.offset[:, None]
-    y, weights = rows.y.reshape(eta.shape), None if rows.weights is None else rows.weights[:, None]
-    plain = replace(fixed.likelihood, y=y, offset=None)
-    plain = plain if rows.precisions is None else replace(plain, precisions=weights)
-    scores = fixed.family.score(y, *(at := plain.at_rows(eta, plain.settings)))
-    least = fixed.family.curvature(y, *at) * fixed.family.discrete
+    likelihood, eta = whole.likelihood, whole.eta(theta, effects)
+    weights = 1.0 if likelihood.weights is None else likelihood.weights
+    scores, least = (
+        each(eta, likelihood.settings).reshape(-1, *likelihood.y.shape) / weights
+        for each in (likelihood.score, likelihood.curvature)
+    )
+    least *= fixed.family.discrete
     warnings = []
     for smooth in (smooth for smooth in fixed.recipe.smooths if smooth.statistic in edf):
         k, used = len(smooth.positions) + 1, float(np.median(edf[smooth.statistic]))
+        at = fixed.recipe.predictor_of[smooth.positions[0]]
         x = rows.X[:, smooth.positions[:1]] @ np.ones(1)
         if len(np.unique(x[x != 0])) <= k:
             continue
         if used > _FULLEST * (k - 1):
             sign = f"it uses {used:.1f} of its {k - 1} degrees of freedom"
-        elif _pattern(rows, smooth, x, scores, least, used) < _FALSE_ALARM_RATE:
+        elif _pattern(rows, smooth, x, scores[at], least[at], used) < _FALSE_ALARM_RATE:
             sign = f"the residuals still follow {smooth.variable}"
         else:
             continue

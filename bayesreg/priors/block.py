@@ -48,6 +48,7 @@ class Block:
     mean_weight: float = 1.0  # the rows' total weight over n
     sigma: float = 1.0  # the value that a mode holds, for a prior with `penalty_needs_sigma`
     design: Design | ReducedTable | Floats | None = None
+    predictor: str = ""  # the parameter whose formula has its terms, unless that is the mean
 
     @classmethod
     def plain(
@@ -64,7 +65,12 @@ class Block:
 
     def resolved(self) -> "Block":
         """Return the block with its prior's defaults settled, or raise if they do not suit."""
-        return replace(self, prior=self.prior.resolve(self))
+        prior = self.prior.resolve(self)
+        return replace(self, prior=prior.with_values(relative=False) if self.predictor else prior)
+
+    def unit_of(self, sigma: Any) -> Any:
+        """Return what a relative scale multiplies. Only the mean is in the units of y."""
+        return 1.0 if self.predictor else sigma
 
     @property
     def name(self) -> str:

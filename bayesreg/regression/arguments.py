@@ -14,7 +14,7 @@ from bayesreg.families.base import Family
 from bayesreg.hyper import Setting
 from bayesreg.priors import Prior
 from bayesreg.priors.block import REST, Key, by_term, numbers_by_term
-from bayesreg.regression.keys import owners_of, priors_by_key
+from bayesreg.regression.keys import owners_of, priors_by_key, rests
 
 _SIGNS = {1: 1, -1: -1, 0: 0, None: 0, "+": 1, "-": -1, "positive": 1, "negative": -1}
 
@@ -33,6 +33,7 @@ class Arguments:
     random: dict[str, Prior]  # by the label of an sd, such as 1|g, or by a grouping's name
     # If no prior was given for REST, the terms that `default` leaves almost unshrunk.
     named: Bools | None = None
+    unstated: tuple[str, ...] = ()  # the keys of other predictors' rests that were given no prior
 
     @classmethod
     def of(
@@ -50,7 +51,7 @@ class Arguments:
         prior = {} if prior is None else prior
         priors, random = priors_by_key(recipe, prior)
         owners, factors = owners_of(recipe, list(priors)), _checked_factors(recipe, penalty_factors)
-        has_own = owners < len(priors) - 1
+        has_own = ~np.isin(owners, list(map(list(priors).index, rests(recipe))))
         if both := [recipe.terms[j] for j in np.flatnonzero((factors == 0) & has_own)]:
             raise InputError(
                 f"A penalty factor of 0 gives {listing(both)} a flat prior, and prior gives it "
@@ -59,7 +60,11 @@ class Arguments:
         settings, signs = _checked_settings(family, settings), _checked_signs(recipe, signs)
         is_default = isinstance(prior, Mapping) and REST not in prior
         named = np.zeros(len(owners), dtype=bool) if is_default else None
-        return cls(family, settings, priors, owners, factors, signs, standardize, random, named)
+        unstated = tuple(
+            k for k in rests(recipe)[1:] if not (isinstance(prior, Mapping) and k in prior)
+        )
+        given = family, settings, priors, owners, factors, signs, standardize, random
+        return cls(*given, named, unstated)
 
 
 def _checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[str, Setting]:

@@ -24,6 +24,8 @@ from bayesreg.regression.units import Units, moments
 
 # The key of the terms whose penalty factor is 0.
 UNPENALISED = "(unpenalised)"
+# The fields of a block whose terms move the logarithm of a parameter.
+_OF_A_LOGARITHM: dict[str, Any] = dict.fromkeys(("noise_sd", "residual_sd", "y_sd", "eta_sd"), 1.0)
 
 
 def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTable:
@@ -43,16 +45,28 @@ def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTab
             f"The {family.name} family takes no {name}. "
             + (remedy if offers("--family") else "Leave that out of the formula.")
         )
+    for predictor in recipe.predictors:
+        _check_predictor(predictor.name, family, len(recipe.responses))
     if isinstance(design, Design):
         coded = family.code(design.with_response(design.y.reshape(len(design.y), -1)))
         return coded if coded.y.shape[1] > 1 else coded.with_response(coded.y[:, 0])
-    if not family.quadratic:
+    if recipe.predictors or not family.quadratic:
         raise InputError(
-            f"The {family.name} family reads every row at each step, and a table in partitions "
-            "is kept only as its sums of squares, which serve the gaussian family. Bring a "
-            "sample of the rows into memory."
+            f"This {family.name} model reads every row at each step, and a table in partitions "
+            "is kept only as its sums of squares, which serve the plain gaussian family. Bring "
+            "a sample of the rows into memory."
         )
     return design
+
+
+def _check_predictor(name: str, family: Family, responses: int) -> None:
+    if name not in family.predictors:
+        raise InputError(
+            f"In the {family.name} family, {name!r} takes no formula: only "
+            f"{listing(family.predictors) or 'the mean'} does."
+        )
+    if responses > 1:
+        raise InputError(f"A formula for {name} takes one response. Fit a model for each.")
 
 
 def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: Any) -> Regression:
@@ -72,7 +86,7 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     # The default's posterior centres its products, so only its modes warn of them.
     check_formula(regression, products=arguments.named is None)
     if arguments.named is not None:
-        named = replace(arguments, named=default.named_terms(regression))
+        named = replace(arguments, named=default.named_terms(regression, regression.rest))
         regression = replace(regression, arguments=named)
     terms, kept = design.recipe.terms, regression.units.kept
     if constant := [terms[j] for j in np.delete(np.arange(len(terms)), kept)]:
@@ -93,7 +107,7 @@ def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = Fa
         informs = prior.basis(block) is not None or prior.centre(block) is not None
         kept = block.take(informs | (sampled & ~prior.flat(block)))
         stand_in[kept.positions] = whole.units.sd[kept.columns]
-    arguments = whole.arguments if sampled else replace(whole.arguments, named=None)
+    arguments = whole.arguments if sampled else replace(whole.arguments, named=None, unstated=())
     return _build(design, arguments, stand_in, whole.random)
 
 
@@ -103,6 +117,13 @@ def with_rows(regression: Regression, every_row: bool = False) -> Regression:
     assert isinstance(design, Design)
     rows = design.pooled() if every_row else design.pooled().with_weight()
     X, likelihood = units.standardised(rows.X), _on_design(regression.likelihood, rows, units)
+    if likelihood.predictors:
+        X = np.vstack(
+            [
+                X * (design.recipe.predictor_of[units.kept] == j)
+                for j in range(1 + len(likelihood.predictors))
+            ]
+        )
     likelihood, random = _less_centres(likelihood, X, units), regression.random
     random = tuple(block.on(rows.Z) for block in random)
     return replace(regression, X=X, likelihood=likelihood, random=random, reduced=False)
@@ -113,7 +134,9 @@ def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regressi
     units, p = regression.units, len(regression.recipe.terms)
     R = reduced.R if regression.intercept else reduced.uncentred()
     X = np.asfortranarray(R[:, units.kept] / units.scale)
-    likelihood = replace(regression.likelihood, y=R[:, p:], weights=None, precisions=None)
+    likelihood = replace(
+        regression.likelihood, y=R[:, p:] / units.y_scale, weights=None, precisions=None
+    )
     return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units), reduced=True)
 
 
@@ -127,9 +150,9 @@ def _build(
     design, family, recipe = design.normalised(), arguments.family, design.recipe
     p, rows = len(recipe.terms), design.pooled() if isinstance(design, Design) else design
     sums, rows = rows.sums, rows.with_weight() if isinstance(rows, Design) else rows
-    sparse = isinstance(rows, Design) and not isinstance(rows.X, np.ndarray)
+    sparse = isinstance(rows, Design) and not (isinstance(rows.X, np.ndarray) or recipe.predictors)
     shrinks = design.tall or isinstance(design, ReducedTable)
-    reduces = family.quadratic and shrinks and not (sparse or recipe.groupings)
+    reduces = family.quadratic and shrinks and not (sparse or recipe.groupings or recipe.predictors)
     reduced = rows.triangle() if reduces else None
     center, sd = moments(rows, reduced)
     # Sampling weights have been scaled to sum to n.
@@ -139,15 +162,16 @@ def _build(
     sd = np.where(sd[:p] > 0, sd[:p], stand_in)
     empty = np.empty((0, len(level)))
     likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
+    likelihood = replace(likelihood, predictors=recipe.predictor_names[1:])
     if design.weight_type == "precision" and "sigma" not in family.parameters:
         likelihood = replace(likelihood, total=n, weight_unit=total / n)
     facts = _facts(rows, likelihood)
     blocks = _blocks(rows, arguments, likelihood, sd, facts)
     if isinstance(rows, Design):
-        given = rows.Z, rows.weights, arguments.random, facts["eta_sd"]
+        given = rows, arguments.random, facts["eta_sd"]
         random = random or tuple(RandomBlock.of(x, *given) for x in recipe.groupings)
         random = tuple(block.on(rows.Z) for block in random)
-    units = Units.of(blocks, center[:p], sd, level)
+    units = Units.of(blocks, center[:p], sd, level, recipe.predictor_of == 0)
     regression = Regression(
         empty, recipe.intercept, likelihood, blocks, random, units, False, design, arguments
     )
@@ -164,7 +188,9 @@ def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood
     y = rows.y.reshape(len(rows.y), -1)
     offset, weights = (None if v is None else v[:, None] for v in (rows.offset, rows.weights))
     if likelihood.family.additive:
-        y, offset = rows.y_less_offset - units.level, None
+        y, offset = (rows.y_less_offset - units.level) / units.y_scale, None
+    elif offset is not None:
+        offset = np.pad(offset, [(0, len(y) * len(likelihood.predictors)), (0, 0)])
     weights, precisions = (None, weights) if rows.weight_type == "precision" else (weights, None)
     by_row: dict[str, Any] = {"offset": offset, "weights": weights, "precisions": precisions}
     return replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
@@ -216,6 +242,10 @@ def _blocks(
         column_sd = sd[at] / scale * np.sqrt(likelihood.total / likelihood.n)
         by_term = at, columns, arguments.factors[at], arguments.signs[at], scale, column_sd
         block = Block(key, prior, rows.recipe, *by_term, standardized=standardize, **facts)
+        if predictor := rows.recipe.predictor_names[rows.recipe.predictor_of[at].min()]:
+            if prior.flat_tails:
+                raise InputError(f"{prior.name} is shaped for the mean, and not for {predictor}.")
+            block = replace(block, predictor=predictor, **_OF_A_LOGARITHM)
         blocks.append(block.resolved())
     return tuple(blocks)
 

@@ -18,7 +18,9 @@ from scipy import sparse
 
 from bayesreg.arrays import Bools, Ints
 from bayesreg.design.hierarchy import with_lower_terms
+from bayesreg.design.names import prefixed
 from bayesreg.priors import Block, GeneralizedDoublePareto, Uniform
+from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
 from bayesreg.priors.weak import Weak
 from bayesreg.proximal import Columns
@@ -46,12 +48,12 @@ class _Plan(NamedTuple):
 _plans: WeakKeyDictionary[Regression, _Plan] = WeakKeyDictionary()
 
 
-def named_terms(regression: Regression) -> Bools:
+def named_terms(regression: Regression, rest: Block | None) -> Bools:
     """Mark those that get the weak prior: at most a third as many as there are observations.
 
     A formula that names more is asking for shrinkage: first of its interactions, and then of all.
     """
-    recipe, rest = regression.recipe, regression.rest
+    recipe = regression.recipe
     named = np.zeros(len(recipe.terms), dtype=bool)
     if rest is None or not recipe.named:
         return named
@@ -72,7 +74,7 @@ def term_blocks(regression: Regression) -> list[Block]:
 def applied(regression: Regression, form: Regression | None = None) -> Regression:
     """Return the model that is sampled, from a `form` of the regression such as its dense one."""
     form = regression if form is None else form
-    if regression.arguments.named is None:
+    if regression.arguments.named is None and not regression.arguments.unstated:
         return form
     (basis, new), first = _plan(regression), form.X.shape[1] - regression.X.shape[1]
     form = replace(form, blocks=tuple(replace(b, columns=b.columns + first) for b in new))
@@ -83,15 +85,30 @@ def applied(regression: Regression, form: Regression | None = None) -> Regressio
 
 
 def _plan(regression: Regression) -> _Plan:
-    if regression.arguments.named is None or regression.rest is None:
-        return _Plan(None, regression.blocks)
     if regression not in _plans:
         with serial_blas():
-            _plans[regression] = _planned(regression, regression.rest, regression.arguments.named)
+            _plans[regression] = _planned(regression)
     return _plans[regression]
 
 
-def _planned(regression: Regression, rest: Block, named: Bools) -> _Plan:
+def _planned(regression: Regression) -> _Plan:
+    """Each predictor's basis moves only its own columns, and may add more."""
+    arguments, size = regression.arguments, regression.X.shape[1]
+    basis, blocks = sparse.eye_array(size, format="csc"), list(regression.blocks)
+    for rest in regression.blocks:
+        if rest.key in arguments.unstated or (rest.key == REST and arguments.named is not None):
+            named = named_terms(regression, rest) if rest.predictor else arguments.named
+            own, made = _of_one_predictor(regression, rest, named)
+            added = basis.shape[1] - size
+            square = own[:, :size] @ basis[:, :size]
+            basis = sparse.hstack([square, basis[:, size:], own[:, size:]], "csc")
+            blocks.remove(rest)
+            blocks += [replace(b, columns=b.columns + added * (b.columns >= size)) for b in made]
+    same = basis.shape[1] == size and not (abs(basis - sparse.eye_array(size)).data > 1e-12).any()
+    return _Plan(None if same else basis, tuple(blocks))
+
+
+def _of_one_predictor(regression: Regression, rest: Block, named: Any) -> tuple[Any, list[Block]]:
     size, new = regression.X.shape[1], centred(regression, rest)
     X = regression.X if new.basis.nnz == size else combined(regression.X, new.basis)
     place = np.full(size, -1)
@@ -102,30 +119,33 @@ def _planned(regression: Regression, rest: Block, named: Bools) -> _Plan:
         own, columns=at, column_sd=np.where(new.sd[at], new.sd[at], 1) * rest.mean_weight**0.5
     )
     weak, shrunk = own.take(named[own.positions]), own.take(~named[own.positions])
-    others = _asked_by_prior(regression)
+    others = _asked_by_prior(regression, rest)
     asked = np.concatenate([weak.columns, others])
     protected = _confounded(regression, X, new, asked[new.sd[asked] > 0], shrunk)
     weak, mixing, directions = _uncorrelated(regression, X, new, weak, others)
     kept = np.sort(np.concatenate([np.flatnonzero(place < 0), weak.columns, shrunk.columns]))
     basis = _with_own_coefficients(
-        regression, new.basis @ mixing[:, kept], new.source[kept], new.basis @ protected
+        regression, rest, new.basis @ mixing[:, kept], new.source[kept], new.basis @ protected
     )
-    made = [block for block in regression.blocks if block is not rest]
+    made = []
     if weak.size or protected.shape[1]:
         weak = replace(weak, columns=np.searchsorted(kept, weak.columns))
         weak = _with_columns(weak, own, len(kept) + np.arange(protected.shape[1]))
         scale = _WIDTH * _unit(regression, rest) / (directions or len(asked)) ** 0.5
-        made.append(replace(weak, key=NAMED, prior=Weak(scale), standardized=True).resolved())
+        made.append(
+            replace(
+                weak, key=prefixed(rest.predictor, NAMED), prior=Weak(scale), standardized=True
+            ).resolved()
+        )
     if shrunk.size:
         shrunk = replace(shrunk, columns=np.searchsorted(kept, shrunk.columns))
         made.append(replace(shrunk, prior=GeneralizedDoublePareto(None)).resolved())
-    same = basis.shape[1] == size and abs(basis - sparse.eye_array(size)).max() < 1e-12
-    return _Plan(None if same else basis, tuple(made))
+    return basis, made
 
 
-def _asked_by_prior(regression: Regression) -> Ints:
+def _asked_by_prior(regression: Regression, rest: Block) -> Ints:
     """Return the columns with a flat or a fixed prior of their own, unless they are too many."""
-    others = (b for b in regression.blocks if b is not regression.rest)
+    others = (b for b in regression.blocks if b is not rest and b.predictor == rest.predictor)
     fixed = (b for b in others if not (b.prior.learns_scale or isinstance(b.prior, Curvature)))
     columns = np.concatenate([np.arange(0), *(block.columns for block in fixed)])
     return columns if len(columns) <= max(regression.likelihood.n / 3, _FEW) else columns[:0]
@@ -171,7 +191,9 @@ def _uncorrelated(
     return weak, mixing.tocsc(), max(len(seen), 1)
 
 
-def _with_own_coefficients(regression: Regression, basis: Any, source: Ints, protected: Any) -> Any:
+def _with_own_coefficients(
+    regression: Regression, rest: Block, basis: Any, source: Ints, protected: Any
+) -> Any:
     """Return both side by side, less whatever would undo a term's sign, factor or own prior.
 
     One of the default's terms takes the variance of the entries that it loses, so it is no more
@@ -180,7 +202,7 @@ def _with_own_coefficients(regression: Regression, basis: Any, source: Ints, pro
     factors, held = regression.by_column("factors"), regression.by_column("signs") != 0
     is_default, is_flat = np.zeros((2, len(held)), dtype=bool)
     for block in regression.blocks:
-        is_default[block.columns] = block is regression.rest
+        is_default[block.columns] = block is rest
         if isinstance(block.prior, Uniform):
             is_flat[block.columns] = np.isinf(block.prior.bounds(block)).all(axis=0)
     held |= ~(is_default | is_flat)
@@ -208,7 +230,7 @@ def _with_columns(block: Block, like: Block, columns: Ints) -> Block:
 def _unit(regression: Regression, block: Block) -> float:
     """Without an intercept the terms must reach the mean, as sd(y) then allows for."""
     likelihood = regression.likelihood
-    if "sigma" in likelihood.settings:
+    if "sigma" in likelihood.settings or block.predictor:
         return block.eta_sd
     level = 0.0 if regression.intercept else np.abs(likelihood.null_intercept()).max()
     return float(np.hypot(1.0, level))

@@ -10,9 +10,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import NoNoiseError, listing, option
 from bayesreg.memory import check_memory
+from bayesreg.priors import Block, Uniform
 from bayesreg.proximal import L1, lambda_max, solve
 from bayesreg.regression import identify, scales
 from bayesreg.regression.marginal import MarginalLikelihood
@@ -32,7 +33,7 @@ def with_plugin_estimates(regression: Regression) -> Regression:
     if regression not in _found:
         regression.likelihood.hyperpriors()  # refuses a constant response
         identify.check(regression, "The fit has no solution", [])
-        if scales.learned(regression) or regression.random:
+        if scales.learned(regression) or regression.random or regression.likelihood.predictors:
             _found[regression] = _at_largest_marginal_likelihood(regression)
         else:
             _found[regression] = first_fit(regression)[1]
@@ -78,28 +79,104 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
 
     With rows to spare this is joint maximum likelihood without a penalty. Otherwise it is the
     scaled lasso (Sun and Zhang, 2012), whose lambda is sqrt(2 log(p) / n) times the root mean
-    square of the rows' scores. It leaves out any random effects.
+    square of the rows' scores. It leaves out any random effects, and any other predictors.
     """
     regression = replace(regression, random=())
+    if regression.likelihood.predictors:
+        theta, (mean, own) = np.zeros(regression.shape), _of_the_mean(regression)
+        theta[np.append(np.ones(int(regression.intercept), bool), own)], noise = first_fit(mean)
+        return theta, noise
     noise, penalised = regression.likelihood.first_guess(), not has_room(regression)
     penalty = L1(regression.by_column("column_sd"))
     problem = regression.problem(penalty, noise)
     fit = solve(problem, lambda_max(problem) if penalised else 0.0)
     for _ in range(10 if penalised else 200):
         before, noise = noise, _noise_estimates(regression, regression.theta(fit), noise)
-        settled = all(np.allclose(noise[name], before[name], 1e-6, 0) for name in noise)
-        if not penalised and (settled or regression.family.quadratic):
+        settled = _are_close(noise, before)
+        if not penalised and (settled or regression.likelihood.is_quadratic):
             break
         lam = _universal_lam(regression, regression.theta(fit), noise) if penalised else 0.0
         fit = solve(regression.problem(penalty, noise), lam, fit)
     return regression.theta(fit), noise
 
 
+def maximum_likelihood(regression: Regression) -> tuple[Floats, dict[str, Any]]:
+    """Return the `first_fit` of a regression that has room, with its other predictors too."""
+    theta, noise = first_fit(regression)
+    fit = None
+    for _ in range(50 if regression.likelihood.predictors else 0):
+        fit = solve(regression.problem(regression.add_up([]), noise), 0.0, fit)
+        theta, before = regression.theta(fit), noise
+        noise = _noise_estimates(regression, theta, noise)
+        if _are_close(noise, before):
+            break
+    return theta, noise
+
+
+def _are_close(noise: dict[str, Any], before: dict[str, Any]) -> bool:
+    return all(np.allclose(noise[name], before[name], 1e-6, 0) for name in noise)
+
+
+def _of_the_mean(regression: Regression) -> tuple[Regression, Bools]:
+    """Return the regression without its other predictors, and which columns it keeps."""
+    likelihood, X, rows = (
+        regression.likelihood,
+        np.asarray(regression.X),
+        len(regression.likelihood.y),
+    )
+    own, offset = ~np.asarray(X[rows:].any(axis=0)), likelihood.offset
+    likelihood = replace(likelihood, predictors=(), offset=None)
+    likelihood = likelihood if offset is None else likelihood.shifted(offset[:rows])
+    kept = (block.take(own[block.columns]) for block in regression.blocks)
+    blocks = tuple(replace(block, columns=own.cumsum()[block.columns] - 1) for block in kept)
+    return replace(regression, X=X[:rows, own], likelihood=likelihood, blocks=blocks), own
+
+
+def with_sigma_each(regression: Regression) -> Regression:
+    """Return the regression that is sampled, in which several responses each learn a sigma.
+
+    If no prior is in the units of y, each response is divided by its share of a first estimate.
+    A relative scale is then relative to about its own sigma.
+    """
+    likelihood = regression.likelihood
+    if regression.shape[1] == 1 or "sigma" not in likelihood.learned or likelihood.nuisance:
+        return regression
+    weights = 1.0 if likelihood.multipliers is None else likelihood.multipliers
+    sizes = np.sqrt(np.sum(weights * likelihood.y**2, axis=0))
+    alike = _divided(regression, np.where(sizes > 0, sizes, 1.0) / (sizes.max() or 1.0))
+    residuals = alike.likelihood.y - alike.eta(first_fit(alike)[0])
+    left = np.sqrt(np.sum(weights * residuals**2, axis=0)) * alike.units.y_scale
+    if exact := np.array(regression.recipe.responses)[left <= 1e-11 * sizes].tolist():
+        raise NoNoiseError(
+            f"{listing(exact)} is constant, or the terms fit it exactly, so there is no noise to "
+            f"learn its sigma from. Leave it out, or give {option('sigma=', '--sigma')}."
+        )
+    spreads = left / np.exp(np.log(left).mean())
+    if all(map(_is_free_of_units, regression.blocks)) and not regression.units.loc.any():
+        regression, spreads = _divided(regression, spreads), np.ones(len(spreads))
+    return replace(
+        regression, likelihood=replace(regression.likelihood, spreads=spreads, proper=True)
+    )
+
+
+def _divided(regression: Regression, y_scale: Floats) -> Regression:
+    likelihood = replace(regression.likelihood, y=regression.likelihood.y / y_scale)
+    return replace(
+        regression, likelihood=likelihood, units=replace(regression.units, y_scale=y_scale)
+    )
+
+
+def _is_free_of_units(block: Block) -> bool:
+    if isinstance(prior := block.prior, Uniform):
+        return bool(np.isin(prior.bounds(block), (-np.inf, 0, np.inf)).all())
+    return bool(getattr(prior.mixture(block) or prior, "relative", False))
+
+
 def has_room(regression: Regression, columns: Ints | None = None) -> bool:
     """Return whether the rows bear an unpenalised fit of these columns: by default, all."""
     columns = np.arange(regression.X.shape[1]) if columns is None else columns
     p = len(columns)
-    needed = min(2 * p + 2, p + 11) if regression.family.quadratic else 2 * p + 2
+    needed = min(2 * p + 2, p + 11) if regression.likelihood.is_quadratic else 2 * p + 2
     if regression.likelihood.n < needed or p > _MOST_UNPENALISED:
         return False
     X = regression.columns(columns)
@@ -126,11 +203,11 @@ def _noise_estimates(
     for name in likelihood.learned:
         values = np.array(noise[name], dtype=float)
         unit = y_sd if name == "sigma" else likelihood.weight_unit
-        if regression.family.quadratic:
+        if regression.likelihood.is_quadratic:
             used = np.count_nonzero(theta[int(regression.intercept) :]) / k + regression.intercept
             squares = -2 * likelihood.log_density(eta, {name: 1.0}) / k
             values[()] = np.sqrt(squares / max(likelihood.n - used, 1))
-        for index in () if regression.family.quadratic else np.ndindex(values.shape):
+        for index in () if regression.likelihood.is_quadratic else np.ndindex(values.shape):
 
             def loss(log_value: float, name: str = name, at: Any = (values, index, unit)) -> float:
                 at[0][at[1]] = at[2] * np.exp(log_value)

@@ -10,12 +10,7 @@ from bayesreg.families.likelihood import Likelihood
 
 def check(design: Design, likelihood: Likelihood) -> None:
     """Refuse random effects that cannot be estimated, and warn of those that barely can."""
-    if likelihood.family.contrasts:
-        raise InputError(
-            f"The {likelihood.family.name} family takes no random effects. Make the factor a term "
-            "under a Gaussian prior of its own, whose learned scale is then their sd."
-        )
-    if design.y.ndim > 1:
+    if design.y.ndim > 1 and design.recipe.outcome is None:
         raise InputError("Random effects take one response. Fit a model for each response.")
     if design.weight_type == "sampling":
         raise InputError(
@@ -25,7 +20,8 @@ def check(design: Design, likelihood: Likelihood) -> None:
     assert design.Z is not None
     for grouping in design.recipe.groupings:
         level, values = design.Z[grouping.name]["level"], design.Z[grouping.name]["values"]
-        _check_response(design, likelihood, grouping, level)
+        if not grouping.predictor:
+            _check_response(design, likelihood, grouping, level)
         never = np.ptp(values, axis=0) == 0 if grouping.intercept else ~values.any(axis=0)
         if idle := [grouping.varying[j] for j in np.flatnonzero(never) if j >= grouping.intercept]:
             raise InputError(
@@ -51,7 +47,7 @@ def _check_response(design: Design, likelihood: Likelihood, grouping: Grouping, 
             f"{name!r} has a level for every row, so its effects cannot be told from the noise. "
             f"Leave them out{given}."
         )
-    if grouping.intercept and _is_constant(design.y[:, None], at).all():
+    if grouping.intercept and _is_constant(design.y.reshape(len(at), -1), at).all():
         raise (NoNoiseError if learns_sigma else InputError)(
             f"The response never varies within a level of {name!r}, so the levels' effects would "
             "fit it exactly. Keep one row for each level, and leave the random effects out."

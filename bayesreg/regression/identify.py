@@ -71,7 +71,7 @@ def obstacle(
     if len(names) > min(len(X), rows - intercept):
         return Obstacle(f"{rows:,} rows cannot determine {len(names)} coefficients", list(names))
     if intercept:
-        X, names = np.column_stack([np.ones(len(X)), X]), [_INTERCEPT, *names]
+        X, names = np.hstack([regression.likelihood.ones, X]), [_INTERCEPT, *names]
         signs = np.append(0, signs)
     if not names:
         return None
@@ -84,7 +84,8 @@ def obstacle(
     if len(names) > intercept and (M := family.margins(y, regression.likelihood.given)) is not None:
         first = int(family.baseline is not None)
         return _in_margins(regression, M, X[:, first:], names[first:], signs[first:])
-    for column, recession in zip(y.T, family.recession_signs(y).T, strict=True):
+    recessions = np.pad(family.recession_signs(y), [(0, len(X) - len(y)), (0, 0)])
+    for column, recession in zip(y.T, recessions.T, strict=True):
         if recession.any() and np.ptp(column) == 0 and intercept:
             return Obstacle(
                 f"every response is {column[0]:g}, so the best intercept is infinite", []

@@ -8,8 +8,9 @@ import numpy as np
 
 from bayesreg.arrays import Ints
 from bayesreg.design import Recipe
+from bayesreg.design.names import prefixed
 from bayesreg.errors import InputError, listing, option
-from bayesreg.priors import LKJ, Gaussian, Laplace, Prior
+from bayesreg.priors import LKJ, Gaussian, Laplace, Prior, Uniform
 from bayesreg.priors.block import REST, Key, by_term
 from bayesreg.priors.curvature import Curvature
 
@@ -17,7 +18,16 @@ from bayesreg.priors.curvature import Curvature
 def priors_by_key(recipe: Recipe, given: Any) -> tuple[dict[Key, Prior], dict[str, Prior]]:
     """Return the blocks' priors, with the smooths first and REST last, and the random effects'."""
     priors, random = _apart_from_random(recipe, _checked_priors(given))
-    return _with_smooths(recipe, priors), random
+    rest = priors.pop(REST)
+    for j, key in enumerate(rests(recipe)[1:], 1):
+        groups = {recipe.groups[at] for at in np.flatnonzero(recipe.predictor_of == j)}
+        priors.setdefault(key, Uniform() if groups <= set(recipe.named) else Laplace())
+    return _with_smooths(recipe, priors | {REST: rest}), random
+
+
+def rests(recipe: Recipe) -> list[str]:
+    """Return the key of each predictor's other terms. Lam moves only the mean's."""
+    return [prefixed(name, REST) for name in recipe.predictor_names]
 
 
 def _checked_priors(given: Any) -> dict[Key, Prior]:
@@ -51,7 +61,10 @@ def _apart_from_random(
     for key, prior in priors.items():
         names = [key] if isinstance(key, str) else list(key)
         if isinstance(prior, LKJ):
-            if (factor := names[-1].rpartition("|")[2].strip()) not in correlated:
+            factor = names[-1].rpartition("|")[2].strip()
+            if "|" in names[-1] and "~" in names[-1]:
+                factor = prefixed(names[-1].partition("~")[0].strip(), factor)
+            if factor not in correlated:
                 raise InputError(
                     f"LKJ is a prior on correlations, so its key is a factor with correlated "
                     f"random effects ({listing(correlated) or 'there is none'}), not {key!r}."
@@ -101,12 +114,16 @@ def owners_of(recipe: Recipe, keys: list[Key]) -> Ints:
     """A term's own name takes precedence over its group's. The smooths' keys come first."""
     named: dict[str, int] = {}
     for position, key in list(enumerate(keys))[len(recipe.smooths) : -1]:
-        for name in (key,) if isinstance(key, str) else key:
+        for name in () if key in rests(recipe) else (key,) if isinstance(key, str) else key:
             if named.setdefault(name, position) != position:
                 raise InputError(f"{name!r} is given two priors. Name it in one of them.")
-    owners = np.full(len(recipe.terms), len(keys) - 1)
+    owners = np.array(list(map(keys.index, rests(recipe))))[recipe.predictor_of]
     if named:
-        owners[:] = by_term(recipe, option("prior", "--prior"), named, len(keys) - 1)
+        stated = np.array(by_term(recipe, option("prior", "--prior"), named, -1))
+        owners = np.where(stated < 0, owners, stated)
     for position, smooth in enumerate(recipe.smooths):
         owners[smooth.positions[1:]] = position
+    for position, key in enumerate(keys if recipe.predictors else ()):
+        if len(set(recipe.predictor_of[owners == position])) > 1:
+            raise InputError(f"{key!r} are terms of different predictors. Give each its own prior.")
     return owners

@@ -10,7 +10,7 @@ In the Gaussian family this is exact, and is the REML criterion (Bates et al., 2
 effects' part of the matrix is sparse, and is eliminated first.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +22,9 @@ from bayesreg.families.base import Noise
 from bayesreg.priors import Block
 from bayesreg.regression.identify import square_if_wide
 from bayesreg.regression.regression import Regression
+from bayesreg.regression.working import NormalEquations, Working
 
 _MOST_STEPS = 200
-_MOST_CELLS = 3e7
 
 
 class Point(NamedTuple):
@@ -47,10 +47,13 @@ class MarginalLikelihood:
         self.owner = np.repeat(np.arange(-1, len(blocks)), [part.shape[1] for part in parts])
         self.sizes = sizes = [block.size for block in dense.random]
         self.proper = np.append(self.owner >= 0, np.ones(sum(sizes), dtype=bool))
-        self.Z = _side_by_side([block.indicators() for block in dense.random], len(self.X))
+        self.Z = sparse.hstack(
+            [sparse.csr_array((len(self.X), 0)), *(x.indicators() for x in dense.random)], "csr"
+        )
         # The last mode, from which the next search starts.
         self.mode = np.zeros((len(self.proper), dense.shape[1]))
-        self._fixed_gram = self._gram(np.ones(len(self.X))) if dense.family.quadratic else None
+        is_fixed = dense.likelihood.is_quadratic
+        self._fixed_gram = self._gram(np.ones(len(self.X))) if is_fixed else None
 
     def deviance(self, point: Point) -> float:
         return self._maximise(point)[0]
@@ -70,7 +73,7 @@ class MarginalLikelihood:
         variances = (np.linalg.eigvalsh(inverses[:, at][..., at]) for at in members)
         return [1 / variance.clip(1e-300, 1) - 1 for variance in variances]
 
-    def _maximise(self, point: Point) -> tuple[float, list["NormalEquations"], Floats]:
+    def _maximise(self, point: Point) -> tuple[float, list[NormalEquations], Floats]:
         """Find the mode by Newton's method, halving any step that does not gain."""
         likelihood, noise, p = self.dense.likelihood, point.noise, self.X.shape[1]
         sd, spread = np.append(point.sds, 1.0)[self.owner, None], self._spread(point.roots)
@@ -95,7 +98,7 @@ class MarginalLikelihood:
             while (new := loss(c + length * step))[0] > value + 1e-9 * abs(value) and length > 1e-9:
                 length /= 2
             c, (value, eta) = c + length * step, new
-            if gain < 1e-18 * likelihood.n or length <= 1e-9 or self.dense.family.quadratic:
+            if gain < 1e-18 * likelihood.n or length <= 1e-9 or self.dense.likelihood.is_quadratic:
                 break
         self.mode = c
         return value + sum(system.log_det for system in systems), systems, eta
@@ -108,59 +111,17 @@ class MarginalLikelihood:
             )
 
         if self._fixed_gram is not None:
-            return [system(*self._fixed_gram, times=h[0, 0])] * h.shape[1]
+            return [system(*self._fixed_gram, times=times) for times in h[0]]
         return [system(*self._gram(column)) for column in h.T]
 
     def _gram(self, h: Floats) -> tuple[Floats, Floats, Any]:
-        weighted = h[:, None] * self.X
-        return self.X.T @ weighted, self.Z.T @ weighted, self.Z.T @ self.Z.multiply(h[:, None])
+        return Working(self.X, h, 0 * h).grams(self.Z)
 
     def _spread(self, roots: Sequence[Floats]) -> Any:
         """Return the sparse matrix that takes v to u."""
         pairs = zip(self.dense.random, roots, strict=True)
         parts = [
-            sparse.kron(sparse.eye_array(block.shape[0]), root, "coo") for block, root in pairs
+            sparse.kron(sparse.eye_array(len(block.grouping.levels)), root, "coo")
+            for block, root in pairs
         ]
         return sparse.block_diag(parts, "csr") if parts else np.empty((0, 0))
-
-
-class NormalEquations:
-    """The factorisation of [[XX, ZX'], [ZX, ZZ + I]], in which ZZ is sparse."""
-
-    def __init__(self, XX: Floats, ZX: Any, ZZ: Any, sizes: Sequence[int]) -> None:
-        """`sizes` has the number of each factor's columns in Z."""
-        self.sparse, self.log_det = sparse_solver(ZZ, sizes)
-        self.coupling = self.sparse(ZX.toarray() if sparse.issparse(ZX) else ZX)
-        self.schur = XX - ZX.T @ self.coupling
-        self.root = scipy.linalg.cho_factor(self.schur + np.diag(1e-14 * np.diag(XX)))
-        self.log_det += 2 * np.log(np.diag(self.root[0])).sum()
-
-    def solve(self, b: Floats) -> Floats:
-        first, rest = np.split(b, [len(self.schur)])
-        dense = scipy.linalg.cho_solve(self.root, first - self.coupling.T @ rest)
-        return np.concatenate([dense, self.sparse(rest) - self.coupling @ dense])
-
-
-def sparse_solver(gram: Any, sizes: Sequence[int]) -> tuple[Callable[[Floats], Floats], float]:
-    """Return the function that solves with I + gram, and the log of that matrix's determinant.
-
-    Eliminating the largest factor fills in the block of those that are crossed with it. LAPACK
-    factors a full block several times as fast as SuperLU.
-    """
-    from scipy.sparse.linalg import splu
-
-    if not sizes:
-        return np.asarray, 0.0
-    gram, most = sparse.csr_array(gram), max(sizes)
-    largest, others = np.repeat(np.arange(len(sizes)), sizes) == np.argmax(sizes), sum(sizes) - most
-    if 200 < others < _MOST_CELLS / most and (crossed := gram[largest][:, ~largest]).nnz > 5 * most:
-        full, order = gram[~largest][:, ~largest].toarray(), np.argsort(largest, kind="stable")
-        both = NormalEquations(full + np.eye(others), crossed, gram[largest][:, largest], [most])
-        return lambda b: both.solve(b[order])[np.argsort(order)], both.log_det
-    matrix = sparse.csc_array(gram + sparse.eye_array(gram.shape[0]))
-    factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-    return factor.solve, float(np.log(np.abs(factor.U.diagonal())).sum())
-
-
-def _side_by_side(matrices: list[Any], rows: int) -> Any:
-    return sparse.hstack([sparse.csr_array((rows, 0)), *matrices], "csr")

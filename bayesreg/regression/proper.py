@@ -158,10 +158,11 @@ def _check_noise_is_left(dense: Regression) -> None:
         np.delete(X, np.hstack([b.columns for b in tied]), 1) if tied else X
     )
     y: Any = likelihood.y
+    X = X[: len(y)]
     levels: Any = 0
     if dense.random:  # the largest factor's intercepts, or its first slopes, are fitted too
         block = max(dense.random, key=lambda block: block.shape[0])
-        Z = block.indicators()[:, :: block.shape[1]]
+        Z = block.indicators()[: len(y), :: block.shape[1]]
         squares = Z.power(2).sum(axis=0)[:, None]
         X, y = (v - Z @ (Z.T @ v / squares.clip(1e-300)) for v in (X, y))
         levels = np.count_nonzero(squares)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Ints, Records, Traced
-from bayesreg.design import Grouping
+from bayesreg.design import Design, Grouping
 from bayesreg.design.names import site
 from bayesreg.hyper import HalfT, Setting
 from bayesreg.priors import LKJ
@@ -20,7 +20,8 @@ from bayesreg.priors.mixture import Beta
 class RandomBlock:
     """Row i has `values[i] @ u[level[i]]` in its eta, and each level's u is N(0, root root').
 
-    u has shape (levels, q). Like w it is standardised: in the user's units it is `u @ to_user.T`.
+    u has shape (levels, q), or with k classes a row for each of them at every level.
+    Like w it is standardised: in the user's units it is `u @ to_user.T`.
     The root follows from q `scales` and from a partial correlation for each of the grouping's
     pairs. Both are held under the names of their sites, and each is a number or a hyperprior.
     """
@@ -31,13 +32,14 @@ class RandomBlock:
     to_user: Floats
     scales: dict[str, Setting]
     partials: dict[str, Beta | float]
+    classes: int = 1
+    predictor: tuple[int, int] = (0, 1)  # the position of its own, and the number of them
 
     @classmethod
     def of(
         cls,
         grouping: Grouping,
-        Z: Records,
-        weights: Floats | None,
+        rows: Design,
         stated: Mapping[str, Any],
         eta_sd: float,
     ) -> "RandomBlock":
@@ -47,6 +49,9 @@ class RandomBlock:
         intercept has correlated slopes, the defaults are for its effect at their means, so they
         depend on neither the units nor the origin of a slope. A stated sd is in the user's terms.
         """
+        Z: Any = rows.Z
+        weights, names = rows.weights, rows.recipe.predictor_names
+        eta_sd = 1.0 if grouping.predictor else eta_sd
         raw, sets = Z[grouping.name]["values"], np.array(grouping.sets)
         given = [getattr(stated.get(grouping.label(j)), "scale", None) for j in range(len(sets))]
         default = np.array([scale is None for scale in given])
@@ -66,16 +71,20 @@ class RandomBlock:
             )
             for i, j in grouping.pairs
         }
-        return cls(grouping, Z[grouping.name]["level"], raw @ to_user, to_user, scales, partials)
+        place = len(rows.recipe.responses), (names.index(grouping.predictor), len(names))
+        return cls(grouping, Z[grouping.name]["level"], raw, to_user, scales, partials, *place).on(
+            Z
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
         """The shape of u."""
-        return len(self.grouping.levels), len(self.scales)
+        return len(self.grouping.levels) * self.classes, len(self.scales)
 
     @property
     def size(self) -> int:
-        return self.shape[0] * self.shape[1]
+        """The number of columns in Z."""
+        return len(self.grouping.levels) * len(self.scales)
 
     @property
     def site(self) -> str:
@@ -88,8 +97,9 @@ class RandomBlock:
 
     def on(self, Z: Records) -> "RandomBlock":
         """Return the block on other rows. One without weight may have a level that was not seen."""
-        own = Z[self.grouping.name]
-        return replace(self, level=own["level"].clip(0), values=own["values"] @ self.to_user)
+        own, (position, count) = Z[self.grouping.name], self.predictor
+        values = np.kron(np.eye(count)[:, [position]], own["values"] @ self.to_user)
+        return replace(self, level=np.tile(own["level"].clip(0), count), values=values)
 
     def fixed(self, values: Mapping[str, Any]) -> "RandomBlock":
         """Return the block with those of its scales and partial correlations set."""
@@ -121,14 +131,20 @@ class RandomBlock:
         return dict(zip(self.grouping.statistics, values, strict=True))
 
     def fit(self, u: Traced) -> Traced:
-        """Return Z u, of shape (rows, 1)."""
-        return (u[self.level] * self.values).sum(axis=1, keepdims=True)
+        """Return Z u, of shape (rows, k)."""
+        by_class = u.reshape(-1, self.classes, u.shape[1])[self.level]
+        return (by_class * self.values[:, None]).sum(axis=2)
+
+    def reported(self, u: Traced) -> Traced:
+        """Return u in the user's units, of shape (..., levels, q), by any classes."""
+        u = u @ self.to_user.T
+        return (
+            u if self.classes == 1 else u.reshape(*u.shape[:-2], -1, self.classes, u.shape[-1]).mT
+        )
 
     def indicators(self, root: Floats | None = None) -> csr_array:
         """Return Z, for u flattened. With a `root` it is for v, where each level's u is root v."""
-        (levels, size), rows = self.shape, len(self.level)
+        size, rows = len(self.scales), len(self.level)
         values = self.values if root is None else self.values @ root
         columns = (self.level[:, None] * size + np.arange(size)).ravel()
-        return csr_array(
-            (values.ravel(), columns, size * np.arange(rows + 1)), (rows, levels * size)
-        )
+        return csr_array((values.ravel(), columns, size * np.arange(rows + 1)), (rows, self.size))

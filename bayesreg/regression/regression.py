@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+from scipy.sparse import csr_array
 
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design, Recipe, ReducedTable
 from bayesreg.families.base import Family, Noise
-from bayesreg.families.likelihood import Likelihood
+from bayesreg.families.likelihood import SPREADS, Likelihood
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
 from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, beside
@@ -20,6 +21,7 @@ from bayesreg.regression import contrasts
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.units import Units
+from bayesreg.regression.working import Working
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,12 +116,17 @@ class Regression:
         fit = (
             sum((block.fit(effects[block.site]) for block in self.random), fit) if effects else fit
         )
-        return fit + theta[0] if self.fits_intercept else fit
+        return fit + theta[0] * self.likelihood.ones if self.fits_intercept else fit
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether results show one, and not the family's baseline in its place."""
+        return self.intercept and self.family.baseline is None
 
     @property
     def fits_intercept(self) -> bool:
         """Whether a solver must look for the intercept."""
-        return self.intercept and (bool(self.random) or not self.family.quadratic)
+        return self.intercept and (bool(self.random) or not self.likelihood.is_quadratic)
 
     def fixed(self, noise: Noise, priors: Mapping[Key, Prior] | None = None) -> "Regression":
         """Return the regression with these values of the family's parameters, and these priors."""
@@ -131,7 +138,7 @@ class Regression:
 
     def given(self, values: Mapping[str, Any]) -> "Regression":
         """Return the regression with the parameters and scales of these sites fixed."""
-        noise = {name: values[name] for name in self.family.parameters if name in values}
+        noise = {name: values[name] for name in self.likelihood.settings if name in values}
         priors: dict[Key, Prior] = {}
         for block in self.blocks:
             if isinstance(prior := block.prior, ScaledPrior):
@@ -139,7 +146,9 @@ class Regression:
                 if own := {name: values[block.site(name)] for name in names}:
                     priors[block.key] = prior.with_fixed(**own)
         random = tuple(block.fixed(values) for block in self.random)
-        return replace(self.fixed(noise, priors), random=random)
+        fixed = self.fixed(noise, priors)
+        spreads = values.get(SPREADS, self.likelihood.spreads)
+        return replace(fixed, random=random, likelihood=replace(fixed.likelihood, spreads=spreads))
 
     def lam(self, block: Block | None) -> float | None:
         """Return the lambda that a block's scale implies, unless that or sigma is learned."""
@@ -177,16 +186,24 @@ class Regression:
         """Return the sum of penalties on the columns of X, and of ridge on the random effects."""
         size, effects = self.X.shape[1], sum(block.size for block in self.random)
         ridge = proximal.Summand(size + np.arange(effects), L2(), 1 / self.likelihood.total, True)
-        return proximal.add_up(summands + [ridge] * bool(effects), size + effects)
+        return proximal.add_up(summands + [ridge] * bool(effects), size + effects + self._has_ones)
 
     def problem(self, penalty: Penalty, noise: Noise | None = None) -> Problem:
         """Return the problem for the proximal core, by default with the likelihood's settings.
 
         Random effects follow w as further coefficients v, where a level's u is root v / sigma.
+        Beside other predictors the intercept is not in every row, so it is the last coefficient.
         """
         loss = self.likelihood.loss(self.likelihood.settings if noise is None else noise)
         Z = [block.indicators(root) for block, root in self._relative_roots()]
-        return Problem(beside(self.X, Z) if Z else self.X, loss, penalty, self.fits_intercept)
+        if self._has_ones:
+            Z.append(csr_array(self.likelihood.ones))
+        X = beside(self.X, Z) if Z else self.X
+        return Problem(X, loss, penalty, self.fits_intercept and not self._has_ones)
+
+    @property
+    def _has_ones(self) -> bool:
+        return self.intercept and bool(self.likelihood.predictors)
 
     @property
     def term_columns(self) -> slice:
@@ -196,7 +213,8 @@ class Regression:
 
     def theta(self, solution: Solution) -> Floats:
         w = solution.w[: self.X.shape[1]].reshape(self.X.shape[1], self.shape[1])
-        return np.vstack([np.ones((int(self.intercept), w.shape[1])) * solution.intercept, w])
+        intercept = solution.w[-1] if self._has_ones else solution.intercept
+        return np.vstack([np.ones((int(self.intercept), w.shape[1])) * intercept, w])
 
     def to_user(self, theta: Floats, lam: float | None = None) -> tuple[Floats, Floats]:
         """Return w and the intercept as `Units.to_user` does, for draws or the mode at `lam`."""
@@ -207,13 +225,19 @@ class Regression:
         return w, intercept - intercept.mean(axis=-1, keepdims=True)
 
     def effects(self, solution: Solution) -> dict[str, Floats]:
-        """Return each u in the user's units, by the name of its grouping factor."""
+        """Return each u by its site."""
         effects: dict[str, Floats] = {}
         start = self.X.shape[1]
         for block, root in self._relative_roots():
-            v = solution.w[start : (start := start + block.size)].reshape(block.shape)
-            effects[block.grouping.name] = v @ (block.to_user @ root).T
+            v = solution.w[start : (start := start + block.size)]
+            u = v.reshape(-1, len(root), block.classes).mT.reshape(block.shape) @ root.T
+            effects[block.site] = u
         return effects
+
+    def reported_effects(self, solution: Solution) -> dict[str, Floats]:
+        """Return each u in the user's units, by the name of its grouping factor."""
+        effects = self.effects(solution)
+        return {block.grouping.name: block.reported(effects[block.site]) for block in self.random}
 
     def _relative_roots(self) -> list[tuple[RandomBlock, Floats]]:
         sigma = self.likelihood.settings.get("sigma", 1.0)
@@ -230,8 +254,8 @@ class Regression:
             X = scipy.linalg.block_diag(np.sqrt(likelihood.total), X)
             y = np.vstack([np.zeros(y.shape[1]), y])
         elif first:
-            X = np.column_stack([np.ones(len(X)), X])
-        if self.family.quadratic and (weights := likelihood.multipliers) is not None:
+            X = np.hstack([likelihood.ones, X])
+        if likelihood.is_quadratic and (weights := likelihood.multipliers) is not None:
             X, y = X * weights**0.5, y * weights**0.5
             random = tuple(replace(block, values=block.values * weights**0.5) for block in random)
             likelihood = replace(likelihood, weights=None, precisions=None)
@@ -248,7 +272,7 @@ class Regression:
         unless they are `by_class`, which ignores how the classes' errors are correlated.
         """
         X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
-        if family.quadratic:
+        if likelihood.is_quadratic and likelihood.spreads is None:
             return [(X, y) for y in likelihood.y.T]
         if by_class or not family.contrasts:
             return _weighted(X, *likelihood.working(X @ theta, noise))
@@ -276,4 +300,4 @@ def _by_column(function: Any, theta: Floats) -> Floats:
 
 
 def _weighted(X: Floats, h: Floats, working: Floats) -> list[tuple[Floats, Floats]]:
-    return [(X * root[:, None], root * t) for root, t in zip(h.T**0.5, working.T, strict=True)]
+    return [Working(X, *column).rows for column in zip(h.T, working.T, strict=True)]

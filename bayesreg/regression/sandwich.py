@@ -4,6 +4,7 @@ The weighted estimate t has the variance H^-1 J H^-1, where H is the curvature o
 likelihood and J the variance of its score. The likelihood at t + C (theta - t) has the same
 maximum, and the curvature C'HC. So C is chosen to make that H J^-1 H (Chandler and Bate, 2007).
 The result is again a regression, on the columns X C with an offset, and so serves every prior.
+Where eta has several columns C mixes them, and the likelihood applies it as a `Mixing`.
 """
 
 from dataclasses import replace
@@ -14,16 +15,17 @@ from scipy.linalg import cholesky, solve_triangular
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.errors import warn
+from bayesreg.families.mixing import Mixing
 from bayesreg.regression import estimates
 from bayesreg.regression.construction import with_rows
 from bayesreg.regression.regression import Regression
+from bayesreg.regression.working import Working
 
 
 def applies(regression: Regression) -> bool:
     """Return whether the weights ask for the adjustment, and the data allow it."""
     design = regression.design
-    possible = isinstance(design, Design) and regression.shape[1] == 1
-    possible = possible and regression.family.baseline is None
+    possible = isinstance(design, Design)
     return design.weight_type == "sampling" and possible and estimates.has_room(regression)
 
 
@@ -31,16 +33,20 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
     """Return `dense`, the regression's dense form, with the adjustment if the data allow one."""
     if not applies(regression):
         warn(
-            "The sandwich estimate needs one response with one intercept, the rows in memory, and "
+            "The sandwich estimate needs the rows in memory, and "
             "enough of them for an unpenalised fit. Here the intervals allow only for the "
             f"effective sample size of the weights, {regression.likelihood.n:,.0f}, and not for "
             "weights that depend on y."
         )
         return dense
-    theta, H, J = _curvature_and_spread(regression)
+    rows, theta, basis, H, J = _curvature_and_spread(regression)
     C = solve_triangular(cholesky(H), cholesky(H @ np.linalg.solve(J, H)))
-    likelihood = dense.likelihood.shifted(dense.X @ (theta - C @ theta))
-    return replace(dense, X=dense.X @ C, likelihood=likelihood)
+    if theta.shape[1] == 1:
+        likelihood = dense.likelihood.shifted(dense.X @ (theta - C @ theta))
+        return replace(dense, X=dense.X @ C, likelihood=likelihood)
+    X = _columns(rows)
+    mixing = Mixing(X, basis @ (C - np.eye(len(C))) @ basis.T, np.linalg.pinv(X), X @ theta)
+    return replace(rows, likelihood=replace(rows.likelihood, mixing=mixing)).dense()
 
 
 def loo_bias(regression: Regression, draws: Floats) -> float:
@@ -51,22 +57,44 @@ def loo_bias(regression: Regression, draws: Floats) -> float:
     """
     if not applies(regression):
         return 0.0
-    _, H, J = _curvature_and_spread(regression)
-    return float(np.sum((H - J) * np.cov(draws.reshape(-1, len(H)), rowvar=False)))
+    *_, basis, H, J = _curvature_and_spread(regression)
+    return float(np.sum((H - J) * np.cov(draws.reshape(-1, len(basis)) @ basis, rowvar=False)))
 
 
-def _curvature_and_spread(regression: Regression) -> tuple[Floats, Floats, Floats]:
-    """Return the weighted estimate of theta, and H and J there."""
-    rows, (theta, noise) = with_rows(regression), estimates.first_fit(regression)
-    likelihood, eta = rows.likelihood, rows.eta(theta)
-    X = np.column_stack([np.ones((len(eta), int(rows.intercept))), np.asarray(rows.X)])
-    # The family's own curvature may be only a bound, so the score is differentiated.
-    step = 1e-4 * noise.get("sigma", 1.0)
-    below, score, above = (likelihood.score(eta + shift, noise) for shift in (-step, 0, step))
-    h = (below - above) / (2 * step)
-    H = X.T @ (h * X)
+def _columns(rows: Regression) -> Floats:
+    return np.hstack([rows.likelihood.ones[:, : int(rows.intercept)], np.asarray(rows.X)])
+
+
+def _curvature_and_spread(
+    regression: Regression,
+) -> tuple[Regression, Floats, Floats, Floats, Floats]:
+    """Return the rows, the weighted estimate of theta, the directions in it that count, H and J.
+
+    The family's own curvature may be only a bound, and its rows may share a baseline. So both come
+    from differences, in which any nuisance parameters follow.
+    """
+    rows, (theta, noise) = with_rows(regression), estimates.maximum_likelihood(regression)
+    likelihood, X = rows.likelihood, _columns(rows)
+    axes, h = likelihood.principal_curvatures(eta := X @ theta, noise)
+    own = (np.outer(column, axis) for column in X.T for axis in axes.T)
+    basis, changes, scores = np.kron(np.eye(len(theta)), axes), [], []
+    for direction in own:
+        step = (
+            1e-3 * direction / (size := np.sqrt(np.sum((direction @ axes) ** 2 * h) / likelihood.n))
+        )
+        below, above = (likelihood.score(eta + x * step, noise) for x in (-1, 1))
+        changes.append((X.T @ (below - above) @ axes).ravel() * size / 2e-3)
+        below, above = (
+            likelihood.rowwise(rows.family.row_terms, eta + x * step, noise) for x in (-1, 1)
+        )
+        scores.append((above - below).sum(axis=1) * size / 2e-3)
+    H = (np.array(changes) + np.transpose(changes)) / 2
+    J, inverse = np.array(scores) @ np.transpose(scores), np.linalg.inv(H)
     # A row pulls the fit towards itself, which hides the share `leverage` of its score's variance.
     # That share is restored as the model expects it, so a level with one row keeps its doubt.
-    leverage = np.abs(h) * np.sum(X * np.linalg.solve(H, X.T).T, axis=1, keepdims=True)
-    weights = 1.0 if likelihood.weights is None else likelihood.weights
-    return theta, H, X.T @ ((score**2 + leverage * weights * np.abs(h)) * X)
+    weights = np.resize(likelihood.row_weights, len(X))
+    for c, own_h in enumerate(h.T):
+        at = np.ix_(*[np.arange(c, len(H), h.shape[1])] * 2)
+        leverage = Working(X, own_h, 0 * own_h).leverages(inverse[at])
+        J[at] += X.T * (leverage * weights * own_h) @ X
+    return rows, theta, basis, H, J

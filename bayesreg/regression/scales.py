@@ -125,12 +125,15 @@ def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:
         prior = _prior(block)
         if hyper.is_learned(prior.scale):
             unit = prior.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
-            yield block.site("scale"), _scale(prior.scale, unit, bool(prior.relative))
+            yield (
+                block.site("scale"),
+                _scale(prior.scale, unit, bool(prior.relative or block.predictor)),
+            )
     for random in dense.random:
         units = np.sqrt(np.sum(random.values**2, axis=0) / likelihood.n).clip(1e-100) ** -1
         for (name, setting), unit in zip(random.scales.items(), units, strict=True):
             if hyper.is_learned(setting):
-                yield name, _scale(setting, unit / 4, False)
+                yield name, _scale(setting, unit / 4, bool(random.grouping.predictor))
         for name in filter(random.partials.__contains__, random.learned):
             yield name, _Unknown(lambda x, _: float(np.sin(x)) * (1 - _NEARLY), np.zeros(()))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.design import Design, ReducedTable
 from bayesreg.design.reduce import QRStatistics, typical_row
 from bayesreg.errors import InputError, listing
@@ -22,7 +22,8 @@ class Units:
     """The regression's columns are (X[:, kept] - center) / scale, for a design's X.
 
     In the user's units a coefficient is (w + loc) / scale. `level` is what was taken off each
-    column of y, in a family in which y is eta plus an error.
+    column of y, in a family in which y is eta plus an error, before it was divided by `y_scale`.
+    Only the terms that are `in_mean` have a part in the intercept.
     """
 
     terms: int
@@ -32,9 +33,13 @@ class Units:
     sd: Floats
     loc: Floats
     level: Floats
+    in_mean: Bools
+    y_scale: Any = 1.0
 
     @classmethod
-    def of(cls, blocks: Sequence[Block], center: Floats, sd: Floats, level: Floats) -> "Units":
+    def of(
+        cls, blocks: Sequence[Block], center: Floats, sd: Floats, level: Floats, in_mean: Bools
+    ) -> "Units":
         """`center` and `sd` have an entry for every term, and the blocks hold those with an sd."""
         kept = np.flatnonzero(sd)
         scale, loc = np.ones(len(kept)), np.zeros(len(kept))
@@ -42,7 +47,7 @@ class Units:
             scale[block.columns] = block.column_scale
             if (centre := block.prior.centre(block)) is not None:
                 loc[block.columns] = centre * block.column_scale
-        return cls(len(sd), kept, center[kept], scale, sd[kept], loc, level)
+        return cls(len(sd), kept, center[kept], scale, sd[kept], loc, level, in_mean[kept])
 
     def standardised(self, X: Any) -> Floats:
         """Return the regression's columns for a design's X, dense and each contiguous."""
@@ -67,11 +72,12 @@ class Units:
         It overwrites theta. Without an intercept the second is 0.
         """
         first = theta.shape[-2] - len(self.kept)
+        theta *= self.y_scale
         w = theta[..., first:, :]
         if self.loc.any():
             w += self.loc[:, None]
         w /= self.scale[:, None]
-        intercept = theta[..., :first, :].sum(axis=-2) + self.level - self.center @ w
+        intercept = theta[..., :first, :].sum(axis=-2) + self.level - self.center * self.in_mean @ w
         if len(self.kept) == self.terms:
             return w, intercept
         full = np.zeros((*w.shape[:-2], self.terms, w.shape[-1]))
@@ -81,14 +87,15 @@ class Units:
     def from_user(self, w: Any, intercept: Any) -> tuple[Any, Any]:
         """Return theta's w and its intercept: the inverse of `to_user`, for NumPy or JAX."""
         w = w[..., self.kept, :]
-        return w * self.scale[:, None] - self.loc[:, None], intercept + self.center @ w - self.level
+        level = (intercept + self.center * self.in_mean @ w - self.level) / self.y_scale
+        return w * self.scale[:, None] / self.y_scale - self.loc[:, None], level
 
 
 def moments(rows: Design | ReducedTable, reduced: QRStatistics | None) -> tuple[Floats, Floats]:
     """Return the centre and the sd of each term, and then of each response less its offset.
 
-    Without an intercept nothing is centred, and the sd is the root mean square. It is exactly 0
-    for a column that is constant up to rounding.
+    Without an intercept the mean's are not centred, and the sd is the root mean square. It is
+    exactly 0 for a column that is constant up to rounding.
     """
     recipe = rows.recipe
     with np.errstate(over="ignore", invalid="ignore"):
@@ -103,7 +110,8 @@ def moments(rows: Design | ReducedTable, reduced: QRStatistics | None) -> tuple[
         huge = np.array([*recipe.terms, *recipe.responses])[~np.isfinite(sd)].tolist()
         raise InputError(f"The values of {listing(huge)} are too large to square: rescale them.")
     if not recipe.intercept:
-        mean, sd = np.zeros(len(sd)), np.hypot(mean, sd)
+        centred = np.pad(recipe.predictor_of > 0, (0, len(recipe.responses)))
+        mean, sd = mean * centred, np.where(centred, sd, np.hypot(mean, sd))
     return mean, np.where(sd > 4 * np.finfo(float).eps * np.abs(mean), sd, 0.0)
 
 

@@ -8,5 +8,5 @@ from bayesreg.regression import Regression
 
 class Fit(NamedTuple):
     regression: Regression
-    # The draws of the random effects' scales and partial correlations, by their NumPyro sites.
-    covariances: dict[str, Floats]
+    # The draws of those NumPyro sites that the posterior holds in another form.
+    sites: dict[str, Floats]

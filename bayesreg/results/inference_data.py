@@ -9,7 +9,7 @@ import pandas as pd
 from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.parameters import Parameters, by_row
+from bayesreg.results.parameters import Parameters
 from bayesreg.version import VERSION
 
 # The pointwise log-likelihood is kept if it takes no more than this.
@@ -33,12 +33,12 @@ def inference_data(
     coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
     by_response = ("response",) * info.several
     names = {"term": recipe.terms, "response": recipe.responses} | dict(terms_of.values())
-    effects = {grouping.site: tuple(grouping.axes) for grouping in recipe.groupings}
+    effects = {grouping.site: (*grouping.axes, *by_response) for grouping in recipe.groupings}
     names |= {dim: labels for x in recipe.groupings for dim, labels in x.axes.items()}
     names |= {"cut": info.baseline.get("cut", ())}
 
     def dims(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
-        if name in ("w", "intercept"):
+        if name in ("w", "intercept") or (name == "sigma" and shape):
             return ("term",) * (name == "w") + by_response
         if name == info.family.baseline:
             return ("cut",) if info.cuts else ("event_time",)
@@ -101,8 +101,7 @@ def predictive_groups(
     family, info = draws.family, draws.info
     if not family.pointwise:
         return {}
-    noise, observed = by_row(draws.noise, rows.precisions, rows.trials), rows.y
-    y = np.moveaxis(family.simulate(rng, draws.eta(rows.X, rows.offset, rows.Z), noise), -1, 0)
+    y, observed = np.moveaxis(family.simulate(rng, *draws.on(rows)), -1, 0), rows.y
     if family.contrasts:
         y, observed = y.argmax(axis=-1), observed.argmax(axis=-1)
     coords = {"obs": _labels(rows.rows), "response": list(info.recipe.responses)}

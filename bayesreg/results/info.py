@@ -90,11 +90,6 @@ class ModelInfo:
         return self.recipe.intercept and self.family.baseline is None
 
     @property
-    def can_select(self) -> bool:
-        """Whether `select` can project the family, which needs a mean for each column of eta."""
-        return self.family.pointwise and not (self.family.categorical or self.recipe.trials)
-
-    @property
     def has_counts(self) -> bool:
         family = self.family
         return family.discrete and (not family.classes or self.recipe.trials is not False)
@@ -114,11 +109,11 @@ class ModelInfo:
         """The responses as the user named them."""
         return (self.recipe.outcome,) if self.recipe.outcome else self.recipe.responses
 
-    def centring(self, w: Floats) -> Floats:
-        """Return what makes eta 0 at the terms' origin, for w of shape (..., terms, k)."""
+    def centring(self, w: Floats, predictor: str = "") -> Floats:
+        """Return what makes a predictor 0 at the terms' origin, for w of shape (..., terms, k)."""
         if "origin" not in self.baseline:
             return np.zeros((*w.shape[:-2], w.shape[-1]))
-        return -np.array(self.baseline["origin"]) @ w
+        return -(self.baseline["origin"] * self.recipe.terms_of(predictor)) @ w
 
     def index(self, terms: tuple[str, ...] | None = None) -> pd.Index:
         """Return labels for w, flattened: the terms, or (term, response) pairs."""
@@ -163,9 +158,13 @@ class ModelInfo:
 
     @property
     def statistics(self) -> list[str]:
-        """The names of the random effects' sds and correlations, and of the smooths' edf."""
+        """The names of the random effects' sds and correlations, and of the smooths' edf.
+
+        The intercepts of any other predictors come first.
+        """
         random = [name for grouping in self.recipe.groupings for name in grouping.statistics]
-        return random + [smooth.statistic for smooth in self.recipe.smooths]
+        levels = [predictor.intercept for predictor in self.recipe.predictors]
+        return levels + random + [smooth.statistic for smooth in self.recipe.smooths]
 
     @property
     def not_estimated(self) -> list[str]:
@@ -196,10 +195,9 @@ class ModelInfo:
         sparse = any(block.selects and (lam > 0 or block.name != REST) for block in self.blocks)
         if not (sparse or (np.asarray(w)[..., self.flat_sd > 0] == 0).any()):
             return []
-        recipe = self.recipe
-        remedies = [option("select()", "--select")] * (self.can_select and not recipe.groupings)
-        remedies += [option("SpikeSlab()", "--prior spike-slab")]
-        either = " or ".join(remedies)
+        either = (
+            f"{option('select()', '--select')} or {option('SpikeSlab()', '--prior spike-slab')}"
+        )
         return [f"Zeros in the mode are no way to select terms: use {either}."]
 
     def local_note(self, lam: float, started: bool = False) -> list[str]:
@@ -230,13 +228,17 @@ class ModelInfo:
         if self.scaled_intercepts:
             flat = "cutpoints" if self.cuts else "intercept" if self.has_intercept else "flat terms"
             notes.append(f"Prior on the {flat}: flat, in units of the linear predictor's spread.")
+        for name in self.recipe.predictor_names[1:]:
+            notes.append(f"The terms of {name} move its logarithm. ({name}) is at their means.")
         return notes + [f"Noise: {stated(self.noise)}."] * bool(self.noise)
 
     def caveats(self) -> list[str]:
         """Return each reason to read the table with care, other than the sampler's problems."""
-        shared = "The responses share one sigma, which takes their noise to be of one size."
-        notes = self.warnings or [shared] * (self.several and "sigma" in self.family.parameters)
-        return [*self.set_aside_note(), *notes, *filter(None, [_WEIGHTS.get(self.weight_type)])]
+        return [
+            *self.set_aside_note(),
+            *self.warnings,
+            *filter(None, [_WEIGHTS.get(self.weight_type)]),
+        ]
 
     def check_ratios(self, reference: Any) -> None:
         if self.family.ratio is None:
@@ -280,6 +282,7 @@ class ModelInfo:
     def heading(self) -> str:
         recipe = self.recipe
         what = recipe.formula or " + ".join(self.outcomes) + " ~ X"
+        what = ", ".join([what, *(f"{x.name} ~ {x.formula}" for x in recipe.predictors)])
         what = what if len(what) <= 70 else what[:67] + "..."
         terms = count(len(recipe.terms) - len(self.bases), "term")
         binary = recipe.labels and self.family.classes and not self.family.categorical

@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import classes, display, prediction, random_effects, terms
+from bayesreg.results import classes, display, prediction, random_effects, summary, terms
 from bayesreg.results.info import ModelInfo
+from bayesreg.results.parameters import Parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +61,7 @@ class Mode(display.Shown):
 
     @property
     def hyperparameters(self) -> pd.Series:
-        names = pd.Index([f"({name})" for name in self._hyperparameters], name="term", dtype=str)
+        names = pd.Index(list(map(summary.label, self._hyperparameters)), name="term", dtype=str)
         return pd.Series(self._hyperparameters.values(), names, dtype=float)
 
     @property
@@ -94,8 +95,8 @@ class Mode(display.Shown):
     def random_effects(self, factor: str | None = None) -> pd.Series:
         """The effects of a grouping factor's levels, by (level, term): the conditional modes."""
         grouping = random_effects.grouping_named(self._info.recipe, factor)
-        u = self._effects[grouping.name].ravel()
-        return pd.Series(u, random_effects.index(grouping), name="mode")
+        u = classes.of_modes(self._info, self._effects[grouping.name]).ravel()
+        return pd.Series(u, random_effects.index(grouping, self._info.recipe), name="mode")
 
     def predict(
         self,
@@ -111,11 +112,17 @@ class Mode(display.Shown):
         Columns are matched by name. An incomplete row gets NaN, with a warning. A new level of a
         grouping factor has effects of 0. A Cox fit gives hazard ratios, or survival at `times`.
         """
-        w = pd.DataFrame(self.coef).to_numpy()
-        intercept = np.ravel(self.intercept) + self._info.centring(w)
-        mode = prediction.Estimates(w, intercept, self._effects, self._baseline)
         request = prediction.Request(offset, exposure, None, strata, times)
-        return prediction.at_point(self._info, mode, new, request)
+        return prediction.at_point(self._parameters, new, request)
+
+    @property
+    def _parameters(self) -> Parameters:
+        w, own = pd.DataFrame(self.coef).to_numpy()[None], self._hyperparameters | self._baseline
+        effects = {k: classes.of_modes(self._info, u)[..., None] for k, u in self._effects.items()}
+        noise = {k: np.asarray(own[k])[..., None] for k in own.keys() & self._info.family.variables}
+        return Parameters.of_modes(
+            self._info, w, np.reshape(self.intercept, (1, -1)), effects, noise
+        )
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         info, table = self._info, pd.DataFrame(self.coef)

@@ -1,6 +1,7 @@
 """A posterior's draws as arrays, and what they say about rows."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Records
 from bayesreg.design import Design
-from bayesreg.families.base import Family, Noise, at_precisions
+from bayesreg.families.base import Family, Noise, at_precisions, varied
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.random_effects import EffectDraws
 from bayesreg.threads import in_threads
@@ -17,48 +18,78 @@ _PIECE_CELLS = 2**18
 
 
 class Parameters:
-    """Draws of a model's parameters, with the chains run together."""
+    """Draws of a model's parameters, with the chains run together. A mode is one draw."""
 
-    def __init__(self, info: ModelInfo, posterior: Any) -> None:
-        self.info, self.family = info, info.family
-        self.count = posterior.sizes["chain"] * posterior.sizes["draw"]
-        shape = (self.count, len(info.recipe.terms), len(info.recipe.responses))
-        self.w = posterior["w"].values.reshape(shape)
+    def __init__(self, info: ModelInfo, posterior: Mapping[str, Any]) -> None:
+        """Each of the posterior's arrays starts with the axes (chain, draw)."""
+        self.info, self.family, recipe = info, info.family, info.recipe
+        self.count = math.prod(posterior["w"].shape[:2])
+        self.w = np.reshape(
+            np.asarray(posterior["w"]), (self.count, len(recipe.terms), len(recipe.responses))
+        )
         self.intercept = info.centring(self.w)
         if info.has_intercept:
-            self.intercept = posterior["intercept"].values.reshape(self.count, -1)
+            self.intercept = np.asarray(posterior["intercept"]).reshape(self.count, -1)
         # These have the draw as their last axis, as eta has.
         self.noise = {
-            name: np.moveaxis(np.concatenate(posterior[name].values), 0, -1)
-            for name in (*self.family.parameters, *filter(None, [self.family.baseline]))
+            name: np.moveaxis(np.concatenate(np.asarray(posterior[name])), 0, -1)
+            for name in self.family.variables
             if name in posterior
         }
-        self.effects = [EffectDraws(grouping, posterior) for grouping in info.recipe.groupings]
+        self.effects = [EffectDraws(grouping, posterior) for grouping in recipe.groupings]
+
+    @classmethod
+    def of_modes(
+        cls, info: ModelInfo, w: Floats, intercept: Any, effects: Noise, noise: Noise
+    ) -> "Parameters":
+        """w has the shape (modes, terms, k). The effects and noise have the mode last."""
+        named = {x.site: effects[x.name] for x in info.recipe.groupings} | {
+            name: np.broadcast_to(v, (*np.shape(v)[:-1], len(w))) for name, v in noise.items()
+        }
+        arrays = {name: np.moveaxis(values, -1, 0) for name, values in named.items()}
+        arrays |= {"w": w, "intercept": np.asarray(intercept)}
+        return cls(info, {name: values[None] for name, values in arrays.items()})
 
     def eta(
         self, X: Any, offset: Floats | None, Z: Records = None, draws: Any = slice(None)
     ) -> Floats:
-        """Return the linear predictor, of shape (rows, k, draws)."""
-        w = self.w[draws]
-        eta = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
+        """Return the mean's linear predictor, of shape (rows, k, draws)."""
+        eta = self._fit(X, Z, draws)
         eta += self.intercept[draws].T
-        for factor in self.effects:
-            eta[:, 0] += factor.fit(Z, draws)
         return eta if offset is None else eta + offset[:, None, None]
+
+    def noise_at(self, X: Any, Z: Records = None, draws: Any = slice(None)) -> Noise:
+        """Return the family's parameters, for each row where they have a predictor."""
+        etas = {
+            name: self._fit(X, Z, draws, name) + self.info.centring(self.w[draws], name).T
+            for name in self.info.recipe.predictor_names[1:]
+        }
+        return varied({name: values[..., draws] for name, values in self.noise.items()}, etas)
+
+    def on(self, rows: Design, draws: Any = slice(None)) -> tuple[Floats, Noise]:
+        """Return eta and the parameters of these rows, with their own precisions or trials."""
+        noise = by_row(self.noise_at(rows.X, rows.Z, draws), rows.precisions, rows.trials)
+        return self.eta(rows.X, rows.offset, rows.Z, draws), noise
 
     def change(self, X: Any, Z: Records, new_X: Any, new_Z: Records, draws: slice) -> Floats:
         """Return how eta moves with the terms. A difference of two etas could lose its digits."""
-        moved, w = new_X - X, self.w[draws]
-        change = np.stack([moved @ w[..., k].T for k in range(w.shape[2])], axis=1)
-        for factor in self.effects:
-            change[:, 0] += factor.fit(new_Z, draws) - factor.fit(Z, draws)
-        return change
+        return self._fit(new_X - X, new_Z, draws) - self.random_part(Z, draws)
+
+    def _fit(self, X: Any, Z: Records, draws: Any, predictor: str = "") -> Floats:
+        w = self.w[draws]
+        if self.info.recipe.predictors:
+            w = w * self.info.recipe.terms_of(predictor)[:, None]
+        fit = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
+        return fit + self.random_part(Z, draws, predictor) if self.effects else fit
+
+    def random_part(self, Z: Records, draws: Any, predictor: str = "") -> Any:
+        return sum(x.fit(Z, draws) for x in self.effects if x.grouping.predictor == predictor)
 
     def mean(self, design: Design) -> Floats:
         """Return the posterior mean of each row's prediction, of shape (rows, outputs)."""
 
-        def work(*arrays: Any) -> Floats:
-            return self.family.expected(self.eta(*arrays), self.noise).mean(axis=-1)
+        def work(X: Any, offset: Floats | None, Z: Records) -> Floats:
+            return self.family.expected(self.eta(X, offset, Z), self.noise_at(X, Z)).mean(axis=-1)
 
         values = np.empty((len(design.y), len(self.info.predicted)))
         in_pieces(work, values, self.count * values.shape[1], design.X, design.offset, design.Z)
@@ -68,7 +99,7 @@ class Parameters:
         """Return that of one observation of each row, by draw, or the log of its `mean` density."""
 
         def work(X: Any, offset: Floats | None, Z: Records, y: Floats, *weights: Any) -> Floats:
-            each = pointwise(self.family, y, self.eta(X, offset, Z), self.noise, *weights)
+            each = pointwise(self.family, y, self.eta(X, offset, Z), self.noise_at(X, Z), *weights)
             return logsumexp(each, axis=1, keepdims=True) - np.log(self.count) if mean else each
 
         values = np.empty((len(design.y), 1 if mean else self.count))

@@ -89,7 +89,6 @@ class Population:
 
     def _average(self, settings: list[Any], distance: Floats | None, stride: int) -> Floats:
         draws, target, some = self.draws, self.target, slice(None, None, stride)
-        noise = {name: values[..., some] for name, values in draws.noise.items()}
         count = max(map(len, self.labels.values()), default=1)
 
         def work(piece: _Piece) -> tuple[Floats, Floats]:
@@ -100,13 +99,16 @@ class Population:
                 (weights, (self.groups[at].clip(0), np.arange(len(weights)))), (count, len(weights))
             )
             eta = draws.eta(X, shift if piece.offset is None else piece.offset + shift, Z, some)
-            values = [self._expected(eta, noise, entries)]
+            values = [self._expected(eta, draws.noise_at(X, Z, some), entries)]
             if distance is not None:
                 new_X, new_shift, new_Z = piece.terms[1]
                 change = draws.change(X, Z, new_X, new_Z, some) + (new_shift - shift)[:, None, None]
                 if self.lift is not None:
-                    change += ((new_X - X) @ self.lift)[..., None]
+                    change += ((new_X - X) @ (self.lift.T * draws.info.recipe.terms_of("")).T)[
+                        ..., None
+                    ]
                 if not draws.family.additive or self.log_bases is not None:
+                    noise = draws.noise_at(new_X, new_Z, some)
                     change = self._expected(eta + change, noise, entries) - values[0]
                 values.append(change / distance[at, None, None])
             sums = [shares @ v.reshape(len(weights), -1) for v in values]

@@ -83,7 +83,7 @@ class Posterior(display.Shown):
         learned = [f"({name})" for name in ("intercept", *latent)]
         parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
         parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
-        parts += [(*random_effects.checked(x, draws), False) for x in info.recipe.groupings]
+        parts += [(*random_effects.checked(info, x, draws), False) for x in info.recipe.groupings]
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
         replicas = Replicas.of(Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
@@ -190,8 +190,7 @@ class Posterior(display.Shown):
 
     def random_effects(self, factor: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """A row for each (level, term) of a grouping factor: its departure from the population."""
-        grouping = random_effects.grouping_named(self._info.recipe, factor)
-        return random_effects.table(grouping, self._draws, prob)
+        return random_effects.table(self._info, factor, self._draws, prob)
 
     def predict(
         self,
@@ -297,8 +296,7 @@ class Posterior(display.Shown):
         prob: float = 0.95,
     ) -> "Axes":
         """A caterpillar plot of the levels' effects on one `term`: by default the first, "1"."""
-        grouping = random_effects.grouping_named(self._info.recipe, factor)
-        return random_effects.plot(grouping, self._draws, term, prob, ax)
+        return random_effects.plot(self._info, factor, self._draws, term, prob, ax)
 
     def plot_smooth(
         self,
@@ -474,6 +472,10 @@ class Posterior(display.Shown):
         run += " One chain can only be compared with itself." * (chains == 1)
         run += f" Those are the worst within {self._info.fits} pooled fits." * (self._info.fits > 1)
         doubts = classes.note(self._info, sampled=True) + self._info.caveats()
+        if self._info.several and "sigma" in self._draws and self._draws["sigma"].ndim == 2:
+            doubts.append(
+                "The responses share one sigma, which takes their noise to be of one size."
+            )
         doubts += misfit.faults(self._replicas, self._info)
         return [run, *doubts, *(f"Not converged. {p}" for p in self.problems)]
 

@@ -15,7 +15,6 @@ from bayesreg.memory import check_memory
 from bayesreg.results import partitioned, survival
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, by_row, in_pieces
-from bayesreg.results.random_effects import fit_at
 from bayesreg.tables.sources import is_partitioned
 
 COLUMNS = ["mean", "lower", "upper", "pred_lower", "pred_upper"]
@@ -79,25 +78,13 @@ class Target:
         return frame
 
 
-class Estimates(NamedTuple):
-    """A mode's w of shape (terms, k), its intercept, its random effects and any baseline."""
-
-    w: Floats
-    intercept: Floats
-    effects: dict[str, Floats]
-    baseline: Noise
-
-
-def at_point(info: ModelInfo, mode: Estimates, new: Any, request: Request) -> Any:
+def at_point(mode: Parameters, new: Any, request: Request) -> Any:
     if is_partitioned(new):
-        return partitioned.predict(partial(at_point, info, mode), info.recipe, new, request)
-    target = Target.of(info, new, request)
+        return partitioned.predict(partial(at_point, mode), mode.info.recipe, new, request)
+    target = Target.of(mode.info, new, request)
 
     def expected(X: Any, shift: Floats | None, Z: Records, entries: Any, _: Any) -> Floats:
-        eta = X @ mode.w + mode.intercept + fit_at(mode.effects, Z)
-        return target.expected(
-            eta if shift is None else eta + shift[:, None], mode.baseline, entries
-        )
+        return target.expected(mode.eta(X, shift, Z), mode.noise_at(X, Z), entries)[..., 0]
 
     frame = target.frame(target.by_chunks(expected, target.labels.shape, 1), target.labels)
     return frame if target.several else frame.iloc[:, 0]
@@ -111,10 +98,11 @@ def intervals(draws: Parameters, prob: float, new: Any, request: Request) -> pd.
     names = COLUMNS if target.simulates and not family.categorical else COLUMNS[:3]
 
     def summarise(X: Any, shift: Floats | None, Z: Records, entries: Any, trials: Any) -> Floats:
-        mean = target.expected(eta := draws.eta(X, shift, Z), draws.noise, entries)
+        eta, noise = draws.eta(X, shift, Z), draws.noise_at(X, Z)
+        mean = target.expected(eta, noise, entries)
         parts = [mean.mean(axis=-1), *_ends(mean, prob, False)]
         if names == COLUMNS:
-            y = _new_y(family.replicate, eta, draws.noise, trials)
+            y = _new_y(family.replicate, eta, noise, trials)
             parts += _ends(y, prob, family.discrete)
         return np.stack(parts, axis=-1)
 
@@ -153,10 +141,16 @@ def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: i
     shape = given.intercept.shape[::-1]
     eta = target.by_chunks(lambda *arrays: given.eta(*arrays[:3]), shape, given.count)
     blank, eta = 0 * eta[:, :1], np.nan_to_num(eta)
-    named = {"mean": target.expected(eta, given.noise, target.entries)}
+    noise = dict(given.noise)
+    for name in given.info.recipe.predictor_names[1:]:
+        each = partial(lambda x, X, _, Z, *__: given.noise_at(X, Z)[x], name)
+        noise[name] = np.nan_to_num(
+            target.by_chunks(each, shape, given.count), nan=given.noise[name].mean()
+        )
+    named = {"mean": target.expected(eta, noise, target.entries)}
     if target.simulates:
         simulate = partial(family.simulate, np.random.default_rng(seed))
-        named["y"] = _new_y(simulate, eta, given.noise, target.trials)
+        named["y"] = _new_y(simulate, eta, noise, target.trials)
     axis, sizes = (
         target.labels.name or "response",
         (posterior.sizes["chain"], posterior.sizes["draw"]),

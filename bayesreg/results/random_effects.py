@@ -1,6 +1,6 @@
 """The effects of a grouping factor's levels: in predictions, tables and plots."""
 
-from collections.abc import Mapping
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,8 @@ from bayesreg import plots
 from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.design import Grouping, Recipe
 from bayesreg.errors import InputError, listing
-from bayesreg.results import summary
+from bayesreg.results import classes, display, summary
+from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,23 +26,33 @@ class EffectDraws:
 
     def __init__(self, grouping: Grouping, posterior: Any) -> None:
         self.grouping, self._posterior = grouping, posterior
-        u = posterior[grouping.site].values
-        self.u = u.reshape(-1, *u.shape[2:])
+        u = np.asarray(posterior[grouping.site])
+        self.u = u.reshape(-1, *u.shape[2:4], math.prod(u.shape[4:]))
 
     def fit(self, Z: Records, draws: Any = slice(None)) -> Floats:
-        """Return Z u, of shape (rows, draws). A new level's effects come from the population."""
+        """Return Z u, of shape (rows, k, draws).
+
+        A new level's effects come from the population, or in a mode are 0.
+        """
         level, values = Z[self.grouping.name]["level"], Z[self.grouping.name]["values"]
         u = self.u[draws][:, level.clip(0)]
         new, rows = np.unique(level[level < 0], return_inverse=True)
         if len(new):
-            u[:, level < 0] = self._of_new_levels(new)[draws][:, rows]
-        return np.einsum("diq,iq->id", u, values)
+            is_mode = self.grouping.statistics[0] not in self._posterior
+            u[:, level < 0] = 0.0 if is_mode else self._of_new_levels(new)[draws][:, rows]
+        return np.einsum("diqk,iq->ikd", u, values)
 
     def _of_new_levels(self, levels: Ints) -> Floats:
         """Each label seeds its own draws, so rows share them only if they share the level."""
-        shape = len(self.u), self.u.shape[2]
+        shape = len(self.u), *self.u.shape[2:]
         z = np.array([np.random.default_rng(-level).standard_normal(shape) for level in levels])
-        return np.einsum("dij,ldj->dli", self._roots, z)
+        return np.einsum("dij,ldjk->dlik", self._roots, z)
+
+    @property
+    def typical_root(self) -> Floats:
+        """A root of the posterior mean of the effects' covariance."""
+        variances, V = np.linalg.eigh((self._roots @ self._roots.mT).mean(axis=0))
+        return V * np.sqrt(variances.clip(0))
 
     @cached_property
     def _roots(self) -> Floats:
@@ -52,19 +63,6 @@ class EffectDraws:
             correlation[:, i, j] = draws
         variances, V = np.linalg.eigh(correlation)
         return np.transpose(values[:size])[..., None] * V * np.sqrt(variances.clip(0))[:, None]
-
-
-def fit_at(effects: Mapping[str, Floats], Z: Records | None) -> Any:
-    """Return Z u for estimates of shape (levels, q, ...), with a new level's effects at 0.
-
-    The result has the shape (rows, 1, ...), and is 0 without random effects.
-    """
-    total: Any = 0.0
-    for name, u in effects.items():
-        assert Z is not None
-        level, values = Z[name]["level"], Z[name]["values"]
-        total += np.einsum("iq...,iq->i...", u[level.clip(0)], values * (level >= 0)[:, None])
-    return total[:, None] if effects else total
 
 
 def grouping_named(recipe: Recipe, name: str | None) -> Grouping:
@@ -79,34 +77,46 @@ def grouping_named(recipe: Recipe, name: str | None) -> Grouping:
     return known[name]
 
 
-def index(grouping: Grouping) -> pd.MultiIndex:
+def index(grouping: Grouping, recipe: Recipe) -> pd.MultiIndex:
     """Return labels for u, flattened."""
-    return pd.MultiIndex.from_product([grouping.levels, grouping.varying], names=["level", "term"])
+    axes = {"level": grouping.levels, "term": grouping.varying}
+    if len(recipe.responses) > 1:
+        axes["response"] = list(recipe.responses)
+    return pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
 
 
-def table(grouping: Grouping, posterior: Any, prob: float) -> pd.DataFrame:
-    u = posterior[grouping.site].values
+def table(info: ModelInfo, factor: str | None, posterior: Any, prob: float) -> pd.DataFrame:
+    grouping = grouping_named(info.recipe, factor)
+    u = classes.without_shift(info, posterior[grouping.site].values, classes.reference_class(info))
     rows = summary.describe(u.reshape(*u.shape[:2], -1), summary.checked_prob(prob), "eti", False)
-    return rows.set_axis(index(grouping))
+    return rows.set_axis(index(grouping, info.recipe))
 
 
 def plot(
-    grouping: Grouping, posterior: Any, term: str | None, prob: float, ax: "Axes | None"
+    info: ModelInfo,
+    factor: str | None,
+    posterior: Any,
+    term: str | None,
+    prob: float,
+    ax: "Axes | None",
 ) -> "Axes":
+    grouping = grouping_named(info.recipe, factor)
     term = grouping.varying[0] if term is None else str(term)
     if term not in grouping.varying:
         raise InputError(f"{term!r} is not among the terms that vary, {listing(grouping.varying)}.")
-    rows: Any = table(grouping, posterior, prob).xs(term, level="term")
+    rows: Any = table(info, factor, posterior, prob).xs(term, level="term")
+    rows.index = display.labels(rows.index)
     what = "intercept" if term == "1" else f"coefficient of {term}"
     return plots.caterpillar(
         rows, prob, ax, label=f"{what} by {grouping.name}, less the population's"
     )
 
 
-def checked(grouping: Grouping, posterior: Any) -> tuple[pd.Index, Floats]:
+def checked(info: ModelInfo, grouping: Grouping, posterior: Any) -> tuple[pd.Index, Floats]:
     """Return labels, and draws as (chain, draw, row), of the effects whose chains are checked."""
     u = posterior[grouping.site].values
+    u = u.reshape(*u.shape[:4], -1)[..., -1]
     count, size = u[0, 0].size, u.shape[-1]
     some = np.unique(np.linspace(0, count - 1, _MOST_CHECKED).astype(int))
     names = [f"({grouping.label(j % size)} at {grouping.levels[j // size]})" for j in some]
-    return pd.Index(names, name="term"), u[..., some // size, some % size]
+    return summary.labelled(info, names), u[..., some // size, some % size]

@@ -10,7 +10,7 @@ from bayesreg.arrays import Floats
 from bayesreg.design import Design
 from bayesreg.results import survival
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.parameters import Parameters, by_row
+from bayesreg.results.parameters import Parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,9 +44,7 @@ class Replicas:
                 rows = design.take(rng.choice(np.flatnonzero(shares), count, replace=False))
             else:
                 rows = design.take(rng.choice(len(shares), count, p=shares / shares.sum()))
-        eta = draws.eta(rows.X, rows.offset, rows.Z, some)
-        chosen = {name: values[..., some] for name, values in draws.noise.items()}
-        noise, count = by_row(chosen, rows.precisions, rows.trials), len(draws.info.predicted)
+        (eta, noise), count = draws.on(rows, some), len(draws.info.predicted)
         observed, simulated = (
             family.indicators(y, count).swapaxes(0, 1)
             for y in (rows.y.reshape(len(eta), -1), family.simulate(rng, eta, noise))

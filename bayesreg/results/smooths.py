@@ -104,6 +104,8 @@ def plot(
 ) -> "Axes":
     """w has the shape (draws, terms)."""
     chosen, label = _named(info.recipe, name), f"effect on the {info.family.predictor}"
+    if predictor := info.recipe.predictor_names[info.recipe.predictor_of[chosen[0].positions[0]]]:
+        label = f"effect on the logarithm of {predictor}"
     curves = {smooth.name: _curve(smooth, w, checked_prob(prob), mode) for smooth in chosen}
     return plots.smooths(curves, prob, ax, x=chosen[0].variable, y=label)
 

@@ -155,7 +155,10 @@ def _own_group(saved: Saved) -> Any:
         for name, values in mode._baseline.items():
             arrays[f"mode_{name}"] = (saved.idata["posterior"][name].dims[-1], values)
         for x in info.recipe.groupings:
-            arrays[f"mode_{x.site}"] = (tuple(x.axes), mode._effects[x.name])
+            arrays[f"mode_{x.site}"] = (
+                (*x.axes, *["response"] * info.several),
+                mode._effects[x.name],
+            )
         if mode._optimality is not None:
             arrays["mode_optimality"] = (
                 ("term", "response", "band"),

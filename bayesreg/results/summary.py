@@ -36,14 +36,25 @@ def sections(
         scalars = (name for name, values in posterior.data_vars.items() if values.ndim == 2)
         names += [name for name in scalars if name not in (*names, "intercept")]
     for name in names:
-        entries = (
-            str(list(entry)) * bool(entry) for entry in np.ndindex(posterior[name].shape[2:])
-        )
-        index = pd.Index([f"({name}{entry})" for entry in entries], name="term")
-        if info.several:
-            index = pd.MultiIndex.from_product([index, [""]], names=["term", "response"])
-        parts.append((index, rows(name)))
+        if posterior[name].dims[2:] == ("response",):
+            parts.append((info.index((label(name),)), rows(name)))
+            continue
+        entries = np.ndindex(posterior[name].shape[2:])
+        labels = [label(f"{name}{list(entry) or ''}") for entry in entries]
+        parts.append((labelled(info, labels), rows(name)))
     return parts
+
+
+def label(name: str) -> str:
+    """Return the row of a variable that is no term, such as `(sigma)` or `sigma~(intercept)`."""
+    return name if name.endswith("~(intercept)") else f"({name})"
+
+
+def labelled(info: ModelInfo, labels: list[str]) -> pd.Index:
+    """Return an index of rows that belong to no one response."""
+    if not info.several:
+        return pd.Index(labels, name="term")
+    return pd.MultiIndex.from_product([labels, [""]], names=["term", "response"])
 
 
 def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFrame:

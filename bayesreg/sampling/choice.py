@@ -19,7 +19,7 @@ def for_sampling(regression: Regression) -> Regression:
     if not regression.shape[0]:
         raise InputError("The model has no term and no intercept, and sampling needs one of them.")
     if (
-        regression.family.quadratic
+        regression.likelihood.is_quadratic
         and design.tall
         and not (regression.reduced or regression.random)
     ):

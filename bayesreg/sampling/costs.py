@@ -37,6 +37,6 @@ def _sweeps_per_draw(dense: Regression, bounded: bool) -> float:
         return 1 / max(np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0], 1e-9)
     if takes_hessian(dense):
         return 2.0
-    eta = np.broadcast_to(likelihood.null_intercept(), likelihood.y.shape)
+    eta = likelihood.ones * likelihood.null_intercept()
     least = likelihood.principal_curvatures(eta, likelihood.first_guess())[1].sum(axis=0).min()
     return 4 * first_curvature(dense).sum(axis=0).min() / least

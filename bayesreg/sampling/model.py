@@ -97,7 +97,9 @@ def sample_noise(dense: Regression) -> Noise:
 def prior_of(block: Block, sigma: Traced, augmented: bool = False) -> Distribution:
     """Sample the block's own variables, and return the distribution of its w given those."""
     with _InBlock(block):
-        prior = (block.prior.augmented if augmented else block.prior.distribution)(block, sigma)
+        prior = (block.prior.augmented if augmented else block.prior.distribution)(
+            block, block.unit_of(sigma)
+        )
     shape = prior.shape() if isinstance(prior, dist.Distribution) else (0, 0, 0)
     fits = all(a in (1, b) for a, b in zip(shape[::-1], block.shape[::-1], strict=False))
     if not fits or len(shape) > len(block.shape):

@@ -10,8 +10,9 @@ from bayesreg.design.weights import require_type
 from bayesreg.errors import InputError, listing
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, default
 from bayesreg.regression.construction import UNPENALISED
+from bayesreg.regression.estimates import with_sigma_each
 from bayesreg.sampling.choice import for_sampling
 from bayesreg.threads import tracing
 
@@ -33,7 +34,7 @@ def generative(regression: Regression) -> Regression:
         )
     require_type(regression.design.untyped)
     _check_proper(regression)
-    dense = for_sampling(regression)
+    dense = for_sampling(with_sigma_each(regression))
     X, likelihood, blocks = (
         np.asarray(dense.X),
         replace(dense.likelihood, proper=True, scaled_intercepts=0),
@@ -44,16 +45,20 @@ def generative(regression: Regression) -> Regression:
         prior = Gaussian((likelihood.n / likelihood.total) ** 0.5, relative=True)
         blocks += (Block.plain("(intercept)", prior, likelihood.n, 1, dense.shape[1]),)
         if not dense.family.additive:
-            likelihood = likelihood.shifted(np.ones((len(X), 1)) * likelihood.null_intercept())
-    if dense.family.quadratic and len(X) > likelihood.n:
+            likelihood = likelihood.shifted(likelihood.ones * likelihood.null_intercept())
+    if likelihood.is_quadratic and len(X) > likelihood.n:
         # There are no more independent rows than observations.
         _, singular, Vt = np.linalg.svd(X, full_matrices=False)
         X = (singular[:, None] * Vt)[: round(likelihood.n)]
     elif likelihood.weights is not None:
         check_memory(8 * likelihood.n * X.shape[1], "A row for each observation", "the weights")
-        rows = np.repeat(np.arange(len(X)), likelihood.weights[:, 0].astype(int))
+        copies = likelihood.weights[:, 0].astype(int)
+        rows = np.repeat(np.arange(len(X)), np.resize(copies, len(X)))
         offset = None if likelihood.offset is None else likelihood.offset[rows]
-        X, likelihood = X[rows], replace(likelihood, weights=None, offset=offset)
+        X, likelihood = (
+            X[rows],
+            replace(likelihood, y=likelihood.y.repeat(copies, 0), weights=None, offset=offset),
+        )
         random = tuple(replace(b, level=b.level[rows], values=b.values[rows]) for b in random)
     return replace(dense, X=X, likelihood=likelihood, blocks=blocks, random=random)
 
@@ -72,10 +77,11 @@ def with_data(dense: Regression, truth: Truth, rng: np.random.Generator) -> Regr
     X, likelihood, noise = np.asarray(dense.X), dense.likelihood, _noise(dense, truth)
     y = dense.family.simulate(rng, *likelihood.at_rows(dense.eta(truth["theta"], truth), noise))
     random = dense.random
-    if dense.family.quadratic:
+    if likelihood.is_quadratic:
         # The rows that the reduction removed leave only their sum of squares, sigma^2 chi^2.
+        sigma = noise["sigma"] * likelihood.sigma_ratios(noise)
         squares = 2 * rng.gamma((likelihood.n - len(y)) / 2, size=y.shape[1])
-        X, y = np.vstack([X, 0 * X[0]]), np.vstack([y, noise["sigma"] * np.sqrt(squares)])
+        X, y = np.vstack([X, 0 * X[0]]), np.vstack([y, sigma * np.sqrt(squares)])
         random = tuple(
             replace(b, level=np.append(b.level, 0), values=np.vstack([b.values, 0 * b.values[0]]))
             for b in random
@@ -97,7 +103,7 @@ def _noise(dense: Regression, values: Truth) -> dict[str, Any]:
 
 def _check_proper(regression: Regression) -> None:
     start = "calibrate draws the truth from the prior, but"
-    for block in regression.blocks:
+    for block in default.term_blocks(regression):
         prior = block.prior
         if block.key == UNPENALISED:
             raise InputError(

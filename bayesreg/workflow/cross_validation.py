@@ -114,7 +114,7 @@ def cross_validate(
         count, scored = _measured(regression, folds, seed, groups, measure)
     path = modes.path(regression, lams)
     # Every fold is scored with the same sigma, df or dispersion, so that their errors compare.
-    quadratic = regression.family.quadratic
+    quadratic = regression.likelihood.is_quadratic
     noise = {} if quadratic else with_plugin_estimates(regression).likelihood.settings
     jobs = ((k, *pair, path.lams, noise, scorer) for k, (*pair, scorer) in enumerate(scored, 1))
     scores = run_jobs(score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)

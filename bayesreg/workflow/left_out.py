@@ -34,12 +34,10 @@ def left_out(draws: Parameters, design: Design) -> tuple[HeldOut, Floats]:
 
     def work(at: Ints) -> None:
         rows = design.take(at)
-        eta = draws.eta(rows.X, rows.offset, rows.Z)
+        eta, noise = draws.eta(rows.X, rows.offset, rows.Z), draws.noise_at(rows.X, rows.Z)
         by_row = rows.powers, rows.precisions, rows.trials
-        log_weights, pareto_k[at] = loo.smoothed(
-            pointwise(family, rows.y, eta, draws.noise, *by_row)
-        )
-        weights, means = np.exp(log_weights), family.expected(eta, draws.noise)
+        log_weights, pareto_k[at] = loo.smoothed(pointwise(family, rows.y, eta, noise, *by_row))
+        weights, means = np.exp(log_weights), family.expected(eta, noise)
         predicted[at], fitted[at] = np.einsum("ikd,id->ik", means, weights), means.mean(axis=-1)
         for k in range(outputs):
             without_each = weights @ means[:, k].T

@@ -1,103 +1,172 @@
 """The model on a few terms whose predictions are closest to a reference model's.
 
-Closest is in Kullback-Leibler divergence. With the family's parameters held, that makes a
-projection the fit to the reference's expected responses, which the proximal core finds.
+Closest is in Kullback-Leibler divergence. Where the likelihood is linear in y, that is the fit to
+the reference's expected responses. Otherwise the divergence is taken to second order, and the
+projection is least squares on eta in the working Gaussian (Catalina, Bürkner and Vehtari, 2021).
+Random effects stay in every submodel, and take up what their prior lets them of what it misses.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from bayesreg import families
 from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
-from bayesreg.proximal import L2, Problem, Solution, solve
+from bayesreg.families.base import Noise
+from bayesreg.proximal import L2, Problem, Solution, Squares, solve
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import with_rows
-from bayesreg.results.parameters import pointwise
+from bayesreg.regression.working import sparse_solver
+from bayesreg.results.parameters import Parameters, pointwise
 
 # A ridge on the summed loss. It settles dependent columns and probabilities that round to 0 or 1.
-_RIDGE = {True: 1e-4, False: 1e-8}
+_RIDGE, _LEAST_SQUARES_RIDGE = 1e-4, 1e-8
+_SOME_DRAWS = 50
+_ALL = slice(None)
 
 
 class Reference(NamedTuple):
     """Some draws of what a model predicts on the fitted rows."""
 
     eta: Floats  # of shape (rows, k, draws), without the offset
-    noise: dict[str, Floats]  # by draw
+    effects: Any  # the random effects' part of that, or 0
+    noise: Noise  # by draw, and by row where it has three axes
+
+    def at(self, rows: slice) -> "Reference":
+        eta, effects, *noise = (
+            x[rows] if np.ndim(x) == 3 else x for x in (*self[:2], *self.noise.values())
+        )
+        return Reference(eta, effects, dict(zip(self.noise, noise, strict=True)))
 
 
 class Fit(NamedTuple):
-    columns: Ints
-    problem: Problem
+    problem: Problem  # whose first column is any intercept's
     solution: Solution
     eta: Floats  # in the problem's shape, with a column for each response of each draw
+    target: Floats  # what it was fitted to
 
 
 class Projector:
-    """Projects onto columns of the model's standardised design, on the rows that have weight."""
+    """Projects draws onto columns of the model's standardised design, on the rows with weight."""
 
-    def __init__(self, regression: Regression, design: Design) -> None:
+    def __init__(self, regression: Regression, design: Design, draws: Parameters) -> None:
         # A term that is left out is 0, whatever the centre of its prior.
-        units = replace(regression.units, loc=0 * regression.units.loc)
-        self.regression, self.rows = (
-            with_rows(replace(regression, units=units)),
-            design.with_weight(),
+        units = replace(
+            regression.units, loc=0 * regression.units.loc, level=0 * draws.intercept[0]
         )
-        self.X, self.family = np.asarray(self.regression.X), regression.family
-        self.weights = self.rows.weights_or_ones
-        offset = self.regression.likelihood.offset
-        self.offset = np.zeros((len(self.X), 1, 1)) if offset is None else offset[..., None]
+        self.regression = regression = with_rows(replace(regression, units=units))
+        rows: Any = design.take(design.pooled().weights_or_ones > 0)
+        self.rows = replace(rows, X=rows.X.tocsr()) if sparse.issparse(rows.X) else rows
+        self.draws, n = draws, len(rows.y)
+        self.weights = rows.pooled().weights_or_ones
         self.signs, self.column_sd = map(regression.by_column, ("signs", "column_sd"))
+        offset = np.zeros((n, 1, 1)) if rows.offset is None else rows.offset[:, None, None]
+        eta, noise = draws.on(
+            rows.pooled(), np.linspace(0, draws.count - 1, _SOME_DRAWS, dtype=int)
+        )
+        self.family, more = regression.family.by_rows(regression.likelihood, eta.mean(axis=-1))
+        self.offset, self.levels = offset + more, np.zeros(draws.count)
+        if self.family is not regression.family:  # its stand-in has a level in each draw
+            batches = np.array_split(np.arange(draws.count), 1 + n * draws.count // 2**21)
+            means = (self.weights @ self.mean(self.reference(some).eta)[:, 0] for some in batches)
+            self.levels = np.log(self.weights @ rows.y / np.concatenate(list(means)))
+        self.is_exact = self.family.is_linear_in_y and not (draws.effects or rows.recipe.predictors)
+        y = rows.pooled().y.reshape(n, -1, 1)
+        h = self.family.information(y, eta + more, noise).mean(axis=(1, 2))
+        h = (h * (self.weights if rows.precisions is None else 1)).clip(1e-12 * h.max())
+        self.roots = np.ones((n, 1)) if self.is_exact else np.sqrt(h / h.sum())[:, None]
+        # Z, for effects whose prior is a ridge of 1 beside these rows.
+        self.spreads = [x.typical_root * h.sum() ** 0.5 for x in draws.effects]
+        blocks = zip(regression.random, self.spreads, strict=True)
+        self.Z = [
+            block.indicators(np.linalg.solve(block.to_user, root))[:n].multiply(self.roots)
+            for block, root in blocks
+        ]
+        ones = np.ones((n, int(regression.intercept)))
+        self.ones, self.X = self._whitened(ones), self._whitened(np.asarray(regression.X)[:n])
 
-    def mean(self, eta: Floats, rows: slice = slice(None)) -> Floats:
+    def reference(self, draws: Ints | slice = _ALL, rows: slice = _ALL) -> Reference:
+        own, X = self.draws, self.rows.X[rows]
+        Z, offset = None if self.rows.Z is None else self.rows.Z[rows], None
+        eta = own.eta(X, offset, Z, draws) + self.levels[draws]
+        return Reference(eta, own.random_part(Z, draws), own.noise_at(X, Z, draws))
+
+    def mean(self, eta: Floats, rows: slice = _ALL) -> Floats:
         return self.family.mean(eta + self.offset[rows])
 
-    def log_likelihood(self, given: Reference, rows: slice = slice(None)) -> Floats:
+    def log_likelihood(self, given: Reference, rows: slice = _ALL) -> Floats:
         """Return that of one observation of each row, by draw. `given` is for these rows only."""
-        weights = (v if v is None else v[rows] for v in (self.rows.powers, self.rows.precisions))
-        y, eta = self.regression.likelihood.y[rows], given.eta + self.offset[rows]
-        return pointwise(self.family, y, eta, given.noise, *weights)
+        own = self.rows
+        weights = (v if v is None else v[rows] for v in (own.powers, own.precisions, own.trials))
+        eta = given.eta + self.offset[rows]
+        return pointwise(self.family, own.y[rows], eta, given.noise, *weights)
+
+    def average(self, given: Reference, weights: Floats, rows: slice = _ALL) -> Reference:
+        """Return one draw, with the weighted mean of the expected responses, or else of eta."""
+        eta, effects, *noise = (
+            (x @ weights)[..., None] if np.ndim(x) else x
+            for x in (*given[:2], *given.noise.values())
+        )
+        if self.is_exact:
+            mean = (self.mean(given.eta, rows) @ weights)[..., None]
+            mean = np.clip(mean, 1e-15, self.family.mean(np.array(700.0)) * (1 - 1e-15))
+            eta = self.family.link(mean) - self.offset[rows]
+        return Reference(eta, effects, dict(zip(given.noise, noise, strict=True)))
 
     def fit(self, reference: Reference, columns: Ints, start: Fit | None = None) -> Fit:
         """Each draw is one response of a single problem. `start` is a fit on the first columns."""
-        likelihood, linked, X = (
-            self.regression.likelihood,
-            not self.family.additive,
-            self.X[:, columns],
+        X, likelihood = np.hstack([self.ones, self.X[:, columns]]), self.regression.likelihood
+        if self.is_exact:
+            y, offset = self.mean(reference.eta).reshape(len(X), -1), self.offset[..., 0]
+            noise = {k: np.tile(v, reference.eta.shape[1]) for k, v in reference.noise.items()}
+            loss = replace(likelihood, family=self.family, y=y, offset=offset).loss(noise)
+        else:
+            y = self._whitened((reference.eta - reference.effects).reshape(len(self.roots), -1))
+            loss = Squares(y[:, 0] if y.shape[1] == 1 else y, 1.0)
+        free = self.ones.shape[1], 0
+        penalty = L2(*(np.pad(v[columns], free) for v in (self.column_sd**2, self.signs)))
+        problem, ridge = (
+            Problem(X, loss, penalty),
+            _RIDGE if self.is_exact else _LEAST_SQUARES_RIDGE,
         )
-        y = (self.mean(reference.eta) if linked else reference.eta).reshape(len(X), -1)
-        # Errors that are symmetric about eta are projected by least squares.
-        family = self.family if linked else families.named("gaussian")
-        noise = {name: np.tile(v, reference.eta.shape[1]) for name, v in reference.noise.items()}
-        loss = replace(likelihood, family=family, y=y).loss(noise)
-        penalty = L2(self.column_sd[columns] ** 2, self.signs[columns])
-        problem = Problem(X, loss, penalty, self.regression.intercept)
-        ridge = _RIDGE[self.family.discrete] / likelihood.total
-        solution = solve(problem, ridge, start and _padded(start, len(columns)))
-        return Fit(columns, problem, solution, X @ solution.w + solution.intercept)
+        solution = solve(problem, ridge / likelihood.total, start and _padded(start, X.shape[1]))
+        return Fit(problem, solution, X @ solution.w, y)
 
-    def predictions(self, reference: Reference, fit: Fit) -> Reference:
-        """Return the projection's, in which sigma or the dispersion covers what the terms miss."""
-        eta, noise = fit.eta.reshape(reference.eta.shape), dict(reference.noise)
+    def predictions(self, reference: Reference, fit: Fit) -> tuple[Reference, dict[str, Floats]]:
+        """Return the projection's, and the factor by which its noise covers what the terms miss."""
+        fitted = fit.eta.reshape(fit.target.shape)
+        if self.is_exact:
+            eta = fitted.reshape(reference.eta.shape)
+        else:
+            missed = (fit.target - fitted)[: len(self.roots)] / self.roots
+            eta = reference.eta - missed.reshape(reference.eta.shape)
+        shares = self.weights / self.regression.likelihood.n
+        factors = self.family.widening(
+            reference.eta + self.offset, eta + self.offset, reference.noise, shares
+        )
+        noise = {name: v * factors.get(name, 1.0) for name, v in reference.noise.items()}
+        return Reference(eta, reference.effects, noise), factors
 
-        def average(values: Floats) -> Floats:
-            return self.weights @ values.mean(axis=1) / self.regression.likelihood.n
+    def moved_effects(self, fit: Fit) -> list[Floats]:
+        """Return how far each factor's effects move, of shape (levels, q, k times the draws)."""
+        moved = (fit.target - fit.eta.reshape(fit.target.shape))[len(self.roots) :]
+        parts = np.split(moved, np.cumsum([Z.shape[1] for Z in self.Z]))
+        pairs = zip(self.spreads, parts, strict=False)
+        return [root @ v.reshape(-1, len(root), v.shape[1]) for root, v in pairs]
 
-        if "sigma" in noise:
-            noise["sigma"] = np.sqrt(noise["sigma"] ** 2 + average((reference.eta - eta) ** 2))
-        if "dispersion" in noise:
-            mean, dispersion = self.mean(eta), noise["dispersion"]
-            unit = 1.0 if self.family.discrete else mean  # amounts count by their relative errors
-            missed = average(((self.mean(reference.eta) - mean) / unit) ** 2)
-            missed /= average((mean / unit) ** 2)
-            typical = self.regression.likelihood.weight_unit
-            noise["dispersion"] = dispersion + (typical + dispersion) * missed
-        return Reference(eta, noise)
+    def _whitened(self, columns: Floats) -> Floats:
+        """Return rows whose sum of squares is that of generalised least squares."""
+        columns = self.roots * columns
+        if not self.Z:
+            return columns
+        Z = sparse.hstack(self.Z, "csr")
+        effects = sparse_solver(Z.T @ Z, [part.shape[1] for part in self.Z])[0](Z.T @ columns)
+        return np.vstack([columns - Z @ effects, effects])
 
 
 def _padded(start: Fit, size: int) -> Solution:
     old = start.solution
     w = np.concatenate([old.w, np.zeros((size - len(old.w), *old.w.shape[1:]))])
-    return Solution(w, old.intercept, old.lam, old.kkt)
+    return replace(old, w=w)

@@ -25,7 +25,9 @@ class Search:
     def always(self) -> Ints:
         """The columns of every submodel: those that were singled out for a flat prior."""
         blocks = self.projector.regression.blocks
-        flat = (b.columns for b in blocks if b.key != REST and not b.prior.has_lambda)
+        flat = (
+            b.columns for b in blocks if b.key != REST and not (b.prior.has_lambda or b.predictor)
+        )
         return np.sort(np.hstack([np.arange(0), *flat]))
 
     @cached_property
@@ -33,7 +35,7 @@ class Search:
         """The columns of each part of the formula that may be added."""
         regression = self.projector.regression
         members: dict[str, list[int]] = {}
-        for j in np.delete(np.arange(regression.X.shape[1]), self.always):
+        for j in np.setdiff1d(np.flatnonzero(regression.units.in_mean), self.always):
             members.setdefault(regression.recipe.groups[regression.units.kept[j]], []).append(
                 int(j)
             )
@@ -101,9 +103,7 @@ class Search:
         For least squares that is the fall itself. `several` has the sets of two or more columns.
         """
         X, loss = self.projector.X, fit.problem.loss
-        ones = np.ones((len(X), int(fit.problem.intercept)))
-        inside = np.column_stack([ones, np.asarray(fit.problem.X)])
-        gains = np.zeros(len(self.groups))
+        inside, gains = np.asarray(fit.problem.X), np.zeros(len(self.groups))
         slopes = (f(fit.eta).reshape(len(X), -1).T for f in (loss.gradient, loss.curvature))
         for r, h in zip(*slopes, strict=True):
             root = np.sqrt(h)[:, None]

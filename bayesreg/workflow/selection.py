@@ -15,7 +15,6 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
 from bayesreg.fitting.describe import describe
-from bayesreg.fitting.posteriors import in_user_units
 from bayesreg.memory import check_memory
 from bayesreg.model import Model
 from bayesreg.plots import curves
@@ -92,7 +91,9 @@ class Selection(display.Shown):
         shape = posterior._draws["w"].shape[:2]
         named = {
             name: values.reshape(*shape, *values.shape[1:])
-            for name, values in _projected(self._submodels, self.order[:size]).items()
+            for name, values in _projected(
+                self._submodels, posterior._draws, self.order[:size]
+            ).items()
         }
         stats = {k: v.values for k, v in posterior.idata["sample_stats"].data_vars.items()}
         idata = inference_data(info, named, stats, attrs, {}, None)
@@ -143,7 +144,7 @@ def select(
     regression, design = check(model)
     _check_pair(regression, design, posterior)
     check(model, posterior._parameters.count)
-    submodels = Submodels(Search(Projector(regression, design), heredity), posterior._parameters)
+    submodels = Submodels(Search(Projector(regression, design, posterior._parameters), heredity))
     copies = submodels.projector.rows.copies
     rows, groups = len(copies), len(submodels.search.groups)
     default = min(_DEFAULT_SIZE, int(copies.sum()) // 2)
@@ -174,18 +175,6 @@ def select(
 def check(model: Model, draws: int = _LEAST_DRAWS) -> tuple[Regression, Design]:
     """Refuse a model, or a number of draws, that cannot be selected from."""
     regression, name = regression_of(model, "select"), option("select", "--select")
-    if regression.random:
-        raise InputError(
-            f"{name} takes no random effects. Beside them, use "
-            f"{option('SpikeSlab()', '--prior spike-slab')} for each term's inclusion probability."
-        )
-    if not describe(regression).can_select:
-        what = "trials" if regression.recipe.trials else f"the {regression.family.name} family"
-        raise InputError(
-            f"{name} does not take {what}. To choose terms, use "
-            f"{option('cross_validate(model)', 'bayesreg path --cv')} under the lasso or the group "
-            "lasso, or read the intervals under a horseshoe."
-        )
     if draws < _LEAST_DRAWS:
         raise InputError(f"{name} needs {_LEAST_DRAWS} draws in all, and there are {draws}.")
     return regression, rows_of(regression, name)
@@ -234,18 +223,37 @@ def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool)
     return texts
 
 
-def _projected(submodels: Submodels, chosen: list[str]) -> dict[str, Floats]:
+def _projected(submodels: Submodels, posterior: Any, chosen: list[str]) -> dict[str, Floats]:
     """Return all the draws in the user's units, by the names that a posterior gives them."""
     projector, columns = submodels.projector, submodels.search.columns(chosen)
-    regression, batches = projector.regression, []
-    for start in range(0, submodels.draws.count, PROJECTED_DRAWS):
-        reference = submodels.reference(slice(start, start + PROJECTED_DRAWS))
-        fit, first = projector.fit(reference, columns), int(regression.intercept)
-        theta = np.zeros((regression.shape[0], reference.eta[0].size))
-        theta[:first] = fit.solution.intercept
-        theta[first + columns] = fit.solution.w.reshape(len(columns), theta.shape[1])
-        theta = np.moveaxis(theta.reshape(*regression.shape, -1), -1, 0)
-        batches.append(
-            in_user_units(regression, theta) | projector.predictions(reference, fit).noise
+    regression, draws, batches = projector.regression, submodels.draws, []
+    info, first = draws.info, int(regression.intercept)
+    kept = [*draws.noise, *(x.site for x in info.recipe.groupings), *info.statistics]
+    kept = [name for name in kept if name in posterior and not name.startswith("edf ")]
+    for start in range(0, draws.count, PROJECTED_DRAWS):
+        reference = projector.reference(some := slice(start, start + PROJECTED_DRAWS))
+        fit, theta = (
+            projector.fit(reference, columns),
+            np.zeros((regression.shape[0], reference.eta[0].size)),
         )
+        theta[[*range(first), *first + columns]] = fit.solution.w.reshape(-1, theta.shape[1])
+        w, level = regression.units.to_user(
+            np.moveaxis(theta.reshape(*regression.shape, -1), -1, 0)
+        )
+        w += draws.w[some] * ~info.recipe.terms_of("")[:, None]
+        own = {name: np.concatenate(posterior[name].values)[some] for name in kept}
+        level -= info.centring(w) + projector.levels[some, None]
+        linear = {"w": w, "intercept": level} if info.has_intercept else {"w": w}
+        own |= {name: v if info.several else v[..., 0] for name, v in linear.items()}
+        own |= regression.family.with_intercept(own, level)
+        for name, factor in projector.predictions(reference, fit)[1].items():
+            own[name] = own[name] * factor.T
+            if name in info.recipe.predictor_names:
+                own[f"{name}~(intercept)"] = own[f"{name}~(intercept)"] + np.log(factor)
+        for grouping, moved in zip(
+            info.recipe.groupings, projector.moved_effects(fit), strict=True
+        ):
+            moved = np.moveaxis(moved.reshape(*moved.shape[:2], -1, len(w)), -1, 0)
+            own[grouping.site] = own[grouping.site] + moved.reshape(own[grouping.site].shape)
+        batches.append(own)
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -40,7 +40,6 @@ DATA = DATA.assign(
         ("kind ~ x0", {"family": "multinomial", "offset": "x1"}, "every class alike"),
         ("kind ~ x0", {"family": "multinomial", "signs": 1}, "cannot have a sign"),
         ("kind ~ x0", {"family": "multinomial", "prior": br.Uniform(0, 1)}, "a bound"),
-        ("kind ~ x0 + (1 | site)", {"family": "multinomial"}, "Gaussian prior of its own"),
         ("kind ~ x0", {"family": "ordinal"}, r"C\(kind, levels=.*ordered=True"),
         ("grade ~ x0", {"family": "ordinal", "reference": {"grade": "good"}}, "reference level"),
         (
@@ -118,7 +117,6 @@ def test_what_cannot_work_says_what_does():
     lacking = np.where(DATA["kind"] == "c", 0, np.arange(60) % 2)
     for attempt, message in (
         (lambda: br.calibrate(cox), "plot_predictive"),
-        (lambda: br.select(cox, None), "cross_validate"),
         (lambda: classes.map(0.1, refit=True), r"Uniform\(\)"),
         (lambda: br.cross_validate(classes, folds=lacking), "No row has the class 'c'"),
         (lambda: classes.map(0.1).predict(DATA, times=1), "not cox"),

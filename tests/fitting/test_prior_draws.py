@@ -81,7 +81,7 @@ def test_the_groups_hold_what_their_names_say(linear, trees):
         "sigma",
         "scale",
         "w[x3]",
-        *linear._fits[0].covariances,
+        *linear._fits[0].sites,
     }
     expected = stats.norm.logpdf(draws["w"].sel(term="x3"), 0, 0.1)
     assert_allclose(tree["log_prior"]["w[x3]"], expected)

@@ -88,8 +88,6 @@ def test_responses_that_leave_nothing_to_learn_are_refused():
             fit()
     with pytest.raises(br.InputError, match="one response"):
         br.Model("y + z ~ (1|g)", DATA)
-    with pytest.raises(br.InputError, match="takes no random effects"):
-        br.select(br.Model("y ~ x + (1|g)", DATA), None)
 
 
 def test_a_level_for_every_row_works_where_the_noise_is_known():

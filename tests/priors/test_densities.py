@@ -30,7 +30,6 @@ def test_the_elastic_net_integrates_to_one(scale):
 
 @pytest.mark.parametrize("name", PENALTIES)
 @pytest.mark.long
-@pytest.mark.filterwarnings("ignore:The responses share one sigma")
 def test_without_data_a_learned_scale_keeps_its_hyperprior(name):
     """With sigma a million times y, the likelihood is flat where the prior has mass."""
     case = PENALTIES[name]

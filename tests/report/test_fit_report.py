@@ -80,9 +80,14 @@ def test_other_models_are_drawn_and_described(diabetes, formula, options, said):
 
 def test_several_responses_under_a_prior_without_lambda(diabetes, no_figures):
     model = br.Model("y + s6 ~ s1 + s2", diabetes, prior=br.Uniform())
-    with pytest.warns(br.DataWarning, match="share one sigma"):
-        text = text_of(model, chains=2, **SHORT)
-    for part in ("s1: y", "(intercept): s6", "Uniform prior has no lambda", "s1 and s2: y"):
+    text = text_of(model, chains=2, seed=0)
+    for part in (
+        "s1: y",
+        "(sigma): s6",
+        "(intercept): s6",
+        "Uniform prior has no lambda",
+        "s1 and s2: y",
+    ):
         assert part in text
 
 

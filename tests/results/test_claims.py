@@ -4,7 +4,6 @@ import re
 from html import unescape
 from pathlib import Path
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +14,6 @@ from scipy import sparse, stats
 import bayesreg as br
 from bayesreg import report
 from bayesreg.cli import main
-from bayesreg.fitting import shared_sigma
 from bayesreg.results import loo
 from bayesreg.sampling import gibbs
 
@@ -211,41 +209,9 @@ def test_the_event_is_saved_and_the_report_leads_with_the_median_ratio(trial, pa
 
 
 @short_runs
-def test_responses_with_unlike_noise_are_warned_of(diabetes, page, tmp_path):
-    design = np.column_stack([np.ones(442), diabetes[["bmi", "bp"]]])
-    high, low = np.sqrt(np.linalg.lstsq(design, diabetes[["y", "s5"]])[1] / 439)
-    for data in (diabetes, dd.from_pandas(diabetes, npartitions=2)):
-        model = br.Model("y + s5 ~ bmi + bp", data, prior=br.Gaussian())
-        with pytest.warns(br.DataWarning, match="share one sigma.*model of its own") as caught:
-            posterior = model.sample(seed=0)
-        said = str(caught.pop(br.DataWarning).message)
-        found = re.search(r"is (\S+) for 'y' and (\S+) for 's5'", said).groups()
-        assert_allclose(np.array(found, dtype=float), [high, low], rtol=0.02)
-        assert said in repr(reloaded(posterior, tmp_path))
-        assert said in page(model, posterior)
-
-
-@short_runs
-def test_responses_with_like_noise_are_only_told(diabetes):
-    data = diabetes.assign(z=diabetes["y"] + 100 * diabetes["bmi"])
-    posterior = br.Model("y + z ~ bmi + bp", data, prior=br.Gaussian()).sample(seed=0)
+def test_responses_are_told_when_they_share_a_sigma(diabetes):
+    posterior = br.Model("s1 + s2 ~ age", diabetes, sigma=30).sample(seed=0)
     assert "share one sigma" in repr(posterior)
-    assert "residual scale" not in repr(posterior)
-
-
-@pytest.mark.parametrize(
-    ("n", "ratio", "warns"), [(5000, 1.4, True), (5000, 1.15, False), (15, 1.4, False)]
-)
-def test_student_t_scales_must_differ_beyond_chance_and_enough(n, ratio, warns):
-    """The errors are quantiles of t(3), and the draws sit at the true parameters."""
-    errors = stats.t.ppf((np.arange(n) + 0.5) / n, 3)
-    x = np.arange(n) % 5.0
-    y = 7 + 2 * x[:, None] + errors[:, None] * [1, ratio]
-    y[0, 0] = -1e6  # An outlier is no evidence about a Student-t scale.
-    fixed = br.Model.from_arrays(x, y, family="student_t", sigma=1.0, df=3.0)._regression
-    w, level = fixed.units.from_user(np.full((1, 2), 2.0), np.full(2, 7.0))
-    said = shared_sigma.mismatch(fixed, np.vstack([level, w]))
-    assert "1.4 for 'y1' and 1 for 'y0'" in said[0] if warns else said == []
 
 
 def test_only_a_mode_that_can_have_zeros_warns_against_selecting(table, posterior, page):

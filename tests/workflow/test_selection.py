@@ -7,6 +7,8 @@ import statsmodels.api as sm
 from scipy.optimize import nnls
 
 import bayesreg as br
+from bayesreg.fitting.describe import describe
+from bayesreg.results.parameters import Parameters
 from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search
 from bayesreg.workflow.submodels import Submodels
@@ -76,9 +78,8 @@ def made_up(model, count=3, **noise):
     shape = (count, len(model.terms), len(regression.recipe.responses))
     w = rng.normal(size=shape) * 0.4
     intercept = rng.normal(size=(count, shape[2])) * 0.3 * regression.recipe.intercept
-    noise = {name: np.full(count, value) for name, value in noise.items()}
-    given = SimpleNamespace(w=w, intercept=intercept, noise=noise, count=count)
-    return Submodels(Search(Projector(regression, regression.design)), given)
+    given = Parameters.of_modes(describe(regression), w, intercept, {}, noise)
+    return Submodels(Search(Projector(regression, regression.design, given)))
 
 
 @pytest.mark.parametrize(
@@ -96,15 +97,13 @@ def test_projections_match_statsmodels_on_the_expected_responses(family, theirs,
     submodels = made_up(
         br.Model.from_arrays(X, y, family=family, weights=weights, offset=offset), **noise
     )
-    given, reference = submodels.draws, submodels.reference()
+    given, reference = submodels.draws, submodels.projector.reference()
     fit = submodels.projector.fit(reference, np.array([0, 2]))
-    found = submodels.projector.predictions(reference, fit)
+    found = submodels.projector.predictions(reference, fit)[0]
     for s in range(3):
         mean = theirs.link.inverse(X @ given.w[s, :, 0] + given.intercept[s] + offset)
         glm = sm.GLM(mean, sm.add_constant(X[:, [0, 2]]), theirs, offset, freq_weights=weights)
-        eta = (
-            theirs.link(glm.fit(tol=1e-12).mu) - offset - submodels.projector.regression.units.level
-        )
+        eta = theirs.link(glm.fit(tol=1e-12).mu) - offset
         np.testing.assert_allclose(found.eta[:, 0, s], eta, atol=1e-4)
     for name in {"sigma", "dispersion"} & set(noise):
         assert (found.noise[name] > noise[name]).all()
@@ -113,8 +112,9 @@ def test_projections_match_statsmodels_on_the_expected_responses(family, theirs,
 def test_projections_keep_to_signs():
     X, y = arrays()
     submodels = made_up(br.Model.from_arrays(X, y, intercept=False, signs=1), 10, sigma=1.0)
-    reference = submodels.reference()
-    found = submodels.projector.fit(reference, np.arange(3)).eta
+    reference = submodels.projector.reference()
+    fit = submodels.projector.fit(reference, np.arange(3))
+    found = submodels.projector.predictions(reference, fit)[0].eta[:, 0]
     expected = [X[:, :3] @ nnls(X[:, :3], eta)[0] for eta in reference.eta[:, 0].T]
     np.testing.assert_allclose(found.T, expected, atol=1e-7)
 
@@ -124,7 +124,7 @@ def test_the_search_is_greedy_least_squares_over_groups_and_responses():
     data = frame(X, y).assign(z=-y, g=list("abcd") * 15, copy=X[:, 3])
     model = br.Model("y + z ~ .", data, penalty_factors={"x5": 0})
     submodels = made_up(model, 1, sigma=1.0)
-    design, eta = model._regression.design, submodels.reference().eta[..., 0]
+    design, eta = model._regression.design, submodels.projector.reference().eta[..., 0]
 
     def left(names):
         A = sm.add_constant(design.X[:, np.isin(design.recipe.groups, ["x5", *names])])
@@ -145,7 +145,7 @@ def test_the_search_scores_an_interaction_with_its_missing_parents(standardize):
     design = model._regression.design
     Z, groups = design.X / design.X.std(axis=0), design.recipe.groups
     submodels.draws.w /= design.X.std(axis=0)[:, None]
-    eta, order = submodels.reference().eta[..., 0], []
+    eta, order = submodels.projector.reference().eta[..., 0], []
 
     def left(names):
         A = np.column_stack([np.ones(60), Z[:, np.isin(groups, names)]])

@@ -42,6 +42,29 @@ def _logistic(sums: tuple[float, float], weight: float, x: float) -> tuple[float
 
 
 @routine
+def gaussian(rows: Rows) -> None:
+    """Any spreads follow sigma among the parameters, and its predictor follows the mean's."""
+    (k, n), spreads, total = rows.y.shape, rows.parameters[1:], 0.0
+    typical = 1.0
+    for spread in spreads:
+        typical *= spread ** (1 / k)
+    for c in range(k):
+        eta, score = rows.eta[c], rows.score[c]
+        sigma = rows.parameters[0] * (spreads[c] / typical if len(spreads) else 1.0)
+        total -= rows.floats[0, 0] * math.log(sigma)
+        for i, weight in enumerate(rows.weights):
+            precision = (math.exp(-2 * eta[n + i]) if len(eta) > n else 1.0) / sigma**2
+            square = precision * (rows.y[c, i] - eta[i]) ** 2
+            total, score[i] = (
+                total - weight * square / 2,
+                weight * precision * (rows.y[c, i] - eta[i]),
+            )
+            if len(eta) > n:
+                total, score[n + i] = total - weight * eta[n + i], weight * (square - 1)
+    rows.value[0] = total
+
+
+@routine
 def binomial(rows: Rows) -> None:
     y, eta, score, loss, product = rows.y[0], rows.eta[0], rows.score[0], 0.0, 1.0
     for i, weight in enumerate(rows.weights):

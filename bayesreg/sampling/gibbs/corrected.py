@@ -44,7 +44,7 @@ def first_curvature(dense: Regression, fit: tuple[Floats, Noise] | None = None) 
     likelihood = dense.likelihood
     if fit is not None:
         return _curvature(dense, [(dense.eta(fit[0]), fit[1])])
-    eta = np.broadcast_to(likelihood.null_intercept(), likelihood.y.shape)
+    eta = likelihood.ones * likelihood.null_intercept()
     return _curvature(dense, [(eta, likelihood.first_guess())])
 
 
@@ -62,7 +62,12 @@ def mean_curvature(dense: Regression, pilot: dict[str, Floats]) -> Floats:
 def takes_hessian(dense: Regression) -> bool:
     """Return whether the curvature is the Hessian in theta, and not a number for each eta."""
     is_small = math.prod(dense.shape) <= _LARGEST_HESSIAN
-    return dense.family.contrasts and is_reduced(dense) and is_small and not _shares_scales(dense)
+    return (
+        dense.likelihood.ties_columns
+        and is_reduced(dense)
+        and is_small
+        and not _shares_scales(dense)
+    )
 
 
 def _shares_scales(dense: Regression) -> bool:
@@ -106,7 +111,7 @@ def exact_likelihood(
         return
     dense, size = workspace.regression, len(workspace.data.weights)
     likelihood, errors = dense.likelihood, []
-    eta, score, kept, offset = np.zeros((4, dense.shape[1], len(likelihood.y)))
+    eta, score, kept, offset = np.zeros((4, *likelihood.shape[::-1]))
     offset += 0.0 if likelihood.offset is None else likelihood.offset.T
     floats, ints = (tables := likelihood.tables) or NO_TABLES
     y, weights = np.ascontiguousarray(likelihood.y.T, float), likelihood.row_weights
@@ -128,7 +133,7 @@ def exact_likelihood(
     if tables:
         [address] = address_of([getattr(twins, dense.family.name)], (rows,))
     before = State(*(part.copy() for part in state))
-    given = address, rows, offset, likelihood.scaled_intercepts, dense.family.contrasts
+    given = address, rows, offset, likelihood.scaled_intercepts, likelihood.free_columns < len(eta)
     own: Any = *np.zeros((2, 2, size)), kept, np.zeros(size), before, widths, tuning
     yield Exact(*given, *workspace.correction, np.array(turns_of(workspace), int), *own)
     if errors:

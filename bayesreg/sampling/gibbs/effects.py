@@ -29,9 +29,9 @@ def pose_effects(
         replace(block, level=level, values=np.tile(block.values, (k, 1)) * roots)
         for block, level in zip(dense.random, levels, strict=True)
     ]
-    edges = np.cumsum([0, *(block.shape[0] * k for block in blocks)])
+    edges = np.cumsum([0, *(block.shape[0] for block in blocks)])
     terms, rows = max(block.shape[1] for block in blocks), len(offset)
-    turns = [(f, -1, edges[:0]) for f in range(len(blocks))] + _nested(blocks, k)
+    turns = [(f, -1, edges[:0]) for f in range(len(blocks))] + _nested(blocks)
     records, values = np.zeros(len(turns), TURN), np.zeros((len(turns), terms, rows))
     parents = np.full((len(turns), np.diff(edges).max()), -1)
     shared = np.zeros((len(turns), terms, terms))
@@ -87,12 +87,12 @@ def _covariance(blocks: Sequence[RandomBlock], terms: int) -> Covariance:
     return Covariance(np.ones(densities.shape), partials, densities, shapes)
 
 
-def _nested(blocks: Sequence[RandomBlock], k: int) -> list[tuple[int, int, Ints]]:
+def _nested(blocks: Sequence[RandomBlock]) -> list[tuple[int, int, Ints]]:
     """Return each factor with one that is nested in it, and the parent of each of its levels."""
     pairs = []
     by_size = sorted(range(len(blocks)), key=lambda f: blocks[f].shape[0])
     for outer, inner in combinations(by_size, 2):
-        parent = np.full(blocks[inner].shape[0] * k, -1)
+        parent = np.full(blocks[inner].shape[0], -1)
         rows = blocks[inner].values.any(axis=1) | blocks[outer].values.any(axis=1)
         children, parents = blocks[inner].level[rows], blocks[outer].level[rows]
         parent[children] = parents

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import block_diag, csc_array, diags_array, hstack
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design.reduce import triangle
 from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
+from bayesreg.regression.working import Working
 from bayesreg.sampling.gibbs.kernels.columns import Sparse
 from bayesreg.sampling.gibbs.kernels.linear import padded
 from bayesreg.sampling.gibbs.kernels.state import Observations, System
@@ -45,11 +45,10 @@ def pose_rows(
     y, factors, reduced = likelihood.y[:, 0], [X], curvature is not None and is_reduced(dense)
     if curvature is not None:
         if curvature.ndim > 2:
-            factors, reduced = [_root(curvature)], True
-        elif reduced:
-            factors = [triangle(X, 0 * y, h).uncentred()[:, :-1] for h in curvature.T]
+            factors, reduced = [_root(curvature, likelihood.free_columns)], True
         else:
-            factors = [diags_array(h**0.5) @ X for h in curvature.T]
+            each = (Working(X, h, 0 * h) for h in curvature.T)
+            factors = [(working.reduced if reduced else working.rows)[0] for working in each]
         y = np.zeros(len(factors) * factors[0].shape[0])
     columns = padded(1 if sparse else len(order) + 1, len(y))
     columns[-1, : len(y)], size, parts = y, factors[0].shape[0], len(factors)
@@ -81,15 +80,15 @@ def pose_rows(
     return data, system, Correction(A, *arrays)
 
 
-def _root(hessian: Floats) -> Floats:
-    """Return rows for the Hessian of some classes, with curvature added along their shared shift.
+def _root(hessian: Floats, free: int) -> Floats:
+    """Return rows for the Hessian of some classes, with curvature added along any flat shift.
 
     The symmetric root keeps that shift apart from the contrasts in its rows too.
     """
     columns, k = hessian.shape[:2]
-    within = np.einsum("icjc->ij", hessian) / (k - 1)
+    within = np.einsum("icjc->ij", hessian) / free
     lengths = np.sqrt(within.diagonal().clip(1e-200)).repeat(k)
-    gram = (hessian + within[:, None, :, None] / k).reshape(columns * k, -1)
+    gram = (hessian + within[:, None, :, None] * (1 - free / k)).reshape(columns * k, -1)
     values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
     root = vectors * values.clip(1e-12) ** 0.5 @ vectors.T * lengths
     return root.reshape(columns, k, -1).swapaxes(0, 1).reshape(columns * k, -1)

@@ -133,7 +133,12 @@ def _pass_cost(workspace: Workspace) -> float:
     if workspace.correction is None:
         return 0.0
     (rows, columns), likelihood = workspace.regression.X.shape, workspace.regression.likelihood
-    each = 20 * likelihood.y.size if likelihood.tables else 3e4 + 60 * likelihood.y.size
+    cells = math.prod(likelihood.shape)
+    each = (
+        20 * cells
+        if likelihood.tables
+        else (3e4 + 60 * cells) * (1 + 2 * len(likelihood.predictors))
+    )
     fits = 0.5 * rows * columns * workspace.regression.shape[1]
     return fits + each * (4 if len(workspace.parameters) else 1)
 

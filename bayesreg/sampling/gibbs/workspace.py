@@ -175,8 +175,9 @@ def _priors(
     priors["start"][1:] = priors["stop"][:-1]
     priors["nodes"] = [len(local.tables) for local in locals_]
     priors["table"] = priors["nodes"].cumsum() - priors["nodes"]
-    for prior, (_, mixture), (local, *_) in zip(priors, blocks, locals_, strict=True):
-        prior["relative"], prior["local"] = bool(mixture.relative), tuple(local)
+    for prior, (block, mixture), (local, *_) in zip(priors, blocks, locals_, strict=True):
+        prior["relative"] = bool(mixture.relative) and not block.predictor
+        prior["local"] = tuple(local)
         prior["width"], prior["by_size"] = width_of(mixture, k), isinstance(mixture.local, Chi)
         # Interweaving also stands in for the move of a scale with all of w integrated out.
         has_own_locals = local.kind not in (FIXED, SPIKE) and mixture.groups is None

@@ -53,7 +53,8 @@ class Coordinates(NamedTuple):
             sigma = jnp.sqrt(self.dispersion[0] + self.dispersion[1] * given.noise["dispersion"])
         if self.effects is None:
             theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, None)
-            return theta, [], log_det
+            effects = [standard @ root.T for standard, root in zip(z, roots, strict=True)]
+            return theta, effects, log_det - sum(jnp.sum(standard**2) for standard in z) / 2
         rows = None if self.rows is None else self.effects.reweight(self.rows, roots, sigma)
         theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, rows)
         effects, more = self.effects(z, dense.X @ theta, dense, roots, sigma)
@@ -109,12 +110,12 @@ class Near(NamedTuple):
 
 
 def near_mode(dense: Regression) -> Near:
-    """Return the mode at fixed scales, or else a first fit. Random effects are integrated out."""
+    """Return the mode at fixed scales, or a first fit. One eta's effects are integrated out."""
     # Half an observation more of each kind keeps any intercept finite.
     y = dense.family.smoothed(dense.likelihood.y, dense.likelihood.n)
     likelihood = replace(dense.likelihood, y=y)
-    if not dense.random:
-        theta, unshrunk, noise = _first_mode(replace(dense, likelihood=likelihood))
+    if dense.shape[1] > 1 or not (dense.random or likelihood.predictors):
+        theta, unshrunk, noise = _first_mode(replace(dense, likelihood=likelihood, random=()))
         return Near(theta, unshrunk, noise, dense.normal_approximation(theta, noise))
     # A narrow prior would inflate the sds. One without a scale counts as flat here.
     blocks = tuple(
@@ -124,9 +125,14 @@ def near_mode(dense: Regression) -> Near:
     fitted = marginal.dense.given(scales.maximise(marginal, 0.03 / likelihood.n))
     point = scales.point_of(fitted)
     noise = dict(point.noise)
+    if not dense.random:
+        theta = np.linalg.lstsq(np.asarray(dense.X), marginal.fit(point))[0]
+        return Near(theta, theta, noise, dense.normal_approximation(theta, noise))
     effects, rows = EffectsMap.of(dense, marginal.fit(point), noise, list(point.roots))
     plain = replace(likelihood, y=rows[:, -1:], offset=None, weights=None, precisions=None)
-    plain = replace(plain, family=Gaussian(), settings={"sigma": noise.get("sigma", 1.0)})
+    plain = replace(
+        plain, family=Gaussian(), predictors=(), settings={"sigma": noise.get("sigma", 1.0)}
+    )
     theta, unshrunk, _ = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))
     return Near(theta, unshrunk, noise, [(rows[:, :-1], rows[:, -1])], effects, fitted.random)
 

@@ -20,8 +20,8 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.regression import Regression
-from bayesreg.regression.marginal import sparse_solver
 from bayesreg.regression.random_block import RandomBlock
+from bayesreg.regression.working import sparse_solver
 
 
 class Levels(NamedTuple):

@@ -60,7 +60,7 @@ def numbers(dense: Regression) -> tuple[Any, Any, Any, Any, Any]:
     def plain(values: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if not hasattr(value, "log_prob")}
 
-    names = "y", "offset", "weights", "precisions", "n", "given"
+    names = "y", "offset", "weights", "precisions", "n", "given", "spreads"
     rows = {name: getattr(dense.likelihood, name) for name in names}
     priors = [plain({k: getattr(b.prior, k, None) for k in b.prior.traced}) for b in dense.blocks]
     random = [(b.level, b.values, plain(b.scales | b.partials)) for b in dense.random]

@@ -79,7 +79,7 @@ def _noise_levels(dense: Regression, near: Near) -> tuple[dict[str, float], dict
     }
     high = {name: 10 * likelihood.first_guess()[name] for name in fitted}
     unit = likelihood.row_sd if "sigma" in likelihood.settings else 1.0
-    for block, estimated in zip(dense.random, near.random, strict=True):
+    for block, estimated in zip(dense.random, near.random, strict=False):
         for name, size in zip(block.scales, np.abs(block.values).mean(axis=0), strict=True):
             if name in block.learned and size:
                 fitted[name], high[name] = estimated.scales[name], 10 * unit / size

@@ -50,7 +50,7 @@ def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weigh
     # The first coefficients, and the fit at some rows, which depends on their covariances.
     probes = np.vstack([np.eye(len(mean))[:8], Z[:8]])
     sd = np.sqrt(np.diag(probes @ covariance @ probes.T) * misfit / (dof - 2))
-    theta = stacked(*reversed(posteriors.in_user_units(model._regression, draws.theta).values()))
+    theta = stacked(*reversed(posteriors.reported(model._regression, draws.theta, {}).values()))
     assert_moments(theta @ probes.T, probes @ mean, sd)
     assert_mean(draws.variables["sigma"] ** -2, dof / misfit)
 
