@@ -13,15 +13,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import bayesreg.forks  # it must see every fork
+from bayesreg import hooks
 from bayesreg.version import VERSION
 
 if TYPE_CHECKING:
     from bayesreg import datasets, estimators, priors, teaching
+    from bayesreg.data import read_table
     from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
     from bayesreg.model import Model
     from bayesreg.priors import *
     from bayesreg.results import Mode, Path, Posterior, PosteriorPath, load
-    from bayesreg.tables import read_table
     from bayesreg.workflow import (
         calibrate,
         compare,
@@ -37,7 +38,7 @@ __version__ = VERSION
 # lazy_loader would do what follows, but importing it makes `import bayesreg` a quarter slower.
 _SUBMODULES = ("datasets", "estimators", "priors", "teaching")
 _NAMES = {
-    "tables": ["read_table"],
+    "data": ["read_table"],
     "errors": ["ConvergenceWarning", "DataWarning", "InputError"],
     "model": ["Model"],
     "results": ["Mode", "Path", "Posterior", "PosteriorPath", "load"],
@@ -63,6 +64,16 @@ def __getattr__(name: str) -> Any:
     if name in homes:
         return getattr(import_module(f"bayesreg.{homes[name]}"), name)
     raise AttributeError(f"module 'bayesreg' has no attribute {name!r}")
+
+
+def _lazily(module: str, name: str) -> Any:
+    return lambda *arguments: getattr(import_module(f"bayesreg.{module}"), name)(*arguments)
+
+
+hooks.PROVIDED |= {
+    "report": _lazily("report", "render"),
+    "arviz": _lazily("engines.arviz_groups", "completed"),
+}
 
 
 def __dir__() -> list[str]:

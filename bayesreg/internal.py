@@ -8,24 +8,34 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesreg.design import NewRows, formula_for
+from bayesreg.data import open_table
+from bayesreg.data.columns import as_numbers
+from bayesreg.data.table import Table, require
+from bayesreg.engines.run import Run
+from bayesreg.formula import NewRows, formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
-from bayesreg.results import Mode, Path, Posterior, classes, display, misfit, smooths, terms
+from bayesreg.results import (
+    Mode,
+    Path,
+    Posterior,
+    classes,
+    display,
+    misfit,
+    smooths,
+    terms,
+    wording,
+)
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, in_pieces
 from bayesreg.results.prediction import Request, Target
 from bayesreg.results.smooths import sd_of
-from bayesreg.sampling.run import Run
-from bayesreg.tables import open_table
-from bayesreg.tables.columns import as_numbers
-from bayesreg.tables.table import Table, require
 from bayesreg.workflow.predictive import for_report as performance
 from bayesreg.workflow.selection import Selection
 from bayesreg.workflow.selection import check as check_selection
 
 if TYPE_CHECKING:
-    from bayesreg.tables.partitions import Partitions
+    from bayesreg.data.partitions import Partitions
 
 __all__ = [
     "Regression",
@@ -42,11 +52,12 @@ __all__ = [
     "performance",
     "require",
     "sd_of",
+    "wording",
 ]
 
 
 def partitions(folder: str) -> "Partitions":
-    from bayesreg.tables.partitions import Partitions
+    from bayesreg.data.partitions import Partitions
 
     return Partitions.of(folder)
 
@@ -94,7 +105,7 @@ def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: 
         len(rows) == display.MOST_ROWS < among
     )
     info = posterior._info
-    notes += classes.note(info, True, info.predicted[0] if exp and info.family.contrasts else None)
+    notes += classes.note(info, True, classes.for_ratios(info) if exp else None)
     return terms.forest_of(info, rows, notes, 0.95, True, exp, ax)
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from bayesreg import design
-from bayesreg.design.statistics import from_statistics
-from bayesreg.fitting import modes, posterior_paths, posteriors, prior_draws
-from bayesreg.fitting.describe import heading
+from bayesreg.engines import modes, posterior_paths, posteriors, prior_draws
+from bayesreg.engines.describe import heading
+from bayesreg.engines.run import Run
+from bayesreg.formula import AllOthers, from_arrays, from_formula
+from bayesreg.formula.statistics import from_statistics
 from bayesreg.hyper import Setting
 from bayesreg.priors import Prior
 from bayesreg.priors.block import REST
@@ -17,7 +18,6 @@ from bayesreg.priors.curvature import Curvature
 from bayesreg.regression import Regression, build
 from bayesreg.results import Mode, Path, Posterior, PosteriorPath
 from bayesreg.results.prior_draws import PriorDraws
-from bayesreg.sampling.run import Run
 
 
 class Model:
@@ -64,7 +64,7 @@ class Model:
 
     def __init__(
         self,
-        formula: str | design.AllOthers,
+        formula: str | AllOthers,
         data: Any,
         *,
         prior: Prior | Mapping[Any, Prior] | None = None,
@@ -87,7 +87,7 @@ class Model:
         strata: Any = None,
         predictors: Mapping[str, str] | None = None,
     ) -> None:
-        table = design.from_formula(
+        table = from_formula(
             formula,
             data,
             weights=weights,
@@ -137,7 +137,7 @@ class Model:
         Terms are x0, x1, ... unless X has names. A 2-D y holds several responses, or in the Cox
         family the time and the event.
         """
-        table = design.from_arrays(
+        table = from_arrays(
             X,
             y,
             intercept=intercept,
@@ -321,7 +321,7 @@ class Model:
 
     @cached_property
     def _numpyro(self) -> Any:
-        from bayesreg.fitting.numpyro_model import NumPyroModel
+        from bayesreg.engines.numpyro_model import NumPyroModel
 
         return NumPyroModel(self._regression)
 

@@ -43,6 +43,14 @@ JOBS = {
     "r2d2": Job("R2D2", WIDE, prior=br.R2D2()),
     "net": Job("Elastic net", WIDE, prior=br.ElasticNet()),
     "group": Job("Group lasso", WIDE, prior=br.GroupLasso(groups=np.arange(WIDE[1]) // 5)),
+    **{
+        name: Job(
+            f"Regularized horseshoe, 100 x 300: {name}", (100, 300), name, br.RegularizedHorseshoe()
+        )
+        for name in ("binomial", "ordinal", "cox", "multinomial")
+    },
+    "wide-gaussian": Job("Laplace, 300 x 3,000", (300, 3000)),
+    "wide-logistic": Job("Logistic Laplace, 300 x 3,000", (300, 3000), "binomial"),
     "sparse": Job("Horseshoe, 20,000 x 5,000", (20_000, 5000), "gaussian", br.Horseshoe(), 0.002),
     "sparser": Job(
         "Horseshoe, 200,000 x 20,000", (200_000, 20_000), "gaussian", br.Horseshoe(), 0.002
@@ -51,7 +59,7 @@ JOBS = {
 
 
 def data(job, table):
-    """A `table` with a column y replaces a wide job's data. 7% of logistic rows are events."""
+    """A `table` with a column y replaces a wide job's data. 7% of tall logistic rows are events."""
     if job.filled < 1:
         return simulate_sparse(*job.shape, 20, job.filled)[:2]
     X, y, w = simulate(*job.shape, 10, 0.8 if job.shape == WIDE else 0.5)
@@ -63,7 +71,16 @@ def data(job, table):
     rng, signal = np.random.default_rng(1), X @ w
     signal = (signal - signal.mean()) / signal.std()
     if job.family == "binomial":
-        return X, 1.0 * (rng.random(len(X)) < expit(signal - 3))
+        odds = signal - 3 if len(X) > X.shape[1] else 2 * signal
+        return X, 1.0 * (rng.random(len(X)) < expit(odds))
+    if job.family == "ordinal":
+        return X, np.digitize(2 * signal + rng.logistic(size=len(X)), [-2, 0, 2])
+    if job.family == "cox":
+        time, limit = rng.exponential(np.exp(-signal)), rng.exponential(3, len(X))
+        return X, np.column_stack([np.minimum(time, limit), time < limit])
+    if job.family == "multinomial":
+        eta = 1.5 * X[:, np.flatnonzero(w)[:4]]
+        return X, (eta + rng.gumbel(size=eta.shape)).argmax(axis=1)
     mean = np.exp(0.5 + signal / 2)
     return X, rng.poisson(mean if job.family == "poisson" else rng.gamma(2, mean / 2))
 
@@ -77,7 +94,9 @@ def one_run(job, sampler, seed, table, draws):
     model = br.Model.from_arrays(X, y, **options)
     posterior = model.sample(sampler=sampler, draws=draws, seed=seed)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    w = np.moveaxis(posterior.idata.posterior["w"].values, -1, 0)
+    w = posterior.idata.posterior["w"].values
+    w = w - w.mean(axis=-1, keepdims=True) if job.family == "multinomial" else w
+    w = np.moveaxis(w.reshape(*w.shape[:2], -1), -1, 0)
     by_term = {"ess": array_stats.ess(w), "r_hat": array_stats.rhat(w)}
     by_term |= {"mean": w.mean(axis=(1, 2)), "error": array_stats.mcse(w)}
     return {"seconds": seconds, "peak": peak / 1e6} | {k: v.tolist() for k, v in by_term.items()}

@@ -20,7 +20,7 @@ import bayesreg as br
 import numpy as np
 
 # Numba looks for a cache folder on import. Only the quickest kernel is compiled.
-import bayesreg.sampling.gibbs.kernels.sweep
+import bayesreg.engines.gibbs.kernels.sweep
 from bayesreg.proximal.kernels import fuse, pivot, sweep
 
 print(fuse.fuse(np.array([3.0, -3.0]), 1.0)[0], br.__file__, sep="\\n")

@@ -16,10 +16,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import bayesreg as br
-from bayesreg.design import from_formula
-from bayesreg.design.reduce import merge
+from bayesreg.data import parquet
 from bayesreg.errors import DataWarning, InputError
-from bayesreg.tables import parquet
+from bayesreg.formula import from_formula
+from bayesreg.formula.reduce import merge
 from tests import seeds
 from tests.monte_carlo import LIMIT
 

@@ -83,8 +83,7 @@ def run(args: Namespace) -> int:
 
     if args.target_accept is not None and args.sampler == "gibbs":
         raise InputError("--target-accept belongs to NUTS, not to --sampler gibbs.")
-    if args.sigma is not None and "sigma" not in families.named(args.family).parameters:
-        owners = [name for name in families.NAMES if "sigma" in families.named(name).parameters]
+    if args.sigma is not None and args.family not in (owners := families.owners("sigma")):
         raise InputError(f"--sigma needs --family {' or '.join(owners)}, not {args.family}.")
     modelling.check(args, None if args.lam is None else "Leave --lam out")
     out = Folder(args.out, _FILES, args.table)

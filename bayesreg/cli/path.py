@@ -81,8 +81,8 @@ def _chosen(path: "Path", lams: dict[str, float]) -> str:
     info, rows = internal.info(path), [np.abs(path.lams - lam).argmin() for lam in lams.values()]
     fits = _coefficients(path).iloc[rows].set_axis(list(lams)).T
     shown, cut = info.leading(fits, fits.abs().max(axis="columns"))
-    text = internal.display.as_text(info.marked(shown))
-    notes = cut + info.set_aside_note()
+    text = internal.display.as_text(internal.wording.marked(info, shown))
+    notes = cut + internal.wording.set_aside_note(info)
     return "\n".join(["", "Coefficients at the chosen lambdas", "", text, *notes])
 
 

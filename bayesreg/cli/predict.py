@@ -78,12 +78,13 @@ def run(args: Namespace) -> None:
 
 
 def _legend(posterior: "Posterior", args: Namespace, batch: "pd.DataFrame") -> str:
-    from bayesreg.internal import info
+    from bayesreg.internal import info, wording
 
     what = "count of successes" if info(posterior).recipe.trials else "observation"
     new = f" pred_lower and pred_upper bound a new {what}."
     return (
-        f"mean is {info(posterior).scale_of_predictions(args.times)}, and lower and upper bound "
+        f"mean is {wording.scale_of_predictions(info(posterior), args.times)}, "
+        "and lower and upper bound "
         f"its {100 * args.prob:g}% interval.{new * batch.columns[-1].endswith('pred_upper')}"
     )
 

@@ -18,3 +18,8 @@ def named(name: str) -> "Family":
     if not isinstance(name, str) or name not in NAMES:
         raise InputError(f"There is no family {name!r}. The families are {listing(NAMES, 20)}.")
     return getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))()
+
+
+def owners(parameter: str) -> list[str]:
+    """Return the families that have this parameter."""
+    return [name for name in NAMES if parameter in named(name).parameters]

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design, Recipe
+from bayesreg.arrays import Bools, Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, offers, option, warn
+from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian
 
@@ -19,6 +19,8 @@ Noise = Mapping[str, Any]
 LOGISTIC_VARIANCE = np.pi**2 / 3
 # No exposure is as large as exp() of the first, and exp() overflows soon after the second.
 _UNLIKELY_OFFSET, _LARGEST_OFFSET = 50, 700
+# Beyond this count, rounding swamps the differences between log-likelihoods.
+_LARGEST_COUNT = 1e9
 NO_TABLES = np.zeros((2, 0)), np.zeros((0, 0), dtype=int)
 
 
@@ -106,9 +108,98 @@ class Family(ABC):
             perfect = np.nan_to_num(self.link(y), neginf=-700, posinf=700)
             return 2 * (self.loss(y, eta, noise) - self.loss(y, perfect, noise)).mean(axis=1)
 
+    def reduces(self, recipe: Recipe) -> bool:
+        """Return whether the rows of this model count only through their sums of squares."""
+        return self.quadratic and not recipe.predictors
+
+    def without_shift(self, values: Floats, reference: int | None = None) -> Floats:
+        """Return values whose last axis is eta's column, less any shift that data cannot see."""
+        return values
+
+    def shows_intercept(self, recipe: Recipe) -> bool:
+        return recipe.intercept and self.baseline is None
+
+    def event(self, recipe: Recipe) -> str:
+        """Return the words that say which label of a binary response counts as 1, if any does."""
+        return ""
+
+    def log_base(self, of_response: float | None) -> float | None:
+        """Return the factor that makes a prediction a logarithm to undo, 0 for none, or None.
+
+        `of_response` is the same for the response as the formula has it.
+        """
+        if self.classes or not self.pointwise:
+            return 0.0
+        return of_response if self.additive or not of_response else None
+
+    def outputs(self, recipe: Recipe) -> tuple[str, ...]:
+        """Return the names of what is predicted: the responses, or the classes of one."""
+        return recipe.classes if self.categorical else recipe.responses
+
+    def positions(self, y: Floats) -> Floats:
+        """Return y, whose second axis is eta's column, with a class as its position."""
+        return y
+
+    def as_observed(self, y: Floats) -> Any:
+        """Return y as whole numbers, if it holds those."""
+        return y.astype(np.int64) if self.discrete and np.abs(y).max() < 2**62 else y
+
+    def can_follow(self, y: Floats) -> bool:
+        """Return whether these values leave a likelihood enough digits."""
+        return bool(np.abs(y).max() < (_LARGEST_COUNT if self.discrete else 1e150))
+
+    def least_score_variance(self, curvature: Floats) -> Floats:
+        """Return what the model vouches for, whatever its noise: a discrete y's curvature."""
+        return curvature * self.discrete
+
+    def measures(self) -> list[str]:
+        """Return the names of the measures of its predictions, other than the deviance."""
+        return ["rmse", "r2", "calibration_slope"]
+
+    def rankings(self, y: Floats, predicted: Floats) -> list[tuple[Floats, Floats]]:
+        """Return each score by row, and the outcome that it should rank. y is `positions`."""
+        return [(predicted[:, 0], y)]
+
+    def inside(self, mean: Floats) -> Floats:
+        """Return a mean that rounding has not put where the link is infinite."""
+        ends = self.mean(np.array([-700.0, 700.0]))
+        return mean if self.additive else np.clip(mean, ends[0], ends[1] * (1 - 1e-12))
+
+    def mean_slope(self, mean: Floats) -> Floats:
+        """Return the derivative of the mean in eta."""
+        return np.ones_like(mean) if self.additive else mean
+
+    def location(self, centre: Floats) -> Floats:
+        """Return what is taken off a y with this centre: nothing, unless y is eta plus an error."""
+        return centre * self.additive
+
+    def separates(self, y: Floats, given: Noise, X: Floats) -> tuple[Bools, Bools]:
+        """Return which columns fit every row better as their coefficients rise, and fall."""
+        if not self.classes:
+            gaps = self.margins(y, given) @ X
+            return (gaps > 0).all(axis=0), (gaps < 0).all(axis=0)
+        pairs = [(X[x == 1], X[x == 0]) for x in self.dichotomies(y).T]
+        sides: Any = [(a.min(0) > b.max(0), a.max(0) < b.min(0)) for a, b in pairs]
+        sides = np.reshape(sides, (-1, 2, X.shape[1]))
+        return tuple(sides.all(axis=0) if self.baseline else sides.any(axis=0))
+
+    def signed_rows(self, y: Floats, given: Noise, X: Floats) -> list[Floats]:
+        """Return matrices, of which a combination that is positive in every row separates y."""
+        if self.baseline is None:  # any column of eta may run off on its own
+            return [X * (2 * x - 1)[:, None] for x in self.dichotomies(y).T]
+        margins = self.margins(y, given)
+        return [np.hstack([margins[:, : len(X)] @ X, margins[:, len(X) :].toarray()])]
+
     def free_columns(self, columns: int) -> int:
         """Return how many combinations of so many columns of eta count."""
         return columns - self.contrasts
+
+    def check_simulates(self, asked: str) -> None:
+        if not self.pointwise:
+            raise InputError(
+                f"{asked} simulates y, and a partial likelihood has no model of it. To check a "
+                "fit, use plot_predictive()."
+            )
 
     def check_pointwise(self, asked: str) -> None:
         if not self.pointwise:
@@ -149,9 +240,21 @@ class Family(ABC):
         """Return the draws of any baseline, once it has taken up these intercepts."""
         return {}
 
-    def total_deviance(self, rows: Design, eta: Floats) -> Floats:
-        """Return that of all the rows together, by draw, in a family that is not pointwise."""
-        raise NotImplementedError
+    def scored_rows(self, train: Any, test: Any) -> Any:
+        """Return the rows on which a fold is scored, from two shares that `|` joins."""
+        return test
+
+    def total_deviance(self, rows: Design, eta: Floats, noise: Noise) -> Floats:
+        """Return that of all the rows together, by draw.
+
+        Where a parameter varies by row no fit is perfect, so it is minus twice the log-likelihood.
+        """
+        y = rows.y.reshape(len(rows.y), -1, 1)
+        # A precision is in a row's parameters, or in least squares in its weight.
+        weights = np.ones(len(y)) if rows.precisions is not None and noise else rows.weights_or_ones
+        if rows.recipe.predictors:
+            return -2 * weights @ self.log_likelihood(y, eta, noise)[:, 0]
+        return weights @ self.deviance(y, eta, noise)
 
     def hessian(self, y: Floats, eta: Floats, noise: Noise, weights: Floats) -> Hessian | None:
         """Return that of the weighted loss in eta, if it is not diagonal."""

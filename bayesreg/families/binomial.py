@@ -6,8 +6,6 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design, Recipe
-from bayesreg.design.weights import counts_trials
 from bayesreg.errors import InputError, listing, option, quoted
 from bayesreg.families.base import (
     LOGISTIC_VARIANCE,
@@ -18,6 +16,8 @@ from bayesreg.families.base import (
     refuse_values,
 )
 from bayesreg.families.negative_binomial import log_ways
+from bayesreg.formula import Design, Recipe
+from bayesreg.formula.weights import counts_trials
 from bayesreg.hyper import Distribution
 
 # Polya-Gamma steps are short where one outcome is this rare (Johndrow et al., 2019).
@@ -67,6 +67,15 @@ class Binomial(Family):
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return NO_TABLES
+
+    def event(self, recipe: Recipe) -> str:
+        return f" (event {listing(recipe.events, 3)})" if recipe.labels else ""
+
+    def measures(self) -> list[str]:
+        return ["auc", "brier", "calibration_slope", "accuracy"]
+
+    def mean_slope(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         if "trials" in noise:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
+from bayesreg.data.columns import label
 from bayesreg.errors import InputError, listing, option
-from bayesreg.tables.columns import label
+from bayesreg.formula import Design
 
 
 def classes_of(design: Design, family: str) -> tuple[Ints, tuple[str, ...]]:

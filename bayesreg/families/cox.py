@@ -15,12 +15,12 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.poisson import Poisson
 from bayesreg.families.risk_sets import RiskSets
 from bayesreg.families.ties import merge_ties
+from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
 
@@ -96,7 +96,10 @@ class Cox(Family):
     def with_intercept(self, draws: Noise, intercept: Floats) -> dict[str, Floats]:
         return {self.baseline: draws[self.baseline] + intercept}
 
-    def total_deviance(self, rows: Design, eta: Floats) -> Floats:
+    def scored_rows(self, train: Any, test: Any) -> Any:
+        return train | test
+
+    def total_deviance(self, rows: Design, eta: Floats, noise: Noise) -> Floats:
         risk = _risk_sets(rows)
         events = risk.weights * risk.event
         sums = np.array([_mean_log_sum(risk, column, np) for column in eta[:, 0].T])
@@ -116,6 +119,9 @@ class Cox(Family):
         risk, kept = given["risk"], given["kept"]
         by_time = {"time": risk.time[kept], "stratum": risk.stratum[kept], "end": given["ends"]}
         return {name: values.tolist() for name, values in by_time.items()}
+
+    def measures(self) -> list[str]:
+        return ["c_index"]
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         raise NotImplementedError("The partial likelihood has no model of the times.")

@@ -8,9 +8,7 @@ import numpyro.distributions as dist
 from jax.scipy.special import gammaln
 
 from bayesreg.arrays import Traced
-from bayesreg.families.gamma import half_deviance
-from bayesreg.families.negative_binomial import log_ways
-from bayesreg.families.poisson import stirling_remainder
+from bayesreg.families.special import half_deviance, log_ways, stirling_remainder
 
 
 class Logistic(dist.BernoulliLogits):

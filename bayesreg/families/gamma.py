@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import gammaincinv, polygamma
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design
 from bayesreg.families.base import (
     NO_TABLES,
     Family,
@@ -15,7 +14,8 @@ from bayesreg.families.base import (
     even_shares,
     refuse_values,
 )
-from bayesreg.families.poisson import stirling_remainder
+from bayesreg.families.special import half_deviance, stirling_remainder
+from bayesreg.formula import Design
 from bayesreg.hyper import Distribution, HalfT, Setting
 
 _PRIOR_MEDIAN = 0.765  # of the dispersion
@@ -95,9 +95,3 @@ class Gamma(Family):
         refuse_values(self.name, needs, (design.y <= 0) & weighted, design)
         check_log_offset(design)
         return design.with_response(np.where(weighted, design.y, 1.0))
-
-
-def half_deviance(y: Traced, eta: Traced, xp: Any = np) -> Traced:
-    """Return y / mu - 1 - log(y / mu), which keeps its digits near 0."""
-    gap = xp.log(y) - eta
-    return xp.expm1(gap) - gap

@@ -130,6 +130,21 @@ class Likelihood:
         return self.family.free_columns(self.y.shape[1])
 
     @property
+    def has_shift(self) -> bool:
+        """Whether it ignores a shift that all the columns of eta share."""
+        return self.free_columns < self.y.shape[1]
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether large enough coefficients may fit every row perfectly."""
+        return self.family.separable
+
+    def range_of(self, name: str) -> tuple[float, Floats]:
+        """Return a parameter's unit, and in that unit the range of its estimates."""
+        unit = (self.y_sd or 1.0) if name == "sigma" else self.weight_unit
+        return unit, np.array(self.family.ranges.get(name, (1e-6, 1e3)))
+
+    @property
     def ones(self) -> Floats:
         """The intercept's column, which is 1 in the mean's rows."""
         return 1.0 * (np.arange(self.shape[0])[:, None] < len(self.y))

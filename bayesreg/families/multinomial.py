@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import NO_TABLES, Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
+from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.memory import check_memory
 from bayesreg.proximal import Hessian
@@ -58,6 +58,21 @@ class Multinomial(Family):
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return NO_TABLES
+
+    def without_shift(self, values: Floats, reference: int | None = None) -> Floats:
+        """They are against the `reference` class, or else against the mean of the classes."""
+        return values - (
+            values.mean(-1, keepdims=True) if reference is None else values[..., [reference]]
+        )
+
+    def positions(self, y: Floats) -> Floats:
+        return 1.0 * y.argmax(axis=1, keepdims=True)
+
+    def measures(self) -> list[str]:
+        return ["auc", "brier", "accuracy"]
+
+    def rankings(self, y: Floats, predicted: Floats) -> list[tuple[Floats, Floats]]:
+        return [(predicted[:, k], 1.0 * (y == k)) for k in range(predicted.shape[1])]
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         utility = eta + rng.gumbel(size=eta.shape)

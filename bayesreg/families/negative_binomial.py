@@ -1,14 +1,14 @@
 """Counts that vary more than a Poisson's."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import expit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.base import NO_TABLES, Noise
-from bayesreg.families.poisson import Poisson, counts, stirling_remainder
+from bayesreg.families.poisson import Poisson, counts
+from bayesreg.families.special import log_ways
 from bayesreg.hyper import Distribution, HalfT, Setting
 
 # Above this mean, a count's Polya-Gamma precision is far above its information, and pins its eta.
@@ -66,10 +66,3 @@ class NegativeBinomial(Poisson):
 
     def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
         return {"dispersion": 0.765}  # the median of its default prior
-
-
-def log_ways(y: Traced, size: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:
-    """Return log C(y + size - 1, y), with the leading terms of Stirling's formula combined."""
-    both, of_y, of_size = (stirling_remainder(x, xp, gammaln) for x in (y + size, y, size))
-    leading = (size - 1) * xp.log1p(y / size) + y * xp.log1p(size / xp.maximum(y, 1))
-    return leading + both - of_y - of_size

@@ -13,10 +13,10 @@ from scipy import sparse
 from scipy.special import expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design, Recipe
 from bayesreg.errors import InputError, listing, option, quoted
 from bayesreg.families.base import LOGISTIC_VARIANCE, NO_TABLES, Family, Noise
 from bayesreg.families.classes import classes_of, shares_of
+from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
 
@@ -95,6 +95,13 @@ class Ordinal(Family):
 
     def dichotomies(self, y: Floats) -> Floats:
         return (y > np.arange(y.max())).astype(float)
+
+    def measures(self) -> list[str]:
+        return ["c_index", "brier", "accuracy"]
+
+    def rankings(self, y: Floats, predicted: Floats) -> list[tuple[Floats, Floats]]:
+        """The one score is the expected rank."""
+        return [(np.tensordot(np.arange(predicted.shape[1]), predicted, (0, 1)), y)]
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         latent = eta + rng.logistic(size=eta.shape)

@@ -1,14 +1,11 @@
 """Counts whose variance is their mean."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from scipy.special import gammaln
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.design import Design
 from bayesreg.families.base import NO_TABLES, Family, Noise, check_log_offset, refuse_values
+from bayesreg.families.special import stirling_remainder
+from bayesreg.formula import Design
 from bayesreg.hyper import Distribution
 
 # NumPy draws Poisson counts only up to about 9e18. Beyond this the noise is below rounding.
@@ -80,14 +77,6 @@ class Poisson(Family):
         refuse_values(self.name, needs, (y < 0) | (y != np.round(y)), design)
         check_log_offset(design)
         return design
-
-
-def stirling_remainder(x: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:
-    """Return log(x!) - x log(x) + x, to about 1e-13 at any x. `xp` is NumPy or jax.numpy."""
-    small, large = xp.where(x < 100, x, 1.0), xp.where(x < 100, 100.0, x)
-    direct = gammaln(small + 1) - small * xp.log(xp.where(small > 0, small, 1.0)) + small
-    series = xp.log(2 * np.pi * large) / 2 + (1 - large**-2 / 30) / (12 * large)
-    return xp.where(x < 100, direct, series)
 
 
 def counts(rng: np.random.Generator, rate: Floats) -> Floats:

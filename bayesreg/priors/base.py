@@ -120,7 +120,7 @@ class Prior:
     def has_path(self) -> bool:
         return self.has_lambda and type(self).penalty is not Prior.penalty
 
-    def outdates(self, method: str) -> bool:
+    def overrides_density(self, method: str) -> bool:
         """Return whether a subclass has a density of its own, but inherits this method."""
         for kind in type(self).__mro__:
             if method in vars(kind):

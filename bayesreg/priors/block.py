@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.design import Design, Recipe, ReducedTable
-from bayesreg.design.names import site
-from bayesreg.design.parts import Columns
 from bayesreg.errors import InputError, listing
+from bayesreg.formula import Design, Recipe, ReducedTable
+from bayesreg.formula.names import site
+from bayesreg.formula.parts import Columns
 
 if TYPE_CHECKING:
     from bayesreg.priors.base import Prior

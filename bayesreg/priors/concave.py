@@ -27,7 +27,7 @@ class ConcavePrior(ScaledPrior):
         """Return w given its local scales: a normal has no cusp or spike to shorten NUTS's step."""
         from bayesreg.priors.normal_scores import sample_local_scales
 
-        if (mixture := self.mixture(block)) is None or self.outdates("mixture"):
+        if (mixture := self.mixture(block)) is None or self.overrides_density("mixture"):
             return self.distribution(block, sigma)
         extras = mixture.groups, mixture.slab, mixture.shape
         if any(extra is not None for extra in extras) or not mixture.has_simple_laws:

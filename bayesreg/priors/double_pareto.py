@@ -79,7 +79,7 @@ class GeneralizedDoublePareto(ConcavePrior):
 
     def augmented(self, block: Block, sigma: Traced) -> Distribution:
         """Under a learned alpha, the other sites have priors that do not depend on it."""
-        if self.alpha is not None or self.outdates("mixture"):
+        if self.alpha is not None or self.overrides_density("mixture"):
             return super().augmented(block, sigma)
         import numpyro
 

@@ -90,7 +90,7 @@ class Chi:
 
 
 class Net(NamedTuple):
-    """The variances that make an elastic net: see `sampling/gibbs/kernels/net.py`."""
+    """The variances that make an elastic net: see `engines/gibbs/kernels/net.py`."""
 
     l1_ratio: float
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg import families, hyper
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.design import Recipe
 from bayesreg.errors import InputError, listing
+from bayesreg.families.arguments import checked_settings
 from bayesreg.families.base import Family
+from bayesreg.formula import Recipe
 from bayesreg.hyper import Setting
 from bayesreg.priors import Prior
 from bayesreg.priors.block import REST, Key, by_term, numbers_by_term
@@ -57,7 +57,7 @@ class Arguments:
                 f"A penalty factor of 0 gives {listing(both)} a flat prior, and prior gives it "
                 "another. Leave one of them out."
             )
-        settings, signs = _checked_settings(family, settings), _checked_signs(recipe, signs)
+        settings, signs = checked_settings(family, settings), _checked_signs(recipe, signs)
         is_default = isinstance(prior, Mapping) and REST not in prior
         named = np.zeros(len(owners), dtype=bool) if is_default else None
         unstated = tuple(
@@ -65,16 +65,6 @@ class Arguments:
         )
         given = family, settings, priors, owners, factors, signs, standardize, random
         return cls(*given, named, unstated)
-
-
-def _checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[str, Setting]:
-    for name, setting in settings.items():
-        if setting is not None and name not in family.parameters:
-            owners = [other for other in families.NAMES if name in families.named(other).parameters]
-            raise InputError(
-                f"The {family.name} family has no {name}. It belongs to {listing(owners)}."
-            )
-    return {name: hyper.checked(name, settings.get(name)) for name in family.parameters}
 
 
 def _checked_factors(recipe: Recipe, given: Any) -> Floats:

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design.hierarchy import with_lower_terms
-from bayesreg.design.parts import Product
+from bayesreg.formula.hierarchy import with_lower_terms
+from bayesreg.formula.parts import Product
 from bayesreg.priors import Block
 from bayesreg.priors.curvature import Curvature
 from bayesreg.proximal.columns import combined, square_sums

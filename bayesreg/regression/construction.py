@@ -7,11 +7,12 @@ import numpy as np
 
 from bayesreg import families, hyper
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, ReducedTable, check_products, check_splines
-from bayesreg.design.reduce import QRStatistics
-from bayesreg.errors import InputError, listing, offers, option, warn
-from bayesreg.families.base import Family, at_precisions
+from bayesreg.errors import InputError, listing, warn
+from bayesreg.families.arguments import coded
+from bayesreg.families.base import at_precisions
 from bayesreg.families.likelihood import Likelihood
+from bayesreg.formula import Design, ReducedTable, check_products, check_splines
+from bayesreg.formula.reduce import QRStatistics
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
@@ -28,51 +29,10 @@ UNPENALISED = "(unpenalised)"
 _OF_A_LOGARITHM: dict[str, Any] = dict.fromkeys(("noise_sd", "residual_sd", "y_sd", "eta_sd"), 1.0)
 
 
-def _coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTable:
-    """Return the design with its response as the family codes it."""
-    if design.weight_type == "precision" and "precisions" not in family.takes:
-        raise InputError(
-            f"Precision weights need a free variance, which the {family.name} family lacks. Use "
-            "'frequency' for counts of rows, or 'sampling' for survey weights. A count's period "
-            f"or population is its {option('exposure=', '--exposure')}."
-        )
-    recipe = design.recipe
-    given = {"trials": recipe.trials, "strata": recipe.strata, "Surv": recipe.joined_by == "Surv"}
-    for name in (name for name in given if given[name] and name not in family.takes):
-        owner = next(other for other in families.NAMES if name in families.named(other).takes)
-        remedy = f"Use the {owner} family ({option(f'family={owner!r}', f'--family {owner}')})."
-        raise InputError(
-            f"The {family.name} family takes no {name}. "
-            + (remedy if offers("--family") else "Leave that out of the formula.")
-        )
-    for predictor in recipe.predictors:
-        _check_predictor(predictor.name, family, len(recipe.responses))
-    if isinstance(design, Design):
-        coded = family.code(design.with_response(design.y.reshape(len(design.y), -1)))
-        return coded if coded.y.shape[1] > 1 else coded.with_response(coded.y[:, 0])
-    if recipe.predictors or not family.quadratic:
-        raise InputError(
-            f"This {family.name} model reads every row at each step, and a table in partitions "
-            "is kept only as its sums of squares, which serve the plain gaussian family. Bring "
-            "a sample of the rows into memory."
-        )
-    return design
-
-
-def _check_predictor(name: str, family: Family, responses: int) -> None:
-    if name not in family.predictors:
-        raise InputError(
-            f"In the {family.name} family, {name!r} takes no formula: only "
-            f"{listing(family.predictors) or 'the mean'} does."
-        )
-    if responses > 1:
-        raise InputError(f"A formula for {name} takes one response. Fit a model for each.")
-
-
 def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: Any) -> Regression:
     """Return the regression, and warn of any constant terms. `others` are for `Arguments.of`."""
     family = families.named(family_name)
-    design = _coded(design, family)
+    design = coded(design, family)
     arguments = Arguments.of(design.recipe, prior, family, *others)
     # A prior in the user's units needs no sd, so a constant column keeps what it says.
     located = np.array([getattr(p, "loc", None) is not None for p in arguments.priors.values()])
@@ -81,7 +41,7 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
         groupings.check(design.with_weight(), regression.likelihood)
     for block in regression.blocks:
         _check_signs_are_kept(block)
-    if family.contrasts:
+    if regression.likelihood.has_shift:
         contrasts.check(regression)
     # The default's posterior centres its products, so only its modes warn of them.
     check_formula(regression, products=arguments.named is None)
@@ -152,18 +112,18 @@ def _build(
     sums, rows = rows.sums, rows.with_weight() if isinstance(rows, Design) else rows
     sparse = isinstance(rows, Design) and not (isinstance(rows.X, np.ndarray) or recipe.predictors)
     shrinks = design.tall or isinstance(design, ReducedTable)
-    reduces = family.quadratic and shrinks and not (sparse or recipe.groupings or recipe.predictors)
+    reduces = family.reduces(recipe) and shrinks and not (sparse or recipe.groupings)
     reduced = rows.triangle() if reduces else None
     center, sd = moments(rows, reduced)
     # Sampling weights have been scaled to sum to n.
     total, n = sums.total, sums.observations(design.weight_type)
     y_sd = float(np.sqrt(np.mean(sd[p:] ** 2) * total / n))
-    level = center[p:] * family.additive
+    level = family.location(center[p:])
     sd = np.where(sd[:p] > 0, sd[:p], stand_in)
     empty = np.empty((0, len(level)))
     likelihood = Likelihood(family, empty, None, None, None, n, total, arguments.settings, y_sd)
     likelihood = replace(likelihood, predictors=recipe.predictor_names[1:])
-    if design.weight_type == "precision" and "sigma" not in family.parameters:
+    if design.weight_type == "precision" and "sigma" not in arguments.settings:
         likelihood = replace(likelihood, total=n, weight_unit=total / n)
     facts = _facts(rows, likelihood)
     blocks = _blocks(rows, arguments, likelihood, sd, facts)
@@ -185,15 +145,18 @@ def _build(
 
 
 def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood:
-    y = rows.y.reshape(len(rows.y), -1)
-    offset, weights = (None if v is None else v[:, None] for v in (rows.offset, rows.weights))
-    if likelihood.family.additive:
-        y, offset = (rows.y_less_offset - units.level) / units.y_scale, None
-    elif offset is not None:
-        offset = np.pad(offset, [(0, len(y) * len(likelihood.predictors)), (0, 0)])
+    y, weights = (
+        rows.y.reshape(len(rows.y), -1),
+        None if rows.weights is None else rows.weights[:, None],
+    )
     weights, precisions = (None, weights) if rows.weight_type == "precision" else (weights, None)
-    by_row: dict[str, Any] = {"offset": offset, "weights": weights, "precisions": precisions}
-    return replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
+    by_row: dict[str, Any] = {"offset": None, "weights": weights, "precisions": precisions}
+    likelihood = replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
+    if rows.offset is not None:
+        likelihood = likelihood.shifted(
+            np.pad(rows.offset, (0, likelihood.shape[0] - len(y)))[:, None]
+        )
+    return replace(likelihood, y=(likelihood.y - units.level) / units.y_scale)
 
 
 def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
@@ -204,9 +167,13 @@ def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
 def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any]:
     """Return the fields of a `Block` that describe the response, which defaults depend on."""
     family = likelihood.family
-    facts: dict[str, Any] = {"n": likelihood.n, "can_separate": family.separable, "design": rows}
+    facts: dict[str, Any] = {
+        "n": likelihood.n,
+        "can_separate": likelihood.can_separate,
+        "design": rows,
+    }
     facts["mean_weight"] = likelihood.total / likelihood.n
-    if "sigma" in family.parameters:
+    if "sigma" in likelihood.settings:
         sigma = likelihood.settings["sigma"]
         facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma
         return facts | {"eta_sd": likelihood.row_sd}

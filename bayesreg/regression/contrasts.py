@@ -47,7 +47,7 @@ def flat_directions(regression: "Regression", lam: float | None = None) -> Float
     return np.hstack([1.0 * (np.arange(size)[:, None] == np.flatnonzero(~held)), *levels])
 
 
-def settled(regression: "Regression", theta: Floats, lam: float | None) -> Floats:
+def centred(regression: "Regression", theta: Floats, lam: float | None) -> Floats:
     """Return theta, of shape (..., columns, classes), centred where the prior is flat.
 
     For a mode, at `lam`, a lasso term is shifted to make the earlier of its middle classes 0.

@@ -17,8 +17,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Bools, Ints
-from bayesreg.design.hierarchy import with_lower_terms
-from bayesreg.design.names import prefixed
+from bayesreg.formula.hierarchy import with_lower_terms
+from bayesreg.formula.names import prefixed
 from bayesreg.priors import Block, GeneralizedDoublePareto, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature

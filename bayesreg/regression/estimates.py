@@ -202,7 +202,7 @@ def _noise_estimates(
     y_sd, k = likelihood.y_sd or 1.0, theta.shape[1]
     for name in likelihood.learned:
         values = np.array(noise[name], dtype=float)
-        unit = y_sd if name == "sigma" else likelihood.weight_unit
+        unit, ends = likelihood.range_of(name)
         if regression.likelihood.is_quadratic:
             used = np.count_nonzero(theta[int(regression.intercept) :]) / k + regression.intercept
             squares = -2 * likelihood.log_density(eta, {name: 1.0}) / k
@@ -213,8 +213,7 @@ def _noise_estimates(
                 at[0][at[1]] = at[2] * np.exp(log_value)
                 return -likelihood.log_density(eta, noise | {name: at[0]})
 
-            bounds = np.log(regression.family.ranges.get(name, (1e-6, 1e3)))
-            loss(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-9}).x)
+            loss(minimize_scalar(loss, bounds=np.log(ends), options={"xatol": 1e-9}).x)
         if name == "sigma" and values < 1e-10 * y_sd:
             values[()] = EXACT_FIT_SIGMA * y_sd
         noise[name] = values if values.ndim else float(values)

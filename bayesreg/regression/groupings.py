@@ -3,9 +3,9 @@
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.design import Design, Grouping
 from bayesreg.errors import InputError, NoNoiseError, listing, offers, option, warn
 from bayesreg.families.likelihood import Likelihood
+from bayesreg.formula import Design, Grouping
 
 
 def check(design: Design, likelihood: Likelihood) -> None:

@@ -82,7 +82,7 @@ def obstacle(
         return Obstacle(f"the columns {listing(terms)} are linearly dependent", terms)
     y, family = regression.likelihood.y, regression.family
     if len(names) > intercept and (M := family.margins(y, regression.likelihood.given)) is not None:
-        first = int(family.baseline is not None)
+        first = int(regression.has_baseline)
         return _in_margins(regression, M, X[:, first:], names[first:], signs[first:])
     recessions = np.pad(family.recession_signs(y), [(0, len(X) - len(y)), (0, 0)])
     for column, recession in zip(y.T, recessions.T, strict=True):

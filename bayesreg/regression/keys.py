@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Ints
-from bayesreg.design import Recipe
-from bayesreg.design.names import prefixed
 from bayesreg.errors import InputError, listing, option
+from bayesreg.formula import Recipe
+from bayesreg.formula.names import prefixed
 from bayesreg.priors import LKJ, Gaussian, Laplace, Prior, Uniform
 from bayesreg.priors.block import REST, Key, by_term
 from bayesreg.priors.curvature import Curvature

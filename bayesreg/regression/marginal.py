@@ -73,6 +73,14 @@ class MarginalLikelihood:
         variances = (np.linalg.eigvalsh(inverses[:, at][..., at]) for at in members)
         return [1 / variance.clip(1e-300, 1) - 1 for variance in variances]
 
+    def slopes(self, point: Point) -> tuple[float, Floats]:
+        """Return the deviance, and in least squares its derivative in each block's log sd."""
+        value, systems, _ = self._maximise(point)
+        size, owned = len(self.owner), self.owner >= 0
+        variances = sum(system.variances for system in systems)
+        each = len(systems) - variances - np.sum(self.mode[:size] ** 2, axis=1)
+        return value, 2 * np.bincount(self.owner[owned], each[owned], len(point.sds))
+
     def _maximise(self, point: Point) -> tuple[float, list[NormalEquations], Floats]:
         """Find the mode by Newton's method, halving any step that does not gain."""
         likelihood, noise, p = self.dense.likelihood, point.noise, self.X.shape[1]

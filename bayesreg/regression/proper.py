@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats
-from bayesreg.design import weights
 from bayesreg.errors import InputError, NoNoiseError, listing, option
+from bayesreg.formula import weights
 from bayesreg.priors import Block
 from bayesreg.regression import identify
 from bayesreg.regression.regression import Regression
@@ -23,7 +23,7 @@ def check(regression: Regression, dense: Regression) -> None:
         _check_flat_tails(regression, levelled)
     flat = regression.intercept + sum(block.prior.flat(block).sum() for block in dense.blocks)
     # Where a scale is learned, `intercepts` has seen to separation.
-    if regression.family.separable and not any(b.prior.learns_scale for b in dense.blocks):
+    if dense.likelihood.can_separate and not any(b.prior.learns_scale for b in dense.blocks):
         _check_tails_hold_separation(dense, dense.family.free_directions(flat, dense.recipe))
     if dense.likelihood.settings.get("sigma", 0) is None:
         dense.likelihood.hyperpriors()  # refuses a constant response
@@ -41,7 +41,7 @@ def _check_flat_tails(regression: Regression, blocks: list[Block]) -> None:
         blocks[0].prior.name,
         option("GeneralizedDoublePareto()", "--prior generalized-double-pareto"),
     )
-    if regression.family.contrasts:
+    if regression.likelihood.has_shift:
         raise InputError(
             f"Under the flat tails of {name}, nothing holds the shift that all the classes share, "
             f"so the posterior is improper. Use {heavy}."
@@ -61,7 +61,7 @@ def _check_flat_tails(regression: Regression, blocks: list[Block]) -> None:
 def check_draws(regression: Regression, theta: Floats, sigma: Floats | None) -> None:
     """Refuse draws that have run off because only some rows are separated, or fit exactly."""
     likelihood, sums = regression.likelihood, regression.design.sums
-    for block in regression.blocks if regression.family.classes else ():
+    for block in regression.blocks if likelihood.can_separate else ():
         if np.isfinite(block.prior.tail_index()) and not likelihood.scaled_intercepts:
             size = np.abs(theta[:, -1, block.columns]).min(axis=-1) * block.column_sd
             if terms := block.take(size.max(axis=0) > _RUN_OFF).terms:
@@ -94,11 +94,13 @@ def _check_tails_hold_separation(dense: Regression, flat: int) -> None:
         if (basis := block.prior.basis(block)) is not None:
             X[:, block.columns] = X[:, block.columns] @ basis
     X = np.delete(X, np.hstack([np.arange(0), *(b.columns[~b.prior.flat(b)] for b in light)]), 1)
-    if _separable(dense, X):
+    signed = dense.family.signed_rows(
+        dense.likelihood.y, dense.likelihood.given, identify.square_if_wide(X)
+    )
+    if any(map(identify.positive, signed)):
         free = [
             t for b in dense.blocks if not b.prior.has_lambda for t in b.take(b.prior.flat(b)).terms
         ]
-        what = "separate the classes" if dense.family.classes else "order the events"
         beside, remedy = "a flat intercept", ""
         if free:
             beside = f"flat priors on {listing(free)}"
@@ -106,33 +108,15 @@ def _check_tails_hold_separation(dense: Regression, flat: int) -> None:
                 "give those terms a wide Gaussian prior or a small positive penalty factor, or "
             )
         raise InputError(
-            f"The terms can {what} perfectly. Beside {beside}, the heavy tails of "
+            f"With all the terms, {dense.family.separated}. Beside {beside}, the heavy tails of "
             f"{heavy[0].prior.name} can then leave the posterior improper. To hold it, {remedy}"
             "let the prior learn its scale."
         )
 
 
-def _separable(dense: Regression, X: Floats) -> bool:
-    """Any column of eta may run off on its own, but under a baseline one eta serves every split."""
-    family, y, X = dense.family, dense.likelihood.y, identify.square_if_wide(X)
-    if family.baseline is None:
-        return any(identify.positive(X * (2 * x - 1)[:, None]) for x in family.dichotomies(y).T)
-    margins = family.margins(y, dense.likelihood.given)
-    return identify.positive(np.hstack([margins[:, : len(X)] @ X, margins[:, len(X) :].toarray()]))
-
-
 def _check_no_term_separates(dense: Regression, block: Block) -> None:
     family, X, y = dense.family, dense.columns(block.columns), dense.likelihood.y
-    if family.classes:
-        pairs = [(X[x == 1], X[x == 0]) for x in family.dichotomies(y).T]
-        sides: Any = [
-            (a.min(axis=0) > b.max(axis=0), a.max(axis=0) < b.min(axis=0)) for a, b in pairs
-        ]
-        sides = np.reshape(sides, (-1, 2, block.size))
-        above, below = sides.all(axis=0) if family.baseline else sides.any(axis=0)
-    else:
-        gaps = family.margins(y, dense.likelihood.given) @ X
-        above, below = (gaps > 0).all(axis=0), (gaps < 0).all(axis=0)
+    above, below = family.separates(y, dense.likelihood.given, X)
     if terms := block.take((above & (block.signs >= 0)) | (below & (block.signs <= 0))).terms:
         raise InputError(
             f"{family.separated.capitalize()} by {listing(terms)}, and under the heavy "

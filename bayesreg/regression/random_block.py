@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Ints, Records, Traced
-from bayesreg.design import Design, Grouping
-from bayesreg.design.names import site
+from bayesreg.formula import Design, Grouping
+from bayesreg.formula.names import site
 from bayesreg.hyper import HalfT, Setting
 from bayesreg.priors import LKJ
 from bayesreg.priors.mixture import Beta

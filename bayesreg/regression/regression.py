@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design, Recipe, ReducedTable
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.likelihood import SPREADS, Likelihood
+from bayesreg.formula import Design, Recipe, ReducedTable
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
 from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, beside
@@ -121,7 +121,11 @@ class Regression:
     @property
     def has_intercept(self) -> bool:
         """Whether results show one, and not the family's baseline in its place."""
-        return self.intercept and self.family.baseline is None
+        return self.family.shows_intercept(self.recipe)
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.recipe.intercept and not self.has_intercept
 
     @property
     def fits_intercept(self) -> bool:
@@ -218,11 +222,10 @@ class Regression:
 
     def to_user(self, theta: Floats, lam: float | None = None) -> tuple[Floats, Floats]:
         """Return w and the intercept as `Units.to_user` does, for draws or the mode at `lam`."""
-        if not self.family.contrasts:
-            w, intercept = self.units.to_user(self.by_term(theta))
-            return w, intercept if self.family.baseline is None else np.zeros_like(intercept)
-        w, intercept = self.units.to_user(self.by_term(contrasts.settled(self, theta, lam)))
-        return w, intercept - intercept.mean(axis=-1, keepdims=True)
+        if self.likelihood.has_shift:
+            theta = contrasts.centred(self, theta, lam)
+        w, intercept = self.units.to_user(self.by_term(theta))
+        return w, self.family.without_shift(intercept) if self.has_intercept else 0 * intercept
 
     def effects(self, solution: Solution) -> dict[str, Floats]:
         """Return each u by its site."""
@@ -271,10 +274,10 @@ class Regression:
         The regression must be dense. With `class_axes`, the pairs are for theta times those,
         unless they are `by_class`, which ignores how the classes' errors are correlated.
         """
-        X, likelihood, family = np.asarray(self.X), self.likelihood, self.family
+        X, likelihood = np.asarray(self.X), self.likelihood
         if likelihood.is_quadratic and likelihood.spreads is None:
             return [(X, y) for y in likelihood.y.T]
-        if by_class or not family.contrasts:
+        if by_class or not likelihood.has_shift:
             return _weighted(X, *likelihood.working(X @ theta, noise))
         axes, h = likelihood.principal_curvatures(eta := X @ theta, noise)
         h = h.clip(1e-10)
@@ -286,7 +289,7 @@ class Regression:
 
     def class_axes(self, theta: Floats) -> Floats | None:
         """Return the principal axes of the curvature across contrasts, the common shift first."""
-        if not self.family.contrasts:
+        if not self.likelihood.has_shift:
             return None
         axes = self.likelihood.principal_curvatures(self.eta(theta), {})[0]
         return np.column_stack([np.full(len(axes), len(axes) ** -0.5), axes])

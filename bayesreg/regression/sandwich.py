@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from bayesreg.arrays import Floats
-from bayesreg.design import Design
 from bayesreg.errors import warn
 from bayesreg.families.mixing import Mixing
+from bayesreg.formula import Design
 from bayesreg.regression import estimates
 from bayesreg.regression.construction import with_rows
 from bayesreg.regression.regression import Regression

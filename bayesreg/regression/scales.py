@@ -9,7 +9,7 @@ from bayesreg import hyper
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, warn
 from bayesreg.hyper import Setting
-from bayesreg.priors import Block, ScaledPrior
+from bayesreg.priors import Block, Gaussian, ScaledPrior
 from bayesreg.priors.block import REST
 from bayesreg.regression.marginal import MarginalLikelihood, Point
 from bayesreg.regression.regression import Regression
@@ -17,7 +17,7 @@ from bayesreg.threads import running_jax, serial_blas
 
 # An estimate of 0, or a correlation of 1, stops this far short, so that its prior has a density.
 _NEARLY = 1e-8
-_PROBE = 0.05
+_PROBE, _STEP = 0.05, 1e-6
 # Over the sd of y. Below it the normal equations have too few digits.
 LEAST_SIGMA = 1e-6
 
@@ -69,19 +69,43 @@ def maximise(marginal: MarginalLikelihood, tolerance: float = 1e-12) -> dict[str
                 named |= {name: named[name] * signs[i] * signs[j]} if name in named else {}
         return {k: v if k.startswith("partial[") else abs(v) for k, v in named.items()}
 
-    def deviance(x: Floats) -> float:
+    def stated(x: Floats) -> float:
         named = values(x)
-        stated = (_log_prior(u.hyperprior, named[k]) for k, u in unknowns.items() if u.hyperprior)
-        return marginal.deviance(point_of(dense.given(named))) - 2 * sum(stated)
+        return -2 * sum(
+            _log_prior(u.hyperprior, named[k]) for k, u in unknowns.items() if u.hyperprior
+        )
+
+    def deviance(x: Floats) -> float:
+        return marginal.deviance(point_of(dense.given(values(x)))) + stated(x)
+
+    def with_gradient(x: Floats) -> tuple[float, Floats]:
+        """In least squares the blocks' scales need no factorisation of their own."""
+        value, slopes = marginal.slopes(point_of(dense.given(named := values(x))))
+        # Under a plain Gaussian prior the sd is in proportion to the scale.
+        sites = [isinstance(b.prior, Gaussian) and b.site("scale") for b in scaled_blocks(dense)]
+        value, prior, gradient = value + stated(x), stated(x), np.empty(len(x))
+        for i, name in enumerate(np.repeat(list(unknowns), np.diff(edges, prepend=0))):
+            moved = (
+                x + (step := _STEP if x[i] + _STEP < bounds[i][1] else -_STEP) * np.eye(len(x))[i]
+            )
+            if name in sites and dense.likelihood.is_quadratic:
+                b, ratio = sites.index(name), values(moved)[name] / named[name]
+                change = slopes[b] * np.log(ratio) + stated(moved) - prior
+            else:
+                change = deviance(moved) - value
+            gradient[i] = change / step
+        return value, gradient
 
     if not unknowns:
         return {}
     start = np.concatenate([unknown.start.ravel() for unknown in unknowns.values()])
     bounds = [unknown.bounds for unknown in unknowns.values() for _ in range(unknown.start.size)]
-    return values(_minimise(deviance, start, np.array(bounds), tolerance))
+    return values(_minimise(deviance, with_gradient, start, np.array(bounds), tolerance))
 
 
-def _minimise(f: Callable[[Floats], float], x: Floats, bounds: Floats, tolerance: float) -> Floats:
+def _minimise(
+    f: Callable[[Floats], float], with_gradient: Any, x: Floats, bounds: Floats, tolerance: float
+) -> Floats:
     """Use L-BFGS-B, and then the simplex method if a step along some axis still gains.
 
     The first can stop where an sd is exactly 0, or where rounding spoils its differences.
@@ -91,11 +115,10 @@ def _minimise(f: Callable[[Floats], float], x: Floats, bounds: Floats, tolerance
     options: dict[str, Any] = {
         "ftol": tolerance,
         "gtol": 1e-5,
-        "eps": 1e-6,
         "maxls": 8,
         "maxcor": 20,
     }
-    best = minimize(f, x, bounds=bounds, options=options)
+    best = minimize(with_gradient, x, jac=True, bounds=bounds, options=options)
     steps = np.vstack([np.eye(len(x)), -np.eye(len(x))]) * _PROBE
     near = (best.x + steps).clip(bounds[:, 0], bounds[:, 1])
     if min(map(f, near)) > f(best.x) - max(1e-4, tolerance * abs(best.fun)):
@@ -115,11 +138,10 @@ def _minimise(f: Callable[[Floats], float], x: Floats, bounds: Floats, tolerance
 
 def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:
     """The family's parameters come first, since scales are searched for in units of sigma."""
-    likelihood, y_sd = dense.likelihood, dense.likelihood.y_sd or 1.0
+    likelihood = dense.likelihood
     for name in likelihood.learned:
-        low, high = dense.family.ranges.get(name, (1e-6, 1e3))
-        low, unit = (LEAST_SIGMA, y_sd) if name == "sigma" else (low, likelihood.weight_unit)
-        ends = np.log([unit * low, unit * high])
+        unit, ends = likelihood.range_of(name)
+        ends = np.log(unit * ends.clip(LEAST_SIGMA * (name == "sigma")))
         yield name, _Unknown(_exp, np.log(np.array(likelihood.first_guess()[name])), ends)
     for block in scaled_blocks(dense):
         prior = _prior(block)
@@ -170,6 +192,8 @@ def _sd(block: Block, sigma: float) -> float:
 
     prior = _prior(block)
     scale = prior.scale * (sigma if prior.relative else 1.0)
+    if isinstance(prior, Gaussian):
+        return float(scale / prior.scale_for(1.0, block))
     return np.exp(brentq(lambda x: np.log(prior.scale_for(np.exp(x), block) / scale), -300, 300))
 
 

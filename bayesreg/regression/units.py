@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints
-from bayesreg.design import Design, ReducedTable
-from bayesreg.design.reduce import QRStatistics, typical_row
 from bayesreg.errors import InputError, listing
+from bayesreg.formula import Design, ReducedTable
+from bayesreg.formula.reduce import QRStatistics, typical_row
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block
 from bayesreg.threads import cores, in_threads

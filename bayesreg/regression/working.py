@@ -11,7 +11,7 @@ import scipy.linalg
 from scipy import sparse
 
 from bayesreg.arrays import Floats
-from bayesreg.design.reduce import triangle
+from bayesreg.formula.reduce import triangle
 
 _MOST_CELLS = 3e7
 
@@ -54,6 +54,12 @@ class NormalEquations:
         self.schur = XX - ZX.T @ self.coupling
         self.root = scipy.linalg.cho_factor(self.schur + np.diag(1e-14 * np.diag(XX)))
         self.log_det += 2 * np.log(np.diag(self.root[0])).sum()
+
+    @property
+    def variances(self) -> Floats:
+        """The diagonal of the inverse, for the dense columns."""
+        inverse = scipy.linalg.lapack.dtrtri(np.triu(self.root[0]))[0]
+        return np.einsum("ij,ij->i", inverse, inverse)
 
     def solve(self, b: Floats) -> Floats:
         first, rest = np.split(b, [len(self.schur)])

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesreg import internal
 from bayesreg.errors import DataWarning, InputError
+from bayesreg.internal import wording
 from bayesreg.model import Model
 from bayesreg.report import copies, figures
 from bayesreg.report.ranking import Ranking
@@ -63,7 +64,7 @@ def render(
         doubts=doubts + [text for text in warnings if text not in said],
         performance=performance,
         no_performance=no_performance,
-        zeros_note=info.zeros_note(np.ravel(mode.coef), mode.lam) if mode else [],
+        zeros_note=wording.zeros_note(info, np.ravel(mode.coef), mode.lam) if mode else [],
         selection=selection and internal.parts(selection),
         near=model and copies.near_copies(internal.regression(model), posterior),
         copies=copies,

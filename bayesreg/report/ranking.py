@@ -37,7 +37,7 @@ class Ranking:
         suggested |= {smooth.name for smooth in info.recipe.smooths if smooth.group in groups}
         terms = internal.whole_smooths(posterior, summary[is_term])
         others = summary[~summary.index.isin(terms.index)]
-        reference = info.predicted[0] if info.family.contrasts else None
+        reference = internal.classes.for_ratios(info)
         effects = _by_importance(info, terms)
         is_suggested = effects.index.isin(suggested, level=0)
         rank = np.argsort(np.argsort(~is_suggested, kind="stable"))

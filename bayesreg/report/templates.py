@@ -4,7 +4,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesreg.errors import listing
-from bayesreg.internal import display
+from bayesreg.internal import display, wording
 
 TEMPLATES = Environment(
     loader=PackageLoader("bayesreg.report", "."),
@@ -15,7 +15,7 @@ TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
-TEMPLATES.globals["concat"] = pd.concat
+TEMPLATES.globals |= {"concat": pd.concat, "wording": wording}
 TEMPLATES.filters |= {
     "listing": listing,
     "formatted": display.formatted,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.tables.columns import label
+from bayesreg.data.columns import label
 
 MOST_ROWS = 40
 

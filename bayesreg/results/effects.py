@@ -13,8 +13,8 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.design.responses import log_of_base
 from bayesreg.errors import InputError, listing, warn
+from bayesreg.formula.responses import log_of_base
 from bayesreg.results import display, summary
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
@@ -102,7 +102,7 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
         raise InputError("A contrast is a dict of weights by term, such as {'a': 1, 'b': -1}.")
     terms = [*info.recipe.terms, *["(intercept)"] * info.has_intercept]
     by_response = {isinstance(key, tuple) for key in weights}
-    if by_response == {True, False} or (info.family.contrasts and by_response == {False}):
+    if by_response == {True, False} or (info.has_shift and by_response == {False}):
         example = {(terms[0], info.predicted[-1]): 1, (terms[0], info.predicted[0]): -1}
         raise InputError(f"Name the response or class in every key, as in {example}.")
     total: Any = 0.0
@@ -145,13 +145,8 @@ def _check_moves(draws: Floats, moves: Any, index: pd.Index) -> None:
 
 def _log_bases(info: ModelInfo) -> Floats:
     """Return `log_of_base` for each response, or refuse a transform whose ratios mean nothing."""
-    family, recipe = info.family, info.recipe
-    if family.classes or not family.pointwise:
-        return np.zeros(1)
-    logs = {response: log_of_base(recipe, response) for response in recipe.responses}
-    if wrong := [
-        name for name, log in logs.items() if log is None or (log and not family.additive)
-    ]:
+    logs = {name: info.family.log_base(log_of_base(info.recipe, name)) for name in info.outcomes}
+    if wrong := [name for name, log in logs.items() if log is None]:
         raise InputError(
             f"{wrong[0]} is a transform, so a ratio of its averages is no ratio of the response. "
             "Use scale='difference', or fit the response as it stands under a log link, or its "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.design import Design
+from bayesreg.formula import Design
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 from bayesreg.version import VERSION
@@ -40,7 +40,7 @@ def inference_data(
     def dims(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
         if name in ("w", "intercept") or (name == "sigma" and shape):
             return ("term",) * (name == "w") + by_response
-        if name == info.family.baseline:
+        if name in info.family.variables and info.baseline.keys() & {"cut", "time"}:
             return ("cut",) if info.cuts else ("event_time",)
         if name in effects:
             return effects[name]
@@ -72,15 +72,17 @@ def inference_data(
             {"y": (("obs", *by_response), design.y[rows])},
             labels | {name: groups["posterior"][name] for name in by_response},
         )
-        if info.family.pointwise and 8 * chains * draws * len(rows) <= MOST_POINTWISE_BYTES:
-            groups["log_likelihood"] = log_likelihood(info, groups["posterior"], design)
+        if 8 * chains * draws * len(rows) <= MOST_POINTWISE_BYTES:
+            groups |= log_likelihood(info, groups["posterior"], design)
     return xr.DataTree.from_dict(groups)
 
 
-def log_likelihood(info: ModelInfo, posterior: Any, design: Design) -> Any:
-    """Return a Dataset with that of each observation."""
+def log_likelihood(info: ModelInfo, posterior: Any, design: Design) -> dict[str, Any]:
+    """Return the group with that of each observation, if each has one."""
     import xarray as xr
 
+    if not info.family.pointwise:
+        return {}
     values, rows = Parameters(info, posterior).log_likelihood(design), design.observations()
     values = values if design.weights is None else values[rows]
     shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(rows))
@@ -89,7 +91,7 @@ def log_likelihood(info: ModelInfo, posterior: Any, design: Design) -> Any:
         "draw": posterior["draw"],
         "obs": _labels(design.rows[rows]),
     }
-    return xr.Dataset({"y": (("chain", "draw", "obs"), values.T.reshape(shape))}, coords)
+    return {"log_likelihood": xr.Dataset({"y": (tuple(coords), values.T.reshape(shape))}, coords)}
 
 
 def predictive_groups(
@@ -101,17 +103,16 @@ def predictive_groups(
     family, info = draws.family, draws.info
     if not family.pointwise:
         return {}
-    y, observed = np.moveaxis(family.simulate(rng, *draws.on(rows)), -1, 0), rows.y
-    if family.contrasts:
-        y, observed = y.argmax(axis=-1), observed.argmax(axis=-1)
+    y = np.moveaxis(family.positions(family.simulate(rng, *draws.on(rows))), -1, 0)
+    observed = family.positions(rows.y.reshape(len(rows.y), -1))
+    observed = observed if observed.shape[1] > 1 else observed[:, 0]
     coords = {"obs": _labels(rows.rows), "response": list(info.recipe.responses)}
     coords = dict(list(coords.items())[: observed.ndim])
-    kind = np.int64 if family.discrete and np.abs(y).max() < 2**62 else float
-    y = y.reshape(*parameters["w"].shape[:2], *observed.shape).astype(kind)
+    y = family.as_observed(y.reshape(*parameters["w"].shape[:2], *observed.shape))
     by_draw = {name: parameters[name] for name in ("chain", "draw")} | coords
     return {
         f"{source}_predictive": xr.Dataset({"y": (tuple(by_draw), y)}, by_draw),
-        "observed_data": xr.Dataset({"y": (tuple(coords), observed.astype(kind))}, coords),
+        "observed_data": xr.Dataset({"y": (tuple(coords), observed.astype(y.dtype))}, coords),
     }
 
 

@@ -1,4 +1,4 @@
-"""What a result keeps of its model: names and words, and no row of data."""
+"""What a result keeps of its model: its names and numbers, and no row of data."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,20 +9,15 @@ from numpy.typing import ArrayLike
 
 from bayesreg import families
 from bayesreg.arrays import Bools, Floats
-from bayesreg.design import Recipe
-from bayesreg.errors import InputError, listing, option
+from bayesreg.data.columns import label
+from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family
+from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
 from bayesreg.results import display
-from bayesreg.tables.columns import label
-from bayesreg.tables.table import count
 
 # PSIS fits its tail to a fifth of so few draws, and needs five there.
 _LEAST_FOR_LOO = 25
-_WEIGHTS = {
-    "precision": "With precision weights, the noise and predictive intervals are for weight 1.",
-    "sampling": "With sampling weights, n is the effective sample size.",
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +67,7 @@ class ModelInfo:
     default: list[str] = field(default_factory=list)  # what the default prior did, in words
     unshrunk: list[str] = field(default_factory=list)  # the terms with a flat or a weak prior
     scaled_intercepts: int = 0  # as in `Likelihood`
-    # Of a posterior, by term and response: see `fitting/influence.py`.
+    # Of a posterior, by term and response: see `engines/influence.py`.
     standard_errors: Floats | None = None
     moves: Floats | None = None
 
@@ -87,7 +82,17 @@ class ModelInfo:
 
     @property
     def has_intercept(self) -> bool:
-        return self.recipe.intercept and self.family.baseline is None
+        return self.family.shows_intercept(self.recipe)
+
+    @property
+    def has_shift(self) -> bool:
+        """Whether the data cannot see a shift that all the columns of w share."""
+        return self.family.free_columns(k := len(self.recipe.responses)) < k
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether what is predicted is the classes of one response."""
+        return self.predicted != self.outcomes
 
     @property
     def has_counts(self) -> bool:
@@ -102,7 +107,7 @@ class ModelInfo:
     @property
     def predicted(self) -> tuple[str, ...]:
         """The responses, or the classes of one."""
-        return self.recipe.classes if self.family.categorical else self.recipe.responses
+        return self.family.outputs(self.recipe)
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -178,72 +183,10 @@ class ModelInfo:
             table.loc[table.index.isin(terms, level=0), doubt] = np.nan
         return table[self.shown(table.index)]
 
-    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Return a table by term for printing, with words for the terms that were set aside."""
-        shown, rows = table.astype(object), table.index.isin(self.not_estimated, level=0)
-        shown.iloc[rows] = np.nan
-        shown.iloc[rows, 0] = "not estimated"
-        return shown
-
-    def set_aside_note(self) -> list[str]:
-        """Name those terms, which a table or plot of the leading ones may not reach."""
-        terms = self.not_estimated
-        return [f"Constant in the data, so not estimated: {listing(terms, 4)}."] * bool(terms)
-
-    def zeros_note(self, w: ArrayLike, lam: float) -> list[str]:
-        """Warn against selecting by modes w, flattened on the last axis, if they can have zeros."""
-        sparse = any(block.selects and (lam > 0 or block.name != REST) for block in self.blocks)
-        if not (sparse or (np.asarray(w)[..., self.flat_sd > 0] == 0).any()):
-            return []
-        either = (
-            f"{option('select()', '--select')} or {option('SpikeSlab()', '--prior spike-slab')}"
-        )
-        return [f"Zeros in the mode are no way to select terms: use {either}."]
-
-    def local_note(self, lam: float, started: bool = False) -> list[str]:
-        """Say how a mode was reached, if its penalty may have several, and then any remedy."""
-        if all(block.convex or (block.name == REST and lam == 0) for block in self.blocks):
-            return []
-        route = "the given start" if started else "the fit with no terms, as lambda fell"
-        route = "the posterior mean" if self.mode_at_medians else route
-        note = f"The penalty is not convex, so a mode is a local one, reached from {route}."
-        if started or self.default:  # the default's map() is the lasso
-            return [note]
-        return [note, f"{option('map(lam, start=)')} may find another."]
-
-    def prior_notes(self) -> list[str]:
-        """State each block's prior and its units, and then the family's parameters."""
-
-        def stated(settings: dict[str, str]) -> str:
-            return ", ".join(map(" ".join, settings.items()))
-
-        notes = list(self.default)
-        for block in self.blocks:
-            prior = [block.prior, block.units * bool(block.settings), stated(block.settings)]
-            subject = block.subject(len(self.blocks) == 1)
-            notes.append(f"Prior on {subject}: {'; '.join(filter(None, prior))}.")
-        for block in self.random:
-            prior = [stated(block.settings), *filter(None, [block.description])]
-            notes.append(f"Prior on the {block.size:,} levels of {block.name}: {'; '.join(prior)}.")
-        if self.scaled_intercepts:
-            flat = "cutpoints" if self.cuts else "intercept" if self.has_intercept else "flat terms"
-            notes.append(f"Prior on the {flat}: flat, in units of the linear predictor's spread.")
-        for name in self.recipe.predictor_names[1:]:
-            notes.append(f"The terms of {name} move its logarithm. ({name}) is at their means.")
-        return notes + [f"Noise: {stated(self.noise)}."] * bool(self.noise)
-
-    def caveats(self) -> list[str]:
-        """Return each reason to read the table with care, other than the sampler's problems."""
-        return [
-            *self.set_aside_note(),
-            *self.warnings,
-            *filter(None, [_WEIGHTS.get(self.weight_type)]),
-        ]
-
     def check_ratios(self, reference: Any) -> None:
         if self.family.ratio is None:
             raise InputError(f"In the {self.family_name} family exp(w) is no ratio: leave exp out.")
-        if self.family.contrasts and reference is None and self.recipe.reference is None:
+        if self.has_shift and reference is None and self.recipe.reference is None:
             raise InputError(
                 "A multinomial odds ratio is against one of the classes. Name it, as in "
                 f"exp=True, reference={self.predicted[0]!r}."
@@ -259,14 +202,6 @@ class ModelInfo:
                 f"{draws}. Sample again with more draws: a reliable estimate takes thousands."
             )
 
-    def loo_problems(self) -> list[str]:
-        """Return the reason not to trust LOO, if its bias is half of a clear difference or more."""
-        return [
-            "Under these sampling weights, LOO's elpd is too "
-            f"{'high' if self.loo_bias > 0 else 'low'} by about {abs(self.loo_bias):.0f}. "
-            f"Use {option('kfold(model)')}."
-        ] * (abs(self.loo_bias) >= 2)
-
     def leading(self, table: pd.DataFrame, size: ArrayLike) -> tuple[pd.DataFrame, list[str]]:
         """Return a table by term cut to those with the largest `size` per sd, and a note of it.
 
@@ -278,21 +213,3 @@ class ModelInfo:
         shown = display.leading(np.abs(size[: len(sd)]) * sd)
         rest = np.arange(len(sd), len(table))
         return table.iloc[np.append(shown, rest)], display.cut_note(len(shown), len(sd))
-
-    def heading(self) -> str:
-        recipe = self.recipe
-        what = recipe.formula or " + ".join(self.outcomes) + " ~ X"
-        what = ", ".join([what, *(f"{x.name} ~ {x.formula}" for x in recipe.predictors)])
-        what = what if len(what) <= 70 else what[:67] + "..."
-        terms = count(len(recipe.terms) - len(self.bases), "term")
-        binary = recipe.labels and self.family.classes and not self.family.categorical
-        event = f" (event {listing(recipe.events, 3)})" * bool(binary)
-        model = f"{self.family_name} family{event}, {self.prior_name} prior"
-        n = f"{round(self.n, 4):,.10g}" + " trials" * bool(recipe.trials)
-        return f"{what}; {model}, n = {n}, {terms}"
-
-    def scale_of_predictions(self, times: Any = None) -> str:
-        """Return what a predicted mean is, in words."""
-        if times is not None:
-            return "the probability of surviving beyond each time"
-        return self.family.predicts(self.recipe)

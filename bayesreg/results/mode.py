@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import classes, display, prediction, random_effects, summary, terms
+from bayesreg.results import classes, display, prediction, random_effects, summary, terms, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 
@@ -131,13 +131,17 @@ class Mode(display.Shown):
         estimated = table.to_numpy()[sd > 0][:, table.columns != classes.reference_class(info)]
         zeros = f"{(estimated == 0).sum():,} of {estimated.size:,} coefficients are exactly zero."
         notes = [f"{zeros} Optimality residual (kkt): {self.kkt:.0e}."]
-        notes += classes.note(info) + info.local_note(self.lam, self._started)
-        notes += info.zeros_note(self._w.ravel(), self.lam) + info.prior_notes()
-        notes += display.cut_note(len(shown), len(table)) + info.set_aside_note()
+        notes += classes.note(info) + wording.local_note(info, self.lam, self._started)
+        notes += wording.zeros_note(info, self._w.ravel(), self.lam) + wording.prior_notes(info)
+        notes += display.cut_note(len(shown), len(table)) + wording.set_aside_note(info)
         table = table.iloc[shown]
         if info.has_intercept:
             row = pd.DataFrame([np.ravel(self.intercept)], ["(intercept)"], table.columns)
             table = pd.concat([table, row]).rename_axis(index="term")
         for rows in filter(len, [self.cutpoints, self.hyperparameters]):
             table = pd.concat([table, rows.to_frame(table.columns[0])])
-        return f"Mode at lam {self.lam:.4g}: {info.heading()}", info.marked(table), notes
+        return (
+            f"Mode at lam {self.lam:.4g}: {wording.heading(info)}",
+            wording.marked(info, table),
+            notes,
+        )

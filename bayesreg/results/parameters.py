@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Records
-from bayesreg.design import Design
 from bayesreg.families.base import Family, Noise, at_precisions, varied
+from bayesreg.formula import Design
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.random_effects import EffectDraws
 from bayesreg.threads import in_threads

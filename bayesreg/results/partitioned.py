@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.design import Recipe
+from bayesreg.data.dask_arrays import side_by_side
+from bayesreg.data.partitions import Partitions
+from bayesreg.data.sources import is_dask
+from bayesreg.data.table import Table, require
 from bayesreg.errors import InputError, listing
-from bayesreg.tables.dask_arrays import side_by_side
-from bayesreg.tables.partitions import Partitions
-from bayesreg.tables.sources import is_dask
-from bayesreg.tables.table import Table, require
+from bayesreg.formula import Recipe
 
 # Takes rows in memory and a `prediction.Request`. Gives a frame or a Series.
 Predict = Callable[[Any, Any], Any]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
-from bayesreg.results import classes, diagnostics, display
+from bayesreg.results import classes, diagnostics, display, wording
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Path(display.Shown):
         """Each coefficient against lambda. `standardized` shows them per sd of their column."""
         coef, size = _for_plot(self.coef, self._info, standardized)
         label = plots.coefficient_label(standardized)
-        notes = classes.note(self._info) + self._info.set_aside_note()
+        notes = classes.note(self._info) + wording.set_aside_note(self._info)
         return plots.path(coef, size, ax, label=label, notes=notes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
@@ -60,9 +60,11 @@ class Path(display.Shown):
         table.insert(0, "non-zero", nonzero, allow_duplicates=True)
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
         notes += classes.note(self._info) + self._notes
-        notes += self._info.local_note(self.lams.max())
-        notes += self._info.zeros_note(self.coef, self.lams.max()) + self._info.prior_notes()
-        return f"Path: {self._info.heading()}", table, notes
+        notes += wording.local_note(self._info, self.lams.max())
+        notes += wording.zeros_note(self._info, self.coef, self.lams.max()) + wording.prior_notes(
+            self._info
+        )
+        return f"Path: {wording.heading(self._info)}", table, notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +101,7 @@ class PosteriorPath(display.Shown):
             _for_plot(frame, self._info, standardized) for frame in frames
         )
         label = plots.coefficient_label(standardized)
-        notes = classes.note(self._info, sampled=True) + self._info.set_aside_note()
+        notes = classes.note(self._info, sampled=True) + wording.set_aside_note(self._info)
         return plots.posterior_path(
             mode, mean, lower, upper, size, terms, self.prob, ax, label=label, notes=notes
         )
@@ -111,12 +113,12 @@ class PosteriorPath(display.Shown):
             frame, _, sd = _sized(frame, self._info)
             zeros = frame.to_numpy()[rows][:, sd > 0] == 0
             table.insert(0, name, zeros.sum(axis=1), allow_duplicates=True)
-        notes += self._info.zeros_note(self.mode, self.lams.max())
+        notes += wording.zeros_note(self._info, self.mode, self.lams.max())
         notes += classes.note(self._info, sampled=True)
         checks = self.diagnostics
         notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
         notes += [f"Not converged. {problem}" for problem in self.problems]
-        return f"Posterior means along the path: {self._info.heading()}", table, notes
+        return f"Posterior means along the path: {wording.heading(self._info)}", table, notes
 
 
 def _sized(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, Floats, Floats]:
@@ -143,7 +145,9 @@ def _some_rows(count: int) -> list[int]:
 def _excerpt(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, list[str]]:
     frame, size, _ = _sized(frame, info)
     rows, columns = _some_rows(len(frame)), display.leading(size, _TERMS_SHOWN)
-    table = info.marked(frame.iloc[rows, columns].T).T
+    table = wording.marked(info, frame.iloc[rows, columns].T).T
     table = table.set_axis(display.labels(table.columns), axis=1)
     notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] * (len(rows) < len(frame))
-    return table, notes + display.cut_note(len(columns), frame.shape[1]) + info.set_aside_note()
+    return table, notes + display.cut_note(len(columns), frame.shape[1]) + wording.set_aside_note(
+        info
+    )

@@ -12,9 +12,9 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
-from bayesreg.design.interventions import Column, column_of, fitted_rows, weights_in
 from bayesreg.errors import InputError, listing, warn
+from bayesreg.formula import Design
+from bayesreg.formula.interventions import Column, column_of, fitted_rows, weights_in
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.prediction import Request, Target

@@ -3,16 +3,17 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesreg import atomic
+from bayesreg import atomic, hooks
 from bayesreg.arrays import Floats
-from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, warn
+from bayesreg.formula import Design
 from bayesreg.memory import check_memory
+from bayesreg.regression import Regression
 from bayesreg.results import (
     classes,
     diagnostics,
@@ -30,8 +31,8 @@ from bayesreg.results import (
     supports,
     survival,
     terms,
+    wording,
 )
-from bayesreg.results.fits import Fit
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.parameters import Parameters
@@ -40,6 +41,14 @@ from bayesreg.results.replicas import Replicas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Sampled(NamedTuple):
+    """What a posterior keeps of its model while it stays in the process that sampled it."""
+
+    regression: Regression
+    # The draws of those NumPyro sites that the posterior holds in another form.
+    sites: dict[str, Floats]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +71,9 @@ class Posterior(display.Shown):
     _correlations: pd.DataFrame | None = None  # among the terms that a spike lets in
     _design: Design | None = None  # kept only while the log-likelihood is not
     _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
-    _fits: tuple[Fit, ...] = ()  # one, or one for each imputation; none after loading or pickling
+    _fits: tuple[
+        Sampled, ...
+    ] = ()  # one, or one for each imputation; none after loading or pickling
 
     @classmethod
     def of(
@@ -132,7 +143,7 @@ class Posterior(display.Shown):
         """
         if interval not in ("eti", "hdi"):
             raise InputError(f"interval must be 'eti' or 'hdi', not {interval!r}.")
-        if exp and self._info.family.contrasts:
+        if exp and self._info.has_shift:
             self._info.check_ratios(reference)
         reference = classes.reference_class(self._info, reference)
         key = summary.checked_prob(prob), interval, bool(exp), reference
@@ -239,14 +250,16 @@ class Posterior(display.Shown):
         elif self._design is not None:
             size = 8 * count * self._design.copies.sum()
             check_memory(5 * size, "LOO's pointwise log-likelihood", "draws (or use kfold)")
-            pointwise = inference_data.log_likelihood(self._info, self._draws, self._design)
+            pointwise = inference_data.log_likelihood(self._info, self._draws, self._design)[
+                "log_likelihood"
+            ]
         else:
             raise InputError(
                 "LOO needs each row's log-likelihood, which a posterior lacks if it was fitted in "
                 "partitions or from statistics, or was too large to save with it. Call loo() on a "
                 "fit to rows in memory, before saving it. For partitions use cross_validate(model)."
             )
-        for problem in self._info.loo_problems():
+        for problem in wording.loo_problems(self._info):
             warn(problem, ConvergenceWarning)
         relative_ess = min(1.0, self._checks["ess_bulk"].mean() / count)
         return loo.loo(self.idata["posterior"].to_dataset(), pointwise, relative_ess)
@@ -351,18 +364,16 @@ class Posterior(display.Shown):
 
     def to_arviz(self, seed: int | None = 0) -> Any:
         """`idata` with predictive draws, prior draws and log priors, for the rest of ArviZ."""
-        from bayesreg.fitting.arviz_groups import completed
-
         self._rows("to_arviz()", "Its idata serves ArviZ's other tools.")
         if self._info.fits > 1:
             raise InputError("Each imputed table has its own rows: call to_arviz() on each fit.")
-        return completed(self.idata, self._draws, self._parameters, self._fits[0], seed)
+        return hooks.PROVIDED["arviz"](
+            self.idata, self._draws, self._parameters, self._fits[0], seed
+        )
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one HTML file. After `load` it lacks the parts that need the rows."""
-        from bayesreg.report import render
-
-        atomic.write(path, render(self).encode())
+        atomic.write(path, hooks.PROVIDED["report"](self).encode())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores."""
@@ -423,14 +434,14 @@ class Posterior(display.Shown):
 
     def _summarise(self, prob: float, interval: str, exp: bool, reference: Any) -> pd.DataFrame:
         info = self._info
-        linear = 1 + info.recipe.intercept * info.family.pointwise
+        linear = 1 + (info.has_intercept or bool(info.cuts))
         parts = summary.sections(info, classes.draws_without_shift(info, self._draws, reference))
         table = pd.concat(
             summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
             for i, (index, rows) in enumerate(parts)
         )
         checks = self._checks.to_numpy()[: len(table)].copy()
-        if info.family.contrasts:  # each reference has checks of its own
+        if info.has_shift:  # each reference has checks of its own
             by_fit = np.split(np.dstack([rows for _, rows in parts[:linear]]), info.fits)
             own = diagnostics.worst_of(list(map(diagnostics.table, by_fit)))
             checks[: len(own)] = own
@@ -458,11 +469,11 @@ class Posterior(display.Shown):
                 "mode is the mode of w given the posterior medians of the learned scales "
                 f"(lam {self.mode.lam:.4g})."
             ] * info.mode_at_medians
-            notes += info.local_note(self.mode.lam)
-            notes += info.zeros_note(np.ravel(self.mode.coef), self.mode.lam)
+            notes += wording.local_note(info, self.mode.lam)
+            notes += wording.zeros_note(info, np.ravel(self.mode.coef), self.mode.lam)
         notes += [] if self._sets is None else supports.in_words(self._sets)
-        notes += info.prior_notes() + self._verdict()
-        return f"Posterior: {info.heading()}", info.marked(table), notes
+        notes += wording.prior_notes(info) + self._verdict()
+        return f"Posterior: {wording.heading(info)}", wording.marked(info, table), notes
 
     def _verdict(self) -> list[str]:
         """Return a line about the run, then each reason to doubt the table."""
@@ -471,7 +482,7 @@ class Posterior(display.Shown):
         run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
         run += " One chain can only be compared with itself." * (chains == 1)
         run += f" Those are the worst within {self._info.fits} pooled fits." * (self._info.fits > 1)
-        doubts = classes.note(self._info, sampled=True) + self._info.caveats()
+        doubts = classes.note(self._info, sampled=True) + wording.caveats(self._info)
         if self._info.several and "sigma" in self._draws and self._draws["sigma"].ndim == 2:
             doubts.append(
                 "The responses share one sigma, which takes their noise to be of one size."

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Records
-from bayesreg.design import NewRows
+from bayesreg.data.sources import is_partitioned
 from bayesreg.errors import InputError, option
 from bayesreg.families.base import Noise
+from bayesreg.formula import NewRows
 from bayesreg.memory import check_memory
-from bayesreg.results import partitioned, survival
+from bayesreg.results import partitioned, survival, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, by_row, in_pieces
-from bayesreg.tables.sources import is_partitioned
 
 COLUMNS = ["mean", "lower", "upper", "pred_lower", "pred_upper"]
 _CHUNK_CELLS = 2**22
@@ -38,7 +38,10 @@ class Target:
         recipe, family = info.recipe, info.family
         self.info, self.family, self.rows = info, family, rows
         self.labels = pd.Index(info.predicted)
-        self.several, self.scale = len(self.labels) > 1, info.scale_of_predictions(request.times)
+        self.several, self.scale = (
+            len(self.labels) > 1,
+            wording.scale_of_predictions(info, request.times),
+        )
         self.trials, self.entries = rows.trials(recipe.trials, request.trials), None
         if request.times is not None:
             self.labels = pd.Index(survival.checked_times(info, request.times), name="time")
@@ -56,7 +59,7 @@ class Target:
     def expected(self, eta: Floats, noise: Noise, entries: Any) -> Floats:
         if entries is None:
             return self.family.expected(eta, noise)
-        return survival.curves(eta, noise[str(self.family.baseline)], entries)
+        return survival.curves(eta, noise[self.family.variables[-1]], entries)
 
     def by_chunks(self, work: Callable[..., Floats], shape: tuple[int, ...], cost: int) -> Floats:
         """`work(X, offset, Z, entries, trials)` takes `cost` numbers a row and gives `shape`.
@@ -95,7 +98,7 @@ def intervals(draws: Parameters, prob: float, new: Any, request: Request) -> pd.
     if is_partitioned(new):
         return partitioned.predict(partial(intervals, draws, prob), info.recipe, new, request)
     target = Target.of(info, new, request)
-    names = COLUMNS if target.simulates and not family.categorical else COLUMNS[:3]
+    names = COLUMNS if target.simulates and not info.has_classes else COLUMNS[:3]
 
     def summarise(X: Any, shift: Floats | None, Z: Records, entries: Any, trials: Any) -> Floats:
         eta, noise = draws.eta(X, shift, Z), draws.noise_at(X, Z)
@@ -150,7 +153,7 @@ def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: i
     named = {"mean": target.expected(eta, noise, target.entries)}
     if target.simulates:
         simulate = partial(family.simulate, np.random.default_rng(seed))
-        named["y"] = _new_y(simulate, eta, noise, target.trials)
+        named["y"] = family.positions(_new_y(simulate, eta, noise, target.trials))
     axis, sizes = (
         target.labels.name or "response",
         (posterior.sizes["chain"], posterior.sizes["draw"]),
@@ -161,9 +164,7 @@ def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: i
         dims = "chain", "draw", "row"
         return ((*dims, axis), values) if by_label else (dims, values[..., 0])
 
-    if family.contrasts:  # A class is given by its position, as in the ordinal family.
-        named["y"] = named["y"].argmax(axis=1, keepdims=True)
-    by_label = {"mean": target.several, "y": target.several and not family.categorical}
+    by_label = {"mean": target.several, "y": target.several and not given.info.has_classes}
     coords = {"row": target.rows.index.to_flat_index().to_numpy()}
     coords |= {axis: target.labels.tolist()} if target.several else {}
     variables = {name: labelled(values, by_label[name]) for name, values in named.items()}

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
-from bayesreg.results import display
+from bayesreg.results import display, wording
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -59,5 +59,5 @@ class PriorDraws(display.Shown):
             list(rows),
             list(_SHARES),
         )
-        notes = self._info.prior_notes() + self.stand_ins
-        return f"Prior, {len(self.r2):,} draws: {self._info.heading()}", table, notes
+        notes = wording.prior_notes(self._info) + self.stand_ins
+        return f"Prior, {len(self.r2):,} draws: {wording.heading(self._info)}", table, notes

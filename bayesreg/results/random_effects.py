@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints, Records
-from bayesreg.design import Grouping, Recipe
 from bayesreg.errors import InputError, listing
+from bayesreg.formula import Grouping, Recipe
 from bayesreg.results import classes, display, summary
 from bayesreg.results.info import ModelInfo
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.design import Design
+from bayesreg.formula import Design
 from bayesreg.results import survival
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
@@ -58,7 +58,7 @@ class Replicas:
             return plots.survival_check(self.observed, self.simulated, self.expected, ax)
         if family.classes and not info.recipe.trials:
             # Any model with an intercept gets the share of ones right, so look within bands.
-            what = f"class {info.predicted[k]}" if family.categorical else "ones"
+            what = f"class {info.predicted[k]}" if info.has_classes else "ones"
             arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label=what)
         observed, simulated, label = self.observed[k], self.simulated[k], info.predicted[k]

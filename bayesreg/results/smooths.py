@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from bayesreg import plots
 from bayesreg.arrays import Bools, Floats
-from bayesreg.design import Recipe, Smooth
-from bayesreg.design.transforms import basis
 from bayesreg.errors import InputError, listing
+from bayesreg.formula import Recipe, Smooth
+from bayesreg.formula.transforms import basis
 from bayesreg.results import classes
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.summary import checked_prob, describe

@@ -12,8 +12,8 @@ import pandas as pd
 
 from bayesreg import atomic, families, priors
 from bayesreg.arrays import Floats
-from bayesreg.design import Recipe
 from bayesreg.errors import InputError, listing
+from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
 from bayesreg.results import diagnostics, summary
 from bayesreg.results.info import BlockInfo, ModelInfo
@@ -196,7 +196,9 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
         fixed = mode.pop("hyperparameters", {})
         effects = {x.name: group[f"mode_{x.site}"].values for x in recipe.groupings}
         mode = Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
-        baseline = {x: group[f"mode_{x}"].values for x in filter(None, [info.family.baseline])}
+        baseline = {
+            x: group[f"mode_{x}"].values for x in info.family.variables if f"mode_{x}" in group
+        }
         mode = replace(mode, _effects=effects, _hyperparameters=fixed, _baseline=baseline)
         if "mode_optimality" in group:
             mode = replace(mode, _optimality=np.moveaxis(group["mode_optimality"].values, -1, 0))
@@ -213,7 +215,7 @@ def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
     """Version 1 had one prior, beside a list of the unpenalised terms."""
     old, name = model.pop("wording"), model.pop("prior")
     settings = {key.replace("²", "^2"): words for key, words in old["settings"].items()}
-    noise = {key: settings.pop(key) for key in families.named(model["family"]).parameters}
+    noise = {key: settings.pop(key) for key in families.named(model["family"]).variables}
     free, kind = old["unpenalised"], getattr(priors, name if name in priors.NAMES else "Prior")
     words = name, kind.description, old["equation"], settings, old["standardized"], kind.selects
     flat = "Uniform", priors.Uniform.description, priors.Uniform.equation

@@ -31,7 +31,8 @@ def sections(
         parts.append((info.index(("(intercept)",)), rows("intercept")))
     if info.cuts:
         parts.append((info.index(tuple(info.cuts)), rows("cutpoints")))
-    names = [*info.family.parameters, *(name for name in info.statistics if name in posterior)]
+    scalars: Any = (*info.noise, *info.statistics)
+    names = [name for name in scalars if name in posterior]
     if scales:
         scalars = (name for name, values in posterior.data_vars.items() if values.ndim == 2)
         names += [name for name in scalars if name not in (*names, "intercept")]

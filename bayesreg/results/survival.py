@@ -8,10 +8,10 @@ import numpy as np
 
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design, NewRows
 from bayesreg.errors import DataWarning, InputError, listing, option, warn
 from bayesreg.families.risk_sets import RiskSets
 from bayesreg.families.ties import merge_ties
+from bayesreg.formula import Design, NewRows
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:

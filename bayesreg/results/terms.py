@@ -8,7 +8,7 @@ import pandas as pd
 from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.plots.optimality import optimality as plot_optimality
-from bayesreg.results import display, smooths
+from bayesreg.results import display, smooths, wording
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def forest_of(
 ) -> "Axes":
     """Draw just these rows."""
     table = table.mul(smooths.sd_of(info, table.index) if standardized else 1, axis=0)
-    notes = notes + info.set_aside_note()
+    notes = notes + wording.set_aside_note(info)
     label = plots.coefficient_label(standardized, info.family.ratio if exp else None)
     return plots.forest(_labelled(info, table), prob, ax, label=label, notes=notes, exp=exp)
 
@@ -83,7 +83,9 @@ def bars(
     shown = np.append(first, others).astype(int)
     series = _labelled(info, series.iloc[shown])
     notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
-    return plots.shares(series, ax, label=label, notes=notes + info.set_aside_note(), sets=runs)
+    return plots.shares(
+        series, ax, label=label, notes=notes + wording.set_aside_note(info), sets=runs
+    )
 
 
 def optimality(info: ModelInfo, table: pd.DataFrame, lam: float, ax: "Axes | None") -> "Axes":
@@ -94,7 +96,7 @@ def optimality(info: ModelInfo, table: pd.DataFrame, lam: float, ax: "Axes | Non
     notes = [f"The {len(shown)} of {len(table):,} terms nearest the edge."] * (
         len(shown) < len(table)
     )
-    return plot_optimality(_labelled(info, shown), lam, ax, notes + info.set_aside_note())
+    return plot_optimality(_labelled(info, shown), lam, ax, notes + wording.set_aside_note(info))
 
 
 def _labelled(info: ModelInfo, values: Any) -> Any:

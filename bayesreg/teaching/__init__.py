@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesreg import internal, proximal
+from bayesreg.engines import modes
 from bayesreg.errors import InputError
-from bayesreg.fitting import modes
 from bayesreg.model import Model
 from bayesreg.plots import balls, slides
 from bayesreg.priors.base import Prior
@@ -51,7 +51,7 @@ def history(model: Model, lam: float | None = None, *, iterations: int = 200) ->
     if isinstance(iterations, bool) or not hasattr(iterations, "__index__") or iterations < 1:
         raise InputError(f"iterations must be a whole number, 1 or more, not {iterations!r}.")
     lam = model.map(lam).lam
-    problem = modes.posed(internal.regression(model), [lam])[1]
+    problem = modes.with_problem(internal.regression(model), [lam])[1]
     best = proximal.solve(problem, lam)
     eta = problem.X @ best.w + best.intercept
     penalty, multiplier = problem.penalty.at(lam)

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg import internal
 from bayesreg.arrays import Floats
+from bayesreg.engines import modes
 from bayesreg.errors import InputError, listing
-from bayesreg.fitting import modes
 from bayesreg.model import Model
 from bayesreg.proximal import Penalty
 from bayesreg.regression import identify
@@ -55,7 +55,7 @@ class Plane:
             [],
             (X, regression.terms, signs),
         )
-        problem, y = modes.posed(regression)[1], regression.likelihood.y[:, 0]
+        problem, y = modes.with_problem(regression)[1], regression.likelihood.y[:, 0]
         share = np.sqrt(problem.loss.curvature(y))
         Q, root = np.linalg.qr(X * share[:, None])
         labels = tuple(

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bayesreg.design import Design
 from bayesreg.errors import InputError, option
+from bayesreg.formula import Design
 from bayesreg.model import Model
 from bayesreg.regression import Regression
 

@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.engines import simulation
+from bayesreg.engines.choice import Sampler, choose
+from bayesreg.engines.describe import describe
+from bayesreg.engines.run import Run, whole
+from bayesreg.engines.simulation import Truth
 from bayesreg.errors import ConvergenceWarning, InputError, warn
-from bayesreg.fitting.describe import describe
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression
-from bayesreg.results import display
+from bayesreg.results import display, wording
 from bayesreg.results.info import ModelInfo
-from bayesreg.sampling import simulation
-from bayesreg.sampling.choice import Sampler, choose
-from bayesreg.sampling.run import Run, whole
-from bayesreg.sampling.simulation import Truth
 from bayesreg.workflow import ranks
 from bayesreg.workflow.arguments import regression_of
 from bayesreg.workflow.jobs import run_jobs
@@ -39,8 +39,6 @@ _MOST_STICKINESS = 0.5
 _LONGER = (1, 3, 9, 27)
 _THIN = {"nuts": 1, "gibbs": 4}
 _PER_JOB = 20
-# Beyond this count, rounding swamps the differences between log-likelihoods.
-_LARGEST_COUNT = 1e9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +98,7 @@ class Calibration(display.Shown):
             "were left out, as their data overflowed": self.skipped,
         }
         notes += [f"{count:,} replicates {what}." for what, count in counts.items() if count]
-        return f"Calibration: {self._info.heading()}", self.table.iloc[shown], notes
+        return f"Calibration: {wording.heading(self._info)}", self.table.iloc[shown], notes
 
 
 def calibrate(
@@ -174,9 +172,7 @@ class _Study:
     def _replicate(self, truth: Truth, rng: np.random.Generator) -> _Replicate | None:
         dense = simulation.with_data(self.dense, truth, rng)
         # A choice that looks only at the data leaves each posterior, and so the ranks, as they are.
-        if not np.abs(dense.likelihood.y).max() < (
-            _LARGEST_COUNT if dense.family.discrete else 1e150
-        ):
+        if not dense.family.can_follow(dense.likelihood.y):
             return None
         for times in _LONGER:
             draws = self._engine(times)(dense, int(rng.integers(2**32)))

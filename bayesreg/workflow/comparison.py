@@ -11,7 +11,7 @@ import pandas as pd
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
 from bayesreg.plots import curves
-from bayesreg.results import Posterior, display
+from bayesreg.results import Posterior, display, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.workflow.held_out import KFold, standard_error
 
@@ -97,7 +97,7 @@ def _entry(name: Any, result: Any) -> _Entry:
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is given below, with the name
         loo = result.loo()
     problems = ["Its chains did not converge."] * bool(result.problems)
-    problems += result._info.loo_problems()
+    problems += wording.loo_problems(result._info)
     if bad := int(np.sum(~(loo.pareto_k.values <= loo.good_k))):
         problems.append(
             f"Pareto k is above {loo.good_k:.2g} for {bad} of {loo.pareto_k.size} observations. "
@@ -122,7 +122,7 @@ def _check_alike(entries: Mapping[Any, _Entry]) -> None:
                 f"A partial likelihood compares only with another, on the same rows and folds, "
                 f"which {both} lack. Give kfold the same seed or labels."
             )
-        ys = [x.y.argmax(axis=1) if x.info.family.contrasts else x.y for x in (one, other)]
+        ys = [x.info.family.positions(x.y.reshape(len(x.y), -1)) for x in (one, other)]
         if ys[0].shape != ys[1].shape or not np.allclose(ys[0], ys[1], 1e-12, 0):
             responses = (" + ".join(entry.info.outcomes) for entry in (one, other))
             raise InputError(

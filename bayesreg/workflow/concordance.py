@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
+from bayesreg.formula import Design
 
 # A matrix product may round equal rows differently.
 TIED = 1e-12

@@ -9,16 +9,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats
-from bayesreg.design import Design, ReducedTable
-from bayesreg.design.reduce import QRStatistics, merge, triangle
+from bayesreg.engines import modes
+from bayesreg.engines.run import whole
 from bayesreg.errors import InputError, option
-from bayesreg.fitting import modes
+from bayesreg.formula import Design, ReducedTable
+from bayesreg.formula.reduce import QRStatistics, merge, triangle
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression, on_rows
 from bayesreg.regression.estimates import with_plugin_estimates
-from bayesreg.results import Path, display
-from bayesreg.sampling.run import whole
+from bayesreg.results import Path, display, wording
 from bayesreg.workflow import measures
 from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.concordance import FoldPairs
@@ -76,7 +76,7 @@ class CrossValidation(display.Shown):
             notes.append("lam_min is the smallest lambda tried, so a smaller one may do better.")
         notes.append(f"Largest optimality residual (kkt): {self.kkt:.0e}.")
         table = self.table.assign(**{"": marks})[shown]
-        return f"Cross-validation: {self.path._info.heading()}", table, notes
+        return f"Cross-validation: {wording.heading(self.path._info)}", table, notes
 
 
 def cross_validate(
@@ -147,7 +147,7 @@ def _measured(
     """Return what `_pairs` does, with a scorer for each fold."""
     measures.check(family := regression.family, measure)
     design = rows_of(regression, option("measure", "--measure"))
-    dealt = split(design, folds, seed, family.stratified, groups)
+    dealt = split(design, folds, seed, family, groups)
     null = null_errors(family, design) if measure == "r2" else np.empty(0)
     return len(dealt), (
         (
@@ -175,16 +175,16 @@ def _pairs(
         if not all(part.n for part in parts):
             raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
         return len(parts), _by_triangles(regression, parts)
-    dealt = split(design, folds, seed, regression.family.stratified, groups)
-    if not regression.family.pointwise:
-        return len(dealt), (
-            (on_rows(regression, a.taken(design)), (a | b).taken(design)) for a, b in dealt
-        )
+    dealt = split(design, folds, seed, regression.family, groups)
     # Merging a triangle for each fold beats reading the training rows again only if they are many.
     many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
     if not (regression.reduced and dealt.trains is None and many):
         return len(dealt), (
-            (on_rows(regression, a.taken(design)), b.taken(design)) for a, b in dealt
+            (
+                on_rows(regression, a.taken(design)),
+                regression.family.scored_rows(a, b).taken(design),
+            )
+            for a, b in dealt
         )
     y = design.y_less_offset
     parts = [triangle(design.X[rows], y[rows], weights) for rows, weights in dealt.tests]

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
-from bayesreg.design import weights as types
+from bayesreg.engines.run import whole
 from bayesreg.errors import InputError, listing, option, warn
-from bayesreg.sampling.run import whole
+from bayesreg.families.base import Family
+from bayesreg.formula import Design
+from bayesreg.formula import weights as types
 
 # Up to this many observations are dealt one by one. Beyond it, each row's count is split at random.
 _MOST_DEALT = 10**7
@@ -65,9 +66,9 @@ class Folds:
 
 
 def split(
-    design: Design, folds: Any, seed: int | None, stratified: bool, groups: Any = None
+    design: Design, folds: Any, seed: int | None, family: Family, groups: Any = None
 ) -> Folds:
-    """Random folds keep any `groups` whole, or else may be `stratified` by y."""
+    """Random folds keep any `groups` whole, or else may be stratified by y."""
     weights = design.weights_or_ones
     if groups is not None:
         chosen = _by_groups(folds, groups, design, weights, seed)
@@ -76,7 +77,7 @@ def split(
     elif isinstance(folds, str | dict):
         raise InputError(f"{_FORMS}, not {folds!r}.")
     elif not isinstance(folds, Iterable):
-        chosen = _at_random(whole("folds", folds, 2), design, weights, stratified, seed)
+        chosen = _at_random(whole("folds", folds, 2), design, weights, family.stratified, seed)
     else:
         given = folds if isinstance(folds, np.ndarray | pd.Series) else list(folds)
         paired = isinstance(given, list) and given and isinstance(given[0], tuple | list)

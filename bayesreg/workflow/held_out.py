@@ -8,20 +8,20 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
-from bayesreg.design.weights import require_type
+from bayesreg.engines import posteriors
+from bayesreg.engines.choice import choose, for_engine
+from bayesreg.engines.describe import describe
+from bayesreg.engines.run import Run
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
-from bayesreg.fitting import posteriors
-from bayesreg.fitting.describe import describe
+from bayesreg.formula import Design
+from bayesreg.formula.weights import require_type
 from bayesreg.memory import check_memory
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression, on_rows
-from bayesreg.results import diagnostics, display
+from bayesreg.results import diagnostics, display, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
-from bayesreg.sampling.choice import choose, for_engine
-from bayesreg.sampling.run import Run
 from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.concordance import FoldPairs, dense_ranks
 from bayesreg.workflow.folds import Folds, Share, in_fold, split
@@ -92,7 +92,7 @@ class KFold(display.Shown):
         if len(self.table) > display.MOST_ROWS:
             notes.append(f"Showing the first {display.MOST_ROWS} of {len(self.table):,} folds.")
         notes += [f"Not converged. {problem}" for problem in self.problems[:3]]
-        return f"K-fold: {self._info.heading()}", self.table.head(display.MOST_ROWS), notes
+        return f"K-fold: {wording.heading(self._info)}", self.table.head(display.MOST_ROWS), notes
 
 
 def kfold(
@@ -118,7 +118,7 @@ def kfold(
     )  # so that no fold is blamed for a refusal
     require_type(design.untyped)
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
-    dealt = split(design, folds, seed, regression.family.stratified, groups)
+    dealt = split(design, folds, seed, regression.family, groups)
     order = np.argsort(_held_out_rows(design, dealt), kind="stable")
     jobs = (
         (k, on_rows(regression, train.taken(design), True), design, train, test, one, sampler)
@@ -164,14 +164,14 @@ def standard_error(pointwise: Floats, clusters: list[Ints]) -> float:
         return float(np.sqrt(np.max([len(s) * s.var(ddof=1) for s in sums])))
 
 
-class _Fit(NamedTuple):
+class _Fold(NamedTuple):
     elpd_i: Floats
     row: dict[str, Any]
     problems: list[str]
     predicted: Floats  # for all the rows
 
 
-def _gathered(design: Design, folds: Folds, fits: list[_Fit]) -> HeldOut:
+def _gathered(design: Design, folds: Folds, fits: list[_Fold]) -> HeldOut:
     """A row whose count is split among the folds is there once for each."""
     rows, weights = (np.concatenate(part) for part in zip(*folds.tests, strict=True))
     order, sizes = np.argsort(rows, kind="stable"), [len(test.rows) for test in folds.tests]
@@ -208,9 +208,9 @@ def _fit(
     test: Share,
     run: Run,
     sampler: str,
-) -> _Fit:
+) -> _Fold:
     with in_fold(number):
-        posterior = posteriors.quietly(regression, run, sampler)
+        posterior = posteriors.sample_without_warning(regression, run, sampler)
     draws, rows = posterior._parameters, test.taken(design)
     predicted = draws.mean(design)
     if regression.family.pointwise:
@@ -223,11 +223,11 @@ def _fit(
         predicted /= np.exp(centre + draws.intercept.mean(axis=0))
     evidence = diagnostics.worst(posterior._checks) | {"divergences": posterior.divergences}
     row = {"n": int(rows.copies.sum()), "elpd": elpd_i.sum(), **evidence}
-    return _Fit(elpd_i, row, posterior.problems, predicted)
+    return _Fold(elpd_i, row, posterior.problems, predicted)
 
 
 def _partial(draws: Parameters, rows: Design) -> Floats:
     """Return the log of the partial likelihood of these rows, by draw."""
     batches = np.array_split(np.arange(draws.count), 1 + len(rows.y) * draws.count // 2**21)
     etas = (draws.eta(rows.X, rows.offset, rows.Z, some) for some in batches)
-    return -np.concatenate([draws.family.total_deviance(rows, eta) for eta in etas]) / 2
+    return -np.concatenate([draws.family.total_deviance(rows, eta, {}) for eta in etas]) / 2

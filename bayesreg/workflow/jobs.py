@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, TypeVar
 
+from bayesreg.engines.chains import progress_bar
 from bayesreg.errors import InputError
-from bayesreg.sampling.chains import progress_bar
 from bayesreg.threads import serial_blas
 
 Result = TypeVar("Result")

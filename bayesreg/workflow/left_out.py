@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
+from bayesreg.formula import Design
 from bayesreg.results import loo
 from bayesreg.results.parameters import Parameters, pointwise
 from bayesreg.threads import in_threads

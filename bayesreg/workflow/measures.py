@@ -1,16 +1,15 @@
 """Measures of held-out predictions. Each takes many sets of weights at once, for the bootstrap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
 from bayesreg.errors import InputError, listing, option
 from bayesreg.families.base import Family
 from bayesreg.families.risk_sets import RiskSets
+from bayesreg.formula import Design
 from bayesreg.workflow import concordance
 from bayesreg.workflow.concordance import FoldPairs, Measure, Order
 
@@ -32,7 +31,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(cls, family: Family, design: Design, response: int = 0) -> "Outcomes":
         every, rows = design.y.reshape(len(design.y), -1), np.arange(len(design.y))
-        y: Floats = every.argmax(axis=1) * 1.0 if family.contrasts else every[:, response]
+        y: Floats = family.positions(every)[:, response]
         weights = design.weights_or_ones
         if design.trials is None:
             return cls(family, design, rows, y, weights)
@@ -57,18 +56,8 @@ class LeftOutPairs(NamedTuple):
 Pairs = FoldPairs | LeftOutPairs | None
 
 
-def names_for(family: Family) -> list[str]:
-    if not family.pointwise:
-        return ["c_index"]
-    if not family.classes:
-        return ["rmse", "r2", "calibration_slope"]
-    if not family.categorical:
-        return ["auc", "brier", "calibration_slope", "accuracy"]
-    return ["auc" if family.contrasts else "c_index", "brier", "accuracy"]
-
-
 def check(family: Family, name: str) -> None:
-    if name not in (known := names_for(family)):
+    if name not in (known := family.measures()):
         raise InputError(
             f"{option('measure', '--measure')} must be one of {listing(known)} in the "
             f"{family.name} family, or be left out for the deviance. It is {name!r}."
@@ -82,7 +71,7 @@ def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -
     """
     if name in OF_RANKS:
         return _concordance(seen, predicted, pairs)
-    family, y, p = seen.family, seen.y, predicted[seen.rows]
+    y, p = seen.y, predicted[seen.rows]
     if name == "calibration_slope":
         return _slope(seen, p[:, 0])
     if name in ("rmse", "r2"):
@@ -95,7 +84,7 @@ def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -
         indicators = y[:, None] == np.arange(max(p.shape[1], 2))
         errors = np.sum((indicators[:, -p.shape[1] :] - p) ** 2, axis=1)
         return lambda W: _mean(W, errors)
-    right = y == (p.argmax(axis=1) if family.categorical else p[:, 0] > 0.5)
+    right = y == (p.argmax(axis=1) if p.shape[1] > 1 else p[:, 0] > 0.5)
     return lambda W: _mean(W, right)
 
 
@@ -104,11 +93,9 @@ def null_error(seen: Outcomes) -> Measure:
 
     Its residuals have a mean of 0. Other weights move its predictions along `direction`.
     """
-    y: Floats
-    if seen.family.additive:
-        y, direction = seen.y - seen.offset, np.ones(len(seen.y))
-    else:
-        y, direction = seen.y, np.exp(seen.offset - seen.offset.max())
+    family, offset = seen.family, seen.offset
+    y = seen.y - family.location(offset)
+    direction = family.mean_slope(family.mean(offset - offset.max()))
     residuals = y - direction * (seen.weights @ y) / (seen.weights @ direction)
     return lambda W: (
         np.sum(W * (residuals - np.outer(W @ residuals / (W @ direction), direction)) ** 2, axis=1)
@@ -123,21 +110,12 @@ def rankings(
 
     Ordered classes have one score, the expected rank. `predicted` may have an axis for the draw.
     """
-    if family.categorical:
-        seen = Outcomes.of(family, design)
-        yield from ((seen, *ranking) for ranking in _rankings(seen, predicted))
-    elif family.classes:
-        for k in range(predicted.shape[1]):
-            yield (seen := Outcomes.of(family, design, k)), predicted[:, k], seen.y
-
-
-def _rankings(seen: Outcomes, predicted: Floats) -> list[tuple[Floats, Floats]]:
-    classes = np.arange(predicted.shape[1])
-    if seen.family.contrasts:
-        return [(predicted[:, k], 1.0 * (seen.y == k)) for k in classes]
-    if seen.family.categorical:
-        return [(np.tensordot(classes, predicted, (0, 1)), seen.y)]
-    return [(predicted[:, 0], seen.y)]
+    if not set(OF_RANKS).intersection(family.measures()):
+        return
+    responses = family.positions(design.y.reshape(len(design.y), -1)).shape[1]
+    for k, own in enumerate(np.split(predicted, responses, axis=1)):
+        seen = Outcomes.of(family, design, k)
+        yield from ((seen, *ranking) for ranking in family.rankings(seen.y, own))
 
 
 def _concordance(seen: Outcomes, predicted: Floats, pairs: Pairs) -> Measure:
@@ -146,7 +124,7 @@ def _concordance(seen: Outcomes, predicted: Floats, pairs: Pairs) -> Measure:
         return lambda W: np.full(len(W), np.nan)
     each, design = [], seen.design
     scored = pairs.fitted if isinstance(pairs, LeftOutPairs) else predicted
-    for k, (score, y) in enumerate(_rankings(seen, scored)):
+    for k, (score, y) in enumerate(seen.family.rankings(seen.y, scored)):
         order = Order.of_classes(y)
         if design.follow_up is not None and design.strata is not None:
             risk = RiskSets.of(design.follow_up, y, design.strata, np.full(len(y), 0.5))
@@ -166,14 +144,7 @@ def _mean(W: Floats, values: Floats) -> Floats:
 def _slope(seen: Outcomes, p: Floats) -> Measure:
     """Regress y on the linear predictor by Newton's method. Any offset keeps its slope of 1."""
     family, y = seen.family, seen.y
-    mean: Callable[[Floats], Floats]
-    variance: Callable[[Floats], Floats]
-    if family.additive:
-        start, mean, variance = p, np.asarray, np.ones_like
-    elif family.classes:
-        start, mean, variance = logit(p.clip(1e-12, 1 - 1e-12)), expit, lambda m: m * (1 - m)
-    else:
-        start, mean, variance = np.log(p), np.exp, np.asarray
+    mean, variance, start = family.mean, family.mean_slope, family.link(family.inside(p))
     if np.ptp(x := start - seen.offset) <= concordance.TIED * np.abs(start).max():
         return lambda W: np.full(len(W), np.nan)
 
@@ -184,7 +155,7 @@ def _slope(seen: Outcomes, p: Floats) -> Measure:
             centred = x - (h @ x / h.sum(axis=1))[:, None]
             step = np.sum(r * centred, axis=1) / np.sum(h * centred**2, axis=1)
             change = (r.sum(axis=1) / h.sum(axis=1))[:, None] + step[:, None] * centred
-            share = 1 if family.additive else 1 / np.maximum(1, np.abs(change).max(axis=1) / 8)
+            share = 1 / np.maximum(1, np.abs(change - family.location(change)).max(axis=1) / 8)
             eta, total = eta + change * np.reshape(share, (-1, 1)), total + share * step
             if not (np.abs(step) > 1e-8 * (1 + np.abs(total))).any():
                 break

@@ -118,5 +118,5 @@ def _from_origin(draws: Any, own: ModelInfo, common: ModelInfo) -> Any:
     """Return the draws with any baseline hazard moved to the common origin of the terms."""
     if own.baseline == common.baseline:
         return draws
-    w, name = draws["w"].values[..., None], str(own.family.baseline)
+    w, name = draws["w"].values[..., None], own.family.variables[-1]
     return draws.assign({name: draws[name] + own.centring(w) - common.centring(w)})

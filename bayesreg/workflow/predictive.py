@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
 from bayesreg.errors import ConvergenceWarning, InputError, option, warn
+from bayesreg.formula import Design
 from bayesreg.plots import curves, survival_check
-from bayesreg.results import Posterior, display, loo, survival
+from bayesreg.results import Posterior, display, loo, survival, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.workflow import concordance, measures
 from bayesreg.workflow.held_out import HeldOut, KFold, tied_together
@@ -56,7 +56,7 @@ class Performance(display.Shown):
         k, rows = info.column_of(response, predicted=True), design.pooled()
         y = info.family.indicators(rows.y.reshape(len(predicted), -1), len(info.predicted))[:, k]
         weights = rows.weights_or_ones
-        name = info.predicted[k] if info.family.categorical else info.outcomes[k]
+        name = info.predicted[k] if info.has_classes else info.outcomes[k]
         arrays = y, predicted[:, k], standing[:, k], weights, design.copies
         return curves.calibration(*arrays, ax, label=name, shares=info.family.classes)
 
@@ -73,7 +73,7 @@ class Performance(display.Shown):
             notes.append("A measure is blank where the terms predict nothing, or y does not vary.")
             if self.method == "kfold":
                 notes.append("A rank measure needs folds with two rows of different outcomes.")
-        return f"Performance: {self._info.heading()}", self.table, notes + self.problems
+        return f"Performance: {wording.heading(self._info)}", self.table, notes + self.problems
 
 
 def performance(result: Posterior | KFold) -> Performance:
@@ -119,7 +119,7 @@ def _rows_of(posterior: Posterior) -> Design:
 
 
 def _scored(info: ModelInfo, held_out: HeldOut, method: str, problems: list[str]) -> Performance:
-    if info.several and not info.family.categorical:
+    if info.several and not info.has_classes:
         each = {name: _table(info, held_out, k) for k, name in enumerate(info.predicted)}
         table = pd.concat(each, names=["response"]).swaplevel()
     else:
@@ -130,7 +130,7 @@ def _scored(info: ModelInfo, held_out: HeldOut, method: str, problems: list[str]
 def _by_loo(posterior: Posterior, design: Design) -> Performance:
     draws, info = posterior._parameters, posterior._info
     held_out, pareto_k = left_out(draws, design)
-    problems = info.loo_problems()
+    problems = wording.loo_problems(info)
     if bad := int(np.sum(~(pareto_k <= (good := loo.good_k(draws.count))))):
         problems.append(
             f"Pareto k is above {good:.2g} for {bad} of {len(pareto_k)} rows, so these figures may "
@@ -143,7 +143,7 @@ def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
     design, predicted, clusters, _, fitted, pairs = held_out
     seen = measures.Outcomes.of(info.family, design, 0 if isinstance(k, slice) else k)
     predicted, fitted = (values[:, k].reshape(len(values), -1) for values in (predicted, fitted))
-    names = measures.names_for(info.family)
+    names = info.family.measures()
     if isinstance(pairs, measures.LeftOutPairs) and isinstance(k, int):
         pairs = measures.LeftOutPairs(fitted, pairs.swaps[[k]])
     rng, step = np.random.default_rng(0), max(1, _CELLS // len(seen.y))
@@ -178,7 +178,7 @@ def _resampled(seen: measures.Outcomes, clusters: Ints | None, count: int, rng: 
 def _frame(info: ModelInfo, held_out: HeldOut) -> pd.DataFrame:
     design, predicted = held_out[:2]
     y = design.pooled().y.reshape(len(predicted), -1)
-    if info.family.categorical:
+    if info.has_classes:
         classes = measures.Outcomes.of(info.family, design).y.astype(int)
         observed = pd.Series(pd.Categorical.from_codes(classes, info.predicted), design.rows)
         shares = pd.DataFrame(predicted, design.rows, info.predicted)

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
 from bayesreg.families.base import Noise
+from bayesreg.formula import Design
 from bayesreg.proximal import L2, Problem, Solution, Squares, solve
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import with_rows
@@ -111,8 +111,7 @@ class Projector:
         )
         if self.is_exact:
             mean = (self.mean(given.eta, rows) @ weights)[..., None]
-            mean = np.clip(mean, 1e-15, self.family.mean(np.array(700.0)) * (1 - 1e-15))
-            eta = self.family.link(mean) - self.offset[rows]
+            eta = self.family.link(self.family.inside(mean)) - self.offset[rows]
         return Reference(eta, effects, dict(zip(given.noise, noise, strict=True)))
 
     def fit(self, reference: Reference, columns: Ints, start: Fit | None = None) -> Fit:

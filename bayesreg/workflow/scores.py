@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.design import Design
-from bayesreg.design.reduce import QRStatistics
+from bayesreg.engines import modes
 from bayesreg.families.base import Family, Noise
-from bayesreg.fitting import modes
+from bayesreg.formula import Design
+from bayesreg.formula.reduce import QRStatistics
 from bayesreg.regression import Regression
 from bayesreg.results.parameters import Parameters
 from bayesreg.workflow import measures
@@ -55,7 +55,7 @@ def score(
         error, level = ((_deviance(test, x) - _deviance(train, x)) / n for x in (given, null))
         return Score(error, n, path.kkt.max(), level[0])
     n = test.sums.rows if test.precisions is not None and given.noise else test.sums.total
-    return Score(_deviance(test, given), n, path.kkt.max())
+    return Score(_deviance(test, given) / n, n, path.kkt.max())
 
 
 class Scorer(NamedTuple):
@@ -72,7 +72,7 @@ class Scorer(NamedTuple):
         family = path.family
         predicted = family.expected(*path.on(test, [lam]))[..., 0]
         name, values = "rmse" if self.name == "r2" else self.name, []
-        for k, own in enumerate([predicted] if family.categorical else predicted.T[..., None]):
+        for k, own in enumerate([predicted] if path.info.has_classes else predicted.T[..., None]):
             seen = measures.Outcomes.of(family, test, k)
             with np.errstate(all="ignore"):
                 value = measures.measure(name, seen, own, self.pairs)(seen.weights[None])[0]
@@ -94,22 +94,10 @@ def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:
 
 
 def _deviance(test: Design, path: Parameters) -> Floats:
-    """Return the mean by lambda, or the total in a family that is not pointwise.
-
-    Where a parameter varies by row no fit is perfect, so it is minus twice the log-likelihood.
-    """
-    family, errors, y = path.family, np.zeros(path.count), test.y.reshape(len(test.y), -1, 1)
-    # A precision is in a row's parameters, or in least squares in its weight.
-    weights = None if test.precisions is not None and path.noise else test.weights
-    for start in range(0, path.count, step := max(1, _CHUNK_CELLS // y.size)):
-        eta, noise = path.on(test, some := slice(start, start + step))
-        if not family.pointwise:
-            errors[some] = family.total_deviance(test, eta)
-        elif test.recipe.predictors:
-            errors[some] = -2 * np.average(family.log_likelihood(y, eta, noise)[:, 0], 0, weights)
-        else:
-            errors[some] = np.average(family.deviance(y, eta, noise), 0, weights)
-    return errors
+    """Return the total by lambda."""
+    step = max(1, _CHUNK_CELLS // test.y.size)
+    runs = (slice(start, start + step) for start in range(0, path.count, step))
+    return np.concatenate([path.family.total_deviance(test, *path.on(test, x)) for x in runs])
 
 
 def pooled(scores: list[Score]) -> tuple[Floats, Floats]:

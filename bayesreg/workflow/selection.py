@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.design import Design
+from bayesreg.engines.describe import describe
+from bayesreg.engines.run import whole
 from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
-from bayesreg.fitting.describe import describe
+from bayesreg.formula import Design
 from bayesreg.memory import check_memory
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression
-from bayesreg.results import Posterior, display, loo
+from bayesreg.results import Posterior, display, loo, wording
 from bayesreg.results.inference_data import inference_data
-from bayesreg.sampling.run import whole
 from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.jobs import run_jobs
 from bayesreg.workflow.projection import Projector
@@ -52,7 +52,7 @@ class Projection(Posterior):
         table = self.summary()
         notes = ["lower and upper bound the 95% equal-tailed interval. Other terms are 0."]
         shown = table[(table["mean"] != 0) | (table["sd"] > 0)]
-        return f"Projection: {self._info.heading()}", shown, notes + self._verdict()
+        return f"Projection: {wording.heading(self._info)}", shown, notes + self._verdict()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +117,7 @@ class Selection(display.Shown):
             else "The order was chosen on all the rows, which flatters the submodels."
         )
         shown = self.table.round(6)  # With every term in, the difference is rounding error.
-        return f"Selection: {self._posterior._info.heading()}", shown, notes + self.problems
+        return f"Selection: {wording.heading(self._posterior._info)}", shown, notes + self.problems
 
 
 def select(
@@ -210,7 +210,7 @@ def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Ints) 
 
 def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool) -> list[str]:
     texts = ["The posterior has not converged."] * bool(posterior.problems)
-    texts += posterior._info.loo_problems()
+    texts += wording.loo_problems(posterior._info)
     good_k = loo.good_k(posterior._parameters.count)
     if bad := int(np.sum(~(k <= good_k))):
         texts.append(

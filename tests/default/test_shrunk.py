@@ -101,8 +101,8 @@ def test_signed_terms_keep_coefficients_of_their_own(data):
 
 def test_a_sparse_design_has_the_same_basis_as_a_dense_one(data, monkeypatch):
     expected = default.applied(br.Model("y ~ t + (.)**2", data)._regression)
-    monkeypatch.setattr("bayesreg.design.parts.SPARSE_FROM_TERMS", 2)
-    monkeypatch.setattr("bayesreg.design.parts.SPARSE_SHARE", 1)
+    monkeypatch.setattr("bayesreg.formula.parts.SPARSE_FROM_TERMS", 2)
+    monkeypatch.setattr("bayesreg.formula.parts.SPARSE_SHARE", 1)
     sampled = default.applied(br.Model("y ~ t + (.)**2", data)._regression)
     assert sparse.issparse(sampled.X.matrix)
     assert_allclose(sampled.basis.toarray(), expected.basis.toarray(), atol=1e-7)

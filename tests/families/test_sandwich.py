@@ -62,5 +62,7 @@ def test_the_posterior_has_the_spread_of_the_sandwich(name):
     w = posterior.idata.posterior["w"].values.reshape(-1, 2, theta.shape[1])
     error = LIMIT / np.sqrt(2 * posterior.summary()["ess_bulk"].min()) + ROWS**-0.5
     assert_allclose(
-        w.std(axis=0) * regression.units.scale[:, None] / regression.units.y_scale, sd.reshape(theta.shape)[1:], error
+        w.std(axis=0) * regression.units.scale[:, None] / regression.units.y_scale,
+        sd.reshape(theta.shape)[1:],
+        error,
     )

@@ -37,7 +37,7 @@ def test_the_mode_of_two_classes_is_the_binomials():
 @pytest.mark.parametrize("sampler", ["gibbs", pytest.param("nuts", marks=pytest.mark.long)])
 def test_the_posterior_of_two_classes_is_the_binomials(sampler):
     classes, binomial = pair(lambda share: dist.LogNormal(np.log(share), 0.7))
-    ours = classes.sample(seed=0, sampler=sampler, draws=2000).idata.posterior
+    ours = classes.sample(seed=0, sampler=sampler).idata.posterior
     theirs = binomial.sample(seed=0).idata.posterior
     for name in "w", "effects[g]", "sd 1|g":
         own = 2**0.5 * ours[name] if name[0] == "s" else ours[name][..., 1] - ours[name][..., 0]

@@ -1,4 +1,4 @@
-"""The joint-distribution check of `tests/sampling/gibbs/test_geweke.py`, for the mixed sweep.
+"""The joint-distribution check of `tests/engines/gibbs/test_geweke.py`, for the mixed sweep.
 
 The prior is drawn here in the user's own terms, with correlations from normalised Wishart draws.
 """
@@ -12,9 +12,9 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
-from bayesreg.sampling.gibbs import tuning
-from bayesreg.sampling.gibbs.chain import Chain
-from bayesreg.sampling.gibbs.workspace import pose
+from bayesreg.engines.gibbs import tuning
+from bayesreg.engines.gibbs.chain import Chain
+from bayesreg.engines.gibbs.workspace import pose
 from tests.monte_carlo import LIMIT
 
 REPLICATES, ROWS = 3000, 14

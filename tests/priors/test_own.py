@@ -12,7 +12,8 @@ from scipy import integrate, special, stats
 from scipy.optimize import isotonic_regression
 
 import bayesreg as br
-from bayesreg.fitting import faces
+from bayesreg.engines import prior_forms
+from bayesreg.engines.gibbs.tables import tabulate
 from bayesreg.priors import (
     ConcavePenalty,
     GammaPower,
@@ -23,7 +24,6 @@ from bayesreg.priors import (
     ScaledPrior,
     sample_coefficients,
 )
-from bayesreg.sampling.gibbs.tables import tabulate
 from models import own_priors
 from models.own_priors import PRIORS as WORKED
 from models.own_priors import NormalGamma
@@ -164,10 +164,10 @@ def test_the_faces_of_every_right_prior_agree(prior):
     X, y = simulated("gaussian", responses=2 if prior.name == "NuclearNorm" else 1)
     model = br.Model.from_arrays(X, y, prior=prior, penalty_factors=factors)
     (block,) = model._regression.blocks
-    faces.check_mixture(block)
+    prior_forms.check_mixture(block)
     if block.prior.has_path:
-        faces.check_penalty(block)
-    assert faces.penalty_fault(block) is None
+        prior_forms.check_penalty(block)
+    assert prior_forms.penalty_fault(block) is None
 
 
 def gamma_variance(shape):

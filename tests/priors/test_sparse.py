@@ -9,9 +9,9 @@ import pytest
 from scipy import special, stats
 
 import bayesreg as br
-from bayesreg.fitting import posteriors
+from bayesreg.engines import posteriors
+from bayesreg.engines.run import Run
 from bayesreg.priors import sample_coefficients
-from bayesreg.sampling.run import Run
 from tests.cases import simulated
 from tests.monte_carlo import LEVEL, LIMIT, assert_mean
 

@@ -14,8 +14,8 @@ from scipy import sparse, stats
 import bayesreg as br
 from bayesreg import report
 from bayesreg.cli import main
+from bayesreg.engines import gibbs
 from bayesreg.results import loo
-from bayesreg.sampling import gibbs
 
 SHORT = {"draws": 50, "warmup": 50, "thin": 1, "seed": 0}
 short_runs = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarning")

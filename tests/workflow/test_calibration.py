@@ -5,7 +5,7 @@ import numpyro.distributions as dist
 import pytest
 
 import bayesreg as br
-from bayesreg.sampling.run import Draws
+from bayesreg.engines.run import Draws
 from bayesreg.workflow import calibration
 from benchmarks import calibration as benchmark
 from tests.monte_carlo import LEVEL, LIMIT

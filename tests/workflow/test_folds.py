@@ -4,6 +4,7 @@ import pytest
 from sklearn.model_selection import GroupKFold, KFold
 
 import bayesreg as br
+from bayesreg.families import named
 from bayesreg.workflow.folds import split
 from tests.workflow.cases import LAMS, arrays, frame
 
@@ -35,7 +36,7 @@ def test_three_ones_in_fifty_rows_land_in_three_folds(seed):
 def test_folds_part_the_weights(unit):
     weights = np.arange(60) % 4 * unit
     model = br.Model.from_arrays(*arrays(), weights=weights, weight_type="frequency")
-    found = split(model._regression.design, 4, 0, False)
+    found = split(model._regression.design, 4, 0, named("gaussian"))
     total = np.zeros(60)
     for train, test in found:
         own = np.bincount(*test, minlength=60)

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy.optimize import nnls
 
 import bayesreg as br
-from bayesreg.fitting.describe import describe
+from bayesreg.engines.describe import describe
 from bayesreg.results.parameters import Parameters
 from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.sampling import simulation
+from bayesreg.engines import simulation
 from tests.monte_carlo import LEVEL
 from tests.workflow.cases import arrays, conjugate
 

@@ -1,0 +1,60 @@
+"""What stands in the intercept's place in a result: cutpoints, or a baseline hazard."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.run import Draws
+from bayesreg.proximal import Problem, Solution
+from bayesreg.regression import Regression
+
+
+def origin(regression: Regression) -> Floats:
+    """Return the terms' values at which a result's predictors are 0.
+
+    Those are their means for a hazard ratio, and in the formula of a parameter.
+    """
+    values, units = np.zeros(regression.units.terms), regression.units
+    values[units.kept] = units.center * (~units.in_mean | (not regression.family.pointwise))
+    return values
+
+
+def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:
+    """Return those of the other predictors, from w in the user's units, of shape (..., terms)."""
+    recipe, centres = regression.recipe, origin(regression)
+    return {
+        x.intercept: np.log(noise[x.name]) - w @ (centres * recipe.terms_of(x.name))
+        for x in recipe.predictors
+    }
+
+
+def of_mode(regression: Regression, problem: Problem, solution: Solution) -> dict[str, Floats]:
+    if not regression.has_baseline:
+        return {}
+    eta = (problem.X @ solution.w + solution.intercept)[:, None]
+    shift = _shift(regression, regression.theta(solution))
+    return {regression.family.variables[-1]: _one(regression, eta, {}, shift, None)}
+
+
+def of_draws(regression: Regression, draws: Draws, seed: int | None) -> dict[str, Floats]:
+    if not regression.has_baseline:
+        return {}
+    name, theta = regression.family.variables[-1], draws.theta
+    rng, shifts, values = np.random.default_rng(seed), _shift(regression, theta.copy()), []
+    names = [block.site for block in regression.random] + [*regression.likelihood.nuisance]
+    for at in np.ndindex(shifts.shape):
+        named = {x: draws.variables[x][at] for x in names}
+        values.append(_one(regression, regression.eta(theta[at], named), named, shifts[at], rng))
+    return {name: np.reshape(values, (*shifts.shape, -1))}
+
+
+def _one(regression: Regression, eta: Floats, noise: Any, shift: Floats, rng: Any) -> Floats:
+    at_rows = regression.likelihood.at_rows(eta, noise)
+    return regression.family.in_place_of_intercept(*at_rows, shift, rng)
+
+
+def _shift(regression: Regression, theta: Floats) -> Floats:
+    """Return the engine's eta less the result's. It overwrites theta."""
+    w, intercept = regression.units.to_user(regression.by_term(theta))
+    return (intercept + origin(regression) @ w)[..., 0]

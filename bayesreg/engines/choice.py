@@ -1,0 +1,69 @@
+"""A regression made ready for sampling, and the choice of its engine."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bayesreg.engines.run import Draws, Run
+from bayesreg.errors import InputError, option
+from bayesreg.proximal import SparseColumns
+from bayesreg.regression import Regression, default, intercepts, sandwich
+from bayesreg.regression.construction import with_reduced_rows
+
+# Draws from a dense regression, given a seed. Those after the first may differ only in their data.
+Sampler = Callable[[Regression, int | None], Draws]
+
+
+def for_sampling(regression: Regression) -> Regression:
+    """Return the dense form that the samplers take, on as few rows as give the same posterior."""
+    design = regression.design
+    if not regression.shape[0]:
+        raise InputError("The model has no term and no intercept, and sampling needs one of them.")
+    if (
+        regression.likelihood.is_quadratic
+        and design.tall
+        and not (regression.reduced or regression.random)
+    ):
+        dense = with_reduced_rows(regression, design.triangle()).dense()
+    else:
+        dense = regression.dense()
+    if design.weight_type == "sampling":
+        dense = sandwich.adjusted(regression, dense)
+    return intercepts.scaled(regression, default.applied(regression, dense))
+
+
+def for_engine(regression: Regression, run: Run, name: str) -> Regression:
+    """Return that form, or one that is not dense if Gibbs will keep its X sparse."""
+    if isinstance(regression.X, SparseColumns) and name != "nuts" and not run.is_for_nuts:
+        from bayesreg.engines.gibbs.obstacles import keeps_sparse
+
+        if keeps_sparse(sampled := default.applied(regression)):
+            return sampled
+    return for_sampling(regression)
+
+
+def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
+    """Return the engine that the user named. "auto" is the one that is likely to be quicker."""
+    from bayesreg.engines import costs, gibbs
+
+    if name not in ("auto", "nuts", "gibbs"):
+        raise InputError(f"sampler must be 'auto', 'nuts' or 'gibbs', not {name!r}.")
+    rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
+    for_nuts = run.is_for_nuts
+    if name == "nuts" and rough:
+        instead = option("sampler='gibbs'", "--sampler gibbs")
+        raise InputError(
+            f"{rough[0]} has no smooth density, so NUTS cannot sample it. Use {instead}, or a "
+            f"continuous prior such as {option('Horseshoe()', '--prior horseshoe')}."
+        )
+    if name == "gibbs" or rough or (name == "auto" and not for_nuts):
+        obstacle = gibbs.obstacle(dense)
+        if obstacle is None and for_nuts:
+            setting = option("target_accept or max_tree_depth", "--target-accept")
+            raise InputError(f"{setting} belongs to NUTS, not to Gibbs.")
+        if obstacle is None and (name == "gibbs" or rough or not costs.nuts_is_quicker(dense)):
+            return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed))
+        if name == "gibbs" or rough:
+            raise InputError(obstacle)
+    from bayesreg.engines.nuts import Nuts
+
+    return "nuts", Nuts(run).sample

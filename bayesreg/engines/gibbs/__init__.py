@@ -1,0 +1,142 @@
+"""The Gibbs engine, for priors that are scale mixtures of normals."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.chains import run_chains
+from bayesreg.engines.gibbs import corrected, tuning
+from bayesreg.engines.gibbs.chain import Chain
+from bayesreg.engines.gibbs.densities import local_density
+from bayesreg.engines.gibbs.focus import choose_focus, focus_size
+from bayesreg.engines.gibbs.obstacles import obstacle
+from bayesreg.engines.gibbs.rows import uncentred
+from bayesreg.engines.gibbs.tables import reaches_the_end
+from bayesreg.engines.gibbs.workspace import Workspace, pose
+from bayesreg.engines.run import Draws, Run
+from bayesreg.errors import InputError, option
+from bayesreg.proximal import SparseColumns
+from bayesreg.regression import Regression, estimates
+from bayesreg.threads import serial_blas
+
+_WARMUP = 250
+# The least warm-up that has room for pilot runs.
+_TUNABLE = 100
+_LONGEST_PILOT = 200
+# A corrected chain adapts quickly in the rounds in which its working Gaussian is fitted.
+_MOST_ROUNDS, _ROUND, _QUICK, _SLOW = 25, 12, 0.7, 0.05
+_OVERFLOW = (
+    "The draws overflowed. Check that each fixed scale and hyperprior is in the units of the data, "
+    "or use a prior with lighter tails."
+)
+_SPARSE_OVERFLOW = (
+    " With a sparse X it also happens when copies of a column fit the response almost exactly: "
+    "drop the copies, or give a dense X."
+)
+
+
+def sample(dense: Regression, run: Run) -> Draws:
+    """Warm up and draw. Pilot runs in warm-up choose the focus and, unless it is given, `thin`."""
+    if reason := obstacle(dense):
+        raise InputError(reason)
+    dense, shift = uncentred(dense) if isinstance(dense.X, SparseColumns) else (dense, None)
+    is_corrected = corrected.is_corrected(dense)
+    workspace = pose(dense, corrected.first_curvature(dense) if is_corrected else None)
+    schedule = tuning.schedule(workspace)
+    chains = [Chain(workspace, schedule, seed) for seed in run.seeds()]
+    left = warmup = _WARMUP if run.warmup is None else run.warmup
+    thin, focus = 1, None
+
+    def go(discarded: int, kept: int, *, is_pilot: bool = True) -> dict[str, Any]:
+        for chain in chains:
+            chain.thin, chain.focus, chain.is_pilot = thin, focus, is_pilot
+        stride = tuning.stride(workspace, thin)
+        return run_chains(
+            chains, warmup=discarded, draws=kept, stride=stride, progress=run.progress
+        )
+
+    if _may_take_effects_for_noise(workspace):
+        with serial_blas():
+            fit, there = estimates.first_fit(dense), workspace
+            if is_corrected:
+                there = workspace.at_curvature(corrected.first_curvature(dense, fit))
+            for chain in chains[::2]:
+                chain.workspace, chain.rate = there, _QUICK
+                chain.start_at(*fit)
+    if is_corrected:
+        _settle(chains, go)
+    thin = int(run.thin or tuning.first_thin(workspace))
+    if warmup >= _TUNABLE and (run.thin is None or focus_size(workspace) or is_corrected):
+        kept = min(2 * warmup // 5, _LONGEST_PILOT)
+        first = min(warmup - 2 * kept, _LONGEST_PILOT)
+        pilot = go(warmup - 2 * kept - first, first)
+        for _ in range(2):
+            _refit(chains, pilot)
+            focus = choose_focus(workspace, pilot["theta"])
+            pilot = go(0, kept)
+            thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
+        focus, left = choose_focus(workspace, pilot["theta"]), 0
+    variables = go(left, run.draws, is_pilot=False)
+    theta = variables.pop("theta")
+    if shift is not None:
+        theta[..., 0, 0] += theta[..., 0] @ shift
+    if not np.isfinite(theta).all():
+        raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
+    _check_tails(workspace, np.array([chain.state.local for chain in chains]))
+    return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
+
+
+def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> None:
+    """Climb, and fit the working Gaussian anew, until no chain's likelihood rises beyond chance."""
+    before, chance = (
+        np.full(len(chains), -np.inf),
+        2 + min(chains[0].workspace.regression.X.shape) ** 0.5,
+    )
+    for chain in chains:
+        chain.rate, chain.climbs = _QUICK, True
+    for _ in range(_MOST_ROUNDS):
+        _refit(chains, go(_ROUND, _ROUND))
+        values = np.array([chain.tuning["value"] for chain in chains])
+        if (values < before + 2 * chance).all():
+            break
+        before = np.maximum(before, values)
+    for chain in chains:
+        chain.rate, chain.climbs = _SLOW, False
+
+
+def _refit(chains: list[Chain], pilot: dict[str, Any]) -> None:
+    """Chains that started apart may stay in different modes, and so keep their own."""
+    for workspace in {chain.workspace for chain in chains if chain.workspace.correction}:
+        own = [i for i, chain in enumerate(chains) if chain.workspace is workspace]
+        draws = {name: values[own] for name, values in pilot.items()}
+        with serial_blas():
+            refitted = workspace.at_curvature(corrected.mean_curvature(workspace.regression, draws))
+        for i in own:
+            chains[i].workspace = refitted
+
+
+def _may_take_effects_for_noise(workspace: Workspace) -> bool:
+    """Return whether a scale may be too small for an effect, and the noise free to absorb that.
+
+    The noise is sigma, a dispersion or a random effect. The posterior then has two modes (Park and
+    Casella, 2008), and chains must start in both for R-hat to show it.
+    """
+    is_free = bool(workspace.effects or workspace.regression.likelihood.learned)
+    return is_free and any(block.prior.may_be_too_narrow for block, _ in workspace.blocks)
+
+
+def _check_tails(workspace: Workspace, local: Floats) -> None:
+    """Refuse chains whose last local scales were held back by the end of a table."""
+    for (block, mixture), prior in zip(workspace.blocks, workspace.priors, strict=True):
+        density, tables, *_ = local_density(mixture)
+        if len(tables) and reaches_the_end(
+            density, tables, local[:, prior["start"] : prior["stop"]]
+        ):
+            nuts = option("sampler='nuts'", "--sampler nuts")
+            raise InputError(
+                f"The data hold a coefficient further into the tail of {block.prior.name} than "
+                f"the Gibbs engine follows it. Use {nuts}, or a "
+                "wider prior."
+            )

@@ -1,0 +1,58 @@
+"""Whether a family takes what the user has given it, and which family would."""
+
+from collections.abc import Mapping
+
+from bayesreg import families, hyper
+from bayesreg.errors import InputError, listing, offers, option
+from bayesreg.families.base import Family
+from bayesreg.formula import Design, ReducedTable
+from bayesreg.hyper import Setting
+
+
+def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTable:
+    """Return the design with its response as the family codes it."""
+    if design.weight_type == "precision" and "precisions" not in family.takes:
+        raise InputError(
+            f"Precision weights need a free variance, which the {family.name} family lacks. Use "
+            "'frequency' for counts of rows, or 'sampling' for survey weights. A count's period "
+            f"or population is its {option('exposure=', '--exposure')}."
+        )
+    recipe = design.recipe
+    given = {"trials": recipe.trials, "strata": recipe.strata, "Surv": recipe.joined_by == "Surv"}
+    for name in (name for name in given if given[name] and name not in family.takes):
+        owner = next(other for other in families.NAMES if name in families.named(other).takes)
+        remedy = f"Use the {owner} family ({option(f'family={owner!r}', f'--family {owner}')})."
+        raise InputError(
+            f"The {family.name} family takes no {name}. "
+            + (remedy if offers("--family") else "Leave that out of the formula.")
+        )
+    for predictor in recipe.predictors:
+        _check_predictor(predictor.name, family, len(recipe.responses))
+    if isinstance(design, Design):
+        own = family.code(design.with_response(design.y.reshape(len(design.y), -1)))
+        return own if own.y.shape[1] > 1 else own.with_response(own.y[:, 0])
+    if not family.reduces(recipe):
+        raise InputError(
+            f"This {family.name} model reads every row at each step, and a table in partitions "
+            "is kept only as its sums of squares, which serve the plain gaussian family. Bring "
+            "a sample of the rows into memory."
+        )
+    return design
+
+
+def _check_predictor(name: str, family: Family, responses: int) -> None:
+    if name not in family.predictors:
+        raise InputError(
+            f"In the {family.name} family, {name!r} takes no formula: only "
+            f"{listing(family.predictors) or 'the mean'} does."
+        )
+    if responses > 1:
+        raise InputError(f"A formula for {name} takes one response. Fit a model for each.")
+
+
+def checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[str, Setting]:
+    for name, setting in settings.items():
+        if setting is not None and name not in family.parameters:
+            owners = listing(families.owners(name))
+            raise InputError(f"The {family.name} family has no {name}. It belongs to {owners}.")
+    return {name: hyper.checked(name, settings.get(name)) for name in family.parameters}

@@ -1,1 +1,0 @@
-"""Runs a solver or a sampler on a regression, and builds the result."""

@@ -1,0 +1,173 @@
+"""The random effects of one grouping factor: its levels, and the terms that vary among them."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Bools, Floats, Ints, Records
+from bayesreg.data.columns import label
+from bayesreg.data.levels import near_duplicates
+from bayesreg.data.spelling import is_missing_mark
+from bayesreg.data.table import Table
+from bayesreg.errors import InputError, listing, warn
+from bayesreg.formula import levels
+from bayesreg.formula.names import prefixed, site, without_slash
+from bayesreg.formula.parts import Matrix, Part
+from bayesreg.formula.variables import Variable
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """In `(x | a:b)` the `factors` are a and b, and a level is a cell of theirs that has rows.
+
+    `cells` has, for each factor, its position in every level. The `varying` terms are the
+    intercept, if there is one, and those of the `parts`. Terms with one label in `sets` are
+    correlated.
+    """
+
+    name: str
+    factors: tuple[Variable, ...]
+    cells: tuple[tuple[int, ...], ...]
+    intercept: bool
+    parts: tuple[Part, ...]
+    sets: tuple[int, ...]
+    predictor: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        factors: Sequence[Variable],
+        terms: Sequence[tuple[bool, tuple[Part, ...], bool]],
+        table: Table,
+    ) -> "Grouping":
+        """Each of the formula's `terms` has an intercept or not, parts, and correlations or not."""
+        sets: list[int] = []
+        for intercept, parts, correlated in (terms := sorted(terms, key=lambda term: not term[0])):
+            size = intercept + sum(part.width for part in parts)
+            sets += [len(sets) + j * (not correlated) for j in range(size)]
+        cells = np.unique([_positions(factor, table)[0] for factor in factors], axis=1).tolist()
+        name, parts = ":".join(x.name for x in factors), tuple(x for t in terms for x in t[1])
+        grouping = cls(name, tuple(factors), tuple(map(tuple, cells)), terms[0][0], parts, (*sets,))
+        if len(set(grouping.varying)) < len(sets):
+            raise InputError(
+                f"A term varies by {name!r} twice. (x | {name}) has an intercept of its own: to "
+                f"leave it out write (0 + x | {name})."
+            )
+        if not sets:
+            raise InputError(f"Nothing varies by {name!r}. For intercepts write (1 | {name}).")
+        if len(grouping.levels) < 2:
+            raise InputError(
+                f"The grouping factor {name!r} has only one level, {listing(grouping.levels)}, so "
+                "there is no variation among levels to learn. Leave its random effects out."
+            )
+        return grouping
+
+    @cached_property
+    def levels(self) -> list[str]:
+        pairs = zip(self.factors, self.cells, strict=True)
+        labels = (np.array(factor.levels, dtype=object)[list(at)] for factor, at in pairs)
+        return list(map(":".join, zip(*labels, strict=True)))
+
+    @property
+    def varying(self) -> list[str]:
+        return ["1"] * self.intercept + [term for part in self.parts for term in part.terms]
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The positions (i, j), with i > j, of every two terms that are correlated."""
+        return [(i, j) for i, own in enumerate(self.sets) for j in range(i) if self.sets[j] == own]
+
+    def label(self, *terms: int) -> str:
+        """Return `x|g` for one of the varying terms, or `1,x|g` for two."""
+        varying, factor = (self.varying[j] for j in sorted(terms)), (x.name for x in self.factors)
+        return prefixed(self.predictor, f"{','.join(varying)}|{':'.join(factor)}")
+
+    @property
+    def site(self) -> str:
+        """The name of the effects among the draws."""
+        return site("effects", self.name)
+
+    @property
+    def axes(self) -> dict[str, list[str]]:
+        """The names of the effects' two axes, and their labels."""
+        return {site("level", self.name): self.levels, site("varying", self.name): self.varying}
+
+    @property
+    def statistics(self) -> list[str]:
+        """The names of the sds and then the correlations, such as `sd 1|g` and `cor 1,x|g`."""
+        sds = [f"sd {self.label(j)}" for j in range(len(self.sets))]
+        return list(map(without_slash, sds + [f"cor {self.label(*pair)}" for pair in self.pairs]))
+
+    def level_of(self, table: Table) -> Ints:
+        """Return each row's level. A new one is a negative number that depends on its label."""
+        positions, values = zip(*(_positions(x, table) for x in self.factors), strict=True)
+        known = pd.MultiIndex.from_arrays(self.cells)
+        level = known.get_indexer(pd.MultiIndex.from_arrays(positions)).astype(np.int64)
+        new = pd.MultiIndex.from_arrays([column[level < 0] for column in values])
+        codes, distinct = new.factorize() if len(new) else (level[:0], [])
+        names = (repr((self.name, *map(label, cell))).encode() for cell in distinct)
+        digests = [int(hashlib.sha256(name).hexdigest()[:15], 16) for name in names]
+        level[level < 0] = -1 - np.array(digests, dtype=np.int64)[codes]
+        return level
+
+    def unlabelled(self, table: Table) -> Bools:
+        """Return the rows whose label is no new level but a mark such as `NA`."""
+        rows = np.zeros(len(table), dtype=bool)
+        for at, values in (_positions(factor, table) for factor in self.factors):
+            rows[at < 0] |= np.array(list(map(is_missing_mark, values[at < 0])), dtype=bool)
+        return rows
+
+    def check_spelling(self, table: Table) -> None:
+        """Warn of a new level that looks like a misspelling of a fitted one."""
+        for factor in self.factors:
+            at, values = _positions(factor, table)
+            new = set(map(label, values[at < 0].dropna().unique()))
+            every = [*(factor.levels or ()), *sorted(new)] if new else []
+            twins = levels.twins(every)
+            numbers = {float(x) for x in twins if x in new}
+            of_new = [x for x in twins if float(x) in numbers]
+            alike = list(dict.fromkeys(near_duplicates(every) + of_new))
+            if new.intersection(alike) and not new.issuperset(alike):
+                warn(
+                    f"Of the levels {listing(alike)} of {factor.name!r}, only some were fitted. "
+                    "The others are predicted as new levels: correct them if they are misspelt."
+                )
+
+
+def memberships(
+    groupings: Sequence[Grouping], table: Table, matrix: Callable[[Sequence[Part]], Matrix]
+) -> Records:
+    """Return Z in eta = X w + Z u, without its zeros. `matrix` gives the values of some parts.
+
+    It has a record for each row, with a field for each grouping factor. That holds the row's
+    `level`, and the `values` of the terms that vary. Without groupings it is None.
+    """
+    if not groupings:
+        return None
+    fields = [(x.name, [("level", np.int64), ("values", float, (len(x.sets),))]) for x in groupings]
+    Z = np.ones(len(table), fields)
+    for grouping in groupings:
+        Z[grouping.name]["level"] = grouping.level_of(table)
+        if grouping.parts:
+            Z[grouping.name]["values"][:, int(grouping.intercept) :] = _dense(
+                matrix(grouping.parts)
+            )
+    return Z
+
+
+def _positions(factor: Variable, table: Table) -> tuple[Ints, pd.Index]:
+    """Return each row's position among the factor's levels, -1 if it has none, and its value."""
+    codes, distinct = pd.factorize(pd.Series(factor.values(table)), use_na_sentinel=False)
+    found = levels.positions(
+        distinct.tolist(), factor.levels or (), factor.source in table.verbatim
+    )
+    at = np.array(found, dtype=np.int64)
+    return at[codes], distinct[codes]
+
+
+def _dense(X: Matrix) -> Floats:
+    return X if isinstance(X, np.ndarray) else X.toarray()

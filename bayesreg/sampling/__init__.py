@@ -1,1 +1,0 @@
-"""The engines that draw from a posterior, and the runner of their chains."""

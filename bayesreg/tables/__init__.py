@@ -1,3 +1,0 @@
-"""From a file, a frame or partitions to a table. It knows nothing of regression."""
-
-from bayesreg.tables.files import open_table, read_table
