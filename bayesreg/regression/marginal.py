@@ -68,7 +68,7 @@ class MarginalLikelihood:
         All else is integrated out. Each array has a row for each principal axis of eta.
         """
         systems = self._maximise(point)[1]
-        inverses = np.array([scipy.linalg.cho_solve(s.root, np.eye(len(s.schur))) for s in systems])
+        inverses = np.array([scipy.linalg.cho_solve(s.root, np.eye(s.size)) for s in systems])
         members = (np.flatnonzero(self.owner == b) for b in range(len(point.sds)))
         variances = (np.linalg.eigvalsh(inverses[:, at][..., at]) for at in members)
         return [1 / variance.clip(1e-300, 1) - 1 for variance in variances]
@@ -79,7 +79,7 @@ class MarginalLikelihood:
         size, owned = len(self.owner), self.owner >= 0
         variances = sum(system.variances for system in systems)
         each = len(systems) - variances - np.sum(self.mode[:size] ** 2, axis=1)
-        return value, 2 * np.bincount(self.owner[owned], each[owned], len(point.sds))
+        return value, 2.0 * np.bincount(self.owner[owned], each[owned], len(point.sds))
 
     def _maximise(self, point: Point) -> tuple[float, list[NormalEquations], Floats]:
         """Find the mode by Newton's method, halving any step that does not gain."""

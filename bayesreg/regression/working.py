@@ -50,9 +50,13 @@ class NormalEquations:
     def __init__(self, XX: Floats, ZX: Any, ZZ: Any, sizes: Sequence[int]) -> None:
         """`sizes` has the number of each factor's columns in Z."""
         self.sparse, self.log_det = sparse_solver(ZZ, sizes)
-        self.coupling = self.sparse(ZX.toarray() if sparse.issparse(ZX) else ZX)
-        self.schur = XX - ZX.T @ self.coupling
-        self.root = scipy.linalg.cho_factor(self.schur + np.diag(1e-14 * np.diag(XX)))
+        if sparse.issparse(ZX) and ZZ.nnz <= ZZ.shape[0] == np.count_nonzero(ZZ.diagonal()):
+            self.coupling = sparse.diags_array(1 / (1 + ZZ.diagonal())) @ ZX
+        else:
+            self.coupling = self.sparse(ZX.toarray() if sparse.issparse(ZX) else ZX)
+        schur = np.asarray(XX - ZX.T @ self.coupling)
+        schur[np.diag_indices(len(schur))] += 1e-14 * np.diag(XX)
+        self.size, self.root = len(schur), scipy.linalg.cho_factor(schur.T, overwrite_a=True)
         self.log_det += 2 * np.log(np.diag(self.root[0])).sum()
 
     @property
@@ -62,7 +66,7 @@ class NormalEquations:
         return np.einsum("ij,ij->i", inverse, inverse)
 
     def solve(self, b: Floats) -> Floats:
-        first, rest = np.split(b, [len(self.schur)])
+        first, rest = np.split(b, [self.size])
         dense = scipy.linalg.cho_solve(self.root, first - self.coupling.T @ rest)
         return np.concatenate([dense, self.sparse(rest) - self.coupling @ dense])
 
@@ -80,8 +84,9 @@ def sparse_solver(gram: Any, sizes: Sequence[int]) -> tuple[Callable[[Floats], F
     gram, most = sparse.csr_array(gram), max(sizes)
     largest, others = np.repeat(np.arange(len(sizes)), sizes) == np.argmax(sizes), sum(sizes) - most
     if 200 < others < _MOST_CELLS / most and (crossed := gram[largest][:, ~largest]).nnz > 5 * most:
-        full, order = gram[~largest][:, ~largest].toarray(), np.argsort(largest, kind="stable")
-        both = NormalEquations(full + np.eye(others), crossed, gram[largest][:, largest], [most])
+        full = (gram[~largest][:, ~largest] + sparse.eye_array(others)).toarray()
+        order = np.argsort(largest, kind="stable")
+        both = NormalEquations(full, crossed, gram[largest][:, largest], [most])
         return lambda b: both.solve(b[order])[np.argsort(order)], both.log_det
     matrix = sparse.csc_array(gram + sparse.eye_array(gram.shape[0]))
     factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})

@@ -11,7 +11,7 @@ from tests.workflow.cases import LAMS, arrays, frame
 
 def held(model, folds, seed=0):
     """Folds by rows: how much of each row is held out."""
-    found = split(model._regression.design, folds, seed, model.family == "binomial")
+    found = split(model._regression.design, folds, seed, named(model.family))
     return np.array([np.bincount(*test, minlength=len(found.weights)) for test in found.tests])
 
 
