@@ -114,7 +114,7 @@ def _refit(chains: list[Chain], pilot: dict[str, Any]) -> None:
         with serial_blas():
             refitted = workspace.at_curvature(corrected.mean_curvature(workspace.regression, draws))
         for i in own:
-            chains[i].workspace = refitted
+            chains[i].use(refitted)
 
 
 def _may_take_effects_for_noise(workspace: Workspace) -> bool:

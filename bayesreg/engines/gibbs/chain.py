@@ -29,7 +29,8 @@ _CAPPED_SWEEPS = 10
 
 class Chain:
     def __init__(self, workspace: Workspace, schedule: Schedule, seed: Any) -> None:
-        self.workspace, self.schedule = workspace, schedule
+        self.schedule = schedule
+        self.use(workspace)
         self.rng = np.random.default_rng(seed)
         self.state = _start(workspace, self.rng)
         self.focus: Workspace | None = None
@@ -43,6 +44,12 @@ class Chain:
             scales = np.reshape([dispersed(d, self.rng) for d in densities.flat], scales.shape)
             partials = np.where(shapes > 0, self.rng.uniform(-0.7, 0.7, shapes.shape), partials)
             self.u, self.covariance = 0 * random.u, Covariance(scales, partials, densities, shapes)
+
+    def use(self, workspace: Workspace) -> None:
+        """Take up these rows, on which any anchor is yet to be found."""
+        self.workspace, correction = workspace, workspace.correction
+        is_anchored = correction and len(correction.original) and workspace.regression.shape[1] == 1
+        self.anchor = np.full(len(workspace.data.weights) if is_anchored else 0, np.nan)
 
     def start_at(self, theta: Floats, noise: Noise) -> None:
         """Go to a fit, and hold the noise at its level there until the scales have followed.
@@ -143,7 +150,7 @@ class Chain:
             random = random._replace(weighted=weighted, u=self.u, covariance=self.covariance)
             room = effects.empty_room(random, len(state.w), own.data.columns.shape[1])
             mixed = random, room, effects.empty_trace(random, count)
-        with exact_likelihood(workspace, state, self.widths, self.tuning) as exact:
+        with exact_likelihood(workspace, state, self.widths, self.anchor, self.tuning) as exact:
             advance(self.rng, own, focus, mixed, exact, (self.sweeps, self.thin), trace)
         self.sweeps += count * self.thin
         return trace, effects.named_draws(workspace.regression, *mixed[::2]) if mixed else {}

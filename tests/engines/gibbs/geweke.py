@@ -170,6 +170,7 @@ class Study:
         schedule = only(traits[0]) if traits[0] in Schedule._fields else tuning.schedule(workspace)
         self.chain = Chain(workspace, schedule, 1)
         self.chain.thin = 2 if "focus" in traits else 6
+        self.chain.tuning["hits"] = 0.6  # so that reduced rows get both kinds of proposal
         if "focus" in traits:
             self.chain.focus = focus.narrowed(workspace, workspace.swappable[[0, 1, 3, 6, 7]])
 

@@ -15,6 +15,9 @@ accepted on the change in
 Where f ignores a shift that all the classes share, that part of e has the variance 1 / (1 + k),
 and so needs no correction.
 
+On reduced rows f may be nearly normal. Then most sweeps take one fixed response, the `anchor`, with
+no damping, and are accepted on the change in f + |e|^2 / 2. Their proposals are nearly independent.
+
 A and k bear only on how quickly the chain mixes. The family's parameters move on f itself.
 """
 
@@ -40,15 +43,19 @@ from bayesreg.engines.gibbs.kernels.scales import (
 )
 from bayesreg.engines.gibbs.kernels.state import State, shared_variance, variance
 from bayesreg.engines.gibbs.kernels.subproblem import Subproblem
-from bayesreg.engines.gibbs.kernels.variates import exponential, normal, slice_sampler
+from bayesreg.engines.gibbs.kernels.variates import exponential, normal, slice_sampler, uniform
 from bayesreg.families.base import LOGISTIC_VARIANCE
 from bayesreg.families.kernels.densities import Rows
 
 # `damping` is the typical k, and `used` the present proposal's. `value` is f at the chain's state.
 # The damping and the slices' widths adapt at the `rate`, and while the chain is `climbing` it
-# accepts any gain in f. Both end before the first kept draw.
+# accepts any gain in f. Both end before the first kept draw. `hits` is the share of anchored
+# proposals that are accepted. Those need no g, which is then `stale`.
 TUNING = np.dtype(
-    [(name, float) for name in ("damping", "used", "value", "weight", "rate", "climbing")]
+    [
+        (name, float)
+        for name in ("damping", "used", "value", "weight", "rate", "climbing", "hits", "stale")
+    ]
 )
 # The sd of the logarithm of k about the typical one. A large k frees a chain from a steep tail.
 _JITTER = 0.5
@@ -82,6 +89,7 @@ class Exact(NamedTuple):
     response: Floats
     before: State
     widths: Floats  # of each turn's slice
+    anchor: Floats  # the mean of a + g, or empty if no sweep is anchored
     tuning: Record
 
 
@@ -89,13 +97,19 @@ class Exact(NamedTuple):
 def begin(own: Subproblem, effects: Any, exact: Exact) -> None:
     _predict(own, effects, exact)
     _adopt(exact, _evaluate(exact))
+    for i in range(len(exact.anchor)):
+        if math.isnan(exact.anchor[i]):
+            exact.anchor[i] = exact.fits[0, i] + exact.slopes[0, i]
 
 
 @kernel
 def propose(rng: Generator, own: Subproblem, effects: Any, exact: Exact) -> None:
     """Draw the response, and pose the regression on it."""
     tuning, system, noise, size = exact.tuning, own.system, own.state.noise, len(exact.response)
-    tuning.used = k = tuning.damping * math.exp(_JITTER * normal(rng))
+    is_anchored = len(exact.anchor) and uniform(rng) < min(max(4 * tuning.hits - 2, 0.03), 0.9)
+    tuning.used = k = 0.0 if is_anchored else tuning.damping * math.exp(_JITTER * normal(rng))
+    if tuning.stale and not is_anchored:
+        begin(own, effects, exact)
     residual, response, root = system.residual, system.response, math.sqrt(k)
     for i in range(size):
         residual[i] = (exact.slopes[0, i] + root * normal(rng)) / (1 + k)
@@ -105,6 +119,8 @@ def propose(rng: Generator, own: Subproblem, effects: Any, exact: Exact) -> None
         for c in range(classes):
             residual[c * (size // classes) + i] += shared
     for i in range(size):
+        if is_anchored:
+            residual[i] = exact.anchor[i] - exact.fits[0, i]
         exact.response[i] = exact.fits[0, i] + residual[i]
     tuning.weight = tuning.value + _remainder(exact, np.int64(0))
     _copy(own.state, exact.before)
@@ -129,19 +145,18 @@ def judge(rng: Generator, own: Subproblem, effects: Any, exact: Exact, index: in
     noise.sigma, noise.ratio = noise.sigma * noise.ratio, 1.0
     _predict(own, effects, exact)
     value = _evaluate(exact)
-    _set_slope(exact)
+    if needs_slope := tuning.used > 0 or tuning.rate > 0:
+        _set_slope(exact)
     gain = value + _remainder(exact, np.int64(1)) - tuning.weight
     if gain > -exponential(rng) or (tuning.climbing and value > tuning.value):
         _keep(exact, value)
+        tuning.stale = not needs_slope
         gain = 0.0 if tuning.climbing else gain
     else:
         _copy(exact.before, own.state)
         if effects is not None:
             mixed.keep(effects[0], effects[2], len(effects[2].u) - 1, np.bool_(True))
-    # The smaller the damping, the less a rejection can buy.
-    aim, chance = 0.45 + 0.5 / (1 + 2 * tuning.damping), math.exp(min(gain, 0.0))
-    damping = tuning.damping * math.exp(tuning.rate * (aim - (chance if gain == gain else 0.0)))
-    tuning.damping = min(max(damping, _LEAST_DAMPING), _MOST_DAMPING)
+    _adapt(exact, math.exp(min(gain, 0.0)) if gain == gain else 0.0)
     if exact.contrasts:
         _shift_classes(rng, own, len(exact.rows.eta))
         if effects is not None:
@@ -150,6 +165,20 @@ def judge(rng: Generator, own: Subproblem, effects: Any, exact: Exact, index: in
         _keep_fit(exact)
     if len(exact.turns):
         _move_parameters(rng, own, exact, index % len(exact.turns))
+
+
+@kernel
+def _adapt(exact: Exact, chance: float) -> None:
+    """Learn from a proposal that had this chance. A small damping is allowed few rejections."""
+    tuning, anchor = exact.tuning, exact.anchor
+    if tuning.used:
+        aim = 0.45 + 0.5 / (1 + 2 * tuning.damping)
+        damping = tuning.damping * math.exp(tuning.rate * (aim - chance))
+        tuning.damping = min(max(damping, _LEAST_DAMPING), _MOST_DAMPING)
+    else:
+        tuning.hits += tuning.rate * (chance - tuning.hits)
+    for i in range(len(anchor)):
+        anchor[i] += tuning.rate * (exact.fits[0, i] + exact.slopes[0, i] - anchor[i])
 
 
 @kernel
@@ -213,7 +242,7 @@ def _remainder(exact: Exact, at: int) -> float:
     k, total = exact.tuning.used, 0.0
     for i in range(len(exact.response)):
         e = exact.response[i] - exact.fits[at, i]
-        total += (1 + k) * e**2 - ((1 + k) * e - exact.slopes[at, i]) ** 2 / k
+        total += (1 + k) * e**2 - (((1 + k) * e - exact.slopes[at, i]) ** 2 / k if k else 0.0)
     classes = len(exact.eta)
     for i in range(len(exact.response) // classes * exact.contrasts):
         shared = 0.0
@@ -227,6 +256,7 @@ def _remainder(exact: Exact, at: int) -> float:
 def _adopt(exact: Exact, value: float) -> None:
     _set_slope(exact)
     _keep(exact, value)
+    exact.tuning.stale = False
 
 
 @kernel
