@@ -172,9 +172,9 @@ def noise(rng: np.random.Generator, family: str, n: int = 60, p: int = 300) -> M
     posterior, new = fit(rng, "y ~ .", data, family=family), table(rng.standard_normal((500, p)))
     shares = posterior.predict_draws(new)["mean"].mean(["chain", "draw"]).values
     shares = np.column_stack([shares, 1 - shares]) if classes == 2 else shares
-    eta = (
-        data.drop(columns="y") @ posterior.idata["posterior"]["w"].stack(s=["chain", "draw"]).values
-    )
+    w = posterior.idata["posterior"]["w"]
+    w = (w - w.mean("response")).isel(response=0) if family == "multinomial" else w
+    eta = data.drop(columns="y") @ w.stack(s=["chain", "draw"]).values
     return {
         "sd of the predictor": float(eta.std().median()),
         "log loss over chance": float(-np.log(shares).mean() / np.log(classes)),
@@ -211,7 +211,10 @@ CASES = {
     "origins": Case("Years 2000 to 2020 against centred, R² 0.999", origins, 10, SAME),
     "baselines": Case("Six levels, one renamed", baselines, 10, SAME),
     "binomial": Case("Binomial noise, 60 x 300", partial(noise, family="binomial"), 20, NOTHING),
-    "ordinal": Case("Ordinal noise, 60 x 300", partial(noise, family="ordinal"), 5, NOTHING),
+    "ordinal": Case("Ordinal noise, 60 x 300", partial(noise, family="ordinal"), 8, NOTHING),
+    "multinomial": Case(
+        "Four classes of noise, 60 x 300", partial(noise, family="multinomial"), 4, NOTHING
+    ),
 }
 
 

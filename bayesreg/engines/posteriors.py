@@ -69,7 +69,8 @@ def sample_without_warning(regression: Regression, run: Run, sampler: str) -> Po
     if not sandwich.applies(regression):
         info.warnings.extend(absorbed_noise.check(sampled, at_medians, centre))
     variables |= _local_scales_of_terms(sampled, variables)
-    shrinkage = _shrinkage(blocks := default.term_blocks(regression), info, variables)
+    blocks, ratios = default.term_blocks(regression), medians.likelihood.sigma_ratios({})
+    shrinkage = _shrinkage(blocks, info, variables, ratios)
     attrs = {"sampler": name} | draws.attrs
     if run.seed is not None:
         attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
@@ -206,10 +207,13 @@ def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) ->
     }
 
 
-def _shrinkage(blocks: list[Block], info: ModelInfo, variables: dict[str, Floats]) -> Floats | None:
+def _shrinkage(
+    blocks: list[Block], info: ModelInfo, variables: dict[str, Floats], ratios: Floats
+) -> Floats | None:
     """Return the mean of 1 / (1 + n var(x) prior_sd^2 / sigma^2), of shape (terms, k).
 
-    It takes each block's `prior_sd` out of the variables. A term without one has NaN.
+    It takes each block's `prior_sd` out of the variables. A term without one has NaN. The `ratios`
+    are those of each response's sigma.
     """
     every = np.full((len(info.recipe.terms), len(info.recipe.responses)), np.nan)
     for block in blocks:
@@ -219,8 +223,8 @@ def _shrinkage(blocks: list[Block], info: ModelInfo, variables: dict[str, Floats
         precision = np.sqrt(block.n) * block.column_sd / block.noise_sd
         total: Any = 0.0
         for index in np.ndindex(sigma.shape):
-            total += 1 / (1 + (prior_sd[index] * precision / sigma[index]) ** 2)
-        every[block.positions] = total[:, None] / sigma.size
+            total += 1 / (1 + np.outer(prior_sd[index] * precision / sigma[index], 1 / ratios) ** 2)
+        every[block.positions] = total / sigma.size
     return None if np.isnan(every).all() else every
 
 

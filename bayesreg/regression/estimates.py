@@ -153,7 +153,11 @@ def with_sigma_each(regression: Regression) -> Regression:
         )
     spreads = left / np.exp(np.log(left).mean())
     if all(map(_is_free_of_units, regression.blocks)) and not regression.units.loc.any():
-        regression, spreads = _divided(regression, spreads), np.ones(len(spreads))
+        # The default's weak prior must be wide enough for every response as it now stands.
+        widest = float(np.max(sizes / spreads) / likelihood.total**0.5)
+        blocks = tuple(replace(block, eta_sd=widest) for block in regression.blocks)
+        regression = replace(_divided(regression, spreads), blocks=blocks)
+        spreads = np.ones(len(spreads))
     return replace(
         regression, likelihood=replace(regression.likelihood, spreads=spreads, proper=True)
     )

@@ -42,6 +42,7 @@ SDS = {
         ("binomial", 3, {}),
         pytest.param("all_confounded", 20, {}, marks=pytest.mark.long),
         pytest.param("ordinal", 2, {}, marks=pytest.mark.long),
+        pytest.param("multinomial", 2, {}, marks=pytest.mark.long),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

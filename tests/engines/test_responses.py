@@ -79,3 +79,24 @@ def test_a_response_without_noise_is_refused():
 def test_the_sampler_is_calibrated():
     model = br.Model.from_arrays(X[:20], Y[:20], prior=br.Laplace())
     assert br.calibrate(model, replicates=100, seed=0).p_value > LEVEL
+
+
+def test_the_default_is_weak_for_a_response_with_little_noise():
+    """Divided by its sigma, that response is far wider than any of them was."""
+    columns = uncorrelated(np.random.default_rng(0), 100, 10)
+    y = columns[:, 5:].copy()
+    y[:, 0] = columns[:, 0] + 0.01 * y[:, 0]
+    data = pd.DataFrame(np.hstack([columns[:, :5], y]), columns=list("abcdevwxyz"))
+    draws = br.Model("v + w + x + y + z ~ a + b + c + d + e", data).sample(seed=0).idata.posterior
+    assert_mean(draws["w"].values[:, :, 0, 0], 1, 1e-4)
+    assert draws["sigma"].values[..., 0].mean() < 0.012
+
+
+@pytest.mark.long
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning")
+def test_a_group_may_have_more_coefficients_than_there_are_stacked_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((70, 100)), rng.standard_normal((70, 3))
+    model = br.Model.from_arrays(X, y, prior=br.GroupLasso(groups=np.zeros(100)))
+    posterior = model.sample(sampler="gibbs", chains=1, draws=20, warmup=20, thin=1, seed=0)
+    assert (np.abs(np.log(posterior.idata.posterior["sigma"].values)) < 3).all()

@@ -82,7 +82,7 @@ def sample(dense: Regression, run: Run) -> Draws:
     theta = variables.pop("theta")
     if shift is not None:
         theta[..., 0, 0] += theta[..., 0] @ shift
-    if not np.isfinite(theta).all():
+    if not (np.isfinite(theta).all() and all(chain.state.noise["sigma"] > 0 for chain in chains)):
         raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
     _check_tails(workspace, np.array([chain.state.local for chain in chains]))
     return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})

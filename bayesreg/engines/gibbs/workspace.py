@@ -110,7 +110,7 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
     if is_by_class and k * min(dense.X.shape) > _MOST_DENSE and not dense.random:
         nets = any(isinstance(mixture.local, Net) for _, mixture in blocks)
         has_locals = any(mixture.local is not None for _, mixture in blocks)
-        sparse = has_locals and sizes.max() <= MOST_SPARSE and not nets
+        sparse = has_locals and sizes.max() <= min(MOST_SPARSE, k * min(dense.X.shape)) and not nets
     locals_ = [local_density(mixture) for _, mixture in blocks]
     priors = _priors(blocks, locals_, k, sparse or np.isfinite(bounds).any())
     tables = np.concatenate(

@@ -177,7 +177,7 @@ def _adapt(exact: Exact, chance: float) -> None:
         tuning.damping = min(max(damping, _LEAST_DAMPING), _MOST_DAMPING)
     else:
         tuning.hits += tuning.rate * (chance - tuning.hits)
-    for i in range(len(anchor)):
+    for i in range(len(anchor) if tuning.rate else 0):
         anchor[i] += tuning.rate * (exact.fits[0, i] + exact.slopes[0, i] - anchor[i])
 
 

@@ -52,7 +52,7 @@ def update_spikes(rng: Generator, own: Subproblem, b: int) -> None:
             stop - j
         )
         included = most > needed and log_bayes_factor(v, evidence) > needed
-        if included or state.w[j]:
+        if included or state.local[j]:
             redraw(rng, own, j, v * included, evidence)
         for i in range(j, stop):
             state.local[i] = included
