@@ -43,7 +43,7 @@ def schedule(workspace: Workspace) -> Schedule:
         # Learned tails may turn out heavy or light, so whole draws then get about half the time.
         gap = max(_OFTEN - 1, int(ratio / 4) if (shrunk["nodes"] > 1).any() else 0)
     k, rounds = workspace.regression.shape[1], interweave and not workspace.correction
-    spare = _pass_cost(workspace) / _moves_cost(workspace) / 3
+    spare = _pass_cost(workspace) / _moves_cost(workspace) / 6
     return Schedule(
         locals=True,
         spikes=True,
