@@ -125,7 +125,9 @@ def test_it_is_saved_whole_and_reported(tmp_path):
     rows = {"sigma~g[T.b]", "sigma~(intercept)", "(sd sigma~1|h)", "(edf sigma~s(z))", "(sigma)"}
     assert rows <= set(loaded.summary().index)
     posterior.report(tmp_path / "fit.html")
-    assert "sigma~s(z)" in (tmp_path / "fit.html").read_text()
+    page = (tmp_path / "fit.html").read_text()
+    assert "sigma~s(z)" in page
+    assert "a change in the logarithm of sigma" in page
 
 
 @pytest.mark.parametrize("prior", [None, br.Horseshoe(), br.RegularizedHorseshoe(1)], ids=str)

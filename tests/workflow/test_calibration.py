@@ -99,13 +99,14 @@ def test_a_spike_with_weights_and_an_offset_passes():
 
 
 @pytest.mark.long
-def test_nuts_passes_with_signs_and_several_responses():
+@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+def test_both_pass_with_signs_and_several_responses(sampler):
     X, y = arrays(n=10, p=2)
     model = br.Model.from_arrays(
         X, np.column_stack([y, -y]), prior=br.Gaussian(1.0), sigma=dist.LogNormal(), signs=[1, 0]
     )
-    found = br.calibrate(model, replicates=40, seed=0, warmup=100)
-    assert found.sampler == "nuts"
+    found = br.calibrate(model, replicates=40, seed=0, sampler=sampler, warmup=100)
+    assert found.sampler == sampler
     assert found.p_value > LEVEL
     assert found.ranks.shape == (40, 3 * 2 + 2)
 
