@@ -108,7 +108,9 @@ def test_both_pass_with_signs_and_several_responses(sampler):
     found = br.calibrate(model, replicates=40, seed=0, sampler=sampler, warmup=100)
     assert found.sampler == sampler
     assert found.p_value > LEVEL
-    assert found.ranks.shape == (40, 3 * 2 + 2)
+    others = ["(sigma)", "(spreads[0])", "(spreads[1])", "(log-likelihood)"]
+    assert list(found.ranks.columns[3 * 2 :]) == others
+    assert len(found.ranks) == 40
 
 
 class Unbounded(br.Prior):
