@@ -9,13 +9,18 @@ from pathlib import Path
 from bayesreg.errors import InputError
 
 
+def draft_path(folder: Path) -> Path:
+    """Return a fresh name for a hidden file in the folder."""
+    return folder / f".bayesreg-{os.urandom(4).hex()}.tmp"
+
+
 def write(path: str | os.PathLike[str], content: str | bytes | memoryview) -> None:
     """Write under another name and then rename, so that a failure leaves the old file as it was.
 
     A file that is replaced keeps its permissions, and the draft is never open to more readers.
     """
     target = Path(path).resolve()
-    draft = target.parent / f".bayesreg-{os.urandom(4).hex()}.tmp"
+    draft = draft_path(target.parent)
     try:
         old = target.stat() if target.exists() else None
         mode = 0o666 if old is None else 0o600

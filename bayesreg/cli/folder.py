@@ -67,7 +67,7 @@ def _check(place: Path, names: Iterable[str], table: str) -> None:
         raise InputError(f"--out needs a folder, and {nearest} is a file.")
     try:
         # In a forbidden folder on Windows, tempfile would try one name after another.
-        (trial := nearest / f".bayesreg-{os.urandom(4).hex()}.tmp").touch(exist_ok=False)
+        (trial := atomic.draft_path(nearest)).touch(exist_ok=False)
         trial.unlink()
     except OSError as error:
         raise InputError(f"Cannot write in {nearest}: {error.strerror}. Change --out.") from None
