@@ -28,7 +28,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
-    content = path.read_bytes()
+    content, is_ods = path.read_bytes(), path.suffix.lower() == ".ods"
     with (
         reading(path, f"{path.suffix[1:].lower()} workbook", "python_calamine"),
         pd.ExcelFile(BytesIO(content), engine="calamine") as book,
@@ -37,13 +37,14 @@ def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
         likely = (name for name in names if len(names) == 1 or _looks_like_a_table(book, name))
         name = next(likely, names[0]) if sheet is None else _sheet_name(sheet, names, path)
         frame = _cells(book, name)
-        is_xlsx = content.startswith(b"PK") and path.suffix.lower() != ".ods"
+        is_xlsx = content.startswith(b"PK") and not is_ods
         if is_xlsx and any(isinstance(value, time) for value in frame.to_numpy().flat):
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 frame = _cells(pd.ExcelFile(BytesIO(content), engine="openpyxl"), name)
             frame = frame.mask(frame.isna(), "")
         formulas = list(_uncomputed(content, name)) if is_xlsx else []
-        areas = book.book.get_sheet_by_name(name).merged_cell_ranges or []
+        page = None if is_ods else book.book.get_sheet_by_name(name, load_merged_cells=True)
+        areas = [] if page is None else page.merged_cell_ranges or []
     height, width = np.max([frame.shape, *((i + 1, j + 1) for i, j, _ in formulas)], axis=0)
     frame = frame.reindex(index=range(height), columns=range(width), fill_value="")
     values = frame.to_numpy(dtype=object, copy=True)
@@ -59,7 +60,9 @@ def sheet_grid(path: Path, sheet: str | int | None) -> Grid:
 
 def _cells(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
     """Return each cell with its own type. An empty cell or an error is empty text."""
-    return pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=rows)
+    with warnings.catch_warnings():  # pandas leaves calamine this default, and does not use it
+        warnings.filterwarnings("ignore", "The default load_merged_cells", DeprecationWarning)
+        return pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=rows)
 
 
 def _looks_like_a_table(book: pd.ExcelFile, name: str) -> bool:
