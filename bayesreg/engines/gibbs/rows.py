@@ -58,7 +58,8 @@ def pose_rows(
     lasting = not (data.augmented or dense.random)
     A: Any = columns
     if sparse:
-        matrix = csc_array(block_diag(factors))[:, order % k * X.shape[1] + order // k]
+        stacked = csc_array(block_diag([csc_array(factor) for factor in factors]))
+        matrix = stacked[:, order % k * X.shape[1] + order // k]
         system = _sparse_system(matrix.sorted_indices(), y, terms, k * likelihood.n)
         basis, A = system.columns.basis, system.columns._replace(loadings=system.loadings[:0])
     else:
