@@ -21,7 +21,7 @@ from bayesreg.results import (
     Posterior,
     classes,
     display,
-    misfit,
+    replicas,
     smooths,
     terms,
     wording,
@@ -96,7 +96,7 @@ def run_summary(posterior: Posterior) -> str:
 
 
 def faults(posterior: Posterior) -> list[str]:
-    return misfit.faults(posterior._replicas, posterior._info)
+    return replicas.faults(posterior._replicas, posterior._info)
 
 
 def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: Any) -> Any:

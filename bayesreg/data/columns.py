@@ -130,15 +130,19 @@ def spelling_of(column: pd.Series) -> Spelling:
     return spelling.with_typed(typed_numbers(column)) if is_mixed else spelling
 
 
-def numbers_in(table: Table, column: pd.Series, spelling: Spelling) -> Floats | None:
-    """Return the numbers of a column of text, None if it holds labels, or refuse a typo."""
-    if not (spelling.is_mostly_numbers() or spelling.without_unit()):
-        return None
+def interpreted(table: Table, column: pd.Series, may_be_dates: bool = True) -> tuple[Any, str]:
+    """Return the numbers or dates that text spells, or else None and any doubt. Refuse a typo."""
+    spelling = spelling_of(column)
+    if spelling.missing.all() and column.notna().any():
+        return np.full(len(column), np.nan), ""
     # Whole numbers that someone has turned into text, as `astype(str)` does, are labels.
-    if all(value.isascii() and value.isdecimal() for value in _text(column).dropna().unique()):
-        return None
-    advice = f" If it is a factor, name it in {option('factors=', '--factor')}."
-    return _parsed(table, str(column.name), spelling, advice * offers("--factor"))
+    if (spelling.is_mostly_numbers() or spelling.without_unit()) and not all(
+        value.isascii() and value.isdecimal() for value in _text(column).dropna().unique()
+    ):
+        advice = f" If it is a factor, name it in {option('factors=', '--factor')}."
+        return _parsed(table, str(column.name), spelling, advice * offers("--factor")), ""
+    dates, doubt = read_dates(spelling) if may_be_dates else (None, "")
+    return None if dates is None else dates.array, doubt
 
 
 def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: bool) -> Any:
@@ -161,19 +165,11 @@ def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: boo
             f"Column {name!r} holds {_UNUSABLE[kind]}. Turn it into real numbers, or leave "
             f"{exclusion('it')}{as_factor * offers('--factor')}."
         )
-    text = _text(column)
-    spelling = spelling_of(column if kind.startswith("mixed") else text)
-    labels = text.mask(np.asarray(spelling.cells.is_null()))
-    if is_factor:
-        return labels
-    if spelling.missing.all() and column.notna().any():
-        return np.full(len(column), np.nan)
-    if (numbers := numbers_in(table, text, spelling)) is not None:
-        return numbers
-    dates, doubt = read_dates(spelling) if may_be_dates else (None, "")
+    values, doubt = (None, "") if is_factor else interpreted(table, column, may_be_dates)
     if doubt:
         warn(f"Column {name!r} is taken as labels, not dates: {doubt}. Write dates as 2020-12-31.")
-    return labels if dates is None else dates.array
+    text = _text(column)
+    return text.mask(np.asarray(as_cells(text).is_null())) if values is None else values
 
 
 def _dates(column: pd.Series) -> pd.Series:

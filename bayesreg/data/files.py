@@ -11,8 +11,7 @@ import pandas as pd
 from pandas.api.types import is_integer, is_list_like
 
 from bayesreg.data.cells import typed_table
-from bayesreg.data.columns import holds_twins, label, numbers_in, spelling_of
-from bayesreg.data.dates import read_dates
+from bayesreg.data.columns import holds_twins, interpreted, label
 from bayesreg.data.delimited import text_grid
 from bayesreg.data.layout import find_table
 from bayesreg.data.numerals import Carried
@@ -144,16 +143,11 @@ def _interpret_text(table: Table) -> list[str]:
             else:
                 table.frame.isetitem(j, column.astype(float))
         elif column.dtype.kind == "O":
-            spelling = spelling_of(column)
             try:
-                numbers = numbers_in(table, column, spelling)
+                if (values := interpreted(table, column)[0]) is not None:
+                    table.frame.isetitem(j, values)
             except InputError as error:
                 doubts.append(str(error))
-                continue
-            if numbers is not None:
-                table.frame.isetitem(j, numbers)
-            elif (dates := read_dates(spelling)[0]) is not None:
-                table.frame.isetitem(j, dates.array)
     if twins:
         name, *others = twins
         warn(

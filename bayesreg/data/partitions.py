@@ -118,10 +118,8 @@ def _with_objects_kept(frame: Any) -> Any:
     expression = frame.expr
     for step in frame.expr.walk():
         if type(step).__name__ == "FromPandas":
-            source, kept = (
-                step.frame,
-                step.substitute_parameters({"pyarrow_strings_enabled": False}),
-            )
+            source = step.frame
+            kept = step.substitute_parameters({"pyarrow_strings_enabled": False})
         elif type(step).__name__ == "ArrowStringConversion":
             source, kept = step.frame._meta, step.frame
         else:

@@ -26,9 +26,9 @@ def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
         or regression.likelihood.predictors
     ):
         return []
-    sigma, w = fixed.likelihood.settings["sigma"], mean[int(regression.intercept) :]
+    sigma = fixed.likelihood.settings["sigma"]
     for block, held in zip(regression.blocks, fixed.blocks, strict=True):
-        term = block.prior.learns_scale and _beyond_the_tails(held, w[block.columns], sigma)
+        term = block.prior.learns_scale and _beyond_the_tails(held, mean[block.columns], sigma)
         if not term:
             continue
         sparse = estimates.first_fit(regression)[1]["sigma"]

@@ -33,10 +33,8 @@ def completed(idata: Any, posterior: Any, draws: Parameters, fit: Sampled, seed:
         groups |= log_likelihood(info, posterior, design)
     prior = prior_draws.sample(regression, 1000, seed, count).idata
     groups |= {name: node.to_dataset() for name, node in prior.children.items()}
-    rng, rows = (
-        np.random.default_rng(None if seed is None else [seed, 1]),
-        design.spread_evenly(count),
-    )
+    rng = np.random.default_rng(None if seed is None else [seed, 1])
+    rows = design.spread_evenly(count)
     groups |= predictive_groups("posterior", draws, posterior, rows, rng)
     shape, coords = posterior["w"].shape[:2], {x: posterior[x] for x in ("chain", "draw")}
     densities = _log_priors(fit, posterior, draws) or {"w": np.zeros(shape)}
@@ -52,7 +50,7 @@ def _log_priors(fit: Sampled, posterior: Any, draws: Parameters) -> dict[str, Fl
     regression = default.applied(fit.regression)
     values = {name: variable.values for name, variable in posterior.items()} | fit.sites
     values = {name: np.concatenate(v).astype(float) for name, v in values.items()}
-    w = regression.in_basis(regression.units.from_user(draws.w, draws.intercept)[0])
+    w = regression.from_user(draws.w, draws.intercept)
 
     def densities(values: dict[str, Any], w: Any) -> dict[str, Any]:
         seeded = numpyro.handlers.seed(sample_scales, 0)

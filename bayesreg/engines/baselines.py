@@ -15,9 +15,8 @@ def origin(regression: Regression) -> Floats:
 
     Those are their means for a hazard ratio, and in the formula of a parameter.
     """
-    values, units = np.zeros(regression.units.terms), regression.units
-    values[units.kept] = units.center * (~units.in_mean | (not regression.family.pointwise))
-    return values
+    units = regression.units
+    return units.center * (~units.in_mean | (not regression.family.pointwise))
 
 
 def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:

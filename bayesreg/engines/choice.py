@@ -18,14 +18,10 @@ def for_sampling(regression: Regression) -> Regression:
     design = regression.design
     if not regression.shape[0]:
         raise InputError("The model has no term and no intercept, and sampling needs one of them.")
-    if (
-        regression.likelihood.is_quadratic
-        and design.tall
-        and not (regression.reduced or regression.random)
-    ):
-        dense = with_reduced_rows(regression, design.triangle()).dense()
-    else:
-        dense = regression.dense()
+    is_sparse, rows = isinstance(regression.X, SparseColumns), regression
+    if is_sparse and regression.likelihood.is_quadratic and design.tall and not regression.random:
+        rows = with_reduced_rows(regression, design.triangle())
+    dense = rows.dense()
     if design.weight_type == "sampling":
         dense = sandwich.adjusted(regression, dense)
     return intercepts.scaled(regression, default.applied(regression, dense))

@@ -25,10 +25,9 @@ from bayesreg.results.info import BlockInfo, ModelInfo
 def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
     """Unless the model is `sampled`, it is a mode's: lam then stands for the rest's scale."""
     arguments, terms, units = regression.arguments, regression.recipe.terms, regression.units
-    column_sd, blocks = np.zeros(len(terms)), regression.blocks
+    blocks = regression.blocks
     if sampled:
         blocks = tuple(block for block in default.term_blocks(regression) if block.size)
-    column_sd[units.kept] = units.sd
     noise = regression.likelihood.hyperpriors() if sampled else {}
     factors = np.flatnonzero(~np.isin(arguments.factors, (0, 1)))
     return ModelInfo(
@@ -36,7 +35,7 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
         regression.family.name,
         _prior_name(arguments, sampled),
         regression.likelihood.n,
-        column_sd,
+        units.sd,
         [_block(block, "sigma" in arguments.settings, sampled) for block in blocks],
         {name: hyper.describe(setting) for name, setting in noise.items()},
         {terms[j]: float(arguments.factors[j]) for j in factors},

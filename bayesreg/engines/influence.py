@@ -31,15 +31,17 @@ class Influence(NamedTuple):
 def influence(fixed: Regression, draws: Draws) -> Influence:
     """`fixed` has the family's parameters at their medians."""
     X, units, (score, curvature) = fixed.X, fixed.units, _averages(fixed, draws)
-    groups = pd.factorize(np.array(fixed.recipe.groups, dtype=object)[units.kept])[0] + 1
+    groups = units.by_column(pd.factorize(np.array(fixed.recipe.groups, dtype=object))[0] + 1)
     for block in (b for b in fixed.blocks if isinstance(b.prior, Curvature)):
         groups[block.columns] = 0  # a smooth's penalty is part of what is asked for
+    is_centred = fixed.likelihood.is_quadratic  # at the curvature, which is then the weights
     sizes = np.bincount(groups[groups > 0])
-    errors, moves = np.zeros((2, units.terms, score.shape[1]))
-    rows, predictors = np.arange(len(score)) // len(fixed.likelihood.y), fixed.recipe.predictor_of
+    errors, moves = np.zeros((2, *fixed.shape))
+    rows = np.arange(len(score)) // len(fixed.likelihood.y)
+    predictors = units.by_column(fixed.recipe.predictor_of)
     for k, j in np.ndindex(score.shape[1], 1 + len(fixed.likelihood.predictors)):
         h, own_score = curvature[:, k] * (rows == j), score[:, k] * (rows == j)
-        means = X.T @ h / h.sum() * (fixed.fits_intercept or j > 0)
+        means = X.T @ h / h.sum() * (j > 0 or (units.first and not is_centred))
         g = X.T @ own_score - means * own_score.sum()
         precision = square_sums(X, h, means)
         variance = np.divide(1, precision, np.zeros(len(g)), where=precision > 0)
@@ -47,12 +49,12 @@ def influence(fixed: Regression, draws: Draws) -> Influence:
         for group in np.flatnonzero((sizes > 1) & (sizes <= _LARGEST_GROUP)):
             own = take(X, at := np.flatnonzero(groups == group))
             step[at] = np.linalg.lstsq(cross(own, own, h, means[at], means[at]), g[at], 1e-8)[0]
-        found = np.array([variance**0.5, -step]) / units.scale * (predictors[units.kept] == j)
-        errors[units.kept, k] += found[0]
-        moves[units.kept, k] += found[1]
+        errors[:, k] += variance**0.5 * (predictors == j)
+        moves[:, k] -= step * (predictors == j)
     # Of k classes' coefficients, only the part that they do not share is moved or measured.
     share = fixed.likelihood.free_columns / score.shape[1]
-    return Influence(share * errors * units.y_scale, share * moves * units.y_scale)
+    unit = share * units.y_scale / units.scale[:, None]
+    return Influence(units.by_term(errors) * unit, units.by_term(moves) * unit)
 
 
 def _averages(fixed: Regression, draws: Draws) -> Floats:

@@ -10,7 +10,7 @@ from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing
 from bayesreg.priors.block import numbers_by_term
 from bayesreg.proximal import Problem, Solution
-from bayesreg.proximal.penalties.base import Screenable, as_matrix
+from bayesreg.proximal.penalties.base import Screenable
 from bayesreg.regression import Regression, identify
 from bayesreg.results import Mode
 
@@ -23,18 +23,18 @@ def starting_point(regression: Regression, problem: Problem, start: Any) -> Solu
     if isinstance(start, Mapping) and regression.shape[1] == 1:
         start = numbers_by_term(regression.recipe, "start", start, 0.0)
     given = coefficients(regression, start.coef if isinstance(start, Mode) else start, "start")
-    return started_at(regression, problem, regression.units.from_user(given, 0.0)[0])
+    return started_at(regression, problem, regression.from_user(given, 0.0))
 
 
 def started_at(regression: Regression, problem: Problem, theta: Floats) -> Solution:
-    """Only the rows of theta that are for terms count, and they are its last."""
-    w: Floats = np.zeros(problem.shape)
-    own = as_matrix(w)[regression.term_columns]
-    own[:] = theta[len(theta) - len(own) :]
+    """The intercept starts at its value without the terms."""
+    level = np.ravel(regression.likelihood.null_intercept())
+    w = regression.for_solver(
+        np.vstack([level] * (first := regression.units.first) + [theta[first:]])
+    )
     if isinstance(penalty := problem.penalty.at(1.0)[0].majoriser(w), Screenable):
         w = penalty.clip(w)
-    intercept = np.ravel(regression.likelihood.null_intercept()) * problem.intercept
-    return Solution(w, intercept.reshape(problem.shape[1:]), 0.0, np.inf)
+    return Solution(w, (level * problem.intercept).reshape(problem.shape[1:]), 0.0, np.inf)
 
 
 def coefficients(regression: Regression, w: Any, name: str) -> Floats:
@@ -66,11 +66,11 @@ def why_infinite(regression: Regression, problem: Problem, solution: Solution) -
     ):
         return None
     convex: Any = problem.penalty.at(solution.lam)[0].majoriser(solution.w)
-    slopes = np.atleast_2d(getattr(convex, "separable", convex).l1).min(axis=0)
+    slopes = regression.from_solver(getattr(convex, "separable", convex).l1.T).min(axis=1)
     free = np.concatenate([block.columns[slopes[block.columns] == 0] for block in blocks])
     flat = [b.columns[b.prior.flat(b)] for b in regression.blocks if b.prior.basis(b) is None]
     free = np.concatenate([free, *flat])
-    names, signs = [regression.terms[j] for j in free], regression.by_column("signs")[free]
+    names, signs = [regression.names[j] for j in free], regression.by_column("signs")[free]
     fault = identify.obstacle(regression, regression.columns(free), names, signs.astype(int))
     if fault is None:
         return None

@@ -143,7 +143,8 @@ def _budget(regression: Regression, solution: Solution) -> float:
     """Return R(w) for the block that lam moves, in the shape that it has at this lam."""
     if (rest := regression.rest) is None or (penalty := regression.penalty_of(rest)) is None:
         return 0.0
-    return penalty.at(solution.lam or 1e-100)[0].value(solution.w[rest.columns])
+    w = regression.theta(solution)[rest.columns].reshape(rest.shape)
+    return penalty.at(solution.lam or 1e-100)[0].value(w)
 
 
 def check_prior_forms(blocks: Sequence[Block]) -> None:
@@ -241,7 +242,7 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
             f"refit takes a response at a time, and the {regression.family.name} family's classes "
             "are fitted together. Put the terms that were kept in a model under Uniform()."
         )
-    w, fits = regression.theta(solution)[int(regression.intercept) :], []
+    w, fits, first = regression.theta(solution), [], regression.units.first
     others = [block for block in regression.blocks if block is not rest]
     for k in range(w.shape[1]):
         basis = rest.prior.refit_basis(w[rest.columns], k)
@@ -250,11 +251,12 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
         X = regression.columns(rest.columns[used]) @ basis[used]
         signs, y = regression.by_column("signs")[lead].astype(int), likelihood.y[:, k : k + 1]
         one = replace(regression, likelihood=replace(likelihood, y=y))
-        names = [regression.terms[j] for j in lead]
+        names = [regression.names[j] for j in lead]
         identify.check(
             one, "The refit has no solution", others, (X, names, signs), "Use a larger lam."
         )
-        summands, start = [Summand(np.arange(len(lead)), L1(None, signs))], len(lead)
+        start = first + len(lead)
+        summands = [Summand(np.arange(first, start), L1(None, signs))]
         for block in others:
             penalty = regression.penalty_of(block)
             if penalty is None or (w.shape[1] > 1 and not isinstance(penalty, Separable)):
@@ -262,14 +264,15 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
             terms, start = start + np.arange(block.size), start + block.size
             summands.append(Summand(terms, penalty, regression.lam(block) or 0.0, True))
         kept = np.hstack([np.arange(0), *(block.columns for block in others)])
-        one = replace(one, X=np.hstack([X, regression.columns(kept)]))
+        ones, beside = map(regression.columns, (np.arange(first), kept))
+        one = replace(one, X=np.hstack([ones, X, beside]))
         fit = proximal.solve(one.problem(one.add_up(summands)), 0.0)
-        back = np.argsort(np.concatenate([rest.columns, kept]))
-        own, effects = (
-            np.append(basis @ fit.w[: len(lead)], fit.w[len(lead) : start]),
-            fit.w[start:],
-        )
-        fits.append(replace(fit, w=np.append(own[back], effects)))
+        level, own, rows = np.split(one.theta(fit), [first, first + len(lead)])
+        back = np.argsort(np.concatenate([np.arange(first), rest.columns, kept]))
+        refitted = regression.for_solver(np.vstack([level, basis @ own, rows])[back])
+        if effects := sum(block.size for block in regression.random):
+            refitted[-effects:] = fit.w[-effects:]
+        fits.append(replace(fit, w=refitted))
     w = np.column_stack([fit.w for fit in fits]).reshape(problem.shape)
     intercept = np.reshape([fit.intercept for fit in fits], problem.shape[1:])
     return Solution(w, intercept, solution.lam, max(fit.kkt for fit in fits))

@@ -68,25 +68,20 @@ class NumPyroModel:
         if intercept is not None and regression.has_baseline:
             raise InputError(f"The {regression.family.name} family has no intercept: give w alone.")
         given = np.asarray(0.0 if intercept is None else intercept, dtype=float)
-        w, level = regression.units.from_user(coefficients(regression, w, "w"), given)
+        w, likelihood = coefficients(regression, w, "w"), regression.likelihood
         with tracing():
             form = self._form(True)
             compiled, regression = form.log_density, default.applied(regression)
-            w = regression.in_basis(w)
-            if intercept is None and regression.intercept:
-                level = _best_level(form.dense, w)
-            if (
-                regression.likelihood.has_shift
-            ):  # or the density that pins their flat shift would count
-                first = int(regression.intercept)
-                theta = contrasts.centred(regression, np.vstack([level[None][:first], w]), None)
-                level, w = theta[0], theta[first:]
-            sites = {_site(b): w[b.columns].reshape(b.shape) for b in regression.blocks}
-            for name in regression.likelihood.nuisance:
-                likelihood = regression.likelihood
-                best = likelihood.at_rows(regression.eta(np.vstack([level, w])), {})[1]
+            theta = regression.from_user(w, given)
+            if intercept is None and regression.recipe.intercept:
+                theta[0] = _best_level(form.dense, theta[1:])
+            if likelihood.has_shift:  # or the density that pins their flat shift would count
+                theta = contrasts.centred(regression, theta, None)
+            sites = {_site(b): theta[b.columns].reshape(b.shape) for b in regression.blocks}
+            for name in likelihood.nuisance:
+                best = likelihood.at_rows(regression.eta(theta), {})[1]
                 sites[name] = np.diff(best[regression.family.variables[-1]])
-            return float(compiled(sites | {"level": form.squeezed(level)}))
+            return float(compiled(sites | {"level": form.squeezed(theta[:1].sum(axis=0))}))
 
 
 class _Form:
@@ -163,7 +158,7 @@ class _Form:
         return given @ np.linalg.inv(block.to_user).T
 
     def _theta(self, noise: Any, priors: list[Distribution]) -> Traced:
-        units, first = self.regression.units, int(self.regression.intercept)
+        units, first = self.regression.units, self.regression.units.first
         theta = jnp.zeros(self.dense.shape)
         if first:
             likelihood = self.regression.likelihood
@@ -174,28 +169,26 @@ class _Form:
         for block, prior in zip(self.dense.blocks, priors, strict=True):
             theta = theta.at[block.columns].set(self._block(block, prior).reshape(block.size, -1))
         basis = self.dense.basis
-        kept = theta[first:] if basis is None else _times(basis, theta[first:])
-        kept = (kept * units.y_scale + units.loc[:, None]) / units.scale[:, None]
-        w = self._user_site("w", jnp.zeros((units.terms, theta.shape[1])).at[units.kept].set(kept))
+        kept = (theta if basis is None else _times(basis, theta))[first:] * units.y_scale
+        w = jnp.zeros((len(units.sd), theta.shape[1])).at[units.kept].set(kept)
+        w = (w + units.loc[:, None]) / units.scale[:, None]
         intercept = theta[:first].sum(axis=0) * units.y_scale + units.level
-        intercept -= units.center * units.in_mean @ kept
+        intercept, w = intercept - units.center * units.in_mean @ w, self._user_site("w", w)
         family = self.dense.family
         if self.regression.has_intercept:
             intercept = self._user_site("intercept", intercept)
         elif "cut" in family.baseline_axis(self.dense.likelihood.given, self.dense.recipe):
             eta, given = self.dense.likelihood.at_rows(jnp.zeros((1, 1)), noise)
-            cuts, name = (
-                family.in_place_of_intercept(eta, given, intercept, None),
-                family.variables[-1],
-            )
+            cuts = family.in_place_of_intercept(eta, given, intercept, None)
+            name = family.variables[-1]
             noise[name] = self._user_site(name, cuts[:, None])[:, 0] + intercept
         if self.observed:
             return theta
-        w, level = units.from_user(w, intercept)
-        if basis is not None:  # any coefficients that give this w will do
-            w = _times(inv(basis[:, : len(w)]), w)
-            w = jnp.pad(w, [(0, basis.shape[1] - len(w)), (0, 0)])
-        return jnp.vstack([level[None][:first], w])
+        theta = units.from_user(w, intercept, jnp)
+        if basis is None:
+            return theta
+        theta = _times(inv(basis[:, : len(theta)]), theta)  # any that gives this w will do
+        return jnp.pad(theta, [(0, basis.shape[1] - len(theta)), (0, 0)])
 
     def _block(self, block: Block, prior: Distribution) -> Traced:
         if block not in self.probes:

@@ -23,8 +23,5 @@ def conditions(regression: Regression, problem: Problem, solution: Solution) -> 
     kink = np.where(penalty.l1 < 1e99, lam * penalty.l1, np.inf)
     lower = np.where(w <= penalty.lower, -np.inf, lam * penalty.l2 * w - kink)
     upper = np.where(w >= penalty.upper, np.inf, lam * penalty.l2 * w + kink)
-    table = np.full((3, regression.units.terms, len(w)), np.nan)
-    table[:, regression.units.kept] = np.stack([pull.T, lower.T, upper.T])[
-        :, regression.term_columns
-    ]
-    return table
+    table = np.stack([regression.from_solver(values.T) for values in (pull, lower, upper)])
+    return regression.units.by_term(table, np.nan)

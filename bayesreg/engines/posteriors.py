@@ -187,8 +187,8 @@ def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame 
     """Return those among the terms that a spike-and-slab prior most often includes."""
     if not (spiked := set(supports.spiked(posterior._draws))):
         return None
-    terms = pd.Index(regression.terms, dtype=str)
-    inclusion = posterior._inclusion[regression.units.kept] * terms.isin(spiked)
+    terms = pd.Index(regression.names, dtype=str)
+    inclusion = regression.units.by_column(posterior._inclusion) * terms.isin(spiked)
     most = min(int(np.count_nonzero(inclusion)), supports.MOST_CORRELATED)
     at = np.sort(np.argsort(-inclusion, kind="stable")[:most])
     X, weights = take(regression.X, at), regression.likelihood.multipliers
@@ -201,7 +201,7 @@ def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame 
 def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
     """Return the blocks' variables by column, without the columns that are no term's."""
     return {
-        name: variables[name][..., block.columns < len(sampled.units.kept)]
+        name: variables[name][..., block.columns < sampled.basis.shape[0]]
         for block in (() if sampled.basis is None else sampled.blocks)
         for name in variables.keys() & set(map(block.site, ("local_scale", "prior_sd")))
     }

@@ -43,7 +43,7 @@ def sample(
     theta, info = sampled.by_term(sites.pop("theta").copy()), describe(regression, sampled=True)
     sigma: Any = sites.get("sigma", regression.likelihood.settings.get("sigma", 1.0))
     effective = _effective_terms(regression, theta[0], np.ravel(sigma))
-    if regression.intercept:
+    if regression.recipe.intercept:
         theta[:, :, 0] += regression.likelihood.null_intercept()
     variables = _variables(regression, theta, sites)
     prior = inference_data(info, variables, {}, {}, terms_of(regression.blocks, variables), None)
@@ -59,7 +59,7 @@ def _made_proper(regression: Regression) -> tuple[Regression, list[str]]:
     likelihood, notes, blocks = regression.likelihood, [], []
     bare = replace(likelihood, y=likelihood.y[:0], weights=None, precisions=None, proper=True)
     X = np.empty((0, regression.X.shape[1]))
-    dense = replace(regression, X=X, likelihood=bare, reduced=False).dense()
+    dense = replace(regression, X=X, likelihood=bare)
     for block in dense.blocks:
         prior, flat = block.prior, block.prior.flat(block)
         if not prior.has_distribution:
@@ -76,7 +76,7 @@ def _made_proper(regression: Regression) -> tuple[Regression, list[str]]:
         elif flat.any():
             notes.append(f"The flat level of {listing(block.terms, 3)} was held at 0.")
         blocks.append(block)
-    if regression.intercept:
+    if regression.recipe.intercept:
         spread = (likelihood.n / likelihood.total) ** 0.5
         level = Gaussian(spread, relative=True)
         blocks.append(Block.plain("(intercept)", level, likelihood.n, 1, dense.shape[1]))
@@ -112,11 +112,11 @@ def _variables(regression: Regression, theta: Floats, sites: dict[str, Any]) -> 
 
 
 def _effective_terms(regression: Regression, theta: Floats, sigma: Floats) -> Floats:
-    total, w = np.zeros(len(theta)), theta[:, int(regression.intercept) :]
+    total = np.zeros(len(theta))
     for block in regression.blocks:
-        centre = regression.units.loc[block.columns, None]
+        centre = regression.units.loc[block.positions, None]
         precision = (block.n**0.5 * block.column_sd / block.noise_sd)[:, None]
-        z = (w[:, block.columns] + centre) * precision / block.unit_of(sigma[:, None, None])
+        z = (theta[:, block.columns] + centre) * precision / block.unit_of(sigma[:, None, None])
         total += (1 - 1 / (1 + z**2)).mean(axis=2).sum(axis=1)
     return total
 

@@ -31,13 +31,11 @@ def generative(regression: Regression) -> Regression:
     require_type(regression.design.untyped)
     _check_proper(regression)
     dense = for_sampling(with_sigma_each(regression))
-    X, likelihood, blocks = (
-        np.asarray(dense.X),
-        replace(dense.likelihood, proper=True, scaled_intercepts=0),
-        dense.blocks,
-    )
+    X = np.asarray(dense.X)
+    likelihood = replace(dense.likelihood, proper=True, scaled_intercepts=0)
+    blocks = dense.blocks
     random = dense.random
-    if regression.intercept:
+    if regression.recipe.intercept:
         prior = Gaussian((likelihood.n / likelihood.total) ** 0.5, relative=True)
         blocks += (Block.plain("(intercept)", prior, likelihood.n, 1, dense.shape[1]),)
         likelihood = likelihood.shifted(likelihood.ones * likelihood.null_intercept())
@@ -50,9 +48,9 @@ def generative(regression: Regression) -> Regression:
         copies = likelihood.weights[:, 0].astype(int)
         rows = np.repeat(np.arange(len(X)), np.resize(copies, len(X)))
         offset = None if likelihood.offset is None else likelihood.offset[rows]
-        X, likelihood = (
-            X[rows],
-            replace(likelihood, y=likelihood.y.repeat(copies, 0), weights=None, offset=offset),
+        X = X[rows]
+        likelihood = replace(
+            likelihood, y=likelihood.y.repeat(copies, 0), weights=None, offset=offset
         )
         random = tuple(replace(b, level=b.level[rows], values=b.values[rows]) for b in random)
     return replace(dense, X=X, likelihood=likelihood, blocks=blocks, random=random)

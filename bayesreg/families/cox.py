@@ -18,8 +18,7 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.poisson import Poisson
-from bayesreg.families.risk_sets import RiskSets
-from bayesreg.families.ties import merge_ties
+from bayesreg.families.risk_sets import RiskSets, merge_ties
 from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian

@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayesreg.arrays import Bools, Floats, Ints, Records
 from bayesreg.data.columns import label
-from bayesreg.data.levels import near_duplicates
 from bayesreg.data.spelling import is_missing_mark
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import levels
+from bayesreg.formula.levels import near_duplicates
 from bayesreg.formula.names import prefixed, site, without_slash
 from bayesreg.formula.parts import Matrix, Part
 from bayesreg.formula.variables import Variable

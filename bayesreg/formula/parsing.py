@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from bayesreg.data.table import require
 from bayesreg.errors import InputError
-from bayesreg.formula import bars, calls, dialects, leakage, logic, syntax
+from bayesreg.formula import bars, calls, dialects, leakage, syntax
 from bayesreg.formula.algebra import expand
 from bayesreg.formula.expressions import Expression, Source, columns_of
 
@@ -253,7 +253,7 @@ def _syntax_tree(formula: str, known: Container[str]) -> tuple[list[tuple[str, s
 
     parser = DefaultFormulaParser()
     with _reading(formula):
-        stream = list(parser.get_tokens(logic.bracketed(syntax.aliased(formula, known))))
+        stream = list(parser.get_tokens(dialects.bracketed(syntax.aliased(formula, known))))
         tokens = [(token.kind.value if token.kind else "", token.token) for token in stream]
         _check_tokens(formula, tokens)
         return tokens, parser.get_ast_from_tokens(stream, context={})

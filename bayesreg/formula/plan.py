@@ -8,7 +8,6 @@ from itertools import chain
 
 from bayesreg.arrays import Floats
 from bayesreg.data.columns import is_numeric, settle, with_columns
-from bayesreg.data.levels import near_duplicates
 from bayesreg.data.single_precision import as_decimals
 from bayesreg.data.table import Table, require
 from bayesreg.errors import InputError, exclusion, listing, offers, option, warn
@@ -17,6 +16,7 @@ from bayesreg.formula.coding import parts_of
 from bayesreg.formula.dates import zone_of
 from bayesreg.formula.expressions import columns_of
 from bayesreg.formula.grouping import Grouping
+from bayesreg.formula.levels import near_duplicates
 from bayesreg.formula.names import prefixed
 from bayesreg.formula.options import Options
 from bayesreg.formula.parsing import AllOthers, Formula, Mention, RandomTerm, parse, parse_predictor

@@ -1,6 +1,6 @@
 """The matrix X, dense or sparse, and the few things that the solvers ask of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -59,8 +59,8 @@ class _Transposed:
 Columns = Floats | SparseColumns
 
 
-def take(X: Columns, terms: Ints) -> Columns:
-    """A copy of some columns, each contiguous in memory."""
+def take(X: Columns, terms: Ints | slice) -> Columns:
+    """Some columns, each contiguous in memory."""
     if isinstance(X, SparseColumns):
         return SparseColumns(X.matrix[:, terms], X.center[terms], X.scale[terms])
     return np.asfortranarray(X[:, terms])
@@ -68,6 +68,13 @@ def take(X: Columns, terms: Ints) -> Columns:
 
 def dense(X: Columns) -> Floats:
     return (X.matrix.toarray() - X.center) / X.scale if isinstance(X, SparseColumns) else X
+
+
+def scaled_rows(X: Columns, factors: Floats) -> Columns:
+    """Return X times a column of factors. A sparse X must have no center."""
+    if isinstance(X, SparseColumns):
+        return replace(X, matrix=csc_array(X.matrix.multiply(factors)))
+    return X * factors
 
 
 def times(X: Columns, w: Floats) -> Floats:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.grid import default_grid
 from bayesreg.proximal.newton import Point
-from bayesreg.proximal.null import NullModel
+from bayesreg.proximal.null import NullModel, default_grid
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.solver import LocalSolver, Solver
 

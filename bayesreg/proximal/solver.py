@@ -7,9 +7,8 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, warn
 from bayesreg.proximal.columns import take
-from bayesreg.proximal.grid import default_grid
 from bayesreg.proximal.newton import KKTResidual, Newton, Point
-from bayesreg.proximal.null import NullModel
+from bayesreg.proximal.null import NullModel, default_grid
 from bayesreg.proximal.penalties.base import Screenable, as_matrix
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.quadratic import Quadratic

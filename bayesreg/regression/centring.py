@@ -35,7 +35,7 @@ def centred(regression: Regression, block: Block) -> Centred:
     """Return them for one block, standardised if it is. Other blocks' columns stay as they are."""
     size, shares = regression.X.shape[1], regression.row_shares
     before = np.sqrt(square_sums(regression.X, shares, np.zeros(size)))
-    column, of_block = np.full((2, regression.units.terms), -1)
+    column, of_block = np.full((2, len(regression.recipe.terms)), -1)
     for other in (b for b in regression.blocks if not isinstance(b.prior, Curvature)):
         column[other.positions] = np.where(before[other.columns], other.columns, -1)
     of_block[block.positions] = block.columns
@@ -58,7 +58,7 @@ def centred(regression: Regression, block: Block) -> Centred:
             slopes = np.linalg.lstsq(A / before[parents], B, NEGLIGIBLE)[0] / before[parents, None]
             add(-slopes, parents, own)
         if not signs[own].any() and np.ptp(factors[own]) == 0:
-            baselines = _baselines(product)[present] * regression.units.scale[own, None]
+            baselines = _baselines(product)[present] * regression.units.scale[terms][present, None]
             at = len(source) + np.arange(baselines.shape[1])
             add(np.vstack([baselines, -slopes @ baselines]), np.append(own, parents), at)
             source += [own[0]] * len(at)

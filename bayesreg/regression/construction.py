@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayesreg import families, hyper
 from bayesreg.arrays import Floats
@@ -16,7 +17,6 @@ from bayesreg.formula.reduce import QRStatistics
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
-from bayesreg.proximal import SparseColumns
 from bayesreg.regression import contrasts, default, groupings
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
@@ -66,7 +66,7 @@ def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = Fa
         prior = block.prior
         informs = prior.basis(block) is not None or prior.centre(block) is not None
         kept = block.take(informs | (sampled & ~prior.flat(block)))
-        stand_in[kept.positions] = whole.units.sd[kept.columns]
+        stand_in[kept.positions] = whole.units.sd[kept.positions]
     arguments = whole.arguments if sampled else replace(whole.arguments, named=None, unstated=())
     return _build(design, arguments, stand_in, whole.random)
 
@@ -78,26 +78,22 @@ def with_rows(regression: Regression, every_row: bool = False) -> Regression:
     rows = design.pooled() if every_row else design.pooled().with_weight()
     X, likelihood = units.standardised(rows.X), _on_design(regression.likelihood, rows, units)
     if likelihood.predictors:
-        X = np.vstack(
-            [
-                X * (design.recipe.predictor_of[units.kept] == j)
-                for j in range(1 + len(likelihood.predictors))
-            ]
-        )
+        own = units.by_column(design.recipe.predictor_of)
+        X = np.vstack([X * (own == j) for j in range(1 + len(likelihood.predictors))])
     likelihood, random = _less_centres(likelihood, X, units), regression.random
     random = tuple(block.on(rows.Z) for block in random)
-    return replace(regression, X=X, likelihood=likelihood, random=random, reduced=False)
+    return replace(regression, X=X, likelihood=likelihood, random=random)
 
 
 def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regression:
     """Return a quadratic regression on the few rows that keep these sums of squares."""
     units, p = regression.units, len(regression.recipe.terms)
-    R = reduced.R if regression.intercept else reduced.uncentred()
-    X = np.asfortranarray(R[:, units.kept] / units.scale)
-    likelihood = replace(
-        regression.likelihood, y=R[:, p:] / units.y_scale, weights=None, precisions=None
-    )
-    return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units), reduced=True)
+    R = reduced.R if units.first else reduced.uncentred()
+    level = np.full((units.first, units.first), regression.likelihood.total**0.5)
+    X = np.asfortranarray(block_diag(level, R[:, units.kept] / units.scale[units.kept]))
+    y = np.pad(R[:, p:] / units.y_scale, [(units.first, 0), (0, 0)])
+    likelihood = replace(regression.likelihood, y=y, weights=None, precisions=None)
+    return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units))
 
 
 def _build(
@@ -131,24 +127,20 @@ def _build(
         given = rows, arguments.random, facts["eta_sd"]
         random = random or tuple(RandomBlock.of(x, *given) for x in recipe.groupings)
         random = tuple(block.on(rows.Z) for block in random)
-    units = Units.of(blocks, center[:p], sd, level, recipe.predictor_of == 0)
-    regression = Regression(
-        empty, recipe.intercept, likelihood, blocks, random, units, False, design, arguments
-    )
+    units = Units.of(recipe, blocks, center[:p], sd, level)
+    regression = Regression(empty, likelihood, blocks, random, units, design, arguments)
     if reduced is not None:
         return with_reduced_rows(regression, reduced)
     if not (sparse and isinstance(rows, Design)):
         return with_rows(regression)
-    X = SparseColumns.of(rows.X[:, units.kept], units.center, units.scale, units.sd)
+    X = units.sparse(rows.X)
     likelihood = _less_centres(_on_design(likelihood, rows, units), X, units)
     return replace(regression, X=X, likelihood=likelihood)
 
 
 def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood:
-    y, weights = (
-        rows.y.reshape(len(rows.y), -1),
-        None if rows.weights is None else rows.weights[:, None],
-    )
+    y = rows.y.reshape(len(rows.y), -1)
+    weights = None if rows.weights is None else rows.weights[:, None]
     weights, precisions = (None, weights) if rows.weight_type == "precision" else (weights, None)
     by_row: dict[str, Any] = {"offset": None, "weights": weights, "precisions": precisions}
     likelihood = replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
@@ -161,7 +153,8 @@ def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood
 
 def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
     """Return the likelihood of w less the priors' centres."""
-    return likelihood.shifted((X @ units.loc)[:, None]) if units.loc.any() else likelihood
+    loc = units.by_column(units.loc)
+    return likelihood.shifted((X @ loc)[:, None]) if loc.any() else likelihood
 
 
 def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any]:
@@ -207,6 +200,7 @@ def _blocks(
         standardize = bool(standardize) and not in_own_units
         scale = sd[at] if standardize else np.ones(len(at))
         column_sd = sd[at] / scale * np.sqrt(likelihood.total / likelihood.n)
+        columns = columns + rows.recipe.intercept
         by_term = at, columns, arguments.factors[at], arguments.signs[at], scale, column_sd
         block = Block(key, prior, rows.recipe, *by_term, standardized=standardize, **facts)
         if predictor := rows.recipe.predictor_names[rows.recipe.predictor_of[at].min()]:
@@ -219,8 +213,7 @@ def _blocks(
 
 def check_formula(regression: Regression, at_lam_0: bool = False, products: bool = True) -> None:
     units = regression.units
-    (mean, sd), penalised = np.zeros((2, units.terms)), np.zeros(units.terms, dtype=bool)
-    mean[units.kept], sd[units.kept] = units.center, units.sd
+    mean, sd, penalised = units.center, units.sd, np.zeros(len(units.sd), dtype=bool)
     for block in regression.blocks:
         penalised[block.positions] = ~block.prior.flat(block) & (block.key != REST or not at_lam_0)
     check_splines(regression.recipe, mean, penalised)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def check(regression: "Regression") -> None:
     """Refuse what would be said of a coefficient on its own, which has no meaning."""
     for block in regression.blocks:
-        stated = (block.signs != 0) | (regression.units.loc[block.columns] != 0)
+        stated = (block.signs != 0) | (regression.units.loc[block.positions] != 0)
         if isinstance(block.prior, Uniform):
             stated |= np.isfinite(block.prior.bounds(block)).any(axis=0)
         if stated.any():
@@ -34,10 +34,10 @@ def check(regression: "Regression") -> None:
 
 def flat_directions(regression: "Regression", lam: float | None = None) -> Floats:
     """Return orthonormal columns that span the directions of theta in which the prior is flat."""
-    size, first = regression.shape[0], int(regression.intercept)
+    size = regression.shape[0]
     held, levels = np.zeros(size, dtype=bool), []
     for block in regression.blocks:
-        flat, at = block.prior.flat(block), block.columns + first
+        flat, at = block.prior.flat(block), block.columns
         if block.key == REST and lam == 0 and block.prior.has_lambda:
             continue
         held[at] = True if (basis := block.prior.basis(block)) is not None else ~flat
@@ -57,7 +57,7 @@ def centred(regression: "Regression", theta: Floats, lam: float | None) -> Float
     for block in regression.blocks if lam is not None and theta.shape[-1] % 2 == 0 else ():
         penalty, half = block.prior.penalty(block), theta.shape[-1] // 2
         if isinstance(penalty, Separable) and penalty.norm and (lam or block.key != REST):
-            w = theta[at := block.columns + regression.intercept]
+            w = theta[at := block.columns]
             middle = np.argsort(w, axis=1, kind="stable")[:, half - 1 : half + 1].min(axis=1)
             theta[at] = w - w[np.arange(len(w)), middle, None]
     return theta

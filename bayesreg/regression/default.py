@@ -67,7 +67,7 @@ def named_terms(regression: Regression, rest: Block | None) -> Bools:
 
 def term_blocks(regression: Regression) -> list[Block]:
     """Return the blocks of the model that is sampled, without the columns that are no term's."""
-    terms = len(regression.units.kept)
+    terms = regression.X.shape[1]
     return [block.take(block.columns < terms) for block in _plan(regression).blocks]
 
 
@@ -76,12 +76,9 @@ def applied(regression: Regression, form: Regression | None = None) -> Regressio
     form = regression if form is None else form
     if regression.arguments.named is None and not regression.arguments.unstated:
         return form
-    (basis, new), first = _plan(regression), form.X.shape[1] - regression.X.shape[1]
-    form = replace(form, blocks=tuple(replace(b, columns=b.columns + first) for b in new))
-    if basis is None:
-        return form
-    whole = sparse.block_diag([sparse.eye_array(first), basis], "csc") if first else basis
-    return replace(form, X=combined(form.X, whole), basis=basis)
+    basis, blocks = _plan(regression)
+    X = form.X if basis is None else combined(form.X, basis)
+    return replace(form, X=X, blocks=blocks, basis=basis)
 
 
 def _plan(regression: Regression) -> _Plan:
@@ -232,5 +229,5 @@ def _unit(regression: Regression, block: Block) -> float:
     likelihood = regression.likelihood
     if "sigma" in likelihood.settings or block.predictor:
         return block.eta_sd
-    level = 0.0 if regression.intercept else np.abs(likelihood.null_intercept()).max()
+    level = 0.0 if regression.recipe.intercept else np.abs(likelihood.null_intercept()).max()
     return float(np.hypot(1.0, level))

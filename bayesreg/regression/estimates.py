@@ -14,7 +14,7 @@ from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import NoNoiseError, listing, option
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Uniform
-from bayesreg.proximal import L1, lambda_max, solve
+from bayesreg.proximal import L1, Summand, lambda_max, solve
 from bayesreg.regression import identify, scales
 from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
@@ -58,11 +58,11 @@ def marginal_likelihood(regression: Regression) -> MarginalLikelihood:
     """
     rows, columns = regression.X.shape
     check_memory(32 * rows * columns, "An estimate of the scales", "the rows or terms")
-    dense, first = regression.dense(), int(regression.intercept)
+    dense = regression.dense()
     blocks = scales.scaled_blocks(dense)
     scaled = np.hstack([np.arange(0), *(block.columns for block in blocks)])
     others = np.delete(np.arange(dense.shape[0]), scaled)
-    if not has_room(regression, others[first:] - first):
+    if not has_room(regression, others):
         kept = first_fit(regression)[0].any(axis=1) | (dense.by_column("factors") == 0)
         for block in dense.blocks:
             kept[block.columns] |= block.prior.flat(block)
@@ -84,10 +84,11 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
     regression = replace(regression, random=())
     if regression.likelihood.predictors:
         theta, (mean, own) = np.zeros(regression.shape), _of_the_mean(regression)
-        theta[np.append(np.ones(int(regression.intercept), bool), own)], noise = first_fit(mean)
+        theta[own], noise = first_fit(mean)
         return theta, noise
     noise, penalised = regression.likelihood.first_guess(), not has_room(regression)
-    penalty = L1(regression.by_column("column_sd"))
+    terms = np.arange(regression.units.first, regression.shape[0])
+    penalty = regression.add_up([Summand(terms, L1(regression.by_column("column_sd")[terms]))])
     problem = regression.problem(penalty, noise)
     fit = solve(problem, lambda_max(problem) if penalised else 0.0)
     for _ in range(10 if penalised else 200):
@@ -119,11 +120,8 @@ def _are_close(noise: dict[str, Any], before: dict[str, Any]) -> bool:
 
 def _of_the_mean(regression: Regression) -> tuple[Regression, Bools]:
     """Return the regression without its other predictors, and which columns it keeps."""
-    likelihood, X, rows = (
-        regression.likelihood,
-        np.asarray(regression.X),
-        len(regression.likelihood.y),
-    )
+    likelihood, X = regression.likelihood, np.asarray(regression.X)
+    rows = len(likelihood.y)
     own, offset = ~np.asarray(X[rows:].any(axis=0)), likelihood.offset
     likelihood = replace(likelihood, predictors=(), offset=None)
     likelihood = likelihood if offset is None else likelihood.shifted(offset[:rows])
@@ -179,6 +177,7 @@ def _is_free_of_units(block: Block) -> bool:
 def has_room(regression: Regression, columns: Ints | None = None) -> bool:
     """Return whether the rows bear an unpenalised fit of these columns: by default, all."""
     columns = np.arange(regression.X.shape[1]) if columns is None else columns
+    columns = columns[columns >= regression.units.first]
     p = len(columns)
     needed = min(2 * p + 2, p + 11) if regression.likelihood.is_quadratic else 2 * p + 2
     if regression.likelihood.n < needed or p > _MOST_UNPENALISED:
@@ -193,7 +192,9 @@ def _universal_lam(regression: Regression, theta: Floats, noise: dict[str, Any])
     scores = likelihood.score(regression.eta(theta), noise) * sigma**2
     spread = np.sqrt(np.sum(scores**2 / weights) / (likelihood.total * theta.shape[1]))
     spread = max(spread, EXACT_FIT_SIGMA * (likelihood.row_sd if "sigma" in noise else 1))
-    return spread * np.sqrt(2 * np.log(regression.X.shape[1] + 1) / likelihood.total)
+    return spread * np.sqrt(
+        2 * np.log(regression.shape[0] - regression.units.first + 1) / likelihood.total
+    )
 
 
 def _noise_estimates(
@@ -208,7 +209,7 @@ def _noise_estimates(
         values = np.array(noise[name], dtype=float)
         unit, ends = likelihood.range_of(name)
         if regression.likelihood.is_quadratic:
-            used = np.count_nonzero(theta[int(regression.intercept) :]) / k + regression.intercept
+            used = np.count_nonzero(theta[regression.units.first :]) / k + regression.units.first
             squares = -2 * likelihood.log_density(eta, {name: 1.0}) / k
             values[()] = np.sqrt(squares / max(likelihood.n - used, 1))
         for index in () if regression.likelihood.is_quadratic else np.ndindex(values.shape):

@@ -11,12 +11,11 @@ from bayesreg.errors import InputError, listing, offers, option
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block
 from bayesreg.proximal import Box
-from bayesreg.regression.regression import Regression
+from bayesreg.regression.regression import INTERCEPT, Regression
 
 # Columns that agree to this many digits, after centring, count as dependent.
 _TOLERANCE = 1e-12
 _LEVEL = "the level of the penalised terms"
-_INTERCEPT = "(intercept)"
 
 
 class Obstacle(NamedTuple):
@@ -67,11 +66,11 @@ def obstacle(
     regression: Regression, X: Floats, names: Sequence[str], signs: Ints
 ) -> Obstacle | None:
     """Return why the likelihood has no single, finite maximum over these dense columns."""
-    rows, intercept = regression.design.sums.rows, regression.fits_intercept
-    if len(names) > min(len(X), rows - intercept):
+    rows, intercept = regression.design.sums.rows, regression.units.first
+    if len(names) > min(len(X), rows) - intercept:
         return Obstacle(f"{rows:,} rows cannot determine {len(names)} coefficients", list(names))
     if intercept:
-        X, names = np.hstack([regression.likelihood.ones, X]), [_INTERCEPT, *names]
+        X, names = np.hstack([regression.columns(np.arange(1)), X]), [INTERCEPT, *names]
         signs = np.append(0, signs)
     if not names:
         return None
@@ -106,7 +105,7 @@ def _in_margins(
     M = np.hstack([*parts, margins[:, k * len(X) :].toarray()])
     if not M.shape[1]:
         return None
-    names, signs = [*names] * k + [_INTERCEPT] * further, np.append([signs] * k, [0] * further)
+    names, signs = [*names] * k + [INTERCEPT] * further, np.append([signs] * k, [0] * further)
     square = np.vstack([M, np.zeros((max(M.shape[1] - len(M), 0), M.shape[1]))])
     if (direction := _dependence(square)) is not None:
         terms = _involved(direction, names)
@@ -181,4 +180,4 @@ def _recession_direction(X: Floats, recession: Ints, signs: Ints) -> Floats | No
 def _involved(direction: Floats, names: Sequence[str]) -> list[str]:
     size = np.abs(direction)
     used = [name for name, part in zip(names, size, strict=True) if part > 1e-6 * size.max()]
-    return [name for name in dict.fromkeys(used) if name != _INTERCEPT] or used
+    return [name for name in dict.fromkeys(used) if name != INTERCEPT] or used

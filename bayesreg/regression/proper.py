@@ -21,7 +21,7 @@ def check(regression: Regression, dense: Regression) -> None:
     identify.check(regression, "The posterior is improper under a flat prior")
     if levelled := [block for block in regression.blocks if block.prior.flat_tails]:
         _check_flat_tails(regression, levelled)
-    flat = regression.intercept + sum(block.prior.flat(block).sum() for block in dense.blocks)
+    flat = regression.units.first + sum(block.prior.flat(block).sum() for block in dense.blocks)
     # Where a scale is learned, `intercepts` has seen to separation.
     if dense.likelihood.can_separate and not any(b.prior.learns_scale for b in dense.blocks):
         _check_tails_hold_separation(dense, dense.family.free_directions(flat, dense.recipe))
@@ -37,10 +37,8 @@ def check(regression: Regression, dense: Regression) -> None:
 
 
 def _check_flat_tails(regression: Regression, blocks: list[Block]) -> None:
-    name, heavy = (
-        blocks[0].prior.name,
-        option("GeneralizedDoublePareto()", "--prior generalized-double-pareto"),
-    )
+    name = blocks[0].prior.name
+    heavy = option("GeneralizedDoublePareto()", "--prior generalized-double-pareto")
     if regression.likelihood.has_shift:
         raise InputError(
             f"Under the flat tails of {name}, nothing holds the shift that all the classes share, "

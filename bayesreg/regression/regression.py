@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.linalg
-from scipy.sparse import csr_array
 
 from bayesreg import hyper, proximal
 from bayesreg.arrays import Floats, Ints
@@ -15,40 +13,42 @@ from bayesreg.families.likelihood import SPREADS, Likelihood
 from bayesreg.formula import Design, Recipe, ReducedTable
 from bayesreg.priors import Block, Prior, ScaledPrior
 from bayesreg.priors.block import REST, Key
-from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, beside
-from bayesreg.proximal.columns import dense, take
+from bayesreg.proximal import L2, Columns, Penalty, Problem, Solution, Summand, beside
+from bayesreg.proximal.columns import dense, scaled_rows, take
+from bayesreg.proximal.penalties.base import as_matrix
 from bayesreg.regression import contrasts
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.units import Units
 from bayesreg.regression.working import Working
 
+INTERCEPT = "(intercept)"
+
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """eta = intercept + X w + Z u, under a likelihood, with a prior for each block of w and of u.
+    """eta = X theta + Z u, under a likelihood, with a prior for each block of theta and of u.
 
-    The coefficients are `theta`, of shape (columns, k): the intercept if there is one, then w.
-    The intercept has a flat prior, as has any column that is in no block. It is eta at the centre
-    of the columns, less `units.level`, so in plain least squares its mode is 0. Each prior's centre
-    is part of the likelihood, so w is measured from there.
+    theta has the shape (columns, k). The intercept's column comes first, and like any column in no
+    block it has a flat prior. The intercept is eta at the centre of the other columns, less
+    `units.level`. Each prior's centre is part of the likelihood, so theta is measured from there.
 
-    X is standardised, and has only the rows with weight. If it is `reduced` it has a few rows
-    with the same sums of squares. Under the default prior, the X that is sampled is the terms'
-    columns times a `basis`, which may be wider than it is tall: see `default`.
+    X is standardised. Its rows are any that give the design's likelihood: those with weight, or in
+    least squares a few with the same sums of squares. Under the default prior, the X that is
+    sampled is that one times a `basis`, which may be wider than it is tall: see `default`.
     """
 
     X: Columns
-    intercept: bool
     likelihood: Likelihood
     blocks: tuple[Block, ...]
     random: tuple[RandomBlock, ...]
     units: Units
-    reduced: bool
     # What it was built from, which serves other rows and other scales.
     design: Design | ReducedTable
     arguments: Arguments
-    basis: Any = None  # sparse, with a row for each term that is estimated
+    basis: Any = None  # sparse
+    # Whether the solver may take its quicker way with the intercept, as its column is as built.
+    is_centred: bool = True
 
     @property
     def recipe(self) -> Recipe:
@@ -61,12 +61,12 @@ class Regression:
     @property
     def shape(self) -> tuple[int, int]:
         """The shape of theta."""
-        return self.X.shape[1] + self.intercept, self.likelihood.y.shape[1]
+        return self.X.shape[1], self.likelihood.y.shape[1]
 
     @property
-    def terms(self) -> list[str]:
-        """The terms that are estimated, in the order of w."""
-        return [self.recipe.terms[j] for j in self.units.kept]
+    def names(self) -> list[str]:
+        """The intercept and the terms that are estimated, in the order of theta."""
+        return [INTERCEPT] * self.units.first + [self.recipe.terms[j] for j in self.units.kept]
 
     @property
     def rest(self) -> Block | None:
@@ -83,19 +83,17 @@ class Regression:
 
     def by_term(self, theta: Floats) -> Floats:
         """Return theta, of shape (..., columns, k), with a row for each term."""
-        if self.basis is None:
-            return theta
-        first, c = np.split(theta, [theta.shape[-2] - self.basis.shape[1]], axis=-2)
-        return np.ascontiguousarray(np.concatenate([first, _by_column(self.basis.dot, c)], axis=-2))
+        return theta if self.basis is None else _by_column(self.basis.dot, theta)
 
-    def in_basis(self, w: Floats) -> Floats:
-        """Return coefficients of the basis that give w. Those of any further columns are 0."""
+    def from_user(self, w: Floats, intercept: Any) -> Floats:
+        """Return a theta that gives these. Any further columns of the basis have 0."""
         from scipy.sparse.linalg import splu
 
+        theta = self.units.from_user(w, intercept)
         if self.basis is None:
-            return w
+            return theta
         terms, columns = self.basis.shape
-        c = _by_column(splu(self.basis[:, :terms]).solve, w)
+        c = _by_column(splu(self.basis[:, :terms]).solve, theta)
         return np.pad(c, [(0, 0)] * (w.ndim - 2) + [(0, columns - terms), (0, 0)])
 
     def by_column(self, name: str) -> Floats:
@@ -112,11 +110,8 @@ class Regression:
 
     def eta(self, theta: Floats, effects: Mapping[str, Floats] | None = None) -> Floats:
         """Return the linear predictor, without its offset. `effects` has each u by its site."""
-        fit = self.X @ theta[int(self.intercept) :]
-        fit = (
-            sum((block.fit(effects[block.site]) for block in self.random), fit) if effects else fit
-        )
-        return fit + theta[0] * self.likelihood.ones if self.fits_intercept else fit
+        parts = (block.fit(effects[block.site]) for block in self.random) if effects else ()
+        return sum(parts, self.X @ theta)
 
     @property
     def has_intercept(self) -> bool:
@@ -126,11 +121,6 @@ class Regression:
     @property
     def has_baseline(self) -> bool:
         return self.recipe.intercept and not self.has_intercept
-
-    @property
-    def fits_intercept(self) -> bool:
-        """Whether a solver must look for the intercept."""
-        return self.intercept and (bool(self.random) or not self.likelihood.is_quadratic)
 
     def fixed(self, noise: Noise, priors: Mapping[Key, Prior] | None = None) -> "Regression":
         """Return the regression with these values of the family's parameters, and these priors."""
@@ -182,43 +172,48 @@ class Regression:
             if penalty is None or (lam is None and block.key != REST):
                 return None
             weight = () if block.key == REST else (lam or 0.0, True)
-            summands.append(proximal.Summand(block.columns, penalty, *weight))
+            summands.append(Summand(block.columns, penalty, *weight))
         unknown = self.likelihood.learned + [x for block in self.random for x in block.learned]
         return None if self.random and unknown else self.add_up(summands)
 
-    def add_up(self, summands: list[proximal.Summand]) -> Penalty:
+    @property
+    def _skipped(self) -> int:
+        """The number of columns that the solver is not given: 1 if it has its own intercept."""
+        return self.units.first * (self.is_centred and not self.likelihood.predictors)
+
+    def add_up(self, summands: list[Summand]) -> Penalty:
         """Return the sum of penalties on the columns of X, and of ridge on the random effects."""
-        size, effects = self.X.shape[1], sum(block.size for block in self.random)
-        ridge = proximal.Summand(size + np.arange(effects), L2(), 1 / self.likelihood.total, True)
-        return proximal.add_up(summands + [ridge] * bool(effects), size + effects + self._has_ones)
+        size = self.X.shape[1] - self._skipped
+        summands = [summand._replace(terms=summand.terms - self._skipped) for summand in summands]
+        if effects := sum(block.size for block in self.random):
+            ridge = L2(), 1 / self.likelihood.total, True
+            summands.append(Summand(size + np.arange(effects), *ridge))
+        return proximal.add_up(summands, size + effects)
 
     def problem(self, penalty: Penalty, noise: Noise | None = None) -> Problem:
         """Return the problem for the proximal core, by default with the likelihood's settings.
 
-        Random effects follow w as further coefficients v, where a level's u is root v / sigma.
-        Beside other predictors the intercept is not in every row, so it is the last coefficient.
+        Random effects follow as further coefficients v, where a level's u is root v / sigma.
+        Without them, least squares on centred columns has an intercept of 0.
         """
         loss = self.likelihood.loss(self.likelihood.settings if noise is None else noise)
+        X = take(self.X, slice(self._skipped, None))
         Z = [block.indicators(root) for block, root in self._relative_roots()]
-        if self._has_ones:
-            Z.append(csr_array(self.likelihood.ones))
-        X = beside(self.X, Z) if Z else self.X
-        return Problem(X, loss, penalty, self.fits_intercept and not self._has_ones)
-
-    @property
-    def _has_ones(self) -> bool:
-        return self.intercept and bool(self.likelihood.predictors)
-
-    @property
-    def term_columns(self) -> slice:
-        """The columns of X that hold terms. In the dense form the intercept's comes before them."""
-        count = len(self.units.kept) if self.basis is None else self.basis.shape[1]
-        return slice(self.X.shape[1] - count, self.X.shape[1])
+        has_own = self._skipped and (Z or not self.likelihood.is_quadratic)
+        return Problem(beside(X, Z) if Z else X, loss, penalty, bool(has_own))
 
     def theta(self, solution: Solution) -> Floats:
-        w = solution.w[: self.X.shape[1]].reshape(self.X.shape[1], self.shape[1])
-        intercept = solution.w[-1] if self._has_ones else solution.intercept
-        return np.vstack([np.ones((int(self.intercept), w.shape[1])) * intercept, w])
+        return self.from_solver(solution.w, solution.intercept)
+
+    def from_solver(self, values: Floats, intercept: Any = 0.0) -> Floats:
+        """Return values for the `problem`'s coefficients in the shape of theta."""
+        own = as_matrix(values)[: self.X.shape[1] - self._skipped]
+        return np.vstack([np.ones((self._skipped, own.shape[1])) * intercept, own])
+
+    def for_solver(self, theta: Floats) -> Floats:
+        """Return the `problem`'s coefficients at theta, with no random effects."""
+        w = np.pad(theta[self._skipped :], [(0, sum(x.size for x in self.random)), (0, 0)])
+        return w[:, 0] if w.shape[1] == 1 else w
 
     def to_user(self, theta: Floats, lam: float | None = None) -> tuple[Floats, Floats]:
         """Return w and the intercept as `Units.to_user` does, for draws or the mode at `lam`."""
@@ -230,7 +225,7 @@ class Regression:
     def effects(self, solution: Solution) -> dict[str, Floats]:
         """Return each u by its site."""
         effects: dict[str, Floats] = {}
-        start = self.X.shape[1]
+        start = self.X.shape[1] - self._skipped
         for block, root in self._relative_roots():
             v = solution.w[start : (start := start + block.size)]
             u = v.reshape(-1, len(root), block.classes).mT.reshape(block.shape) @ root.T
@@ -247,24 +242,19 @@ class Regression:
         return [(block, block.root() / sigma) for block in self.random]
 
     def dense(self) -> "Regression":
-        """Return the same posterior with a dense X whose first column is the intercept's.
+        """Return the same posterior with a dense X, and in least squares with no weights."""
+        return replace(self, X=dense(self.X)).unweighted()
 
-        Then eta is X theta. In a quadratic family the weights are folded into X and y.
-        """
-        X, likelihood = self.columns(np.arange(self.X.shape[1])), self.likelihood
-        y, first, random = likelihood.y, int(self.intercept), self.random
-        if first and self.reduced:
-            X = scipy.linalg.block_diag(np.sqrt(likelihood.total), X)
-            y = np.vstack([np.zeros(y.shape[1]), y])
-        elif first:
-            X = np.hstack([likelihood.ones, X])
-        if likelihood.is_quadratic and (weights := likelihood.multipliers) is not None:
-            X, y = X * weights**0.5, y * weights**0.5
-            random = tuple(replace(block, values=block.values * weights**0.5) for block in random)
-            likelihood = replace(likelihood, weights=None, precisions=None)
-        blocks = tuple(replace(block, columns=block.columns + first) for block in self.blocks)
-        plain = replace(self, X=X, intercept=False, likelihood=replace(likelihood, y=y))
-        return replace(plain, blocks=blocks, random=random)
+    def unweighted(self) -> "Regression":
+        """Return the same posterior with any weights of least squares folded into its rows."""
+        likelihood, weights = self.likelihood, self.likelihood.multipliers
+        if weights is None or not likelihood.is_quadratic:
+            return replace(self, is_centred=False)
+        roots = weights**0.5
+        likelihood = replace(likelihood, y=likelihood.y * roots, weights=None, precisions=None)
+        random = tuple(replace(block, values=block.values * roots) for block in self.random)
+        X = scaled_rows(self.X, roots)
+        return replace(self, X=X, likelihood=likelihood, random=random, is_centred=False)
 
     def normal_approximation(
         self, theta: Floats, noise: Noise, by_class: bool = False
@@ -299,7 +289,7 @@ def _by_column(function: Any, theta: Floats) -> Floats:
     """Apply a linear map of the columns' axis to an array of shape (..., columns, k)."""
     moved = np.moveaxis(theta, -2, 0)
     mapped = function(moved.reshape(len(moved), -1))
-    return np.moveaxis(mapped.reshape(-1, *moved.shape[1:]), 0, -2)
+    return np.ascontiguousarray(np.moveaxis(mapped.reshape(-1, *moved.shape[1:]), 0, -2))
 
 
 def _weighted(X: Floats, h: Floats, working: Floats) -> list[tuple[Floats, Floats]]:

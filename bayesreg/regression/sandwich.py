@@ -44,7 +44,7 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
     if theta.shape[1] == 1:
         likelihood = dense.likelihood.shifted(dense.X @ (theta - C @ theta))
         return replace(dense, X=dense.X @ C, likelihood=likelihood)
-    X = _columns(rows)
+    X = np.asarray(rows.X)
     mixing = Mixing(X, basis @ (C - np.eye(len(C))) @ basis.T, np.linalg.pinv(X), X @ theta)
     return replace(rows, likelihood=replace(rows.likelihood, mixing=mixing)).dense()
 
@@ -61,10 +61,6 @@ def loo_bias(regression: Regression, draws: Floats) -> float:
     return float(np.sum((H - J) * np.cov(draws.reshape(-1, len(basis)) @ basis, rowvar=False)))
 
 
-def _columns(rows: Regression) -> Floats:
-    return np.hstack([rows.likelihood.ones[:, : int(rows.intercept)], np.asarray(rows.X)])
-
-
 def _curvature_and_spread(
     regression: Regression,
 ) -> tuple[Regression, Floats, Floats, Floats, Floats]:
@@ -74,7 +70,7 @@ def _curvature_and_spread(
     from differences, in which any nuisance parameters follow.
     """
     rows, (theta, noise) = with_rows(regression), estimates.maximum_likelihood(regression)
-    likelihood, X = rows.likelihood, _columns(rows)
+    likelihood, X = rows.likelihood, np.asarray(rows.X)
     axes, h = likelihood.principal_curvatures(eta := X @ theta, noise)
     own = (np.outer(column, axis) for column in X.T for axis in axes.T)
     basis, changes, scores = np.kron(np.eye(len(theta)), axes), [], []

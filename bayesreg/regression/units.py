@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array, hstack
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import InputError, listing
-from bayesreg.formula import Design, ReducedTable
+from bayesreg.formula import Design, Recipe, ReducedTable
 from bayesreg.formula.reduce import QRStatistics, typical_row
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block
+from bayesreg.proximal import SparseColumns
 from bayesreg.threads import cores, in_threads
 
 _CHUNK_CELLS = 2**17
@@ -19,14 +21,14 @@ _CHUNK_CELLS = 2**17
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """The regression's columns are (X[:, kept] - center) / scale, for a design's X.
+    """After the `first`, which is any intercept's, X is ((a design's X - center) / scale)[:, kept].
 
-    In the user's units a coefficient is (w + loc) / scale. `level` is what was taken off each
-    column of y, in a family in which y is eta plus an error, before it was divided by `y_scale`.
-    Only the terms that are `in_mean` have a part in the intercept.
+    The arrays have an entry for every term. In the user's units a coefficient is (w + loc) / scale.
+    `level` is what was taken off each column of y, in a family in which y is eta plus an error,
+    before it was divided by `y_scale`. Only the terms `in_mean` have a part in the intercept.
     """
 
-    terms: int
+    first: int
     kept: Ints
     center: Floats
     scale: Floats
@@ -38,57 +40,70 @@ class Units:
 
     @classmethod
     def of(
-        cls, blocks: Sequence[Block], center: Floats, sd: Floats, level: Floats, in_mean: Bools
+        cls, recipe: Recipe, blocks: Sequence[Block], center: Floats, sd: Floats, level: Floats
     ) -> "Units":
-        """`center` and `sd` have an entry for every term, and the blocks hold those with an sd."""
-        kept = np.flatnonzero(sd)
-        scale, loc = np.ones(len(kept)), np.zeros(len(kept))
+        """The blocks hold the terms that have an sd."""
+        scale, loc = np.ones(len(sd)), np.zeros(len(sd))
         for block in blocks:
-            scale[block.columns] = block.column_scale
+            scale[block.positions] = block.column_scale
             if (centre := block.prior.centre(block)) is not None:
-                loc[block.columns] = centre * block.column_scale
-        return cls(len(sd), kept, center[kept], scale, sd[kept], loc, level, in_mean[kept])
+                loc[block.positions] = centre * block.column_scale
+        by_term = center * (sd > 0), scale, sd, loc
+        return cls(int(recipe.intercept), np.flatnonzero(sd), *by_term, level, recipe.terms_of(""))
+
+    def by_column(self, values: Any, of_intercept: Any = 0) -> Any:
+        """Return values by term for the columns of X."""
+        return np.append(np.full(self.first, of_intercept, values.dtype), values[self.kept])
+
+    def by_term(self, values: Floats, of_constant: float = 0.0) -> Floats:
+        """Return values of shape (..., columns, k) for every term: a view, if all are kept."""
+        own = values[..., self.first :, :]
+        if len(self.kept) == len(self.sd):
+            return own
+        every = np.full((*own.shape[:-2], len(self.sd), own.shape[-1]), of_constant)
+        every[..., self.kept, :] = own
+        return every
 
     def standardised(self, X: Any) -> Floats:
         """Return the regression's columns for a design's X, dense and each contiguous."""
         check_memory(8 * X.shape[0] * len(self.kept), "The dense design", "the rows or the terms")
-        Z = np.empty((X.shape[0], len(self.kept)), order="F")
+        Z = np.empty((X.shape[0], self.first + len(self.kept)), order="F")
+        Z[:, : self.first], terms = 1.0, Z[:, self.first :]
 
         def fill(columns: slice) -> None:
             for part in _slices(columns, len(Z)):
-                some = X[:, _as_slice(self.kept[part])]
-                some = (some if isinstance(some, np.ndarray) else some.toarray()) - self.center[
-                    part
-                ]
-                some /= self.scale[part]
-                Z[:, part] = some
+                some = X[:, (at := _as_slice(self.kept[part]))]
+                some = (some if isinstance(some, np.ndarray) else some.toarray()) - self.center[at]
+                some /= self.scale[at]
+                terms[:, part] = some
 
-        in_threads(fill, _shares(*Z.shape))
+        in_threads(fill, _shares(*terms.shape))
         return Z
+
+    def sparse(self, X: Any) -> SparseColumns:
+        """Return the same for a sparse X."""
+        matrix = hstack([np.ones((X.shape[0], self.first)), X[:, self.kept]], "csc")
+        scale, sd = (self.by_column(values, 1) for values in (self.scale, self.sd))
+        return SparseColumns.of(csc_array(matrix), self.by_column(self.center), scale, sd)
 
     def to_user(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return w for every term, and the intercept, from theta of shape (..., columns, k).
 
         It overwrites theta. Without an intercept the second is 0.
         """
-        first = theta.shape[-2] - len(self.kept)
         theta *= self.y_scale
-        w = theta[..., first:, :]
+        w = self.by_term(theta)
         if self.loc.any():
             w += self.loc[:, None]
         w /= self.scale[:, None]
-        intercept = theta[..., :first, :].sum(axis=-2) + self.level - self.center * self.in_mean @ w
-        if len(self.kept) == self.terms:
-            return w, intercept
-        full = np.zeros((*w.shape[:-2], self.terms, w.shape[-1]))
-        full[..., self.kept, :] = w
-        return full, intercept
+        level = theta[..., : self.first, :].sum(axis=-2) + self.level
+        return w, level - self.center * self.in_mean @ w
 
-    def from_user(self, w: Any, intercept: Any) -> tuple[Any, Any]:
-        """Return theta's w and its intercept: the inverse of `to_user`, for NumPy or JAX."""
-        w = w[..., self.kept, :]
+    def from_user(self, w: Any, intercept: Any, xp: Any = np) -> Any:
+        """Return theta: the inverse of `to_user`. `xp` is NumPy or jax.numpy."""
         level = (intercept + self.center * self.in_mean @ w - self.level) / self.y_scale
-        return w * self.scale[:, None] / self.y_scale - self.loc[:, None], level
+        w = w * self.scale[:, None] / self.y_scale - self.loc[:, None]
+        return xp.concatenate([level[..., None, :]] * self.first + [w[..., self.kept, :]], axis=-2)
 
 
 def moments(rows: Design | ReducedTable, reduced: QRStatistics | None) -> tuple[Floats, Floats]:

@@ -22,9 +22,8 @@ def near_copies(regression: Regression, posterior: Posterior) -> tuple[pd.DataFr
     """A row for each of the pairs with the largest joint effect, and the number of pairs found."""
     info, w = internal.info(posterior), internal.parameters(posterior).w
     size = np.sqrt(np.einsum("dtr,dtr->t", w, w)) * info.column_sd
-    first, second, r = _pairs(
-        regression, display.leading(size[regression.units.kept], MOST_SEARCHED)
-    )
+    searched = display.leading(size[regression.units.kept], MOST_SEARCHED)
+    first, second, r = _pairs(regression, searched)
     listed = info.shown(pd.Index(info.recipe.terms))
     both = listed[first] & listed[second]
     first, second, r = first[both], second[both], r[both]
@@ -41,14 +40,11 @@ def near_copies(regression: Regression, posterior: Posterior) -> tuple[pd.DataFr
 
 def _pairs(regression: Regression, searched: Ints) -> tuple[Ints, Ints, Floats]:
     """Each pair's two positions among the terms, in order, and its correlation."""
-    likelihood, units, leading = (
-        regression.likelihood,
-        regression.units,
-        regression.columns(searched),
-    )
+    likelihood, units = regression.likelihood, regression.units
+    leading = regression.columns(units.first + searched)
     leading = leading if likelihood.multipliers is None else leading * likelihood.multipliers
-    length = np.sqrt(likelihood.total) * units.sd / units.scale
-    r = (regression.X.T @ leading).T / length / length[searched, None]
+    length = np.sqrt(likelihood.total) * (units.sd / units.scale)[units.kept]
+    r = (regression.X.T @ leading)[units.first :].T / length / length[searched, None]
     row, other = np.nonzero(np.abs(r) >= LEAST_CORRELATION)
     column = searched[row]
     once = (column < other) | ~np.isin(other, searched)

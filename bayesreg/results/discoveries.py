@@ -45,10 +45,8 @@ def _probabilities(info: ModelInfo, draws: Any) -> tuple[pd.Index, Floats]:
     That takes the right sign, and a size that the data could tell from zero: one standard error.
     A smooth is also true if it is curved.
     """
-    index, w = (
-        info.index(),
-        draws["w"].values.reshape(draws.sizes["chain"] * draws.sizes["draw"], -1),
-    )
+    index = info.index()
+    w = draws["w"].values.reshape(draws.sizes["chain"] * draws.sizes["draw"], -1)
     tested = (info.flat_sd > 0) & info.shown() & ~index.isin(info.signs, level=0)
     if (reference := classes.reference_class(info)) is not None:
         tested &= ~index.isin([reference], level=1)

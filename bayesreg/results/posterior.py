@@ -22,9 +22,9 @@ from bayesreg.results import (
     effects,
     inference_data,
     loo,
-    misfit,
     prediction,
     random_effects,
+    replicas,
     smooths,
     storage,
     summary,
@@ -96,9 +96,9 @@ class Posterior(display.Shown):
         parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
         parts += [(*random_effects.checked(info, x, draws), False) for x in info.recipe.groupings]
         checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
-        replicas = Replicas.of(Parameters(info, draws), design) if design else None
+        simulated = Replicas.of(Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
-        return cls(idata, mode, info, checks, shrinkage, replicas, _design=kept)
+        return cls(idata, mode, info, checks, shrinkage, simulated, _design=kept)
 
     @property
     def sampler(self) -> str:
@@ -487,7 +487,7 @@ class Posterior(display.Shown):
             doubts.append(
                 "The responses share one sigma, which takes their noise to be of one size."
             )
-        doubts += misfit.faults(self._replicas, self._info)
+        doubts += replicas.faults(self._replicas, self._info)
         return [run, *doubts, *(f"Not converged. {p}" for p in self.problems)]
 
 

@@ -154,10 +154,8 @@ def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: i
     if target.simulates:
         simulate = partial(family.simulate, np.random.default_rng(seed))
         named["y"] = family.positions(_new_y(simulate, eta, noise, target.trials))
-    axis, sizes = (
-        target.labels.name or "response",
-        (posterior.sizes["chain"], posterior.sizes["draw"]),
-    )
+    axis = target.labels.name or "response"
+    sizes = (posterior.sizes["chain"], posterior.sizes["draw"])
 
     def labelled(values: Floats, by_label: bool) -> tuple[Any, Floats]:
         values = np.moveaxis(values + blank, -1, 0).reshape(*sizes, *values.shape[:2])

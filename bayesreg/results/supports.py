@@ -96,10 +96,8 @@ class Supports:
                 )
             return at, np.full((len(at), len(at)), np.nan)
         correlations = correlations.rename(index=self.names, columns=self.names)
-        terms, starts = (
-            list(self.terms(at)),
-            np.cumsum([0, *(len(self.groups[g]) for g in at)])[:-1],
-        )
+        terms = list(self.terms(at))
+        starts = np.cumsum([0, *(len(self.groups[g]) for g in at)])[:-1]
         sizes = np.abs(correlations.reindex(index=terms, columns=terms).fillna(0).to_numpy(float))
         return at, np.maximum.reduceat(np.maximum.reduceat(sizes, starts, 0), starts, 1)
 

@@ -9,8 +9,7 @@ import numpy as np
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import DataWarning, InputError, listing, option, warn
-from bayesreg.families.risk_sets import RiskSets
-from bayesreg.families.ties import merge_ties
+from bayesreg.families.risk_sets import RiskSets, merge_ties
 from bayesreg.formula import Design, NewRows
 from bayesreg.results.info import ModelInfo
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.plots.optimality import optimality as plot_optimality
+from bayesreg.plots.terms import optimality as plot_optimality
 from bayesreg.results import display, smooths, wording
 from bayesreg.results.info import ModelInfo
 

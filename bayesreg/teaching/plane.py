@@ -44,17 +44,14 @@ class Plane:
                 f"The picture is of two terms, and this model has {len(model.terms)}: "
                 f"{listing(model.terms) or 'none'}. Choose two numeric or two-level columns."
             )
-        if constant := [term for term in model.terms if term not in regression.terms]:
+        if constant := [term for term in model.terms if term not in regression.names]:
             raise InputError(f"Both terms must vary, and {listing(constant)} does not.")
         if len(regression.arguments.priors) > 1 or regression.units.loc.any():
             raise InputError("The picture is of one prior for both terms, centred at 0.")
-        X, signs = regression.columns(np.arange(2)), regression.by_column("signs").astype(int)
-        identify.check(
-            regression,
-            "The loss has no single least point to draw",
-            [],
-            (X, regression.terms, signs),
-        )
+        both = regression.units.first + np.arange(2)
+        X, signs = regression.columns(both), regression.by_column("signs")[both].astype(int)
+        consequence = "The loss has no single least point to draw"
+        identify.check(regression, consequence, [], (X, model.terms, signs))
         problem, y = modes.with_problem(regression)[1], regression.likelihood.y[:, 0]
         share = np.sqrt(problem.loss.curvature(y))
         Q, root = np.linalg.qr(X * share[:, None])

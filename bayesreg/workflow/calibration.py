@@ -25,8 +25,7 @@ from bayesreg.regression import Regression
 from bayesreg.results import display, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.workflow import ranks
-from bayesreg.workflow.arguments import regression_of
-from bayesreg.workflow.jobs import run_jobs
+from bayesreg.workflow.jobs import regression_of, run_jobs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -205,7 +204,7 @@ def _gathered(
     if not replicates:
         raise InputError("All the simulated data overflowed. Use a prior with a smaller scale.")
     info = describe(regression, sampled=True)
-    terms = ("(intercept)",) * regression.recipe.intercept + tuple(regression.terms)
+    terms = tuple(regression.names)
     others = [f"({scalar})" for scalar in [*replicates[0].scalars, "log-likelihood"]]
     names = pd.Index(display.labels(info.index(terms)) + others, name="quantity")
     table = pd.DataFrame([replicate.ranks for replicate in replicates], columns=names)

@@ -20,10 +20,9 @@ from bayesreg.regression import Regression, on_rows
 from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display, wording
 from bayesreg.workflow import measures
-from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.concordance import FoldPairs
 from bayesreg.workflow.folds import split
-from bayesreg.workflow.jobs import run_jobs
+from bayesreg.workflow.jobs import regression_of, rows_of, run_jobs
 from bayesreg.workflow.scores import Scorer, null_errors, pooled, score
 
 if TYPE_CHECKING:
@@ -178,7 +177,8 @@ def _pairs(
     dealt = split(design, folds, seed, regression.family, groups)
     # Merging a triangle for each fold beats reading the training rows again only if they are many.
     many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
-    if not (regression.reduced and dealt.trains is None and many):
+    reduces = regression.likelihood.is_quadratic and not regression.random
+    if not (reduces and isinstance(design.X, np.ndarray) and dealt.trains is None and many):
         return len(dealt), (
             (
                 on_rows(regression, a.taken(design)),

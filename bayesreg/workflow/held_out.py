@@ -22,10 +22,9 @@ from bayesreg.regression import Regression, on_rows
 from bayesreg.results import diagnostics, display, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
-from bayesreg.workflow.arguments import regression_of, rows_of
 from bayesreg.workflow.concordance import FoldPairs, dense_ranks
 from bayesreg.workflow.folds import Folds, Share, in_fold, split
-from bayesreg.workflow.jobs import run_jobs
+from bayesreg.workflow.jobs import regression_of, rows_of, run_jobs
 from bayesreg.workflow.measures import Pairs
 
 if TYPE_CHECKING:

@@ -84,8 +84,7 @@ class Projector:
             block.indicators(np.linalg.solve(block.to_user, root))[:n].multiply(self.roots)
             for block, root in blocks
         ]
-        ones = np.ones((n, int(regression.intercept)))
-        self.ones, self.X = self._whitened(ones), self._whitened(np.asarray(regression.X)[:n])
+        self.X = self._whitened(np.asarray(regression.X)[:n])
 
     def reference(self, draws: Ints | slice = _ALL, rows: slice = _ALL) -> Reference:
         own, X = self.draws, self.rows.X[rows]
@@ -116,7 +115,7 @@ class Projector:
 
     def fit(self, reference: Reference, columns: Ints, start: Fit | None = None) -> Fit:
         """Each draw is one response of a single problem. `start` is a fit on the first columns."""
-        X, likelihood = np.hstack([self.ones, self.X[:, columns]]), self.regression.likelihood
+        X, likelihood = self.X[:, columns], self.regression.likelihood
         if self.is_exact:
             y, offset = self.mean(reference.eta).reshape(len(X), -1), self.offset[..., 0]
             noise = {k: np.tile(v, reference.eta.shape[1]) for k, v in reference.noise.items()}
@@ -124,12 +123,9 @@ class Projector:
         else:
             y = self._whitened((reference.eta - reference.effects).reshape(len(self.roots), -1))
             loss = Squares(y[:, 0] if y.shape[1] == 1 else y, 1.0)
-        free = self.ones.shape[1], 0
-        penalty = L2(*(np.pad(v[columns], free) for v in (self.column_sd**2, self.signs)))
-        problem, ridge = (
-            Problem(X, loss, penalty),
-            _RIDGE if self.is_exact else _LEAST_SQUARES_RIDGE,
-        )
+        penalty = L2(self.column_sd[columns] ** 2, self.signs[columns])
+        problem = Problem(X, loss, penalty)
+        ridge = _RIDGE if self.is_exact else _LEAST_SQUARES_RIDGE
         solution = solve(problem, ridge / likelihood.total, start and _padded(start, X.shape[1]))
         return Fit(problem, solution, X @ solution.w, y)
 

@@ -23,22 +23,20 @@ class Search:
 
     @cached_property
     def always(self) -> Ints:
-        """The columns of every submodel: those that were singled out for a flat prior."""
-        blocks = self.projector.regression.blocks
+        """The columns of every submodel: the intercept, and terms singled out for a flat prior."""
+        blocks, first = self.projector.regression.blocks, self.projector.regression.units.first
         flat = (
             b.columns for b in blocks if b.key != REST and not (b.prior.has_lambda or b.predictor)
         )
-        return np.sort(np.hstack([np.arange(0), *flat]))
+        return np.sort(np.hstack([np.arange(first), *flat]))
 
     @cached_property
     def groups(self) -> dict[str, Ints]:
         """The columns of each part of the formula that may be added."""
-        regression = self.projector.regression
+        units, groups = self.projector.regression.units, self.projector.regression.recipe.groups
         members: dict[str, list[int]] = {}
-        for j in np.setdiff1d(np.flatnonzero(regression.units.in_mean), self.always):
-            members.setdefault(regression.recipe.groups[regression.units.kept[j]], []).append(
-                int(j)
-            )
+        for j in np.setdiff1d(np.flatnonzero(units.by_column(units.in_mean)), self.always):
+            members.setdefault(groups[units.kept[j - units.first]], []).append(int(j))
         return {name: np.array(columns) for name, columns in members.items()}
 
     def columns(self, chosen: list[str]) -> Ints:

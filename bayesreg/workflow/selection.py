@@ -22,8 +22,7 @@ from bayesreg.plots import curves
 from bayesreg.regression import Regression
 from bayesreg.results import Posterior, display, loo, wording
 from bayesreg.results.inference_data import inference_data
-from bayesreg.workflow.arguments import regression_of, rows_of
-from bayesreg.workflow.jobs import run_jobs
+from bayesreg.workflow.jobs import regression_of, rows_of, run_jobs
 from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search
 from bayesreg.workflow.submodels import PROJECTED_DRAWS, Submodels
@@ -108,8 +107,8 @@ class Selection(display.Shown):
         if (size := self.suggested_size) is not None:
             terms = listing(self.order[:size], _DEFAULT_SIZE) or "no term is needed"
             notes.append(f"Suggested size {size}: {terms}.")
-        names = self._submodels.projector.regression.terms
-        if always := [names[j] for j in self._submodels.search.always]:
+        fitted = self._submodels.projector.regression
+        if always := [fitted.names[j] for j in self._submodels.search.always[fitted.units.first :]]:
             notes.append(f"Every submodel also has the unpenalised {listing(always)}.")
         notes.append(
             "The search was repeated without each observation."
@@ -227,16 +226,14 @@ def _projected(submodels: Submodels, posterior: Any, chosen: list[str]) -> dict[
     """Return all the draws in the user's units, by the names that a posterior gives them."""
     projector, columns = submodels.projector, submodels.search.columns(chosen)
     regression, draws, batches = projector.regression, submodels.draws, []
-    info, first = draws.info, int(regression.intercept)
+    info = draws.info
     kept = [*draws.noise, *(x.site for x in info.recipe.groupings), *info.statistics]
     kept = [name for name in kept if name in posterior and not name.startswith("edf ")]
     for start in range(0, draws.count, PROJECTED_DRAWS):
         reference = projector.reference(some := slice(start, start + PROJECTED_DRAWS))
-        fit, theta = (
-            projector.fit(reference, columns),
-            np.zeros((regression.shape[0], reference.eta[0].size)),
-        )
-        theta[[*range(first), *first + columns]] = fit.solution.w.reshape(-1, theta.shape[1])
+        fit = projector.fit(reference, columns)
+        theta = np.zeros((regression.shape[0], reference.eta[0].size))
+        theta[columns] = fit.solution.w.reshape(-1, theta.shape[1])
         w, level = regression.units.to_user(
             np.moveaxis(theta.reshape(*regression.shape, -1), -1, 0)
         )

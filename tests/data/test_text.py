@@ -10,9 +10,9 @@ from numpy.testing import assert_array_equal
 
 from bayesreg.data import open_table, read_table
 from bayesreg.data.columns import as_numbers, settle
-from bayesreg.data.levels import near_duplicates
 from bayesreg.errors import DataWarning, InputError
 from bayesreg.formula import from_formula
+from bayesreg.formula.levels import near_duplicates
 
 NUMBERS = "".join(f"{50 + 1.5 * i},{170 - i},{20 + 3 * i}\n" for i in range(30))
 

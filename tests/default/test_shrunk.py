@@ -95,7 +95,7 @@ def test_a_chance_fit_on_wide_data_does_not_widen_a_randomised_term():
 def test_signed_terms_keep_coefficients_of_their_own(data):
     model = br.Model("y ~ t + (.)**2", data, signs={"x": 1, "g": -1, "t": 1})
     basis = default.applied(model._regression).basis.toarray()
-    for j in (j for j, term in enumerate(model.terms) if term in ("x", "t", "g[T.b]", "g[T.d]")):
+    for j in (j for j, term in enumerate(model.terms, 1) if term in ("x", "t", "g[T.b]", "g[T.d]")):
         assert_array_equal(np.sign(basis[j]), np.arange(basis.shape[1]) == j)
 
 
@@ -113,7 +113,7 @@ def test_a_level_that_a_fold_lacks_adds_no_column_of_rounding_errors(n):
     table = pd.DataFrame({"g": np.arange(n) % 1101, "y": np.sin(np.arange(n))})
     whole = br.Model("y ~ .", table, factors=["g"])._regression
     fold = on_rows(whole, whole.design.take(table["g"].to_numpy() > 0), sampled=True)
-    assert default.applied(fold).X.shape[1] == 1100
+    assert default.applied(fold).X.shape[1] == 1 + 1100
 
 
 def test_plain_columns_are_sampled_under_the_double_pareto_itself(diabetes):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesreg as br
-from bayesreg.families.ties import merge_ties
+from bayesreg.families.risk_sets import merge_ties
 
 DATA = pd.DataFrame(
     {

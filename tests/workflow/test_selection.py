@@ -98,7 +98,7 @@ def test_projections_match_statsmodels_on_the_expected_responses(family, theirs,
         br.Model.from_arrays(X, y, family=family, weights=weights, offset=offset), **noise
     )
     given, reference = submodels.draws, submodels.projector.reference()
-    fit = submodels.projector.fit(reference, np.array([0, 2]))
+    fit = submodels.projector.fit(reference, np.array([0, 1, 3]))
     found = submodels.projector.predictions(reference, fit)[0]
     for s in range(3):
         mean = theirs.link.inverse(X @ given.w[s, :, 0] + given.intercept[s] + offset)

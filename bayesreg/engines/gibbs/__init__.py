@@ -90,10 +90,8 @@ def sample(dense: Regression, run: Run) -> Draws:
 
 def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> None:
     """Climb, and fit the working Gaussian anew, until no chain's likelihood rises beyond chance."""
-    before, chance = (
-        np.full(len(chains), -np.inf),
-        2 + min(chains[0].workspace.regression.X.shape) ** 0.5,
-    )
+    before = np.full(len(chains), -np.inf)
+    chance = 2 + min(chains[0].workspace.regression.X.shape) ** 0.5
     for chain in chains:
         chain.rate, chain.climbs = _QUICK, True
     for _ in range(_MOST_ROUNDS):

@@ -70,10 +70,8 @@ class Chain:
         ):
             if prior["local"]["kind"] not in (FIXED, SPIKE) and mixture.groups is None:
                 # About where a Laplace's local scales are, given w.
-                at, unit = (
-                    slice(prior["start"], prior["stop"]),
-                    state.noise["sigma"] ** prior["relative"],
-                )
+                at = slice(prior["start"], prior["stop"])
+                unit = state.noise["sigma"] ** prior["relative"]
                 sizes = np.abs(state.w[at] / hierarchy.multipliers[at] ** 0.5) / (
                     scales["scale"] * unit
                 )

@@ -80,7 +80,10 @@ def keeps_sparse(regression: Regression) -> bool:
     groups = [np.bincount(mixture.group_of_each(1)).max() for _, mixture in proper] or [np.inf]
     flat = X.shape[1] - sum(size for size, _ in proper)
     nets = any(isinstance(mixture.local, Net) for _, mixture in proper)
-    large = min(X.shape) > _LEAST_SPARSE and X.matrix.nnz < _MOST_FILLED * X.shape[0] * X.shape[1]
+    large = (
+        min(X.shape) > _LEAST_SPARSE
+        and X.matrix.nnz - X.shape[0] < _MOST_FILLED * X.shape[0] * X.shape[1]
+    )
     return large and max(groups) <= MOST_SPARSE and flat <= _MOST_FLAT and not nets
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csc_array, diags_array, hstack
+from scipy.sparse import block_diag, csc_array, diags_array
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.engines.gibbs.kernels.columns import Sparse
@@ -132,19 +132,10 @@ def _sparse_system(matrix: csc_array, y: Floats, terms: int, n: float) -> System
 
 
 def uncentred(regression: Regression) -> tuple[Regression, Floats]:
-    """Return it as `Regression.dense` would, but with sparse columns that keep their means.
+    """Return it without weights, and with sparse columns that keep their means.
 
     Also return what its theta is multiplied by, to give the change in the intercept.
     """
-    X, likelihood, first = regression.X, regression.likelihood, int(regression.intercept)
-    assert isinstance(X, SparseColumns)
-    roots = np.ones((X.shape[0], 1)) if (w := likelihood.multipliers) is None else np.sqrt(w)
-    columns = [csc_array(np.ones((X.shape[0], first))), X.matrix @ diags_array(1 / X.scale)]
-    matrix = csc_array(diags_array(roots[:, 0]) @ hstack(columns))
-    likelihood = replace(likelihood, y=likelihood.y * roots, weights=None, precisions=None)
-    blocks = tuple(replace(block, columns=block.columns + first) for block in regression.blocks)
-    plain = SparseColumns(matrix, np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]))
-    shift = np.append(np.zeros(first), first * X.center / X.scale)
-    return replace(
-        regression, X=plain, intercept=False, likelihood=likelihood, blocks=blocks
-    ), shift
+    X: Any = regression.X
+    plain = SparseColumns(csc_array(X.matrix @ diags_array(1 / X.scale)), 0 * X.center, X.scale**0)
+    return replace(regression, X=plain).unweighted(), regression.units.first * X.center / X.scale

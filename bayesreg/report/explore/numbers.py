@@ -11,7 +11,7 @@ from bayesreg.model import Model
 from bayesreg.priors import ElasticNet, Gaussian, Laplace
 from bayesreg.report.explore import outlines, slider
 from bayesreg.report.explore.marginal import LogDensity, Marginal
-from bayesreg.report.explore.rounding import rounded
+from bayesreg.report.explore.outlines import rounded
 from bayesreg.teaching import colour
 from bayesreg.teaching.plane import Plane
 
@@ -65,7 +65,7 @@ def _check_model(regression: internal.Regression) -> None:
 
 def _check_signal(regression: internal.Regression, plane: Plane) -> None:
     """The residuals are the judge, because the model's sigma has a floor when the fit is exact."""
-    fitted = regression.columns(np.arange(2)) @ plane.least_squares
+    fitted = regression.columns(regression.units.first + np.arange(2)) @ plane.least_squares
     residuals = regression.likelihood.y[:, 0] - fitted
     signal = np.linalg.norm(fitted)
     error = np.linalg.norm(residuals) / regression.likelihood.total**0.5

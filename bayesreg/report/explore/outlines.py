@@ -3,12 +3,12 @@
 Points are offsets from the mode, so that rounding them loses nothing close to it.
 """
 
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.report.explore.rounding import rounded
 from bayesreg.teaching.plane import Plane
 
 # A multiple of 4, so that the axes, on which the corners lie, are among them.
@@ -63,3 +63,11 @@ def _directions(towards: Floats, spread: float) -> Floats:
     nearby = np.arctan2(towards[1], towards[0]) + min(spread, 0.5) * _NEARBY
     angles = np.union1d(_AROUND, nearby % (2 * np.pi))
     return np.column_stack([np.cos(angles), np.sin(angles)]).round(15)
+
+
+def rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def rounded_up(value: float, digits: int) -> float:
+    return float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(value))

@@ -13,7 +13,7 @@ from math import log
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.report.explore.rounding import rounded, rounded_up
+from bayesreg.report.explore.outlines import rounded, rounded_up
 from bayesreg.teaching.plane import Plane
 
 _STOPS = 61

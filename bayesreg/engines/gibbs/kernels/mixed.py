@@ -71,10 +71,8 @@ class EffectsTrace(NamedTuple):
 @kernel
 def _factor(random: RandomEffects, turn: int, values: Floats, room: Room) -> Factor:
     own = random.turns[turn]
-    u, A = (
-        random.u[:, own.start : own.stop],
-        room.A[int(own.child >= 0), :, :, own.start : own.stop],
-    )
+    u = random.u[:, own.start : own.stop]
+    A = room.A[int(own.child >= 0), :, :, own.start : own.stop]
     return Factor(random.level[own.factor], values[turn, : own.size], u, A)
 
 

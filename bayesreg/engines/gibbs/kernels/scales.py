@@ -78,10 +78,8 @@ def interweave(rng: Generator, own: Subproblem, b: int) -> None:
         if own.reversible:
             return
     pull = following_t + following_squares / scales.slab_scale**2 / 2
-    along, size = (
-        inner(system.columns, fit, residual) * noise,
-        inner(system.columns, fit, fit) * noise,
-    )
+    along = inner(system.columns, fit, residual) * noise
+    size = inner(system.columns, fit, fit) * noise
     given = (prior, table_of(hierarchy, state, b), scales.scale, local, centred, pull, along, size)
     if count >= _LEAST_CENTRED and pull > 0 and uniform(rng) < _REFLECTED:
         factor = math.exp(_reflect(rng, given))

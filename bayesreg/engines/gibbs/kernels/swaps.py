@@ -36,10 +36,8 @@ def move_neighbours(rng: Generator, own: Subproblem, b: int) -> None:
     hierarchy, system, state = own.hierarchy, own.system, own.state
     w, local, columns, residual = state.w, state.local, system.columns, system.residual
     shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
-    pairs, noise = (
-        own.neighbours.pairs[prior.pair_start : prior.pair_stop],
-        1 / state.noise.sigma**2,
-    )
+    pairs = own.neighbours.pairs[prior.pair_start : prior.pair_stop]
+    noise = 1 / state.noise.sigma**2
     matters = 1 / math.sqrt(typical_share(hierarchy, b, system, state))
     scalings = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
     back = backwards(rng, own.reversible)
