@@ -141,6 +141,15 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
     return numba.none(address, arguments), generate
 
 
+@intrinsic
+def reinterpreted(_: Any, value: Any) -> Any:
+    """Return the bits of a float64 as an int64, or the reverse."""
+    kind = numba.int64 if value == numba.float64 else numba.float64
+    return kind(value), lambda context, builder, _, x: builder.bitcast(
+        x[0], context.get_value_type(kind)
+    )
+
+
 def or_for_arrays(for_arrays: Any) -> Callable[[Any], Any]:
     """Make one kernel of two: `for_arrays` if the first argument is an array, or else this."""
 

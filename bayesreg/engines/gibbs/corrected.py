@@ -26,7 +26,7 @@ from bayesreg.regression import Regression
 
 # With so many observations, a likelihood is close enough to normal to beat latent precisions.
 _LEAST_OBSERVATIONS, _PER_COLUMN = 400, 10
-_MOST_CELLS, _LEAST_DRAWS, _LARGEST_HESSIAN = 2e6, 8, 600
+_MOST_CELLS, _LEAST_DRAWS, _LARGEST_HESSIAN = 3e5, 8, 600
 
 
 def is_corrected(dense: Regression) -> bool:

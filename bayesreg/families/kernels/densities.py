@@ -7,8 +7,12 @@ import math
 from typing import NamedTuple
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.compiled import kernel, routine
+from bayesreg.compiled import entry_point, inlined, kernel, routine, vectorised
+from bayesreg.families.kernels.elementary import exp, log1p
 from bayesreg.families.kernels.risk_sums import gather, scatter
+
+# A routine whose sum over the rows may be taken in any order, and so in vectors.
+_by_row = entry_point(reorder=True, allocates=False, from_python=False)
 
 
 class Rows(NamedTuple):
@@ -24,21 +28,11 @@ class Rows(NamedTuple):
     score: Floats
 
 
-@kernel
-def _add_log(sums: tuple[float, float], weight: float, x: float) -> tuple[float, float]:
-    """Add weight log(x) to a total plus the log of a product. Weights of 1 share a logarithm."""
-    total, product = sums
-    if weight != 1:
-        return total + weight * math.log(x), product
-    return (total, product * x) if product < 1e100 else (total + math.log(product), x)
-
-
-@kernel
-def _logistic(sums: tuple[float, float], weight: float, x: float) -> tuple[float, float, float]:
-    """Add weight log(1 + exp(x)) to the sums, and return them with the logistic function of x."""
-    odds = math.exp(-abs(x))
-    total, product = _add_log(sums, weight, 1 + odds)
-    return total + weight * max(x, 0.0), product, (1.0 if x > 0 else odds) / (1 + odds)
+@inlined
+def _logistic(x: float) -> tuple[float, float]:
+    """Return log(1 + exp(x)) and its derivative."""
+    odds = exp(-abs(x))
+    return max(x, 0.0) + log1p(odds), (1.0 if x > 0 else odds) / (1 + odds)
 
 
 @routine
@@ -55,46 +49,44 @@ def gaussian(rows: Rows) -> None:
         for i, weight in enumerate(rows.weights):
             precision = (math.exp(-2 * eta[n + i]) if len(eta) > n else 1.0) / sigma**2
             square = precision * (rows.y[c, i] - eta[i]) ** 2
-            total, score[i] = (
-                total - weight * square / 2,
-                weight * precision * (rows.y[c, i] - eta[i]),
-            )
+            total -= weight * square / 2
+            score[i] = weight * precision * (rows.y[c, i] - eta[i])
             if len(eta) > n:
                 total, score[n + i] = total - weight * eta[n + i], weight * (square - 1)
     rows.value[0] = total
 
 
-@routine
+@_by_row
 def binomial(rows: Rows) -> None:
-    y, eta, score, loss, product = rows.y[0], rows.eta[0], rows.score[0], 0.0, 1.0
-    for i, weight in enumerate(rows.weights):
-        loss, product, p = _logistic((loss - weight * y[i] * eta[i], product), weight, eta[i])
-        score[i] = weight * (y[i] - p)
-    rows.value[0] = -loss - math.log(product)
-
-
-@routine
-def poisson(rows: Rows) -> None:
-    y, eta, score, total = rows.y[0], rows.eta[0], rows.score[0], 0.0
-    for i, weight in enumerate(rows.weights):
-        mean = math.exp(eta[i])
-        total, score[i] = total + weight * (y[i] * eta[i] - mean), weight * (y[i] - mean)
+    y, weights, eta, score, total = rows.y[0], rows.weights, rows.eta[0], rows.score[0], 0.0
+    for i in range(len(y)):
+        loss, p = _logistic(eta[i])
+        total, score[i] = total + weights[i] * (y[i] * eta[i] - loss), weights[i] * (y[i] - p)
     rows.value[0] = total
 
 
-@routine
+@_by_row
+def poisson(rows: Rows) -> None:
+    y, weights, eta, score, total = rows.y[0], rows.weights, rows.eta[0], rows.score[0], 0.0
+    for i in range(len(y)):
+        mean = exp(eta[i])
+        total, score[i] = total + weights[i] * (y[i] * eta[i] - mean), weights[i] * (y[i] - mean)
+    rows.value[0] = total
+
+
+@_by_row
 def negative_binomial(rows: Rows) -> None:
     y, eta, score, size = rows.y[0], rows.eta[0], rows.score[0], 1 / rows.parameters[0]
     for i in range(len(y)):
-        score[i] = math.exp(eta[i])
+        score[i] = exp(eta[i])
     total = log_negative_binomial(y, rows.weights, score, rows.floats, size)
-    for i, weight in enumerate(rows.weights):
-        total += weight * y[i] * eta[i]
-        score[i] = weight * size * (y[i] - score[i]) / (size + score[i])
+    for i in range(len(y)):
+        total += rows.weights[i] * y[i] * eta[i]
+        score[i] = rows.weights[i] * size * (y[i] - score[i]) / (size + score[i])
     rows.value[0] = total
 
 
-@kernel
+@vectorised
 def log_negative_binomial(
     y: Floats, weights: Floats, means: Floats, counts: Floats, size: float
 ) -> float:
@@ -102,8 +94,8 @@ def log_negative_binomial(
     total = 0.0
     for k in range(counts.shape[1]):
         total += counts[1, k] * _log_rising(counts[0, k], size)
-    for i, weight in enumerate(weights):
-        total -= weight * (y[i] + size) * math.log1p(means[i] / size)
+    for i in range(len(weights)):
+        total -= weights[i] * (y[i] + size) * log1p(means[i] * (1 / size))
     return total
 
 
@@ -130,7 +122,7 @@ def gamma(rows: Rows) -> None:
 
 @routine
 def multinomial(rows: Rows) -> None:
-    y, eta, score, loss, product = rows.y, rows.eta, rows.score, 0.0, 1.0
+    y, eta, score, loss = rows.y, rows.eta, rows.score, 0.0
     for i, weight in enumerate(rows.weights):
         top, odds = eta[0, i], 0.0
         for c in range(len(y)):
@@ -138,15 +130,15 @@ def multinomial(rows: Rows) -> None:
         for c in range(len(y)):
             score[c, i] = math.exp(eta[c, i] - top)
             odds, loss = odds + score[c, i], loss - weight * y[c, i] * (eta[c, i] - top)
-        loss, product = _add_log((loss, product), weight, odds)
+        loss += weight * math.log(odds)
         for c in range(len(y)):
             score[c, i] = weight * (y[c, i] - score[c, i] / odds)
-    rows.value[0] = -loss - math.log(product)
+    rows.value[0] = -loss
 
 
 @routine
 def ordinal(rows: Rows) -> None:
-    eta, cuts, counts, loss, product = rows.eta[0], rows.floats[-1], rows.floats[-2], 0.0, 1.0
+    eta, cuts, counts, loss = rows.eta[0], rows.floats[-1], rows.floats[-2], 0.0
     for c in range(len(cuts)):
         cuts[c] = 0.0
         for k, gap in enumerate(rows.parameters):
@@ -154,13 +146,12 @@ def ordinal(rows: Rows) -> None:
     for k, gap in enumerate(rows.parameters):
         loss -= counts[k] * math.log(-math.expm1(-gap))
     for i, weight in enumerate(rows.weights):
-        y, below, above = int(rows.y[0, i]), 0.0, 0.0
-        if y > 0:
-            loss, product, below = _logistic((loss, product), weight, cuts[y - 1] - eta[i])
-        if y < len(cuts):
-            loss, product, above = _logistic((loss, product), weight, eta[i] - cuts[y])
-        rows.score[0, i] = weight * (below - above)
-    rows.value[0] = -loss - math.log(product)
+        y = int(rows.y[0, i])
+        below = _logistic(cuts[y - 1] - eta[i]) if y > 0 else (0.0, 0.0)
+        above = _logistic(eta[i] - cuts[y]) if y < len(cuts) else (0.0, 0.0)
+        loss += weight * (below[0] + above[0])
+        rows.score[0, i] = weight * (below[1] - above[1])
+    rows.value[0] = -loss
 
 
 @routine

@@ -322,7 +322,11 @@ def _move_parameters(rng: Generator, own: Subproblem, exact: Exact, turn: int) -
     else:
         move_sigma(hierarchy, state, math.exp(hierarchy.parameters[k].share * step))
     assign(exact.fits[1], math.exp(step) if k < 0 else 1.0, exact.fits[0], exact.fits.shape[1])
-    _adopt(exact, exact.tuning.weight)
+    if len(exact.anchor) and not exact.tuning.rate:
+        _keep(exact, exact.tuning.weight)
+        exact.tuning.stale = True
+    else:
+        _adopt(exact, exact.tuning.weight)
 
 
 @slice_sampler
