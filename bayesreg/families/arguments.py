@@ -1,12 +1,18 @@
 """Whether a family takes what the user has given it, and which family would."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from bayesreg import families, hyper
-from bayesreg.errors import InputError, listing, offers, option
+from bayesreg.errors import InputError, listing, offers, option, warn
 from bayesreg.families.base import Family
 from bayesreg.formula import Design, ReducedTable
 from bayesreg.hyper import Setting
+
+# No exposure is as large as exp() of the first, and exp() overflows soon after the second.
+_UNLIKELY_OFFSET, _LARGEST_OFFSET = 50, 700
 
 
 def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTable:
@@ -56,3 +62,27 @@ def checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[st
             owners = listing(families.owners(name))
             raise InputError(f"The {family.name} family has no {name}. It belongs to {owners}.")
     return {name: hyper.checked(name, settings.get(name)) for name in family.parameters}
+
+
+def check_log_offset(design: Design) -> None:
+    """Under a log link, catch an exposure that was given as the offset without its logarithm."""
+    if design.offset is None:
+        return
+    largest = design.offset[design.weights_or_ones > 0].max()
+    message = (
+        f"The offset reaches {largest:.4g}, and exp() of it multiplies the expected response. "
+        f"If it is an exposure, give its logarithm, or use {option('exposure=', '--exposure')}."
+    )
+    if largest > _LARGEST_OFFSET:
+        raise InputError(message)
+    if largest > _UNLIKELY_OFFSET:
+        warn(message)
+
+
+def refuse_values(family: str, needs: str, wrong: Any, design: Design) -> None:
+    if wrong.any():
+        response = design.recipe.responses[np.argwhere(wrong)[0, 1]]
+        raise InputError(
+            f"The {family} family needs {needs}, but {response!r} holds "
+            f"{listing(np.unique(design.y[wrong]).tolist(), 4)}."
+        )

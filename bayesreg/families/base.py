@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints, Traced
-from bayesreg.errors import InputError, listing, offers, option, warn
+from bayesreg.errors import InputError, listing, offers, option
 from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian
@@ -17,8 +17,6 @@ from bayesreg.proximal import Hessian
 Noise = Mapping[str, Any]
 # Of the latent error behind a logit.
 LOGISTIC_VARIANCE = np.pi**2 / 3
-# No exposure is as large as exp() of the first, and exp() overflows soon after the second.
-_UNLIKELY_OFFSET, _LARGEST_OFFSET = 50, 700
 # Beyond this count, rounding swamps the differences between log-likelihoods.
 _LARGEST_COUNT = 1e9
 NO_TABLES = np.zeros((2, 0)), np.zeros((0, 0), dtype=int)
@@ -400,27 +398,3 @@ def varied(noise: Noise, etas: Mapping[str, Traced]) -> Noise:
 def even_shares(count: int) -> Floats:
     """Evenly spaced probabilities in a fixed, shuffled order: uniform draws with less noise."""
     return (np.random.default_rng(0).permutation(count) + 0.5) / count
-
-
-def check_log_offset(design: Design) -> None:
-    """Under a log link, catch an exposure that was given as the offset without its logarithm."""
-    if design.offset is None:
-        return
-    largest = design.offset[design.weights_or_ones > 0].max()
-    message = (
-        f"The offset reaches {largest:.4g}, and exp() of it multiplies the expected response. "
-        f"If it is an exposure, give its logarithm, or use {option('exposure=', '--exposure')}."
-    )
-    if largest > _LARGEST_OFFSET:
-        raise InputError(message)
-    if largest > _UNLIKELY_OFFSET:
-        warn(message)
-
-
-def refuse_values(family: str, needs: str, wrong: Any, design: Design) -> None:
-    if wrong.any():
-        response = design.recipe.responses[np.argwhere(wrong)[0, 1]]
-        raise InputError(
-            f"The {family} family needs {needs}, but {response!r} holds "
-            f"{listing(np.unique(design.y[wrong]).tolist(), 4)}."
-        )

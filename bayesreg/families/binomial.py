@@ -7,13 +7,13 @@ from scipy.special import expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, option, quoted
+from bayesreg.families.arguments import refuse_values
 from bayesreg.families.base import (
     LOGISTIC_VARIANCE,
     NO_TABLES,
     Family,
     Noise,
     even_shares,
-    refuse_values,
 )
 from bayesreg.families.negative_binomial import log_ways
 from bayesreg.formula import Design, Recipe

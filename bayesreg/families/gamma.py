@@ -6,13 +6,12 @@ import numpy as np
 from scipy.special import gammaincinv, polygamma
 
 from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.families.arguments import check_log_offset, refuse_values
 from bayesreg.families.base import (
     NO_TABLES,
     Family,
     Noise,
-    check_log_offset,
     even_shares,
-    refuse_values,
 )
 from bayesreg.families.special import half_deviance, stirling_remainder
 from bayesreg.formula import Design

@@ -3,7 +3,8 @@
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.families.base import NO_TABLES, Family, Noise, check_log_offset, refuse_values
+from bayesreg.families.arguments import check_log_offset, refuse_values
+from bayesreg.families.base import NO_TABLES, Family, Noise
 from bayesreg.families.special import stirling_remainder
 from bayesreg.formula import Design
 from bayesreg.hyper import Distribution

@@ -60,6 +60,8 @@ TUNING = np.dtype(
 # The sd of the logarithm of k about the typical one. A large k frees a chain from a steep tail.
 _JITTER = 0.5
 _LEAST_DAMPING, _MOST_DAMPING = 0.003, 1e12
+# An anchor adapts to the g of one sweep in so many, since g costs a second pass over the rows.
+_SLOPE_PERIOD = 3
 # Rows are taken in runs that stay in the processor's cache.
 _RUN = 2048
 
@@ -106,7 +108,7 @@ def begin(own: Subproblem, effects: Any, exact: Exact) -> None:
 def propose(rng: Generator, own: Subproblem, effects: Any, exact: Exact) -> None:
     """Draw the response, and pose the regression on it."""
     tuning, system, noise, size = exact.tuning, own.system, own.state.noise, len(exact.response)
-    is_anchored = len(exact.anchor) and uniform(rng) < min(max(4 * tuning.hits - 2, 0.03), 0.9)
+    is_anchored = len(exact.anchor) and uniform(rng) < min(max(4 * tuning.hits - 2, 0.03), 0.97)
     tuning.used = k = 0.0 if is_anchored else tuning.damping * math.exp(_JITTER * normal(rng))
     if tuning.stale and not is_anchored:
         begin(own, effects, exact)
@@ -145,7 +147,7 @@ def judge(rng: Generator, own: Subproblem, effects: Any, exact: Exact, index: in
     noise.sigma, noise.ratio = noise.sigma * noise.ratio, 1.0
     _predict(own, effects, exact)
     value = _evaluate(exact)
-    if needs_slope := tuning.used > 0 or tuning.rate > 0:
+    if needs_slope := tuning.used > 0 or (tuning.rate > 0 and index % _SLOPE_PERIOD == 0):
         _set_slope(exact)
     gain = value + _remainder(exact, np.int64(1)) - tuning.weight
     if gain > -exponential(rng) or (tuning.climbing and value > tuning.value):
@@ -177,7 +179,7 @@ def _adapt(exact: Exact, chance: float) -> None:
         tuning.damping = min(max(damping, _LEAST_DAMPING), _MOST_DAMPING)
     else:
         tuning.hits += tuning.rate * (chance - tuning.hits)
-    for i in range(len(anchor) if tuning.rate else 0):
+    for i in range(len(anchor) if tuning.rate and not tuning.stale else 0):
         anchor[i] += tuning.rate * (exact.fits[0, i] + exact.slopes[0, i] - anchor[i])
 
 
