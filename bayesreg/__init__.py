@@ -19,7 +19,7 @@ from bayesreg.version import VERSION
 if TYPE_CHECKING:
     from bayesreg import datasets, estimators, priors, teaching
     from bayesreg.data import read_table
-    from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
+    from bayesreg.errors import ConvergenceWarning, DataWarning, InputError, Interrupted
     from bayesreg.model import Model
     from bayesreg.priors import *
     from bayesreg.results import Mode, Path, Posterior, PosteriorPath, load
@@ -39,7 +39,7 @@ __version__ = VERSION
 _SUBMODULES = ("datasets", "estimators", "priors", "teaching")
 _NAMES = {
     "data": ["read_table"],
-    "errors": ["ConvergenceWarning", "DataWarning", "InputError"],
+    "errors": ["ConvergenceWarning", "DataWarning", "InputError", "Interrupted"],
     "model": ["Model"],
     "results": ["Mode", "Path", "Posterior", "PosteriorPath", "load"],
     "workflow": [

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 _PACKAGE = str(Path(__file__).parent)
 # The flags of the running subcommand. It is no context variable, so that worker threads see it.
@@ -29,6 +30,18 @@ class ConvergenceWarning(UserWarning):
     """A result falls short of its check. The message gives a remedy."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped `sample`. Its `posterior` has the draws so far, with their diagnostics."""
+
+    def __init__(self, posterior: Any) -> None:
+        draws = posterior.idata["posterior"].sizes["draw"]
+        super().__init__(
+            f"Stopped after {draws:,} draws in each chain. They are this exception's .posterior, "
+            "which a console keeps as sys.last_value.posterior."
+        )
+        self.posterior = posterior
+
+
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn, pointing at the first line outside this package."""
     frame: FrameType | None = sys._getframe()
@@ -40,7 +53,12 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
 
 @cache
 def announce(message: str) -> None:
-    """Say once what a wait is for: on stderr, unless the `bayesreg` logger is set otherwise."""
+    """`say` once what a wait is for."""
+    say(message)
+
+
+def say(message: str) -> None:
+    """Tell the user who waits: on stderr, unless the `bayesreg` logger is set otherwise."""
     import logging
 
     logging.getLogger("bayesreg").warning("bayesreg: %s", message)

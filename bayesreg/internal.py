@@ -4,6 +4,8 @@ The command line, the report and the estimators use the public API and this. It 
 it may change in any release.
 """
 
+from collections import deque
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,7 +14,7 @@ from bayesreg.data import open_table
 from bayesreg.data.columns import as_numbers
 from bayesreg.data.table import Table, require
 from bayesreg.engines.run import Run
-from bayesreg.formula import NewRows, formula_for
+from bayesreg.formula import NewRows, Recipe, formula_for
 from bayesreg.model import Model
 from bayesreg.regression import Regression
 from bayesreg.results import (
@@ -22,14 +24,16 @@ from bayesreg.results import (
     classes,
     display,
     replicas,
+    sentences,
     smooths,
+    survival,
     terms,
     wording,
 )
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, in_pieces
-from bayesreg.results.prediction import Request, Target
 from bayesreg.results.smooths import sd_of
+from bayesreg.results.target import Request, Target
 from bayesreg.workflow.predictive import for_report as performance
 from bayesreg.workflow.selection import Selection
 from bayesreg.workflow.selection import check as check_selection
@@ -84,11 +88,16 @@ def parameters(posterior: Posterior) -> Parameters:
     return posterior._parameters
 
 
-def check_request(
-    posterior: Posterior, rows: NewRows, trials: Any, strata: Any, times: Any
-) -> None:
-    """Raise or warn as a prediction for these rows would."""
-    Target(posterior._info, rows, Request(None, None, trials, strata, times))
+def checked_rows(posterior: Posterior, new: Table, **request: Any) -> NewRows:
+    """Return the rows of a prediction, having raised or warned as it would."""
+    target = Target.of(posterior._parameters, new, Request(**request))
+    deque(target.map(lambda _: None, 1), maxlen=0)
+    return target.rows
+
+
+def recipe(posterior: Posterior, effects: str) -> Recipe:
+    """Return how new rows are read under these `effects`."""
+    return Request(effects=effects).recipe(posterior._info)
 
 
 def run_summary(posterior: Posterior) -> str:
@@ -99,11 +108,32 @@ def faults(posterior: Posterior) -> list[str]:
     return replicas.faults(posterior._replicas, posterior._info)
 
 
+def sentence(posterior: Posterior, term: str, response: str, row: Any, against: Any) -> str:
+    """Return a row of `whole_smooths` in words."""
+    info = posterior._info
+    k = info.column_of(response) if info.several else 0
+    for smooth in (smooth for smooth in info.recipe.smooths if smooth.name == term):
+        w = classes.without_shift(info, posterior._parameters.w, against)[..., k]
+        curve = smooths.curve(smooth, w, 0.95, None)["mean"]
+        return sentences.of_smooth(info, smooth, curve, k, against)
+    return sentences.of_term(info, term, row, k, against)
+
+
+def smooth(posterior: Posterior, name: str, response: str, against: Any, ax: Any) -> Any:
+    """Draw it as `plot_smooth` does, but against a given class."""
+    info = replace(posterior._info, recipe=replace(posterior._info.recipe, reference=against))
+    own = replace(posterior, _info=info) if against else posterior
+    return own.plot_smooth(name, ax, response=response if info.several else None)
+
+
+def typical_survival(posterior: Posterior, ax: Any) -> Any:
+    designs = (fit.regression.design for fit in posterior._fits[:1])
+    return survival.plot_typical(posterior._parameters, next(designs, None), ax)
+
+
 def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: Any) -> Any:
     """Draw these rows of a summary, per sd. They lead `among` so many."""
-    notes = [f"The leading {len(rows)} of {among:,} terms."] * (
-        len(rows) == display.MOST_ROWS < among
-    )
+    notes = [f"The leading {len(rows)} of {among:,}."] if len(rows) < among else []
     info = posterior._info
     notes += classes.note(info, True, classes.for_ratios(info) if exp else None)
     return terms.forest_of(info, rows, notes, 0.95, True, exp, ax)

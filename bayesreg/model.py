@@ -271,6 +271,8 @@ class Model:
     ) -> Posterior:
         """Draw from the posterior, and warn if the chains fall short.
 
+        After warm-up, Ctrl-C raises `Interrupted`, whose `posterior` has the draws so far.
+
         Args:
             draws: Kept draws in each chain.
             chains: They run in parallel threads.

@@ -1,5 +1,6 @@
 """Work spread over threads, without fighting the threads of BLAS or of JAX."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -118,6 +119,25 @@ def in_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         finally:
             cancelled.set()
     return [future.result() for future in futures]
+
+
+@contextmanager
+def holding_interrupt() -> Iterator[list[int]]:
+    """Note a first Ctrl-C in this list, in place of raising it. A second one is raised."""
+    held: list[int] = []
+
+    def hold(number: int, _: Any) -> None:
+        held.append(number)
+        signal.signal(number, signal.default_int_handler)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, hold)
+    try:
+        yield held
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def stop_if_cancelled() -> None:

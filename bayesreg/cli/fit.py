@@ -3,12 +3,14 @@
 import os
 import warnings
 from argparse import ArgumentParser, Namespace
+from functools import partial
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 from bayesreg import families
 from bayesreg.cli import console, modelling, table, values
 from bayesreg.cli.folder import Folder
-from bayesreg.errors import ConvergenceWarning, InputError, warn
+from bayesreg.errors import ConvergenceWarning, InputError, Interrupted, warn
 
 if TYPE_CHECKING:
     from bayesreg.model import Model
@@ -55,6 +57,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=values.probability,
         help="list the most terms whose expected false discovery rate is at most Q",
     )
+    add("--test", metavar="TABLE", type=values.path, help="other rows on which to measure the fit")
+    add("--save-rows", action="store_true", help="keep the fitted rows in posterior.nc")
     add(
         "--out",
         metavar="DIR",
@@ -98,17 +102,45 @@ def run(args: Namespace) -> int:
         try:
             internal.regression(model).recipe.to_json()
         except InputError:
-            warn("This formula cannot be saved for predictions. The other files will be written.")
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        posterior = model.sample(**options)
+            others = "The other files will be written."
+            console.say(f"warning: This formula cannot be saved for predictions. {others}")
+    test = None if args.test is None else _test_rows(model, args)
+    try:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            posterior = model.sample(**options)
+    except Interrupted as stop:
+        _rescue(stop.posterior, args)
+        raise
     for problem in posterior.problems:  # The library's warning runs them together.
         warn(problem, ConvergenceWarning)
     out.attempt("The table was not printed", lambda: console.show(posterior))
-    _hand_over(model, posterior, args, out)
+    _hand_over(model, posterior, test, args, out)
     return out.close()
 
 
-def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Folder) -> None:
+def _test_rows(model: "Model", args: Namespace) -> Any:
+    """They are read before the fit, so that a wrong path or a missing column costs no wait."""
+    from bayesreg import internal
+
+    if isinstance(test := table.source(Namespace(**vars(args) | {"table": args.test})), str):
+        raise InputError("--test takes a file, and not a folder.")
+    internal.require(internal.regression(model).recipe.columns, test.columns, "the test data")
+    return test
+
+
+def _rescue(posterior: "Posterior", args: Namespace) -> None:
+    """Save the draws so far, in --out or else here, but over no earlier file."""
+    names = chain(["posterior.nc"], (f"posterior-{number}.nc" for number in count(2)))
+    name = next(x for x in names if not os.path.lexists(os.path.join(args.out or ".", x)))
+    out = Folder(args.out or ".", [name], args.table)
+    out.save(name, partial(posterior.save, rows=args.save_rows))
+    out.attempt("The table was not printed", lambda: console.show(posterior))
+    out.close()
+
+
+def _hand_over(
+    model: "Model", posterior: "Posterior", test: Any, args: Namespace, out: Folder
+) -> None:
     """The draws go first, since all the rest can be made again from them."""
     from bayesreg import internal, report
     from bayesreg.cli.spreadsheet import as_csv
@@ -116,11 +148,11 @@ def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Fol
     from bayesreg.report.fit import forest
     from bayesreg.report.ranking import Ranking
 
-    out.save("posterior.nc", posterior.save)
+    out.save("posterior.nc", partial(posterior.save, rows=args.save_rows))
     out.put("summary.csv", lambda: as_csv(posterior.summary()))
     if factors := [grouping.name for grouping in internal.info(posterior).recipe.groupings]:
         out.put("random_effects.csv", lambda: as_csv(_random_effects(posterior, factors)))
-    out.put("posterior.png", lambda: figures.png(*forest(posterior, Ranking.of(posterior, None))))
+    found = measured = None
     if args.fdr is not None:
         found = out.attempt("No discoveries were listed", lambda: _discover(posterior, args.fdr))
         if found is not None:
@@ -130,8 +162,23 @@ def _hand_over(model: "Model", posterior: "Posterior", args: Namespace, out: Fol
         selection = out.attempt("No terms were selected", lambda: _select(model, posterior))
     if selection is not None:
         out.put("selection.csv", lambda: as_csv(selection.table))
+    if test is not None:
+        measured = out.attempt("The test data were not scored", lambda: _measure(posterior, test))
     source = os.path.basename(os.path.abspath(args.table))
-    out.put("report.html", lambda: report.render(posterior, source, selection, console.warned()))
+    parts = source, selection, console.warned(), found is not None and (found, args.fdr), measured
+    out.put("report.html", lambda: report.render(posterior, *parts))
+    # It comes last, as a font that this machine lacks is no fault of the fit or of the page.
+    out.put("posterior.png", lambda: figures.png(forest(posterior, Ranking.of(posterior, None))))
+
+
+def _measure(posterior: "Posterior", test: Any) -> Any:
+    from bayesreg.workflow import performance
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        measured = performance(posterior, test)
+    console.show("")
+    console.show(measured)
+    return measured
 
 
 def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:

@@ -4,7 +4,6 @@ import io
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -46,6 +45,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="extend",
         help="predict survival at these times, with commas (default: hazard ratios)",
     )
+    add(
+        "--effects",
+        metavar="NAME",
+        type=values.one_of(["own", "typical", "population"]),
+        default="own",
+        help="random effects: each row's own (the default), typical (0), or population (averaged)",
+    )
+    add("--back-transform", action="store_true", help="predict y where log(y) was fitted")
     table.add_reading_arguments(parser)
 
 
@@ -62,7 +69,8 @@ def run(args: Namespace) -> None:
     labels = set(recipe.verbatim).intersection(recipe.text_columns)
     new = table.source(args, verbatim={*args.keep, *table.names(args.keep, ())} - labels)
     keep = table.names(args.keep, table.columns_of(new))
-    options = {name: getattr(args, name) for name in ("prob", "times", *_VECTORS)}
+    names = "prob", "times", "effects", "back_transform", *_VECTORS
+    options = {name: getattr(args, name) for name in names}
     if isinstance(new, str):
         batches = _from_folder(posterior, new, keep, options)
     else:
@@ -82,9 +90,10 @@ def _legend(posterior: "Posterior", args: Namespace, batch: "pd.DataFrame") -> s
 
     what = "count of successes" if info(posterior).recipe.trials else "observation"
     new = f" pred_lower and pred_upper bound a new {what}."
+    scale = wording.scale_of_predictions(info(posterior), args.times, args.effects)
+    scale += " with its logarithm undone" if args.back_transform else ""
     return (
-        f"mean is {wording.scale_of_predictions(info(posterior), args.times)}, "
-        "and lower and upper bound "
+        f"mean is {scale}, and lower and upper bound "
         f"its {100 * args.prob:g}% interval.{new * batch.columns[-1].endswith('pred_upper')}"
     )
 
@@ -92,16 +101,13 @@ def _legend(posterior: "Posterior", args: Namespace, batch: "pd.DataFrame") -> s
 def _from_file(
     posterior: "Posterior", new: "Table", keep: list[str], options: dict[str, Any]
 ) -> Iterator["pd.DataFrame"]:
-    from bayesreg.internal import as_numbers, check_request, info
+    from bayesreg.internal import as_numbers, checked_rows, recipe
 
     for note in new.notes:
         console.note(note)
     # A quick pass over all the rows, so that an error or a warning comes once, before any output.
-    recipe = info(posterior).recipe
-    rows = recipe.rows(new, offset=options["offset"], exposure=options["exposure"])
-    deque(rows.chunks(_ROWS_AT_A_TIME), maxlen=0)
-    check_request(posterior, rows, options["trials"], options["strata"], options["times"])
-    new = as_numbers(rows.source, set(recipe.columns) - set(recipe.text_columns))
+    rows = checked_rows(posterior, new, **{k: v for k, v in options.items() if k != "prob"})
+    new = as_numbers(rows.source, recipe(posterior, options["effects"]).numeric_columns)
     for start in range(0, max(len(new), 1), _ROWS_AT_A_TIME):
         some = slice(start, start + _ROWS_AT_A_TIME)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
@@ -117,7 +123,7 @@ def _from_folder(
 
     from bayesreg import internal
 
-    partitions, recipe = internal.partitions(folder), internal.info(posterior).recipe
+    partitions, recipe = internal.partitions(folder), internal.recipe(posterior, options["effects"])
     # Each worker is sent the draws, but not the log-likelihood, which can be far larger.
     draws = replace(posterior, idata={"posterior": posterior.idata["posterior"].copy()})
     work = partial(_predicted, draws, keep, options)

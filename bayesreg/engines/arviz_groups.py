@@ -16,7 +16,7 @@ from bayesreg.priors import Block
 from bayesreg.regression import default
 from bayesreg.results.inference_data import log_likelihood, predictive_groups
 from bayesreg.results.parameters import Parameters
-from bayesreg.results.posterior import Sampled
+from bayesreg.results.saved_rows import Sampled
 from bayesreg.threads import tracing
 
 

@@ -1,14 +1,23 @@
-"""Runs any engine's chains in threads, with one progress bar and a prompt Ctrl-C."""
+"""Runs any engine's chains in threads, evenly, so that Ctrl-C leaves a shorter run of them all."""
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
+from bayesreg.engines.run import LEAST_DRAWS
+from bayesreg.errors import say
 from bayesreg.memory import check_memory
-from bayesreg.threads import in_workers, stop_if_cancelled
+from bayesreg.threads import cores, in_workers, stop_if_cancelled
+
+# A run that will be longer than the first says so, once it has been timed for the second.
+_LONG_SECONDS, _TIMED_SECONDS = 60.0, 2.0
 
 
 class Chain(Protocol):
@@ -19,18 +28,52 @@ class Chain(Protocol):
         """The next `count` kept draws, as arrays whose first axis is the draw."""
 
 
+class CutShort(KeyboardInterrupt):
+    """Ctrl-C came when every chain had some `draws`."""
+
+    def __init__(self, draws: Any) -> None:
+        self.draws = draws
+
+
+@dataclass
+class Forecast:
+    """Says once, and early, that a run will be long. `advice` names any quicker choice."""
+
+    advice: str = ""
+    later: int = 0  # the steps of each chain that are to follow the present call of `run_chains`
+    said: bool = False
+
+    def update(self, seconds: float, done: int, left: int) -> None:
+        """So many steps took these seconds."""
+        if self.said or seconds < _TIMED_SECONDS or (wait := seconds / done * left) < _LONG_SECONDS:
+            return
+        self.said, minutes = True, round(wait / 60)
+        about = "a minute" if minutes < 2 else f"{minutes:,} minutes"
+        say(f"Sampling will take about {about} more. {self.advice}Ctrl-C keeps the draws so far.")
+
+
 def run_chains(
-    chains: Sequence[Chain], *, warmup: int, draws: int, stride: int, progress: bool | None
-) -> dict[str, Any]:
-    """Each chain's draws, stacked as (chain, draw, ...).
+    chains: Sequence[Chain],
+    *,
+    warmup: int,
+    draws: int,
+    stride: int,
+    progress: bool | None,
+    finish: Callable[[dict[str, Any]], Any] | None = None,
+    forecast: Forecast | None = None,
+) -> Any:
+    """Return each chain's draws, stacked as (chain, draw, ...), or what `finish` makes of those.
 
-    Chains move at most `stride` steps at a time, which should take well under a second, and
-    must release the GIL as they do. With `progress` None the bar shows only on a terminal.
+    Chains take turns of at most `stride` steps, which should be well under a second, and must
+    release the GIL as they do. With `progress` None the bar shows only on a terminal. Given
+    `finish`, Ctrl-C raises `CutShort`.
     """
-    lock = threading.Lock()
+    lock, counts = threading.Lock(), [0] * len(chains)
     kept: dict[str, Any] = {}
+    # Each chain's first turn may compile, and so is not timed.
+    total, done, turns, origin = len(chains) * (warmup + draws), 0, 0, (0.0, 0)
 
-    def store(index: int, start: int, batch: dict[str, Any]) -> None:
+    def store(index: int, batch: dict[str, Any], count: int) -> None:
         with lock:
             if not kept:
                 size = len(chains) * draws * sum(values[0].nbytes for values in batch.values())
@@ -38,24 +81,50 @@ def run_chains(
                 for name, values in batch.items():
                     kept[name] = np.empty((len(chains), draws, *values.shape[1:]), values.dtype)
         for name, values in batch.items():
-            kept[name][index, start : start + len(values)] = values
+            kept[name][index, counts[index] : counts[index] + count] = values
+        counts[index] += count
 
-    def in_strides(total: int, move: Callable[[int, int], None]) -> None:
-        for start in range(0, total, stride):
+    def steps(index: int) -> Iterator[int]:
+        for start in range(0, warmup, stride):
+            chains[index].warm_up(count := min(stride, warmup - start))
+            yield count
+        for start in range(0, draws, stride):
+            store(index, chains[index].draw(count := min(stride, draws - start)), count)
+            yield count
+
+    def record(count: int) -> None:
+        nonlocal done, turns, origin
+        bar.update(count)
+        done, turns, now = done + count, turns + 1, time.monotonic()
+        if turns <= len(chains):
+            origin = now, done
+        elif forecast is not None and progress is not False:
+            left = total - done + len(chains) * forecast.later
+            forecast.update(now - origin[0], done - origin[1], left)
+
+    def work(_: int) -> None:
+        while (chain := _next_of(waiting)) is not None:
             stop_if_cancelled()
-            count = min(stride, total - start)
-            move(start, count)
-            with lock:
-                bar.update(count)
+            if count := next(chain, 0):
+                waiting.append(chain)
+                with lock:
+                    record(count)
 
-    def run(index: int) -> None:
-        chain = chains[index]
-        in_strides(warmup, lambda _, count: chain.warm_up(count))
-        in_strides(draws, lambda start, count: store(index, start, chain.draw(count)))
+    waiting = deque(map(steps, range(len(chains))))
+    try:
+        with progress_bar(total, "Sampling", progress) as bar:
+            in_workers(work, range(min(cores(), len(chains))))
+    except KeyboardInterrupt:
+        if finish is None or min(counts) < LEAST_DRAWS:
+            raise
+        raise CutShort(finish({k: v[:, : min(counts)].copy() for k, v in kept.items()})) from None
+    return kept if finish is None else finish(kept)
 
-    with progress_bar(len(chains) * (warmup + draws), "Sampling", progress) as bar:
-        in_workers(run, range(len(chains)))
-    return kept
+
+def _next_of(waiting: deque[Iterator[int]]) -> Iterator[int] | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
 
 
 def progress_bar(total: int, label: str, progress: bool | None) -> tqdm:

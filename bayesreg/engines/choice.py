@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bayesreg.engines.run import Draws, Run
 from bayesreg.errors import InputError, option
+from bayesreg.priors.block import REST
 from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression, default, intercepts, sandwich
 from bayesreg.regression.construction import with_reduced_rows
@@ -44,7 +45,7 @@ def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
     if name not in ("auto", "nuts", "gibbs"):
         raise InputError(f"sampler must be 'auto', 'nuts' or 'gibbs', not {name!r}.")
     rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
-    for_nuts = run.is_for_nuts
+    for_nuts, advice = run.is_for_nuts, _advice(dense, run)
     if name == "nuts" and rough:
         instead = option("sampler='gibbs'", "--sampler gibbs")
         raise InputError(
@@ -57,9 +58,20 @@ def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
             setting = option("target_accept or max_tree_depth", "--target-accept")
             raise InputError(f"{setting} belongs to NUTS, not to Gibbs.")
         if obstacle is None and (name == "gibbs" or rough or not costs.nuts_is_quicker(dense)):
-            return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed))
+            return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed), advice)
         if name == "gibbs" or rough:
             raise InputError(obstacle)
     from bayesreg.engines.nuts import Nuts
 
-    return "nuts", Nuts(run).sample
+    is_chosen = name == "nuts" or for_nuts
+    if is_chosen and gibbs.obstacle(dense) is None and not costs.nuts_is_quicker(dense):
+        advice = option("sampler='gibbs'", "--sampler gibbs") + " is likely to be quicker. "
+    return "nuts", Nuts(run, advice).sample
+
+
+def _advice(dense: Regression, run: Run) -> str:
+    """Return what gives a first look sooner, as sentences."""
+    choices = [option("draws=250", "--draws 250")] if run.draws > 250 else []
+    if dense.arguments.priors[REST].has_path:
+        choices.append(f"the mode by {option('cross_validate(model)', 'bayesreg path --cv')}")
+    return f"For a first look, use {', or '.join(choices)}. " if choices else ""

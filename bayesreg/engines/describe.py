@@ -106,7 +106,7 @@ def _baseline(regression: Regression) -> dict[str, list[Any]]:
 
 
 def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
-    """The sds are stated in the user's units, but an intercept's is at the slopes' means."""
+    """The sds are stated in the user's units, an intercept's at the slopes' means."""
     grouping, settings = block.grouping, {}
     units = np.diag(block.to_user)
     for name, setting, unit in zip(grouping.statistics, block.scales.values(), units, strict=False):
@@ -116,7 +116,8 @@ def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
     if block.partials:
         settings["correlations"] = f"~ LKJ({stated.get(grouping.name, LKJ()).concentration:g})"
     centred = [grouping.varying[j] for j in np.flatnonzero(block.to_user[0])[1:]]
-    where = f"the intercept is taken at the mean of {listing(centred)}" * bool(centred)
+    where = f"these priors are for the levels' effects at the mean of {listing(centred)}"
+    where = f"{where}, and the results are for those at 0" if centred else ""
     if not block.learned:
         settings, where = {k: f"= {v:.4g}" for k, v in block.statistics().items()}, ""
     equation = f"u[{grouping.name}] ~ Normal(0, Σ), for each level"

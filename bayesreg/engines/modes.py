@@ -129,9 +129,8 @@ def as_mode(regression: Regression, problem: Problem, solution: Solution, info: 
         _baseline=baselines.of_mode(regression, problem, solution),
         _optimality=optimality.conditions(regression, problem, solution),
     )
-    if not info.statistics:
-        return result
-    fixed = {k: v for k, v in regression.likelihood.settings.items() if np.ndim(v) == 0}
+    settings = regression.likelihood.settings.items()
+    fixed = {k: v for k, v in settings if not hyper.is_learned(v) and np.ndim(v) == 0}
     fixed |= baselines.intercepts(regression, w[:, 0], fixed)
     fixed |= {k: v for block in regression.random for k, v in block.statistics().items()}
     fixed |= smooths.degrees_of_freedom(regression, {})

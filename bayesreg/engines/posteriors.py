@@ -15,13 +15,15 @@ from bayesreg.engines import (
     local_modes,
     modes,
     prior_forms,
+    separation,
     smooths,
 )
-from bayesreg.engines.choice import choose, for_engine
+from bayesreg.engines.chains import CutShort
+from bayesreg.engines.choice import Sampler, choose, for_engine
 from bayesreg.engines.describe import describe
 from bayesreg.engines.influence import influence
 from bayesreg.engines.run import Draws, Run
-from bayesreg.errors import ConvergenceWarning, InputError, warn
+from bayesreg.errors import ConvergenceWarning, InputError, Interrupted, warn
 from bayesreg.families.likelihood import SPREADS
 from bayesreg.formula import Design
 from bayesreg.formula.weights import require_type
@@ -32,11 +34,24 @@ from bayesreg.regression import Regression, default, estimates, proper, sandwich
 from bayesreg.results import Mode, Posterior, supports
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
-from bayesreg.results.posterior import Sampled
+from bayesreg.results.saved_rows import Sampled
+from bayesreg.threads import holding_interrupt
 
 
 def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
-    posterior = sample_without_warning(regression, run, sampler)
+    regression = estimates.with_sigma_each(regression)
+    name, engine, dense = _prepared(regression, run, sampler)
+    try:
+        draws, is_cut = engine(dense, run.seed), False
+    except CutShort as cut:
+        draws, is_cut = cut.draws, True
+    with holding_interrupt() as held:
+        posterior = _gathered(regression, run, name, draws, dense)
+    if (count := draws.theta.shape[1]) < run.draws:
+        note = f"Sampling was stopped after {count:,} of the {run.draws:,} draws in each chain."
+        posterior._info.warnings.append(note)
+    if is_cut or held:
+        raise Interrupted(posterior)
     for warning in posterior._info.warnings:
         warn(warning)
     if problems := posterior.problems:
@@ -47,7 +62,14 @@ def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
 def sample_without_warning(regression: Regression, run: Run, sampler: str) -> Posterior:
     """Return the posterior, leaving it to the caller to report its `problems`."""
     regression = estimates.with_sigma_each(regression)
-    name, draws, dense = draw(regression, run, sampler)
+    name, engine, dense = _prepared(regression, run, sampler)
+    return _gathered(regression, run, name, engine(dense, run.seed), dense)
+
+
+def _gathered(
+    regression: Regression, run: Run, name: str, draws: Draws, dense: Regression
+) -> Posterior:
+    proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
     settings, variables = regression.likelihood.settings, dict(draws.variables)
     fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
     variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
@@ -87,6 +109,7 @@ def sample_without_warning(regression: Regression, run: Run, sampler: str) -> Po
         names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
         latent += map(names.__getitem__, block.learned)
     info.warnings.extend(stiff)
+    info = replace(info, separation=separation.in_words(regression, info, variables["w"]))
     idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
     correlations = _correlations(regression, posterior)
@@ -95,6 +118,13 @@ def sample_without_warning(regression: Regression, run: Run, sampler: str) -> Po
 
 def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
     """Return the engine's name, its draws, and the form of the regression that they are for."""
+    name, engine, dense = _prepared(regression, run, sampler)
+    draws = engine(dense, run.seed)
+    proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
+    return name, draws, dense
+
+
+def _prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Sampler, Regression]:
     require_type(regression.design.untyped)
     cells = 3 * len(regression.recipe.terms) * regression.shape[1]
     cells += sum(block.size * block.classes for block in regression.random)
@@ -116,9 +146,7 @@ def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Re
         if block.prior.penalty(block) is not None and not block.prior.overrides_density("penalty"):
             prior_forms.check_penalty(block)
             modes.check_prior_forms([block])
-    draws = engine(dense, run.seed)
-    proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
-    return name, draws, dense
+    return name, engine, dense
 
 
 def reported(regression: Regression, theta: Floats, sites: dict[str, Floats]) -> dict[str, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing, option
 
-MOST_CHAINS = 1000
+LEAST_DRAWS, MOST_CHAINS = 4, 1000
 
 
 def whole(name: str, value: Any, least: int) -> int:
@@ -34,7 +34,8 @@ class Run:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        least = {"draws": 4, "chains": 1, "warmup": 0, "thin": 1, "max_tree_depth": 1, "seed": 0}
+        least = {"draws": LEAST_DRAWS, "chains": 1, "warmup": 0, "thin": 1}
+        least |= {"max_tree_depth": 1, "seed": 0}
         for name, bound in least.items():
             if getattr(self, name) is not None or name in ("draws", "chains"):
                 whole(name, getattr(self, name), bound)

@@ -44,6 +44,8 @@ class Family(ABC):
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"sigma": (1e-12, 1e3)}
     # What exp(w) is called, where it means something.
     ratio: ClassVar[str | None] = None
+    # That of an average effect, unless the user chooses.
+    effect_scale: ClassVar[str] = "difference"
     # Whether y is eta plus an error.
     additive: ClassVar[bool] = False
     # Whether the loss is a sum of squares, so that the rows reduce to a triangular factor.
@@ -130,6 +132,13 @@ class Family(ABC):
             return 0.0
         return of_response if self.additive or not of_response else None
 
+    def back_transform_bias(self, log_base: Floats, noise: Noise) -> Floats:
+        """Return what to add to the mean of a logarithm, to get the logarithm of the mean."""
+        raise InputError(
+            f"Under the tails of the {self.name} family, a response whose logarithm is fitted has "
+            "no finite mean. Use the gaussian or gamma family, or a ratio in place of a difference."
+        )
+
     def outputs(self, recipe: Recipe) -> tuple[str, ...]:
         """Return the names of what is predicted: the responses, or the classes of one."""
         return recipe.classes if self.categorical else recipe.responses
@@ -152,7 +161,7 @@ class Family(ABC):
 
     def measures(self) -> list[str]:
         """Return the names of the measures of its predictions, other than the deviance."""
-        return ["rmse", "r2", "calibration_slope"]
+        return ["rmse", "r2", *["deviance_explained"] * (not self.additive), "calibration_slope"]
 
     def rankings(self, y: Floats, predicted: Floats) -> list[tuple[Floats, Floats]]:
         """Return each score by row, and the outcome that it should rank. y is `positions`."""
@@ -325,6 +334,10 @@ class Family(ABC):
         """Return what a predicted mean is, in words."""
         return f"the expected {listing(recipe.responses)}"
 
+    def moved(self, recipe: Recipe, k: int) -> str:
+        """Return what a coefficient in column k of eta adds to, or its `ratio` multiplies."""
+        return f"the expected {listing([recipe.responses[k]])}"
+
     def link(self, mean: Floats) -> Floats:
         return mean
 
@@ -362,6 +375,10 @@ class Family(ABC):
         and then any further variables.
         """
         return None
+
+    def code_like(self, design: Design, fitted: Recipe) -> Design:
+        """Return other rows as `code` would, but with any classes as a fit has them."""
+        return self.code(design)
 
     def code(self, design: Design) -> Design:
         """Return the design with a column of y for each of eta, and a recipe that names those.

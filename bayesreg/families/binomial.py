@@ -105,6 +105,11 @@ class Binomial(Family):
     def smoothed(self, y: Floats, n: float) -> Floats:
         return (y * n + 0.5) / (n + 1)
 
+    def moved(self, recipe: Recipe, k: int) -> str:
+        if recipe.trials is not False:
+            return f"the odds that a trial counts towards {quoted(recipe.responses[k])}"
+        return f"the odds that {quoted(recipe.responses[k])} is {listing([recipe.events[k]])}"
+
     def predicts(self, recipe: Recipe) -> str:
         if recipe.trials is not False:
             return f"the probability that a trial counts towards {quoted(recipe.responses[0])}"

@@ -1,11 +1,13 @@
 """A response with several classes, as the multinomial and ordinal families read it."""
 
 import numpy as np
+import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.data.columns import label
+from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, option
-from bayesreg.formula import Design
+from bayesreg.formula import Design, Recipe, levels
 
 
 def classes_of(design: Design, family: str) -> tuple[Ints, tuple[str, ...]]:
@@ -39,6 +41,14 @@ def classes_of(design: Design, family: str) -> tuple[Ints, tuple[str, ...]]:
             f"fit or to hold out. Merge it with another class, or leave its row out.{amounts}"
         )
     return classes, labels
+
+
+def classes_like(design: Design, fitted: Recipe) -> Ints:
+    """Return each row's position among the classes of a fit."""
+    y, named = pd.Series(design.y[:, 0]), design.recipe.labels
+    values = y.map(dict(enumerate(named[0]))) if named and named[0] else y
+    table = Table(pd.DataFrame(index=design.rows))
+    return levels.codes(design.recipe.responses[0], values, fitted.classes, table)
 
 
 def shares_of(counts: Floats, labels: tuple[str, ...]) -> Floats:

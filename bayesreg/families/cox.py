@@ -33,6 +33,7 @@ class Cox(Family):
     name = "cox"
     equation = "hazard(t) = baseline(t) exp(η), by the partial likelihood with Efron's ties"
     ratio = "hazard ratio"
+    effect_scale = "ratio"
     description = "a Cox regression of {}, whose posterior is that of the partial likelihood"
     remedies = "more terms, a smooth, or strata() for a factor whose effect changes with time"
     predictor = "log of the hazard"
@@ -193,6 +194,9 @@ class Cox(Family):
         note = f"{y[weighted, -1].sum():,.0f} of {weighted.sum():,} rows end in an event."
         coded = replace(coded, notes=(*design.notes, note))
         return replace(coded, follow_up=follow_up, strata=strata)
+
+    def moved(self, recipe: Recipe, k: int) -> str:
+        return "the hazard of the event"
 
     def predicts(self, recipe: Recipe) -> str:
         return "the hazard ratio against a row whose terms are at their means"

@@ -45,6 +45,9 @@ class Gaussian(Family):
         """It leaves out sigma, and so is the squared error."""
         return ((y - eta) ** 2).mean(axis=1)
 
+    def back_transform_bias(self, log_base: Floats, noise: Noise) -> Floats:
+        return log_base * noise["sigma"] ** 2 / 2
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return rng.normal(eta, noise["sigma"])
 

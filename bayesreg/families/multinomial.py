@@ -10,7 +10,7 @@ from scipy import sparse
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing
 from bayesreg.families.base import NO_TABLES, Family, Noise
-from bayesreg.families.classes import classes_of, shares_of
+from bayesreg.families.classes import classes_like, classes_of, shares_of
 from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.memory import check_memory
@@ -110,6 +110,9 @@ class Multinomial(Family):
         shares_of(np.average(rows.y, 0, rows.weights), rows.recipe.responses)
         return {}
 
+    def code_like(self, design: Design, fitted: Recipe) -> Design:
+        return design.with_response(np.eye(len(fitted.classes))[classes_like(design, fitted)])
+
     def code(self, design: Design) -> Design:
         if design.offset is not None:
             raise InputError(
@@ -127,6 +130,9 @@ class Multinomial(Family):
         check_memory(size, f"a fit of {len(labels):,} classes", "the classes or the rows")
         y = np.eye(len(labels))[classes]
         return design.with_response(y, responses=labels, labels=None, outcome=outcome)
+
+    def moved(self, recipe: Recipe, k: int) -> str:
+        return f"the odds that {listing([recipe.outcome])} is {listing([recipe.responses[k]])}"
 
     def predicts(self, recipe: Recipe) -> str:
         return f"the probability of each class of {listing([recipe.outcome])}"

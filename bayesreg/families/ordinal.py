@@ -15,7 +15,7 @@ from scipy.special import expit, log_expit, logit
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, option, quoted
 from bayesreg.families.base import LOGISTIC_VARIANCE, NO_TABLES, Family, Noise
-from bayesreg.families.classes import classes_of, shares_of
+from bayesreg.families.classes import classes_like, classes_of, shares_of
 from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
@@ -141,6 +141,9 @@ class Ordinal(Family):
         spacing = sums - np.average(sums, 0, below * (1 - below)) if len(below) > 1 else sums
         return {"spacing": spacing, "null gaps": np.diff(logit(below))}
 
+    def code_like(self, design: Design, fitted: Recipe) -> Design:
+        return design.with_response(classes_like(design, fitted)[:, None] * 1.0)
+
     def code(self, design: Design) -> Design:
         recipe, (classes, labels) = design.recipe, classes_of(design, self.name)
         if not recipe.ordered:
@@ -153,6 +156,10 @@ class Ordinal(Family):
                 "not order them. For classes with no order, use the multinomial family."
             )
         return design.with_response(classes[:, None] * 1.0, labels=(labels,), intercept=True)
+
+    def moved(self, recipe: Recipe, k: int) -> str:
+        low, high = quoted(recipe.classes[0]), quoted(recipe.classes[-1])
+        return f"the odds of a higher {quoted(recipe.responses[0])}, from {low} towards {high}"
 
     def predicts(self, recipe: Recipe) -> str:
         return f"the probability of each class of {quoted(recipe.responses[0])}"

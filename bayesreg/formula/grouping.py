@@ -104,6 +104,8 @@ class Grouping:
 
     def level_of(self, table: Table) -> Ints:
         """Return each row's level. A new one is a negative number that depends on its label."""
+        if not self.factors:
+            return np.full(len(table), -1)
         positions, values = zip(*(_positions(x, table) for x in self.factors), strict=True)
         known = pd.MultiIndex.from_arrays(self.cells)
         level = known.get_indexer(pd.MultiIndex.from_arrays(positions)).astype(np.int64)

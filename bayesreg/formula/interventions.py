@@ -1,6 +1,5 @@
-"""Rows in which one column is set to other values, from which average effects are made."""
+"""Rows in which a column is set to other values, from which average effects are made."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesreg.arrays import Bools, Floats, Records
+from bayesreg.arrays import Floats
 from bayesreg.data.columns import as_numbers, floats, with_columns
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import levels, syntax
+from bayesreg.formula.dates import as_dates
 from bayesreg.formula.design import Design
 from bayesreg.formula.expressions import Expression, columns_of, numbers
 from bayesreg.formula.grouping import Grouping
@@ -26,9 +26,9 @@ from bayesreg.formula.vectors import vector
 _CELLS = 2**16
 
 
-def fitted_rows(design: Design) -> NewRows:
+def fitted_rows(design: Design, recipe: Recipe) -> NewRows:
     """Return the rows that have weight, as a prediction takes them, with their whole offset."""
-    recipe, rows, table = design.recipe, design.with_weight(), design.table
+    rows, table = design.with_weight(), design.table
     if table is None:
         table = Table(pd.DataFrame(index=rows.rows))
         matrix = rows.X if isinstance(rows.X, np.ndarray) else sparse.csr_array(rows.X)
@@ -59,7 +59,7 @@ def binary_columns(design: Design) -> tuple[str, ...]:
 class Column:
     """One of the columns that the terms or the offset are made from, in some rows.
 
-    The rows stay in their own groups, even if this column also labels those.
+    The rows stay in their own groups, unless this column does nothing but label those.
     """
 
     name: str
@@ -70,9 +70,7 @@ class Column:
         recipe, name = self.recipe, self.name
         if name in recipe.strata_columns:
             raise InputError(f"Each stratum of {name!r} has its own baseline: use by={name!r}.")
-        if not (self._variables or self._offsets or name in recipe.plain_columns):
-            if name in recipe.columns:
-                raise InputError(f"{name!r} is only a grouping factor: see random_effects().")
+        if not (self._is_in_terms or name in recipe.columns):
             raise InputError(
                 f"No term is made from a column {name!r}. Name a column of the data as it "
                 f"stands: the model uses {listing(recipe.columns, 12)}."
@@ -87,6 +85,11 @@ class Column:
     @cached_property
     def levels(self) -> dict[str, Any] | None:
         """A value for each level, the baseline first, unless the column holds amounts."""
+        if not self._is_in_terms:
+            raise InputError(
+                f"{self.name!r} is only a grouping factor: see random_effects(), or name the "
+                "levels to compare in values=."
+            )
         seen = self.values.dropna().drop_duplicates()
         factor = next((x for x in self._variables if x.source == self.name and x.levels), None)
         if factor is None and seen.dtype.kind in "fiubM":
@@ -108,26 +111,28 @@ class Column:
         computed = [x for x in [*self._variables, *self._offsets] if x.source != self.name]
         return Axis(self.name, self.values, self._table).around(computed)
 
-    def chunks(self, values: Any, size: int) -> Iterator[tuple[Any, Floats, Records, Bools]]:
-        """Yield X, the offset's change, Z and which rows are complete, with the column set."""
-        same_kind = isinstance(self.values.dtype, pd.CategoricalDtype) and np.ndim(values) == 0
-        kind = self.values.dtype if same_kind and values in self.values.dtype.categories else None
-        new = pd.Series(values, pd.RangeIndex(len(self.rows)), kind)
-        table = with_columns(self._table, {self.name: new.array})
-        shift = np.zeros(len(table))
-        for x in self._offsets:
+    def set_to(self, values: Any) -> NewRows:
+        """Return the rows with this value, or with one for each, in the column."""
+        rows, recipe, name, dtype = self.rows, self.recipe, self.name, self.values.dtype
+        is_level = np.ndim(values) == 0 and values in getattr(dtype, "categories", ())
+        new = pd.Series(values, pd.RangeIndex(len(rows)), dtype if is_level else None)
+        table = with_columns(self._table, {name: new.array})
+        table = as_numbers(table, {name} - {*recipe.text_columns})
+        table = as_dates(table, {name: recipe.dates[name]} if name in recipe.dates else {})
+        offset, matrix = 0.0 if rows.offset is None else rows.offset, rows.matrix
+        computed = [x for part in rows.offset_terms for x in getattr(part, "variables", ())]
+        for x in (x for x in self._offsets if x not in computed):
             with np.errstate(invalid="ignore"):
-                shift += numbers(x.values(table)) - numbers(x.values(self._table))
+                offset = offset + numbers(x.values(table)) - numbers(x.values(self._table))
+        if matrix is not None and name in recipe.columns:
+            matrix = _with_column(matrix, recipe.columns.index(name), floats(table.frame[name]))
         table, groupings = self._in_own_groups(table)
-        rows = replace(self.rows, table=table, groupings=groupings, offset=shift, offset_terms=())
-        start, rows.warned = 0, True
-        for X, change, Z, complete in rows.chunks(size):
-            if rows.matrix is not None and self.name in self.recipe.columns:
-                unit = sparse.eye_array(1, X.shape[1], k=self.recipe.columns.index(self.name))
-                column = np.nan_to_num(floats(new[start : (start := start + X.shape[0])])[:, None])
-                X = X - X @ unit.T @ unit + sparse.csr_array(column) @ unit
-            assert change is not None
-            yield X, change, Z, complete
+        by_row: Any = {"matrix": matrix, "offset": np.broadcast_to(offset, len(rows))}
+        return replace(rows, table=table, groupings=groupings, **by_row)
+
+    @property
+    def _is_in_terms(self) -> bool:
+        return bool(self._variables or self._offsets or self.name in self.recipe.plain_columns)
 
     def _is_binary(self, seen: pd.Series) -> bool:
         if self.recipe.binary is not None:
@@ -139,12 +144,12 @@ class Column:
         labels = {}
 
         def kept(factor: Variable) -> Variable:
-            if self.name not in columns_of(factor.source):
+            if self.name not in columns_of(factor.source) or not self._is_in_terms:
                 return factor
             labels[copy := f"`{factor.name}`"] = pd.Series(factor.values(self._table)).array
             return replace(factor, source=copy)
 
-        groupings = [replace(x, factors=tuple(map(kept, x.factors))) for x in self.recipe.groupings]
+        groupings = [replace(x, factors=tuple(map(kept, x.factors))) for x in self.rows.groupings]
         return with_columns(table, labels), tuple(groupings)
 
     @cached_property
@@ -172,13 +177,20 @@ class Column:
         return [x for x in summands if name in columns_of(x.source)]
 
 
-def weights_in(table: Table, recipe: Recipe) -> Floats:
-    """Return the weight times the trials, from those of the fit's columns that the table has."""
+def _with_column(X: Any, at: int, values: Floats) -> Any:
+    parts = [X[:, :at], values[:, None], X[:, at + 1 :]]
+    return sparse.hstack(parts, "csr") if sparse.issparse(X) else np.hstack(parts)
+
+
+def weights_in(table: Table, recipe: Recipe, given: Any = None) -> Floats:
+    """Return those `given`, or weight times trials from such of the fit's columns as are there."""
     weights, present = np.ones(len(table)), set(table.columns)
-    for name in (x for x in (recipe.weights, recipe.trials) if x in present):
-        weights *= vector(table, name, "weights")
+    for each in (
+        [x for x in (recipe.weights, recipe.trials) if x in present] if given is None else [given]
+    ):
+        weights *= vector(table, each, "weights")
     names = {name for x in recipe.counts for name in columns_of(x.source)}
-    if names and names <= present:
+    if given is None and names and names <= present:
         counted = as_numbers(table.select(names), names)
         weights *= sum(numbers(x.values(counted)) for x in recipe.counts)
     if (weights < 0).any():

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Bools, Ints
-from bayesreg.data.columns import as_numbers
+from bayesreg.data.columns import as_numbers, with_columns
 from bayesreg.data.numerals import as_labels
-from bayesreg.errors import InputError, listing
+from bayesreg.errors import InputError, listing, option
 from bayesreg.formula import levels, new_rows, recipe_json
 from bayesreg.formula.dates import as_dates
 from bayesreg.formula.expressions import Expression, columns_of
@@ -77,7 +77,7 @@ class Recipe:
     reference: str | None = None  # the first response's baseline, if the user named one
     verbatim: tuple[str, ...] = ()
     weights: str | bool = False  # as `offset`
-    counts: tuple[Variable, ...] = ()  # the arguments of cbind, if they can be saved
+    observed: tuple[Variable, ...] = ()  # the formula's left side, before a family codes it
     # The columns that were 0 or 1, if the rows were all in memory.
     binary: tuple[str, ...] | None = field(default=None, compare=False)
     predictors: tuple[Predictor, ...] = ()  # their parts follow the mean's
@@ -111,6 +111,11 @@ class Recipe:
         return [pair[1] if pair else 1 for pair in self.labels or (None,) * len(self.responses)]
 
     @property
+    def counts(self) -> tuple[Variable, ...]:
+        """The arguments of any cbind."""
+        return self.observed if self.joined_by == "cbind" else ()
+
+    @property
     def cuts(self) -> list[str]:
         """The labels of the cutpoints between ordered classes."""
         return list(map("|".join, pairwise(self.classes)))
@@ -137,7 +142,8 @@ class Recipe:
 
     @property
     def plain_columns(self) -> list[str]:
-        return list(chain.from_iterable(x.terms for x in self._parts if isinstance(x, Columns)))
+        each = (x.terms for x in self._parts if isinstance(x, Columns))
+        return list(dict.fromkeys(chain.from_iterable(each)))
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -158,6 +164,20 @@ class Recipe:
                     group, learned = self.groups[at[0]], x.source.learned[-1]
                     curves.append(Smooth(name, group, x.name[2:-1], at, learned))
         return curves
+
+    @cached_property
+    def indicators(self) -> Bools:
+        """Which terms are 0 or 1: levels, columns that were so in the fit, and their products."""
+        binary, marks = set(self.binary or ()), []
+        for part in self.parts:
+            if isinstance(part, Columns):
+                marks += [name in binary for name in part.terms]
+            else:
+                each = (
+                    x.contrasts is None if x.levels else x.source in binary for x in part.variables
+                )
+                marks += [all(each)] * part.width
+        return np.array(marks, dtype=bool)
 
     @property
     def factors(self) -> dict[str, Variable]:
@@ -204,6 +224,10 @@ class Recipe:
         are_terms = not self.variables and self.columns == columns
         return self if are_terms else replace(self, array_columns=tuple(columns))
 
+    def without_levels(self) -> "Recipe":
+        """Return the recipe for rows that need not say which groups they are in."""
+        return replace(self, groupings=tuple(replace(x, factors=()) for x in self.groupings))
+
     def array_names(self) -> list[str]:
         """Return what the columns of an array of new rows stand for."""
         if self.array_columns is None and (self.variables or self.predictors):
@@ -213,13 +237,23 @@ class Recipe:
             )
         return self.columns if self.array_columns is None else list(self.array_columns)
 
-    def rows(self, new: Any, *, offset: Any = None, exposure: Any = None) -> NewRows:
-        """Return new rows, from a frame, a file or an array, ready to be turned into terms."""
+    def rows(
+        self, new: Any, *, offset: Any = None, exposure: Any = None, absent: Any = None
+    ) -> NewRows:
+        """Return new rows, from a frame, a file or an array, ready to be turned into terms.
+
+        `absent` maps some columns to a value that they take if the rows lack them.
+        """
         for variable in self.variables:
             variable.check_row_wise()
         table, matrix = new_rows.read(new, self.columns, self.array_names, self.formula is None)
         if matrix is not None and self.array_columns is not None:
             table, matrix = new_rows.as_columns(matrix, self.array_names()), None
+        if matrix is None:
+            table = with_columns(
+                table, {k: absent[k] for k in {*(absent or ())} - {*table.columns}}
+            )
+            self.check_levels_are_given(table.columns)
         table = replace(as_labels(table, self._spelt_columns), verbatim=self.verbatim)
         table = adopt_index(table, given := {"offset": offset, "exposure": exposure})
         shift = new_rows.offset(table, {"offset": self.offset, "exposure": self.exposure}, given)
@@ -229,9 +263,21 @@ class Recipe:
         table = as_dates(table, self.dates)
         return NewRows(table, self.parts, self.offset_terms, self.groupings, matrix, shift, source)
 
+    def check_levels_are_given(self, columns: list[str]) -> None:
+        labels = {*self.columns} - {*columns} if self.groupings else set()
+        if labels and labels.isdisjoint(self.without_levels().columns):
+            population = option("effects='population'", "--effects population")
+            raise InputError(
+                f"There is no column {listing(sorted(labels))} in the new rows, to give each its "
+                f"own group's effects. For the average over the groups give {population}, and for "
+                "a group whose effects are 0 give 'typical'."
+            )
+
     def to_json(self) -> str:
-        """Return plain JSON, or refuse if the formula goes beyond what can be saved."""
-        return recipe_json.write(self)
+        """Return plain JSON, or refuse if the terms go beyond what can be saved."""
+        sources = (x.source for x in self.observed if isinstance(x.source, Expression))
+        is_whole = not any(source.unsaved_part() for source in sources)
+        return recipe_json.write(self if is_whole else replace(self, observed=()))
 
     @classmethod
     def from_json(cls, text: str) -> "Recipe":

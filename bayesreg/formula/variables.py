@@ -1,6 +1,7 @@
 """A formula's variables, learned from the rows: numbers or levels, baselines and contrasts."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,6 +79,11 @@ class Variable:
         rows = codes[:, None][:, : self.entries_per_row]
         return np.append(shown, np.nan)[rows], (np.cumsum(shown) - 1).clip(0)[rows]
 
+    def with_positions(self, labels: Sequence[str]) -> "Variable":
+        """Return it as a response whose numbers are the positions of its labels."""
+        positions = tuple((float(i),) for i in range(len(labels)))
+        return replace(self, levels=tuple(labels), contrasts=positions)
+
     def with_every_level(self) -> "Variable":
         return replace(self, suffixes=self.levels, baseline=None, contrasts=None)
 
@@ -121,8 +127,7 @@ def response(
         variable, labels = replace(variable, name=name), list(stated)
     if baseline is not None:
         labels.insert(0, labels.pop(levels.position(mention.name, baseline, labels)))
-    positions = tuple((float(i),) for i in range(len(labels)))
-    return replace(variable, levels=tuple(labels), contrasts=positions)
+    return variable.with_positions(labels)
 
 
 def is_ordered(mention: Mention, table: Table) -> bool:

@@ -39,8 +39,8 @@ def geometry(
     ax.plot(*least_squares, "+", color=style.INK, ms=12, mew=2, label="least squares")
     ax.plot(*mode, "o", color=style.VERMILION, mec="white", ms=9, label="mode")
     _frame(ax, np.array([mode, least_squares, (0, 0)]), ball)
-    ax.set_xlabel(style.short(labels[0], 40), **style.plain())
-    ax.set_ylabel(style.short(labels[1], 40), **style.plain())
+    ax.set_xlabel(style.wrapped(labels[0], 40), **style.plain())
+    ax.set_ylabel(style.wrapped(labels[1], 40), **style.plain())
     # Several such plots in the caller's figure would share one legend.
     if fresh:
         ax.legend(frameon=True, edgecolor="none", fontsize="small", loc="best")

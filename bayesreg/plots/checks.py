@@ -28,14 +28,14 @@ def predictive_check(
     low, high = min(low, observed.min()), max(high, observed.max())
     if low < high:
         ax.set_xlim(low - 0.02 * (high - low), high + 0.02 * (high - low))
-    ax.set_xlabel(style.short(label, 60), **style.plain())
+    style.label_axis(ax.xaxis, label)
     ax.set_ylabel("share of rows at or below")
     return _legend(ax, source)
 
 
 @with_fonts
 def binned_check(
-    observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None", *, label: str = "ones"
+    observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None", *, label: str
 ) -> "Axes":
     """The share of ones, in bands of rows with like predictions. Ties share a band."""
     ax = style.axes(ax)
@@ -51,7 +51,7 @@ def binned_check(
     ax.plot(x, np.array(made), ".-", color=style.SKY, lw=0.7, alpha=0.4)
     ax.plot(x, seen, "o-", color=style.INK, lw=1.8)
     ax.set_xlabel("predicted probability, in bands of rows")
-    ax.set_ylabel(f"share of {style.short(label)} in the band", **style.plain())
+    style.label_axis(ax.yaxis, f"share of {label} in the band")
     return _legend(ax, "posterior")
 
 
@@ -66,7 +66,7 @@ def survival_check(observed: Floats, simulated: Floats, times: Floats, ax: "Axes
         at, both = np.append(0, at), np.insert(np.column_stack([made, seen]), 0, 1, axis=0)
         ax.step(at, both[:, :-1], where="post", color=colour, lw=0.6, alpha=0.15)
         ax.step(at, both[:, -1], where="post", color=colour, lw=2, label=label, zorder=3)
-    ax.set(xlabel="time", ylabel="survival: observed, among simulated", ylim=(0, 1.02))
+    ax.set(xlabel="time", ylabel="probability of surviving", ylim=(0, 1.02))
     style.legend(ax)
     return ax
 

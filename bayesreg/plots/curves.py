@@ -22,13 +22,14 @@ _MOST_NAMED = 4
 def error_curve(
     table: pd.DataFrame, chosen: Mapping[str, float], measure: str, ax: "Axes | None"
 ) -> "Axes":
-    """`table` has `error`, `se` and `nonzero` by lambda."""
+    """`table` has `error`, `se`, `nonzero` and perhaps `terms` by lambda."""
     ax, table = style.axes(ax), table[~table.index.duplicated()].sort_index()
     lams, error, se = table.index.to_numpy(), table["error"].to_numpy(), table["se"].to_numpy()
     ax.fill_between(lams, error - se, error + se, color=style.BLUE, alpha=0.15, lw=0)
     ax.plot(lams, error, color=style.BLUE, lw=1.8, marker="o" if len(lams) < 30 else "", ms=4)
     for (name, lam), colour in zip(chosen.items(), style.COLOURS[1:], strict=False):
-        label = f"{name} = {lam:.3g}: {table['nonzero'].loc[lam]:,} non-zero"
+        size = table.get("terms", table["nonzero"]).loc[lam]
+        label = f"{name} = {lam:.3g}: {size:,} {'term' if size == 1 else 'terms'}"
         ax.axvline(lam, color=colour, ls="--", lw=1.2, label=label)
     lambda_axis(ax, lams)
     ax.set_ylabel(f"held-out {measure}")
@@ -47,10 +48,12 @@ def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") ->
     if suggested is not None:
         label = f"suggested size: {suggested}"
         ax.axvline(suggested, color=style.VERMILION, ls="--", lw=1.2, label=label, zorder=0)
-    if len(table) <= 31:
-        names = ["none", *(f"+ {name}" for name in style.distinct(table["added"].iloc[1:], 20))]
-        slanted = style.plain(rotation=50, ha="right", rotation_mode="anchor", fontsize="small")
+    names = ["none", *(f"+ {name}" for name in table["added"].iloc[1:])]
+    if len(names) <= 31 and max(map(len, names)) <= 24:  # or else the table names them
+        slanted = style.plain(rotation=60, ha="right", rotation_mode="anchor", fontsize="small")
         ax.set_xticks(sizes, names, **slanted)
+    else:
+        ax.locator_params("x", integer=True)
     ax.set(xlabel="terms, in the order that they enter", ylabel="elpd less the full posterior's")
     dashed = [f"The dashed line is the suggested size, {suggested}."] * (suggested is not None)
     style.footnote(ax, ["Bars are one standard error, and 0 is the full posterior.", *dashed])
@@ -91,8 +94,8 @@ def calibration(
         marker="o",
         label="a band of rows, ± 2 se",
     )
-    what = f"{'share' if shares else 'mean'} of {style.short(label)}"
-    ax.set_xlabel(f"held-out prediction of the {what}", **style.plain())
+    what = f"{'share' if shares else 'mean'} of {label}"
+    style.label_axis(ax.xaxis, f"held-out prediction of the {what}")
     ax.set_ylabel("observed")
     style.legend(ax)
     return ax
@@ -103,7 +106,7 @@ def pointwise(elpd_i: pd.Series, ax: "Axes | None") -> "Axes":
     ax, values = style.axes(ax), elpd_i.to_numpy()
     ax.plot(values, "o", color=style.BLUE, ms=3, alpha=0.7, mew=0, rasterized=len(values) > 5000)
     for i in np.argsort(values)[:3]:
-        name = style.short(str(elpd_i.index[i]), 20)
+        name = style.wrapped(elpd_i.index[i], 20)
         beside = style.plain(xytext=(4, 0), textcoords="offset points", va="center")
         ax.annotate(name, (i, values[i]), fontsize="small", **beside)
     ax.set(xlabel="observation", ylabel="held-out log density")
@@ -114,14 +117,14 @@ def pointwise(elpd_i: pd.Series, ax: "Axes | None") -> "Axes":
 @with_fonts
 def differences(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     """`table` has `elpd_diff`, `dse` and `warning` by model."""
-    ax, heights = style.axes(ax, 1.4 + 0.4 * len(table)), np.arange(len(table))
+    ax, heights = style.axes(ax), np.arange(len(table))
     centre, dse, doubted = (table[name].to_numpy() for name in ("elpd_diff", "dse", "warning"))
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=0)
     for times, width in ((2, 1.0), (1, 3.0)):
         ax.hlines(heights, centre - times * dse, centre + times * dse, color=style.BLUE, lw=width)
     faces = np.where(doubted, "white", style.BLUE).tolist()
     ax.scatter(centre, heights, s=50, c=faces, edgecolors=style.BLUE, zorder=3)
-    ax.set_yticks(heights, style.distinct(table.index), **style.plain())
+    style.name_rows(ax, table.index)
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="elpd less the best model's")
     hollow = ["A hollow point is unreliable."] * bool(doubted.any())
     style.footnote(ax, ["Bars are one and two standard errors.", *hollow])
@@ -144,7 +147,7 @@ def rank_curves(
         for name, colour in zip(named, style.COLOURS[1:], strict=False)
     ]
     if lines:
-        style.legend(ax, lines, [f" {name}" for name in style.distinct(named)], "failed")
+        style.legend(ax, lines, [f" {name}" for name in named], "failed")
     ax.set(xlim=(0, 1), xlabel="rank of the truth among the draws, as a fraction")
     ax.set_ylabel("share of replicates below, less the uniform's")
     style.footnote(ax, ["A line for each quantity. A correct sampler stays in the band."])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import cycle
-from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,25 +13,26 @@ from bayesreg.plots.fonts import with_fonts
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_NAMED = 40
+_MOST_NAMED = 40
 
 
 @with_fonts
 def caterpillar(table: pd.DataFrame, prob: float, ax: "Axes | None", *, label: str) -> "Axes":
     """A line for each level, in order of its mean. Of many levels, only the extremes are named."""
     table, rows = table.sort_values("mean", kind="stable"), np.arange(len(table))
-    few, means = len(table) <= MOST_NAMED, table["mean"].to_numpy()
-    ax = style.axes(ax, height=max(2.5, 1.5 + 0.24 * len(table)) if few else 4.5)
+    few, means = len(table) <= _MOST_NAMED, table["mean"].to_numpy()
+    ax = style.axes(ax)
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=3)
     width, interval = 3 if few else np.clip(200 / len(table), 0.3, 2), f"{100 * prob:g}% interval"
     ax.hlines(rows, table["lower"], table["upper"], style.SKY, lw=width, label=interval)
     ax.plot(means, rows, "o", color=style.BLUE, ms=5 if few else 2, label="posterior mean")
-    named = rows if few else rows[[0, -1]]
-    ax.set_yticks(
-        named, style.distinct("level " * (not few) + table.index[i] for i in named), **style.plain()
-    )
+    if few:
+        style.name_rows(ax, table.index)
+    else:
+        ends = [style.wrapped(f"level {name}", 20) for name in table.index[[0, -1]]]
+        ax.set_yticks(rows[[0, -1]], ends, **style.plain())
     ax.set_ylabel("" if few else f"{len(table):,} levels, in order of their mean")
-    ax.set_xlabel(style.short(label, 70), **style.plain())
+    style.label_axis(ax.xaxis, label)
     style.legend(ax)
     return ax
 
@@ -51,10 +51,10 @@ def smooths(
         ax.plot(at, table["mean"].to_numpy(), color=colour, lw=2, label=label)
         if len(curves) == 1 and "mode" in table:
             ax.plot(at, table["mode"].to_numpy(), "--", color=style.VERMILION, lw=1.2, label="mode")
-    ax.set_xlabel(style.short(x, 60), **style.plain())
-    ax.set_ylabel(y)
+    style.label_axis(ax.xaxis, x)
+    style.label_axis(ax.yaxis, y)
     style.legend(ax)
-    style.footnote(ax, [f"With a pointwise {100 * prob:g}% band about the posterior mean."])
+    style.footnote(ax, [f"The posterior mean, in a pointwise {100 * prob:g}% band."])
     return ax
 
 
@@ -68,7 +68,7 @@ def survival(curves: Mapping[str, pd.DataFrame], prob: float, ax: "Axes | None")
         ax.step(at, table["mean"], where="post", color=colour, lw=2, label=name)
     ax.set(xlabel="time", ylabel="probability of surviving", ylim=(0, 1.02))
     style.legend(ax)
-    style.footnote(ax, [f"With a pointwise {100 * prob:g}% band about the posterior mean."])
+    style.footnote(ax, [f"The posterior mean, in a pointwise {100 * prob:g}% band."])
     return ax
 
 
@@ -88,7 +88,8 @@ def effect(
     for number, (_, table, colour) in enumerate(_named(curves)):
         at, ends = table.index.to_numpy(), (table["lower"].to_numpy(), table["upper"].to_numpy())
         if by_level:
-            ticks = style.distinct(at, max(10, 70 // len(at)))
+            width = style.room(ax, 0.8, 70) // len(at) - 1 if len(at) <= 7 else 30
+            ticks = [style.wrapped(level, width) for level in at]
             slant = {"rotation": 45, "ha": "right"} if len(at) > 7 else {}
             ax.set_xticks(at := np.arange(len(at)), ticks, **style.plain(**slant))
             ax.set_xlim(-0.5, len(at) - 0.5)
@@ -99,13 +100,13 @@ def effect(
         handles += ax.plot(
             at, table["mean"].to_numpy(), "o" if by_level else "-", color=colour, lw=2
         )
-    ax.set_xlabel(style.short(x, 60), **style.plain())
-    ax.set_ylabel(fill(style.short(y, 90), 45), **style.plain())
+    style.label_axis(ax.xaxis, x)
+    style.label_axis(ax.yaxis, y)
     if len(curves) > 1:
-        style.legend(ax, handles, style.distinct(curves, 50), style.short(title, 60))
+        style.legend(ax, handles, list(curves), title)
     style.footnote(ax, [f"Averaged over the rows, with {100 * prob:g}% intervals."])
     return ax
 
 
 def _named(curves: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame, str]]:
-    return zip(style.distinct(curves, 50), curves.values(), cycle(style.COLOURS))
+    return zip(curves, curves.values(), cycle(style.COLOURS))

@@ -96,28 +96,33 @@ def _finish(ax: "Axes", named: pd.DataFrame, label: str, notes: Sequence[str]) -
     style.footnote(ax, notes)
     lambda_axis(ax, named.index.to_numpy())
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0)
-    ax.set_ylabel(label)
+    style.label_axis(ax.yaxis, label)
     _name_lines(ax, named.iloc[0])
 
 
 def _name_lines(ax: "Axes", ends: pd.Series) -> None:
     """Name each line at its right end, with a leader, since names move apart where lines meet."""
-    bottom, top = ax.get_ylim()
-    heights = bottom + (top - bottom) * _apart((ends.to_numpy() - bottom) / (top - bottom), 0.055)
+    (bottom, top), names = (
+        ax.get_ylim(),
+        [style.wrapped(x, style.room(ax, 0.35, 32)) for x in ends.index],
+    )
+    sizes = np.array([1.3 + name.count("\n") for name in names])
+    style.make_room(ax, sizes.sum())
+    sizes = sizes / max(sizes.sum(), 1.3 / 0.055)
+    heights = bottom + (top - bottom) * _apart((ends.to_numpy() - bottom) / (top - bottom), sizes)
     # Heights are in data coordinates, so that names stay with their lines if the limits change.
     look = style.plain(xycoords=("axes fraction", "data"), va="center", fontsize="small")
-    for name, end, height, colour in zip(
-        style.distinct(ends.index), ends, heights, cycle(style.TERMS)
-    ):
+    for name, end, height, colour in zip(names, ends, heights, cycle(style.TERMS)):
         leader = _LEADER | {"color": colour}
         ax.annotate(name, (1, end), (1.05, height), color=colour, arrowprops=leader, **look)
 
 
-def _apart(heights: Floats, gap: float) -> Floats:
-    """The nearest heights, in the same order, that are at least `gap` apart."""
+def _apart(heights: Floats, sizes: Floats) -> Floats:
+    """The nearest heights, in the same order, at which labels of these sizes do not overlap."""
     from scipy.optimize import isotonic_regression
 
-    order, steps = np.argsort(heights), gap * np.arange(len(heights))
+    order = np.argsort(heights)
+    steps = sizes[order].cumsum() - (sizes[order] + sizes[order[:1]]) / 2
     moved = np.empty_like(heights)
     if len(heights):
         moved[order] = (

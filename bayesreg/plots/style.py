@@ -1,11 +1,13 @@
 """The look that all plots share. It is set on each artist, never in matplotlib's settings."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from functools import partial
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
+
+import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +27,9 @@ PRIORS = {
     "Horseshoe": "#CC79A7",
     "SpikeSlab": "#A3142E",
 }
+# The mark of a figure that was made for one plot, which may then set its height.
+OWN = "bayesreg"
+_MOST_LINES = 8
 
 
 def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
@@ -32,7 +37,7 @@ def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
+        ax = plt.subplots(figsize=(7, height), layout="constrained", gid=OWN)[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -42,38 +47,54 @@ def plain(**others: Any) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False} | others
 
 
-def short(name: str, most: int = 32) -> str:
-    most = _letters(name, most)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 + 1 :]}"
+def wrapped(name: object, width: int = 32) -> str:
+    """Break a name into lines, where its words or parts end. Only past eight is its middle cut."""
+    width, lines = max(_letters(str(name), width), 1), [""]
+    for word in re.findall(rf"\[?[^ :_[]{{0,{max(width - 2, 1)}}}[ :_]?", str(name)):
+        if len((lines[-1] + word).rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    half = _MOST_LINES // 2
+    return "\n".join(lines if len(lines) <= 2 * half else [*lines[: half - 1], "…", *lines[-half:]])
 
 
-def distinct(names: Iterable[str], most: int = 32) -> list[str]:
-    """Shorten names. Where some would then look alike, show the part in which they differ."""
-    whole = list(map(str, names))
-    labels = [short(name, most) for name in whole]
-    for _ in range(len(whole)):
-        alike: dict[str, set[str]] = defaultdict(set)
-        for label, name in zip(labels, whole, strict=True):
-            alike[label].add(name)
-        if all(len(group) == 1 for group in alike.values()):
-            break
-        labels = [
-            label if len(alike[label]) == 1 else _from_difference(name, label, alike[label], most)
-            for label, name in zip(labels, whole, strict=True)
-        ]
-    return labels
+def room(ax: "Axes", share: float, most: int) -> int:
+    """Return how many letters fit in this share of the figure's width, up to the `most`."""
+    width = ax.figure.bbox.width / ax.figure.dpi
+    return min(most, int(share * width / (0.56 * _em())))
 
 
-def _from_difference(name: str, label: str, group: set[str], most: int) -> str:
-    """Keep the start of the label, and go on from the word in which the names part."""
-    shared = sum(
-        1 for _ in takewhile(lambda x: x[0] == x[1], zip(min(group), max(group), strict=False))
-    )
-    start = max(name.rfind(" ", 0, shared) + 1, shared - 8)
-    most = _letters(name, most)
-    head = label.rstrip("…") if label.endswith("…") else label[: most // 3]
-    rest = name[start : start + most - most // 3]
-    return f"{head}…{rest}" + "…" * (start + len(rest) < len(name))
+def label_axis(axis: Any, text: str) -> None:
+    """Label an x or y axis with text that may hold a user's long names."""
+    width = room(axis.axes, 0.62, 60) if axis.axis_name == "x" else room(axis.axes, 0.55, 45)
+    axis.set_label_text(wrapped(text, width), **plain())
+
+
+def name_rows(ax: "Axes", names: Iterable[object]) -> None:
+    """Label the rows 0, 1, ..., each with room for its lines."""
+    labels = [wrapped(name, room(ax, 0.38, 32)) for name in names]
+    sizes = np.array([1.85 + 1.2 * label.count("\n") for label in labels])
+    if len(sizes) and np.ptp(sizes):
+        edges, ends = np.arange(len(sizes) + 1) - 0.5, np.append(0, sizes.cumsum())
+        edges, ends = (np.concatenate([[-1e6], x, [1e6]]) for x in (edges, ends / 1.85))
+        maps = partial(np.interp, xp=edges, fp=ends), partial(np.interp, xp=ends, fp=edges)
+        ax.set_yscale("function", functions=maps)
+    ax.set_yticks(range(len(labels)), labels, **plain())
+    make_room(ax, max(sizes.sum(), 7), True)
+
+
+def make_room(ax: "Axes", ems: float, exactly: bool = False) -> None:
+    """Make an `OWN` figure tall enough for axes of this height, in units of the font's size."""
+    figure: Any = ax.figure
+    if figure.get_gid() == OWN:
+        height = (ems + 12) * _em()
+        figure.set_figheight(height if exactly else max(height, figure.get_figheight()))
+
+
+def _em() -> float:
+    from matplotlib import rcParams
+
+    return float(rcParams["font.size"]) / 72
 
 
 def _letters(name: str, room: int) -> int:
@@ -85,9 +106,12 @@ def _letters(name: str, room: int) -> int:
 def legend(ax: "Axes", handles: Any = None, labels: Any = None, title: str | None = None) -> None:
     """Put the legend under the axis's label, where it covers no data."""
     handles, names = ax.get_legend_handles_labels() if handles is None else (handles, labels)
-    widths = [len(name) + 8 for name in names]
-    columns = len(names) if sum(widths) <= 75 else 75 // max(widths)
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.6}
+    most = room(ax, 0.84, 75)
+    names, title = [wrapped(name, most - 8) for name in names], title and wrapped(title, most)
+    widths = [max(map(len, name.split("\n"))) + 8 for name in names]
+    columns = len(names) if sum(widths) <= most else most // max(widths)
+    pad = 4.6 + 1.5 * ax.get_xlabel().count("\n")
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": pad}
     look: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small"}
     made = ax.legend(handles, names, ncols=max(columns, 1), title=title, **look | below)
     for text in [*made.get_texts(), made.get_title()]:
@@ -96,9 +120,9 @@ def legend(ax: "Axes", handles: Any = None, labels: Any = None, title: str | Non
 
 def footnote(ax: "Axes", notes: Sequence[str]) -> None:
     if notes:
-        text = "\n".join(fill(note, 72) for note in notes)
+        text = "\n".join(fill(note, room(ax, 0.85, 72)) for note in notes)
         ax.set_title(text, loc="right", **plain(fontsize="small", color="#555555"))
 
 
-def coefficient_label(standardized: bool, ratio: str | None = None) -> str:
-    return (ratio or "coefficient") + ", per sd of its column" * standardized
+def coefficient_label(standardized: bool) -> str:
+    return "coefficient, per sd of its column" if standardized else "coefficient"

@@ -80,22 +80,28 @@ def histogram(values: Floats, most: float, ax: "Axes | None", *, label: str) -> 
 
 
 def _ratio_axis(ax: "Axes", low: float, high: float) -> None:
-    """A log axis with plain numbers, which are enough and not too many at any span."""
-    from matplotlib import ticker
-
+    """A log axis with a tick at 1, and with few enough others to be read at any span."""
     span = max(high / low, 1 + 1e-9)
-    ax.set(xscale="log", xlim=(low / span**0.05, high * span**0.05))
-    steps = (1, 2, 5) if span < 300 else (1,)
-    ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if span < 8 else ticker.LogLocator(subs=steps))
-    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}"))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
+    low, high = low / span**0.05, high * span**0.05
+    if span < 3:
+        unit = 10 ** np.floor(np.log10((high - low) / 4))
+        step = next(x * unit for x in (1, 2, 5, 10) if (high - low) / (x * unit) <= 4)
+        ticks = 1 + step * np.arange(-4, 5)
+    elif span < 60:
+        ticks = np.outer([0.01, 0.1, 1, 10], [1, 2, 5]).ravel()
+    else:
+        ticks = 10 ** (np.ceil(np.log10(high / low) / 4) * np.arange(-4.0, 5)).clip(-300, 300)
+    ticks = ticks[(low <= ticks) & (ticks <= high)]
+    labels = [f"{x:.10g}" if 1e-3 <= x <= 1e4 else f"1e{np.log10(x):.0f}" for x in ticks]
+    ax.set(xscale="log", xlim=(low, high))
+    ax.set_xticks(ticks, labels)
+    ax.set_xticks([], minor=True)
 
 
 def by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]) -> "Axes":
-    ax = style.axes(ax, height=max(2.5, 1.5 + 0.26 * len(names)))
-    ax.set_yticks(range(len(names)), style.distinct(names), **style.plain())
+    style.name_rows(ax := style.axes(ax), names)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    ax.set_xlabel(label)
+    style.label_axis(ax.xaxis, label)
     style.footnote(ax, notes)
     return ax
 

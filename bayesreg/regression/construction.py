@@ -34,9 +34,7 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     family = families.named(family_name)
     design = coded(design, family)
     arguments = Arguments.of(design.recipe, prior, family, *others)
-    # A prior in the user's units needs no sd, so a constant column keeps what it says.
-    located = np.array([getattr(p, "loc", None) is not None for p in arguments.priors.values()])
-    regression = _build(design, arguments, located[arguments.owners] & (arguments.factors > 0))
+    regression = from_arguments(design, arguments)
     if isinstance(design, Design) and design.Z is not None:
         groupings.check(design.with_weight(), regression.likelihood)
     for block in regression.blocks:
@@ -53,6 +51,13 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
         kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
         warn(f"{kind} are set aside, with coefficient 0: {listing(constant)}.")
     return regression
+
+
+def from_arguments(design: Design | ReducedTable, arguments: Arguments) -> Regression:
+    """Return the regression of a coded design, without any check."""
+    # A prior in the user's units needs no sd, so a constant column keeps what it says.
+    located = np.array([getattr(p, "loc", None) is not None for p in arguments.priors.values()])
+    return _build(design, arguments, located[arguments.owners] & (arguments.factors > 0))
 
 
 def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = False) -> Regression:

@@ -21,6 +21,7 @@ _LEVEL = "the level of the penalised terms"
 class Obstacle(NamedTuple):
     reason: str
     terms: list[str]  # those at fault: none if it is the response
+    separates: bool = False
 
 
 def check(
@@ -117,7 +118,7 @@ def _in_margins(
 
 def _separated(regression: Regression, direction: Floats, names: Sequence[str]) -> Obstacle:
     terms, so = _involved(direction, names), "so the best coefficients are infinite"
-    return Obstacle(f"{regression.family.separated} by {listing(terms)}, {so}", terms)
+    return Obstacle(f"{regression.family.separated} by {listing(terms)}, {so}", terms, True)
 
 
 def positive(signed: Floats) -> bool:

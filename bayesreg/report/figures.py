@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from bayesreg.errors import warn
 from bayesreg.plots import fonts, style
-from bayesreg.plots.effects import MOST_NAMED
 from bayesreg.results import Path
 
 if TYPE_CHECKING:
@@ -16,14 +15,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Draw = Callable[["Axes"], object]
-# Narrow, so that the letters can still be read when a phone shrinks the figure.
-_WIDTH = 6.4
+# On a page they are narrow, so that the letters can still be read on a phone.
+_WIDTH, _PAGE_WIDTH, _PAGE_FONT = 6.4, 5.0, 11.5
 _DPI = 170
 _MOST_POINTS = 5000
 
 
 def png(draw: Draw, height: float = 4.3) -> bytes:
-    figure = _figure(draw, height)
+    figure = _figure(draw, _WIDTH, height)
     if not fonts.cover(figure):
         warn("No installed font has all the letters of the names, so image files show boxes.")
     return _saved(figure, "png")
@@ -33,19 +32,15 @@ def svg(draw: Draw, height: float = 4.3) -> bytes:
     """The text stays text, for the reader's browser to draw in whichever font has its letters."""
     import matplotlib as mpl
 
-    figure = _figure(draw, height)
-    for ax in figure.axes:
-        points = sum(len(line.get_path()) for line in ax.lines)
-        points += sum(len(path) for many in ax.collections for path in many.get_paths())
-        for artist in (*ax.lines, *ax.collections):
-            artist.set_rasterized(points > _MOST_POINTS)
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayesreg"}):
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "bayesreg", "font.size": _PAGE_FONT}
+    with mpl.rc_context(settings):
+        figure = _figure(draw, _PAGE_WIDTH, height)
+        for ax in figure.axes:
+            points = sum(len(line.get_path()) for line in ax.lines)
+            points += sum(len(path) for many in ax.collections for path in many.get_paths())
+            for artist in (*ax.lines, *ax.collections):
+                artist.set_rasterized(points > _MOST_POINTS)
         return _saved(figure, "svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-
-
-def height_of(lines: int) -> float:
-    """Return that of a plot with a line for each of some terms or levels, if they are named."""
-    return max(2.6, 1.5 + 0.2 * lines) if lines <= MOST_NAMED else 4.3
 
 
 def path(fits: Path, marks: Mapping[str, float]) -> Draw:
@@ -62,10 +57,11 @@ def path(fits: Path, marks: Mapping[str, float]) -> Draw:
     return draw
 
 
-def _figure(draw: Draw, height: float) -> "Figure":
+def _figure(draw: Draw, width: float, height: float) -> "Figure":
     from matplotlib.figure import Figure
 
-    draw((figure := Figure(figsize=(_WIDTH, height), layout="constrained")).subplots())
+    figure = Figure(figsize=(width, height), layout="constrained", gid=style.OWN)
+    draw(figure.subplots())
     return figure
 
 

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import product
 from typing import Any
 from warnings import catch_warnings
 
@@ -28,13 +29,18 @@ def render(
     source: str | None = None,
     selection: internal.Selection | None = None,
     warnings: Sequence[str] = (),
+    discoveries: Any = None,
+    tested: Any = None,
 ) -> str:
-    """Return one HTML page. `source` names the table, and `warnings` are those of its command."""
+    """Return one HTML page. `source` names the table, and `warnings` are those of its command.
+
+    `discoveries` is their table and its rate, and `tested` the performance on test rows.
+    """
     info, mode, model = internal.info(posterior), posterior.mode, internal.model(posterior)
     ranking, checked = Ranking.of(posterior, selection), info.predicted[:_MOST_CHECKS]
     images = _images(posterior, ranking, checked)
     try:
-        performance, no_performance = internal.performance(posterior, _MOST_SCORED), ""
+        performance, no_performance = tested or internal.performance(posterior, _MOST_SCORED), ""
     except InputError as error:
         performance, no_performance = None, str(error)
     for name in checked if performance and info.family.pointwise else ():
@@ -49,7 +55,7 @@ def render(
             images["path"], no_path = _path(model, mode.lam if mode and not info.default else 0), ""
     except (InputError, DataWarning) as error:
         no_path = str(error)
-    doubts = internal.faults(posterior) + info.warnings
+    doubts = internal.faults(posterior) + info.warnings + [info.separation] * bool(info.separation)
     said = {*doubts, *posterior.problems}
     return TEMPLATES.get_template("page.html").render(
         info=info,
@@ -63,6 +69,7 @@ def render(
         sets=internal.credible_sets(posterior),
         doubts=doubts + [text for text in warnings if text not in said],
         performance=performance,
+        discoveries=discoveries,
         no_performance=no_performance,
         zeros_note=wording.zeros_note(info, np.ravel(mode.coef), mode.lam) if mode else [],
         selection=selection and internal.parts(selection),
@@ -71,34 +78,43 @@ def render(
         no_path=no_path,
         images={name: b64encode(svg).decode() for name, svg in images.items()},
         checked=checked,
+        most=_MOST_CHECKS,
     )
 
 
-def forest(posterior: Posterior, ranking: Ranking, exp: bool = False) -> tuple[figures.Draw, float]:
-    """Return how to draw the leading terms per sd, or their ratios, and the figure's height."""
-    table = ranking.effects if exp else ranking.leading
-    rows = ranking.ratios.index if exp and ranking.ratios is not None else table.index
-    draw = partial(internal.forest, posterior, table.loc[rows], len(ranking.terms), exp)
-    return draw, figures.height_of(len(rows))
+def forest(posterior: Posterior, ranking: Ranking, exp: bool = False) -> figures.Draw:
+    """Return how to draw the leading terms per sd, or their ratios."""
+    rows, among = ranking.leading, len(ranking.terms)
+    if exp and ranking.ratios is not None:
+        rows, among = ranking.slopes.loc[ranking.ratios.index], len(ranking.slopes)
+    return partial(internal.forest, posterior, rows, among, exp)
 
 
 def _images(posterior: Posterior, ranking: Ranking, checked: Sequence[str]) -> dict[Any, bytes]:
     info, possible = internal.info(posterior), internal.plots(posterior)
     images: dict[Any, bytes] = {}
     if len(ranking.terms):
-        images["forest"] = figures.svg(*forest(posterior, ranking))
+        images["forest"] = figures.svg(forest(posterior, ranking))
     if ranking.ratios is not None:
-        images["ratios"] = figures.svg(*forest(posterior, ranking, exp=True))
+        images["ratios"] = figures.svg(forest(posterior, ranking, exp=True))
     for name in sorted(possible - {"predictive"})[:1]:
         draw = partial(internal.bars, posterior, name, ranking.leading.index)
-        images[name] = figures.svg(draw, figures.height_of(len(ranking.leading)))
+        images[name] = figures.svg(draw)
     for grouping in info.recipe.groupings:
         for term in grouping.varying[:_MOST_CHECKS]:
             draw = partial(posterior.plot_random_effects, grouping.name, term=term)
-            height = figures.height_of(len(grouping.levels))
-            images["effects", grouping.name, term] = figures.svg(draw, height)
-    for name in dict.fromkeys(smooth.group for smooth in info.recipe.smooths):
-        images["smooth", name] = figures.svg(partial(posterior.plot_smooth, name), 3.9)
+            images["effects", grouping.name, term] = figures.svg(draw)
+    responses = (
+        [x for x in info.recipe.responses if x != ranking.reference]
+        if info.several
+        else checked[:1]
+    )
+    curves = product(dict.fromkeys(x.group for x in info.recipe.smooths), responses[:_MOST_CHECKS])
+    for curve in dict.fromkeys([*curves, *(lead.curve for lead in ranking.leads if lead.curve)]):
+        draw = partial(internal.smooth, posterior, *curve, ranking.reference)
+        images["smooth", *curve] = figures.svg(draw, 3.9)
+    if "time" in info.baseline:
+        images["survival"] = figures.svg(partial(internal.typical_survival, posterior))
     for name in checked if "predictive" in possible else ():
         images["check", name] = figures.svg(partial(posterior.plot_predictive, response=name), 3.9)
     return images
@@ -107,7 +123,9 @@ def _images(posterior: Posterior, ranking: Ranking, checked: Sequence[str]) -> d
 def _path(model: Model | None, lam: float) -> bytes:
     """The path reaches the fit's own lambda, wherever that is."""
     if model is None:
-        raise InputError("A loaded or pooled posterior has no one table to trace a path on.")
+        raise InputError(
+            "A posterior that is pooled, or loaded without its rows, has no table for a path."
+        )
     regression = internal.regression(model)
     priors = [block.prior for block in regression.blocks if block.prior.penalty(block) is None]
     if priors := priors or [p for p in [regression.arguments.priors["."]] if not p.has_path]:

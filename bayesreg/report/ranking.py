@@ -1,7 +1,7 @@
-"""The terms in order of importance, and their ratios with enough digits to read."""
+"""The terms in order of importance, the leading ones in words, and their ratios."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,32 +11,41 @@ from bayesreg.internal import display
 from bayesreg.results import Posterior
 
 _ENDS = ["median", "lower", "upper"]
+_LEADS = 5
+
+
+class Lead(NamedTuple):
+    sentence: str
+    is_clear: bool  # whether its interval excludes no effect
+    is_suggested: bool
+    inclusion: float
+    curve: tuple[str, str] | None  # a smooth's part of the formula, and the response
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Each table has the leading terms, the most important first. A smooth is one term."""
+    """Each table has the most important terms first. A smooth is one term."""
 
     terms: pd.DataFrame  # every one that is estimated, in the model's order
     leading: pd.DataFrame
     others: pd.DataFrame  # the summary's rows that are no terms, and the smooths' slopes
-    effects: (
-        pd.DataFrame
-    )  # all the terms by importance, or in the multinomial family their contrasts
-    ratios: pd.DataFrame | None  # as text
+    effects: pd.DataFrame  # all the terms, or in the multinomial family their contrasts
+    slopes: pd.DataFrame  # those of them that are no smooths
+    ratios: pd.DataFrame | None  # of the leading slopes, as text
+    leads: list[Lead]
     reference: str | None
     suggested: set[str]
 
     @classmethod
     def of(cls, posterior: Posterior, selection: internal.Selection | None) -> "Ranking":
         info, summary = internal.info(posterior), posterior.summary()
-        groups = selection.order[: selection.suggested_size or 0] if selection else []
-        pairs = zip(info.recipe.terms, info.recipe.groups, strict=True)
-        suggested = {term for term, group in pairs if group in groups}
         is_term = summary.index.isin(info.recipe.terms, level=0)
-        suggested |= {smooth.name for smooth in info.recipe.smooths if smooth.group in groups}
         terms = internal.whole_smooths(posterior, summary[is_term])
         others = summary[~summary.index.isin(terms.index)]
+        groups = selection.order[: selection.suggested_size or 0] if selection else []
+        curves = {smooth.name: smooth.group for smooth in info.recipe.smooths}
+        group_of = dict(zip(info.recipe.terms, info.recipe.groups, strict=True)) | curves
+        suggested = {term for term in terms.index.unique(0) if group_of[term] in groups}
         reference = internal.classes.for_ratios(info)
         effects = _by_importance(info, terms)
         is_suggested = effects.index.isin(suggested, level=0)
@@ -47,11 +56,20 @@ class Ranking:
             effects = effects[effects.index.isin(info.recipe.terms, level=0)]
             effects = _by_importance(info, internal.whole_smooths(posterior, effects, reference))
         effects = effects[internal.sd_of(info, effects.index) > 0]
-        effects = effects.assign(per_sd=effects["mean"] * internal.sd_of(info, effects.index))
-        some = effects[effects.index.isin(leading.index.get_level_values(0), level=0)]
-        ratios = _ratios(info, some[: len(leading)]) if info.family.ratio and len(some) else None
+        slopes = effects[~effects.index.isin(list(curves), level=0)]
+        has_ratios = info.family.ratio and len(slopes)
+        ratios = _ratios(info, slopes[: display.MOST_ROWS]) if has_ratios else None
+        leads = []
+        for key, row in effects[:_LEADS].iterrows():
+            term, response = key if isinstance(key, tuple) else (key, info.predicted[0])
+            words = internal.sentence(posterior, str(term), response, row, reference)
+            curve = (curves[term], response) if term in curves else None
+            is_clear = not (curve or row["lower"] <= 0 <= row["upper"])
+            leads.append(
+                Lead(words, is_clear, term in suggested, row.get("inclusion", np.nan), curve)
+            )
         estimated = terms[internal.sd_of(info, terms.index) > 0]
-        return cls(estimated, leading, others, effects, ratios, reference, suggested)
+        return cls(estimated, leading, others, effects, slopes, ratios, leads, reference, suggested)
 
 
 def _by_importance(info: Any, table: pd.DataFrame) -> pd.DataFrame:
@@ -62,21 +80,10 @@ def _by_importance(info: Any, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ratios(info: Any, table: pd.DataFrame) -> pd.DataFrame:
-    logs = table[_ENDS].to_numpy()
-    per_sd = (
-        f"{a} ({b} to {c})"
-        for a, b, c in map(_digits, logs * internal.sd_of(info, table.index)[:, None])
-    )
-    return pd.DataFrame(map(_digits, logs), table.index, _ENDS).assign(per_sd=list(per_sd))
-
-
-def _digits(logs: Any) -> list[str]:
-    """Return ratios with three digits in the largest departure from 1, and two in their range."""
-    with np.errstate(over="ignore"):
-        ratios, finest = np.exp(logs), min(np.abs(logs).max() / 10, np.ptp(logs)) or 0.1
-    if finest >= 0.01:
-        return list(map(display.number, ratios))
-    return [
-        f"{ratio:.{min(2 - int(np.log10(finest)), 15) + 1}g}" if ratio != 1 else "1"
-        for ratio in ratios
-    ]
+    """A level has no ratio per sd."""
+    logs, units = table[_ENDS].to_numpy(), internal.sd_of(info, table.index, True)
+    levels = np.array(info.recipe.terms)[info.recipe.indicators]
+    per_sd = ["{} ({} to {})".format(*display.ratios(row)) for row in logs * units[:, None]]
+    ratios = pd.DataFrame(map(display.ratios, logs), table.index, _ENDS)
+    is_level = table.index.isin(levels, level=0)
+    return ratios if is_level.all() else ratios.assign(per_sd=np.where(is_level, "", per_sd))

@@ -56,6 +56,19 @@ def number(value: Any, column: Any = None) -> str:
     return f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e7 else f"{value:#.4g}"
 
 
+def ratios(logs: Any) -> list[str]:
+    """Return ratios with three digits in the largest departure from 1, and two in their range."""
+    logs = np.asarray(logs, float)
+    with np.errstate(over="ignore"):
+        values, finest = np.exp(logs), min(np.abs(logs).max() / 10, np.ptp(logs)) or 0.1
+    if finest >= 0.01:
+        return list(map(number, values))
+    return [
+        f"{ratio:.{min(2 - int(np.log10(finest)), 15) + 1}g}" if ratio != 1 else "1"
+        for ratio in values
+    ]
+
+
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
     cells = [[number(value, name) for value in column] for name, column in table.items()]
     shown = pd.DataFrame(dict(enumerate(cells)), index=table.index).set_axis(table.columns, axis=1)

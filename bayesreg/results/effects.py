@@ -1,192 +1,209 @@
-"""Average effects: set a column in every row, predict, and average over the rows in each draw.
+"""Averages and their contrasts: set some columns in every row, predict, and average in each draw.
 
-This is g-computation, or the average marginal effect. The rows are taken as given, so the doubt is
-only that of the posterior.
+This is g-computation, or standardisation. The rows are taken as given, so the doubt is only that of
+the posterior.
 """
 
-from dataclasses import replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_scalar
 
 from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.errors import InputError, listing, warn
-from bayesreg.formula.responses import log_of_base
+from bayesreg.data.columns import label
+from bayesreg.errors import InputError
 from bayesreg.results import display, summary
-from bayesreg.results.info import ModelInfo
+from bayesreg.results.contrasts import check_moves
 from bayesreg.results.parameters import Parameters
-from bayesreg.results.population import Population
+from bayesreg.results.population import Population, Setting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_POINTS, _MOST_CURVES = 30, 10
+_POINTS, _MOST_CURVES, _MOST_SETTINGS = 30, 10, 1000
 # So many draws serve to tell how far the prior has moved an effect.
 _LIFTED_DRAWS = 20
 # A plot thins the draws, to no fewer than 400, until it needs only so many predictions.
 _MOST_PLOTTED = 2e8
 
 
-def table(populations: list[Population], scale: str, prob: float) -> pd.DataFrame:
-    """Return a row for each contrast, group and output. Each population has its own draws."""
-    if scale not in ("difference", "ratio"):
-        raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
-    first, ratio = _checked(populations), scale == "ratio"
-    name, levels, what = first.column.name, first.column.levels, first.target.scale
-    if ratio and (log_bases := _log_bases(first.draws.info)).any():
-        populations = [replace(each, log_bases=log_bases) for each in populations]
-        what += " with its logarithm undone"
-    if levels is None:
-        _check_not_binary(first)
-        values, names = None, [f"{name}: {'per unit' if ratio else 'slope'}"]
-    else:
-        values, (baseline, *others) = list(levels.values()), levels
-        names = [f"{name}: {x} {'/' if ratio else '-'} {baseline}" for x in others]
-    if not names:
-        raise InputError(f"{name!r} has only one level in these rows, so there is no contrast.")
-    base, change = np.concatenate([each.changes(values) for each in populations], axis=-1)
-    if ratio and (np.minimum(base, base + change * (levels is not None)) <= 0).any():
+@dataclass(frozen=True, eq=False)
+class Averages:
+    """A population for each of some sets of draws, and the values that columns are set `at`."""
+
+    populations: list[Population]
+    at: dict[str, list[Any]]
+
+    @classmethod
+    def of(
+        cls,
+        rows: Sequence[tuple[Parameters, Any]],
+        at: Any,
+        options: dict[str, Any],
+        varied: Sequence[tuple[str, Any]],
+    ) -> "Averages":
+        """`varied` has the column of an effect, with any values that were given for it."""
+        if not all(isinstance(name, str) for name, _ in varied):
+            raise InputError("An effect is of one column: give its name.")
+        if not (isinstance(at, Mapping | None) and all(isinstance(x, str) for x in at or ())):
+            raise InputError("at= maps the names of columns to values, as in {'age': [25, 50]}.")
+        at = {name: _listed(name, values) for name, values in (at or {}).items()}
+        if (count := math.prod(map(len, at.values()))) > _MOST_SETTINGS:
+            raise InputError(f"at= makes {count:,} settings, and the most is {_MOST_SETTINGS:,}.")
+        every = at | {name: _listed(name, x) for name, x in varied if x is not None}
+        absent = {name: values[0] for name, values in every.items()}
+        populations = [Population.of(*each, absent, options) for each in rows]
+        if twice := [name for name in at if name in dict(varied) or name in populations[0].labels]:
+            raise InputError(f"{twice[0]!r} is in at=, so it cannot also be the effect or in by=.")
+        if any(each.labels != populations[0].labels for each in populations):
+            raise InputError("The imputed tables have different groups under by=. Give the data.")
+        return cls(populations, at)
+
+    def means(self, prob: float) -> pd.DataFrame:
+        """Return a row for each setting, group and output."""
+        return self._table(self._means([{}], 1), {}, prob, False, self._first.target.scale)
+
+    def effect(self, name: str, values: Any, scale: str | None, prob: float) -> pd.DataFrame:
+        """Return those rows for each contrast, of the `values` or else of the column's levels."""
+        target = self._first.target
+        scale = scale or (
+            "difference" if target.entries is not None else target.family.effect_scale
+        )
+        if scale not in ("difference", "ratio"):
+            raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
+        for each in self.populations if (ratio := scale == "ratio") else ():
+            each.target.undo_logarithms(up_to_a_factor=True)
+        levels = self._levels(name, values)
+        names = [f"{name}: {'per unit' if ratio else 'slope'}"]
+        if levels is not None:
+            baseline, *others = levels
+            names = [f"{name}: {x} {'/' if ratio else '-'} {baseline}" for x in others]
+
+        def measured(base: Floats, change: Floats) -> Floats:
+            """A ratio is on the log scale."""
+            if not ratio:
+                return change
+            return change / base if levels is None else np.log1p((change / base).clip(1e-9 - 1))
+
+        base, change = np.concatenate(
+            [self._changes(x, name, levels) for x in self.populations], -1
+        )
+        if ratio and (np.minimum(base, base + change * (levels is not None)) <= 0).any():
+            raise InputError(
+                "A ratio needs an expected response that is positive in every draw. Use "
+                "scale='difference', or a family with a log link."
+            )
+        effects, words = measured(base, change), f"the {scale} in {target.scale}"
+        rows = self._table(effects, {"contrast": names}, prob, ratio, words)
+        if (moves := target.info.moves) is not None:
+            count = target.draws.count
+            stride = max(count // _LIFTED_DRAWS, 1)
+            lifted = self._changes(replace(self._first, lift=-moves), name, levels, stride)
+            moved = effects[..., :count:stride] - measured(*lifted)
+            check_moves(effects, np.median(moved, axis=-1), rows.index)
+        return rows
+
+    def plot(self, name: str, prob: float, ax: "Axes | None") -> "Axes":
+        target, column = self._first.target, self._first.column(name)
+        if (levels := column.levels) is None:
+            ends = column.values.min(), column.values.max()
+            grid = [*(ends[0] + (ends[1] - ends[0]) * np.linspace(0, 1, _POINTS)[:-1]), ends[1]]
+        else:
+            grid = list(levels.values())
+        index = self._index({"at": range(len(grid))})
+        if (count := len(index) // len(grid)) > _MOST_CURVES:
+            raise InputError(
+                f"The plot takes {_MOST_CURVES} curves, one for each group and outcome."
+            )
+        cost = len(index) * len(target.rows) * target.draws.count / len(self._groups)
+        stride = int(np.clip(cost / _MOST_PLOTTED, 1, max(target.draws.count // 400, 1)))
+        rows = summary.by_row(self._means([{name: x} for x in grid], stride), prob, False)
+        names = [""] if index.nlevels == 1 else display.labels(index.droplevel(0)[:count])
+        at = grid if levels is None else list(levels)
+        curves = {curve: rows[i::count].set_axis(at) for i, curve in enumerate(names)}
+        title = ", ".join(map(str, index.names[1:]))
+        words = {"x": name, "y": target.scale.removeprefix("the "), "title": title}
+        return plots.effect(curves, levels is not None, prob, ax, **words)
+
+    @property
+    def _first(self) -> Population:
+        return self.populations[0]
+
+    @property
+    def _groups(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self._first.labels.values(), strict=True)) or [()]
+
+    @property
+    def _settings(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.at, each, strict=True)) for each in product(*self.at.values())]
+
+    def _means(self, leading: list[Setting], stride: int) -> Floats:
+        settings = [{**setting, **first} for first in leading for setting in self._settings]
+        means = [[each.mean(x, stride) for x in settings] for each in self.populations]
+        return np.concatenate(means, axis=-1)
+
+    def _changes(self, rows: Population, name: str, levels: Any, stride: int = 1) -> Floats:
+        """Return the mean response and its change, each by contrast and setting."""
+        if levels is None:
+            below, above, distance = rows.column(name).around()
+            pairs: Any = [(below, above, np.nan_to_num(distance, nan=1.0))]
+        else:
+            baseline, *others = levels.values()
+            pairs = [(baseline, other, 1.0) for other in others]
+        found = [
+            rows.change(setting | {name: a}, setting | {name: b}, distance, stride)
+            for (a, b, distance), setting in product(pairs, self._settings)
+        ]
+        return np.stack(found, axis=1)
+
+    def _levels(self, name: str, values: Any) -> dict[str, Any] | None:
+        """Return what is compared by its label, the baseline first, or None for a slope."""
+        column, target = self._first.column(name), self._first.target
+        if values is not None:
+            if len(given := _listed(name, values)) < 2:
+                raise InputError(
+                    "values= takes two or more, as in (25, 50). The first is the base."
+                )
+            return {label(value): value for value in given}
+        if column.levels is not None and len(column.levels) < 2:
+            raise InputError(f"{name!r} has only one level in these rows, so there is no contrast.")
+        unknown = column.recipe.binary is None and not (target.is_linear and column.is_plain)
+        if column.levels is None and unknown and column.values.dropna().isin([0, 1]).all():
+            raise InputError(
+                f"This posterior does not record whether {name!r} was 0 or 1 in the fit. If it "
+                "was, give values=(0, 1). If not, give rows with more of its values."
+            )
+        return column.levels
+
+    def _table(self, draws: Floats, leading: Any, prob: float, exp: bool, words: str) -> Any:
+        rows = summary.by_row(draws, prob, exp).set_axis(self._index(leading))
+        weighted = " by their weights" if np.ptp(self._first.weights) else ""
+        rows.attrs["scale"] = f"{words}, averaged over the rows{weighted}"
+        return rows
+
+    def _index(self, leading: dict[str, Any]) -> pd.Index:
+        target, axes = self._first.target, [*leading.values(), *self.at.values()]
+        outputs = [(x,) for x in target.labels] if target.several else [()]
+        keys = [(*a, *b, *c) for a, b, c in product(product(*axes), self._groups, outputs)]
+        names = [*leading, *self.at, *self._first.labels]
+        names += [target.labels.name or "response"] if target.several else []
+        if not names:
+            return pd.Index(["average"])
+        index = pd.MultiIndex.from_tuples(keys, names=names)
+        return index if len(names) > 1 else index.get_level_values(0)
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    given = list(values) if is_list_like(values) else [values]
+    is_plain = all(is_scalar(x) and not pd.isna(x) for x in given)
+    if not (given and is_plain) or len(set(map(label, given))) < len(given):
         raise InputError(
-            "A ratio needs an expected response that is positive in every draw. Use "
-            "scale='difference', or a family with a log link."
+            f"Set {name!r} to a value or to a list of different ones, not to {given!r:.80}."
         )
-
-    def measured(base: Floats, change: Floats) -> Floats:
-        """A ratio is on the log scale."""
-        if not ratio:
-            return change
-        return change / base if levels is None else np.log1p((change / base).clip(1e-9 - 1))
-
-    rows = _summary(effects := measured(base, change), prob, ratio)
-    rows.index = _index({"contrast": names}, first)
-    if (moves := first.draws.info.moves) is not None:
-        count = first.draws.count
-        stride = max(count // _LIFTED_DRAWS, 1)
-        lifted = measured(*replace(populations[0], lift=-moves).changes(values, stride))
-        _check_moves(effects, np.median(effects[..., :count:stride] - lifted, axis=-1), rows.index)
-    rows.attrs["scale"] = f"the {scale} in {what}, averaged over the rows"
-    if np.ptp(first.weights):
-        rows.attrs["scale"] += " by their weights"
-    return rows
-
-
-def plot(populations: list[Population], prob: float, ax: "Axes | None") -> "Axes":
-    first = _checked(populations)
-    column, levels = first.column, first.column.levels
-    if levels is None:
-        ends = column.values.min(), column.values.max()
-        grid = [*(ends[0] + (ends[1] - ends[0]) * np.linspace(0, 1, _POINTS)[:-1]), ends[1]]
-    else:
-        grid = list(levels.values())
-    index = _index({"at": range(len(grid))}, first)
-    if len(index) > _MOST_CURVES * len(grid):
-        raise InputError(f"The plot takes {_MOST_CURVES} curves, one for each group and outcome.")
-    cost = len(grid) * len(first.target.rows) * len(first.target.labels) * first.draws.count
-    stride = int(np.clip(cost / _MOST_PLOTTED, 1, max(first.draws.count // 400, 1)))
-    means = np.concatenate([each.means(grid, stride) for each in populations], axis=-1)
-    rows, count = _summary(means, prob, False), len(index) // len(grid)
-    names = [""] if index.nlevels == 1 else display.labels(index.droplevel(0)[:count])
-    at = grid if levels is None else list(levels)
-    curves = {name: rows[i::count].set_axis(at) for i, name in enumerate(names)}
-    title = ", ".join(map(str, index.names[1:]))
-    words = {"x": column.name, "y": first.target.scale.removeprefix("the "), "title": title}
-    return plots.effect(curves, levels is not None, prob, ax, **words)
-
-
-def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp: bool) -> Any:
-    """Return a row for a combination of coefficients, or one for each response if it names none."""
-    if not (isinstance(weights, dict | pd.Series) and len(weights := dict(weights))):
-        raise InputError("A contrast is a dict of weights by term, such as {'a': 1, 'b': -1}.")
-    terms = [*info.recipe.terms, *["(intercept)"] * info.has_intercept]
-    by_response = {isinstance(key, tuple) for key in weights}
-    if by_response == {True, False} or (info.has_shift and by_response == {False}):
-        example = {(terms[0], info.predicted[-1]): 1, (terms[0], info.predicted[0]): -1}
-        raise InputError(f"Name the response or class in every key, as in {example}.")
-    total: Any = 0.0
-    moved: Any = 0.0
-    words = ""
-    for key, weight in weights.items():
-        term, k = (
-            (key[0], [info.column_of(key[1])]) if isinstance(key, tuple) else (key, slice(None))
-        )
-        if term not in terms or term in info.not_estimated:
-            raise InputError(f"{term!r} is not among the estimated terms, {listing(terms, 12)}.")
-        if not (isinstance(weight, int | float | np.number) and np.isfinite(weight)):
-            raise InputError(f"The weight of {key!r} must be a finite number, not {weight!r}.")
-        values = draws.intercept if term == "(intercept)" else draws.w[:, terms.index(term)]
-        total = total + weight * values[:, k]
-        if info.moves is not None and term != "(intercept)":
-            moved = moved + weight * info.moves[terms.index(term), k]
-        size, name = f"{abs(weight):g} " * int(abs(weight) != 1), display.labels(pd.Index([key]))[0]
-        words += f" {'-' if weight < 0 else '+'} {size}{name}"
-    index = info.index((words.removeprefix(" +").strip(),))
-    index = index if by_response == {False} else index.get_level_values(0)[:1]
-    _check_moves(total.T, moved, index)
-    return _summary(total.T, prob, exp).set_axis(
-        index.set_names("contrast", level=0 if index.nlevels > 1 else None)
-    )
-
-
-def _check_moves(draws: Floats, moves: Any, index: pd.Index) -> None:
-    """Warn if the prior has moved any row by more than its sd. The draws' last axis is the draw."""
-    sds = np.ravel(draws.std(axis=-1))
-    sizes = np.divide(np.ravel(moves), sds, np.zeros(len(sds)), where=sds > 0)
-    if abs(size := sizes[at := np.abs(sizes).argmax()]) > 1:
-        warn(
-            f"The prior has moved {display.labels(index)[at]!r} {'up' if size > 0 else 'down'} by "
-            f"about {abs(size):.2g} posterior sds from what the data alone say. To estimate it "
-            "without shrinkage, name its terms in the formula and leave out prior=, or give them "
-            "Uniform() in a dict of priors."
-        )
-
-
-def _log_bases(info: ModelInfo) -> Floats:
-    """Return `log_of_base` for each response, or refuse a transform whose ratios mean nothing."""
-    logs = {name: info.family.log_base(log_of_base(info.recipe, name)) for name in info.outcomes}
-    if wrong := [name for name, log in logs.items() if log is None]:
-        raise InputError(
-            f"{wrong[0]} is a transform, so a ratio of its averages is no ratio of the response. "
-            "Use scale='difference', or fit the response as it stands under a log link, or its "
-            "log() in the Gaussian or Student-t family."
-        )
-    return np.array(list(logs.values()))
-
-
-def _check_not_binary(population: Population) -> None:
-    """Refuse a slope at 0 or 1, if the column may have been 0/1 and its contrast would differ."""
-    column, linear = population.column, population.draws.family.additive
-    unknown = column.recipe.binary is None and not (linear and column.is_plain)
-    if unknown and column.values.dropna().isin([0, 1]).all():
-        raise InputError(
-            f"This posterior does not record whether {column.name!r} was 0 or 1 in the fit. Give "
-            f"rows with more of its values, and by={column.name!r} to keep them apart."
-        )
-
-
-def _checked(populations: list[Population]) -> Population:
-    """Return the first, having checked that all have its groups."""
-    first = populations[0]
-    if any(each.labels != first.labels for each in populations):
-        raise InputError("The imputed tables have different groups under by=. Give the data.")
-    return first
-
-
-def _index(leading: dict[str, Any], population: Population) -> pd.Index:
-    target, labels = population.target, population.labels
-    outputs = [(x,) for x in target.labels] if target.several else [()]
-    groups = list(zip(*labels.values(), strict=True)) or [()]
-    keys = [(a, *b, *c) for a, b, c in product(*leading.values(), groups, outputs)]
-    names = [*leading, *labels, *[target.labels.name or "response"] * target.several]
-    index = pd.MultiIndex.from_tuples(keys, names=names)
-    return index if len(names) > 1 else index.get_level_values(0)
-
-
-def _summary(values: Floats, prob: float, exp: bool) -> pd.DataFrame:
-    """The last axis is the draw. A row with a missing draw is blank."""
-    draws = values.reshape(-1, values.shape[-1]).T
-    rows = summary.describe(np.nan_to_num(draws)[None], summary.checked_prob(prob), "eti", exp)
-    rows.loc[np.isnan(draws).any(axis=0)] = np.nan
-    return rows
+    return given

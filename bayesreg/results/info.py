@@ -67,6 +67,7 @@ class ModelInfo:
     default: list[str] = field(default_factory=list)  # what the default prior did, in words
     unshrunk: list[str] = field(default_factory=list)  # the terms with a flat or a weak prior
     scaled_intercepts: int = 0  # as in `Likelihood`
+    separation: str = ""  # in words, if it has made some ratios huge
     # Of a posterior, by term and response: see `engines/influence.py`.
     standard_errors: Floats | None = None
     moves: Floats | None = None
@@ -146,9 +147,15 @@ class ModelInfo:
         """`column_sd` for each entry of `index()`."""
         return np.repeat(self.column_sd, len(self.recipe.responses))
 
-    def sd_of(self, index: pd.Index) -> Floats:
-        """Return the column's sd for each row of a table by term."""
-        return self.column_sd[pd.Index(self.recipe.terms).get_indexer(index.get_level_values(0))]
+    @property
+    def ratio_units(self) -> Floats:
+        """The step at which each term's ratio is shown: a level, 0 to 1, or else one sd."""
+        return np.where(self.recipe.indicators & (self.column_sd > 0), 1.0, self.column_sd)
+
+    def sd_of(self, index: pd.Index, ratios: bool = False) -> Floats:
+        """Return the column's sd, or the unit of its ratio, for each row of a table by term."""
+        sd = self.ratio_units if ratios else self.column_sd
+        return sd[pd.Index(self.recipe.terms).get_indexer(index.get_level_values(0))]
 
     @property
     def bases(self) -> list[str]:

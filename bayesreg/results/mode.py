@@ -11,6 +11,7 @@ from bayesreg.errors import InputError
 from bayesreg.results import classes, display, prediction, random_effects, summary, terms, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
+from bayesreg.results.target import Request
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,8 +62,9 @@ class Mode(display.Shown):
 
     @property
     def hyperparameters(self) -> pd.Series:
-        names = pd.Index(list(map(summary.label, self._hyperparameters)), name="term", dtype=str)
-        return pd.Series(self._hyperparameters.values(), names, dtype=float)
+        held = self._hyperparameters if self._info.statistics else {}
+        names = pd.Index(list(map(summary.label, held)), name="term", dtype=str)
+        return pd.Series(held.values(), names, dtype=float)
 
     @property
     def cutpoints(self) -> pd.Series:
@@ -106,20 +108,22 @@ class Mode(display.Shown):
         exposure: Any = None,
         times: Any = None,
         strata: Any = None,
+        effects: str = "own",
     ) -> Any:
         """The expected response of each new row: a Series, or a frame by response or class.
 
         Columns are matched by name. An incomplete row gets NaN, with a warning. A new level of a
         grouping factor has effects of 0. A Cox fit gives hazard ratios, or survival at `times`.
+        `effects` is as in `Posterior.predict`.
         """
-        request = prediction.Request(offset, exposure, None, strata, times)
+        request = Request(offset, exposure, None, strata, times, effects)
         return prediction.at_point(self._parameters, new, request)
 
     @property
     def _parameters(self) -> Parameters:
         w, own = pd.DataFrame(self.coef).to_numpy()[None], self._hyperparameters | self._baseline
         effects = {k: classes.of_modes(self._info, u)[..., None] for k, u in self._effects.items()}
-        noise = {k: np.asarray(own[k])[..., None] for k in own.keys() & self._info.family.variables}
+        noise = {name: np.asarray(value)[..., None] for name, value in own.items()}
         return Parameters.of_modes(
             self._info, w, np.reshape(self.intercept, (1, -1)), effects, noise
         )

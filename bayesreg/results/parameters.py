@@ -1,6 +1,8 @@
 """A posterior's draws as arrays, and what they say about rows."""
 
+import copy
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,7 +22,9 @@ _PIECE_CELLS = 2**18
 class Parameters:
     """Draws of a model's parameters, with the chains run together. A mode is one draw."""
 
-    def __init__(self, info: ModelInfo, posterior: Mapping[str, Any]) -> None:
+    def __init__(
+        self, info: ModelInfo, posterior: Mapping[str, Any], is_mode: bool = False
+    ) -> None:
         """Each of the posterior's arrays starts with the axes (chain, draw)."""
         self.info, self.family, recipe = info, info.family, info.recipe
         self.count = math.prod(posterior["w"].shape[:2])
@@ -36,7 +40,8 @@ class Parameters:
             for name in self.family.variables
             if name in posterior
         }
-        self.effects = [EffectDraws(grouping, posterior) for grouping in recipe.groupings]
+        self.effects = [EffectDraws(grouping, posterior, is_mode) for grouping in recipe.groupings]
+        self.unknown: list[EffectDraws] = []  # the effects that are to be averaged over
 
     @classmethod
     def of_modes(
@@ -48,7 +53,38 @@ class Parameters:
         }
         arrays = {name: np.moveaxis(values, -1, 0) for name, values in named.items()}
         arrays |= {"w": w, "intercept": np.asarray(intercept)}
-        return cls(info, {name: values[None] for name, values in arrays.items()})
+        return cls(info, {name: values[None] for name, values in arrays.items()}, True)
+
+    def under(self, effects: str) -> "Parameters":
+        """Return them for rows with their "own" effects, or "typical" ones, or the "population"."""
+        if effects == "own":
+            return self
+        changed = copy.copy(self)
+        changed.effects, changed.unknown = [], self.effects if effects == "population" else []
+        return changed
+
+    @property
+    def typical_noise(self) -> Noise:
+        """The medians of the family's parameters, without any baseline."""
+        names = self.noise.keys() & self.family.parameters
+        return {name: np.median(self.noise[name], axis=-1) for name in names}
+
+    def spreads(self, Z: Records, draws: Any = slice(None)) -> dict[str, Floats]:
+        """Return the sd of the `unknown` effects in each predictor, of shape (rows, 1, draws)."""
+        total: dict[str, Any] = defaultdict(float)
+        for effects in self.unknown:
+            total[effects.grouping.predictor] += effects.variance(Z, draws)
+        return {name: variance**0.5 for name, variance in total.items()}
+
+    def in_new_groups(self, X: Any, offset: Any, Z: Records, rng: Any) -> tuple[Floats, Noise]:
+        """Return eta and the parameters with the `unknown` effects drawn: without `rng`, alike."""
+        eta, shared = self.eta(X, offset, Z), np.random.default_rng(1)
+        moves = {
+            name: sd
+            * (rng.standard_normal(eta.shape) if rng else shared.normal(size=eta.shape[1:]))
+            for name, sd in self.spreads(Z).items()
+        }
+        return eta + moves.pop("", 0.0), varied(self.noise_at(X, Z), moves)
 
     def eta(
         self, X: Any, offset: Floats | None, Z: Records = None, draws: Any = slice(None)

@@ -13,14 +13,18 @@ from bayesreg.data.sources import is_dask
 from bayesreg.data.table import Table, require
 from bayesreg.errors import InputError, listing
 from bayesreg.formula import Recipe
+from bayesreg.results.info import ModelInfo
 
-# Takes rows in memory and a `prediction.Request`. Gives a frame or a Series.
+# Takes rows in memory and a `Request`. Gives a frame or a Series.
 Predict = Callable[[Any, Any], Any]
 
 
-def predict(on_rows: Predict, recipe: Recipe, new: Any, request: Any) -> Any:
+def predict(on_rows: Predict, info: ModelInfo, new: Any, request: Any) -> Any:
     """For a Dask frame or array, a lazy Dask frame. For a folder, the predictions themselves."""
-    given = {k: v for k, v in request._asdict().items() if k != "times"}
+    recipe, given = (
+        request.recipe(info),
+        {k: v for k, v in request._asdict().items() if k != "times"},
+    )
     arrays = {f"the {k}": v for k, v in given.items() if not (v is None or np.isscalar(v))}
     if is_dask(new):
         new = _named(recipe, new, arrays)
@@ -28,6 +32,7 @@ def predict(on_rows: Predict, recipe: Recipe, new: Any, request: Any) -> Any:
         raise InputError(f"With a folder of files, give {' and '.join(arrays)} as a column's name.")
     request = request._replace(**{k: f"the {k}" for k in given if f"the {k}" in arrays})
     partitions = Partitions.of(new)
+    recipe.check_levels_are_given(partitions.columns)
     require(recipe.columns, partitions.columns, "the new rows")
     empty = on_rows(partitions.header, request)
     names = (name for name in (*request, *recipe.vector_columns) if isinstance(name, str))

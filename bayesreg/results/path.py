@@ -44,8 +44,18 @@ class Path(display.Shown):
         return pd.DataFrame(values.T, self.coef.index, pd.Index(self._info.cuts, name="term"))
 
     @property
-    def _nonzero(self) -> Ints:
-        return np.count_nonzero(self.coef.to_numpy()[:, self._info.shown()], axis=1)
+    def _sizes(self) -> dict[str, Ints]:
+        """The numbers of `nonzero` coefficients, and of `terms` if one may have several."""
+        nonzero = self.coef.to_numpy()[:, self._info.shown()] != 0
+        by_term = nonzero.reshape(len(nonzero), -1, len(self._info.recipe.responses))
+        sizes = {"nonzero": nonzero.sum(axis=1), "terms": by_term.any(axis=2).sum(axis=1)}
+        return sizes if self._info.several else {"nonzero": sizes["nonzero"]}
+
+    @property
+    def _counted(self) -> list[str]:
+        each = "class" if self._info.has_classes else "response"
+        note = f"A term has a coefficient for each {each}, and is counted if any is not zero."
+        return [note] if self._info.several else []
 
     def plot(self, ax: "Axes | None" = None, *, standardized: bool = False) -> "Axes":
         """Each coefficient against lambda. `standardized` shows them per sd of their column."""
@@ -56,8 +66,10 @@ class Path(display.Shown):
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, notes = _excerpt(self.coef, self._info)
-        nonzero = self._nonzero[_some_rows(len(self.lams))]
-        table.insert(0, "non-zero", nonzero, allow_duplicates=True)
+        for name, sizes in reversed(self._sizes.items()):
+            heading = {"nonzero": "non-zero"}.get(name, name)
+            table.insert(0, heading, sizes[_some_rows(len(self.lams))], allow_duplicates=True)
+        notes += self._counted
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
         notes += classes.note(self._info) + self._notes
         notes += wording.local_note(self._info, self.lams.max())

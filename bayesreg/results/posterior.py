@@ -1,9 +1,10 @@
 """The whole posterior."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,12 @@ from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.formula import Design
 from bayesreg.memory import check_memory
-from bayesreg.regression import Regression
 from bayesreg.results import (
     classes,
+    contrasts,
     diagnostics,
     discoveries,
     display,
-    effects,
     inference_data,
     loo,
     prediction,
@@ -33,22 +33,16 @@ from bayesreg.results import (
     terms,
     wording,
 )
+from bayesreg.results.effects import Averages
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.parameters import Parameters
-from bayesreg.results.population import Population
 from bayesreg.results.replicas import Replicas
+from bayesreg.results.saved_rows import Sampled
+from bayesreg.results.target import Request
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class Sampled(NamedTuple):
-    """What a posterior keeps of its model while it stays in the process that sampled it."""
-
-    regression: Regression
-    # The draws of those NumPyro sites that the posterior holds in another form.
-    sites: dict[str, Floats]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,9 +65,8 @@ class Posterior(display.Shown):
     _correlations: pd.DataFrame | None = None  # among the terms that a spike lets in
     _design: Design | None = None  # kept only while the log-likelihood is not
     _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
-    _fits: tuple[
-        Sampled, ...
-    ] = ()  # one, or one for each imputation; none after loading or pickling
+    # One, or one for each imputation. A pickle has none, and a file only if saved with its rows.
+    _fits: tuple[Sampled, ...] = ()
 
     @classmethod
     def of(
@@ -151,31 +144,56 @@ class Posterior(display.Shown):
             self._summaries[key] = self._summarise(*key)
         return self._summaries[key].copy()
 
+    def average(
+        self,
+        data: Any = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+        weights: Any = None,
+        effects: str = "own",
+        prob: float = 0.95,
+        **given: Any,
+    ) -> pd.DataFrame:
+        """The average expected response, with the columns of `at={"age": [25, 50]}` at each value.
+
+        The average is over `data`, by default the fitted rows, within each group that the columns
+        `by` make. `weights`, a column's name or an array, stand in place of the fit's own.
+        `effects` and `given`, such as `times` or `back_transform`, are as in `predict`.
+        """
+        return self._averages(data, at, [], by=by, weights=weights, effects=effects, **given).means(
+            prob
+        )
+
     def effect(
         self,
         variable: str,
         data: Any = None,
         *,
+        values: Any = None,
+        at: Mapping[str, Any] | None = None,
         by: Any = None,
-        scale: str = "difference",
+        scale: str | None = None,
         prob: float = 0.95,
-        **given: Any,
+        **options: Any,
     ) -> pd.DataFrame:
-        """The average effect of a column on the expected response, through every term that uses it.
+        """The effect of a column on the `average`, through every term that uses it.
 
-        A factor or a 0/1 column has a row for each level against its baseline, and a number has
-        its slope. With `scale="ratio"` that is the ratio of the averages, or that for one unit
-        more. The average is over `data`, by default the fitted rows with their weights, within
-        each group that the columns `by` make. `given` is as in `predict`.
+        Each of the `values`, such as `(25, 50)`, is compared with the first. Without them, each
+        level of a factor or of a 0/1 column is against its baseline, and a number has its slope.
+        `scale` is `"difference"`, or `"ratio"`: that of the averages, or that for one unit more.
+        The default is the difference, but for a Cox model's hazard. `options`, such as
+        `weights` and `effects`, are as in `average`.
         """
-        return effects.table(self._populations(variable, data, by, given), scale, prob)
+        averages = self._averages(data, at, [(variable, values)], by=by, **options)
+        return averages.effect(variable, values, scale, prob)
 
     def contrast(self, weights: Any, *, prob: float = 0.95, exp: bool = False) -> pd.DataFrame:
         """A linear combination of coefficients, such as `{"a": 1, "b": -1}`, or its exponential.
 
         A key may be `"(intercept)"`, or a (term, response) pair.
         """
-        return effects.contrast(self._info, self._reported_parameters, weights, prob, exp)
+        return contrasts.contrast(self._info, self._reported_parameters, weights, prob, exp)
 
     def credible_sets(self, prob: float = 0.95, min_corr: float = 0.5) -> pd.DataFrame:
         """A row for each distinct effect under a spike-and-slab prior, among correlated terms.
@@ -213,18 +231,23 @@ class Posterior(display.Shown):
         trials: Any = None,
         times: Any = None,
         strata: Any = None,
+        effects: str = "own",
+        back_transform: bool = False,
     ) -> pd.DataFrame:
         """A row for each new row, with its label. Columns are matched by name.
 
         `mean`, `lower` and `upper` are for the expected response, and `pred_lower` and
         `pred_upper` for a new observation. `.attrs["scale"]` says what is predicted. An
         incomplete row is blank, with a warning. `offset` or `exposure` is needed if the fit had
-        one as an array. A new level of a grouping factor draws its effects from the population.
+        one as an array. `back_transform` gives a response such as `log(y)` in the units of y.
+
+        `effects="own"` gives each row its groups' random effects, which for a new level are drawn.
+        `"typical"` sets them to 0, and `"population"` averages over them. Neither needs the groups.
 
         Classes each get a probability. A count of successes is predicted where the row's `trials`
         are known. The Cox family gives hazard ratios, or survival at `times` in the row's `strata`.
         """
-        request = prediction.Request(offset, exposure, trials, strata, times)
+        request = Request(offset, exposure, trials, strata, times, effects, back_transform)
         return prediction.intervals(self._parameters, summary.checked_prob(prob), new, request)
 
     def predict_draws(
@@ -237,9 +260,11 @@ class Posterior(display.Shown):
         trials: Any = None,
         times: Any = None,
         strata: Any = None,
+        effects: str = "own",
+        back_transform: bool = False,
     ) -> Any:
         """An xarray Dataset over (chain, draw, row): the expected response `mean`, a new `y`."""
-        request = prediction.Request(offset, exposure, trials, strata, times)
+        request = Request(offset, exposure, trials, strata, times, effects, back_transform)
         return prediction.draws(self._parameters, self._draws, new, request, seed)
 
     def loo(self) -> Any:
@@ -276,7 +301,8 @@ class Posterior(display.Shown):
         """A forest plot: each term's mean and interval, with its mode marked.
 
         `standardized` shows the coefficients per sd of their column. `exp` shows median odds, rate
-        or hazard ratios on a log axis. `reference` is as in `summary`.
+        or hazard ratios on a log axis, where a level is never per sd.
+        `reference` is as in `summary`.
         """
         if exp:
             self._info.check_ratios(reference)
@@ -290,15 +316,18 @@ class Posterior(display.Shown):
         data: Any = None,
         *,
         by: Any = None,
+        at: Mapping[str, Any] | None = None,
         ax: "Axes | None" = None,
         prob: float = 0.95,
-        **given: Any,
+        **options: Any,
     ) -> "Axes":
         """The average expected response as a column is set to each value, with its band.
 
-        The arguments are as in `effect`.
+        The arguments are as in `average`.
         """
-        return effects.plot(self._populations(variable, data, by, given), prob, ax)
+        return self._averages(data, at, [(variable, None)], by=by, **options).plot(
+            variable, prob, ax
+        )
 
     def plot_random_effects(
         self,
@@ -372,13 +401,19 @@ class Posterior(display.Shown):
         )
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as one HTML file. After `load` it lacks the parts that need the rows."""
+        """Write the report as one HTML file. Loaded without its rows, it lacks what needs those."""
         atomic.write(path, hooks.PROVIDED["report"](self).encode())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores."""
+    def save(self, path: str | os.PathLike[str], rows: bool = False) -> None:
+        """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores.
+
+        With `rows` it also holds the fitted rows, so that averages, measures and the whole report
+        need no data after loading. Otherwise it holds no predictor's values.
+        """
+        if rows:
+            self._rows("save(rows=True)", "Leave rows out.")
         parts = self._info, self._checks, self._shrinkage, self._replicas, self._correlations
-        storage.write(path, storage.Saved(self.idata, self.mode, *parts))
+        storage.write(path, storage.Saved(self.idata, self.mode, *parts, self._fits * bool(rows)))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the model, which may be large or hold a prior of a local class."""
@@ -388,23 +423,18 @@ class Posterior(display.Shown):
         designs: list[Any] = [fit.regression.design for fit in self._fits]
         if not (designs and isinstance(designs[0], Design)):
             raise InputError(
-                f"{asked} needs the fitted rows, which a posterior lacks if it was loaded, "
-                f"unpickled, projected, or fitted in partitions or from statistics. {remedy}"
+                f"{asked} needs the fitted rows, which a posterior lacks if it was saved without "
+                f"them, unpickled, projected, or fitted in partitions or from statistics. {remedy}"
             )
         return designs
 
-    def _populations(self, variable: str, data: Any, by: Any, given: Any) -> list[Any]:
-        kept = [x for fit in self._fits[:1] if isinstance(x := fit.regression.design, Design)]
-        designs: Any = (
-            self._rows("An effect", "Give it the data.") if data is None else kept or [None]
-        )
-        draws = self._draws
-        chains = np.split(np.arange(draws.sizes["chain"]), len(designs))
-        each = [draws] if len(designs) == 1 else [draws.isel(chain=some) for some in chains]
-        return [
-            Population.of(Parameters(self._info, own), data, design, variable, by, given)
-            for own, design in zip(each, designs, strict=True)
-        ]
+    def _averages(self, data: Any, at: Any, varied: Any, **options: Any) -> Averages:
+        """Each of several pooled fits takes its own rows."""
+        rows = self._rows("An average", "Give it the data.") if data is None else [data]
+        draws, chains = self._draws, self._draws.sizes["chain"] // len(rows)
+        each = (draws.isel(chain=slice(i * chains, (i + 1) * chains)) for i in range(len(rows)))
+        pairs = zip((Parameters(self._info, own) for own in each), rows, strict=True)
+        return Averages.of(list(pairs), at, options, varied)
 
     @property
     def _draws(self) -> Any:
@@ -497,4 +527,7 @@ def _has_spike(draws: Any) -> bool:
 
 def load(path: str | os.PathLike[str]) -> Posterior:
     """The posterior that `Posterior.save` wrote. Nothing in the file is run as code."""
-    return Posterior(*storage.read(path))
+    saved = storage.read(path)
+    needs_rows = len(saved.fits) == 1 and "log_likelihood" not in saved.idata.children
+    design: Any = saved.fits[0].regression.design if needs_rows else None
+    return Posterior(*saved[:-1], design, _fits=saved.fits)

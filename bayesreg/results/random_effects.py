@@ -1,7 +1,7 @@
 """The effects of a grouping factor's levels: in predictions, tables and plots."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,8 +24,8 @@ _MOST_CHECKED = 16
 class EffectDraws:
     """One factor's draws, with the chains run together."""
 
-    def __init__(self, grouping: Grouping, posterior: Any) -> None:
-        self.grouping, self._posterior = grouping, posterior
+    def __init__(self, grouping: Grouping, posterior: Any, is_mode: bool) -> None:
+        self.grouping, self._posterior, self._is_mode = grouping, posterior, is_mode
         u = np.asarray(posterior[grouping.site])
         self.u = u.reshape(-1, *u.shape[2:4], math.prod(u.shape[4:]))
 
@@ -38,9 +38,13 @@ class EffectDraws:
         u = self.u[draws][:, level.clip(0)]
         new, rows = np.unique(level[level < 0], return_inverse=True)
         if len(new):
-            is_mode = self.grouping.statistics[0] not in self._posterior
-            u[:, level < 0] = 0.0 if is_mode else self._of_new_levels(new)[draws][:, rows]
+            u[:, level < 0] = 0.0 if self._is_mode else self._of_new_levels(new)[draws][:, rows]
         return np.einsum("diqk,iq->ikd", u, values)
+
+    def variance(self, Z: Records, draws: Any) -> Floats:
+        """Return that of Z u over the population of levels, of shape (rows, 1, draws)."""
+        spread = np.einsum("iq,dqr->idr", Z[self.grouping.name]["values"], self._roots[draws])
+        return np.sum(spread**2, axis=-1)[:, None]
 
     def _of_new_levels(self, levels: Ints) -> Floats:
         """Each label seeds its own draws, so rows share them only if they share the level."""
@@ -57,12 +61,29 @@ class EffectDraws:
     @cached_property
     def _roots(self) -> Floats:
         size = self.u.shape[2]
-        values = [self._posterior[name].values.ravel() for name in self.grouping.statistics]
+        values = [np.asarray(self._posterior[name]).ravel() for name in self.grouping.statistics]
         correlation = np.tile(np.eye(size), (len(self.u), 1, 1))
         for (i, j), draws in zip(self.grouping.pairs, values[size:], strict=True):
             correlation[:, i, j] = draws
         variances, V = np.linalg.eigh(correlation)
         return np.transpose(values[:size])[..., None] * V * np.sqrt(variances.clip(0))[:, None]
+
+
+@cache
+def normal_nodes(size: int) -> tuple[Floats, Floats]:
+    """Return points and weights that average over so many independent standard normals.
+
+    For one, the trapezoid rule is good to 1e-3 for a logit with an sd of up to 8, and for exp() up
+    to 4.5. For more, they are Sobol's points, with their mirror images.
+    """
+    if size == 1:
+        weights = np.exp(-((z := np.linspace(-8, 8, 49)) ** 2) / 2)
+        return z[:, None], weights / weights.sum()
+    from scipy.stats import norm, qmc
+
+    z = norm.ppf(qmc.Sobol(size, scramble=False).random(128) + 1 / 256)
+    z = np.vstack([z, -z])
+    return z @ np.linalg.inv(np.linalg.cholesky(z.T @ z / len(z))).T, np.full(len(z), 1 / len(z))
 
 
 def grouping_named(recipe: Recipe, name: str | None) -> Grouping:

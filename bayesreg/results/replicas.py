@@ -9,7 +9,7 @@ from bayesreg import plots
 from bayesreg.arrays import Floats
 from bayesreg.errors import listing, option
 from bayesreg.formula import Design
-from bayesreg.results import survival
+from bayesreg.results import survival, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 
@@ -61,9 +61,8 @@ class Replicas:
             return plots.survival_check(self.observed, self.simulated, self.expected, ax)
         if family.classes and not info.recipe.trials:
             # Any model with an intercept gets the share of ones right, so look within bands.
-            what = f"class {info.predicted[k]}" if info.has_classes else "ones"
             arrays = self.observed[k], self.simulated[k], self.expected[k]
-            return plots.binned_check(*arrays, ax, label=what)
+            return plots.binned_check(*arrays, ax, label=wording.outcome(info, k))
         observed, simulated, label = self.observed[k], self.simulated[k], info.predicted[k]
         if info.has_counts and (info.recipe.trials or info.recipe.has_offset):
             # Counts over unlike exposures differ so widely that any model would seem to fit them.

@@ -84,9 +84,10 @@ def as_wholes(
     return table.rename(index=names(info), level=0)
 
 
-def sd_of(info: ModelInfo, index: pd.Index) -> Floats:
+def sd_of(info: ModelInfo, index: pd.Index, ratios: bool = False) -> Floats:
     """Return the column's sd for each row of such a table. A smooth's row is per sd already."""
-    return np.where(index.isin(list(names(info).values()), level=0), 1, info.sd_of(index))
+    is_smooth = index.isin(list(names(info).values()), level=0)
+    return np.where(is_smooth, 1, info.sd_of(index, ratios))
 
 
 def _coefficients(info: ModelInfo, draws: Any) -> Floats:
@@ -106,7 +107,7 @@ def plot(
     chosen, label = _named(info.recipe, name), f"effect on the {info.family.predictor}"
     if predictor := info.recipe.predictor_names[info.recipe.predictor_of[chosen[0].positions[0]]]:
         label = f"effect on the logarithm of {predictor}"
-    curves = {smooth.name: _curve(smooth, w, checked_prob(prob), mode) for smooth in chosen}
+    curves = {smooth.name: curve(smooth, w, checked_prob(prob), mode) for smooth in chosen}
     return plots.smooths(curves, prob, ax, x=chosen[0].variable, y=label)
 
 
@@ -122,7 +123,7 @@ def _named(recipe: Recipe, name: str | None) -> list[Smooth]:
     return named
 
 
-def _curve(smooth: Smooth, w: Floats, prob: float, mode: Floats | None) -> pd.DataFrame:
+def curve(smooth: Smooth, w: Floats, prob: float, mode: Floats | None) -> pd.DataFrame:
     """Return the `mean`, `lower`, `upper` and any `mode` along x."""
     knots = smooth.learned["knots"]
     x = np.union1d(np.linspace(knots[0], knots[-1], _POINTS), knots)

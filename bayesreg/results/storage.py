@@ -15,10 +15,11 @@ from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing
 from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
-from bayesreg.results import diagnostics, summary
+from bayesreg.results import diagnostics, saved_rows, summary
 from bayesreg.results.info import BlockInfo, ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
+from bayesreg.results.saved_rows import Sampled
 
 FORMAT_VERSION = 3
 _GROUP = "bayesreg"
@@ -34,6 +35,7 @@ class Saved(NamedTuple):
     shrinkage: Floats | None
     replicas: Replicas | None
     correlations: pd.DataFrame | None
+    fits: tuple[Sampled, ...]
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:
@@ -96,19 +98,8 @@ def in_model_order(group: Any, recipe: Recipe) -> Any:
             )
         if list(present) != wanted:
             group = group.sel({dim: wanted})
-    axes = (
-        "chain",
-        "draw",
-        "obs",
-        "term",
-        *of_blocks,
-        *of_effects,
-        "cut",
-        "event_time",
-        "response",
-        "curve",
-    )
-    return group.transpose(*axes, "check_row", "replica", ..., missing_dims="ignore")
+    axes = "chain", "draw", "obs", "term", *of_blocks, *of_effects, "cut", "event_time", "response"
+    return group.transpose(*axes, "curve", "check_row", "replica", ..., missing_dims="ignore")
 
 
 def _checksums(tree: Any) -> dict[str, int]:
@@ -174,6 +165,9 @@ def _own_group(saved: Saved) -> Any:
         for name, values in vars(saved.replicas).items():
             arrays[f"check_{name}"] = (dims[: values.ndim], values)
     attrs = {"format_version": FORMAT_VERSION, "recipe": info.recipe.to_json()}
+    for j, (text, numbers, table) in enumerate(map(saved_rows.encoded, saved.fits)):
+        attrs[f"rows_{j}"] = text
+        arrays |= {f"numbers_{j}": (f"byte_{j}", numbers), f"table_{j}": (f"cell_{j}", table)}
     labels = {"term": list(info.recipe.terms), "response": list(info.recipe.responses)}
     if mode is not None:
         labels |= {dim: names for x in info.recipe.groupings for dim, names in x.axes.items()}
@@ -208,7 +202,12 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
     if "check_observed" in group:
         replicas = Replicas(*(group[f"check_{name}"].values for name in Replicas.__annotations__))
     shrinkage = group["shrinkage"].values if "shrinkage" in group else None
-    return Saved(tree, mode, info, checks, shrinkage, replicas, correlations)
+    fits = tuple(
+        saved_rows.decoded(text, group[f"numbers_{j}"].values, group[f"table_{j}"].values, info)
+        for j in range(info.fits)
+        if (text := group.attrs.get(f"rows_{j}"))
+    )
+    return Saved(tree, mode, info, checks, shrinkage, replicas, correlations, fits)
 
 
 def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:

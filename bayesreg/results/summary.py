@@ -88,3 +88,11 @@ def checked_prob(prob: Any) -> float:
     if not (isinstance(prob, Real) and 0 < float(prob) < 1):
         raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
     return float(prob)
+
+
+def by_row(values: Floats, prob: float, exp: bool) -> pd.DataFrame:
+    """The last axis is the draw. A row with a missing draw is blank."""
+    draws = values.reshape(-1, values.shape[-1]).T
+    rows = describe(np.nan_to_num(draws)[None], checked_prob(prob), "eti", exp)
+    rows.loc[np.isnan(draws).any(axis=0)] = np.nan
+    return rows

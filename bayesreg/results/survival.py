@@ -11,7 +11,9 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import DataWarning, InputError, listing, option, warn
 from bayesreg.families.risk_sets import RiskSets, merge_ties
 from bayesreg.formula import Design, NewRows
+from bayesreg.results import summary
 from bayesreg.results.info import ModelInfo
+from bayesreg.results.parameters import Parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,6 +80,29 @@ def plot(predict: Callable[..., Any], info: ModelInfo, prob: float, ax: "Axes | 
         prob,
         ax,
     )
+
+
+def plot_typical(draws: Parameters, design: Any, ax: "Axes | None") -> "Axes":
+    """Draw survival at the terms' means in each stratum, or else for rows of low to high risk."""
+    info, etas = draws.info, {"the terms at their means": np.zeros(draws.count)}
+    if design is not None and not info.recipe.strata:
+        risk = draws.eta(
+            design.X, design.offset, design.Z, slice(None, None, 1 + draws.count // 50)
+        )
+        order = np.argsort(risk.mean(axis=(1, 2)))
+        rows = design.take(order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)])
+        names = [f"a row at the {percent}th percentile of risk" for percent in (10, 50, 90)]
+        etas = dict(zip(names, draws.eta(rows.X, rows.offset, rows.Z)[:, 0], strict=True))
+    (time, stratum, end), tables = _axis(info), {}
+    for s, own in enumerate(info.recipe.strata[:_MOST_CURVES] or [""]):
+        at = np.flatnonzero(stratum == s)
+        at = at[np.unique(np.linspace(0, len(at) - 1, min(len(at), _POINTS)).astype(int))]
+        steps = np.concatenate([[_BEFORE], at, at[-1:] if len(at) else [_BEFORE]])
+        for name, eta in etas.items():
+            values = curves(eta, draws.noise[draws.family.variables[-1]], steps)
+            table = summary.by_row(values, 0.95, False)
+            tables[own or name] = table.set_axis([0, *time[at], end[s]])
+    return plots.survival(tables, 0.95, ax)
 
 
 def check(rows: Design, eta: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:

@@ -44,9 +44,15 @@ def forest_of(
     ax: "Axes | None",
 ) -> "Axes":
     """Draw just these rows."""
-    table = table.mul(smooths.sd_of(info, table.index) if standardized else 1, axis=0)
+    table = table.mul(smooths.sd_of(info, table.index, exp) if standardized else 1, axis=0)
     notes = notes + wording.set_aside_note(info)
-    label = plots.coefficient_label(standardized, info.family.ratio if exp else None)
+    label = plots.coefficient_label(standardized)
+    if exp:
+        levels = info.recipe.indicators[pd.Index(info.recipe.terms).isin(table.index.unique(0))]
+        units = ["for a level"] * bool(levels.any()) + ["per sd of a number"] * (not levels.all())
+        label = (
+            f"{info.family.ratio}, {' or '.join(units)}" if standardized else str(info.family.ratio)
+        )
     return plots.forest(_labelled(info, table), prob, ax, label=label, notes=notes, exp=exp)
 
 

@@ -11,6 +11,7 @@ from bayesreg.errors import listing, option
 from bayesreg.priors.block import REST
 from bayesreg.results.info import ModelInfo
 
+_EFFECTS = {"typical": " in a typical group", "population": " over the population of groups"}
 _WEIGHTS = {
     "precision": "With precision weights, the noise and predictive intervals are for weight 1.",
     "sampling": "With sampling weights, n is the effective sample size.",
@@ -79,7 +80,7 @@ def caveats(info: ModelInfo) -> list[str]:
     return [
         *set_aside_note(info),
         *info.warnings,
-        *filter(None, [_WEIGHTS.get(info.weight_type)]),
+        *filter(None, [info.separation, _WEIGHTS.get(info.weight_type)]),
     ]
 
 
@@ -103,8 +104,16 @@ def heading(info: ModelInfo) -> str:
     return f"{what}; {model}, n = {n}, {terms}"
 
 
-def scale_of_predictions(info: ModelInfo, times: Any = None) -> str:
+def outcome(info: ModelInfo, k: int) -> str:
+    """Return what the k-th output is the mean or the share of, such as `y` or `died = yes`."""
+    if info.has_classes:
+        return f"{info.outcomes[0]} = {info.predicted[k]}"
+    is_event = info.family.classes and info.recipe.trials is False
+    return f"{info.outcomes[k]} = {info.recipe.events[k]}" if is_event else info.outcomes[k]
+
+
+def scale_of_predictions(info: ModelInfo, times: Any = None, effects: str = "own") -> str:
     """Return what a predicted mean is, in words."""
-    if times is not None:
-        return "the probability of surviving beyond each time"
-    return info.family.predicts(info.recipe)
+    what = info.family.predicts(info.recipe)
+    what = what if times is None else "the probability of surviving beyond each time"
+    return what + _EFFECTS.get(effects, "") if info.recipe.groupings else what

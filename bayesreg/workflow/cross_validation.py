@@ -36,8 +36,9 @@ class CrossValidation(display.Shown):
     """The held-out error at each lambda.
 
     Attributes:
-        table: A row for each lambda, in the order given: the mean `error`, its standard error
-            `se`, and the number of `nonzero` coefficients in the fit to all the rows.
+        table: A row for each lambda, in the order given: the mean of the measure as `error`,
+            its standard error `se`, and the number of `nonzero` coefficients in the fit to all the
+            rows. With several classes or responses, `terms` counts those that have any.
         lam_min: The lambda with the best error.
         lam_1se: The largest lambda whose error is within one standard error of that.
         measure: `"mean squared error"`, `"mean deviance"`, or the one that was asked for.
@@ -68,13 +69,15 @@ class CrossValidation(display.Shown):
         shown[np.linspace(0, len(lams) - 1, _ROWS_SHOWN).round().astype(int)] = True
         marks = np.select([lams == self.lam_min, lams == self.lam_1se], ["lam_min", "lam_1se"], "")
         notes = [
-            f"error is the {self.measure} over {self._folds} folds. It is best at lam_min = "
-            f"{self.lam_min:.4g}, and within one standard error up to lam_1se = {self.lam_1se:.4g}."
+            f"Over {self._folds} folds, the held-out {self.measure} is best at lam_min = "
+            f"{self.lam_min:.4g}, and within one standard error up to lam_1se = "
+            f"{self.lam_1se:.4g}.",
+            *self.path._counted,
         ]
         if 0 < self.lam_min == lams.min() < lams.max():
             notes.append("lam_min is the smallest lambda tried, so a smaller one may do better.")
         notes.append(f"Largest optimality residual (kkt): {self.kkt:.0e}.")
-        table = self.table.assign(**{"": marks})[shown]
+        table = self.table.rename(columns={"error": self.measure}).assign(**{"": marks})[shown]
         return f"Cross-validation: {wording.heading(self.path._info)}", table, notes
 
 
@@ -111,10 +114,8 @@ def cross_validate(
         scored: Iterator[Any] = ((*pair, None) for pair in pairs)
     else:
         count, scored = _measured(regression, folds, seed, groups, measure)
-    path = modes.path(regression, lams)
-    # Every fold is scored with the same sigma, df or dispersion, so that their errors compare.
-    quadratic = regression.likelihood.is_quadratic
-    noise = {} if quadratic else with_plugin_estimates(regression).likelihood.settings
+    path, quadratic = modes.path(regression, lams), regression.likelihood.is_quadratic
+    noise = _noise(regression)
     jobs = ((k, *pair, path.lams, noise, scorer) for k, (*pair, scorer) in enumerate(scored, 1))
     scores = run_jobs(score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
     error, se = pooled(scores)
@@ -130,7 +131,7 @@ def cross_validate(
     lam_min = path.lams[loss == np.nanmin(loss)].max()
     within = loss <= np.nanmin(loss) + np.nan_to_num(se[path.lams == lam_min][0])
     return CrossValidation(
-        table=pd.DataFrame({"error": error, "se": se, "nonzero": path._nonzero}, path.coef.index),
+        table=pd.DataFrame({"error": error, "se": se, **path._sizes}, path.coef.index),
         lam_min=float(lam_min),
         lam_1se=float(path.lams[within].max()),
         measure=measure or ("mean squared error" if quadratic else "mean deviance"),
@@ -140,6 +141,12 @@ def cross_validate(
     )
 
 
+def _noise(regression: Regression) -> dict[str, Any]:
+    """Every fold is scored with the same sigma, df or dispersion, so that their errors compare."""
+    is_needed = not regression.likelihood.is_quadratic
+    return dict(with_plugin_estimates(regression).likelihood.settings) if is_needed else {}
+
+
 def _measured(
     regression: Regression, folds: Any, seed: int | None, groups: Any, measure: str
 ) -> tuple[int, Iterator[Any]]:
@@ -147,7 +154,7 @@ def _measured(
     measures.check(family := regression.family, measure)
     design = rows_of(regression, option("measure", "--measure"))
     dealt = split(design, folds, seed, family, groups)
-    null = null_errors(family, design) if measure == "r2" else np.empty(0)
+    null = null_errors(measure, family, design, _noise(regression))
     return len(dealt), (
         (
             on_rows(regression, train.taken(design)),

@@ -13,6 +13,7 @@ from bayesreg.engines.choice import choose, for_engine
 from bayesreg.engines.describe import describe
 from bayesreg.engines.run import Run
 from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
+from bayesreg.families.base import Noise
 from bayesreg.formula import Design
 from bayesreg.formula.weights import require_type
 from bayesreg.memory import check_memory
@@ -44,6 +45,7 @@ class HeldOut(NamedTuple):
     standing: Floats
     fitted: Floats  # the predictions of fits that saw the rows
     pairs: Pairs
+    noise: Noise  # typical values of the family's parameters
 
 
 def tied_together(standing: Floats, scores: Floats) -> Floats:
@@ -112,9 +114,7 @@ def kfold(
     """
     regression, run = regression_of(model, "kfold"), Run.of(options | {"seed": seed})
     design = rows_of(regression, "kfold")
-    choose(
-        for_engine(regression, run, sampler), run, sampler
-    )  # so that no fold is blamed for a refusal
+    choose(for_engine(regression, run, sampler), run, sampler)  # so that no fold is blamed
     require_type(design.untyped)
     check_memory(40 * design.copies.sum(), "A density for each observation", "the weights")
     dealt = split(design, folds, seed, regression.family, groups)
@@ -168,6 +168,7 @@ class _Fold(NamedTuple):
     row: dict[str, Any]
     problems: list[str]
     predicted: Floats  # for all the rows
+    noise: Noise
 
 
 def _gathered(design: Design, folds: Folds, fits: list[_Fold]) -> HeldOut:
@@ -185,6 +186,7 @@ def _gathered(design: Design, folds: Folds, fits: list[_Fold]) -> HeldOut:
         tied_together(standing, fitted := every.mean(axis=0)[rows]),
         fitted,
         FoldPairs.of(design, folds.groups, rows, fold),
+        {name: np.mean([fit.noise[name] for fit in fits], axis=0) for name in fits[0].noise},
     )
 
 
@@ -222,7 +224,7 @@ def _fit(
         predicted /= np.exp(centre + draws.intercept.mean(axis=0))
     evidence = diagnostics.worst(posterior._checks) | {"divergences": posterior.divergences}
     row = {"n": int(rows.copies.sum()), "elpd": elpd_i.sum(), **evidence}
-    return _Fold(elpd_i, row, posterior.problems, predicted)
+    return _Fold(elpd_i, row, posterior.problems, predicted, draws.typical_noise)
 
 
 def _partial(draws: Parameters, rows: Design) -> Floats:

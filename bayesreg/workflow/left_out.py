@@ -49,6 +49,5 @@ def left_out(draws: Parameters, design: Design) -> tuple[HeldOut, Floats]:
 
     in_threads(work, batches)
     pairs = measures.LeftOutPairs(fitted, swaps.reshape(outputs, 2, -1))
-    return HeldOut(
-        design, predicted, None, tied_together(standing, fitted), fitted, pairs
-    ), pareto_k
+    tied = tied_together(standing, fitted)
+    return HeldOut(design, predicted, None, tied, fitted, pairs, draws.typical_noise), pareto_k

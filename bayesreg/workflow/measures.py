@@ -7,16 +7,18 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import InputError, listing, option
-from bayesreg.families.base import Family
+from bayesreg.families.base import Family, Noise
 from bayesreg.families.risk_sets import RiskSets
 from bayesreg.formula import Design
 from bayesreg.workflow import concordance
 from bayesreg.workflow.concordance import FoldPairs, Measure, Order
 
 # The best value of each: the largest, the least, or the nearest to a number.
-BEST = {"rmse": 0, "r2": np.inf, "auc": np.inf, "brier": 0}
+BEST = {"rmse": 0, "r2": np.inf, "deviance_explained": np.inf, "auc": np.inf, "brier": 0}
 BEST |= {"calibration_slope": 1, "accuracy": np.inf, "c_index": np.inf}
 OF_RANKS = ("auc", "c_index")
+# Each is 1 less the mean of its `errors` over that of a model with no terms.
+SHARES = ("r2", "deviance_explained")
 
 
 class Outcomes(NamedTuple):
@@ -27,17 +29,21 @@ class Outcomes(NamedTuple):
     rows: Ints  # of the design
     y: Floats  # a number, or a class's position
     weights: Floats
+    noise: Noise  # the family's parameters, on which a deviance may depend
 
     @classmethod
-    def of(cls, family: Family, design: Design, response: int = 0) -> "Outcomes":
+    def of(
+        cls, family: Family, design: Design, response: int = 0, noise: Noise | None = None
+    ) -> "Outcomes":
         every, rows = design.y.reshape(len(design.y), -1), np.arange(len(design.y))
         y: Floats = family.positions(every)[:, response]
         weights = design.weights_or_ones
+        own = {k: v[response] if np.ndim(v) else v for k, v in (noise or {}).items()}
         if design.trials is None:
-            return cls(family, design, rows, y, weights)
+            return cls(family, design, rows, y, weights, own)
         counts, rows = np.append(y, design.trials - y), np.tile(rows, 2)
         y = np.repeat([1.0, 0.0], len(y))
-        return cls(family, design, rows, y, weights[rows] * counts)
+        return cls(family, design, rows, y, weights[rows] * counts, own)
 
     @property
     def offset(self) -> Floats:
@@ -74,26 +80,43 @@ def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -
     y, p = seen.y, predicted[seen.rows]
     if name == "calibration_slope":
         return _slope(seen, p[:, 0])
-    if name in ("rmse", "r2"):
-        squares = (y - p[:, 0]) ** 2
-        if name == "rmse":
-            return lambda W: np.sqrt(_mean(W, squares))
-        null = null_error(seen)
-        return lambda W: 1 - _mean(W, squares) / null(W)
+    if name == "rmse":
+        return lambda W: np.sqrt(_mean(W, errors(name, seen, p[:, 0])))
+    if name in SHARES:
+        own, null = errors(name, seen, p[:, 0]), null_error(name, seen)
+        return lambda W: 1 - _mean(W, own) / null(W)
     if name == "brier":
         indicators = y[:, None] == np.arange(max(p.shape[1], 2))
-        errors = np.sum((indicators[:, -p.shape[1] :] - p) ** 2, axis=1)
-        return lambda W: _mean(W, errors)
+        squares = np.sum((indicators[:, -p.shape[1] :] - p) ** 2, axis=1)
+        return lambda W: _mean(W, squares)
     right = y == (p.argmax(axis=1) if p.shape[1] > 1 else p[:, 0] > 0.5)
     return lambda W: _mean(W, right)
 
 
-def null_error(seen: Outcomes) -> Measure:
-    """The mean squared error of a model with only an intercept and any offset or exposure.
+def errors(name: str, seen: Outcomes, p: Floats) -> Floats:
+    """Return each observation's deviance or squared error, at its predicted mean."""
+    if name != "deviance_explained":
+        return (seen.y - p) ** 2
+    eta = seen.family.link(seen.family.inside(p))
+    return seen.family.deviance(seen.y[:, None], eta[:, None], seen.noise)
 
-    Its residuals have a mean of 0. Other weights move its predictions along `direction`.
+
+def null_error(name: str, seen: Outcomes) -> Measure:
+    """The mean of the `errors` of a model with only an intercept and any offset or exposure.
+
+    For the deviance it is fitted by Newton's method. For squares its residuals have a mean of 0,
+    and other weights move its predictions along `direction`.
     """
     family, offset = seen.family, seen.offset
+    if name == "deviance_explained":
+        eta = offset + family.link(seen.weights @ seen.y / (seen.weights @ family.mean(offset)))
+        for _ in range(30):
+            g, h = (
+                seen.weights @ f(seen.y, eta, seen.noise) for f in (family.score, family.curvature)
+            )
+            eta = eta + np.clip(g / h, -1, 1)
+        null = errors(name, seen, family.mean(eta))
+        return lambda W: _mean(W, null)
     y = seen.y - family.location(offset)
     direction = family.mean_slope(family.mean(offset - offset.max()))
     residuals = y - direction * (seen.weights @ y) / (seen.weights @ direction)

@@ -12,27 +12,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
+from bayesreg.engines.posteriors import sample_without_warning
+from bayesreg.engines.run import Run
+from bayesreg.errors import ConvergenceWarning, InputError, listing, say, warn
+from bayesreg.formula import Design, Recipe
+from bayesreg.formula.sharing import with_shared_terms
+from bayesreg.model import Model
+from bayesreg.regression import Regression, on_rows
 from bayesreg.results import Posterior, diagnostics
 from bayesreg.results.info import ModelInfo
 
 _ADVISED = 10
 
 
-def pool(posteriors: Iterable[Posterior]) -> Posterior:
-    """Join posteriors of one model, each fitted to its own imputation of the same table.
+def pool(posteriors: Iterable[Posterior] | Iterable[Model], **options: Any) -> Posterior:
+    """Join the posteriors of one model, each fitted to its own imputation of the same table.
 
-    R-hat and the effective sample sizes are the worst within any one fit. The result has no mode,
-    and no log-likelihood for LOO.
+    Given models, it samples them with these `options` of `Model.sample`. Transforms such as `s(x)`
+    and `center(x)` are learned once from all the tables, so posteriors that differ in those are
+    sampled again. R-hat and the effective sample sizes are the worst within any one fit. The result
+    has no mode, and no log-likelihood for LOO.
     """
     import xarray as xr
 
-    fits = [] if isinstance(posteriors, Posterior) else list(posteriors)
-    if len(fits) < 2 or any(type(fit) is not Posterior or fit._info.fits > 1 for fit in fits):
-        raise InputError("pool takes a list of two or more posteriors, each from model.sample().")
+    fits = _fits([] if isinstance(posteriors, Posterior | Model) else list(posteriors), options)
     first = fits[0]
     for number, fit in enumerate(fits[1:], 2):
         _check_alike(first, fit, number)
+        _check_same_terms(first._info.recipe, fit._info.recipe, number)
     draws = [_from_origin(fit._draws, fit._info, first._info) for fit in fits]
     stats = [fit.idata["sample_stats"].to_dataset() for fit in fits]
     chains = np.arange(len(fits) * draws[0].sizes["chain"])
@@ -48,6 +55,10 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
     recipe = first._info.recipe
     recipe = replace(recipe, binary=recipe.binary and tuple(sorted(binary)))
     info = replace(first._info, recipe=recipe, fits=len(fits), warnings=caveats)
+    for name in ("standard_errors", "moves"):
+        by_fit = [getattr(fit._info, name) for fit in fits]
+        mean: Any = None if any(x is None for x in by_fit) else np.mean(by_fit, axis=0)
+        info = replace(info, **{name: mean})
     checks = diagnostics.worst_of([fit._checks for fit in fits])
     each = [fit._shrinkage for fit in fits if fit._shrinkage is not None]
     kappa = np.mean(each, axis=0) if each else None
@@ -59,6 +70,58 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
     if pooled.problems:
         warn(f"In at least one of the fits: {' '.join(pooled.problems)}", ConvergenceWarning)
     return pooled
+
+
+def _fits(given: list[Any], options: dict[str, Any]) -> list[Posterior]:
+    """Return posteriors whose transforms have learned the same, if the rows are at hand."""
+    if len(given) > 1 and all(isinstance(model, Model) for model in given):
+        sampler, run = options.pop("sampler", "auto"), Run.of(options)
+        runs = [(replace(x, progress=run.progress), sampler) for x in run.spawn(len(given))]
+        return _sampled(_shared([model._regression for model in given]), runs)
+    if len(given) < 2 or any(type(fit) is not Posterior or fit._info.fits > 1 for fit in given):
+        raise InputError(
+            "pool takes a list of two or more posteriors from model.sample(), or of models."
+        )
+    if options:
+        raise InputError(f"{listing(options)} is for sampling, so give pool the models.")
+    regressions = [fit._fits[0].regression for fit in given if fit._fits]
+    if len(regressions) < len(given) or (shared := _shared(regressions)) is regressions:
+        return given
+    for number, fit in enumerate(given[1:], 2):
+        _check_alike(given[0], fit, number)
+    say("Sampling the fits again, on terms that they share. To sample once, give pool the models.")
+    return _sampled(shared, [(_run_of(fit), fit.sampler) for fit in given])
+
+
+def _shared(regressions: list[Regression]) -> list[Regression]:
+    """Return the very same list unless they are one model, whose terms have learned differently."""
+    designs: list[Any] = [x.design for x in regressions]
+    recipes = [x.recipe for x in regressions]
+    is_one_model = len({(x.formula, x.terms, x.predictors) for x in recipes}) == 1
+    differ = any(x.variables != recipes[0].variables for x in recipes)
+    if not (is_one_model and differ and all(isinstance(x, Design) for x in designs)):
+        return regressions
+    pairs = zip(regressions, with_shared_terms(designs), strict=True)
+    shared = [on_rows(regression, design, sampled=True) for regression, design in pairs]
+    for number, regression in enumerate(shared[1:], 2):
+        _check_same_terms(shared[0].recipe, regression.recipe, number)
+    return shared
+
+
+def _sampled(regressions: list[Regression], runs: list[tuple[Run, str]]) -> list[Posterior]:
+    pairs = zip(regressions, runs, strict=True)
+    fits = [sample_without_warning(regression, *run) for regression, run in pairs]
+    for warning in dict.fromkeys(text for fit in fits for text in fit._info.warnings):
+        warn(warning)
+    return fits
+
+
+def _run_of(fit: Posterior) -> Run:
+    draws = fit._draws
+    names = draws.attrs.keys() & {"warmup", "thin", "max_tree_depth", "seed"}
+    run = Run.of({x: int(draws.attrs[x]) for x in names})
+    run = replace(run, draws=draws.sizes["draw"], chains=draws.sizes["chain"])
+    return replace(run, target_accept=draws.attrs.get("target_accept"))
 
 
 def _check_alike(first: Posterior, other: Posterior, number: int) -> None:
@@ -97,12 +160,16 @@ def _check_alike(first: Posterior, other: Posterior, number: int) -> None:
             f"Posteriors 1 and {number} differ in their {differ}. Fit one model, with the same "
             "options, to each imputed table."
         )
-    pairs = zip(first._info.recipe.variables, other._info.recipe.variables, strict=True)
+
+
+def _check_same_terms(first: Recipe, other: Recipe, number: int) -> None:
+    pairs = [*zip(first.variables, other.variables, strict=True)]
+    pairs += zip(first.observed, other.observed, strict=False)
     if learned := [a.name for a, b in pairs if a != b]:
         raise InputError(
             f"{listing(learned)} learned other centres, knots or levels in fit {number} than in "
-            "fit 1, so its coefficients do not mean the same. Write in the numbers, as in "
-            "I(x - 50), or a spline with knots=, lower_bound= and upper_bound=."
+            "fit 1, so its coefficients do not mean the same. Give pool the models, or fits that "
+            "were saved with rows=True. Each table needs the same levels, response and offset."
         )
 
 

@@ -1,17 +1,20 @@
 """How well a model predicts rows that it has not seen, in the measures of applied work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.errors import ConvergenceWarning, InputError, option, warn
+from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
 from bayesreg.formula import Design
+from bayesreg.formula.observed import observed
 from bayesreg.plots import curves, survival_check
-from bayesreg.results import Posterior, display, loo, survival, wording
+from bayesreg.results import Mode, Posterior, display, loo, survival, wording
 from bayesreg.results.info import ModelInfo
+from bayesreg.results.parameters import Parameters
+from bayesreg.results.target import Request, Target
 from bayesreg.workflow import concordance, measures
 from bayesreg.workflow.held_out import HeldOut, KFold, tied_together
 from bayesreg.workflow.left_out import left_out
@@ -21,16 +24,22 @@ if TYPE_CHECKING:
 
 _RESAMPLES = 400
 _CELLS = 2**21
+_METHODS = {
+    "loo": "Each row is predicted by leave-one-out (PSIS).",
+    "kfold": "Each row is predicted without its fold.",
+    "test": "The measures are on the {:,} rows of the test data.",
+    "fitted": "The measures are on the fitted rows.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Performance(display.Shown):
-    """Measures of the posterior's mean predictions, each made without its row.
+    """Measures of a fit's mean predictions, each made without its row.
 
     Attributes:
         table: A row for each measure, and for each of several responses: `estimate` and `se`.
         predictions: For each row, `observed` and `predicted`, or a probability for each class.
-        method: `"loo"` or `"kfold"`.
+        method: `"loo"`, `"kfold"` or `"test"`.
         problems: Each reason to doubt the table.
     """
 
@@ -51,21 +60,24 @@ class Performance(display.Shown):
         (design, predicted, _, standing, *_), info = self._held_out, self._info
         if not info.family.pointwise:
             eta = tied_together(np.log(predicted), standing) * np.ones(40)
-            observed, times, simulated = survival.check(design, eta, np.random.default_rng(0))
-            return survival_check(observed, simulated, times, ax)
+            seen, times, simulated = survival.check(design, eta, np.random.default_rng(0))
+            return survival_check(seen, simulated, times, ax)
         k, rows = info.column_of(response, predicted=True), design.pooled()
         y = info.family.indicators(rows.y.reshape(len(predicted), -1), len(info.predicted))[:, k]
         weights = rows.weights_or_ones
-        name = info.predicted[k] if info.has_classes else info.outcomes[k]
+        name = wording.outcome(info, k)
         arrays = y, predicted[:, k], standing[:, k], weights, design.copies
         return curves.calibration(*arrays, ax, label=name, shares=info.family.classes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        how = "leave-one-out (PSIS)" if self.method == "loo" else "its fold"
-        notes = [f"Each row is predicted {'by' if self.method == 'loo' else 'without'} {how}."]
-        if self.table.index.isin(measures.OF_RANKS, level=0).any():
+        notes = [_METHODS[self.method].format(len(self.predictions))]
+        if self.method != "test" and self.table.index.isin(measures.OF_RANKS, level=0).any():
             notes.append("Two rows are ranked only by a fit that saw neither.")
-        if self._info.recipe.groupings and self._held_out.clusters is None:
+        if (
+            self.method != "test"
+            and self._info.recipe.groupings
+            and self._held_out.clusters is None
+        ):
             notes.append(
                 f"That is within known groups. For new ones, use {option('kfold(groups=)')}."
             )
@@ -76,23 +88,33 @@ class Performance(display.Shown):
         return f"Performance: {wording.heading(self._info)}", self.table, notes + self.problems
 
 
-def performance(result: Posterior | KFold) -> Performance:
-    """Held-out measures that suit the family: from a posterior by LOO, or from `kfold(model)`.
+def performance(result: Posterior | Mode | KFold, data: Any = None, **given: Any) -> Performance:
+    """Measures that suit the family: on test `data`, or from a posterior by LOO, or from `kfold`.
 
+    `data` has the response too, or for a model of arrays is `(X, y)`. Beside it, `given` may have
+    `weights`, and the `effects`, `offset`, `exposure`, `trials` and `strata` of `predict`.
     Standard errors come from the Bayesian bootstrap of the rows, or of `kfold`'s groups.
     """
-    if isinstance(result, KFold):
+    if data is not None and isinstance(result, Posterior | Mode):
+        found = _on_test_rows(result._parameters, data, given)
+    elif data is not None or given:
+        raise InputError(
+            f"{listing(given) or 'data'} is for test rows: give a posterior or a mode, and data=."
+        )
+    elif isinstance(result, KFold):
         problems = ["Some folds did not converge."] * bool(result.problems)
         found = _scored(result._info, result._held_out, "kfold", problems)
-    elif isinstance(result, Posterior):
+    elif isinstance(result, Posterior) and result._info.fits == 1:
         result._info.check_loo(result._parameters.count)
         found = _by_loo(result, _rows_of(result))
-        found.problems.extend(["The posterior has not converged."] * bool(result.problems))
     else:
         raise InputError(
-            f"performance takes what model.sample() or kfold(model) returns, not a "
-            f"{type(result).__name__}. For a mode, use cross_validate(model, measure=)."
+            "Without data=, performance takes what model.sample() or kfold(model) returns. A mode "
+            "or a pooled posterior needs test rows. Or use cross_validate(model, measure=), or "
+            "LOO on each of the pooled fits."
         )
+    if isinstance(result, Posterior) and result.problems:
+        found.problems.append("The posterior has not converged.")
     if found.problems:
         warn(" ".join(found.problems), ConvergenceWarning)
     return found
@@ -109,12 +131,37 @@ def for_report(posterior: Posterior, most: int) -> Performance:
     flatters = (
         f"That flatters the model. For rows left out, use {option('performance(kfold(model))')}."
     )
-    fitted = posterior._parameters.mean(rows)
-    return _scored(info, HeldOut(rows, fitted, None, fitted, fitted, None), "fitted", [flatters])
+    fitted, noise = posterior._parameters.mean(rows), posterior._parameters.typical_noise
+    held_out = HeldOut(rows, fitted, None, fitted, fitted, None, noise)
+    return _scored(info, held_out, "fitted", [flatters])
+
+
+def _on_test_rows(draws: Parameters, data: Any, given: dict[str, Any]) -> Performance:
+    if unknown := given.keys() - {
+        "weights",
+        "trials",
+        "strata",
+        *(asked := ("offset", "exposure", "effects")),
+    }:
+        raise InputError(f"performance has no option {listing(sorted(unknown))}.")
+    new, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+    info = draws.info
+    target = Target.of(draws, new, Request(**{x: given[x] for x in asked if x in given}))
+    predicted = target.means()
+    usable: Any = ~np.isnan(predicted).any(axis=1)
+    design, kept = observed(target.rows, info.recipe, usable, given | {"y": y}, info.weight_type)
+    design = info.family.code_like(design, info.recipe)
+    offset = target.by_row(lambda piece: piece.offset, (), 1)[kept]
+    design = replace(design, y=design.y.squeeze(), offset=offset, recipe=info.recipe)
+    predicted, noise = predicted[kept], dict.fromkeys(info.family.parameters, np.nan)
+    held_out = HeldOut(
+        design, predicted, None, predicted, predicted, None, {**noise, **draws.typical_noise}
+    )
+    return _scored(info, held_out, "test", [])
 
 
 def _rows_of(posterior: Posterior) -> Design:
-    remedy = "Ask before saving, or use performance(kfold(model)) on a model of rows in memory."
+    remedy = "Give test rows as data=, or save with rows=True."
     return posterior._rows("A measure of prediction", remedy)[0].with_weight()
 
 
@@ -140,8 +187,8 @@ def _by_loo(posterior: Posterior, design: Design) -> Performance:
 
 
 def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
-    design, predicted, clusters, _, fitted, pairs = held_out
-    seen = measures.Outcomes.of(info.family, design, 0 if isinstance(k, slice) else k)
+    design, predicted, clusters, _, fitted, pairs, noise = held_out
+    seen = measures.Outcomes.of(info.family, design, 0 if isinstance(k, slice) else k, noise)
     predicted, fitted = (values[:, k].reshape(len(values), -1) for values in (predicted, fitted))
     names = info.family.measures()
     if isinstance(pairs, measures.LeftOutPairs) and isinstance(k, int):
@@ -180,9 +227,9 @@ def _frame(info: ModelInfo, held_out: HeldOut) -> pd.DataFrame:
     y = design.pooled().y.reshape(len(predicted), -1)
     if info.has_classes:
         classes = measures.Outcomes.of(info.family, design).y.astype(int)
-        observed = pd.Series(pd.Categorical.from_codes(classes, info.predicted), design.rows)
+        seen = pd.Series(pd.Categorical.from_codes(classes, info.predicted), design.rows)
         shares = pd.DataFrame(predicted, design.rows, info.predicted)
-        return pd.concat([observed.rename("observed"), shares], axis="columns")
+        return pd.concat([seen.rename("observed"), shares], axis="columns")
     names: Any = ["observed", "predicted"]
     names = pd.MultiIndex.from_product([info.predicted, names]) if info.several else names
     return pd.DataFrame(np.dstack([y, predicted]).reshape(len(y), -1), design.rows, names)

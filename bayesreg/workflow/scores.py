@@ -66,24 +66,28 @@ class Scorer(NamedTuple):
     def at(self, test: Design, path: Parameters, lam: int) -> float:
         """Return the measure at one of the lambdas, averaged over any several responses.
 
-        Squared errors add up over the folds, however small. So rmse is squared, and r2 is against
+        Errors add up over the folds, however small. So rmse is squared, and a share is against
         the null model of all the rows.
         """
         family = path.family
         predicted = family.expected(*path.on(test, [lam]))[..., 0]
-        name, values = "rmse" if self.name == "r2" else self.name, []
+        name, values, noise = self.name, [], path.typical_noise
         for k, own in enumerate([predicted] if path.info.has_classes else predicted.T[..., None]):
-            seen = measures.Outcomes.of(family, test, k)
+            seen = measures.Outcomes.of(family, test, k, noise)
             with np.errstate(all="ignore"):
-                value = measures.measure(name, seen, own, self.pairs)(seen.weights[None])[0]
-                value = value**2 if name == "rmse" else value
-                values.append(1 - value / self.null_errors[k] if self.name == "r2" else value)
+                if name in ("rmse", *measures.SHARES):
+                    value = np.average(measures.errors(name, seen, own[:, 0]), 0, seen.weights)
+                else:
+                    value = measures.measure(name, seen, own, self.pairs)(seen.weights[None])[0]
+                values.append(1 - value / self.null_errors[k] if name in measures.SHARES else value)
         return float(np.mean(values))
 
 
-def null_errors(family: Family, design: Design) -> Floats:
-    each = (measures.Outcomes.of(family, design, k) for k in range(len(design.recipe.responses)))
-    return np.array([measures.null_error(seen)(seen.weights[None])[0] for seen in each])
+def null_errors(name: str, family: Family, design: Design, noise: Noise) -> Floats:
+    """Return those of each response, if the measure is a share."""
+    count = len(design.recipe.responses) if name in measures.SHARES else 0
+    each = (measures.Outcomes.of(family, design, k, noise) for k in range(count))
+    return np.array([measures.null_error(name, seen)(seen.weights[None])[0] for seen in each])
 
 
 def _squared_error(test: QRStatistics, w: Floats, intercept: Floats) -> Floats:

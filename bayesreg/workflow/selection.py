@@ -107,6 +107,9 @@ class Selection(display.Shown):
         if (size := self.suggested_size) is not None:
             terms = listing(self.order[:size], _DEFAULT_SIZE) or "no term is needed"
             notes.append(f"Suggested size {size}: {terms}.")
+        if len(self.order) < (count := len(self._submodels.search.groups)):
+            more = option("select(max_size=)")
+            notes.append(f"The search stopped at {len(self.order)} of {count:,} terms: see {more}.")
         fitted = self._submodels.projector.regression
         if always := [fitted.names[j] for j in self._submodels.search.always[fitted.units.first :]]:
             notes.append(f"Every submodel also has the unpenalised {listing(always)}.")

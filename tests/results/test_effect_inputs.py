@@ -118,7 +118,7 @@ def test_a_column_is_0_or_1_if_it_was_in_the_fit(other, tmp_path):
     assert list(again.effect("k", data[data["k"] < 2]).index) == ["k: slope"]
     unknown = replace(again._info.recipe, binary=None)
     older = replace(again, _info=replace(again._info, recipe=unknown))
-    with pytest.raises(br.InputError, match="by='t'"):
+    with pytest.raises(br.InputError, match="values="):
         older.effect("t", treated)
     assert_allclose(older.effect("t", data, by="t")["mean"].iloc[1], np.mean(on - off))
 

@@ -8,7 +8,6 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg import families
-from bayesreg.results import prediction
 from tests.cases import FAMILIES, simulated
 from tests.monte_carlo import LIMIT, assert_moments
 
@@ -53,7 +52,7 @@ def test_rows_are_matched_by_name_and_do_not_depend_on_their_batch(posterior, ta
     whole = posterior.predict(table)
     assert list(whole) == ["mean", "lower", "upper", "pred_lower", "pred_upper"]
     pd.testing.assert_frame_equal(posterior.predict(table.iloc[[4], :0:-1]), whole.iloc[[4]])
-    monkeypatch.setattr(prediction, "_CHUNK_CELLS", 200)
+    monkeypatch.setattr("bayesreg.results.target._CHUNK_CELLS", 200)
     pd.testing.assert_frame_equal(posterior.predict(table), whole)
     assert posterior.predict(table.iloc[:0]).shape == (0, 5)
     by_hand = np.column_stack(

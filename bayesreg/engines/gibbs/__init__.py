@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.chains import run_chains
+from bayesreg.engines.chains import Forecast, run_chains
 from bayesreg.engines.gibbs import corrected, tuning
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.densities import local_density
@@ -37,7 +37,7 @@ _SPARSE_OVERFLOW = (
 )
 
 
-def sample(dense: Regression, run: Run) -> Draws:
+def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
     """Warm up and draw. Pilot runs in warm-up choose the focus and, unless it is given, `thin`."""
     if reason := obstacle(dense):
         raise InputError(reason)
@@ -47,15 +47,23 @@ def sample(dense: Regression, run: Run) -> Draws:
     schedule = tuning.schedule(workspace)
     chains = [Chain(workspace, schedule, seed) for seed in run.seeds()]
     left = warmup = _WARMUP if run.warmup is None else run.warmup
-    thin, focus = 1, None
+    thin, focus, forecast = 1, None, Forecast(advice)
 
-    def go(discarded: int, kept: int, *, is_pilot: bool = True) -> dict[str, Any]:
+    def go(discarded: int, kept: int, finish: Any = None) -> Any:
         for chain in chains:
-            chain.thin, chain.focus, chain.is_pilot = thin, focus, is_pilot
-        stride = tuning.stride(workspace, thin)
-        return run_chains(
-            chains, warmup=discarded, draws=kept, stride=stride, progress=run.progress
-        )
+            chain.thin, chain.focus, chain.is_pilot = thin, focus, finish is None
+        steps: Any = {"warmup": discarded, "draws": kept, "stride": tuning.stride(workspace, thin)}
+        forecast.later = 0 if finish else run.draws
+        return run_chains(chains, progress=run.progress, finish=finish, forecast=forecast, **steps)
+
+    def finish(variables: dict[str, Any]) -> Draws:
+        theta, sigmas = variables.pop("theta"), [chain.state.noise["sigma"] for chain in chains]
+        if shift is not None:
+            theta[..., 0, 0] += theta[..., 0] @ shift
+        if not (np.isfinite(theta).all() and all(sigma > 0 for sigma in sigmas)):
+            raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
+        _check_tails(workspace, np.array([chain.state.local for chain in chains]))
+        return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
 
     if _may_take_effects_for_noise(workspace):
         with serial_blas():
@@ -78,14 +86,7 @@ def sample(dense: Regression, run: Run) -> Draws:
             pilot = go(0, kept)
             thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
         focus, left = choose_focus(workspace, pilot["theta"]), 0
-    variables = go(left, run.draws, is_pilot=False)
-    theta = variables.pop("theta")
-    if shift is not None:
-        theta[..., 0, 0] += theta[..., 0] @ shift
-    if not (np.isfinite(theta).all() and all(chain.state.noise["sigma"] > 0 for chain in chains)):
-        raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
-    _check_tails(workspace, np.array([chain.state.local for chain in chains]))
-    return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
+    return go(left, run.draws, finish)
 
 
 def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from bayesreg.engines.chains import run_chains
+from bayesreg.engines.chains import Forecast, run_chains
 from bayesreg.engines.model import prior_of, probe, sample_covariances, sample_noise
 from bayesreg.engines.nuts.coordinates import choose_coordinates, near_mode
 from bayesreg.engines.nuts.kernel import Inputs, Kernel, Program, numbers, whitened_sites
@@ -27,8 +27,8 @@ _FEW_LEVELS = 10
 class Nuts:
     """The sampler for dense regressions of one form, which may differ in their data alone."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, advice: str = "") -> None:
+        self.run, self.advice = run, advice
         self.warmup = WARMUP if run.warmup is None else run.warmup
         self.depth = run.max_tree_depth or MAX_TREE_DEPTH
         self.programs: dict[Any, Program] = {}
@@ -72,17 +72,18 @@ class Nuts:
                 _Chain(program, own, stream, run.thin or 1)
                 for stream, own in zip(run.seeds(), cycle(jax.device_put(placed)))
             ]
-        kept = run_chains(
-            chains, warmup=self.warmup, draws=run.draws, stride=stride, progress=run.progress
-        )
-        stats = {name[1:]: kept.pop(name) for name in list(kept) if name.startswith(".")}
-        stats["tree_depth"] = np.ceil(np.log2(stats["n_steps"] + 1)).astype(int)
-        stats["reached_max_treedepth"] = stats["n_steps"] >= 2**self.depth - 1
         attrs = {"warmup": self.warmup, "thin": run.thin or 1, "target_accept": accept}
         attrs["max_tree_depth"] = self.depth
-        return Draws(
-            kept.pop("theta"), kept, [name for name in latent if name in kept], stats, attrs
-        )
+
+        def finish(kept: dict[str, Any]) -> Draws:
+            stats = {name[1:]: kept.pop(name) for name in list(kept) if name.startswith(".")}
+            stats["tree_depth"] = np.ceil(np.log2(stats["n_steps"] + 1)).astype(int)
+            stats["reached_max_treedepth"] = stats["n_steps"] >= 2**self.depth - 1
+            return Draws(kept.pop("theta"), kept, [x for x in latent if x in kept], stats, attrs)
+
+        steps: Any = {"warmup": self.warmup, "draws": run.draws, "stride": stride}
+        forecast = Forecast(self.advice)
+        return run_chains(chains, progress=run.progress, finish=finish, forecast=forecast, **steps)
 
 
 class _Chain:
