@@ -71,7 +71,7 @@ def _lazily(module: str, name: str) -> Any:
 
 
 hooks.PROVIDED |= {
-    "report": _lazily("report", "render"),
+    "report": _lazily("report.fit", "with_test_rows"),
     "arviz": _lazily("engines.arviz_groups", "completed"),
 }
 

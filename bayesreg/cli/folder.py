@@ -51,7 +51,9 @@ class Folder:
     def close(self) -> int:
         """Say what is in the folder, and give the exit status."""
         if self.place is not None and self.written:
-            console.say(f"Wrote {', '.join(self.written)} in {self.place}.")
+            console.say(
+                f"Wrote {', '.join(sorted(self.written, key=self.names.index))} in {self.place}."
+            )
             others = (name for name in self.names if name not in self.written)
             if stale := [name for name in others if (self.place / name).exists()]:
                 console.say(f"warning: Left from an earlier run: {', '.join(stale)}.")

@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, PriorityQueue
 from typing import Any, Protocol
 
 import numpy as np
@@ -103,14 +103,19 @@ def run_chains(
             forecast.update(now - origin[0], done - origin[1], left)
 
     def work(_: int) -> None:
-        while (chain := _next_of(waiting)) is not None:
-            stop_if_cancelled()
-            if count := next(chain, 0):
-                waiting.append(chain)
-                with lock:
-                    record(count)
+        """The chain that is furthest behind goes next."""
+        with suppress(Empty):
+            while True:
+                position, index, chain = waiting.get_nowait()
+                stop_if_cancelled()
+                if count := next(chain, 0):
+                    waiting.put((position + count, index, chain))
+                    with lock:
+                        record(count)
 
-    waiting = deque(map(steps, range(len(chains))))
+    waiting: PriorityQueue[tuple[int, int, Iterator[int]]] = PriorityQueue()
+    for index in range(len(chains)):
+        waiting.put((0, index, steps(index)))
     try:
         with progress_bar(total, "Sampling", progress) as bar:
             in_workers(work, range(min(cores(), len(chains))))
@@ -119,12 +124,6 @@ def run_chains(
             raise
         raise CutShort(finish({k: v[:, : min(counts)].copy() for k, v in kept.items()})) from None
     return kept if finish is None else finish(kept)
-
-
-def _next_of(waiting: deque[Iterator[int]]) -> Iterator[int] | None:
-    with suppress(IndexError):
-        return waiting.popleft()
-    return None
 
 
 def progress_bar(total: int, label: str, progress: bool | None) -> tqdm:

@@ -15,7 +15,7 @@ _MOST_TERMS, _SUSPECT = 12, np.log(100)
 
 def in_words(regression: Regression, info: ModelInfo, w: Floats) -> str:
     """Return a sentence if so, from draws of w in the user's units."""
-    if info.family.ratio is None:
+    if info.family.ratio is None or not w.size:
         return ""
     some = w[:, :: 1 + w.shape[1] // 50].reshape(-1, len(info.column_sd), regression.shape[1])
     some = info.family.without_shift(some) * info.ratio_units[:, None]

@@ -58,7 +58,7 @@ def observed(
     uncoded = replace(recipe, responses=names, labels=labels if any(labels) else None, outcome=None)
     own: Any = {role: None if v is None else v[kept] for role, v in by_row.items()}
     own["strata"] = None if own["strata"] is None else own["strata"].astype(int)
-    own |= {"offset": None, "weight_type": weight_type if recipe.weights else "sampling"}
+    own |= {"offset": None, "weight_type": weight_type}
     return Design(np.empty((len(y), 0)), y, rows=table.frame.index, recipe=uncoded, **own), kept
 
 

@@ -11,7 +11,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from bayesreg import internal
-from bayesreg.errors import DataWarning, InputError
+from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
 from bayesreg.internal import wording
 from bayesreg.model import Model
 from bayesreg.report import copies, figures
@@ -19,6 +19,7 @@ from bayesreg.report.ranking import Ranking
 from bayesreg.report.templates import TEMPLATES
 from bayesreg.results import Posterior
 from bayesreg.version import VERSION
+from bayesreg.workflow import performance
 
 _MOST_CHECKS = 4
 _MOST_SCORED = 10_000
@@ -40,12 +41,12 @@ def render(
     ranking, checked = Ranking.of(posterior, selection), info.predicted[:_MOST_CHECKS]
     images = _images(posterior, ranking, checked)
     try:
-        performance, no_performance = tested or internal.performance(posterior, _MOST_SCORED), ""
+        measured, no_performance = tested or internal.performance(posterior, _MOST_SCORED), ""
     except InputError as error:
-        performance, no_performance = None, str(error)
-    for name in checked if performance and info.family.pointwise else ():
-        assert performance
-        images["calibration", name] = figures.svg(partial(performance.plot, response=name), 3.8)
+        measured, no_performance = None, str(error)
+    for name in checked if measured and info.family.pointwise else ():
+        assert measured
+        images["calibration", name] = figures.svg(partial(measured.plot, response=name), 3.8)
     if selection is not None:
         images["selection"] = figures.svg(selection.plot)
     try:
@@ -68,7 +69,7 @@ def render(
         against=internal.classes.note(info, sampled=True),
         sets=internal.credible_sets(posterior),
         doubts=doubts + [text for text in warnings if text not in said],
-        performance=performance,
+        performance=measured,
         discoveries=discoveries,
         no_performance=no_performance,
         zeros_note=wording.zeros_note(info, np.ravel(mode.coef), mode.lam) if mode else [],
@@ -80,6 +81,11 @@ def render(
         checked=checked,
         most=_MOST_CHECKS,
     )
+
+
+def with_test_rows(posterior: Posterior, data: Any) -> str:
+    with catch_warnings(action="ignore", category=ConvergenceWarning):  # the page says it
+        return render(posterior, tested=None if data is None else performance(posterior, data))
 
 
 def forest(posterior: Posterior, ranking: Ranking, exp: bool = False) -> figures.Draw:

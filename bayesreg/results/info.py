@@ -202,7 +202,10 @@ class ModelInfo:
     def check_loo(self, draws: int) -> None:
         self.family.check_pointwise("LOO")
         if self.fits > 1:
-            raise InputError("Each imputed table has its own rows, so use LOO on each of the fits.")
+            raise InputError(
+                "Each imputed table has its own rows, so LOO is for each of the fits. The measures "
+                "of a pooled posterior need test rows, as data=."
+            )
         if draws < _LEAST_FOR_LOO:
             raise InputError(
                 f"LOO needs at least {_LEAST_FOR_LOO} draws in all, and this posterior has "

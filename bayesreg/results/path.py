@@ -47,7 +47,8 @@ class Path(display.Shown):
     def _sizes(self) -> dict[str, Ints]:
         """The numbers of `nonzero` coefficients, and of `terms` if one may have several."""
         nonzero = self.coef.to_numpy()[:, self._info.shown()] != 0
-        by_term = nonzero.reshape(len(nonzero), -1, len(self._info.recipe.responses))
+        count = len(self._info.recipe.responses)
+        by_term = nonzero.reshape(len(nonzero), nonzero.shape[1] // count, count)
         sizes = {"nonzero": nonzero.sum(axis=1), "terms": by_term.any(axis=2).sum(axis=1)}
         return sizes if self._info.several else {"nonzero": sizes["nonzero"]}
 

@@ -174,18 +174,21 @@ class Posterior(display.Shown):
         at: Mapping[str, Any] | None = None,
         by: Any = None,
         scale: str | None = None,
+        weights: Any = None,
+        effects: str = "own",
         prob: float = 0.95,
-        **options: Any,
+        **given: Any,
     ) -> pd.DataFrame:
         """The effect of a column on the `average`, through every term that uses it.
 
         Each of the `values`, such as `(25, 50)`, is compared with the first. Without them, each
         level of a factor or of a 0/1 column is against its baseline, and a number has its slope.
         `scale` is `"difference"`, or `"ratio"`: that of the averages, or that for one unit more.
-        The default is the difference, but for a Cox model's hazard. `options`, such as
-        `weights` and `effects`, are as in `average`.
+        The default is the difference, but for a Cox model's hazard. The other arguments are
+        as in `average`.
         """
-        averages = self._averages(data, at, [(variable, values)], by=by, **options)
+        given |= {"by": by, "weights": weights, "effects": effects}
+        averages = self._averages(data, at, [(variable, values)], **given)
         return averages.effect(variable, values, scale, prob)
 
     def contrast(self, weights: Any, *, prob: float = 0.95, exp: bool = False) -> pd.DataFrame:
@@ -319,15 +322,13 @@ class Posterior(display.Shown):
         at: Mapping[str, Any] | None = None,
         ax: "Axes | None" = None,
         prob: float = 0.95,
-        **options: Any,
+        **given: Any,
     ) -> "Axes":
         """The average expected response as a column is set to each value, with its band.
 
         The arguments are as in `average`.
         """
-        return self._averages(data, at, [(variable, None)], by=by, **options).plot(
-            variable, prob, ax
-        )
+        return self._averages(data, at, [(variable, None)], by=by, **given).plot(variable, prob, ax)
 
     def plot_random_effects(
         self,
@@ -400,9 +401,12 @@ class Posterior(display.Shown):
             self.idata, self._draws, self._parameters, self._fits[0], seed
         )
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as one HTML file. Loaded without its rows, it lacks what needs those."""
-        atomic.write(path, hooks.PROVIDED["report"](self).encode())
+    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
+        """Write the report as one HTML file, whose measures are on any test `data`.
+
+        A posterior that was loaded without its rows leaves out the parts that need those.
+        """
+        atomic.write(path, hooks.PROVIDED["report"](self, data).encode())
 
     def save(self, path: str | os.PathLike[str], rows: bool = False) -> None:
         """Write one netCDF file, which ArviZ opens and `bayesreg.load` restores.

@@ -104,14 +104,13 @@ def performance(result: Posterior | Mode | KFold, data: Any = None, **given: Any
     elif isinstance(result, KFold):
         problems = ["Some folds did not converge."] * bool(result.problems)
         found = _scored(result._info, result._held_out, "kfold", problems)
-    elif isinstance(result, Posterior) and result._info.fits == 1:
+    elif isinstance(result, Posterior):
         result._info.check_loo(result._parameters.count)
         found = _by_loo(result, _rows_of(result))
     else:
         raise InputError(
-            "Without data=, performance takes what model.sample() or kfold(model) returns. A mode "
-            "or a pooled posterior needs test rows. Or use cross_validate(model, measure=), or "
-            "LOO on each of the pooled fits."
+            f"Without data=, performance takes a posterior or a kfold(model), not a "
+            f"{type(result).__name__}. Give test rows, or use cross_validate(model, measure=)."
         )
     if isinstance(result, Posterior) and result.problems:
         found.problems.append("The posterior has not converged.")
@@ -151,6 +150,8 @@ def _on_test_rows(draws: Parameters, data: Any, given: dict[str, Any]) -> Perfor
     usable: Any = ~np.isnan(predicted).any(axis=1)
     design, kept = observed(target.rows, info.recipe, usable, given | {"y": y}, info.weight_type)
     design = info.family.code_like(design, info.recipe)
+    if design.weights is not None and not info.recipe.weights:  # nothing says that they count rows
+        design = replace(design, weight_type="sampling")
     offset = target.by_row(lambda piece: piece.offset, (), 1)[kept]
     design = replace(design, y=design.y.squeeze(), offset=offset, recipe=info.recipe)
     predicted, noise = predicted[kept], dict.fromkeys(info.family.parameters, np.nan)

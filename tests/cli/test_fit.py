@@ -146,3 +146,21 @@ def test_the_report_repeats_the_terminals_warnings(run, data, no_figures):
     warning = done.err.splitlines()[0].removeprefix("warning: ")
     first_screen = Path("out/report.html").read_text("utf-8").partition("Which terms")[0]
     assert warning.startswith("Dropped 1 of 90") and warning in html.unescape(first_screen)
+
+
+def test_test_rows_discoveries_and_saved_rows_reach_their_files(run, data, no_figures):
+    data[:40].to_csv("test.csv", index=False)
+    done = run("fit data.csv --response y --test test.csv --fdr 0.1 --save-rows --out results")
+    loaded, page = br.load("results/posterior.nc"), Path("results/report.html").read_text("utf-8")
+    r2 = br.performance(loaded, data[:40]).table["estimate"]["r2"]
+    assert f"{r2:#.4g}" in done.out and f"{r2:#.4g}" in page and "Discoveries" in page
+    assert loaded.effect("a")["mean"].item() == pytest.approx(loaded.summary()["mean"]["a"])
+    data[["a", "y"]].to_csv("test.csv", index=False)
+    assert "'b'" in run("fit data.csv --response y --test test.csv").refusal
+
+
+def test_a_font_that_is_missing_here_leaves_the_verdict_green(run, data, monkeypatch):
+    monkeypatch.setattr("bayesreg.plots.fonts.cover", lambda _: False)
+    monkeypatch.setattr("bayesreg.report.figures.svg", lambda *_, **__: b"")
+    assert "No installed font" in run("fit data.csv --response y --out results").err
+    assert 'class="good"' in Path("results/report.html").read_text("utf-8")

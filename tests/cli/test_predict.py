@@ -99,3 +99,14 @@ def test_no_text_becomes_a_formula(text, cell):
     frame = pd.DataFrame({text: [text], "w": [-1e-20]}, pd.Index([text], name="term"))
     rows = list(csv.reader(io.StringIO(as_csv(frame), newline="")))
     assert rows == [["term", cell, "w"], [cell, cell, "-1e-20"]]
+
+
+def test_the_population_needs_no_groups_and_a_logarithm_can_be_undone(run, data, no_figures):
+    data.assign(y=data["y"] + 9).to_csv("data.csv", index=False)
+    data[["a"]].to_csv("new.csv", index=False)
+    run("fit data.csv --formula 'log(y) ~ a + (1 | g)' --out results")
+    assert "--effects population" in run("predict results new.csv").refusal
+    found = run("predict results new.csv --effects typical --back-transform").csv
+    options = {"effects": "typical", "back_transform": True}
+    expected = br.load("results/posterior.nc").predict(data, **options)
+    np.testing.assert_allclose(found, expected)

@@ -30,7 +30,8 @@ def test_draws_are_stacked_in_order_and_the_bar_shows_on_request(progress, capsy
 
 
 def test_chains_run_at_the_same_time(monkeypatch):
-    monkeypatch.setattr(threads, "cores", lambda: 2)
+    for module in threads, chains:
+        monkeypatch.setattr(module, "cores", lambda: 2)
     meeting = threading.Barrier(2, timeout=60)
     pair = [Counter(hook=meeting.wait), Counter(hook=meeting.wait)]
     assert chains.run_chains(pair, warmup=0, draws=4, stride=2, progress=False)["x"].shape == (2, 4)

@@ -1,5 +1,7 @@
 """Names in figures stay distinct and legible, and legends stay off the data."""
 
+from itertools import pairwise
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -20,21 +22,36 @@ def forest(names):
     return plots.forest(table, 0.95, None, label="coefficient")
 
 
-def test_long_names_keep_the_word_in_which_they_differ():
+def test_long_names_are_wrapped_whole_and_do_not_overlap():
     names = [f"How satisfied are you with the {x} of the product? (1-5 scale)" for x in TOPICS]
-    labels = [label.get_text() for label in forest(names).get_yticklabels()]
-    assert all(x in label and len(label) < 36 for x, label in zip(TOPICS, labels, strict=True))
+    ax = forest(names := ["age", *names, "x" * 100, "bmi"])
+    ax.figure.canvas.draw()
+    assert [label.get_text().replace("\n", "") for label in ax.get_yticklabels()] == names
+    boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+    assert all(a.y0 >= b.y1 and a.x0 >= 0 for a, b in pairwise(boxes))
 
 
 def test_wide_letters_take_twice_the_room():
-    assert style.short("체중" * 8) == "체중" * 8
-    assert style.short("체중" * 40) == "체중체중체중체중…중체중체중체중"
+    assert style.wrapped("체중" * 8).count("\n") == 0
+    assert max(map(len, style.wrapped("체중" * 40).splitlines())) <= 16
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.sets(st.lists(st.sampled_from(PIECES), max_size=7).map("".join)))
-def test_different_names_never_share_a_label(names):
-    assert len(set(style.distinct(names))) == len(names)
+@given(st.lists(st.sampled_from([*PIECES, "[", "_", ":"]), max_size=6).map("".join))
+def test_wrapping_loses_no_letter(name):
+    assert style.wrapped(name, 40).replace("\n", "") == name
+
+
+@pytest.mark.parametrize(
+    "ends", [(0, 0), (1e-5, 3e-5), (-0.2, 0.5), (0.8, 1.6), (-3, 1), (-9, 140)]
+)
+def test_a_ratio_axis_has_a_tick_at_1_and_none_overprint(ends):
+    table = pd.DataFrame({"lower": ends[0], "median": ends[0], "upper": ends[1]}, ["x" * 30])
+    ax = plots.forest(table, 0.95, None, label="ratio", exp=True)
+    ax.figure.canvas.draw()
+    assert "1" in [label.get_text() for label in ax.get_xticklabels()]
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(a.x1 < b.x0 for a, b in pairwise(boxes)) and len(boxes) > 1
 
 
 def test_a_legend_is_clear_of_the_axes_and_their_label():

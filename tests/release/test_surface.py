@@ -10,6 +10,7 @@ from tests.release.surface import surface
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
 # Each is in CHANGELOG.md.
 CHANGED_DEFAULTS = {("prior", "KEYWORD_ONLY", "Laplace"): ["prior", "KEYWORD_ONLY", "None"]}
+CHANGED_DEFAULTS[("scale", "KEYWORD_ONLY", "'difference'")] = ["scale", "KEYWORD_ONLY", "None"]
 
 
 def positional(parameters):
@@ -23,7 +24,11 @@ def accepts(now, then):
     return (
         all(parameter in now for parameter in then)
         and positional(now)[: len(positional(then))] == positional(then)
-        and all(default is not None for name, _, default in now if name not in old)
+        and all(
+            default is not None or kind == "VAR_KEYWORD"
+            for name, kind, default in now
+            if name not in old
+        )
     )
 
 

@@ -205,7 +205,7 @@ def test_the_event_is_saved_and_the_report_leads_with_the_median_ratio(trial, pa
     assert "(event 'died')" in repr(loaded)
     assert loaded.predict(trial)["mean"].iloc[-1] > 0.5
     median = np.median(np.exp(loaded.idata.posterior["w"]))
-    assert f"median odds ratio lower upper per sd x {median:#.4g}" in page(model, loaded)
+    assert f"in place of 0 goes with {median:#.4g} (" in page(model, loaded)
 
 
 @short_runs

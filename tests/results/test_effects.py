@@ -174,7 +174,7 @@ def test_bad_requests_name_their_cause(linear, curved):
     for attempt, message in (
         (lambda: curved.effect("log(x)"), "No term is made from a column 'log"),
         (lambda: curved.effect(["x", "z"]), "of one column"),
-        (lambda: curved.effect("x", weights="w"), "but not 'weights'"),
+        (lambda: curved.effect("x", trials="w"), "but not 'trials'"),
         (lambda: curved.effect("site"), "random_effects"),
         (lambda: curved.effect("x", by="count"), "give the data"),
         (lambda: curved.effect("x", by="z"), "groups"),

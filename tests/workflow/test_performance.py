@@ -160,7 +160,7 @@ def test_bad_requests_name_their_cause(logistic, tmp_path):
         (lambda: br.cross_validate(logistic, measure="rmse"), "one of 'auc', 'brier'"),
         (lambda: br.cross_validate(logistic, [0.1], folds=80, measure="auc"), "fewer folds"),
         (lambda: br.performance(logistic.map(0.1)), "cross_validate"),
-        (lambda: br.performance(br.load(tmp_path / "fit.nc")), "before saving"),
+        (lambda: br.performance(br.load(tmp_path / "fit.nc")), "rows=True"),
     ):
         with pytest.raises(br.InputError, match=message):
             attempt()

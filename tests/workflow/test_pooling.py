@@ -1,5 +1,7 @@
 """Pooled posteriors, against Rubin's rules."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import bayesreg as br
 from tests.families.cases import model, table
+from tests.monte_carlo import assert_mean, standard_error
 
 
 @pytest.fixture(scope="module")
@@ -54,12 +57,37 @@ def test_an_effect_takes_each_fit_on_its_own_table(fits, tables):
             attempt()
 
 
+def test_smooths_and_centres_are_learned_from_all_the_tables(tables, tmp_path):
+    """The tables' own knots differ, but a spline's predictions hardly depend on those."""
+    models = [br.Model("y ~ s(bmi) + center(bmi):s5 + s5", rows) for rows in tables]
+    alone = [each.sample(seed=i) for i, each in enumerate(models)]
+    new, pooled = tables[0].head(), br.pool(alone)
+    expected = np.concatenate([fit.predict_draws(new)["mean"] for fit in alone])
+    for each in pooled, br.pool(models, seed=0):
+        assert_mean(
+            each.predict_draws(new)["mean"], expected.mean((0, 1)), standard_error(expected)
+        )
+    pooled.save(tmp_path / "pooled.nc", rows=True)
+    assert_allclose(br.load(tmp_path / "pooled.nc").effect("bmi"), pooled.effect("bmi"))
+
+
+def test_a_shared_centre_is_the_mean_of_all_the_tables(tables):
+    centre = float(np.mean([rows["bmi"] for rows in tables]))
+    pooled, by_hand = (
+        br.pool([br.Model(f"y ~ {term} * s5", rows) for rows in tables], seed=0)
+        for term in ("center(bmi)", f"I(bmi - {centre!r})")
+    )
+    w = by_hand.idata.posterior["w"].values
+    assert_mean(pooled.idata.posterior["w"], w.mean(axis=(0, 1)), standard_error(w))
+    assert pooled._info.recipe.variables[0].source.learned[0]["center"] == pytest.approx(centre)
+
+
 def test_fits_that_do_not_mean_the_same_are_refused(fits, tables):
     centred = [br.Model("y ~ center(bmi)", rows).sample(seed=0) for rows in tables[:2]]
     fixed = [br.Model("y ~ bmi", tables[0]).at(lam).sample(seed=0) for lam in (0.1, 2)]
     for given, message in (
         (fixed, "fixed scales"),
-        (centred, r"'center\(bmi\)' learned other centres"),
+        (pickle.loads(pickle.dumps(centred)), r"'center\(bmi\)' learned other centres"),
         ([fits[0], centred[0]], "differ in their terms"),
         (fits[:1], "two or more"),
     ):
