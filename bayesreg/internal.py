@@ -23,6 +23,7 @@ from bayesreg.results import (
     Posterior,
     classes,
     display,
+    posterior_tables,
     replicas,
     sentences,
     smooths,
@@ -101,7 +102,7 @@ def recipe(posterior: Posterior, effects: str) -> Recipe:
 
 
 def run_summary(posterior: Posterior) -> str:
-    return posterior._verdict()[0]
+    return posterior_tables.verdict(posterior)[0]
 
 
 def faults(posterior: Posterior) -> list[str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from bayesreg import atomic, hooks
@@ -22,9 +21,9 @@ from bayesreg.results import (
     display,
     inference_data,
     loo,
+    posterior_tables,
     prediction,
     random_effects,
-    replicas,
     smooths,
     storage,
     summary,
@@ -83,7 +82,9 @@ class Posterior(display.Shown):
         draws = classes.draws_without_shift(info, idata["posterior"].dataset, reference)
         (index, w), *others = summary.sections(info, draws, scales=True)
         # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
-        free = w[0, 0] != 0 if _has_spike(draws) or cls is not Posterior else info.flat_sd > 0
+        free = (
+            w[0, 0] != 0 if supports.has_spike(draws) or cls is not Posterior else info.flat_sd > 0
+        )
         learned = [f"({name})" for name in ("intercept", *latent)]
         parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
         parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
@@ -141,7 +142,7 @@ class Posterior(display.Shown):
         reference = classes.reference_class(self._info, reference)
         key = summary.checked_prob(prob), interval, bool(exp), reference
         if key not in self._summaries:
-            self._summaries[key] = self._summarise(*key)
+            self._summaries[key] = posterior_tables.summarised(self, *key)
         return self._summaries[key].copy()
 
     def average(
@@ -369,7 +370,7 @@ class Posterior(display.Shown):
 
     def plot_inclusion(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's probability of being non-zero, and the credible sets, under `SpikeSlab`."""
-        if not _has_spike(self._draws):
+        if not supports.has_spike(self._draws):
             raise InputError(
                 f"Under {self._info.prior_name} no coefficient is ever exactly zero. "
                 "Inclusion probabilities need SpikeSlab()."
@@ -466,67 +467,8 @@ class Posterior(display.Shown):
     def _sets(self) -> pd.DataFrame | None:
         return None if self._correlations is None else self.credible_sets()
 
-    def _summarise(self, prob: float, interval: str, exp: bool, reference: Any) -> pd.DataFrame:
-        info = self._info
-        linear = 1 + (info.has_intercept or bool(info.cuts))
-        parts = summary.sections(info, classes.draws_without_shift(info, self._draws, reference))
-        table = pd.concat(
-            summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
-            for i, (index, rows) in enumerate(parts)
-        )
-        checks = self._checks.to_numpy()[: len(table)].copy()
-        if info.has_shift:  # each reference has checks of its own
-            by_fit = np.split(np.dstack([rows for _, rows in parts[:linear]]), info.fits)
-            own = diagnostics.worst_of(list(map(diagnostics.table, by_fit)))
-            checks[: len(own)] = own
-        table[diagnostics.COLUMNS] = checks
-
-        def padded(*parts: Any) -> Floats:
-            values = np.concatenate([np.ravel(part) for part in parts])
-            return np.append(values, np.full(len(table) - len(values), np.nan))
-
-        if self.mode is not None:
-            level = self.mode.cutpoints if self._info.cuts else self.mode.intercept
-            modes = [np.asarray(self.mode.coef), np.asarray(level)][:linear]
-            mode = padded(*(classes.without_shift(info, values, reference) for values in modes))
-            table.insert(0, "mode", np.exp(mode) if exp else mode)
-        if _has_spike(self._draws):
-            table["inclusion"] = padded(self._inclusion)
-        return info.without_doubt(table if reference is None else table.drop(reference, level=1))
-
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        info, table = self._info, self.summary()
-        table, notes = info.leading(table, table["mean"])
-        notes.append("lower and upper bound the 95% equal-tailed interval.")
-        if self.mode is not None:
-            notes += [
-                "mode is the mode of w given the posterior medians of the learned scales "
-                f"(lam {self.mode.lam:.4g})."
-            ] * info.mode_at_medians
-            notes += wording.local_note(info, self.mode.lam)
-            notes += wording.zeros_note(info, np.ravel(self.mode.coef), self.mode.lam)
-        notes += [] if self._sets is None else supports.in_words(self._sets)
-        notes += wording.prior_notes(info) + self._verdict()
-        return f"Posterior: {wording.heading(info)}", wording.marked(info, table), notes
-
-    def _verdict(self) -> list[str]:
-        """Return a line about the run, then each reason to doubt the table."""
-        chains, draws = self._draws["w"].shape[:2]
-        engine = f"NUTS, {self.divergences} divergences" if self.sampler == "nuts" else "Gibbs"
-        run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(self._checks)}."
-        run += " One chain can only be compared with itself." * (chains == 1)
-        run += f" Those are the worst within {self._info.fits} pooled fits." * (self._info.fits > 1)
-        doubts = classes.note(self._info, sampled=True) + wording.caveats(self._info)
-        if self._info.several and "sigma" in self._draws and self._draws["sigma"].ndim == 2:
-            doubts.append(
-                "The responses share one sigma, which takes their noise to be of one size."
-            )
-        doubts += replicas.faults(self._replicas, self._info)
-        return [run, *doubts, *(f"Not converged. {p}" for p in self.problems)]
-
-
-def _has_spike(draws: Any) -> bool:
-    return any(name.partition("[")[0] == "included" for name in draws)
+        return posterior_tables.printed(self)
 
 
 def load(path: str | os.PathLike[str]) -> Posterior:

@@ -143,3 +143,7 @@ def in_words(sets: pd.DataFrame, most: int = 10) -> list[str]:
 
 def _numbered(rows: list[Any], columns: list[str], name: str) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name=name), columns)
+
+
+def has_spike(draws: Any) -> bool:
+    return any(name.partition("[")[0] == "included" for name in draws)

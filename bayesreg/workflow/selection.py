@@ -22,6 +22,7 @@ from bayesreg.plots import curves
 from bayesreg.regression import Regression
 from bayesreg.results import Posterior, display, loo, wording
 from bayesreg.results.inference_data import inference_data
+from bayesreg.results.posterior_tables import verdict
 from bayesreg.workflow.jobs import regression_of, rows_of, run_jobs
 from bayesreg.workflow.projection import Projector
 from bayesreg.workflow.search import Search
@@ -51,7 +52,7 @@ class Projection(Posterior):
         table = self.summary()
         notes = ["lower and upper bound the 95% equal-tailed interval. Other terms are 0."]
         shown = table[(table["mean"] != 0) | (table["sd"] > 0)]
-        return f"Projection: {wording.heading(self._info)}", shown, notes + self._verdict()
+        return f"Projection: {wording.heading(self._info)}", shown, notes + verdict(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,81 @@
+"""A posterior's summary, and the title, table and notes that it prints."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats
+from bayesreg.results import classes, diagnostics, replicas, summary, supports, wording
+
+if TYPE_CHECKING:
+    from bayesreg.results.posterior import Posterior
+
+
+def summarised(
+    posterior: "Posterior", prob: float, interval: str, exp: bool, reference: Any
+) -> pd.DataFrame:
+    info = posterior._info
+    linear = 1 + (info.has_intercept or bool(info.cuts))
+    parts = summary.sections(info, classes.draws_without_shift(info, posterior._draws, reference))
+    table = pd.concat(
+        summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
+        for i, (index, rows) in enumerate(parts)
+    )
+    checks = posterior._checks.to_numpy()[: len(table)].copy()
+    if info.has_shift:  # each reference has checks of its own
+        by_fit = np.split(np.dstack([rows for _, rows in parts[:linear]]), info.fits)
+        own = diagnostics.worst_of(list(map(diagnostics.table, by_fit)))
+        checks[: len(own)] = own
+    table[diagnostics.COLUMNS] = checks
+
+    def padded(*parts: Any) -> Floats:
+        values = np.concatenate([np.ravel(part) for part in parts])
+        return np.append(values, np.full(len(table) - len(values), np.nan))
+
+    if posterior.mode is not None:
+        level = posterior.mode.cutpoints if posterior._info.cuts else posterior.mode.intercept
+        modes = [np.asarray(posterior.mode.coef), np.asarray(level)][:linear]
+        mode = padded(*(classes.without_shift(info, values, reference) for values in modes))
+        table.insert(0, "mode", np.exp(mode) if exp else mode)
+    if supports.has_spike(posterior._draws):
+        table["inclusion"] = padded(posterior._inclusion)
+    return info.without_doubt(table if reference is None else table.drop(reference, level=1))
+
+
+def printed(posterior: "Posterior") -> tuple[str, pd.DataFrame, list[str]]:
+    info, table = posterior._info, posterior.summary()
+    table, notes = info.leading(table, table["mean"])
+    notes.append("lower and upper bound the 95% equal-tailed interval.")
+    if posterior.mode is not None:
+        notes += [
+            "mode is the mode of w given the posterior medians of the learned scales "
+            f"(lam {posterior.mode.lam:.4g})."
+        ] * info.mode_at_medians
+        notes += wording.local_note(info, posterior.mode.lam)
+        notes += wording.zeros_note(info, np.ravel(posterior.mode.coef), posterior.mode.lam)
+    notes += [] if posterior._sets is None else supports.in_words(posterior._sets)
+    notes += wording.prior_notes(info) + verdict(posterior)
+    return f"Posterior: {wording.heading(info)}", wording.marked(info, table), notes
+
+
+def verdict(posterior: "Posterior") -> list[str]:
+    """Return a line about the run, then each reason to doubt the table."""
+    chains, draws = posterior._draws["w"].shape[:2]
+    engine = (
+        f"NUTS, {posterior.divergences} divergences" if posterior.sampler == "nuts" else "Gibbs"
+    )
+    run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(posterior._checks)}."
+    run += " One chain can only be compared with itposterior." * (chains == 1)
+    run += f" Those are the worst within {posterior._info.fits} pooled fits." * (
+        posterior._info.fits > 1
+    )
+    doubts = classes.note(posterior._info, sampled=True) + wording.caveats(posterior._info)
+    if (
+        posterior._info.several
+        and "sigma" in posterior._draws
+        and posterior._draws["sigma"].ndim == 2
+    ):
+        doubts.append("The responses share one sigma, which takes their noise to be of one size.")
+    doubts += replicas.faults(posterior._replicas, posterior._info)
+    return [run, *doubts, *(f"Not converged. {p}" for p in posterior.problems)]
