@@ -49,7 +49,8 @@ class Forecast:
             return
         self.said, minutes = True, round(wait / 60)
         about = "a minute" if minutes < 2 else f"{minutes:,} minutes"
-        say(f"Sampling will take about {about} more. {self.advice}Ctrl-C keeps the draws so far.")
+        stop = "After warm-up, Ctrl-C keeps the draws so far."
+        say(f"Sampling will take about {about} more. {self.advice}{stop}")
 
 
 def run_chains(

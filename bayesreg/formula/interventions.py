@@ -34,7 +34,11 @@ def fitted_rows(design: Design, recipe: Recipe) -> NewRows:
         matrix = rows.X if isinstance(rows.X, np.ndarray) else sparse.csr_array(rows.X)
     else:
         table, matrix = table if rows is design else table.take(design.copies > 0), None
-    return NewRows(table, recipe.parts, (), recipe.groupings, matrix, rows.offset, table)
+    source, offset = table, rows.offset
+    match [x for x in (recipe.offset, recipe.exposure, *recipe.offset_terms) if x]:
+        case [str(name)] if offset is not None and name not in recipe.columns:  # the whole offset
+            source = with_columns(table, {name: np.exp(offset) if recipe.exposure else offset})
+    return NewRows(table, recipe.parts, (), recipe.groupings, matrix, offset, source)
 
 
 def binary_columns(design: Design) -> tuple[str, ...]:

@@ -59,6 +59,18 @@ class NewRows:
             raise InputError(f"Trials must be 0, 1, 2, ...: see {self.source.where(wrong)}.")
         return trials
 
+    def precisions(self, fitted: str | bool) -> Floats:
+        """Return each row's, from the column of weights that the fit named."""
+        if (
+            fitted not in self.source.columns
+            or not ((values := vector(self.source, fitted, "weights")) > 0).all()
+        ):
+            raise InputError(
+                "In the units of y, a row's mean depends on its precision weight. Each row needs a "
+                "positive one, in the column that the fit named as its weights."
+            )
+        return values
+
     def strata(self, known: Sequence[str], columns: Sequence[str], given: Any) -> Floats:
         """Return each row's position among the `known` strata, or NaN. Without those it is 0."""
         name = option("strata=", "--strata")

@@ -72,8 +72,9 @@ def _responses(recipe: Recipe) -> tuple[Variable, ...]:
     labels = (recipe.responses,) if recipe.outcome else recipe.labels or (None,) * len(names)
     if any("(" in name for name in names) or recipe.joined_by:
         raise InputError(
-            f"This file does not record how {listing(names)} is computed, so new rows cannot be "
-            "scored. Make the response a column of the data, and fit again."
+            f"This file does not record which columns {listing(names)} is made from, so new rows "
+            "cannot be scored. It is from version 0.2.0 or before, or its response uses a "
+            "function that cannot be saved. Fit again."
         )
     pairs = zip(names, labels, strict=True)
     return tuple(Variable(x, x).with_positions(own) if own else Variable(x, x) for x, own in pairs)

@@ -72,13 +72,15 @@ class Averages:
     def effect(self, name: str, values: Any, scale: str | None, prob: float) -> pd.DataFrame:
         """Return those rows for each contrast, of the `values` or else of the column's levels."""
         target = self._first.target
-        scale = scale or (
-            "difference" if target.entries is not None else target.family.effect_scale
-        )
+        usual = target.family.effect_scale if target.entries is None else "difference"
+        scale = scale or usual
         if scale not in ("difference", "ratio"):
             raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
-        for each in self.populations if (ratio := scale == "ratio") else ():
+        # A hazard has no level of its own to average, so its ratio is the rows' geometric mean.
+        is_log = (ratio := scale == "ratio") and usual == "ratio"
+        for each in self.populations if ratio else ():
             each.target.undo_logarithms(up_to_a_factor=True)
+            each.target.is_linear |= is_log
         levels = self._levels(name, values)
         names = [f"{name}: {'per unit' if ratio else 'slope'}"]
         if levels is not None:
@@ -87,19 +89,24 @@ class Averages:
 
         def measured(base: Floats, change: Floats) -> Floats:
             """A ratio is on the log scale."""
-            if not ratio:
+            if is_log or not ratio:
                 return change
             return change / base if levels is None else np.log1p((change / base).clip(1e-9 - 1))
 
         base, change = np.concatenate(
             [self._changes(x, name, levels) for x in self.populations], -1
         )
-        if ratio and (np.minimum(base, base + change * (levels is not None)) <= 0).any():
+        if (
+            ratio
+            and not is_log
+            and (np.minimum(base, base + change * (levels is not None)) <= 0).any()
+        ):
             raise InputError(
                 "A ratio needs an expected response that is positive in every draw. Use "
                 "scale='difference', or a family with a log link."
             )
-        effects, words = measured(base, change), f"the {scale} in {target.scale}"
+        effects = measured(base, change)
+        words = f"the {target.family.ratio}" if is_log else f"the {scale} in {target.scale}"
         rows = self._table(effects, {"contrast": names}, prob, ratio, words)
         if (moves := target.info.moves) is not None:
             count = target.draws.count

@@ -52,6 +52,10 @@ class Population:
             x: strata[x] if x in strata else column_of(target.rows, target.recipe, x) for x in names
         }
         (groups, keys), count = _groups(columns), len(target.rows)
+        if (lost := groups < 0).any():
+            warn(
+                f"The averages leave out {target.rows.table.where(lost)}, where {listing(names)} is missing."
+            )
         by_row = np.ones(count) if fitted is None else fitted, np.broadcast_to(groups, count)
         return cls(target, *by_row, keys)
 
@@ -112,6 +116,8 @@ class Population:
     def _rows_at(self, setting: Setting) -> NewRows:
         rows = replace(self.target.rows, warned=True)
         for name, values in setting.items():
+            if name in self.target.info.recipe.columns and name not in self.target.recipe.columns:
+                raise InputError(f"{name!r} only labels groups, so setting it needs effects='own'.")
             rows = Column(name, self.target.recipe, rows).set_to(values)
         return rows
 
@@ -157,7 +163,7 @@ def _own_rows(
     weights = None if kept.weight_type == "precision" else kept.pooled().weights
     single = len(recipe.strata_columns) == 1
     strata = {recipe.strata_columns[0]: pd.Series(labels)} if single else {}
-    return Target(draws, fitted_rows(design, recipe), request), weights, strata
+    return Target(draws, fitted_rows(design, recipe), request, kept.precisions), weights, strata
 
 
 def _groups(columns: dict[str, pd.Series]) -> tuple[Ints, dict[str, list[Any]]]:

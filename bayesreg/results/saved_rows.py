@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from bayesreg import hyper, priors
@@ -79,7 +80,7 @@ def encoded(fit: Sampled) -> tuple[str, Any, Any]:
 def decoded(text: str, numbers: Any, table: Any, info: ModelInfo) -> Sampled:
     facts, arrays = json.loads(text), dict(np.load(io.BytesIO(numbers), allow_pickle=False))
     recipe = Recipe.from_json(facts["recipe"])
-    frame = pa.ipc.open_stream(pa.py_buffer(table)).read_pandas()
+    frame = _frame(table)
     if (X := arrays.get("X")) is None:
         parts = arrays["data"], arrays["indices"], arrays["indptr"]
         (X := sparse.csc_array(parts, (len(arrays["y"]), len(recipe.terms)))).check_format()
@@ -97,17 +98,33 @@ def decoded(text: str, numbers: Any, table: Any, info: ModelInfo) -> Sampled:
 
 def _table(design: Design) -> Any:
     frame = pd.DataFrame(index=design.rows) if design.table is None else design.table.frame
-    if frame.index.inferred_type.startswith("mixed") and frame.index.nlevels == 1:
-        frame = frame.set_axis(frame.index.map(label))
-    frame = frame.copy(deep=False)
-    frame.attrs = {}
+    frame, index = (
+        pd.DataFrame({k: _plain_labels(v).array for k, v in frame.items()}, frame.index),
+        frame.index,
+    )
+    levels = [_plain_labels(index.get_level_values(j).to_series()) for j in range(index.nlevels)]
+    frame.attrs, frame.index = {}, pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
     try:
         table = pa.Table.from_pandas(frame, preserve_index=True)
-    except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"The rows cannot be saved: {error}. Give each column one type.") from None
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
-        writer.write_table(table)
-    return np.frombuffer(sink.getvalue(), np.uint8)
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
+            writer.write_table(table)
+        _frame(stream := np.frombuffer(sink.getvalue(), np.uint8))
+    except (pa.ArrowException, TypeError, ValueError, LookupError) as error:
+        raise InputError(f"The rows cannot be saved: {error}. Leave rows out.") from None
+    return stream
+
+
+def _frame(stream: Any) -> pd.DataFrame:
+    return pa.ipc.open_stream(pa.py_buffer(stream)).read_pandas()
+
+
+def _plain_labels(values: pd.Series) -> pd.Series:
+    """Arrow does not give back intervals or periods as categories, nor labels of mixed types."""
+    kinds = "interval", "period", "mixed", "mixed-integer"
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        is_odd = values.cat.categories.inferred_type in kinds
+        return values.cat.rename_categories(label) if is_odd else values
+    return values.map(label) if values.dtype == object and infer_dtype(values) in kinds else values
 
 
 def _classes() -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A coefficient as a sentence, for a reader who has never seen the name of its term."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,46 +12,49 @@ from bayesreg.formula.variables import Variable
 from bayesreg.results import display
 from bayesreg.results.info import ModelInfo
 
+# A term's variables, each with the position of its own column.
+MadeOf = list[tuple[Variable, int]]
+
 
 def of_term(info: ModelInfo, term: str, row: Any, k: int, against: str | None) -> str:
     """`row` has the coefficient's `mean`, `median`, `lower` and `upper`, in column k of eta."""
     recipe, at = info.recipe, info.recipe.terms.index(term)
-    made_of = _made_of(recipe, at)
-    changes = [_change(recipe, x, j) for x, j in made_of if x.levels is None or x.baseline]
-    if not changes or None in changes or any(x.contrasts for x, _ in made_of):
-        numbers = map(display.number, row[["mean", "lower", "upper"]])
+    made_of, (subject, is_ratio) = _made_of(recipe, at), _subject(info, at, k, against)
+    (changes, cells), (held, entwined) = _changes(recipe, made_of), _beside(recipe, at, made_of)
+    plain = "{} ({} to {})".format(*map(display.number, row[["mean", "lower", "upper"]]))
+    if changes is None or entwined:
+        others = _joined(entwined) if entwined else f"the other terms of {recipe.groups[at]}"
+        return f"The coefficient of {term}, which has no meaning apart from {others}, is {plain}."
+    if not changes:
         return (
-            "{}, which has no meaning apart from the other terms of {}, is {} ({} to {}).".format(
-                f"The coefficient of {term}", recipe.groups[at], *numbers
-            )
+            f"The {info.family.predictor} is {plain} where {_joined(cells)} and other terms are 0."
         )
-    subject, is_ratio = _subject(info, at, k, against)
     more = " a further" if len(changes) > 1 else ""
+    size = f"{more or ' a'} change of {plain} in"
     if is_ratio:
         size = "{} {} ({} to {}) times".format(
             more, *display.ratios(row[["median", "lower", "upper"]])
         )
-    else:
-        numbers = map(display.number, row[["mean", "lower", "upper"]])
-        size = "{} change of {} ({} to {}) in".format(more or " a", *numbers)
-    cause = ", together with ".join(map(str, changes)) + ("," if more else "")
-    where = [
-        f"{_name(x)} is {quoted(_level(x, j))}" for x, j in made_of if x.levels and not x.baseline
-    ]
-    where = list(dict.fromkeys([*where, *_held(recipe, at, [x for x, _ in made_of])]))
-    ending = f", where {_joined(where)}" if where else ""
+    cause = ", together with ".join(changes) + ("," if more else "")
+    ending = f", where {_joined(cells + held)}" if cells + held else ""
     return f"{cause[0].upper()}{cause[1:]} goes with{size} {subject}{ending}."
 
 
 def of_smooth(info: ModelInfo, smooth: Smooth, curve: Any, k: int, against: str | None) -> str:
     """`curve` is the posterior mean along the smooth's variable."""
-    subject, is_ratio = _subject(info, smooth.positions[0], k, against)
+    recipe, at = info.recipe, smooth.positions[0]
+    made_of, (subject, is_ratio) = _made_of(recipe, at), _subject(info, at, k, against)
+    (changes, cells), (held, _) = _changes(recipe, made_of[1:]), _beside(recipe, at, made_of)
+    if changes is None:
+        subject = f"{smooth.name} in {subject}"
+    elif changes:
+        subject = f"what {' with '.join(changes)} does to {subject}"
+    where = f", where {_joined(cells + held)}," if cells + held else ""
     low, high = (display.number(float(x)) for x in (curve.idxmin(), curve.idxmax()))
-    rise = f"a factor of {np.exp(np.ptp(curve)):.3g}" if is_ratio else f"{np.ptp(curve):.3g}"
-    own = "" if smooth.name == f"s({smooth.variable})" else f", in {smooth.name}"
+    gap = f"a factor of {np.exp(np.ptp(curve)):.3g}" if is_ratio else f"{np.ptp(curve):.3g}"
     return (
-        f"Along {quoted(smooth.variable)}{own}, the curve of {subject} is lowest at {low} and "
-        f"highest at {high}, by about {rise}."
+        f"The curve of {subject}{where} is lowest where {quoted(smooth.variable)} is {low}, and "
+        f"highest where it is {high}. They differ by about {gap}."
     )
 
 
@@ -64,8 +66,7 @@ def _subject(info: ModelInfo, term: int, k: int, against: str | None) -> tuple[s
     return info.family.moved(info.recipe, k) + other, info.family.ratio is not None
 
 
-def _made_of(recipe: Recipe, term: int) -> list[tuple[Variable, int]]:
-    """Return the term's variables, each with the position of its own column."""
+def _made_of(recipe: Recipe, term: int) -> MadeOf:
     part, span = next((part, span) for part, span in spans(recipe.parts) if term < span.stop)
     if not isinstance(part, Product):
         return [(Variable(name := part.terms[term - span.start], name), 0)]
@@ -73,31 +74,48 @@ def _made_of(recipe: Recipe, term: int) -> list[tuple[Variable, int]]:
     return list(zip(part.variables, map(int, at), strict=True))
 
 
-def _change(recipe: Recipe, variable: Variable, column: int) -> str | None:
-    name = _name(variable)
-    if variable.levels is not None:
-        own, baseline = quoted(_level(variable, column)), quoted(str(variable.baseline))
-        return f"having {name} at {own} in place of {baseline}"
-    if variable.suffixes is not None:
-        return None
-    if variable.source in (recipe.binary or ()):
-        return f"having {name} at 1 in place of 0"
-    return f"one {'day' if variable.source in recipe.dates else 'unit'} more of {name}"
+def _changes(recipe: Recipe, made_of: MadeOf) -> tuple[list[str] | None, list[str]]:
+    """Return the step in each variable, unless one has no plain step, and any cell of the term."""
+    changes, cells = [], []
+    for x, column in made_of:
+        if x.contrasts or (x.levels is None and x.suffixes is not None):
+            return None, []
+        if x.levels is None and x.source in (recipe.binary or ()):
+            changes.append(f"having {_name(x)} at 1 in place of 0")
+        elif x.levels is None:
+            changes.append(
+                f"one {'day' if x.source in recipe.dates else 'unit'} more of {_name(x)}"
+            )
+        elif x.baseline is None:
+            cells.append(f"{_name(x)} is {quoted(_level(x, column))}")
+        else:
+            own, baseline = quoted(_level(x, column)), quoted(x.baseline)
+            changes.append(f"having {_name(x)} at {own} in place of {baseline}")
+    return changes, cells
 
 
-def _held(recipe: Recipe, term: int, own: list[Variable]) -> Iterator[str]:
-    """Yield what the reading takes for granted: of its interactions, and of its columns' terms."""
-    names, columns = {x.name for x in own}, {name for x in own for name in columns_of(x.source)}
+def _beside(recipe: Recipe, term: int, made_of: MadeOf) -> tuple[list[str], list[str]]:
+    """Return where the term's interactions vanish, and the other variables of its columns."""
+    names = {x.name for x, _ in made_of}
+    columns = {name for x, _ in made_of for name in columns_of(x.source)}
+    held, entwined = [], []
     for part, span in spans(recipe.parts):
-        if isinstance(part, Product) and recipe.predictor_of[term] in recipe.predictor_of[span]:
-            is_above = names < {x.name for x in part.variables}
-            for x in (x for x in part.variables if x.name not in names):
-                if is_above and x.baseline:
-                    yield f"{_name(x)} is {quoted(x.baseline)}"
-                elif is_above and x.levels is None:
-                    yield f"{_name(x)} is 0"
-                elif columns.intersection(columns_of(x.source)):
-                    yield f"{x.name} is left aside"
+        if recipe.predictor_of[term] not in recipe.predictor_of[span][:1]:
+            continue
+        if not isinstance(part, Product):
+            entwined += map(quoted, sorted(columns.intersection(part.terms) - names))
+            continue
+        is_above = names < {x.name for x in part.variables}
+        for x in (x for x in part.variables if x.name not in names):
+            if columns.intersection(columns_of(x.source)):
+                entwined.append(x.name)
+            elif is_above and x.baseline is not None:
+                held.append(f"{_name(x)} is {quoted(x.baseline)}")
+            elif is_above and (x.contrasts or x.is_smooth):
+                held.append(f"{_name(x)} is averaged over")
+            elif is_above and x.levels is None:
+                held.append(f"{_name(x)} is 0")
+    return list(dict.fromkeys(held)), list(dict.fromkeys(entwined))
 
 
 def _name(variable: Variable) -> str:
@@ -109,7 +127,5 @@ def _level(factor: Variable, column: int) -> str:
 
 
 def _joined(clauses: list[str]) -> str:
-    shown = (
-        clauses if len(clauses) <= 4 else [*clauses[:3], f"likewise for {len(clauses) - 3} more"]
-    )
+    shown = clauses if len(clauses) <= 4 else [*clauses[:3], f"{len(clauses) - 3} more such"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

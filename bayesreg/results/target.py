@@ -57,7 +57,10 @@ class Piece(NamedTuple):
 class Target:
     """The expected response of some rows in each draw, with a column for each output or time."""
 
-    def __init__(self, draws: Parameters, rows: NewRows, request: Request) -> None:
+    def __init__(
+        self, draws: Parameters, rows: NewRows, request: Request, precisions: Any = None
+    ) -> None:
+        """`precisions` are the rows' own, if they are the fitted ones."""
         info, self.recipe = draws.info, request.recipe(draws.info)
         self.info, self.family, self.rows = info, info.family, rows
         self.draws = draws.under(request.effects)
@@ -74,6 +77,9 @@ class Target:
         has_trials = info.recipe.trials is False or self.trials is not None
         self.simulates = self.family.pointwise and has_trials
         self.log_bases: Floats | None = None
+        self.is_linear = self.family.additive  # whether what is predicted is eta
+        self._known_precisions = precisions
+        self.precisions: Floats | None = None  # where the expected response depends on them
         if request.back_transform:
             self.undo_logarithms(up_to_a_factor=False)
 
@@ -102,12 +108,10 @@ class Target:
             raise InputError("Over the random effects of sigma, y has no finite mean.")
         self.log_bases = np.array(list(logs.values()))[:, None]
         self.counts_noise = bool(recipe.predictors) or not up_to_a_factor
-        self.scale += " with its logarithm undone"
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether the expected response is eta."""
-        return self.family.additive and self.log_bases is None
+        self.is_linear, self.scale = False, f"{self.scale} with its logarithm undone"
+        if self.counts_noise and self.info.weight_type == "precision":
+            known = self._known_precisions
+            self.precisions = self.rows.precisions(recipe.weights) if known is None else known
 
     def map(self, work: Callable[..., Any], cost: int, *others: NewRows) -> Iterator[Any]:
         """Yield `work` of each piece of the rows, and of the same rows of any `others`.
@@ -145,8 +149,10 @@ class Target:
         """Return it as (rows, outputs, draws), by default at the piece's own eta."""
         draws, (_, X, offset, Z, _) = self.draws, piece
         eta = draws.eta(X, offset, Z, some) if eta is None else eta
-        noise = draws.noise_at(X, Z, some)
-        if self.is_linear or (sd := draws.spreads(Z, some).get("")) is None:
+        if self.is_linear:
+            return eta
+        noise = self._at_precisions(draws.noise_at(X, Z, some), piece)
+        if (sd := draws.spreads(Z, some).get("")) is None:
             return self._expected(piece.at, eta, noise)
         nodes = zip(*normal_nodes(eta.shape[1]), strict=True)
         each = (w * self._expected(piece.at, eta + sd * z[:, None], noise) for z, w in nodes)
@@ -158,6 +164,7 @@ class Target:
         A row whose trials are missing has NaN.
         """
         eta, noise = self.draws.in_new_groups(piece.X, piece.offset, piece.Z, rng)
+        noise = self._at_precisions(noise, piece)
         trials = None if self.trials is None else self.trials[piece.at]
         noise = noise if trials is None else by_row(noise, None, np.nan_to_num(trials))
         y = self.family.simulate(rng, eta, noise) if rng else self.family.replicate(eta, noise)
@@ -167,6 +174,9 @@ class Target:
         frame = pd.DataFrame(values.reshape(-1, len(columns)), self.rows.index, columns)
         frame.attrs["scale"] = self.scale
         return frame
+
+    def _at_precisions(self, noise: Noise, piece: Piece) -> Noise:
+        return by_row(noise, None if self.precisions is None else self.precisions[piece.at])
 
     def _expected(self, rows: slice, eta: Floats, noise: Noise) -> Floats:
         if self.entries is not None:

@@ -182,8 +182,13 @@ def _fixed(fit: Posterior) -> list[float]:
 
 
 def _from_origin(draws: Any, own: ModelInfo, common: ModelInfo) -> Any:
-    """Return the draws with any baseline hazard moved to the common origin of the terms."""
-    if own.baseline == common.baseline:
-        return draws
-    w, name = draws["w"].values[..., None], own.family.variables[-1]
-    return draws.assign({name: draws[name] + own.centring(w) - common.centring(w)})
+    """Return the draws with any baseline hazard, or parameter with a formula, at a common origin."""
+    w, moved = draws["w"].values.reshape(*draws["w"].shape[:3], -1), {}
+    for name in own.recipe.predictor_names:
+        shift = (own.centring(w, name) - common.centring(w, name))[..., 0]
+        if name:
+            moved[name] = draws[name] * np.exp(shift)
+        elif shift.any():
+            hazard = own.family.variables[-1]
+            moved[hazard] = draws[hazard] + shift[..., None]
+    return draws.assign(moved)

@@ -208,6 +208,7 @@ def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
             in_sample = measures.measure(names[0], seen, fitted)(seen.weights[None])[0]
             se[0] = concordance.with_refitting(se[0], estimates[0], in_sample)
     table = pd.DataFrame({"estimate": estimates, "se": se}, pd.Index(names, name="measure"))
+    table[np.isinf(table["estimate"])] = np.nan  # a share of a y that does not vary
     # Leaving a row out moves its prediction away from it, which is all that such a slope shows.
     table[(table.index == "calibration_slope") & (table["estimate"] <= 0)] = np.nan
     return table

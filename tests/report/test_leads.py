@@ -44,12 +44,12 @@ def trial():
 
 
 def test_a_level_has_its_baseline_and_a_smooth_its_curve(trial):
-    curve, level = sorted(leads(trial))
+    level, curve = sorted(leads(trial))
     ratio = np.exp(trial.summary()["median"]["arm[T.drug]"])
     assert re.search(
         rf"'arm' at 'drug' in place of 'control'.* {ratio:#.4g} .*'fate' is 'well'", level
     )
-    assert abs(float(re.search(r"'age'.*highest at ([\d.]+),", curve)[1]) - 50) < 10
+    assert abs(float(re.search(r"'age'.*highest where it is (\d+)", curve)[1]) - 50) < 10
     page = report.render(trial)
     first = page.partition("How well it predicts")[0]
     assert 'alt="The curve of s(age)"' in first and "[T." not in first and "[linear]" not in first
@@ -72,7 +72,10 @@ def test_a_levels_ratio_is_drawn_as_it_is(trial):
         ("x2 ~ x0 * site", {}, ["where 'site' is 'east'", "where 'x0' is 0", "a further change"]),
         ("x2 ~ x0:site", {}, ["where 'site' is 'east'", "where 'site' is 'west'"]),
         ("x2 ~ poly(x0, 2)", {}, ["apart from the other terms of poly(x0, 2)"]),
-        ("x2 ~ x0 + I(x0**2)", {}, ["is left aside"]),
+        ("x2 ~ x0 + I(x0**2)", {}, ["apart from I(x0 ** 2)", "apart from 'x0'"]),
+        ("x2 ~ 0 + site", {}, ["where 'site' is 'east' and other terms are 0"]),
+        ("x2 ~ s(x0) * site", {}, ["what having 'site' at 'west' in place of 'east' does"]),
+        ("x2 ~ s(x0, by=x1)", {}, ["what one unit more of 'x1' does"]),
         ("x2 ~ event", {"predictors": {"sigma": "x0"}}, ["at 1 in place of 0", "times the sigma"]),
     ],
 )

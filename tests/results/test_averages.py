@@ -202,3 +202,26 @@ def test_dates_and_missing_weights():
     with pytest.warns(br.DataWarning, match="leaves out row 0"):
         found = posterior.average(data[:3], weights=[np.nan, 1, 1])
     assert_allclose(found[COLUMNS], posterior.average(data[1:3])[COLUMNS])
+
+
+def test_a_hazard_ratio_that_differs_among_the_rows_is_their_geometric_mean():
+    posterior = br.Model("Surv(stop, event) ~ x0 * site", DATA, family="cox").sample(**SHORT)
+    logs = flat(posterior, "w") @ [0, 1, DATA["x0"].mean()]
+    assert_allclose(posterior.effect("site")[COLUMNS], described(np.exp(logs)))
+
+
+def test_a_rate_is_an_average_of_the_fitted_rows_at_an_exposure_of_1():
+    posterior = br.Model("count ~ x0 + offset(log(size))", DATA, family="poisson").sample(**SHORT)
+    expected = described(by_hand(posterior, DATA.assign(size=1)))
+    assert_allclose(posterior.average(at={"size": 1})[COLUMNS], expected)
+
+
+def test_a_back_transform_takes_each_rows_precision():
+    data, options = DATA.assign(w=50.0 * DATA["size"]), {"weight_type": "precision"}
+    posterior = br.Model("log(amount) ~ x0", data, weights="w", **options).sample(**SHORT)
+    mu, sigma = posterior.predict_draws(data)["mean"], posterior.idata.posterior["sigma"].values
+    expected = np.exp(mu + sigma[..., None] ** 2 / data["w"].to_numpy() / 2).mean("row").values
+    for rows in None, data:
+        assert_allclose(posterior.average(rows, back_transform=True)[COLUMNS], described(expected))
+    with pytest.raises(br.InputError, match="precision weight"):
+        posterior.predict(DATA, back_transform=True)

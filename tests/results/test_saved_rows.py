@@ -106,3 +106,12 @@ def test_a_fit_without_rows_cannot_save_them(tmp_path):
     posterior = br.Model.from_statistics(X.T @ X, X.T @ y, y @ y, 90).sample(**SHORT)
     with pytest.raises(br.InputError, match="needs the fitted rows"):
         posterior.save(tmp_path / "fit.nc", rows=True)
+
+
+def test_bands_and_periods_come_back_as_their_labels(tmp_path):
+    months = DATA["day"].dt.tz_localize(None).dt.to_period("M").astype("category")
+    data = DATA.assign(band=pd.qcut(DATA["x1"], 3), month=months).set_index(pd.cut(DATA["x2"], 4))
+    posterior = br.Model("k ~ band + month", data).sample(**SHORT)
+    loaded = reloaded(posterior, tmp_path)
+    for name in "band", "month":
+        assert_frame_equal(loaded.effect(name), posterior.effect(name))

@@ -115,3 +115,13 @@ def test_pooled_survival_is_the_mean_of_the_fits():
     fits = [model("cox", data.assign(x0=data["x0"] + shift)).sample(seed=0) for shift in (0, 1)]
     each = [fit.predict(data.head(), times=3)[3, "mean"] for fit in fits]
     assert_allclose(br.pool(fits).predict(data.head(), times=3)[3, "mean"], np.mean(each, axis=0))
+
+
+def test_a_formula_for_sigma_keeps_each_fits_own_origin(tables):
+    shifted = [rows.assign(bmi=rows["bmi"] + 3 * j) for j, rows in enumerate(tables[:2])]
+    fits = [
+        br.Model("y ~ s5", rows, predictors={"sigma": "bmi"}).sample(seed=0) for rows in shifted
+    ]
+    draws, X = br.pool(fits)._parameters, np.array([[4.0, 30.0]])
+    expected = [fit._parameters.noise_at(X)["sigma"] for fit in fits]
+    assert_allclose(draws.noise_at(X)["sigma"], np.concatenate(expected, axis=-1))
