@@ -41,7 +41,6 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         recipe = replace(recipe, strata=known, strata_columns=tuple(roles.columns_named(named)))
     recipe = replace(recipe, verbatim=verbatim_columns(recipe, source, rows.with_weight))
     recipe = replace(recipe, weights=plan.options.recalled("weights"))
-    recipe = replace(recipe, observed=tuple(part.variables[0] for part in responses))
     if given is None:
         X, hints = rows.matrix(recipe.parts), notes.integer_hints(recipe, rows.table)
         hints += notes.twin_hints(recipe, source)

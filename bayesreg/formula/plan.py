@@ -137,6 +137,7 @@ class Plan:
         recipe = Recipe(
             tuple(chain.from_iterable(parts.values())),
             responses=tuple(response.name for response in responses),
+            observed=tuple(responses),
             labels=labels if any(labels) else None,
             intercept=formula.intercept,
             formula=formula.text,

@@ -64,7 +64,8 @@ class Ranking:
             term, response = key if isinstance(key, tuple) else (key, info.predicted[0])
             words = internal.sentence(posterior, str(term), response, row, reference)
             curve = (curves[term], response) if term in curves else None
-            is_clear = not (curve or row["lower"] <= 0 <= row["upper"])
+            is_clear = not row["lower"] <= 0 <= row["upper"]
+            words += " It may well be flat." if curve and not is_clear else ""
             leads.append(
                 Lead(words, is_clear, term in suggested, row.get("inclusion", np.nan), curve)
             )

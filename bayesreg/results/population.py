@@ -53,9 +53,8 @@ class Population:
         }
         (groups, keys), count = _groups(columns), len(target.rows)
         if (lost := groups < 0).any():
-            warn(
-                f"The averages leave out {target.rows.table.where(lost)}, where {listing(names)} is missing."
-            )
+            where = target.rows.table.where(lost)
+            warn(f"The averages leave out {where}, where {listing(names)} is missing.")
         by_row = np.ones(count) if fitted is None else fitted, np.broadcast_to(groups, count)
         return cls(target, *by_row, keys)
 

@@ -66,7 +66,7 @@ def verdict(posterior: "Posterior") -> list[str]:
         f"NUTS, {posterior.divergences} divergences" if posterior.sampler == "nuts" else "Gibbs"
     )
     run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(posterior._checks)}."
-    run += " One chain can only be compared with itposterior." * (chains == 1)
+    run += " One chain can only be compared with itself." * (chains == 1)
     run += f" Those are the worst within {posterior._info.fits} pooled fits." * (
         posterior._info.fits > 1
     )

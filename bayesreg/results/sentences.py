@@ -98,7 +98,7 @@ def _beside(recipe: Recipe, term: int, made_of: MadeOf) -> tuple[list[str], list
     """Return where the term's interactions vanish, and the other variables of its columns."""
     names = {x.name for x, _ in made_of}
     columns = {name for x, _ in made_of for name in columns_of(x.source)}
-    held, entwined = [], []
+    held, entwined = list[str](), list[str]()
     for part, span in spans(recipe.parts):
         if recipe.predictor_of[term] not in recipe.predictor_of[span][:1]:
             continue

@@ -182,7 +182,7 @@ def _fixed(fit: Posterior) -> list[float]:
 
 
 def _from_origin(draws: Any, own: ModelInfo, common: ModelInfo) -> Any:
-    """Return the draws with any baseline hazard, or parameter with a formula, at a common origin."""
+    """Return the draws with any baseline hazard, or sigma with a formula, at a common origin."""
     w, moved = draws["w"].values.reshape(*draws["w"].shape[:3], -1), {}
     for name in own.recipe.predictor_names:
         shift = (own.centring(w, name) - common.centring(w, name))[..., 0]

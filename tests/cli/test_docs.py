@@ -38,7 +38,7 @@ def test_the_walkthrough_gives_the_numbers_of_its_clean_twin(run, clinic):
         assert set(done.err.splitlines()) <= set(shown.splitlines())
         results = [line for line in shown.splitlines() if line not in done.err.splitlines()]
         assert without_numbers(done.out) == without_numbers("\n".join(results))
-    clinic[:439].dropna().drop(columns="patient").to_csv("clean.csv", index=False)
+    clinic[:342].dropna().drop(columns="patient").to_csv("clean.csv", index=False)
     clinic[439:].to_csv("clean_new.csv", index=False)
     run("fit clean.csv --response y --out twin")
     pd.testing.assert_frame_equal(

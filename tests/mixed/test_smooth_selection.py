@@ -35,9 +35,10 @@ def spiked():
 
 
 def leading(posterior, tmp_path):
-    """The names in the report's first table, and whether each stands out."""
+    """The names in the report's table of coefficients, and whether each stands out."""
     posterior.report(tmp_path / "report.html")
-    first = (tmp_path / "report.html").read_text().partition("</table>")[0]
+    details = (tmp_path / "report.html").read_text().partition('id="details"')[2]
+    first = re.split(r"\[linear\]</th>|\(intercept\)", details)[0].rpartition("<tr")[0]
     return {
         name: bool(bold)
         for bold, name in re.findall(r'<tr( class="strong")?><th scope="row">([^<]*)', first)
