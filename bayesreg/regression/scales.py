@@ -121,7 +121,13 @@ def _minimise(
     best = minimize(with_gradient, x, jac=True, bounds=bounds, options=options)
     steps = np.vstack([np.eye(len(x)), -np.eye(len(x))]) * _PROBE
     near = (best.x + steps).clip(bounds[:, 0], bounds[:, 1])
-    if min(map(f, near)) > f(best.x) - max(1e-4, tolerance * abs(best.fun)):
+    up, down = np.reshape([f(point) for point in near], (2, -1)) - f(best.x)
+    least = max(1e-4, tolerance * abs(best.fun))
+    # The parabola through an axis's three points may be lowest well to one side of the middle one.
+    is_free = (near == best.x + steps).all(axis=1).reshape(2, -1).all(axis=0)
+    tilt, bend = np.abs(up - down), up + down
+    is_aside = is_free & (tilt > 0.4 * bend) & (tilt**2 > 8 * least * bend)
+    if min(up.min(), down.min()) > -least and not (is_aside & (bend > 0)).any():
         return best.x
     simplex = np.vstack([best.x, best.x + 5 * steps[: len(x)]])
     options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-3}

@@ -19,6 +19,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarn
 RUN = {"warmup": 50, "thin": 1, "seed": 0}
 
 
+@pytest.fixture(autouse=True)
+def as_on_a_terminal():
+    """A process that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupt_after(monkeypatch, kind, turns):
     """Send Ctrl-C from a worker, which then waits to be stopped."""
     draw, taken = kind.draw, count(1)
@@ -26,9 +34,10 @@ def interrupt_after(monkeypatch, kind, turns):
     def interrupting(chain, size):
         if (turn := next(taken)) == turns:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        while turn >= turns:
+        for _ in range(1000 * (turn >= turns)):
             stop_if_cancelled()
             threading.Event().wait(0.01)
+        assert turn < turns, "Ctrl-C did not arrive"
         return draw(chain, size)
 
     monkeypatch.setattr(kind, "draw", interrupting)
