@@ -120,7 +120,7 @@ class Target:
         """
         terms, start = len(self.recipe.terms), 0
         step = max(1, _PIECE_CELLS // max(cost, 1))
-        size = max(1, min(_CHUNK_CELLS // (terms + 20) // (1 + len(others)), 2**18))
+        size = max(1, _CHUNK_CELLS // (terms + 20) // (1 + len(others)))
         if any(x.part_across_rows() for x in self.recipe.variables):
             size = len(self.rows)  # x - x.mean() has its fitted values only on all those rows
         for chunks in zip(*(rows.chunks(size) for rows in (self.rows, *others)), strict=True):

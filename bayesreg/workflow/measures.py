@@ -81,7 +81,8 @@ def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -
     if name == "calibration_slope":
         return _slope(seen, p[:, 0])
     if name == "rmse":
-        return lambda W: np.sqrt(_mean(W, errors(name, seen, p[:, 0])))
+        squares = errors(name, seen, p[:, 0])
+        return lambda W: np.sqrt(_mean(W, squares))
     if name in SHARES:
         own, null = errors(name, seen, p[:, 0]), null_error(name, seen)
         return lambda W: 1 - _mean(W, own) / null(W)
