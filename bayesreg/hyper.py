@@ -62,8 +62,21 @@ class LogUniform(NamedTuple):
         return f"log-uniform({self.low:g}, {self.high:g})"
 
 
+class Uniform(NamedTuple):
+    low: float
+    high: float
+
+    def distribution(self) -> Distribution:
+        import numpyro.distributions as dist
+
+        return dist.Uniform(self.low, self.high)
+
+    def __str__(self) -> str:
+        return f"uniform({self.low:g}, {self.high:g})"
+
+
 def is_default(setting: Setting) -> bool:
-    return isinstance(setting, HalfT | Gamma | LogUniform)
+    return isinstance(setting, HalfT | Gamma | LogUniform | Uniform)
 
 
 def is_learned(setting: Setting) -> bool:
@@ -101,6 +114,13 @@ def checked(name: str, setting: Setting) -> Setting:
     if not 0 < float(setting) < math.inf:
         raise InputError(f"{name} must be positive and finite, not {setting}.")
     return float(setting)
+
+
+def check_probability(name: str, setting: Setting, is_fixed: bool) -> None:
+    top = getattr(getattr(setting, "support", None), "upper_bound", math.inf)
+    if not (0 < float(setting) < 1 if isinstance(setting, Real) else top <= 1 and not is_fixed):
+        either = "" if is_fixed else ", or a NumPyro distribution of one"
+        raise InputError(f"{name} must be a number between 0 and 1{either}, not {setting!r}.")
 
 
 def _check_distribution(name: str, distribution: Distribution) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from bayesreg import families
 from bayesreg.engines import modes, posterior_paths, posteriors, prior_draws
 from bayesreg.engines.describe import heading
 from bayesreg.engines.run import Run
@@ -35,12 +36,16 @@ class Model:
             is flat. A smooth `"s(a)"` or an sd `"1|g"` takes `Gaussian(scale)`, and a grouping
             factor takes `LKJ`.
         family: `"gaussian"`, `"student_t"`, `"binomial"`, `"poisson"`, `"negative_binomial"`,
-            `"gamma"`, `"multinomial"`, `"ordinal"`, or `"cox"` with `"Surv(time, event) ~ ..."`.
-        sigma, df, dispersion: The family's own parameters. Each is a number, a NumPyro
+            `"gamma"`, `"beta"`, `"multinomial"`, `"ordinal"`, `"quantile"`, `"cox"` with
+            `"Surv(time, event) ~ ..."`, `"zero_inflated_poisson"`, `"hurdle_poisson"`, the same
+            two for `negative_binomial`, or `"hurdle_gamma"`. The first two also take
+            `"censored(y, lower=0, upper=u) ~ ..."` and `"Surv(log(time), event) ~ ..."`.
+        quantile: The one that the quantile family fits. By default it is the median.
+        sigma, df, dispersion, zero: The family's own parameters. Each is a number, a NumPyro
             distribution, or None to learn it.
         predictors: The right side of a formula for the logarithm of `"sigma"` or `"dispersion"`,
-            as in `{"sigma": "s(x) + g"}`. Its terms are labelled `sigma~g`, and as a key of
-            `prior`, `"sigma~."` is the rest of them.
+            or for the log-odds of `"zero"`, as in `{"sigma": "s(x) + g"}`. Its terms are labelled
+            `sigma~g`, and as a key of `prior`, `"sigma~."` is the rest of them.
         weights: An array or a column's name.
         weight_type: `"frequency"`: weight 2 is the row twice. `"precision"`: the row's variance is
             divided by its weight. `"sampling"`: survey or inverse-probability weights. A posterior
@@ -86,6 +91,8 @@ class Model:
         trials: Any = None,
         strata: Any = None,
         predictors: Mapping[str, str] | None = None,
+        zero: Setting = None,
+        quantile: float | None = None,
     ) -> None:
         table = from_formula(
             formula,
@@ -101,8 +108,10 @@ class Model:
             trials=trials,
             strata=strata,
             predictors=predictors,
+            like_mean=families.named(family).like_mean,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
+        noise |= {"zero": zero, "quantile": quantile}
         regression = build(table, prior, family, noise, penalty_factors, signs, standardize)
         vars(self)["_regression"] = regression
 
@@ -131,6 +140,8 @@ class Model:
         weight_type: str | None = None,
         trials: Any = None,
         strata: Any = None,
+        zero: Setting = None,
+        quantile: float | None = None,
     ) -> "Model":
         """The model of y on the columns of X: an array, a SciPy sparse matrix or a frame.
 
@@ -151,8 +162,10 @@ class Model:
             weight_type=weight_type,
             trials=trials,
             strata=strata,
+            like_mean=families.named(family).like_mean,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
+        noise |= {"zero": zero, "quantile": quantile}
         return cls._of(build(table, prior, family, noise, penalty_factors, signs, standardize))
 
     @classmethod

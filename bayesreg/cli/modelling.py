@@ -54,7 +54,13 @@ def add_arguments(parser: ArgumentParser) -> Any:
         type=_predictor,
         action="append",
         default=[],
-        help="a formula for the logarithm of sigma or of the dispersion, as in 'sigma=s(x) + g'",
+        help="a formula for sigma, dispersion or zero, as in 'sigma=s(x) + g'",
+    )
+    group.add_argument(
+        "--quantile",
+        metavar="Q",
+        type=values.probability,
+        help="the one that --family quantile fits (default: 0.5)",
     )
     group.add_argument(
         "--l1-ratio",
@@ -101,6 +107,7 @@ def model(args: Namespace, **settings: Any) -> "Model":
         prior=prior,
         family=args.family,
         predictors=dict(args.predictor),
+        quantile=args.quantile,
         **table.options(args, columns),
         **settings,
     )

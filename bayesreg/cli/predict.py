@@ -53,6 +53,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="random effects: each row's own (the default), typical (0), or population (averaged)",
     )
     add("--back-transform", action="store_true", help="predict y where log(y) was fitted")
+    add(
+        "--part",
+        metavar="NAME",
+        help="one part of the response: zero, positive, count or any_zero; or if it is censored, "
+        "latent (the default) or observed",
+    )
     table.add_reading_arguments(parser)
 
 
@@ -69,7 +75,7 @@ def run(args: Namespace) -> None:
     labels = set(recipe.verbatim).intersection(recipe.text_columns)
     new = table.source(args, verbatim={*args.keep, *table.names(args.keep, ())} - labels)
     keep = table.names(args.keep, table.columns_of(new))
-    names = "prob", "times", "effects", "back_transform", *_VECTORS
+    names = "prob", "times", "effects", "back_transform", "part", *_VECTORS
     options = {name: getattr(args, name) for name in names}
     if isinstance(new, str):
         batches = _from_folder(posterior, new, keep, options)
@@ -90,7 +96,7 @@ def _legend(posterior: "Posterior", args: Namespace, batch: "pd.DataFrame") -> s
 
     what = "count of successes" if info(posterior).recipe.trials else "observation"
     new = f" pred_lower and pred_upper bound a new {what}."
-    scale = wording.scale_of_predictions(info(posterior), args.times, args.effects)
+    scale = wording.scale_of_predictions(info(posterior), args.times, args.effects, args.part)
     scale += " with its logarithm undone" if args.back_transform else ""
     return (
         f"mean is {scale}, and lower and upper bound "

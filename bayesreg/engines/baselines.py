@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.run import Draws
+from bayesreg.families.parameters import linked
 from bayesreg.proximal import Problem, Solution
 from bayesreg.regression import Regression
 
@@ -23,7 +24,9 @@ def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:
     """Return those of the other predictors, from w in the user's units, of shape (..., terms)."""
     recipe, centres = regression.recipe, origin(regression)
     return {
-        x.intercept: np.log(noise[x.name]) - w @ (centres * recipe.terms_of(x.name))
+        x.intercept: linked(x.name, noise[x.name])
+        + x.offset(0.0)
+        - w @ (centres * recipe.terms_of(x.name))
         for x in recipe.predictors
     }
 

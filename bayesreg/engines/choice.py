@@ -23,7 +23,7 @@ def for_sampling(regression: Regression) -> Regression:
     if is_sparse and regression.likelihood.is_quadratic and design.tall and not regression.random:
         rows = with_reduced_rows(regression, design.triangle())
     dense = rows.dense()
-    if design.weight_type == "sampling":
+    if sandwich.is_asked(regression):
         dense = sandwich.adjusted(regression, dense)
     return intercepts.scaled(regression, default.applied(regression, dense))
 

@@ -39,7 +39,7 @@ class Scales(NamedTuple):
 # It returns theta and each random block's u, and accounts for their priors.
 Parametrisation = Callable[[Scales], tuple[Traced, list[Traced]]]
 
-_RESERVED = {"w", "intercept", "y", "sigma", "df", "dispersion", "theta", "whitened"}
+_RESERVED = {"w", "intercept", "y", "sigma", "df", "dispersion", "zero", "theta", "whitened"}
 
 
 def model(

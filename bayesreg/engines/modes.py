@@ -176,8 +176,8 @@ def at(regression: Regression, lam: float, sigma: float | None = None) -> Regres
             raise InputError("at() fixes sigma, so sigma must be a number.")
         regression = regression.fixed({"sigma": hyper.checked("sigma", sigma)})
     regression = with_plugin_estimates(regression)
-    likelihood = regression.likelihood
-    scaled = prior.at(lam, likelihood.settings.get("sigma", 1.0), likelihood.total)
+    fitted = regression.likelihood.settings.get("sigma", 1.0)
+    scaled = prior.at(lam, fitted, regression.divisor(fitted))
     stated = replace(regression, arguments=replace(regression.arguments, named=None, unstated=()))
     return stated.fixed({}, {REST: scaled})
 

@@ -100,7 +100,7 @@ class _Form:
         if not observed:
             regression.family.check_simulates("observed=False")
         weighted = self.rows is None or self.rows.pooled().weights is not None
-        if observed and (weighted or not regression.family.pointwise):
+        if observed and (weighted or not regression.family.generative):
             self.rows, self.dense = None, for_sampling(regression)
         else:
             rows = with_rows(regression, every_row=True)
@@ -213,7 +213,7 @@ class _Form:
         assert self.rows is not None
         family, likelihood, y = self.dense.family, self.dense.likelihood, self.rows.y.copy()
         eta, noise = likelihood.at_rows(eta, noise)
-        by_row = (k for k in likelihood.settings if jnp.shape(noise[k]) == likelihood.y.shape)
+        by_row = (k for k, v in noise.items() if getattr(v, "shape", None) == likelihood.y.shape)
         noise = {**noise, **{name: self.squeezed(noise[name]) for name in by_row}}
         noise |= {} if self.rows.trials is None else {"trials": self.rows.trials}
         distribution = family.distribution(self.squeezed(eta), noise)

@@ -34,6 +34,7 @@ from bayesreg.regression import Regression, default, estimates, proper, sandwich
 from bayesreg.results import Mode, Posterior, supports
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
+from bayesreg.results.parameters import Parameters
 from bayesreg.results.saved_rows import Sampled
 from bayesreg.threads import holding_interrupt
 
@@ -111,6 +112,8 @@ def _gathered(
     info.warnings.extend(stiff)
     info = replace(info, separation=separation.in_words(regression, info, variables["w"]))
     idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
+    if design is not None:
+        info.remarks.extend(Parameters(info, idata["posterior"].dataset).remarks(design))
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
     correlations = _correlations(regression, posterior)
     return replace(posterior, _correlations=correlations, _fits=(Sampled(regression, sites),))

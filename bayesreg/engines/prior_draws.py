@@ -11,7 +11,7 @@ from bayesreg.engines.describe import describe
 from bayesreg.engines.posteriors import reported, terms_of
 from bayesreg.engines.run import Draws, whole
 from bayesreg.errors import InputError, listing
-from bayesreg.families.base import at_precisions
+from bayesreg.families.parameters import at_precisions
 from bayesreg.formula import Design
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Gaussian, Uniform

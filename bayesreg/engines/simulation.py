@@ -49,9 +49,9 @@ def generative(regression: Regression) -> Regression:
         rows = np.repeat(np.arange(len(X)), np.resize(copies, len(X)))
         offset = None if likelihood.offset is None else likelihood.offset[rows]
         X = X[rows]
-        likelihood = replace(
-            likelihood, y=likelihood.y.repeat(copies, 0), weights=None, offset=offset
-        )
+        y, known = likelihood.y.repeat(copies, 0), getattr(regression.design, "known", ())
+        given = {k: v.repeat(copies, 0) if k in known else v for k, v in likelihood.given.items()}
+        likelihood = replace(likelihood, y=y, weights=None, offset=offset, given=given)
         random = tuple(replace(b, level=b.level[rows], values=b.values[rows]) for b in random)
     return replace(dense, X=X, likelihood=likelihood, blocks=blocks, random=random)
 

@@ -10,14 +10,24 @@ if TYPE_CHECKING:
 
 # Each is imported when first used, so that the command line can list them without NumPy.
 NAMES = ["gaussian", "binomial", "poisson", "negative_binomial", "student_t"]
-NAMES += ["gamma", "multinomial", "ordinal", "cox"]
+NAMES += ["gamma", "beta", "multinomial", "ordinal", "cox", "quantile"]
+# Those that share a file.
+_MODULES = {
+    "zero_inflated_poisson": "zero_inflated",
+    "zero_inflated_negative_binomial": "zero_inflated",
+    "hurdle_poisson": "hurdle_counts",
+    "hurdle_negative_binomial": "hurdle_counts",
+    "hurdle_gamma": "hurdle",
+}
+NAMES += _MODULES
 
 
 def named(name: str) -> "Family":
     """Return the family: for "student_t", the class `StudentT` of the module `student_t`."""
     if not isinstance(name, str) or name not in NAMES:
         raise InputError(f"There is no family {name!r}. The families are {listing(NAMES, 20)}.")
-    return getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))()
+    module = import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    return getattr(module, name.title().replace("_", ""))()
 
 
 def owners(parameter: str) -> list[str]:

@@ -24,16 +24,21 @@ def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTabl
             f"or population is its {option('exposure=', '--exposure')}."
         )
     recipe = design.recipe
-    given = {"trials": recipe.trials, "strata": recipe.strata, "Surv": recipe.joined_by == "Surv"}
+    given = {"trials": recipe.trials, "strata": recipe.strata}
+    given |= {name: recipe.joined_by == name for name in ("Surv", "censored")}
     for name in (name for name in given if given[name] and name not in family.takes):
-        owner = next(other for other in families.NAMES if name in families.named(other).takes)
+        takers = (other for other in families.NAMES if name in families.named(other).takes)
+        owner = next(takers, "gaussian")
         remedy = f"Use the {owner} family ({option(f'family={owner!r}', f'--family {owner}')})."
         raise InputError(
             f"The {family.name} family takes no {name}. "
             + (remedy if offers("--family") else "Leave that out of the formula.")
         )
+    responses = 1 if recipe.joined_by in family.takes else len(recipe.responses)
+    if responses > 1 and not family.several:
+        raise InputError(f"The {family.name} family takes one response. Fit a model for each.")
     for predictor in recipe.predictors:
-        _check_predictor(predictor.name, family, len(recipe.responses))
+        _check_predictor(predictor.name, family, responses)
     if isinstance(design, Design):
         own = family.code(design.with_response(design.y.reshape(len(design.y), -1)))
         return own if own.y.shape[1] > 1 else own.with_response(own.y[:, 0])
@@ -61,7 +66,10 @@ def checked_settings(family: Family, settings: Mapping[str, Setting]) -> dict[st
         if setting is not None and name not in family.parameters:
             owners = listing(families.owners(name))
             raise InputError(f"The {family.name} family has no {name}. It belongs to {owners}.")
-    return {name: hyper.checked(name, settings.get(name)) for name in family.parameters}
+    given = {**family.held, **{k: v for k, v in settings.items() if v is not None}}
+    for name in given.keys() & {"zero", "quantile"}:
+        hyper.check_probability(name, given[name], name in family.held)
+    return {name: hyper.checked(name, given.get(name)) for name in family.parameters}
 
 
 def check_log_offset(design: Design) -> None:
@@ -77,6 +85,21 @@ def check_log_offset(design: Design) -> None:
         raise InputError(message)
     if largest > _UNLIKELY_OFFSET:
         warn(message)
+
+
+def check_events(design: Design) -> None:
+    """Refuse the arguments of Surv, unless they are times and then whether the event was seen."""
+    *times, event = design.recipe.responses
+    *others, labels = design.recipe.labels or (None,)
+    if any(others):
+        raise InputError(f"The times in {listing(times)} must be numbers, and not labels.")
+    codes = labels or np.unique(design.y[design.weights_or_ones > 0, -1]).tolist()
+    if not set(codes) <= {0, 1, "0", "1", "False", "True"} or codes[0] in ("1", "True"):
+        raise InputError(
+            f"The event {event!r} must be 0 for censored and 1 for seen, or a boolean, and it "
+            f"holds {listing(codes, 4)}. Write the value that is the event in place of the "
+            f"dots: Surv({', '.join(times)}, {event} == ...)."
+        )
 
 
 def refuse_values(family: str, needs: str, wrong: Any, design: Design) -> None:

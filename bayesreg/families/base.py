@@ -1,20 +1,24 @@
 """The contract between a family and the engines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, offers, option
+from bayesreg.families.parameters import Noise, varied
+from bayesreg.families.special import namespace
 from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian
 
-# The family's own parameters by name, with any data that it needs beside y.
-# Where eta has an axis for the draw, so do they, last.
-Noise = Mapping[str, Any]
+__all__ = ["LOGISTIC_VARIANCE", "NO_TABLES", "Family", "Noise", "Part", "even_shares"]
+
+# Central differences, as a factor for each step. The first keeps twelve digits.
+_FIRST = {-2e-3: 1 / 12e-3, -1e-3: -8 / 12e-3, 1e-3: 8 / 12e-3, 2e-3: -1 / 12e-3}
+_SECOND = {-1e-2: 1e4, 0.0: -2e4, 1e-2: 1e4}
 # Of the latent error behind a logit.
 LOGISTIC_VARIANCE = np.pi**2 / 3
 # Beyond this count, rounding swamps the differences between log-likelihoods.
@@ -22,11 +26,28 @@ _LARGEST_COUNT = 1e9
 NO_TABLES = np.zeros((2, 0)), np.zeros((0, 0), dtype=int)
 
 
+class Part(NamedTuple):
+    """What may be predicted: the response of a `family`, at a `view` of eta and the parameters.
+
+    `y` gives its outcome from the response, which is NaN in a row that does not show it. It is
+    None if no row does.
+    """
+
+    words: str
+    family: "Family"
+    view: Callable[[Floats, Noise], tuple[Floats, Noise]] = lambda eta, noise: (eta, noise)
+    y: Callable[[Floats], Floats] | None = np.asarray
+
+    def expected(self, eta: Floats, noise: Noise) -> Floats:
+        return self.family.expected(*self.view(eta, noise))
+
+
 class Family(ABC):
     """How a response y depends on the linear predictor eta.
 
     Both have the axes (row, column), and may have a third for the draw. Every method gets whole
-    rows, so a family may tie the columns together.
+    rows, so a family may tie the columns together. Unless it has its own `distribution`, its
+    `log_likelihood` must also take JAX's arrays: see `special.namespace`.
     """
 
     name: ClassVar[str]
@@ -38,8 +59,28 @@ class Family(ABC):
     remedies: ClassVar[str] = "another family, a transform of the response, or more terms"
     # Its own parameters, which may have any shape. Sigma, if it has one, is in the units of y.
     parameters: ClassVar[tuple[str, ...]] = ()
-    # Those of them that may have a formula, on the scale of their logarithm.
+    # Those of them that may have a formula, those that have the mean's by default, and those other
+    # than `zero` on which the expected response depends.
     predictors: ClassVar[tuple[str, ...]] = ()
+    like_mean: ClassVar[tuple[str, ...]] = ()
+    shape_the_mean: ClassVar[tuple[str, ...]] = ()
+    # Those that are never learned, with their defaults. None stands for one of the `estimates`.
+    held: ClassVar[Mapping[str, float | None]] = {}
+    # The name of its twin in `kernels/densities.py`, if not its own, and the predictors it takes.
+    twin: ClassVar[str | None] = None
+    twin_predictors: ClassVar[tuple[str, ...]] = ()
+    # The loss of a mode is the mean negative log-likelihood times this power of sigma.
+    loss_power: ClassVar[int] = 2
+    deviance_name: ClassVar[str] = "deviance"
+    convex: ClassVar[bool] = True
+    # Whether a fit to the expected y, through the link, maximises the expected likelihood.
+    is_linear_in_y: ClassVar[bool] = False
+    # Whether it is a model of y. If not, nothing can be simulated.
+    generative: ClassVar[bool] = True
+    # Whether it takes several responses.
+    several: ClassVar[bool] = True
+    # Which of its `parts` is predicted, if not the response as it is observed.
+    default_part: ClassVar[str | None] = None
     # Where a plug-in estimate may lie, if not from 1e-6 to 1e3. Sigma's is in sds of y.
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"sigma": (1e-12, 1e3)}
     # What exp(w) is called, where it means something.
@@ -61,16 +102,12 @@ class Family(ABC):
     contrasts: ClassVar[bool] = False
     # Whether random folds get even shares of the values of y.
     stratified: ClassVar[bool] = False
-    # Whether each row has a density of its own. If not, y can be neither left out nor simulated.
+    # Whether each row has a density of its own. If not, a row cannot be left out alone.
     pointwise: ClassVar[bool] = True
     # The name of what stands in the intercept's place in a result, if anything does.
     baseline: ClassVar[str | None] = None
-    # Which of "precisions", "trials", "strata" and "Surv" it takes.
+    # Which of "precisions", "trials", "strata", "Surv" and "censored" it takes.
     takes: ClassVar[tuple[str, ...]] = ()
-
-    @abstractmethod
-    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
-        """The NumPyro distribution of y."""
 
     @abstractmethod
     def log_likelihood(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
@@ -84,14 +121,73 @@ class Family(ABC):
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """Minus its second derivative, or a bound where that is negative or is not diagonal."""
 
-    @abstractmethod
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
-        """An independent draw of y for each entry of eta."""
+        """An independent draw of y for each entry of eta, if the family is `generative`."""
+        raise NotImplementedError
+
+    def distribution(self, eta: Traced, noise: Noise) -> Distribution:
+        """The NumPyro distribution of y."""
+        from bayesreg.families.densities import Derived
+
+        return Derived(self, eta, noise)
+
+    def density(self, y: Any, eta: Traced, noise: Noise) -> Traced:
+        """Return the `log_likelihood`, for NumPy or for JAX."""
+        if namespace(eta)[0] is np:
+            return self.log_likelihood(np.asarray(y), eta, noise)
+        return self.distribution(eta, noise).log_prob(y)
+
+    def of(self, recipe: Recipe, held: Noise) -> "Family":
+        """Return the family of a model with this left side, and these `held` parameters."""
+        return self
+
+    def score_in(self, name: str, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Return the `score` in the linear predictor of a parameter."""
+        return self._difference(_FIRST, name, y, eta, noise)
+
+    def curvature_in(self, name: str, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return np.abs(self._difference(_SECOND, name, y, eta, noise))
+
+    def _difference(self, stencil: Any, name: str, y: Floats, eta: Floats, noise: Noise) -> Any:
+        moved = ((x, varied(noise, {name: step})) for step, x in stencil.items())
+        return sum(x * self.log_likelihood(y, eta, at) for x, at in moved)
+
+    def newton_curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Return the `curvature` that suits the last, short steps to a mode."""
+        return self.curvature(y, eta, noise)
+
+    def blurred(self, noise: Noise) -> Noise:
+        """Return the parameters at which the likelihood is as smooth as a posterior finds it."""
+        return noise
+
+    def estimates(self, residuals: Floats, terms: int, noise: Noise) -> dict[str, float]:
+        """Return those of the `held` parameters that have no default, from a first fit."""
+        return {}
+
+    def parts(self, recipe: Recipe) -> dict[str, Part]:
+        """Return what else may be predicted, by name."""
+        return {}
+
+    def part(self, recipe: Recipe, name: str | None) -> Part:
+        """Return one of the `parts`, or without a name the response as it is observed."""
+        if name is None:
+            return Part(self.predicts(recipe), self)
+        if name not in list(parts := self.parts(recipe)):
+            known = listing(parts) or "none"
+            raise InputError(f"This {self.name} model has no part {name!r}. It has {known}.")
+        return parts[name]
+
+    def survival(self, recipe: Recipe, times: Floats) -> Part | None:
+        """Return the probability of surviving beyond each time, unless that needs a `baseline`."""
+        return None
+
+    def remarks(self, noise: Noise) -> list[str]:
+        """Return what a reader should be told of these draws of the parameters in some rows."""
+        return []
 
     @property
-    def is_linear_in_y(self) -> bool:
-        """Whether a fit to the expected y maximises the expected likelihood, under a link."""
-        return not (self.additive or self.categorical)
+    def has_identity_link(self) -> bool:
+        return "sigma" in self.parameters
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -170,11 +266,11 @@ class Family(ABC):
     def inside(self, mean: Floats) -> Floats:
         """Return a mean that rounding has not put where the link is infinite."""
         ends = self.mean(np.array([-700.0, 700.0]))
-        return mean if self.additive else np.clip(mean, ends[0], ends[1] * (1 - 1e-12))
+        return mean if self.has_identity_link else np.clip(mean, ends[0], ends[1] * (1 - 1e-12))
 
     def mean_slope(self, mean: Floats) -> Floats:
         """Return the derivative of the mean in eta."""
-        return np.ones_like(mean) if self.additive else mean
+        return np.ones_like(mean) if self.has_identity_link else mean
 
     def location(self, centre: Floats) -> Floats:
         """Return what is taken off a y with this centre: nothing, unless y is eta plus an error."""
@@ -202,10 +298,10 @@ class Family(ABC):
         return columns - self.contrasts
 
     def check_simulates(self, asked: str) -> None:
-        if not self.pointwise:
+        if not self.generative:
             raise InputError(
-                f"{asked} simulates y, and a partial likelihood has no model of it. To check a "
-                "fit, use plot_predictive()."
+                f"{asked} simulates y, and a partial likelihood or a working one has no model of "
+                "it. To check a fit, use plot_predictive()."
             )
 
     def check_pointwise(self, asked: str) -> None:
@@ -334,9 +430,10 @@ class Family(ABC):
         """Return what a predicted mean is, in words."""
         return f"the expected {listing(recipe.responses)}"
 
-    def moved(self, recipe: Recipe, k: int) -> str:
-        """Return what a coefficient in column k of eta adds to, or its `ratio` multiplies."""
-        return f"the expected {listing([recipe.responses[k]])}"
+    def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
+        """Return what a coefficient in column k of a predictor adds to, or its exp multiplies."""
+        what = f"{predictor} of" if predictor else "expected"
+        return f"the {what} {listing([recipe.responses[k]])}"
 
     def link(self, mean: Floats) -> Floats:
         return mean
@@ -360,9 +457,12 @@ class Family(ABC):
         """
         return 1.0
 
-    def recession_signs(self, y: Floats) -> Ints:
-        """Return the way (-1, +1, or 0 for none) that each eta can run off as the fit improves."""
-        return np.zeros(y.shape, dtype=int)
+    def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
+        """Return the way (-1, +1, or 0 for none) that each eta can run off as the fit improves.
+
+        It is NaN in a row that says nothing of this predictor.
+        """
+        return np.zeros(y.shape)
 
     def free_directions(self, flat: int, recipe: Recipe) -> int:
         """Return how many parameters are free, given theta's `flat` rows with the intercept."""
@@ -399,17 +499,6 @@ class Family(ABC):
                     + (remedy if offers("--family") else "Choose a numeric response.")
                 )
         return design
-
-
-def at_precisions(noise: Noise, precisions: Traced) -> Noise:
-    """Return the parameters of rows whose variances are divided by their precisions."""
-    powers = {"sigma": 0.5, "dispersion": 1.0}
-    return {k: v / precisions ** powers[k] if k in powers else v for k, v in noise.items()}
-
-
-def varied(noise: Noise, etas: Mapping[str, Traced]) -> Noise:
-    """Return the parameters of rows in which these linear predictors move their logarithms."""
-    return {k: v * np.e ** etas[k] if k in etas else v for k, v in noise.items()}
 
 
 def even_shares(count: int) -> Floats:

@@ -37,7 +37,7 @@ class Binomial(Family):
     description = "a logistic regression of {}"
     remedies = "more terms, an interaction, or a smooth such as s(x)"
     predictor = "log-odds"
-    discrete = classes = separable = stratified = True
+    discrete = classes = separable = stratified = is_linear_in_y = True
     takes = ("trials",)
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -99,13 +99,13 @@ class Binomial(Family):
     def residual_variance(self, mean: float, noise: Noise) -> float:
         return LOGISTIC_VARIANCE
 
-    def recession_signs(self, y: Floats) -> Ints:
-        return (y == 1).astype(int) - (y == 0)
+    def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
+        return 1.0 * (y == 1) - (y == 0)
 
     def smoothed(self, y: Floats, n: float) -> Floats:
         return (y * n + 0.5) / (n + 1)
 
-    def moved(self, recipe: Recipe, k: int) -> str:
+    def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         if recipe.trials is not False:
             return f"the odds that a trial counts towards {quoted(recipe.responses[k])}"
         return f"the odds that {quoted(recipe.responses[k])} is {listing([recipe.events[k]])}"

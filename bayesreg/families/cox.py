@@ -16,6 +16,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing
+from bayesreg.families.arguments import check_events
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.poisson import Poisson
 from bayesreg.families.risk_sets import RiskSets, merge_ties
@@ -40,7 +41,7 @@ class Cox(Family):
     separated = "the events are perfectly ordered"
     takes = ("Surv", "strata")
     baseline = "log_cumulative_hazard"
-    pointwise = False
+    pointwise = generative = False
     stratified = separable = True
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -123,9 +124,6 @@ class Cox(Family):
     def measures(self) -> list[str]:
         return ["c_index"]
 
-    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
-        raise NotImplementedError("The partial likelihood has no model of the times.")
-
     def mean(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.exp(eta)
@@ -155,13 +153,13 @@ class Cox(Family):
 
     def code(self, design: Design) -> Design:
         recipe, y, n = design.recipe, design.y, len(design.y)
-        *times, event = names = recipe.responses
+        times, names = recipe.responses[:-1], recipe.responses
         if len(names) not in (2, 3):
             raise InputError(
                 f"The cox family needs a time and an event, not {listing(names)}: write "
                 "Surv(time, event) ~ ... or Surv(start, stop, event) ~ ..., or give y the columns."
             )
-        *others, labels = recipe.labels or (None,) * len(names)
+        check_events(design)
         weighted = np.ones(n, dtype=bool) if design.weights is None else design.weights > 0
 
         def refuse(wrong: Any, needs: str) -> None:
@@ -170,15 +168,6 @@ class Cox(Family):
                     f"{needs}: see the rows labelled {listing(design.rows[wrong], 4)}."
                 )
 
-        if any(others):
-            raise InputError(f"The times in {listing(times)} must be numbers, and not labels.")
-        codes = labels or np.unique(y[weighted, -1]).tolist()
-        if not set(codes) <= {0, 1, "0", "1", "False", "True"} or codes[0] in ("1", "True"):
-            raise InputError(
-                f"The event {event!r} must be 0 for censored and 1 for seen, or a boolean, and it "
-                f"holds {listing(codes, 4)}. Write the value that is the event in place of the "
-                f"dots: Surv({', '.join(times)}, {event} == ...)."
-            )
         refuse((y[:, :-1] < 0).any(axis=1), f"No time in {listing(times)} can be negative")
         follow_up = np.full((n, 2), -np.inf)
         follow_up[:, -len(times) :] = merge_ties(y[:, :-1])
@@ -195,7 +184,7 @@ class Cox(Family):
         coded = replace(coded, notes=(*design.notes, note))
         return replace(coded, follow_up=follow_up, strata=strata)
 
-    def moved(self, recipe: Recipe, k: int) -> str:
+    def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         return "the hazard of the event"
 
     def predicts(self, recipe: Recipe) -> str:

@@ -1,14 +1,62 @@
 """Likelihoods in a form whose gradient is right everywhere. Importing this imports JAX."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
-from jax.scipy.special import gammaln
+from jax.scipy.special import betainc, gammaln
+from jax.scipy.stats import t
 
 from bayesreg.arrays import Traced
+from bayesreg.families.parameters import Noise
 from bayesreg.families.special import half_deviance, log_ways, stirling_remainder
+
+
+class Derived(dist.Distribution):
+    """A family's own log-likelihood, whose draws are made by its `simulate` outside of JAX."""
+
+    def __init__(self, family: Any, eta: Traced, noise: Noise) -> None:
+        super().__init__(jnp.shape(eta), validate_args=False)
+        self.family, self.eta, self.noise = family, jnp.asarray(eta), dict(noise)
+
+    @dist.constraints.dependent_property(is_discrete=False, event_dim=0)
+    def support(self) -> Any:
+        return (
+            dist.constraints.nonnegative_integer if self.family.discrete else dist.constraints.real
+        )
+
+    def log_prob(self, value: Traced) -> Traced:
+        return self.family.log_likelihood(value, self.eta, self.noise)
+
+    def sample(self, key: Traced, sample_shape: tuple[int, ...] = ()) -> Traced:
+        def simulate(*given: Any) -> Any:
+            seed, eta, noise = jax.tree.map(lambda x: np.asarray(x, float), given)
+            y = self.family.simulate(np.random.default_rng(int(seed)), eta, noise)
+            return y.astype(given[1].dtype)
+
+        eta, seed = (
+            jnp.broadcast_to(self.eta, self.shape(sample_shape)),
+            jax.random.bits(key, (), "uint32"),
+        )
+        like = jax.ShapeDtypeStruct(eta.shape, eta.dtype)
+        return jax.pure_callback(simulate, like, seed, eta, self.noise, vmap_method="sequential")
+
+
+@jax.custom_jvp
+def log_t_tail(z: Traced, df: Traced) -> Traced:
+    """Return log P(t > z). JAX cannot differentiate the incomplete beta function in df."""
+    half = betainc(df / 2, 0.5, df / (df + z**2)) / 2
+    return jnp.log(jnp.maximum(jnp.where(z > 0, half, 1 - half), jnp.finfo(half.dtype).tiny))
+
+
+@log_t_tail.defjvp
+def _log_t_tail_slopes(given: Any, changes: Any) -> tuple[Traced, Traced]:
+    (z, df), value = given, log_t_tail(*given)
+    by_df = (log_t_tail(z, df * 1.001) - log_t_tail(z, df * 0.999)) / (0.002 * df)
+    return value, by_df * changes[1] - jnp.exp(t.logpdf(z, df) - value) * changes[0]
 
 
 class Logistic(dist.BernoulliLogits):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaincinv, polygamma
 
 from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.errors import option
 from bayesreg.families.arguments import check_log_offset, refuse_values
 from bayesreg.families.base import (
     NO_TABLES,
@@ -34,7 +35,7 @@ class Gamma(Family):
     parameters = predictors = ("dispersion",)
     takes = ("precisions",)
     ranges: ClassVar = {"dispersion": (1e-12, 1e3)}
-    stratified = True
+    stratified = is_linear_in_y = True
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         from bayesreg.families.densities import GammaByMean
@@ -87,9 +88,8 @@ class Gamma(Family):
 
     def code(self, design: Design) -> Design:
         design = super().code(design)
-        needs = (
-            "positive amounts (with zeros, fit y > 0 by the binomial family, and the rest apart)"
-        )
+        hurdle = option("family='hurdle_gamma'", "--family hurdle_gamma")
+        needs = f"positive amounts (zeros too under {hurdle})"
         weighted = True if design.weights is None else design.weights[:, None] > 0
         refuse_values(self.name, needs, (design.y <= 0) & weighted, design)
         check_log_offset(design)

@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.base import NO_TABLES, Family, Noise, even_shares
+from bayesreg.families.failure_times import censored
+from bayesreg.families.special import namespace
+from bayesreg.formula import Recipe
 from bayesreg.hyper import Distribution, HalfT, Setting
 
 
@@ -15,10 +18,13 @@ class Gaussian(Family):
 
     name = "gaussian"
     equation = "y ~ Normal(η, sigma²)"
-    parameters = predictors = ("sigma",)
+    parameters = predictors = twin_predictors = ("sigma",)
     takes = ("precisions",)
     description = "a linear regression of {}, with normal errors"
     additive = quadratic = True
+
+    def of(self, recipe: Recipe, held: Noise) -> Family:
+        return censored(self, recipe)
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         import numpyro.distributions as dist
@@ -34,6 +40,14 @@ class Gaussian(Family):
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return np.ones_like(eta) / noise["sigma"] ** 2
+
+    def log_tail(self, z: Traced, noise: Noise) -> Traced:
+        """Return the log of the probability that an error is above z sigma."""
+        return namespace(z)[1].log_ndtr(-z)
+
+    def excess(self, z: Floats, noise: Noise) -> Floats:
+        """Return the mean of max(error / sigma - z, 0)."""
+        return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) - z * ndtr(-z)
 
     def augmentation(self, y: Floats, weights: Floats) -> str | None:
         return "none"

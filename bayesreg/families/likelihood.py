@@ -1,6 +1,6 @@
 """A family bound to a response: a function of the whole linear predictor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,15 +10,13 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import NoNoiseError, offers, option
-from bayesreg.families.base import LOGISTIC_VARIANCE, Family, Noise, at_precisions, varied
+from bayesreg.families.base import LOGISTIC_VARIANCE, Family, Noise
 from bayesreg.families.mixing import MixedHessian, Mixing
+from bayesreg.families.parameters import at_precisions, varied
 from bayesreg.hyper import Distribution, Setting
 from bayesreg.proximal import Hessian, Loss, Squares
 
 SPREADS = "spreads"
-# Central differences, as a factor for each step. The first keeps twelve digits.
-_FIRST = {-2e-3: 1 / 12e-3, -1e-3: -8 / 12e-3, 1e-3: 8 / 12e-3, 2e-3: -1 / 12e-3}
-_SECOND = {-1e-2: 1e4, 0.0: -2e4, 1e-2: 1e4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +79,8 @@ class Likelihood:
     @cached_property
     def tables(self) -> tuple[Floats, Ints] | None:
         """As in `Family`. No twin takes precisions, and most take one column of eta."""
-        is_whole = self.shape == (len(self.y), 1) or self.family.contrasts or self.family.quadratic
+        is_whole = self.y.shape[1] == 1 or self.family.contrasts or self.family.quadratic
+        is_whole &= self.predictors in ((), self.family.twin_predictors)
         if self.precisions is not None or self.mixing or not is_whole:
             return None
         return self.family.tables(self.y, self.row_weights, self.given | {"n": self.n})
@@ -141,7 +140,7 @@ class Likelihood:
 
     def range_of(self, name: str) -> tuple[float, Floats]:
         """Return a parameter's unit, and in that unit the range of its estimates."""
-        unit = (self.y_sd or 1.0) if name == "sigma" else self.weight_unit
+        unit = {"sigma": self.y_sd or 1.0, "dispersion": self.weight_unit}.get(name, 1.0)
         return unit, np.array(self.family.ranges.get(name, (1e-6, 1e3)))
 
     @property
@@ -195,19 +194,27 @@ class Likelihood:
         return values if self.weights is None else values * self.weights
 
     def score(self, eta: Floats, noise: Noise) -> Floats:
-        others = self._differences(eta, noise, _FIRST)
-        score = np.vstack([self.rowwise(self.family.score, eta, noise), *others])
+        score = self._stacked(self.family.score, self.family.score_in, eta, noise)
         return self.mixing.transposed(score) if self.mixing else score
 
-    def curvature(self, eta: Floats, noise: Noise) -> Floats:
-        others = map(np.abs, self._differences(eta, noise, _SECOND))
-        return np.vstack([self.rowwise(self.family.curvature, eta, noise), *others])
+    def curvature(self, eta: Floats, noise: Noise, newton: bool = False) -> Floats:
+        own = self.family.newton_curvature if newton else self.family.curvature
+        return self._stacked(own, self.family.curvature_in, eta, noise)
 
-    def _differences(self, eta: Floats, noise: Noise, stencil: dict[float, float]) -> Iterator[Any]:
-        """Yield a derivative of the rows' log-likelihood in each of the `predictors`."""
-        for name in self.predictors:
-            moved = ((x, varied(noise, {name: step})) for step, x in stencil.items())
-            yield sum(x * self.rowwise(self.family.log_likelihood, eta, at) for x, at in moved)
+    def _stacked(self, of_mean: Any, of_other: Any, eta: Floats, noise: Noise) -> Floats:
+        """Return a weighted derivative of the rows' log-likelihood, in each predictor in turn."""
+        given = self.y, *self.at_rows(eta, noise)
+        each = [of_mean(*given), *(of_other(name, *given) for name in self.predictors)]
+        return np.vstack(each if self.weights is None else [x * self.weights for x in each])
+
+    def recession_signs(self) -> Floats:
+        """Return those of `Family`, for each predictor in turn."""
+        names = "", *self.predictors
+        return np.vstack([self.family.recession_signs(self.y, self.given, x) for x in names])
+
+    def loss_unit(self, noise: Noise) -> float:
+        """Return what multiplies the mean negative log-likelihood to give the loss."""
+        return float(noise.get("sigma", 1.0) ** self.family.loss_power)
 
     def working(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
         """Return h and t such that near eta the loss is h (t - eta)^2 / (2 sigma^2), by entry."""
@@ -260,7 +267,7 @@ class Likelihood:
         return axes, np.transpose([(H @ np.broadcast_to(v, eta.shape)) @ v for v in axes.T])
 
     def loss(self, noise: Noise) -> Loss:
-        """Return sigma^2 times the mean negative log-likelihood, for the proximal core.
+        """Return the mean negative log-likelihood in its `loss_unit`, for the proximal core.
 
         That core is quickest on vectors, so with one column its eta has no second axis.
         """
@@ -276,7 +283,7 @@ class _NegativeLogLikelihood(Loss):
     def __init__(self, likelihood: Likelihood, noise: Noise) -> None:
         self.likelihood, self.noise = likelihood, noise
         self.shape = likelihood.shape[: 1 + (likelihood.shape[1] > 1)]
-        self.share = noise.get("sigma", 1.0) ** 2 / likelihood.total
+        self.share = likelihood.loss_unit(noise) / likelihood.total
 
     def value(self, eta: Floats) -> float:
         likelihood, family = self.likelihood, self.likelihood.family
@@ -289,7 +296,7 @@ class _NegativeLogLikelihood(Loss):
         return -self._each(self.likelihood.score, eta).reshape(self.shape)
 
     def curvature(self, eta: Floats) -> Floats:
-        return self._each(self.likelihood.curvature, eta).reshape(self.shape)
+        return self._each(partial(self.likelihood.curvature, newton=True), eta).reshape(self.shape)
 
     def hessian(self, eta: Floats) -> Hessian | None:
         return self.likelihood.hessian(eta.reshape(len(eta), -1), self.noise, self.share)

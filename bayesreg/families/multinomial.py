@@ -131,7 +131,7 @@ class Multinomial(Family):
         y = np.eye(len(labels))[classes]
         return design.with_response(y, responses=labels, labels=None, outcome=outcome)
 
-    def moved(self, recipe: Recipe, k: int) -> str:
+    def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         return f"the odds that {listing([recipe.outcome])} is {listing([recipe.responses[k]])}"
 
     def predicts(self, recipe: Recipe) -> str:

@@ -157,7 +157,7 @@ class Ordinal(Family):
             )
         return design.with_response(classes[:, None] * 1.0, labels=(labels,), intercept=True)
 
-    def moved(self, recipe: Recipe, k: int) -> str:
+    def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         low, high = quoted(recipe.classes[0]), quoted(recipe.classes[-1])
         return f"the odds of a higher {quoted(recipe.responses[0])}, from {low} towards {high}"
 

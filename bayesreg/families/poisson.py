@@ -22,7 +22,7 @@ class Poisson(Family):
     description = "a Poisson regression of {}"
     remedies = "more terms, a smooth, or a family or random effect that allows more spread"
     predictor = "log of the expected count"
-    discrete = True
+    discrete = is_linear_in_y = True
     separated = "zero counts are perfectly separated"
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
@@ -66,8 +66,8 @@ class Poisson(Family):
     def residual_variance(self, mean: float, noise: Noise) -> float:
         return np.log1p(1 / mean + noise.get("dispersion", 0.0))
 
-    def recession_signs(self, y: Floats) -> Ints:
-        return -(y == 0).astype(int)
+    def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
+        return -1.0 * (y == 0) * (not predictor)
 
     def smoothed(self, y: Floats, n: float) -> Floats:
         return (y * n + 0.5) / (n + 1)

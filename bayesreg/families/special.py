@@ -4,9 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.special
 from scipy.special import gammaln
 
 from bayesreg.arrays import Traced
+
+
+def namespace(x: Traced) -> tuple[Any, Any]:
+    """Return NumPy and SciPy's special functions, or JAX's if x is one of its arrays."""
+    if isinstance(x, np.ndarray | np.number | float | int):
+        return np, scipy.special
+    import jax.numpy as jnp
+    from jax.scipy import special
+
+    return jnp, special
 
 
 def stirling_remainder(x: Traced, xp: Any = np, gammaln: Callable = gammaln) -> Traced:

@@ -12,7 +12,7 @@ from bayesreg.formula import syntax
 from bayesreg.formula.allowed import FUNCTIONS, called
 from bayesreg.formula.transforms import LEARNERS
 
-_WHOLE_TERMS = ("C", "offset", "strata", "Surv", "cbind")
+_WHOLE_TERMS = ("C", "offset", "strata", "Surv", "cbind", "censored")
 _OWN = {"Q", *FUNCTIONS, *LEARNERS}
 
 

@@ -16,6 +16,9 @@ from bayesreg.formula.reduce import QRStatistics, triangle
 from bayesreg.formula.weights import WeightSums
 from bayesreg.memory import check_memory
 
+# A design's arrays with an entry for each row, beside X.
+BY_ROW = ("y", "weights", "offset", "Z", "trials", "strata", "follow_up", "limits")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReducedTable:
@@ -56,7 +59,8 @@ class Design:
     responses. `offset` includes log(exposure). `rows` labels the rows that were kept, and `notes`
     says in sentences how the table was read. `Z` has the rows' `memberships` of grouping factors.
     With `trials`, y counts successes. With `follow_up`, of shape (n, 2), a row is at risk after the
-    first time and up to the second, and y says whether that ends in an event.
+    first time and up to the second, and y says whether that ends in an event. With `limits`, of the
+    same shape, a y at its row's lower or upper limit is censored.
     """
 
     X: Floats | csc_array
@@ -71,6 +75,7 @@ class Design:
     trials: Floats | None = None
     strata: Ints | None = None
     follow_up: Floats | None = None
+    limits: Floats | None = None
     table: Table | None = None  # the columns that the terms are made from, unless those are X
     untyped: bool = False  # whether the weights are frequencies only for want of a stated type
     merged: tuple[str, ...] = ()  # two spellings in the response that were read as one number
@@ -110,6 +115,18 @@ class Design:
         if self.weight_type != "precision" or self.weights is None:
             return None
         return np.where(self.weights > 0, self.weights, 1.0)
+
+    @property
+    def known(self) -> dict[str, Floats]:
+        """What a family is told of each row beside its parameters: its trials, or its limits."""
+        if self.limits is not None:
+            return {"lower": self.limits[:, 0], "upper": self.limits[:, 1]}
+        return {} if self.trials is None else {"trials": self.trials}
+
+    @property
+    def events(self) -> Floats:
+        """Whether each row's follow-up ends in an event."""
+        return self.y if self.limits is None else 1.0 * (self.y < self.limits[:, 1])
 
     def observations(self) -> Ints:
         """Return the row of each observation."""
@@ -152,7 +169,7 @@ class Design:
         chosen = np.asarray(positions)
         if chosen.dtype != bool:
             chosen = chosen.astype(np.intp)
-        names = "X", "y", "weights", "offset", "rows", "Z", "trials", "strata", "follow_up"
+        names = "X", "rows", *BY_ROW
         by_row = {name: values for name in names if (values := getattr(self, name)) is not None}
         return replace(self, table=None, **{k: values[chosen] for k, values in by_row.items()})
 

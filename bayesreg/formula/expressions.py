@@ -44,6 +44,7 @@ class Expression:
     orders: dict[str, tuple[str | int | float, ...]] = field(default_factory=dict, hash=False)
     learned: tuple[Learned, ...] = field(default=(), hash=False)
     decimals: bool = False
+    constant: bool = False  # whether one number may stand for all the rows
 
     def unsaved_part(self) -> str | None:
         """Return the part that keeps this expression from being saved, if there is one."""
@@ -108,6 +109,8 @@ class _Run:
                 values = self.value(syntax.parse(text))
         except Exception as error:  # The user's own Python can raise anything.
             raise InputError(f"{text} cannot be computed: {str(error).rstrip('.')}.") from error
+        if self.expression.constant and np.ndim(values) == 0:
+            return np.full(len(self.table), values)
         if np.ndim(values) not in (1, 2) or len(values) != len(self.table):
             raise InputError(f"{text} does not give a value for each row.")
         return values

@@ -35,6 +35,8 @@ def from_arrays(X: Any, y: Any, intercept: bool, options: Options) -> Design:
     names, options = tuple([f"x{j}" for j in range(X.shape[1])]), options.by_position()
     baselines = bool(options.reference) and not options.reference.keys().isdisjoint(names)
     names_columns = options.named or options.factors or options.exclude or baselines
+    if options.like_mean:  # each column is then two terms, which are dense in any case
+        X, names_columns = sparse.csc_array(X).toarray() if sparse.issparse(X) else X, True
     if not (is_table(X) or names_columns) and is_numeric(X.dtype):
         table = Table(pd.DataFrame(index=pd.RangeIndex(X.shape[0])), labelled=False)
         return _design(table, y, intercept, options, (Columns(names), _as_floats(X)))

@@ -23,6 +23,7 @@ class Options:
     exclude: tuple[str, ...]
     weight_type: str | None
     predictors: dict[str, str]
+    like_mean: tuple[str, ...] = ()  # other predictors, which have the mean's formula
 
     @classmethod
     def of(
@@ -34,6 +35,7 @@ class Options:
         exclude: Any = (),
         weight_type: str | None = None,
         predictors: Mapping[str, str] | None = None,
+        like_mean: tuple[str, ...] = (),
         **vectors: Any,
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
@@ -54,6 +56,7 @@ class Options:
             _names(exclude),
             checked_type(weight_type, vectors.get("weights") is not None),
             dict(predictors or {}),
+            tuple(name for name in like_mean if name not in (predictors or ())),
         )
 
     @property

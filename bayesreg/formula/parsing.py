@@ -14,14 +14,14 @@ from bayesreg.formula.algebra import expand
 from bayesreg.formula.expressions import Expression, Source, columns_of
 
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
-_JOINED = ("Surv", "cbind")  # the calls that make one response of several columns
+_JOINED = ("Surv", "cbind", "censored")  # the calls that make one response of several columns
 _SURV_ARGUMENTS = ("time", "time2", "event")
 
 
 class Mention(NamedTuple):
     """A variable as the formula has it.
 
-    Its `wrapper`, if any, is `C`, `offset`, `strata`, `s`, `|`, `Surv` or `cbind`.
+    Its `wrapper`, if any, is `C`, `offset`, `strata`, `s`, `|`, `Surv`, `cbind` or `censored`.
     """
 
     name: str
@@ -109,7 +109,10 @@ def parse_predictor(
 def _check_sides(responses: Sequence[Mention], others: Collection[Mention]) -> None:
     wrappers = {mention.wrapper if mention.wrapper in _JOINED else "" for mention in responses}
     if len(wrappers) > 1 or any(mention.wrapper in _JOINED for mention in others):
-        raise InputError("Surv() or cbind() must stand alone before the ~ of a formula.")
+        raise InputError(
+            "Surv(), cbind() or censored() must stand alone before the ~ of a formula."
+        )
+    responses = responses[:1] if "censored" in wrappers else responses  # limits are known before
     leakage.check_sides(
         [x.source for x in responses], "".join(wrappers), [x.source for x in others]
     )
@@ -226,11 +229,32 @@ def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
                     "different columns."
                 )
             return [(mention._replace(wrapper=wrapper),) for mention in parts]
+        case ast.Call(ast.Name("censored"), arguments, keywords):
+            return _censored(text, arguments, keywords, known)
         case ast.Call(ast.Name("s")):
             raise InputError(
                 f"{syntax.with_quotes(text)}: a smooth has one variable, and may have k= and by=."
             )
     return [(_mention(syntax.with_quotes(text), node, known),)]
+
+
+def _censored(
+    text: str, arguments: list[ast.expr], keywords: list[ast.keyword], known: Container[str]
+) -> list[Interaction]:
+    """Return the response, and then its limits under names such as `lower=0`."""
+    if len(arguments) != 1 or not keywords or {key.arg for key in keywords} - {"lower", "upper"}:
+        raise InputError(
+            f"{syntax.with_quotes(text)} cannot be read. Write censored(y, lower=0, upper=u), with "
+            "either limit or both."
+        )
+    [y] = arguments
+    parts = [_mention(syntax.column(y, known) or syntax.unparse(y), y, known)]
+    for key in keywords:
+        limit = _mention(f"{key.arg}={syntax.unparse(key.value)}", key.value, known)
+        if isinstance(limit.source, Expression):
+            limit = limit._replace(source=replace(limit.source, constant=True))
+        parts.append(limit)
+    return [(mention._replace(wrapper="censored"),) for mention in parts]
 
 
 def _mention(name: str, node: ast.expr, known: Container[str]) -> Mention:

@@ -41,6 +41,12 @@ class Plan:
             options = replace(options, vectors=options.vectors | {"strata": given})
         beside = parsed, columns, {*options.named, *options.exclude}
         others = {k: parse_predictor(k, text, *beside) for k, text in options.predictors.items()}
+        others = {k: own for k, own in others.items() if own.interactions or own.random}
+        shifted = parsed.offsets or options.vectors.keys() & {"offset", "exposure"}
+        if parsed.interactions or parsed.random or shifted:
+            text = str(parsed.text).partition("~")[2].strip()
+            own = replace(parsed, text=text, intercept=True, offsets=())
+            others = dict.fromkeys(options.like_mean, own) | others
         plan = cls(*_offsets_as_options(parsed, options), others)
         require([*plan.columns, *plan.options.named], columns)
         if used := sorted(set(options.exclude).intersection(plan.columns)):
@@ -52,9 +58,10 @@ class Plan:
         cls, responses: Mapping[str, str], columns: list[str], intercept: bool, options: Options
     ) -> "Plan":
         """`responses` maps each one's name to its column. The other columns are the terms."""
-        formula = cls.of(AllOthers(tuple(responses.values())), columns, options).formula
+        plan = cls.of(AllOthers(tuple(responses.values())), columns, options)
         named = tuple(Mention(*item) for item in responses.items())
-        return cls(replace(formula, text=None, responses=named, intercept=intercept), options)
+        formula = replace(plan.formula, text=None, responses=named, intercept=intercept)
+        return cls(formula, options, plan.others)
 
     @cached_property
     def predictors(self) -> list[Mention]:
@@ -156,7 +163,8 @@ class Plan:
             reference=labels[0][0] if labels[0] and self._baseline(first) is not None else None,
             named=tuple(prefixed(name, group) for name, x in each.items() for group in x.named),
             predictors=tuple(
-                Predictor(k, str(x.text), len(parts[k])) for k, x in self.others.items()
+                Predictor(k, str(x.text), len(parts[k]), k in self.options.like_mean)
+                for k, x in self.others.items()
             ),
         )
         return recipe, [Product(response.name, (response,)) for response in responses]

@@ -24,16 +24,25 @@ from bayesreg.formula.variables import Variable
 from bayesreg.formula.vectors import adopt_index
 
 # Rows that results add to the terms.
-RESERVED = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
+RESERVED: tuple[str, ...] = ("(intercept)", "(sigma)", "(df)", "(dispersion)", "(scale)")
+RESERVED += ("(zero)", "(quantile)", "(bandwidth)")
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """The formula of one of a family's parameters, and how many of the recipe's parts it has."""
+    """The formula of one of a family's parameters, and how many of the recipe's parts it has.
+
+    With an `offset_centre`, the mean's offset counts against it too, from there.
+    """
 
     name: str
     formula: str
     parts: int
+    like_mean: bool = False  # whether the formula is the mean's, for want of its own
+    offset_centre: float | None = None
+
+    def offset(self, of_mean: Any) -> Any:
+        return 0 * of_mean if self.offset_centre is None else self.offset_centre - of_mean
 
     @property
     def intercept(self) -> str:
@@ -50,7 +59,7 @@ class Recipe:
     where those are not simply the terms. `dates` has the time zone of each column of dates.
     The random effects of the `groupings` are not among the terms.
 
-    The responses may be `joined_by` Surv or cbind, and `ordered` is about the first one's labels.
+    The responses may be `joined_by` Surv, cbind or censored. `ordered` is about the first's labels.
     A family that recodes them keeps their former name as the `outcome`. `trials` is as `offset`,
     and `strata` has the labels of the strata, which may come from `strata_columns`. In the
     `verbatim` columns a label is its spelling, even where it looks like a number.
@@ -114,6 +123,11 @@ class Recipe:
     def counts(self) -> tuple[Variable, ...]:
         """The arguments of any cbind."""
         return self.observed if self.joined_by == "cbind" else ()
+
+    @property
+    def limits(self) -> tuple[Variable, ...]:
+        """Those of a censored response."""
+        return self.observed[1:] if self.joined_by == "censored" else ()
 
     @property
     def cuts(self) -> list[str]:
@@ -200,7 +214,8 @@ class Recipe:
     @property
     def vector_columns(self) -> list[str]:
         """The further columns that a prediction uses, if the new rows have them."""
-        named = self.offset, self.exposure, self.trials, *self.strata_columns
+        named: tuple[Any, ...] = self.offset, self.exposure, self.trials, *self.strata_columns
+        named += tuple(name for x in self.limits for name in columns_of(x.source))
         return [name for name in named if isinstance(name, str)]
 
     @cached_property
@@ -221,7 +236,7 @@ class Recipe:
 
     def for_arrays(self, columns: list[str]) -> "Recipe":
         """Return the same recipe, for which an array of new rows has these columns."""
-        are_terms = not self.variables and self.columns == columns
+        are_terms = not (self.variables or self.predictors) and self.columns == columns
         return self if are_terms else replace(self, array_columns=tuple(columns))
 
     def without_levels(self) -> "Recipe":

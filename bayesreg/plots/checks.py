@@ -35,7 +35,13 @@ def predictive_check(
 
 @with_fonts
 def binned_check(
-    observed: Floats, simulated: Floats, expected: Floats, ax: "Axes | None", *, label: str
+    observed: Floats,
+    simulated: Floats,
+    expected: Floats,
+    ax: "Axes | None",
+    *,
+    label: str,
+    of: str = "probability",
 ) -> "Axes":
     """The share of ones, in bands of rows with like predictions. Ties share a band."""
     ax = style.axes(ax)
@@ -50,23 +56,27 @@ def binned_check(
     )
     ax.plot(x, np.array(made), ".-", color=style.SKY, lw=0.7, alpha=0.4)
     ax.plot(x, seen, "o-", color=style.INK, lw=1.8)
-    ax.set_xlabel("predicted probability, in bands of rows")
+    ax.set_xlabel(f"predicted {of}, in bands of rows")
     style.label_axis(ax.yaxis, f"share of {label} in the band")
     return _legend(ax, "posterior")
 
 
 @with_fonts
-def survival_check(observed: Floats, simulated: Floats, times: Floats, ax: "Axes | None") -> "Axes":
+def survival_check(
+    observed: Floats, simulated: Floats, times: Floats, ax: "Axes | None", x: str = "time"
+) -> "Axes":
     """A Kaplan-Meier curve for each group of rows, in order of their predicted risk."""
     ax, names = style.axes(ax), {1: ["all rows"], 2: ["lower risk", "higher risk"]}
     labels = names.get(len(times), ["lowest risk", "middle", "highest risk"])
     for seen, made, at, label, colour in zip(
         observed, simulated, times, labels, style.COLOURS, strict=False
     ):
-        at, both = np.append(0, at), np.insert(np.column_stack([made, seen]), 0, 1, axis=0)
+        at = np.append(0 if x == "time" else at[0], at)
+        both = np.insert(np.column_stack([made, seen]), 0, 1, axis=0)
         ax.step(at, both[:, :-1], where="post", color=colour, lw=0.6, alpha=0.15)
         ax.step(at, both[:, -1], where="post", color=colour, lw=2, label=label, zorder=3)
-    ax.set(xlabel="time", ylabel="probability of surviving", ylim=(0, 1.02))
+    style.label_axis(ax.xaxis, x)
+    ax.set(ylabel="probability of surviving", ylim=(0, 1.02))
     style.legend(ax)
     return ax
 

@@ -10,14 +10,15 @@ from bayesreg import families, hyper
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.families.arguments import coded
-from bayesreg.families.base import at_precisions
+from bayesreg.families.base import LOGISTIC_VARIANCE
 from bayesreg.families.likelihood import Likelihood
+from bayesreg.families.parameters import at_precisions
 from bayesreg.formula import Design, ReducedTable, check_products, check_splines
 from bayesreg.formula.reduce import QRStatistics
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
-from bayesreg.regression import contrasts, default, groupings
+from bayesreg.regression import contrasts, default, estimates, groupings
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
@@ -25,13 +26,15 @@ from bayesreg.regression.units import Units, moments
 
 # The key of the terms whose penalty factor is 0.
 UNPENALISED = "(unpenalised)"
-# The fields of a block whose terms move the logarithm of a parameter.
+# The fields of a block whose terms move the logarithm of a parameter, or its log-odds.
 _OF_A_LOGARITHM: dict[str, Any] = dict.fromkeys(("noise_sd", "residual_sd", "y_sd", "eta_sd"), 1.0)
+_OF_LOG_ODDS = _OF_A_LOGARITHM | {"noise_sd": 2.0, "can_separate": True}
+_OF_LOG_ODDS |= dict.fromkeys(("residual_sd", "eta_sd"), LOGISTIC_VARIANCE**0.5)
 
 
 def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: Any) -> Regression:
     """Return the regression, and warn of any constant terms. `others` are for `Arguments.of`."""
-    family = families.named(family_name)
+    family = families.named(family_name).of(design.recipe, {})
     design = coded(design, family)
     arguments = Arguments.of(design.recipe, prior, family, *others)
     regression = from_arguments(design, arguments)
@@ -50,7 +53,7 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     if constant := [terms[j] for j in np.delete(np.arange(len(terms)), kept)]:
         kind = "Constant columns" if design.recipe.intercept else "Columns of zeros"
         warn(f"{kind} are set aside, with coefficient 0: {listing(constant)}.")
-    return regression
+    return estimates.with_held_estimates(regression)
 
 
 def from_arguments(design: Design | ReducedTable, arguments: Arguments) -> Regression:
@@ -150,9 +153,8 @@ def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood
     by_row: dict[str, Any] = {"offset": None, "weights": weights, "precisions": precisions}
     likelihood = replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
     if rows.offset is not None:
-        likelihood = likelihood.shifted(
-            np.pad(rows.offset, (0, likelihood.shape[0] - len(y)))[:, None]
-        )
+        others = (predictor.offset(rows.offset) for predictor in rows.recipe.predictors)
+        likelihood = likelihood.shifted(np.hstack([rows.offset, *others])[:, None])
     return replace(likelihood, y=(likelihood.y - units.level) / units.y_scale)
 
 
@@ -211,7 +213,8 @@ def _blocks(
         if predictor := rows.recipe.predictor_names[rows.recipe.predictor_of[at].min()]:
             if prior.flat_tails:
                 raise InputError(f"{prior.name} is shaped for the mean, and not for {predictor}.")
-            block = replace(block, predictor=predictor, **_OF_A_LOGARITHM)
+            own = _OF_LOG_ODDS if predictor == "zero" else _OF_A_LOGARITHM
+            block = replace(block, predictor=predictor, **own)
         blocks.append(block.resolved())
     return tuple(blocks)
 

@@ -14,7 +14,7 @@ from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import NoNoiseError, listing, option
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Uniform
-from bayesreg.proximal import L1, Summand, lambda_max, solve
+from bayesreg.proximal import L1, Solution, Summand, lambda_max, solve
 from bayesreg.regression import identify, scales
 from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
@@ -22,6 +22,7 @@ from bayesreg.regression.regression import Regression
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
 _MOST_UNPENALISED = 2000
+_MOST_ROUNDS, _PATIENCE, _STEP = 30, 4, 1e-5
 
 _found: WeakKeyDictionary[Regression, dict[str, Any]] = WeakKeyDictionary()
 
@@ -33,10 +34,15 @@ def with_plugin_estimates(regression: Regression) -> Regression:
     if regression not in _found:
         regression.likelihood.hyperpriors()  # refuses a constant response
         identify.check(regression, "The fit has no solution", [])
-        if scales.learned(regression) or regression.random or regression.likelihood.predictors:
+        varies, family = regression.likelihood.predictors, regression.family
+        if scales.learned(regression) or regression.random:
+            _found[regression] = _at_largest_marginal_likelihood(regression)
+        elif not varies:
+            _found[regression] = first_fit(regression)[1]
+        elif family.quadratic or not has_room(regression):
             _found[regression] = _at_largest_marginal_likelihood(regression)
         else:
-            _found[regression] = first_fit(regression)[1]
+            _found[regression] = maximum_likelihood(regression)[1]
     return regression.given(_found[regression])
 
 
@@ -86,36 +92,87 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
         theta, (mean, own) = np.zeros(regression.shape), _of_the_mean(regression)
         theta[own], noise = first_fit(mean)
         return theta, noise
-    noise, penalised = regression.likelihood.first_guess(), not has_room(regression)
+    if has_room(regression):
+        return maximum_likelihood(regression)
+    noise = regression.likelihood.first_guess()
     terms = np.arange(regression.units.first, regression.shape[0])
     penalty = regression.add_up([Summand(terms, L1(regression.by_column("column_sd")[terms]))])
     problem = regression.problem(penalty, noise)
-    fit = solve(problem, lambda_max(problem) if penalised else 0.0)
-    for _ in range(10 if penalised else 200):
-        before, noise = noise, _noise_estimates(regression, regression.theta(fit), noise)
-        settled = _are_close(noise, before)
-        if not penalised and (settled or regression.likelihood.is_quadratic):
-            break
-        lam = _universal_lam(regression, regression.theta(fit), noise) if penalised else 0.0
+    fit = solve(problem, lambda_max(problem))
+    for _ in range(10):
+        noise = _noise_estimates(regression, regression.theta(fit), noise)
+        lam = _universal_lam(regression, regression.theta(fit), noise)
         fit = solve(regression.problem(penalty, noise), lam, fit)
     return regression.theta(fit), noise
 
 
 def maximum_likelihood(regression: Regression) -> tuple[Floats, dict[str, Any]]:
-    """Return the `first_fit` of a regression that has room, with its other predictors too."""
-    theta, noise = first_fit(regression)
-    fit = None
-    for _ in range(50 if regression.likelihood.predictors else 0):
-        fit = solve(regression.problem(regression.add_up([]), noise), 0.0, fit)
-        theta, before = regression.theta(fit), noise
-        noise = _noise_estimates(regression, theta, noise)
-        if _are_close(noise, before):
+    """Return the `first_fit` of a regression that has room, with its other predictors too.
+
+    It takes theta and the parameters in turn. That is slow where they are correlated, so every few
+    rounds it searches their profile.
+    """
+    regression = replace(regression, random=())
+    noise, flat = regression.likelihood.first_guess(), regression.add_up([])
+    fit: Any = None
+    for done in range(1, _MOST_ROUNDS):
+        fit = solve(regression.problem(flat, noise), 0.0, fit)
+        before, noise = noise, _noise_estimates(regression, regression.theta(fit), noise)
+        if regression.likelihood.is_quadratic or _are_close(noise, before):
             break
-    return theta, noise
+        if done % _PATIENCE == 0:
+            noise = _best_of_profile(regression, noise, fit)
+    return regression.theta(fit), noise
+
+
+def _best_of_profile(regression: Regression, noise: dict[str, Any], fit: Solution) -> Any:
+    """At the best theta, the profile's gradient is the likelihood's."""
+    from scipy.optimize import minimize
+
+    likelihood = regression.likelihood
+    names = [name for name in likelihood.learned if np.ndim(noise[name]) == 0]
+
+    def at(logs: Floats) -> dict[str, Any]:
+        return noise | dict(zip(names, np.exp(logs).tolist(), strict=True))
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        problem = regression.problem(regression.add_up([]), at(logs))
+        eta = regression.eta(regression.theta(solve(problem, 0.0, fit)))
+        points = logs + _STEP * np.vstack([0 * logs, np.eye(len(logs)), -np.eye(len(logs))])
+        value, *moved = (-likelihood.log_density(eta, at(point)) for point in points)
+        return value, np.subtract(*np.reshape(moved, (2, -1))) / (2 * _STEP)
+
+    start = np.log([noise[name] for name in names])
+    ends = np.log([np.multiply(*likelihood.range_of(name)) for name in names]).reshape(-1, 2)
+    bounds = np.column_stack([ends[:, 0], ends[:, 1] - _STEP]).clip(
+        start[:, None] - 2, start[:, None] + 2
+    )
+    options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 30}
+    return at(minimize(loss, start, jac=True, bounds=bounds, options=options).x) if names else noise
+
+
+def with_held_estimates(regression: Regression) -> Regression:
+    """Return the regression in which the family's `estimates` are fixed, from a few first fits."""
+    likelihood, family = regression.likelihood, regression.family
+    if not (names := [name for name in likelihood.learned if name in family.held]):
+        return regression
+    guess = likelihood.first_guess()
+    held = {name: guess[name] for name in names}
+    for _ in range(_MOST_ROUNDS):
+        theta, noise = first_fit(regression.fixed(guess | held))
+        residuals = (likelihood.y - regression.eta(theta))[:, 0]
+        for block in regression.random:  # the larger levels' means are no part of the noise
+            counts = np.bincount(block.level)[block.level]
+            means = np.bincount(block.level, residuals)[block.level] / counts
+            residuals = (residuals - means * (counts > 2)) / np.sqrt(1 - (counts > 2) / counts)
+        before, held = held, family.estimates(residuals, int(np.count_nonzero(theta)), noise)
+        if all(0.7 < held[name] / before[name] < 1.4 for name in names):
+            break
+    return regression.fixed(held)
 
 
 def _are_close(noise: dict[str, Any], before: dict[str, Any]) -> bool:
-    return all(np.allclose(noise[name], before[name], 1e-6, 0) for name in noise)
+    return all(np.allclose(noise[name], before[name], 2e-7, 0) for name in noise)
 
 
 def _of_the_mean(regression: Regression) -> tuple[Regression, Bools]:
@@ -187,11 +244,12 @@ def has_room(regression: Regression, columns: Ints | None = None) -> bool:
 
 
 def _universal_lam(regression: Regression, theta: Floats, noise: dict[str, Any]) -> float:
-    likelihood, sigma = regression.likelihood, noise.get("sigma", 1.0)
+    likelihood = regression.likelihood
     weights = 1.0 if likelihood.multipliers is None else likelihood.multipliers
-    scores = likelihood.score(regression.eta(theta), noise) * sigma**2
+    scores = likelihood.score(regression.eta(theta), noise) * likelihood.loss_unit(noise)
     spread = np.sqrt(np.sum(scores**2 / weights) / (likelihood.total * theta.shape[1]))
-    spread = max(spread, EXACT_FIT_SIGMA * (likelihood.row_sd if "sigma" in noise else 1))
+    unit = likelihood.row_sd ** (likelihood.family.loss_power - 1) if "sigma" in noise else 1
+    spread = max(spread, EXACT_FIT_SIGMA * unit)
     return spread * np.sqrt(
         2 * np.log(regression.shape[0] - regression.units.first + 1) / likelihood.total
     )

@@ -73,18 +73,24 @@ def obstacle(
     if intercept:
         X, names = np.hstack([regression.columns(np.arange(1)), X]), [INTERCEPT, *names]
         signs = np.append(0, signs)
+    recessions, size = regression.likelihood.recession_signs(), len(regression.likelihood.y)
+    for j in range(1, 1 + len(regression.likelihood.predictors)):
+        if X[own := np.arange(len(X)) // size == j].any():  # its intercept is a parameter
+            X, names, signs = np.column_stack([X, own]), [*names, INTERCEPT], np.append(signs, 0)
     if not names:
         return None
+    if (silent := np.isnan(recessions[:, 0])).any():
+        X, recessions = X * ~silent[:, None], np.nan_to_num(recessions)
     check_memory(16 * X.size, "The unpenalised columns", "the rows or the terms")
     X = X / np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)
     if (direction := _dependence(X)) is not None:
         terms = _involved(direction, names)
-        return Obstacle(f"the columns {listing(terms)} are linearly dependent", terms)
+        among = " in the rows above 0" if silent.any() else ""
+        return Obstacle(f"the columns {listing(terms)} are linearly dependent{among}", terms)
     y, family = regression.likelihood.y, regression.family
     if len(names) > intercept and (M := family.margins(y, regression.likelihood.given)) is not None:
         first = int(regression.has_baseline)
         return _in_margins(regression, M, X[:, first:], names[first:], signs[first:])
-    recessions = np.pad(family.recession_signs(y), [(0, len(X) - len(y)), (0, 0)])
     for column, recession in zip(y.T, recessions.T, strict=True):
         if recession.any() and np.ptp(column) == 0 and intercept:
             return Obstacle(
@@ -149,7 +155,7 @@ def _dependence(X: Floats) -> Floats | None:
     return direction
 
 
-def _separation(X: Floats, recession: Ints, signs: Ints) -> Floats | None:
+def _separation(X: Floats, recession: Any, signs: Ints) -> Floats | None:
     """Return a direction in which no row's likelihood ever falls (Konis, 2007).
 
     If some rows of full rank allow none, all the rows allow none, so a few are tried first.
@@ -166,7 +172,7 @@ def _separation(X: Floats, recession: Ints, signs: Ints) -> Floats | None:
     return _recession_direction(X, recession, signs)
 
 
-def _recession_direction(X: Floats, recession: Ints, signs: Ints) -> Floats | None:
+def _recession_direction(X: Floats, recession: Floats, signs: Ints) -> Floats | None:
     from scipy.optimize import linprog
 
     X = X / np.abs(X).max(axis=0)

@@ -19,9 +19,11 @@ def priors_by_key(recipe: Recipe, given: Any) -> tuple[dict[Key, Prior], dict[st
     """Return the blocks' priors, with the smooths first and REST last, and the random effects'."""
     priors, random = _apart_from_random(recipe, _checked_priors(given))
     rest = priors.pop(REST)
+    is_unbounded = type(rest) is Uniform and rest.lower is None and rest.upper is None
     for j, key in enumerate(rests(recipe)[1:], 1):
         groups = {recipe.groups[at] for at in np.flatnonzero(recipe.predictor_of == j)}
-        priors.setdefault(key, Uniform() if groups <= set(recipe.named) else Laplace())
+        is_flat = is_unbounded or groups <= set(recipe.named)
+        priors.setdefault(key, Uniform() if is_flat else Laplace())
     return _with_smooths(recipe, priors | {REST: rest}), random
 
 

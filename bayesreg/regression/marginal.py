@@ -25,6 +25,8 @@ from bayesreg.regression.regression import Regression
 from bayesreg.regression.working import NormalEquations, Working
 
 _MOST_STEPS = 200
+# The prior sd of each direction in a parameter's linear predictor, where it has no other.
+_WEAK = 30.0
 
 
 class Point(NamedTuple):
@@ -39,7 +41,11 @@ class MarginalLikelihood:
     """For a dense regression's `blocks`, taken to be normal, beside some `flat` columns."""
 
     def __init__(self, dense: Regression, flat: Floats, blocks: Sequence[Block]) -> None:
-        parts = [scipy.linalg.orth(flat / np.linalg.norm(flat, axis=0).clip(1e-300))]
+        flat, n = flat / np.linalg.norm(flat, axis=0).clip(1e-300), dense.likelihood.n
+        # The data may say nothing of another predictor's terms, and flat ones would then win.
+        others = flat[len(dense.likelihood.y) :].any(axis=0)
+        weak = scipy.linalg.orth(flat[:, others]) * _WEAK * n**0.5
+        parts = [np.hstack([weak, scipy.linalg.orth(flat[:, ~others])])]
         for block in blocks:
             divisors = block.factors ** (1 / getattr(block.prior, "power", 1))
             parts.append(square_if_wide(dense.columns(block.columns) / divisors))
@@ -47,6 +53,7 @@ class MarginalLikelihood:
         self.owner = np.repeat(np.arange(-1, len(blocks)), [part.shape[1] for part in parts])
         self.sizes = sizes = [block.size for block in dense.random]
         self.proper = np.append(self.owner >= 0, np.ones(sum(sizes), dtype=bool))
+        self.proper[: weak.shape[1]] = True
         self.Z = sparse.hstack(
             [sparse.csr_array((len(self.X), 0)), *(x.indicators() for x in dense.random)], "csr"
         )
@@ -83,7 +90,8 @@ class MarginalLikelihood:
 
     def _maximise(self, point: Point) -> tuple[float, list[NormalEquations], Floats]:
         """Find the mode by Newton's method, halving any step that does not gain."""
-        likelihood, noise, p = self.dense.likelihood, point.noise, self.X.shape[1]
+        likelihood, p = self.dense.likelihood, self.X.shape[1]
+        noise = likelihood.family.blurred(point.noise)
         sd, spread = np.append(point.sds, 1.0)[self.owner, None], self._spread(point.roots)
 
         def loss(c: Floats) -> tuple[float, Floats]:
@@ -113,7 +121,7 @@ class MarginalLikelihood:
 
     def _systems(self, h: Floats, sd: Floats, spread: Any) -> list[Any]:
         def system(XX: Floats, ZX: Floats, ZZ: Any, times: float = 1.0) -> NormalEquations:
-            XX = times * sd * XX * sd.T + np.diag(self.owner >= 0)
+            XX = times * sd * XX * sd.T + np.diag(self.proper[: len(XX)])
             return NormalEquations(
                 XX, times * (spread.T @ ZX) * sd.T, times * spread.T @ ZZ @ spread, self.sizes
             )

@@ -18,7 +18,10 @@ _RUN_OFF = 1e9
 
 def check(regression: Regression, dense: Regression) -> None:
     """`dense` is the regression's dense form."""
-    identify.check(regression, "The posterior is improper under a flat prior")
+    stated = [
+        block for block in regression.blocks if block.key not in regression.arguments.unstated
+    ]
+    identify.check(regression, "The posterior is improper under a flat prior", stated)
     if levelled := [block for block in regression.blocks if block.prior.flat_tails]:
         _check_flat_tails(regression, levelled)
     flat = regression.units.first + sum(block.prior.flat(block).sum() for block in dense.blocks)

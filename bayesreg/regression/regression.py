@@ -151,18 +151,25 @@ class Regression:
         prior, sigma = block.prior, self.likelihood.settings.get("sigma", 1.0)
         if not isinstance(prior, ScaledPrior) or hyper.is_learned(prior.scale):
             return None
-        if prior.relative and prior.power == 2:
+        if prior.relative and prior.power == self.family.loss_power:
             sigma = 1.0  # it cancels
         if hyper.is_learned(sigma):
             return None
-        return prior.lam(prior.scale, sigma, self.likelihood.total)
+        return prior.lam(prior.scale, sigma, self.divisor(sigma))
+
+    def divisor(self, sigma: float) -> float:
+        """Return the n for which the loss is sigma^2 / n times minus the log-likelihood."""
+        return self.likelihood.total * sigma ** (2 - self.family.loss_power)
 
     def penalty_of(self, block: Block) -> Penalty | None:
         """Return a block's penalty. One that depends on sigma has none while that is learned."""
         sigma = self.likelihood.settings.get("sigma", 1.0)
         if not block.prior.penalty_needs_sigma:
             return block.prior.penalty(block)
-        return None if hyper.is_learned(sigma) else block.prior.penalty(replace(block, sigma=sigma))
+        if hyper.is_learned(sigma):
+            return None
+        weight = self.divisor(sigma) / self.likelihood.n
+        return block.prior.penalty(replace(block, sigma=sigma, mean_weight=weight))
 
     def penalty(self) -> Penalty | None:
         """Return the sum of the blocks' penalties, if each has one and, but for REST, a lambda."""
@@ -238,8 +245,8 @@ class Regression:
         return {block.grouping.name: block.reported(effects[block.site]) for block in self.random}
 
     def _relative_roots(self) -> list[tuple[RandomBlock, Floats]]:
-        sigma = self.likelihood.settings.get("sigma", 1.0)
-        return [(block, block.root() / sigma) for block in self.random]
+        settings = self.likelihood.settings
+        return [(x, x.root() / self.likelihood.loss_unit(settings) ** 0.5) for x in self.random]
 
     def dense(self) -> "Regression":
         """Return the same posterior with a dense X, and in least squares with no weights."""

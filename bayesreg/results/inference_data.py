@@ -101,7 +101,7 @@ def predictive_groups(
     import xarray as xr
 
     family, info = draws.family, draws.info
-    if not family.pointwise:
+    if not family.generative:
         return {}
     y = np.moveaxis(family.positions(family.simulate(rng, *draws.on(rows))), -1, 0)
     observed = family.positions(rows.y.reshape(len(rows.y), -1))

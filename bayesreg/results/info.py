@@ -11,7 +11,7 @@ from bayesreg import families
 from bayesreg.arrays import Bools, Floats
 from bayesreg.data.columns import label
 from bayesreg.errors import InputError, listing
-from bayesreg.families.base import Family
+from bayesreg.families.base import Family, Part
 from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
 from bayesreg.results import display
@@ -68,13 +68,24 @@ class ModelInfo:
     unshrunk: list[str] = field(default_factory=list)  # the terms with a flat or a weak prior
     scaled_intercepts: int = 0  # as in `Likelihood`
     separation: str = ""  # in words, if it has made some ratios huge
+    remarks: list[str] = field(default_factory=list)  # as in `Family`
+    held: dict[str, float] = field(default_factory=dict)  # likewise
     # Of a posterior, by term and response: see `engines/influence.py`.
     standard_errors: Floats | None = None
     moves: Floats | None = None
 
     @property
     def family(self) -> Family:
-        return families.named(self.family_name)
+        return families.named(self.family_name).of(self.recipe, self.held)
+
+    def part(self, name: str | None) -> Part:
+        """Return what is predicted under this name: by default for None, and y itself for ""."""
+        family = self.family
+        return family.part(self.recipe, family.default_part if name is None else name or None)
+
+    @property
+    def is_survival(self) -> bool:
+        return "time" in self.baseline or self.recipe.joined_by == "Surv"
 
     @property
     def several(self) -> bool:

@@ -28,8 +28,8 @@ class Mode(display.Shown):
         lam: The penalty's multiplier.
         budget: R(w) on the standardised columns, or the bound on it that was asked for.
         kkt: The optimality residual, relative to lam.
-        hyperparameters: With random effects or smooths, a Series of what the mode holds fixed:
-            the family's parameters, sds, correlations and edf. Otherwise it is empty.
+        hyperparameters: A Series of what the mode holds fixed: the family's parameters, sds,
+            correlations and edf. For plain least squares it is empty.
         cutpoints: In the ordinal family, a Series that stands in the intercept's place.
     """
 
@@ -62,7 +62,11 @@ class Mode(display.Shown):
 
     @property
     def hyperparameters(self) -> pd.Series:
-        held = self._hyperparameters if self._info.statistics else {}
+        held = (
+            self._hyperparameters
+            if self._info.statistics or not self._info.family.quadratic
+            else {}
+        )
         names = pd.Index(list(map(summary.label, held)), name="term", dtype=str)
         return pd.Series(held.values(), names, dtype=float)
 
@@ -109,14 +113,15 @@ class Mode(display.Shown):
         times: Any = None,
         strata: Any = None,
         effects: str = "own",
+        part: str | None = None,
     ) -> Any:
         """The expected response of each new row: a Series, or a frame by response or class.
 
         Columns are matched by name. An incomplete row gets NaN, with a warning. A new level of a
         grouping factor has effects of 0. A Cox fit gives hazard ratios, or survival at `times`.
-        `effects` is as in `Posterior.predict`.
+        `effects` and `part` are as in `Posterior.predict`.
         """
-        request = Request(offset, exposure, None, strata, times, effects)
+        request = Request(offset, exposure, None, strata, times, effects, part=part)
         return prediction.at_point(self._parameters, new, request)
 
     @property

@@ -4,19 +4,21 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Records
-from bayesreg.families.base import Family, Noise, at_precisions, varied
+from bayesreg.families.base import Family, Noise
+from bayesreg.families.parameters import at_precisions, varied
 from bayesreg.formula import Design
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.random_effects import EffectDraws
 from bayesreg.threads import in_threads
 
-_PIECE_CELLS = 2**18
+_PIECE_CELLS, _FEW = 2**18, 400
 
 
 class Parameters:
@@ -84,7 +86,7 @@ class Parameters:
             * (rng.standard_normal(eta.shape) if rng else shared.normal(size=eta.shape[1:]))
             for name, sd in self.spreads(Z).items()
         }
-        return eta + moves.pop("", 0.0), varied(self.noise_at(X, Z), moves)
+        return eta + moves.pop("", 0.0), varied(self.noise_at(X, offset, Z), moves)
 
     def eta(
         self, X: Any, offset: Floats | None, Z: Records = None, draws: Any = slice(None)
@@ -94,18 +96,24 @@ class Parameters:
         eta += self.intercept[draws].T
         return eta if offset is None else eta + offset[:, None, None]
 
-    def noise_at(self, X: Any, Z: Records = None, draws: Any = slice(None)) -> Noise:
+    def noise_at(
+        self, X: Any, offset: Floats | None = None, Z: Records = None, draws: Any = slice(None)
+    ) -> Noise:
         """Return the family's parameters, for each row where they have a predictor."""
-        etas = {
-            name: self._fit(X, Z, draws, name) + self.info.centring(self.w[draws], name).T
-            for name in self.info.recipe.predictor_names[1:]
-        }
+        shift, etas = 0.0 if offset is None else offset[:, None, None], {}
+        for x in self.info.recipe.predictors:
+            level = self.info.centring(self.w[draws], x.name).T + x.offset(shift)
+            etas[x.name] = self._fit(X, Z, draws, x.name) + level
         return varied({name: values[..., draws] for name, values in self.noise.items()}, etas)
 
     def on(self, rows: Design, draws: Any = slice(None)) -> tuple[Floats, Noise]:
-        """Return eta and the parameters of these rows, with their own precisions or trials."""
-        noise = by_row(self.noise_at(rows.X, rows.Z, draws), rows.precisions, rows.trials)
-        return self.eta(rows.X, rows.offset, rows.Z, draws), noise
+        """Return eta and the parameters of these rows, with all that is known of each."""
+        terms = rows.X, rows.offset, rows.Z, draws
+        return self.eta(*terms), by_row(self.noise_at(*terms), rows.precisions, rows.known)
+
+    def remarks(self, design: Design) -> list[str]:
+        some = slice(None, None, 1 + self.count // _FEW)
+        return self.family.remarks(self.on(design.spread_evenly(5 * _FEW), some)[1])
 
     def change(self, X: Any, Z: Records, new_X: Any, new_Z: Records, draws: slice) -> Floats:
         """Return how eta moves with the terms. A difference of two etas could lose its digits."""
@@ -124,46 +132,36 @@ class Parameters:
     def mean(self, design: Design) -> Floats:
         """Return the posterior mean of each row's prediction, of shape (rows, outputs)."""
 
-        def work(X: Any, offset: Floats | None, Z: Records) -> Floats:
-            return self.family.expected(self.eta(X, offset, Z), self.noise_at(X, Z)).mean(axis=-1)
-
         values = np.empty((len(design.y), len(self.info.predicted)))
-        in_pieces(work, values, self.count * values.shape[1], design.X, design.offset, design.Z)
+        self._fill(values, design, lambda rows: self.family.expected(*self.on(rows)).mean(axis=-1))
         return values
 
     def log_likelihood(self, design: Design, mean: bool = False) -> Floats:
         """Return that of one observation of each row, by draw, or the log of its `mean` density."""
 
-        def work(X: Any, offset: Floats | None, Z: Records, y: Floats, *weights: Any) -> Floats:
-            each = pointwise(self.family, y, self.eta(X, offset, Z), self.noise_at(X, Z), *weights)
+        def work(rows: Design) -> Floats:
+            each = pointwise(self.family, rows, *self.on(rows))
             return logsumexp(each, axis=1, keepdims=True) - np.log(self.count) if mean else each
 
         values = np.empty((len(design.y), 1 if mean else self.count))
-        weights = design.powers, design.precisions, design.trials
-        in_pieces(
-            work, values, self.intercept.size, design.X, design.offset, design.Z, design.y, *weights
-        )
+        self._fill(values, design, work)
         return values
 
+    def _fill(self, values: Floats, design: Design, work: Callable[[Design], Floats]) -> None:
+        rows = replace(design, X=design.X.tocsr()) if hasattr(design.X, "tocsr") else design
+        cost = self.count * len(self.info.predicted)
+        in_pieces(lambda at: work(rows.take(at)), values, cost, np.arange(len(values)))
 
-def pointwise(
-    family: Family,
-    y: Floats,
-    eta: Floats,
-    noise: Noise,
-    powers: Floats | None,
-    precisions: Floats | None,
-    trials: Floats | None = None,
-) -> Floats:
+
+def pointwise(family: Family, rows: Design, eta: Floats, noise: Noise) -> Floats:
     """Return the log-likelihood, of shape (rows, draws), from eta of shape (rows, k, draws)."""
-    values = family.log_likelihood(y.reshape(len(y), -1, 1), eta, by_row(noise, precisions, trials))
-    return values.sum(axis=1) * (1 if powers is None else powers[:, None])
+    values = family.log_likelihood(rows.y.reshape(len(rows.y), -1, 1), eta, noise).sum(axis=1)
+    return values if rows.powers is None else values * rows.powers[:, None]
 
 
-def by_row(noise: Noise, precisions: Floats | None, trials: Floats | None = None) -> Noise:
-    """Return the parameters with each row's own precision or trials, for an eta with three axes."""
-    if trials is not None:
-        return {**noise, "trials": trials[:, None, None]}
+def by_row(noise: Noise, precisions: Floats | None, known: Mapping[str, Floats]) -> Noise:
+    """Return the parameters with each row's precision and `Design.known`, for eta's three axes."""
+    noise = {**noise, **{name: values[:, None, None] for name, values in known.items()}}
     return noise if precisions is None else at_precisions(noise, precisions[:, None, None])
 
 

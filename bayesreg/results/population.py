@@ -122,11 +122,17 @@ class Population:
 
 
 def _request(given: dict[str, Any], with_data: bool) -> Request:
-    known = {"times", "effects", "back_transform", *["offset", "exposure", "strata"] * with_data}
+    known = {
+        "times",
+        "part",
+        "effects",
+        "back_transform",
+        *["offset", "exposure", "strata"] * with_data,
+    }
     if unknown := given.keys() - known:
         raise InputError(
-            f"An average takes times=, and beside data also offset=, exposure= and strata=, but "
-            f"not {listing(sorted(unknown))}."
+            f"An average takes times= and part=, and beside data also offset=, exposure= and "
+            f"strata=, but not {listing(sorted(unknown))}."
         )
     return Request(**given)
 
@@ -162,7 +168,7 @@ def _own_rows(
     weights = None if kept.weight_type == "precision" else kept.pooled().weights
     single = len(recipe.strata_columns) == 1
     strata = {recipe.strata_columns[0]: pd.Series(labels)} if single else {}
-    return Target(draws, fitted_rows(design, recipe), request, kept.precisions), weights, strata
+    return Target(draws, fitted_rows(design, recipe), request, kept), weights, strata
 
 
 def _groups(columns: dict[str, pd.Series]) -> tuple[Ints, dict[str, list[Any]]]:

@@ -160,7 +160,7 @@ class Posterior(display.Shown):
 
         The average is over `data`, by default the fitted rows, within each group that the columns
         `by` make. `weights`, a column's name or an array, stand in place of the fit's own.
-        `effects` and `given`, such as `times` or `back_transform`, are as in `predict`.
+        `effects` and `given`, such as `times`, `part` or `back_transform`, are as in `predict`.
         """
         return self._averages(data, at, [], by=by, weights=weights, effects=effects, **given).means(
             prob
@@ -237,6 +237,7 @@ class Posterior(display.Shown):
         strata: Any = None,
         effects: str = "own",
         back_transform: bool = False,
+        part: str | None = None,
     ) -> pd.DataFrame:
         """A row for each new row, with its label. Columns are matched by name.
 
@@ -249,9 +250,14 @@ class Posterior(display.Shown):
         `"typical"` sets them to 0, and `"population"` averages over them. Neither needs the groups.
 
         Classes each get a probability. A count of successes is predicted where the row's `trials`
-        are known. The Cox family gives hazard ratios, or survival at `times` in the row's `strata`.
+        are known. The Cox family gives hazard ratios. Any model of `Surv` gives survival at
+        `times`, in the row's `strata`.
+
+        `part` asks for less than the whole response. A hurdle has `"zero"` and `"positive"`, and a
+        zero-inflated model also `"count"` and `"any_zero"`. A censored response is `"latent"` by
+        default, or `"observed"`.
         """
-        request = Request(offset, exposure, trials, strata, times, effects, back_transform)
+        request = Request(offset, exposure, trials, strata, times, effects, back_transform, part)
         return prediction.intervals(self._parameters, summary.checked_prob(prob), new, request)
 
     def predict_draws(
@@ -266,9 +272,10 @@ class Posterior(display.Shown):
         strata: Any = None,
         effects: str = "own",
         back_transform: bool = False,
+        part: str | None = None,
     ) -> Any:
         """An xarray Dataset over (chain, draw, row): the expected response `mean`, a new `y`."""
-        request = Request(offset, exposure, trials, strata, times, effects, back_transform)
+        request = Request(offset, exposure, trials, strata, times, effects, back_transform, part)
         return prediction.draws(self._parameters, self._draws, new, request, seed)
 
     def loo(self) -> Any:

@@ -34,7 +34,7 @@ def intervals(draws: Parameters, prob: float, new: Any, request: Request) -> pd.
         mean = target.expected(piece)
         parts = [mean.mean(axis=-1), *_ends(mean, prob, False)]
         if names == COLUMNS:
-            parts += _ends(target.new_y(piece), prob, draws.family.discrete)
+            parts += _ends(target.new_y(piece), prob, target.family.discrete)
         return np.stack(parts, axis=-1)
 
     count = len(target.labels)
@@ -67,7 +67,7 @@ def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: i
 
     def simulated(piece: Piece) -> Floats:
         rng = np.random.default_rng([entropy, piece.at.start])
-        return given.family.positions(target.new_y(piece, rng))
+        return target.family.positions(target.new_y(piece, rng))
 
     def labelled(work: Any, by_label: bool) -> tuple[Any, Floats]:
         shape, dims = (outputs if by_label else 1, given.count), ("chain", "draw", "row")

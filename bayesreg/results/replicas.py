@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesreg import plots
+from bayesreg import families, plots
 from bayesreg.arrays import Floats
 from bayesreg.errors import listing, option
+from bayesreg.families.base import Noise
 from bayesreg.formula import Design
 from bayesreg.results import survival, wording
 from bayesreg.results.info import ModelInfo
@@ -47,7 +48,18 @@ class Replicas:
                 rows = design.take(rng.choice(np.flatnonzero(shares), count, replace=False))
             else:
                 rows = design.take(rng.choice(len(shares), count, p=shares / shares.sum()))
-        (eta, noise), count = draws.on(rows, some), len(draws.info.predicted)
+        return cls.at(draws.info, rows, *draws.on(rows, some))
+
+    @classmethod
+    def at(cls, info: ModelInfo, rows: Design, eta: Floats, noise: Noise) -> "Replicas":
+        """A quantile's observations are whether each row is below it."""
+        rng, family, count = np.random.default_rng(1), info.family, len(info.predicted)
+        if info.is_survival:
+            latent = info.part(None).family.simulate(rng, eta, noise)
+            return cls(*survival.check_times(rows, eta[:, 0], latent[:, 0]))
+        if not family.generative:
+            fit, made = eta.mean(axis=-1).T, rng.random(eta.shape) < noise["quantile"]
+            return cls(1.0 * (rows.y <= fit), fit, 1.0 * made.swapaxes(0, 1))
         observed, simulated = (
             family.indicators(y, count).swapaxes(0, 1)
             for y in (rows.y.reshape(len(eta), -1), family.simulate(rng, eta, noise))
@@ -57,8 +69,12 @@ class Replicas:
 
     def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
         k, family = info.column_of(response, predicted=True), info.family
-        if not family.pointwise:
-            return plots.survival_check(self.observed, self.simulated, self.expected, ax)
+        if info.is_survival:
+            x = info.outcomes[0] if family.pointwise else "time"
+            return plots.survival_check(self.observed, self.simulated, self.expected, ax, x)
+        if not family.generative:
+            arrays = self.observed[k], self.simulated[k], self.expected[k]
+            return plots.binned_check(*arrays, ax, label="rows at or below it", of="quantile")
         if family.classes and not info.recipe.trials:
             # Any model with an intercept gets the share of ones right, so look within bands.
             arrays = self.observed[k], self.simulated[k], self.expected[k]
@@ -81,8 +97,8 @@ def faults(replicas: Replicas | None, info: ModelInfo) -> list[str]:
     if replicas is None or not info.has_counts:
         return []
     texts, per_row = [], "a random effect for each row, as in (1 | id)"
-    wider = option("family='negative_binomial'", "--family negative_binomial")
-    wider = wider if info.family_name == "poisson" else per_row
+    own, mixed = info.family_name, info.family_name.replace("poisson", "negative_binomial")
+    wider = per_row if mixed == own else option(f"family={mixed!r}", f"--family {mixed}")
     for k, name in enumerate(info.predicted):
         y = np.column_stack([replicas.observed[k], replicas.simulated[k]])
         squares = np.sum(pearson(y, replicas.expected[k][:, None]) ** 2, axis=0)
@@ -93,13 +109,16 @@ def faults(replicas: Replicas | None, info: ModelInfo) -> list[str]:
                 f"intervals are too narrow. Use {wider}."
             )
         if _stands_out(zeros := np.sum(y == 0, axis=0)):
+            more = "a formula for zero, or a random effect"
+            if (inflated := f"zero_inflated_{own}") in families.NAMES:
+                more = option(f"family={inflated!r}", f"--family {inflated}")
             first = (
-                "If that remains once the overdispersion is allowed for, fit" if spread else "Fit"
+                "If that remains once the overdispersion is allowed for, use" if spread else "Use"
             )
             texts.append(
                 f"Excess zeros: {listing([name])} is 0 in {zeros[0]:,} of {len(y):,} rows, where "
-                f"the model simulates about {zeros[1:].mean():,.0f}. {first} whether it is above 0 "
-                "by the binomial family, and the other rows apart."
+                f"the model simulates about {zeros[1:].mean():,.0f}. {first} "
+                f"{per_row if info.recipe.trials else more}."
             )
     return texts
 

@@ -21,6 +21,7 @@ from bayesreg.data.columns import label
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError
 from bayesreg.formula import Design, Recipe
+from bayesreg.formula.design import BY_ROW
 from bayesreg.priors.curvature import Curvature
 from bayesreg.priors.mixture import Beta, GammaPower
 from bayesreg.regression import Regression
@@ -28,8 +29,6 @@ from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.construction import from_arguments
 from bayesreg.regression.estimates import with_sigma_each
 from bayesreg.results.info import ModelInfo
-
-_BY_ROW = ("y", "weights", "offset", "Z", "trials", "strata", "follow_up")
 
 
 class Sampled(NamedTuple):
@@ -65,7 +64,7 @@ def encoded(fit: Sampled) -> tuple[str, Any, Any]:
         fixed = {k: None if hyper.is_learned(v) else v for k, v in arguments.settings.items()}
         stated |= {"priors": dict.fromkeys(arguments.priors, Unsaved()), "settings": fixed}
         model = _plain([stated | {"random": {}, "named": None, "unstated": ()}, []])
-    arrays = {name: v for name in _BY_ROW if (v := getattr(design, name)) is not None}
+    arrays = {name: v for name in BY_ROW if (v := getattr(design, name)) is not None}
     if isinstance(X := design.X, np.ndarray):
         arrays["X"] = X
     else:
@@ -84,7 +83,7 @@ def decoded(text: str, numbers: Any, table: Any, info: ModelInfo) -> Sampled:
     if (X := arrays.get("X")) is None:
         parts = arrays["data"], arrays["indices"], arrays["indptr"]
         (X := sparse.csc_array(parts, (len(arrays["y"]), len(recipe.terms)))).check_format()
-    by_row: Any = {name: arrays.get(name) for name in _BY_ROW}
+    by_row: Any = {name: arrays.get(name) for name in BY_ROW}
     by_row |= {"weight_type": facts["weight_type"], "notes": tuple(info.notes)}
     by_row["table"] = Table(frame) if facts["has_table"] else None
     stated, covariances = _restored(facts["model"])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.errors import listing, quoted
+from bayesreg.errors import quoted
 from bayesreg.formula import Recipe, Smooth
 from bayesreg.formula.expressions import columns_of
 from bayesreg.formula.parts import Product, spans
@@ -61,7 +61,7 @@ def of_smooth(info: ModelInfo, smooth: Smooth, curve: Any, k: int, against: str 
 def _subject(info: ModelInfo, term: int, k: int, against: str | None) -> tuple[str, bool]:
     """Return what the term moves, and whether it multiplies that."""
     if predictor := info.recipe.predictor_names[info.recipe.predictor_of[term]]:
-        return f"the {predictor} of {listing(info.outcomes)}", True
+        return info.family.moved(info.recipe, k, predictor), True
     other = "" if against is None else f" rather than {quoted(against)}"
     return info.family.moved(info.recipe, k) + other, info.family.ratio is not None
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 from bayesreg import plots
 from bayesreg.arrays import Bools, Floats
 from bayesreg.errors import InputError, listing
+from bayesreg.families.parameters import scale_of
 from bayesreg.formula import Recipe, Smooth
 from bayesreg.formula.transforms import basis
 from bayesreg.results import classes
@@ -106,7 +107,7 @@ def plot(
     """w has the shape (draws, terms)."""
     chosen, label = _named(info.recipe, name), f"effect on the {info.family.predictor}"
     if predictor := info.recipe.predictor_names[info.recipe.predictor_of[chosen[0].positions[0]]]:
-        label = f"effect on the logarithm of {predictor}"
+        label = f"effect on the {scale_of(predictor)} of {predictor}"
     curves = {smooth.name: curve(smooth, w, checked_prob(prob), mode) for smooth in chosen}
     return plots.smooths(curves, prob, ax, x=chosen[0].variable, y=label)
 

@@ -161,7 +161,11 @@ def _own_group(saved: Saved) -> Any:
     if saved.shrinkage is not None:
         arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
-        dims = "curve" if info.family.baseline else "response", "check_row", "replica"
+        dims = (
+            "curve" if info.family.baseline or info.is_survival else "response",
+            "check_row",
+            "replica",
+        )
         for name, values in vars(saved.replicas).items():
             arrays[f"check_{name}"] = (dims[: values.ndim], values)
     attrs = {"format_version": FORMAT_VERSION, "recipe": info.recipe.to_json()}

@@ -25,12 +25,16 @@ _GROUPS, _POINTS, _MOST_CURVES = 3, 200, 10
 
 def checked_times(info: ModelInfo, times: Any) -> Floats:
     name = option("times=", "--times")
-    if "time" not in info.baseline:
-        raise InputError(f"{name} is for survival, and the family is {info.family_name}, not cox.")
+    if not info.is_survival:
+        raise InputError(
+            f"{name} is for survival, and the family is {info.family_name}, with no Surv()."
+        )
     values = np.atleast_1d(times)
     numeric = values.ndim == 1 and values.size and values.dtype.kind in "fiu"
     if not (numeric and (values >= 0).all() and len(set(values.tolist())) == len(values)):
         raise InputError(f"{name} must be different numbers from 0 up, not {times!r}.")
+    if "time" not in info.baseline:
+        return values
     asked, _, ends = _comparable(info, values)
     if (late := asked > ends.max()).any():
         raise InputError(
@@ -69,9 +73,11 @@ def plot(predict: Callable[..., Any], info: ModelInfo, prob: float, ax: "Axes | 
     checked_times(info, 0)
     if len(predict(strata=None)) > _MOST_CURVES:
         raise InputError(f"The plot has a curve for each row, and takes at most {_MOST_CURVES}.")
-    time, _, end = _axis(info)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # of curves that end early
-        table = predict(times=np.unique([0, *time, *end]))
+        if "time" in info.baseline:
+            table = predict(times=np.unique([0, *info.baseline["time"], *info.baseline["end"]]))
+        else:
+            table = predict(times=np.linspace(0, info.baseline["end"][0], _POINTS))
     return plots.survival(
         {
             name if isinstance(name, str) else f"row {name}": row.unstack()
@@ -116,10 +122,7 @@ def check(rows: Design, eta: Floats, rng: np.random.Generator) -> tuple[Floats, 
     risk = RiskSets.of(rows.follow_up, rows.y, rows.strata, weights)
     # Strata have baselines of their own, and are pooled only in the curves.
     pooled = RiskSets.of(rows.follow_up, rows.y, 0 * rows.strata, weights)
-    mean = eta.mean(axis=1).round(9)
-    edges = np.unique(np.quantile(mean, np.arange(1, _GROUPS) / _GROUPS))
-    group = np.unique(np.searchsorted(edges, mean), return_inverse=True)[1]
-    members, count = np.eye(group.max() + 1)[group].T, len(pooled.time)
+    members, count = _thirds(eta), len(pooled.time)
     first_steps = np.searchsorted(pooled.at, np.arange(count))
     at_risk = np.array([pooled.sums(member)[first_steps] for member in members])
     when = np.searchsorted(pooled.time, risk.time)[risk.at]
@@ -143,6 +146,29 @@ def check(rows: Design, eta: Floats, rng: np.random.Generator) -> tuple[Floats, 
         pooled.time[some] + ended,
         simulated[:, some] + ended[..., None],
     )
+
+
+def check_times(rows: Design, eta: Floats, latent: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the same where times are simulated. Both arrays have the shape (rows, replicas)."""
+    order, members = np.lexsort((-rows.events, rows.y)), _thirds(-eta)
+    times = np.quantile(rows.y, np.linspace(0, 1, _POINTS), method="lower")
+    at_risk = members[:, order][:, ::-1].cumsum(axis=1)[:, ::-1]
+    curves = np.cumprod(1 - (members * rows.events)[:, order] / at_risk.clip(1), axis=1)
+    ended = np.where(members @ (rows.y[:, None] >= times) > 0, 0, np.nan)
+    simulated = np.tensordot(members, latent[:, None] > times[:, None], 1)
+    return (
+        curves[:, np.searchsorted(rows.y[order], times, side="right") - 1] + ended,
+        times + ended,
+        simulated / members.sum(axis=1)[:, None, None] + ended[..., None],
+    )
+
+
+def _thirds(risk: Floats) -> Floats:
+    """Return a row of indicators for each group, by the mean over the replicas."""
+    mean = risk.mean(axis=1).round(9)
+    edges = np.unique(np.quantile(mean, np.arange(1, _GROUPS) / _GROUPS))
+    group = np.unique(np.searchsorted(edges, mean), return_inverse=True)[1]
+    return np.eye(group.max() + 1)[group].T
 
 
 def _comparable(info: ModelInfo, times: Floats) -> list[Floats]:

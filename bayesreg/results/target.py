@@ -5,6 +5,7 @@ performance takes each row's mean. Each gets the rows a piece at a time, so none
 """
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ import pandas as pd
 from bayesreg.arrays import Bools, Floats, Records
 from bayesreg.errors import InputError, option
 from bayesreg.families.base import Noise
-from bayesreg.formula import NewRows, Recipe
+from bayesreg.families.parameters import varied, with_mean_zero
+from bayesreg.formula import Design, NewRows, Recipe
+from bayesreg.formula.limits import limits_in
 from bayesreg.formula.responses import log_of_base
 from bayesreg.results import survival, wording
 from bayesreg.results.info import ModelInfo
@@ -34,6 +37,7 @@ class Request(NamedTuple):
     times: Any = None
     effects: str = "own"
     back_transform: bool = False
+    part: str | None = None  # "" is the response as it is observed
 
     def recipe(self, info: ModelInfo) -> Recipe:
         """Return how to read the rows. Only their own effects need their levels."""
@@ -58,28 +62,38 @@ class Target:
     """The expected response of some rows in each draw, with a column for each output or time."""
 
     def __init__(
-        self, draws: Parameters, rows: NewRows, request: Request, precisions: Any = None
+        self, draws: Parameters, rows: NewRows, request: Request, fitted: Design | None = None
     ) -> None:
-        """`precisions` are the rows' own, if they are the fitted ones."""
+        """`fitted` has the rows' precisions and limits, if they are the fit's own."""
         info, self.recipe = draws.info, request.recipe(draws.info)
-        self.info, self.family, self.rows = info, info.family, rows
-        self.draws = draws.under(request.effects)
+        self.info, self.rows, self.draws = info, rows, draws.under(request.effects)
         self.labels = pd.Index(info.predicted)
-        self.several = len(self.labels) > 1
-        self.scale = wording.scale_of_predictions(info, request.times, request.effects)
+        self.several = len(self.labels) > 1 or request.times is not None
+        self.part = info.part(request.part)
+        self.scale = wording.scale_of_predictions(
+            info, request.times, request.effects, request.part
+        )
         self.trials, self.entries = rows.trials(info.recipe.trials, request.trials), None
         if request.times is not None:
-            self.labels = pd.Index(survival.checked_times(info, request.times), name="time")
-            self.entries = survival.entries(info, rows, self.labels.to_numpy(), request.strata)
-            self.several = True
+            self.labels = pd.Index(
+                times := survival.checked_times(info, request.times), name="time"
+            )
+            self.part = info.family.survival(info.recipe, times) or self.part
+        if request.times is not None and info.baseline.get("time"):
+            self.entries = survival.entries(info, rows, times, request.strata)
         elif request.strata is not None:
             raise InputError(f"Strata matter only to survival: give {option('times=', '--times')}.")
+        self.family, self.limits = self.part.family, None
+        if info.recipe.joined_by == "censored" and "censored" in self.family.takes:
+            self.limits = limits_in(rows.source, info.recipe) if fitted is None else fitted.limits
         has_trials = info.recipe.trials is False or self.trials is not None
-        self.simulates = self.family.pointwise and has_trials
+        self.simulates = self.family.generative and has_trials and request.times is None
         self.log_bases: Floats | None = None
         self.is_linear = self.family.additive  # whether what is predicted is eta
-        self._known_precisions = precisions
+        self._fitted = fitted
         self.precisions: Floats | None = None  # where the expected response depends on them
+        if self.limits is not None and info.weight_type == "precision":
+            self._use_precisions()
         if request.back_transform:
             self.undo_logarithms(up_to_a_factor=False)
 
@@ -110,8 +124,11 @@ class Target:
         self.counts_noise = bool(recipe.predictors) or not up_to_a_factor
         self.is_linear, self.scale = False, f"{self.scale} with its logarithm undone"
         if self.counts_noise and self.info.weight_type == "precision":
-            known = self._known_precisions
-            self.precisions = self.rows.precisions(recipe.weights) if known is None else known
+            self._use_precisions()
+
+    def _use_precisions(self) -> None:
+        own, column = self._fitted, self.info.recipe.weights
+        self.precisions = self.rows.precisions(column) if own is None else own.precisions
 
     def map(self, work: Callable[..., Any], cost: int, *others: NewRows) -> Iterator[Any]:
         """Yield `work` of each piece of the rows, and of the same rows of any `others`.
@@ -151,12 +168,23 @@ class Target:
         eta = draws.eta(X, offset, Z, some) if eta is None else eta
         if self.is_linear:
             return eta
-        noise = self._at_precisions(draws.noise_at(X, Z, some), piece)
-        if (sd := draws.spreads(Z, some).get("")) is None:
-            return self._expected(piece.at, eta, noise)
-        nodes = zip(*normal_nodes(eta.shape[1]), strict=True)
-        each = (w * self._expected(piece.at, eta + sd * z[:, None], noise) for z, w in nodes)
-        return np.asarray(sum(each))
+        noise, spreads = (
+            self._known(draws.noise_at(X, offset, Z, some), piece),
+            draws.spreads(Z, some),
+        )
+        nodes, weights = normal_nodes(eta.shape[1])
+        if "zero" in spreads:  # in which every part is linear
+            noise = with_mean_zero(noise, [spreads["zero"] * z for z in nodes], weights)
+        averaged = spreads.keys() & {"", *self.info.family.shape_the_mean}
+        total: Any = 0.0
+        for at in product(range(len(weights)), repeat=len(averaged)):
+            moves = {
+                name: spreads[name] * nodes[i, :, None]
+                for name, i in zip(averaged, at, strict=True)
+            }
+            given = eta + moves.pop("") if "" in moves else eta, varied(noise, moves)
+            total = total + weights[list(at)].prod() * self._expected(piece.at, *given)
+        return np.asarray(total)
 
     def new_y(self, piece: Piece, rng: np.random.Generator | None = None) -> Floats:
         """Return a new observation for each draw. Without `rng`, rows share their random numbers.
@@ -164,9 +192,9 @@ class Target:
         A row whose trials are missing has NaN.
         """
         eta, noise = self.draws.in_new_groups(piece.X, piece.offset, piece.Z, rng)
-        noise = self._at_precisions(noise, piece)
+        eta, noise = self.part.view(eta, self._known(noise, piece))
         trials = None if self.trials is None else self.trials[piece.at]
-        noise = noise if trials is None else by_row(noise, None, np.nan_to_num(trials))
+        noise = noise if trials is None else by_row(noise, None, {"trials": np.nan_to_num(trials)})
         y = self.family.simulate(rng, eta, noise) if rng else self.family.replicate(eta, noise)
         return self._undone(y) if trials is None else y + 0 * trials[:, None, None]
 
@@ -175,13 +203,15 @@ class Target:
         frame.attrs["scale"] = self.scale
         return frame
 
-    def _at_precisions(self, noise: Noise, piece: Piece) -> Noise:
-        return by_row(noise, None if self.precisions is None else self.precisions[piece.at])
+    def _known(self, noise: Noise, piece: Piece) -> Noise:
+        limits = () if self.limits is None else self.limits[piece.at].T
+        known = dict(zip(("lower", "upper"), limits, strict=False))
+        return by_row(noise, None if self.precisions is None else self.precisions[piece.at], known)
 
     def _expected(self, rows: slice, eta: Floats, noise: Noise) -> Floats:
         if self.entries is not None:
             return survival.curves(eta, noise[self.family.variables[-1]], self.entries[rows])
-        mean = self.family.expected(eta, noise)
+        mean = self.part.expected(eta, noise)
         if self.log_bases is not None and self.counts_noise:
             mean = mean + self.family.back_transform_bias(self.log_bases, noise)
         return self._undone(mean)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayesreg.data.table import count
 from bayesreg.errors import listing, option
+from bayesreg.families.parameters import scale_of
 from bayesreg.priors.block import REST
 from bayesreg.results.info import ModelInfo
 
@@ -44,7 +45,8 @@ def zeros_note(info: ModelInfo, w: ArrayLike, lam: float) -> list[str]:
 def local_note(info: ModelInfo, lam: float, started: bool = False) -> list[str]:
     """Say how a mode was reached, if its penalty may have several, and then any remedy."""
     if all(block.convex or (block.name == REST and lam == 0) for block in info.blocks):
-        return []
+        is_convex = info.family.convex and {*info.recipe.predictor_names} <= {"", "zero"}
+        return [] if is_convex else ["The loss is not convex, so a mode is a local one."]
     route = "the given start" if started else "the fit with no terms, as lambda fell"
     route = "the posterior mean" if info.mode_at_medians else route
     note = f"The penalty is not convex, so a mode is a local one, reached from {route}."
@@ -71,7 +73,7 @@ def prior_notes(info: ModelInfo) -> list[str]:
         flat = "cutpoints" if info.cuts else "intercept" if info.has_intercept else "flat terms"
         notes.append(f"Prior on the {flat}: flat, in units of the linear predictor's spread.")
     for name in info.recipe.predictor_names[1:]:
-        notes.append(f"The terms of {name} move its logarithm. ({name}) is at their means.")
+        notes.append(f"The terms of {name} move its {scale_of(name)}. ({name}) is at their means.")
     return notes + [f"Noise: {stated(info.noise)}."] * bool(info.noise)
 
 
@@ -80,6 +82,7 @@ def caveats(info: ModelInfo) -> list[str]:
     return [
         *set_aside_note(info),
         *info.warnings,
+        *info.remarks,
         *filter(None, [info.separation, _WEIGHTS.get(info.weight_type)]),
     ]
 
@@ -96,7 +99,12 @@ def loo_problems(info: ModelInfo) -> list[str]:
 def heading(info: ModelInfo) -> str:
     recipe = info.recipe
     what = recipe.formula or " + ".join(info.outcomes) + " ~ X"
-    what = ", ".join([what, *(f"{x.name} ~ {x.formula}" for x in recipe.predictors)])
+    what = ", ".join(
+        [
+            what,
+            *(f"{x.name} ~ {'the same' if x.like_mean else x.formula}" for x in recipe.predictors),
+        ]
+    )
     what = what if len(what) <= 70 else what[:67] + "..."
     terms = count(len(recipe.terms) - len(info.bases), "term")
     model = f"{info.family_name} family{info.family.event(recipe)}, {info.prior_name} prior"
@@ -112,8 +120,10 @@ def outcome(info: ModelInfo, k: int) -> str:
     return f"{info.outcomes[k]} = {info.recipe.events[k]}" if is_event else info.outcomes[k]
 
 
-def scale_of_predictions(info: ModelInfo, times: Any = None, effects: str = "own") -> str:
+def scale_of_predictions(
+    info: ModelInfo, times: Any = None, effects: str = "own", part: str | None = None
+) -> str:
     """Return what a predicted mean is, in words."""
-    what = info.family.predicts(info.recipe)
+    what = info.part(part).words
     what = what if times is None else "the probability of surviving beyond each time"
     return what + _EFFECTS.get(effects, "") if info.recipe.groupings else what

@@ -77,7 +77,7 @@ def of_one_fit(score: Floats, order: Order) -> Measure:
     return lambda W: _share(count(W), W)
 
 
-def swaps(score: Floats, left_out: Floats, y: Floats, rows: Ints, weights: Floats) -> Floats:
+def swaps(score: Floats, left_out: Floats, order: Order, rows: Ints, weights: Floats) -> Floats:
     """Return what leaving out each pair does to its concordance, summed for each observation.
 
     `score` is by row and draw, and `left_out` has the importance weights that leave out each row.
@@ -86,7 +86,9 @@ def swaps(score: Floats, left_out: Floats, y: Floats, rows: Ints, weights: Float
     """
     paired, fitted = (left_out * score) @ left_out.T, dense_ranks(score.mean(axis=1))
     change = compared(paired, paired.T) - np.sign(fitted[:, None] - fitted)
-    outcomes = np.sign(y[:, None] - y)
+    first, last, event = order
+    outlasts = event[:, None] * (first <= last[:, None]) * (last[:, None] < last)
+    outcomes = outlasts - outlasts.T
     return np.stack([outcomes * change[np.ix_(rows, rows)] / 2, np.abs(outcomes)]) @ weights
 
 

@@ -134,7 +134,8 @@ def cross_validate(
         table=pd.DataFrame({"error": error, "se": se, **path._sizes}, path.coef.index),
         lam_min=float(lam_min),
         lam_1se=float(path.lams[within].max()),
-        measure=measure or ("mean squared error" if quadratic else "mean deviance"),
+        measure=measure
+        or ("mean squared error" if quadratic else f"mean {regression.family.deviance_name}"),
         path=path,
         kkt=float(max(path.kkt.max(), *(fold.kkt for fold in scores))),
         _folds=count,

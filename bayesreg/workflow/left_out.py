@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.families.base import Part
 from bayesreg.formula import Design
 from bayesreg.results import loo
 from bayesreg.results.parameters import Parameters, pointwise
@@ -21,7 +22,13 @@ _LEAST_BATCH, _MOST_BATCH = 16, 256
 _BATCH_CELLS = 2**21
 
 
-def left_out(draws: Parameters, design: Design) -> tuple[HeldOut, Floats]:
+def scored(design: Design, part: Part) -> Design:
+    """Return the rows with the part's outcome, which is NaN where they have none."""
+    assert part.y is not None
+    return design.with_response(part.y(design.y))
+
+
+def left_out(draws: Parameters, design: Design, part: Part) -> tuple[HeldOut, Floats]:
     """Return the leave-one-out predictions, and each row's Pareto k."""
     family, n, outputs = draws.family, len(design.y), len(draws.info.predicted)
     size = np.clip(_BATCH_CELLS // (draws.count * outputs), _LEAST_BATCH, _MOST_BATCH)
@@ -34,20 +41,25 @@ def left_out(draws: Parameters, design: Design) -> tuple[HeldOut, Floats]:
 
     def work(at: Ints) -> None:
         rows = design.take(at)
-        eta, noise = draws.eta(rows.X, rows.offset, rows.Z), draws.noise_at(rows.X, rows.Z)
-        by_row = rows.powers, rows.precisions, rows.trials
-        log_weights, pareto_k[at] = loo.smoothed(pointwise(family, rows.y, eta, noise, *by_row))
-        weights, means = np.exp(log_weights), family.expected(eta, noise)
+        eta, noise = draws.on(rows)
+        log_weights, pareto_k[at] = loo.smoothed(pointwise(family, rows, eta, noise))
+        weights, means = np.exp(log_weights), part.expected(eta, noise)
         predicted[at], fitted[at] = np.einsum("ikd,id->ik", means, weights), means.mean(axis=-1)
         for k in range(outputs):
             without_each = weights @ means[:, k].T
             signs = concordance.compared(without_each.diagonal()[:, None], without_each)
             standing[at, k] = signs.mean(axis=1)
-        for k, (seen, score, y) in enumerate(measures.rankings(family, rows, means)):
-            each = concordance.swaps(score, weights, y, seen.rows, seen.weights)
+        for k, (seen, score, y) in enumerate(
+            measures.rankings(part.family, scored(rows, part), means)
+        ):
+            each = concordance.swaps(
+                score, weights, measures.order_of(seen, y), seen.rows, seen.weights
+            )
             swaps[k][..., at] = each.reshape(2, -1, len(at))
 
     in_threads(work, batches)
     pairs = measures.LeftOutPairs(fitted, swaps.reshape(outputs, 2, -1))
     tied = tied_together(standing, fitted)
-    return HeldOut(design, predicted, None, tied, fitted, pairs, draws.typical_noise), pareto_k
+    return HeldOut(
+        scored(design, part), predicted, None, tied, fitted, pairs, draws.typical_noise
+    ), pareto_k

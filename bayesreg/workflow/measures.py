@@ -15,7 +15,7 @@ from bayesreg.workflow.concordance import FoldPairs, Measure, Order
 
 # The best value of each: the largest, the least, or the nearest to a number.
 BEST = {"rmse": 0, "r2": np.inf, "deviance_explained": np.inf, "auc": np.inf, "brier": 0}
-BEST |= {"calibration_slope": 1, "accuracy": np.inf, "c_index": np.inf}
+BEST |= {"calibration_slope": 1, "accuracy": np.inf, "c_index": np.inf, "check_loss": 0}
 OF_RANKS = ("auc", "c_index")
 # Each is 1 less the mean of its `errors` over that of a model with no terms.
 SHARES = ("r2", "deviance_explained")
@@ -63,7 +63,7 @@ Pairs = FoldPairs | LeftOutPairs | None
 
 
 def check(family: Family, name: str) -> None:
-    if name not in (known := family.measures()):
+    if name not in (known := [x for x in family.measures() if x in BEST]):
         raise InputError(
             f"{option('measure', '--measure')} must be one of {listing(known)} in the "
             f"{family.name} family, or be left out for the deviance. It is {name!r}."
@@ -86,6 +86,9 @@ def measure(name: str, seen: Outcomes, predicted: Floats, pairs: Pairs = None) -
     if name in SHARES:
         own, null = errors(name, seen, p[:, 0]), null_error(name, seen)
         return lambda W: 1 - _mean(W, own) / null(W)
+    if name in ("check_loss", "share_below"):
+        loss = seen.family.deviance(y[:, None], p, seen.noise)
+        return lambda W: _mean(W, loss if name == "check_loss" else 1.0 * (y <= p[:, 0]))
     if name == "brier":
         indicators = y[:, None] == np.arange(max(p.shape[1], 2))
         squares = np.sum((indicators[:, -p.shape[1] :] - p) ** 2, axis=1)
@@ -118,7 +121,7 @@ def null_error(name: str, seen: Outcomes) -> Measure:
             eta = eta + np.clip(g / h, -1, 1)
         null = errors(name, seen, family.mean(eta))
         return lambda W: _mean(W, null)
-    y = seen.y - family.location(offset)
+    y = seen.y - offset * family.has_identity_link
     direction = family.mean_slope(family.mean(offset - offset.max()))
     residuals = y - direction * (seen.weights @ y) / (seen.weights @ direction)
     return lambda W: (
@@ -146,19 +149,25 @@ def _concordance(seen: Outcomes, predicted: Floats, pairs: Pairs) -> Measure:
     """The mean over the rankings."""
     if not seen.y.any():
         return lambda W: np.full(len(W), np.nan)
-    each, design = [], seen.design
+    each = []
     scored = pairs.fitted if isinstance(pairs, LeftOutPairs) else predicted
     for k, (score, y) in enumerate(seen.family.rankings(seen.y, scored)):
-        order = Order.of_classes(y)
-        if design.follow_up is not None and design.strata is not None:
-            risk = RiskSets.of(design.follow_up, y, design.strata, np.full(len(y), 0.5))
-            order = Order(risk.first, risk.last, risk.event)
+        order = order_of(seen, y)
         if isinstance(pairs, FoldPairs):
             each.append(pairs.concordance(score[seen.rows], order, seen.rows))
             continue
         one = concordance.of_one_fit(score[seen.rows], order)
         each.append(concordance.with_swaps(one, pairs.swaps[k], seen.weights) if pairs else one)
     return lambda W: np.mean([one(W) for one in each], axis=0)
+
+
+def order_of(seen: Outcomes, y: Floats) -> Order:
+    """Return that of the classes y, or of the rows' times if they have any."""
+    if (design := seen.design).follow_up is None:
+        return Order.of_classes(y)
+    strata = np.zeros(len(y), dtype=int) if design.strata is None else design.strata
+    risk = RiskSets.of(design.follow_up, design.events, strata, np.full(len(y), 0.5))
+    return Order(risk.first, risk.last, risk.event)
 
 
 def _mean(W: Floats, values: Floats) -> Floats:
@@ -179,7 +188,9 @@ def _slope(seen: Outcomes, p: Floats) -> Measure:
             centred = x - (h @ x / h.sum(axis=1))[:, None]
             step = np.sum(r * centred, axis=1) / np.sum(h * centred**2, axis=1)
             change = (r.sum(axis=1) / h.sum(axis=1))[:, None] + step[:, None] * centred
-            share = 1 / np.maximum(1, np.abs(change - family.location(change)).max(axis=1) / 8)
+            share = 1 / np.maximum(
+                1, np.abs(change * (not family.has_identity_link)).max(axis=1) / 8
+            )
             eta, total = eta + change * np.reshape(share, (-1, 1)), total + share * step
             if not (np.abs(step) > 1e-8 * (1 + np.abs(total))).any():
                 break

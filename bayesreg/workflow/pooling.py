@@ -15,6 +15,7 @@ import pandas as pd
 from bayesreg.engines.posteriors import sample_without_warning
 from bayesreg.engines.run import Run
 from bayesreg.errors import ConvergenceWarning, InputError, listing, say, warn
+from bayesreg.families.parameters import linked, unlinked
 from bayesreg.formula import Design, Recipe
 from bayesreg.formula.sharing import with_shared_terms
 from bayesreg.model import Model
@@ -187,7 +188,9 @@ def _from_origin(draws: Any, own: ModelInfo, common: ModelInfo) -> Any:
     for name in own.recipe.predictor_names:
         shift = (own.centring(w, name) - common.centring(w, name))[..., 0]
         if name:
-            moved[name] = draws[name] * np.exp(shift)
+            moved[name] = draws[name].copy(
+                data=unlinked(name, linked(name, draws[name].values) + shift)
+            )
         elif shift.any():
             hazard = own.family.variables[-1]
             moved[hazard] = draws[hazard] + shift[..., None]

@@ -8,16 +8,18 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
+from bayesreg.families.base import Family, Part
 from bayesreg.formula import Design
 from bayesreg.formula.observed import observed
 from bayesreg.plots import curves, survival_check
 from bayesreg.results import Mode, Posterior, display, loo, survival, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
+from bayesreg.results.replicas import Replicas
 from bayesreg.results.target import Request, Target
 from bayesreg.workflow import concordance, measures
 from bayesreg.workflow.held_out import HeldOut, KFold, tied_together
-from bayesreg.workflow.left_out import left_out
+from bayesreg.workflow.left_out import left_out, scored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,6 +51,7 @@ class Performance(display.Shown):
     problems: list[str]
     _held_out: HeldOut
     _info: ModelInfo
+    _part: Part
 
     def plot(self, ax: "Axes | None" = None, *, response: Any = None) -> "Axes":
         """The calibration plot: the mean outcome against the mean prediction, in bands of rows.
@@ -57,20 +60,26 @@ class Performance(display.Shown):
         shows one. For survival it has a Kaplan-Meier curve for each third of the held-out risk,
         among the curves that those risks imply.
         """
-        (design, predicted, _, standing, *_), info = self._held_out, self._info
+        (design, predicted, _, standing, *_, noise), info = self._held_out, self._info
         if not info.family.pointwise:
             eta = tied_together(np.log(predicted), standing) * np.ones(40)
             seen, times, simulated = survival.check(design, eta, np.random.default_rng(0))
             return survival_check(seen, simulated, times, ax)
+        if info.is_survival or not info.family.generative:
+            eta = predicted[..., None] * np.ones(40)
+            return Replicas.at(info, design, eta, noise).plot(info, response, ax)
         k, rows = info.column_of(response, predicted=True), design.pooled()
         y = info.family.indicators(rows.y.reshape(len(predicted), -1), len(info.predicted))[:, k]
         weights = rows.weights_or_ones
-        name = wording.outcome(info, k)
+        is_whole = self._part.y is np.asarray
+        name = wording.outcome(info, k) if is_whole else self._part.words.removeprefix("the ")
         arrays = y, predicted[:, k], standing[:, k], weights, design.copies
-        return curves.calibration(*arrays, ax, label=name, shares=info.family.classes)
+        return curves.calibration(*arrays, ax, label=name, shares=self._part.family.classes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         notes = [_METHODS[self.method].format(len(self.predictions))]
+        if self._info.family.parts(self._info.recipe):
+            notes.append(f"What is scored is {self._part.words}.")
         if self.method != "test" and self.table.index.isin(measures.OF_RANKS, level=0).any():
             notes.append("Two rows are ranked only by a fit that saw neither.")
         if (
@@ -88,25 +97,30 @@ class Performance(display.Shown):
         return f"Performance: {wording.heading(self._info)}", self.table, notes + self.problems
 
 
-def performance(result: Posterior | Mode | KFold, data: Any = None, **given: Any) -> Performance:
+def performance(
+    result: Posterior | Mode | KFold, data: Any = None, *, part: str | None = None, **given: Any
+) -> Performance:
     """Measures that suit the family: on test `data`, or from a posterior by LOO, or from `kfold`.
 
     `data` has the response too, or for a model of arrays is `(X, y)`. Beside it, `given` may have
     `weights`, and the `effects`, `offset`, `exposure`, `trials` and `strata` of `predict`.
+    They are of the whole response as it is observed, or of a `part` of it, as in `predict`.
     Standard errors come from the Bayesian bootstrap of the rows, or of `kfold`'s groups.
     """
     if data is not None and isinstance(result, Posterior | Mode):
-        found = _on_test_rows(result._parameters, data, given)
+        found = _on_test_rows(result._parameters, data, given, part)
     elif data is not None or given:
         raise InputError(
             f"{listing(given) or 'data'} is for test rows: give a posterior or a mode, and data=."
         )
     elif isinstance(result, KFold):
+        if part is not None:
+            raise InputError("kfold keeps only whole predictions. For a part, give a posterior.")
         problems = ["Some folds did not converge."] * bool(result.problems)
         found = _scored(result._info, result._held_out, "kfold", problems)
     elif isinstance(result, Posterior):
         result._info.check_loo(result._parameters.count)
-        found = _by_loo(result, _rows_of(result))
+        found = _by_loo(result, _rows_of(result), part)
     else:
         raise InputError(
             f"Without data=, performance takes a posterior or a kfold(model), not a "
@@ -135,7 +149,9 @@ def for_report(posterior: Posterior, most: int) -> Performance:
     return _scored(info, held_out, "fitted", [flatters])
 
 
-def _on_test_rows(draws: Parameters, data: Any, given: dict[str, Any]) -> Performance:
+def _on_test_rows(
+    draws: Parameters, data: Any, given: dict[str, Any], name: str | None
+) -> Performance:
     if unknown := given.keys() - {
         "weights",
         "trials",
@@ -144,8 +160,9 @@ def _on_test_rows(draws: Parameters, data: Any, given: dict[str, Any]) -> Perfor
     }:
         raise InputError(f"performance has no option {listing(sorted(unknown))}.")
     new, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    info = draws.info
-    target = Target.of(draws, new, Request(**{x: given[x] for x in asked if x in given}))
+    info, part = draws.info, _seen_part(draws.info, name)
+    request = Request(part=name or "", **{x: given[x] for x in asked if x in given})
+    target = Target.of(draws, new, request)
     predicted = target.means()
     usable: Any = ~np.isnan(predicted).any(axis=1)
     design, kept = observed(target.rows, info.recipe, usable, given | {"y": y}, info.weight_type)
@@ -154,11 +171,25 @@ def _on_test_rows(draws: Parameters, data: Any, given: dict[str, Any]) -> Perfor
         design = replace(design, weight_type="sampling")
     offset = target.by_row(lambda piece: piece.offset, (), 1)[kept]
     design = replace(design, y=design.y.squeeze(), offset=offset, recipe=info.recipe)
-    predicted, noise = predicted[kept], dict.fromkeys(info.family.parameters, np.nan)
+    if not (
+        shown := ~np.isnan((design := scored(design, part)).y).reshape(len(offset), -1)[:, 0]
+    ).all():
+        design = design.take(shown)
+    predicted, noise = predicted[kept][shown], dict.fromkeys(info.family.parameters, np.nan)
     held_out = HeldOut(
         design, predicted, None, predicted, predicted, None, {**noise, **draws.typical_noise}
     )
-    return _scored(info, held_out, "test", [])
+    return _scored(info, held_out, "test", [], part)
+
+
+def _seen_part(info: ModelInfo, name: str | None) -> Part:
+    if (part := info.part(name or "")).y is None:
+        seen = [key for key, other in info.family.parts(info.recipe).items() if other.y]
+        raise InputError(
+            f"No row shows {part.words}, so that cannot be scored. Leave part out"
+            f"{f', or give one of {listing(seen)}' if seen else ''}."
+        )
+    return part
 
 
 def _rows_of(posterior: Posterior) -> Design:
@@ -166,32 +197,39 @@ def _rows_of(posterior: Posterior) -> Design:
     return posterior._rows("A measure of prediction", remedy)[0].with_weight()
 
 
-def _scored(info: ModelInfo, held_out: HeldOut, method: str, problems: list[str]) -> Performance:
+def _scored(
+    info: ModelInfo, held_out: HeldOut, method: str, problems: list[str], part: Part | None = None
+) -> Performance:
+    part = part or info.part("")
+    if part.family.classes != info.family.classes:  # the offset is on another scale
+        held_out = held_out._replace(design=replace(held_out.design, offset=None))
     if info.several and not info.has_classes:
-        each = {name: _table(info, held_out, k) for k, name in enumerate(info.predicted)}
+        each = {name: _table(part.family, held_out, k) for k, name in enumerate(info.predicted)}
         table = pd.concat(each, names=["response"]).swaplevel()
     else:
-        table = _table(info, held_out, slice(None))
-    return Performance(table, _frame(info, held_out), method, problems, held_out, info)
+        table = _table(part.family, held_out, slice(None))
+    return Performance(table, _frame(info, held_out), method, problems, held_out, info, part)
 
 
-def _by_loo(posterior: Posterior, design: Design) -> Performance:
-    draws, info = posterior._parameters, posterior._info
-    held_out, pareto_k = left_out(draws, design)
+def _by_loo(posterior: Posterior, design: Design, name: str | None = None) -> Performance:
+    draws, info, part = posterior._parameters, posterior._info, _seen_part(posterior._info, name)
+    if name is not None:
+        design = design.take(~np.isnan(scored(design, part).y))
+    held_out, pareto_k = left_out(draws, design, part)
     problems = wording.loo_problems(info)
     if bad := int(np.sum(~(pareto_k <= (good := loo.good_k(draws.count))))):
         problems.append(
             f"Pareto k is above {good:.2g} for {bad} of {len(pareto_k)} rows, so these figures may "
             f"flatter the model. Use {option('performance(kfold(model))')}."
         )
-    return _scored(info, held_out, "loo", problems)
+    return _scored(info, held_out, "loo", problems, part)
 
 
-def _table(info: ModelInfo, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
+def _table(family: Family, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
     design, predicted, clusters, _, fitted, pairs, noise = held_out
-    seen = measures.Outcomes.of(info.family, design, 0 if isinstance(k, slice) else k, noise)
+    seen = measures.Outcomes.of(family, design, 0 if isinstance(k, slice) else k, noise)
     predicted, fitted = (values[:, k].reshape(len(values), -1) for values in (predicted, fitted))
-    names = info.family.measures()
+    names = family.measures()
     if isinstance(pairs, measures.LeftOutPairs) and isinstance(k, int):
         pairs = measures.LeftOutPairs(fitted, pairs.swaps[[k]])
     rng, step = np.random.default_rng(0), max(1, _CELLS // len(seen.y))

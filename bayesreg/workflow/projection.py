@@ -19,7 +19,7 @@ from bayesreg.proximal import L2, Problem, Solution, Squares, solve
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import with_rows
 from bayesreg.regression.working import sparse_solver
-from bayesreg.results.parameters import Parameters, pointwise
+from bayesreg.results.parameters import Parameters, by_row, pointwise
 
 # A ridge on the summed loss. It settles dependent columns and probabilities that round to 0 or 1.
 _RIDGE, _LEAST_SQUARES_RIDGE = 1e-4, 1e-8
@@ -60,6 +60,7 @@ class Projector:
         rows: Any = design.take(design.pooled().weights_or_ones > 0)
         self.rows = replace(rows, X=rows.X.tocsr()) if sparse.issparse(rows.X) else rows
         self.draws, n = draws, len(rows.y)
+        self._responses = replace(rows, X=np.empty((n, 0)), Z=None)
         self.weights = rows.pooled().weights_or_ones
         self.signs, self.column_sd = map(regression.by_column, ("signs", "column_sd"))
         offset = np.zeros((n, 1, 1)) if rows.offset is None else rows.offset[:, None, None]
@@ -88,19 +89,19 @@ class Projector:
 
     def reference(self, draws: Ints | slice = _ALL, rows: slice = _ALL) -> Reference:
         own, X = self.draws, self.rows.X[rows]
-        Z, offset = None if self.rows.Z is None else self.rows.Z[rows], None
-        eta = own.eta(X, offset, Z, draws) + self.levels[draws]
-        return Reference(eta, own.random_part(Z, draws), own.noise_at(X, Z, draws))
+        Z = None if self.rows.Z is None else self.rows.Z[rows]
+        shift = None if self.rows.offset is None else self.rows.offset[rows]
+        eta = own.eta(X, None, Z, draws) + self.levels[draws]
+        return Reference(eta, own.random_part(Z, draws), own.noise_at(X, shift, Z, draws))
 
     def mean(self, eta: Floats, rows: slice = _ALL) -> Floats:
         return self.family.mean(eta + self.offset[rows])
 
     def log_likelihood(self, given: Reference, rows: slice = _ALL) -> Floats:
         """Return that of one observation of each row, by draw. `given` is for these rows only."""
-        own = self.rows
-        weights = (v if v is None else v[rows] for v in (own.powers, own.precisions, own.trials))
-        eta = given.eta + self.offset[rows]
-        return pointwise(self.family, own.y[rows], eta, given.noise, *weights)
+        own = self._responses.take(np.arange(len(self.weights))[rows])
+        noise = by_row(given.noise, own.precisions, own.known)
+        return pointwise(self.family, own, given.eta + self.offset[rows], noise)
 
     def average(self, given: Reference, weights: Floats, rows: slice = _ALL) -> Reference:
         """Return one draw, with the weighted mean of the expected responses, or else of eta."""

@@ -131,7 +131,7 @@ def exact_likelihood(
 
     address = ctypes.cast(evaluate, ctypes.c_void_p).value or 0
     if tables:
-        [address] = address_of([getattr(twins, dense.family.name)], (rows,))
+        [address] = address_of([getattr(twins, dense.family.twin or dense.family.name)], (rows,))
     before = State(*(part.copy() for part in state))
     given = address, rows, offset, likelihood.scaled_intercepts, likelihood.has_shift
     own: Any = *np.zeros((2, 2, size)), kept, np.zeros(size), before, widths, anchor, tuning

@@ -56,6 +56,7 @@ _FORMS: dict[str, Callable[[Any], ScaleDensity]] = {
     ),
     "bayesreg.Gamma": lambda d: _gamma_power(d.shape, d.rate, 1),
     "bayesreg.GammaPower": lambda d: _gamma_power(d.shape, d.rate, d.power),
+    "bayesreg.Uniform": lambda d: _bounded(d.low, d.high, 1.0),
     "bayesreg.LocalScale": _curve,
     "numpyro.HalfNormal": lambda d: _gamma_power(0.5, 0.5 / float(d.scale) ** 2, 2),
     "numpyro.HalfCauchy": lambda d: _density(kinds.HALF_T, d.scale),

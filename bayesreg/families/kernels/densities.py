@@ -109,14 +109,158 @@ def _log_rising(y: float, size: float) -> float:
 
 @routine
 def gamma(rows: Rows) -> None:
-    shape, score, total = 1 / rows.parameters[0], rows.score[0], 0.0
+    rows.value[0] = _amounts(rows, 1 / rows.parameters[0])
+
+
+@kernel
+def _amounts(rows: Rows, shape: float) -> float:
+    """Return the gamma log-likelihood of the rows above 0, and set their score."""
+    score, total = rows.score[0], 0.0
     constant = math.log(shape / (2 * math.pi)) / 2 - 1 / (12 * shape)  # by Stirling
     if shape < 1e3:
         constant = shape * (math.log(shape) - 1) - math.lgamma(shape)
     for i, weight in enumerate(rows.weights):
-        gap = rows.floats[0, i] - rows.eta[0, i]
+        gap = rows.floats[0, i] - rows.eta[0, i] if rows.y[0, i] else 0.0
         score[i] = weight * shape * math.expm1(gap)
-        total += weight * (constant + shape * gap) - score[i]
+        total += weight * (constant + shape * gap) - score[i] if rows.y[0, i] else 0.0
+    return total
+
+
+@inlined
+def _two_part(rows: Rows) -> tuple[float, float, float]:
+    """Return the log-odds of `zero`, the dispersion, and the counts' terms that hold only that."""
+    dispersion, total = rows.parameters[1] if rows.ints[0, 0] else 1e-30, 0.0
+    for k in range(rows.floats.shape[1] * rows.ints[0, 0]):
+        total += rows.floats[1, k] * _log_rising(rows.floats[0, k], 1 / dispersion)
+    return math.log(rows.parameters[0]) - math.log1p(-rows.parameters[0]), dispersion, total
+
+
+@inlined
+def _count(y: float, eta: float, dispersion: float) -> tuple[float, float, float, float]:
+    """Return the log density and the score of a count, and those of a 0."""
+    mean = exp(eta)
+    at_0, slope = -log1p(mean * dispersion) * (1 / dispersion), -mean / (1 + mean * dispersion)
+    return y * eta + at_0 * (1 + y * dispersion), y + slope * (1 + y * dispersion), at_0, slope
+
+
+@_by_row
+def zero_inflated(rows: Rows) -> None:
+    (y, weights), n = (rows.y[0], rows.weights), len(rows.weights)
+    eta, score, (constant, dispersion, total) = rows.eta[0], rows.score[0], _two_part(rows)
+    # Without a predictor its scores go to the mean's, which then overwrite them.
+    others, slopes, varies = eta[-n:], score[-n:], 1.0 * (len(eta) > n)
+    for i in range(n):
+        loss, zero = _logistic(constant + varies * others[i])
+        total, slopes[i] = total - weights[i] * loss, -weights[i] * zero
+    for i in range(n):
+        value, slope, at_0, _ = _count(y[i], eta[i], dispersion)
+        gain, structural = _logistic(constant + varies * others[i] - at_0)
+        weight = weights[i] if y[i] == 0 else 0.0
+        total += weights[i] * value + weight * gain
+        slopes[i] += weight * structural
+        score[i] = (weights[i] - weight * structural) * slope
+    rows.value[0] = total
+
+
+@inlined
+def _hurdle(rows: Rows, constant: float) -> float:
+    """Return the log-likelihood of which rows are 0, and set the score of any predictor."""
+    y, n, total = rows.y[0], len(rows.weights), 0.0
+    others, slopes, varies = rows.eta[0, -n:], rows.score[0, -n:], 1.0 * (rows.eta.shape[1] > n)
+    for i in range(n):
+        logit, is_zero = constant + varies * others[i], 1.0 if y[i] == 0 else 0.0
+        loss, zero = _logistic(logit)
+        total += rows.weights[i] * (is_zero * logit - loss)
+        slopes[i] = rows.weights[i] * (is_zero - zero)
+    return total
+
+
+@_by_row
+def hurdle_counts(rows: Rows) -> None:
+    constant, dispersion, total = _two_part(rows)
+    total += _hurdle(rows, constant)
+    for i, weight in enumerate(rows.weights):
+        rows.score[0, i] = 0.0
+        if rows.y[0, i]:
+            value, slope, at_0, slope_at_0 = _count(rows.y[0, i], rows.eta[0, i], dispersion)
+            above = -math.expm1(at_0)
+            total += weight * (value - math.log(above))
+            rows.score[0, i] = weight * (slope + slope_at_0 / above - slope_at_0)
+    rows.value[0] = total
+
+
+@_by_row
+def hurdle_gamma(rows: Rows) -> None:
+    total = _hurdle(rows, math.log(rows.parameters[0]) - math.log1p(-rows.parameters[0]))
+    rows.value[0] = total + _amounts(rows, 1 / rows.parameters[1])
+
+
+@kernel
+def _digamma(x: float) -> float:
+    """Ten steps of the recurrence, and then the asymptotic series."""
+    total = 0.0
+    for k in range(10):
+        total -= 1 / (x + k)
+    inverse = 1 / (x + 10)
+    square = inverse**2
+    return (
+        total - math.log(inverse) - inverse / 2 - square * (1 - square / 10 + square**2 / 21) / 12
+    )
+
+
+@routine
+def beta(rows: Rows) -> None:
+    eta, score, n, total = rows.eta[0], rows.score[0], len(rows.weights), 0.0
+    size = 1 / rows.parameters[0]
+    whole, slope = math.lgamma(size), _digamma(size)
+    for i, weight in enumerate(rows.weights):
+        if len(eta) > n:
+            size = math.exp(-eta[n + i]) / rows.parameters[0]
+            whole, slope = math.lgamma(size), _digamma(size)
+        a, b = size / (1 + math.exp(-eta[i])), size / (1 + math.exp(eta[i]))
+        of_a, of_b = rows.floats[0, i], rows.floats[1, i]
+        total += weight * (whole - math.lgamma(a) - math.lgamma(b) + a * of_a + b * of_b)
+        of_a, of_b = of_a - _digamma(a), of_b - _digamma(b)
+        score[i] = weight * a * b / size * (of_a - of_b)
+        if len(eta) > n:
+            score[n + i] = -weight * (size * slope + a * of_a + b * of_b)
+    rows.value[0] = total
+
+
+@routine
+def censored_gaussian(rows: Rows) -> None:
+    """`floats` has the side on which each row is censored, or 0."""
+    eta, score, n, total = rows.eta[0], rows.score[0], len(rows.weights), 0.0
+    sigma, log_sigma = rows.parameters[0], math.log(rows.parameters[0])
+    for i, weight in enumerate(rows.weights):
+        if len(eta) > n:
+            log_sigma = math.log(rows.parameters[0]) + eta[n + i]
+            sigma = math.exp(log_sigma)
+        side, z = rows.floats[0, i], (rows.y[0, i] - eta[i]) / sigma
+        value, slope = -(z**2) / 2 - log_sigma, z
+        if side:
+            x = side * z
+            value = math.log(math.erfc(x / math.sqrt(2)) / 2)
+            if x > 30:  # where that underflows
+                series = 1 - x**-2 + 3 * x**-4 - 15 * x**-6
+                value = -(x**2) / 2 + math.log(series / x / math.sqrt(2 * math.pi))
+            slope = side * math.exp(-(x**2) / 2 - value) / math.sqrt(2 * math.pi)
+        total, score[i] = total + weight * value, weight * slope / sigma
+        if len(eta) > n:
+            score[n + i] = weight * (slope * z - (side == 0))
+    rows.value[0] = total
+
+
+@_by_row
+def quantile(rows: Rows) -> None:
+    sigma, level, h = rows.parameters[0], rows.parameters[1], rows.parameters[2]
+    y, weights, eta, score, total = rows.y[0], rows.weights, rows.eta[0], rows.score[0], 0.0
+    constant = math.lgamma(h / sigma) - math.lgamma(level * h / sigma)
+    constant -= math.lgamma((1 - level) * h / sigma)
+    for i in range(len(y)):
+        loss, above = _logistic((y[i] - eta[i]) * (1 / h))
+        total += weights[i] * (constant - ((level - 1) * (y[i] - eta[i]) + h * loss) * (1 / sigma))
+        score[i] = weights[i] * (level - 1 + above) * (1 / sigma)
     rows.value[0] = total
 
 
