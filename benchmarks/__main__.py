@@ -1,8 +1,8 @@
 """Every benchmark in turn. Run it with nothing else on the machine."""
 
-from benchmarks import engines, formulas, growth, mixed, paths, posteriors, tall, waiting
+from benchmarks import engines, formulas, growth, mixed, paths, posteriors, tall, waiting, zeros
 from benchmarks.process import show
 
-for benchmark in (paths, posteriors, engines, mixed, waiting, growth, formulas, tall):
+for benchmark in (paths, posteriors, engines, mixed, zeros, waiting, growth, formulas, tall):
     print(benchmark.__doc__.splitlines()[0])
     show(benchmark.run())

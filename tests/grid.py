@@ -1,5 +1,6 @@
 """Every family with every structure under every engine. `python -m tests.grid` prints the table."""
 
+import re
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ import bayesreg as br
 from tests.families.cases import table
 
 DATA = table(120).assign(g=np.arange(120) % 8, w=np.linspace(1, 2, 120))
+DATA["count"] = DATA["k"] // 4 * DATA["event"]
 RESPONSES = {
     "gaussian": "log(amount)",
     "student_t": "log(amount)",
@@ -15,6 +17,15 @@ RESPONSES = {
     "poisson": "k",
     "negative_binomial": "k",
     "gamma": "amount",
+    "beta": "I(amount / (amount + 300))",
+    "zero_inflated_poisson": "count",
+    "zero_inflated_negative_binomial": "count",
+    "hurdle_poisson": "count",
+    "hurdle_negative_binomial": "count",
+    "hurdle_gamma": "I(amount * event)",
+    "quantile": "log(amount)",
+    "gaussian, censored": "censored(log(amount), lower=5, upper=7)",
+    "student_t, Surv": "Surv(log(stop), event)",
     "multinomial": "kind",
     "ordinal": "grade",
     "cox": "Surv(stop, event)",
@@ -38,15 +49,17 @@ REASONS = {
     "no smooth density": "A spike has no gradient for NUTS to follow.",
     "only the differences between classes": "Only differences between classes count, so one "
     "class's coefficient cannot have a sign or a bound.",
-    "takes no formula": "A predictor needs a sigma or a dispersion.",
+    "takes no formula": "A predictor needs a sigma, a dispersion or a zero in a true likelihood.",
 }
 
 
 def model(family, structure):
     options = dict(STRUCTURES[structure])
     formula = f"{RESPONSES[family]} ~ x0 + x1 + {options.pop('more', 'x3')}"
+    family = family.partition(",")[0]
     if "predictors" in options:
         name = "sigma" if family in ("gaussian", "student_t") else "dispersion"
+        name = "zero" if family.startswith(("zero", "hurdle")) else name
         options["predictors"] = {name: options["predictors"]}
     return br.Model(formula, DATA, family=family, **options)
 
@@ -85,7 +98,10 @@ def markdown():
         return " ".join(x for x, name in ENGINES.items() if runs(family, structure, name)) or "-"
 
     rows = [["Family", *STRUCTURES], ["---"] * (1 + len(STRUCTURES))]
-    rows += [[f"`{name}`", *(cell(name, x) for x in STRUCTURES)] for name in RESPONSES]
+    rows += [
+        [re.sub(r"^(\w+)", r"`\1`", name), *(cell(name, x) for x in STRUCTURES)]
+        for name in RESPONSES
+    ]
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join([*lines, "", *(f"- {reason}" for reason in REASONS.values())])
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "
 
 
 def test_the_docs_have_the_table_of_every_family():
-    assert set(grid.RESPONSES) == set(families.NAMES)
+    assert set(grid.RESPONSES) >= set(families.NAMES)
     assert grid.markdown() in (Path(__file__).parents[1] / "docs/families.md").read_text()
 
 

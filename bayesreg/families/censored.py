@@ -26,7 +26,7 @@ class Censored(Family):
     several = False
     shape_the_mean: ClassVar[tuple[str, ...]] = ("sigma",)
     twin_predictors = ("sigma",)
-    twin, takes = "censored_gaussian", ("precisions", "censored")
+    twin, takes = "censored", ("precisions", "censored")
     predictor = "expected latent response"
     separated = "the censored rows are perfectly separated"
     default_part = "latent"
@@ -54,7 +54,7 @@ class Censored(Family):
         return np.where(side == 0, self.base.curvature(y, eta, noise), tail)
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
-        return (_side(y, given).T, NO_TABLES[1]) if self.base.quadratic else None
+        return _side(y, given).T, NO_TABLES[1]
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return self.base.simulate(rng, eta, noise).clip(noise["lower"], noise["upper"])

@@ -16,10 +16,12 @@ from bayesreg.formula import Recipe
 
 # A normal that is cut at 0 has a mean of so many sds when its centre is at two standard errors.
 _LEAST_CLEAR = 2.2
+# A zero's curvature may be negative. It is held to this share of what it would be as a count.
+_LEAST_SHARE = 0.05
 
 
 class ZeroInflated(TwoPart):
-    """A zero is structural, or is a count. The curvatures are Fisher's, as a zero's may be < 0."""
+    """A zero is structural, or is a count."""
 
     description = "a regression of the counts in {}, some of whose zeros are structural"
     predictor = "log of the expected count, structural zeros apart,"
@@ -34,9 +36,12 @@ class ZeroInflated(TwoPart):
         return self.base.score(y, eta, noise) * (1 - (y == 0) * self._structural(eta, noise))
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        slope, chance = self.base.score(0 * y, eta, noise), np.exp(self.base.density(0, eta, noise))
-        lost = chance * slope**2 * self._structural(eta, noise)
-        return expit(-zero_logits(noise)) * (-slope - lost)
+        structural, own = (
+            (y == 0) * self._structural(eta, noise),
+            self.base.curvature(y, eta, noise),
+        )
+        observed = own - structural * self.base.score(y, eta, noise) ** 2
+        return (1 - structural) * np.maximum(observed, _LEAST_SHARE * own)
 
     def score_in(self, name: str, y: Floats, eta: Floats, noise: Noise) -> Floats:
         if name != "zero":

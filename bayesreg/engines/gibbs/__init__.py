@@ -12,6 +12,7 @@ from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.densities import local_density
 from bayesreg.engines.gibbs.focus import choose_focus, focus_size
 from bayesreg.engines.gibbs.obstacles import obstacle
+from bayesreg.engines.gibbs.ridges import ridges_of
 from bayesreg.engines.gibbs.rows import uncentred
 from bayesreg.engines.gibbs.tables import reaches_the_end
 from bayesreg.engines.gibbs.workspace import Workspace, pose
@@ -81,7 +82,7 @@ def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
         first = min(warmup - 2 * kept, _LONGEST_PILOT)
         pilot = go(warmup - 2 * kept - first, first)
         for _ in range(2):
-            _refit(chains, pilot)
+            _refit(chains, pilot, with_ridges=True)
             focus = choose_focus(workspace, pilot["theta"])
             pilot = go(0, kept)
             thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
@@ -105,15 +106,17 @@ def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> No
         chain.rate, chain.climbs = _SLOW, False
 
 
-def _refit(chains: list[Chain], pilot: dict[str, Any]) -> None:
+def _refit(chains: list[Chain], pilot: dict[str, Any], with_ridges: bool = False) -> None:
     """Chains that started apart may stay in different modes, and so keep their own."""
     for workspace in {chain.workspace for chain in chains if chain.workspace.correction}:
         own = [i for i, chain in enumerate(chains) if chain.workspace is workspace]
         draws = {name: values[own] for name, values in pilot.items()}
         with serial_blas():
             refitted = workspace.at_curvature(corrected.mean_curvature(workspace.regression, draws))
+            ridges = ridges_of(refitted, draws if with_ridges else None)
         for i in own:
             chains[i].use(refitted)
+            chains[i].ridges = ridges
 
 
 def _may_take_effects_for_noise(workspace: Workspace) -> bool:

@@ -19,6 +19,7 @@ from bayesreg.engines.gibbs.kernels.state import NOISE, SCALES, State
 from bayesreg.engines.gibbs.kernels.subproblem import STEP, Subproblem
 from bayesreg.engines.gibbs.kernels.subset import empty_subset
 from bayesreg.engines.gibbs.kernels.sweep import Trace, advance
+from bayesreg.engines.gibbs.ridges import ridges_of
 from bayesreg.engines.gibbs.steps import Schedule, linked
 from bayesreg.engines.gibbs.workspace import Workspace
 from bayesreg.families.base import Noise
@@ -37,7 +38,7 @@ class Chain:
         self.thin, self.sweeps = 1, 0
         # A pilot's draws hold no local scales, and a corrected chain adapts through them.
         self.is_pilot = True
-        self.rate, self.climbs = 0.0, False
+        self.rate, self.climbs, self.ridges = 0.0, False, ridges_of(workspace)
         self.tuning, self.widths = np.ones(1, TUNING)[0], np.ones(len(turns_of(workspace)))
         if (random := workspace.effects) is not None:
             scales, partials, densities, shapes = random.covariance
@@ -48,7 +49,8 @@ class Chain:
     def use(self, workspace: Workspace) -> None:
         """Take up these rows, on which any anchor is yet to be found."""
         self.workspace, correction = workspace, workspace.correction
-        is_anchored = correction and len(correction.original) and workspace.regression.shape[1] == 1
+        is_few = correction and len(correction.original) + len(correction.span.level)
+        is_anchored = is_few and workspace.regression.shape[1] == 1
         self.anchor = np.full(len(workspace.data.weights) if is_anchored else 0, np.nan)
 
     def start_at(self, theta: Floats, noise: Noise) -> None:
@@ -148,7 +150,8 @@ class Chain:
             random = random._replace(weighted=weighted, u=self.u, covariance=self.covariance)
             room = effects.empty_room(random, len(state.w), own.data.columns.shape[1])
             mixed = random, room, effects.empty_trace(random, count)
-        with exact_likelihood(workspace, state, self.widths, self.anchor, self.tuning) as exact:
+        tuned = self.widths, self.anchor, self.tuning, self.ridges
+        with exact_likelihood(workspace, state, *tuned) as exact:
             advance(self.rng, own, focus, mixed, exact, (self.sweeps, self.thin), trace)
         self.sweeps += count * self.thin
         return trace, effects.named_draws(workspace.regression, *mixed[::2]) if mixed else {}

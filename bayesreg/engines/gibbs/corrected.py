@@ -103,7 +103,7 @@ def turns_of(workspace: Workspace) -> list[int]:
 
 @contextmanager
 def exact_likelihood(
-    workspace: Workspace, state: State, widths: Floats, anchor: Floats, tuning: Any
+    workspace: Workspace, state: State, widths: Floats, anchor: Floats, *tuned: Any
 ) -> Iterator[Exact | None]:
     """Give what corrects a chain's sweeps, if anything does, and raise any error that it met."""
     if workspace.correction is None:
@@ -134,7 +134,10 @@ def exact_likelihood(
         [address] = address_of([getattr(twins, dense.family.twin or dense.family.name)], (rows,))
     before = State(*(part.copy() for part in state))
     given = address, rows, offset, likelihood.scaled_intercepts, likelihood.has_shift
-    own: Any = *np.zeros((2, 2, size)), kept, np.zeros(size), before, widths, anchor, tuning
-    yield Exact(*given, *workspace.correction, np.array(turns_of(workspace), int), *own)
+    buffers = *np.zeros((2, 2, size)), np.zeros(eta.shape[1]), kept, np.zeros(size)
+    own = *buffers, before, widths, anchor, *tuned
+    span = workspace.correction.span
+    correction = workspace.correction._replace(span=span._replace(sums=span.sums.copy()))
+    yield Exact._make([*given, *correction, np.array(turns_of(workspace), int), *own])
     if errors:
         raise errors[0]

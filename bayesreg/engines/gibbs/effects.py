@@ -14,13 +14,14 @@ from bayesreg.engines.gibbs.kernels.density import DENSITY
 from bayesreg.engines.gibbs.kernels.levels import LevelSums
 from bayesreg.engines.gibbs.kernels.linear import padded
 from bayesreg.engines.gibbs.kernels.mixed import TURN, EffectsTrace, RandomEffects, Room
+from bayesreg.engines.gibbs.spans import on_coordinates
 from bayesreg.priors.mixture import Beta
 from bayesreg.regression import Regression
 from bayesreg.regression.random_block import RandomBlock
 
 
 def pose_effects(
-    dense: Regression, offset: Floats, curvature: Floats | None, columns: int
+    dense: Regression, offset: Floats, curvature: Floats | None, span: Any, columns: int
 ) -> RandomEffects:
     """So many `columns` have a proper prior. Each chain copies what it writes."""
     k, roots = dense.shape[1], 1.0 if curvature is None else curvature.T.reshape(-1, 1) ** 0.5
@@ -29,6 +30,8 @@ def pose_effects(
         replace(block, level=level, values=np.tile(block.values, (k, 1)) * roots)
         for block, level in zip(dense.random, levels, strict=True)
     ]
+    if span and span.reduces:
+        blocks = [on_coordinates(span, block) for block in blocks]
     edges = np.cumsum([0, *(block.shape[0] for block in blocks)])
     terms, rows = max(block.shape[1] for block in blocks), len(offset)
     turns = [(f, -1, edges[:0]) for f in range(len(blocks))] + _nested(blocks)
@@ -45,7 +48,7 @@ def pose_effects(
     # In a working Gaussian no move of sigma needs a turn of its own.
     n, wide = float(dense.likelihood.n), curvature is None and 4 * columns > dense.likelihood.n
     state = np.zeros((terms, edges[-1])), _covariance(blocks, terms)
-    rows_of = np.array(levels, np.uint32), values, values
+    rows_of = np.array([block.level for block in blocks], np.uint32), values, values
     return RandomEffects(records, *rows_of, parents, shared, offset, n, wide, *state)
 
 

@@ -11,15 +11,14 @@ import numpy as np
 from scipy.sparse import block_diag, csc_array, diags_array
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.engines.gibbs import spans
 from bayesreg.engines.gibbs.kernels.columns import Sparse
 from bayesreg.engines.gibbs.kernels.linear import padded
+from bayesreg.engines.gibbs.kernels.span import Span
 from bayesreg.engines.gibbs.kernels.state import Observations, System
 from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.regression.working import Working
-
-# With so many rows for each column, a working Gaussian is reduced to a triangle.
-_TALL = 3
 
 
 class Correction(NamedTuple):
@@ -30,10 +29,11 @@ class Correction(NamedTuple):
     spreads: Floats
     original: Floats
     pullback: Floats
+    span: Span
 
 
 def is_reduced(dense: Regression) -> bool:
-    return not dense.random and dense.X.shape[0] > _TALL * (dense.X.shape[1] + 2)
+    return not dense.random and dense.X.shape[0] > spans.TALL * (dense.X.shape[1] + 2)
 
 
 def pose_rows(
@@ -49,6 +49,8 @@ def pose_rows(
         else:
             each = (Working(X, h, 0 * h) for h in curvature.T)
             factors = [(working.reduced if reduced else working.rows)[0] for working in each]
+        if (span := spans.span_of(dense, curvature)).reduces:
+            factors = [spans.coordinates(span, factors[0])]
         y = np.zeros(len(factors) * factors[0].shape[0])
     columns = padded(1 if sparse else len(order) + 1, len(y))
     columns[-1, : len(y)], size, parts = y, factors[0].shape[0], len(factors)
@@ -78,7 +80,7 @@ def pose_rows(
     else:
         spreads = np.power(curvature.T, -0.5, dtype=float)
     arrays = map(np.ascontiguousarray, (basis, spreads, original, pullback))
-    return data, system, Correction(A, *arrays)
+    return data, system, Correction._make([A, *arrays, span])
 
 
 def _root(hessian: Floats, free: int) -> Floats:

@@ -147,7 +147,8 @@ def _rows(
     dense: Regression, order: Ints, terms: int, curvature: Floats | None, sparse: bool
 ) -> dict[str, Any]:
     data, system, correction = pose_rows(dense, order, terms, curvature, sparse)
-    effects = pose_effects(dense, data.offset, curvature, terms) if dense.random else None
+    given = data.offset, curvature, correction and correction.span, terms
+    effects = pose_effects(dense, *given) if dense.random else None
     return {"data": data, "system": system, "correction": correction, "effects": effects}
 
 

@@ -10,6 +10,7 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.compiled import entry_point, inlined, kernel, routine, vectorised
 from bayesreg.families.kernels.elementary import exp, log1p
 from bayesreg.families.kernels.risk_sums import gather, scatter
+from bayesreg.families.kernels.special import digamma, log_normal_tail, log_t_tail
 
 # A routine whose sum over the rows may be taken in any order, and so in vectors.
 _by_row = entry_point(reorder=True, allocates=False, from_python=False)
@@ -143,49 +144,61 @@ def _count(y: float, eta: float, dispersion: float) -> tuple[float, float, float
     return y * eta + at_0 * (1 + y * dispersion), y + slope * (1 + y * dispersion), at_0, slope
 
 
+@inlined
+def _inflated(y: float, eta: float, logit: float, dispersion: float) -> tuple[float, float, float]:
+    """Return a row's log density with the odds of a count as 1, its score, and P(structural)."""
+    value, slope, at_0, _ = _count(y, eta, dispersion)
+    gain, structural = _logistic(logit - at_0)
+    is_zero = 1.0 if y == 0 else 0.0
+    return value + is_zero * gain, (1 - is_zero * structural) * slope, is_zero * structural
+
+
 @_by_row
 def zero_inflated(rows: Rows) -> None:
     (y, weights), n = (rows.y[0], rows.weights), len(rows.weights)
     eta, score, (constant, dispersion, total) = rows.eta[0], rows.score[0], _two_part(rows)
-    # Without a predictor its scores go to the mean's, which then overwrite them.
-    others, slopes, varies = eta[-n:], score[-n:], 1.0 * (len(eta) > n)
-    for i in range(n):
-        loss, zero = _logistic(constant + varies * others[i])
-        total, slopes[i] = total - weights[i] * loss, -weights[i] * zero
-    for i in range(n):
-        value, slope, at_0, _ = _count(y[i], eta[i], dispersion)
-        gain, structural = _logistic(constant + varies * others[i] - at_0)
-        weight = weights[i] if y[i] == 0 else 0.0
-        total += weights[i] * value + weight * gain
-        slopes[i] += weight * structural
-        score[i] = (weights[i] - weight * structural) * slope
+    others, slopes, (loss, zero) = eta[n:], score[n:], _logistic(constant)
+    for i in range(n - len(others)):
+        value, slope, _ = _inflated(y[i], eta[i], constant, dispersion)
+        total, score[i] = total + weights[i] * (value - loss), weights[i] * slope
+    for i in range(len(others)):
+        value, slope, structural = _inflated(y[i], eta[i], constant + others[i], dispersion)
+        loss, zero = _logistic(constant + others[i])
+        total += weights[i] * (value - loss)
+        score[i], slopes[i] = weights[i] * slope, weights[i] * (structural - zero)
     rows.value[0] = total
 
 
 @inlined
 def _hurdle(rows: Rows, constant: float) -> float:
     """Return the log-likelihood of which rows are 0, and set the score of any predictor."""
-    y, n, total = rows.y[0], len(rows.weights), 0.0
-    others, slopes, varies = rows.eta[0, -n:], rows.score[0, -n:], 1.0 * (rows.eta.shape[1] > n)
-    for i in range(n):
-        logit, is_zero = constant + varies * others[i], 1.0 if y[i] == 0 else 0.0
+    y, weights, n, total = rows.y[0], rows.weights, len(rows.weights), 0.0
+    others, slopes, loss = rows.eta[0][n:], rows.score[0][n:], _logistic(constant)[0]
+    for i in range(n - len(others)):
+        total += weights[i] * ((constant if y[i] == 0 else 0.0) - loss)
+    for i in range(len(others)):
+        logit, is_zero = constant + others[i], 1.0 if y[i] == 0 else 0.0
         loss, zero = _logistic(logit)
-        total += rows.weights[i] * (is_zero * logit - loss)
-        slopes[i] = rows.weights[i] * (is_zero - zero)
+        total += weights[i] * (is_zero * logit - loss)
+        slopes[i] = weights[i] * (is_zero - zero)
     return total
 
 
 @_by_row
 def hurdle_counts(rows: Rows) -> None:
-    constant, dispersion, total = _two_part(rows)
+    y, eta, score, (constant, dispersion, total) = (
+        rows.y[0],
+        rows.eta[0],
+        rows.score[0],
+        _two_part(rows),
+    )
     total += _hurdle(rows, constant)
-    for i, weight in enumerate(rows.weights):
-        rows.score[0, i] = 0.0
-        if rows.y[0, i]:
-            value, slope, at_0, slope_at_0 = _count(rows.y[0, i], rows.eta[0, i], dispersion)
-            above = -math.expm1(at_0)
-            total += weight * (value - math.log(above))
-            rows.score[0, i] = weight * (slope + slope_at_0 / above - slope_at_0)
+    for i in range(len(y)):
+        value, slope, x, slope_at_0 = _count(y[i], eta[i], dispersion)
+        chance = exp(x)
+        odds = chance / (1 - chance if x < -1e-3 else -x * (1 + x / 2 * (1 + x / 3 * (1 + x / 4))))
+        total += rows.weights[i] * (value + log1p(odds)) if y[i] else 0.0
+        score[i] = rows.weights[i] * (slope + slope_at_0 * odds) if y[i] else 0.0
     rows.value[0] = total
 
 
@@ -195,32 +208,19 @@ def hurdle_gamma(rows: Rows) -> None:
     rows.value[0] = total + _amounts(rows, 1 / rows.parameters[1])
 
 
-@kernel
-def _digamma(x: float) -> float:
-    """Ten steps of the recurrence, and then the asymptotic series."""
-    total = 0.0
-    for k in range(10):
-        total -= 1 / (x + k)
-    inverse = 1 / (x + 10)
-    square = inverse**2
-    return (
-        total - math.log(inverse) - inverse / 2 - square * (1 - square / 10 + square**2 / 21) / 12
-    )
-
-
 @routine
 def beta(rows: Rows) -> None:
     eta, score, n, total = rows.eta[0], rows.score[0], len(rows.weights), 0.0
     size = 1 / rows.parameters[0]
-    whole, slope = math.lgamma(size), _digamma(size)
+    whole, slope = math.lgamma(size), digamma(size)
     for i, weight in enumerate(rows.weights):
         if len(eta) > n:
             size = math.exp(-eta[n + i]) / rows.parameters[0]
-            whole, slope = math.lgamma(size), _digamma(size)
+            whole, slope = math.lgamma(size), digamma(size)
         a, b = size / (1 + math.exp(-eta[i])), size / (1 + math.exp(eta[i]))
         of_a, of_b = rows.floats[0, i], rows.floats[1, i]
         total += weight * (whole - math.lgamma(a) - math.lgamma(b) + a * of_a + b * of_b)
-        of_a, of_b = of_a - _digamma(a), of_b - _digamma(b)
+        of_a, of_b = of_a - digamma(a), of_b - digamma(b)
         score[i] = weight * a * b / size * (of_a - of_b)
         if len(eta) > n:
             score[n + i] = -weight * (size * slope + a * of_a + b * of_b)
@@ -228,23 +228,24 @@ def beta(rows: Rows) -> None:
 
 
 @routine
-def censored_gaussian(rows: Rows) -> None:
-    """`floats` has the side on which each row is censored, or 0."""
+def censored(rows: Rows) -> None:
+    """`floats` has the side on which each row is censored, or 0. Any df follows sigma."""
     eta, score, n, total = rows.eta[0], rows.score[0], len(rows.weights), 0.0
+    df = rows.parameters[1] if len(rows.parameters) > 1 else 0.0
+    constant = -math.log(2 * math.pi) / 2
+    if df:
+        constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(math.pi * df) / 2
     sigma, log_sigma = rows.parameters[0], math.log(rows.parameters[0])
     for i, weight in enumerate(rows.weights):
         if len(eta) > n:
             log_sigma = math.log(rows.parameters[0]) + eta[n + i]
             sigma = math.exp(log_sigma)
         side, z = rows.floats[0, i], (rows.y[0, i] - eta[i]) / sigma
-        value, slope = -(z**2) / 2 - log_sigma, z
+        density = constant - ((df + 1) / 2 * math.log1p(z**2 / df) if df else z**2 / 2)
+        value, slope = density - log_sigma, z * (df + 1) / (df + z**2) if df else z
         if side:
-            x = side * z
-            value = math.log(math.erfc(x / math.sqrt(2)) / 2)
-            if x > 30:  # where that underflows
-                series = 1 - x**-2 + 3 * x**-4 - 15 * x**-6
-                value = -(x**2) / 2 + math.log(series / x / math.sqrt(2 * math.pi))
-            slope = side * math.exp(-(x**2) / 2 - value) / math.sqrt(2 * math.pi)
+            value = log_t_tail(side * z, df, density) if df else log_normal_tail(side * z)
+            slope = side * math.exp(density - value)
         total, score[i] = total + weight * value, weight * slope / sigma
         if len(eta) > n:
             score[n + i] = weight * (slope * z - (side == 0))

@@ -18,6 +18,9 @@ and so needs no correction.
 On reduced rows f may be nearly normal. Then most sweeps take one fixed response, the `anchor`, with
 no damping, and are accepted on the change in f + |e|^2 / 2. Their proposals are nearly independent.
 
+Any function of the state may stand for g. In rows that are not reduced, the part of a + g less the
+anchor that no column can fit is taken off it: see `span`.
+
 A and k bear only on how quickly the chain mixes. The family's parameters move on f itself.
 """
 
@@ -29,7 +32,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Record
 from bayesreg.compiled import call, kernel
-from bayesreg.engines.gibbs.kernels import mixed
+from bayesreg.engines.gibbs.kernels import mixed, ridges, span
 from bayesreg.engines.gibbs.kernels.columns import add_fit
 from bayesreg.engines.gibbs.kernels.density import FIXED, log_density_at
 from bayesreg.engines.gibbs.kernels.linear import add, assign, dot, multiply
@@ -61,7 +64,7 @@ TUNING = np.dtype(
 _JITTER = 0.5
 _LEAST_DAMPING, _MOST_DAMPING = 0.003, 1e12
 # An anchor adapts to the g of one sweep in so many, since g costs a second pass over the rows.
-_SLOPE_PERIOD = 3
+_SLOPE_PERIOD, _SLICE_PERIOD = 3, 4
 # Rows are taken in runs that stay in the processor's cache.
 _RUN = 2048
 
@@ -70,7 +73,7 @@ class Exact(NamedTuple):
     """The true likelihood, and how the working rows follow from its own.
 
     Those are stacked class by class. Either each working row is one of them times a root of its
-    precision, or they have been reduced to a triangle.
+    precision, or they have been reduced: to a triangle, or by the `span`.
     """
 
     address: int  # of the routine that evaluates the `rows`
@@ -83,16 +86,19 @@ class Exact(NamedTuple):
     spreads: Floats  # one over each row's root, unless they are reduced
     original: Floats  # if they are, the regression's columns
     pullback: Floats  # and the rows that the gradient in w multiplies to give g
+    span: span.Span
     turns: Ints  # the learned parameters, and -1 if there is a stretch
     # The rest is the chain's own. Of two rows, the first is its state's, the second a proposal's.
     fits: Floats
     slopes: Floats
+    spare: Floats  # as long as eta
     eta: Floats
     response: Floats
     before: State
     widths: Floats  # of each turn's slice
     anchor: Floats  # the mean of a + g, or empty if no sweep is anchored
     tuning: Record
+    ridges: ridges.Ridges
 
 
 @kernel
@@ -166,7 +172,35 @@ def judge(rng: Generator, own: Subproblem, effects: Any, exact: Exact, index: in
         _predict(own, effects, exact)
         _keep_fit(exact)
     if len(exact.turns):
-        _move_parameters(rng, own, exact, index % len(exact.turns))
+        turn = index % len(exact.turns)
+        k = exact.turns[turn]
+        # Of a parameter's turns, one in a few is a slice, which needs no pilot to be right.
+        if k >= 0 and exact.ridges.marginals[k, 1] and index // len(exact.turns) % _SLICE_PERIOD:
+            _follow_ridge(rng, own, effects, exact, k)
+        else:
+            _move_parameters(rng, own, exact, turn)
+
+
+@kernel
+def _follow_ridge(rng: Generator, own: Subproblem, effects: Any, exact: Exact, k: int) -> None:
+    state, sigma = own.state, own.state.noise.sigma
+    _copy(state, exact.before)
+    assign(exact.before.parameters, 1.0, state.parameters, len(state.parameters))
+    if effects is not None:
+        mixed.keep(effects[0], effects[2], len(effects[2].u) - 1, np.bool_(False))
+    step, gain = ridges.propose(rng, own, exact.ridges, k)
+    gain += ridges.move(own, effects, exact.ridges, k, step)
+    if gain > -math.inf:
+        _predict(own, effects, exact)
+        value = _evaluate(exact)
+        if gain + value - exact.tuning.value > -exponential(rng):
+            _adopt(exact, value)
+            return
+    _copy(exact.before, state)
+    assign(state.parameters, 1.0, exact.before.parameters, len(state.parameters))
+    state.noise.sigma = sigma
+    if effects is not None:
+        mixed.keep(effects[0], effects[2], len(effects[2].u) - 1, np.bool_(True))
 
 
 @kernel
@@ -194,8 +228,11 @@ def _predict(own: Subproblem, effects: Any, exact: Exact) -> None:
         mixed.add_all_effects(fit, effects[0], effects[1])
     for c in range(classes):
         eta = exact.rows.eta[c]
+        if exact.span.reduces:
+            span.expand(exact.span, fit, exact.spare)
         if len(exact.spreads):
-            multiply(eta, 1.0, fit[c * n :], exact.spreads[c], n)
+            working = exact.spare if exact.span.reduces else fit[c * n :]
+            multiply(eta, 1.0, working, exact.spreads[c], n)
             add(eta, 1.0, exact.offset[c], n)
             continue
         for start in range(0, n, _RUN):
@@ -233,10 +270,19 @@ def _set_slope(exact: Exact) -> None:
         slope[i] = 0.0
     for c in range(classes):
         if len(exact.spreads):
-            multiply(slope[c * n :], 1.0, score[c], exact.spreads[c], n)
+            working = exact.spare if exact.span.reduces else slope[c * n :]
+            multiply(working, 1.0, score[c], exact.spreads[c], n)
         for j in range(len(exact.original)):
             gradient = dot(exact.original[j], score[c], n)
             add(slope, gradient, exact.pullback[j * classes + c], len(exact.response))
+    if exact.span.reduces:
+        span.reduce(exact.span, exact.spare, slope)
+    elif len(exact.span.level) and not math.isnan(exact.anchor[0]):
+        missed, size = exact.spare, len(exact.anchor)
+        for i in range(size):
+            missed[i] = slope[i] + exact.fits[1, i] - exact.anchor[i]
+        span.remove(exact.span, missed)
+        add(slope, -1.0, missed, size)
 
 
 @kernel

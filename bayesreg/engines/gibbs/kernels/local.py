@@ -28,12 +28,12 @@ from bayesreg.engines.gibbs.kernels.subproblem import Subproblem, backwards, nth
 from bayesreg.engines.gibbs.kernels.subset import Subset
 from bayesreg.engines.gibbs.kernels.variates import (
     exponential,
-    log_twice_share,
     normal,
     slice_sampler,
     truncated_normal,
     uniform,
 )
+from bayesreg.families.kernels.special import log_normal_tail
 
 # Of the jump's logistics. Their tails are heavier than those of a horseshoe's large scale.
 _SPREAD = 0.7
@@ -109,7 +109,8 @@ def _log_sign_factor(v: float, evidence: Evidence) -> float:
     """A sign multiplies a Bayes factor by its posterior probability over its prior one."""
     total = 0.0
     for c in range(evidence.width * evidence.signed):
-        total += log_twice_share(evidence.scores[c] * math.sqrt(v / (1 + v * evidence.precision)))
+        z = evidence.scores[c] * math.sqrt(v / (1 + v * evidence.precision))
+        total += math.log(2.0) + log_normal_tail(-z)
     return total
 
 

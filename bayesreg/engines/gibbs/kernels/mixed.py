@@ -262,6 +262,22 @@ def shift_classes(rng: Generator, random: RandomEffects, room: Room, classes: in
 
 
 @kernel
+def shift_levels(random: RandomEffects, room: Room, f: int, change: float) -> float:
+    """Add to the first effect of all a factor's levels, and return the change in the log prior."""
+    own, covariance = random.turns[f], _covariance(random, f)
+    root, mean, unit = room.child[0], room.child[1, 0], room.child[2, 0]
+    levels.set_root(root, covariance.scales, covariance.partials, own.size, 1.0)
+    for j in range(own.size):
+        unit[j] = change if j == 0 else 0.0
+        mean[j] = random.u[j, own.start : own.stop].mean() + unit[j] / 2
+    solve_lower(root, unit, own.size)
+    solve_lower(root, mean, own.size)
+    for level in range(own.start, own.stop):
+        random.u[0, level] += change
+    return -(own.stop - own.start) * dot(unit, mean, own.size)
+
+
+@kernel
 def keep(random: RandomEffects, trace: EffectsTrace, row: int, restore: bool) -> None:
     """Copy the state to a row of the trace, or `restore` it from there."""
     _copy(random.u, trace.u[row], restore)

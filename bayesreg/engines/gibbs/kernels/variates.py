@@ -51,17 +51,6 @@ def truncated_normal(rng: Generator, lower: float, upper: float) -> float:
             return sign * x
 
 
-@kernel
-def log_twice_share(z: float) -> float:
-    """Return log(2 Phi(z)), by the asymptotic series where that would underflow."""
-    if z > -30:
-        return math.log(math.erfc(-z / math.sqrt(2.0)))
-    u = 1 / z**2
-    return -(z**2) / 2 + math.log(
-        (1 - u * (1 - 3 * u * (1 - 5 * u))) / (-z * math.sqrt(math.pi / 2))
-    )
-
-
 def slice_sampler(log_density: Callable[[float, Any], float]) -> Callable[..., float]:
     """Turn `log_density(step, given)` into `draw(rng, width, given)`, which returns a step from 0.
 
