@@ -160,6 +160,10 @@ class Family(ABC):
         """Return the parameters at which the likelihood is as smooth as a posterior finds it."""
         return noise
 
+    def sandwich_factor(self, terms: float, n: float, noise: Noise) -> float:
+        """Return what multiplies the sandwich's variance in a small sample: inf if too small."""
+        return 1.0
+
     def estimates(self, residuals: Floats, terms: int, noise: Noise) -> dict[str, float]:
         """Return those of the `held` parameters that have no default, from a first fit."""
         return {}

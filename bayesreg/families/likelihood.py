@@ -253,7 +253,9 @@ class Likelihood:
             return own
         return MixedHessian(self.mixing, own or factor * self.curvature(eta, noise))
 
-    def principal_curvatures(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+    def principal_curvatures(
+        self, eta: Floats, noise: Noise, newton: bool = False
+    ) -> tuple[Floats, Floats]:
         """Return orthonormal axes across the columns of eta, and each row's curvature along them.
 
         They are the columns themselves, unless only contrasts count. Then they are the principal
@@ -261,7 +263,7 @@ class Likelihood:
         """
         units = np.eye(eta.shape[1])
         if not self.family.contrasts or (H := self.hessian(eta, noise)) is None:
-            return units, self.curvature(eta, noise)
+            return units, self.curvature(eta, noise, newton)
         total = np.array([(H @ np.broadcast_to(v, eta.shape)).sum(axis=0) for v in units])
         axes = np.linalg.eigh(total - 1)[1][:, 1:]
         return axes, np.transpose([(H @ np.broadcast_to(v, eta.shape)) @ v for v in axes.T])

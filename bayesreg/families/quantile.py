@@ -22,6 +22,8 @@ from bayesreg.hyper import HalfT, Setting
 # h is this share of the noise's scale times sqrt((p + log n) / n). Its bias, about h^2, is then far
 # below a standard error. The density at the quantile needs a kernel that is several times as wide.
 _SHARE, _WIDER = 0.25, 4.0
+# Chosen by simulation, so that intervals cover where the noise's sd varies fivefold.
+_BIAS = 1.6
 
 
 class Quantile(Family):
@@ -65,6 +67,11 @@ class Quantile(Family):
 
     def blurred(self, noise: Noise) -> Noise:
         return {**noise, "bandwidth": _WIDER * noise["bandwidth"]}
+
+    def sandwich_factor(self, terms: float, n: float, noise: Noise) -> float:
+        """Away from the median the estimate is biased, the more so the fewer rows lie beyond it."""
+        tail = min(noise["quantile"], 1 - noise["quantile"])
+        return 1 + _BIAS * (1 - 2 * tail) * terms / (n * tail) if terms < n * tail else np.inf
 
     def estimates(self, residuals: Floats, terms: int, noise: Noise) -> dict[str, float]:
         """The noise's scale is the sd of a normal with the residuals' spread about the quantile."""

@@ -24,7 +24,7 @@ from bayesreg.regression.identify import square_if_wide
 from bayesreg.regression.regression import Regression
 from bayesreg.regression.working import NormalEquations, Working
 
-_MOST_STEPS = 200
+_MOST_STEPS, _MEMORY = 200, 5
 # The prior sd of each direction in a parameter's linear predictor, where it has no other.
 _WEAK = 30.0
 
@@ -102,15 +102,23 @@ class MarginalLikelihood:
 
         c = min(self.mode, 0 * self.mode, key=lambda start: loss(start)[0])
         value, eta = loss(c)
+        history: list[tuple[Floats, Floats]] = []
         for _ in range(_MOST_STEPS):
             score = likelihood.score(eta, noise)
             slope = np.vstack([sd * (self.X.T @ score), spread.T @ (self.Z.T @ score)])
             slope -= c * self.proper[:, None]
-            axes, h = likelihood.principal_curvatures(eta, noise)
+            axes, h = likelihood.principal_curvatures(eta, noise, newton=True)
             systems = self._systems(h, sd, spread)
             along = zip(systems, (slope @ axes).T, strict=True)
             step = np.column_stack([system.solve(g) for system, g in along]) @ axes.T
             gain, length = np.vdot(step, slope), 1.0
+            history = [*history[-_MEMORY:], (c, step)]
+            if (
+                likelihood.predictors
+                and gain < 1
+                and loss(leap := _extrapolated(history))[0] < value
+            ):
+                step = leap - c
             while (new := loss(c + length * step))[0] > value + 1e-9 * abs(value) and length > 1e-9:
                 length /= 2
             c, (value, eta) = c + length * step, new
@@ -141,3 +149,13 @@ class MarginalLikelihood:
             for block, root in pairs
         ]
         return sparse.block_diag(parts, "csr") if parts else np.empty((0, 0))
+
+
+def _extrapolated(history: list[tuple[Floats, Floats]]) -> Floats:
+    """Return Anderson's (1965) next point, from some points and the steps that they suggest.
+
+    The curvature leaves out the entries between predictors, so plain steps converge only linearly.
+    """
+    points, steps = (np.reshape(each, (len(history), -1)).T for each in zip(*history, strict=True))
+    shares = np.linalg.lstsq(np.diff(steps), steps[:, -1])[0]
+    return ((points + steps)[:, -1] - np.diff(points + steps) @ shares).reshape(history[0][0].shape)

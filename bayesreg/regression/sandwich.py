@@ -30,7 +30,7 @@ from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
 from bayesreg.regression.working import Working, sparse_solver
 
-_STEP = 1e-3
+_STEP, _LARGEST_FACTOR = 1e-3, 2.5
 
 
 class Sandwich(NamedTuple):
@@ -54,7 +54,9 @@ def is_asked(regression: Regression) -> bool:
 def applies(regression: Regression) -> bool:
     """Return whether the model asks for the adjustment, and the data allow it."""
     possible = isinstance(regression.design, Design)
-    return is_asked(regression) and possible and estimates.has_room(regression)
+    if not (is_asked(regression) and possible and estimates.has_room(regression)):
+        return False
+    return bool(np.isfinite(_factor(regression, regression.shape[0])))
 
 
 def adjusted(regression: Regression, dense: Regression) -> Regression:
@@ -63,7 +65,8 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
         if _is_working(regression):
             raise InputError(
                 f"The {regression.family.name} family's intervals come from the sandwich estimate, "
-                "which needs independent columns and two rows for each. Take the modes, as by "
+                "which needs independent columns and two rows for each, with one on either side of "
+                "the fit. Take the modes, as by "
                 f"{option('cross_validate(model)', 'bayesreg path --cv')}, or fewer terms."
             )
         warn(
@@ -109,9 +112,14 @@ def _sandwich(regression: Regression) -> Sandwich:
         rows, power = with_rows(regression), 1.0
         if _is_working(regression):
             *_, H, J, _ = _estimated(replace(rows, random=()))
-            power = float(np.trace(H) / np.trace(J))
+            power = float(np.trace(H) / np.trace(J) * _factor(rows, rows.shape[0]))
         _found[regression] = _estimated(_raised(rows, power), power)
     return _found[regression]
+
+
+def _factor(regression: Regression, terms: float) -> float:
+    likelihood = regression.likelihood
+    return regression.family.sandwich_factor(terms, likelihood.n, likelihood.settings)
 
 
 def _raised(rows: Regression, power: float) -> Regression:
@@ -169,6 +177,8 @@ def _estimated(rows: Regression, power: float = 1.0) -> Sandwich:
         at = np.ix_(*[np.arange(c, len(H), h.shape[1])] * 2)
         leverage = Working(X, own_h, 0 * own_h).leverages(inverse[at]) + leverages
         J[at] += X.T * (leverage * weights * own_h) @ X
+    terms_used = len(theta) + np.sum(leverages)
+    J *= min(_factor(rows, terms_used), _LARGEST_FACTOR)
     return Sandwich(rows, theta, np.kron(np.eye(len(theta)), axes), H, J, power)
 
 
