@@ -10,6 +10,7 @@ from bayesreg.families.base import Family
 
 ROOT = Path(bayesreg.__file__).parent
 WORDS = {"name", "equation", "description", "predictor", "remedies", "ratio", "separated"}
+WORDS |= {"deviance_name"}
 
 
 def name_of(path):

@@ -44,7 +44,7 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
         regression.design.weight_type,
         random=[_random(block, arguments.random) for block in regression.random],
         baseline=_baseline(regression),
-        held={name: arguments.settings[name] for name in regression.family.held},
+        held=regression.likelihood.held,
         default=_default(regression) if sampled else [],
         unshrunk=[term for block in blocks if _is_unshrunk(block) for term in block.terms],
     )

@@ -177,7 +177,7 @@ def at(regression: Regression, lam: float, sigma: float | None = None) -> Regres
         regression = regression.fixed({"sigma": hyper.checked("sigma", sigma)})
     regression = with_plugin_estimates(regression)
     fitted = regression.likelihood.settings.get("sigma", 1.0)
-    scaled = prior.at(lam, fitted, regression.divisor(fitted))
+    scaled = prior.at(lam, fitted, regression.likelihood.divisor(fitted))
     stated = replace(regression, arguments=replace(regression.arguments, named=None, unstated=()))
     return stated.fixed({}, {REST: scaled})
 

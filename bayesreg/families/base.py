@@ -1,12 +1,14 @@
 """The contract between a family and the engines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints, Traced
+from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, offers, option
 from bayesreg.families.parameters import Noise, varied
 from bayesreg.families.special import namespace
@@ -40,6 +42,12 @@ class Part(NamedTuple):
 
     def expected(self, eta: Floats, noise: Noise) -> Floats:
         return self.family.expected(*self.view(eta, noise))
+
+    def outcomes(self, design: Design) -> Design:
+        """Return the rows with its outcome as their y. An offset is no part of a zero's odds."""
+        assert self.y is not None
+        keeps_offset = self.y is np.asarray or not self.family.classes
+        return replace(design, y=self.y(design.y), offset=design.offset if keeps_offset else None)
 
 
 class Family(ABC):
@@ -172,9 +180,33 @@ class Family(ABC):
         """Return what else may be predicted, by name."""
         return {}
 
+    def is_convex(self, recipe: Recipe) -> bool:
+        """Return whether the loss is. A formula for a scale or a dispersion never leaves it so."""
+        return self.convex and {*recipe.predictor_names} <= {"", "zero"}
+
+    def check(self, recipe: Recipe) -> str:
+        """Return what its predictive check compares.
+
+        That is the "values" of y, their share in "bands" of rows, or the share "below" the fit. For
+        survival it is curves, from simulated "times", or from the "hazards" in the risk sets.
+        """
+        if not self.generative:
+            return "below" if self.pointwise else "hazards"
+        if recipe.joined_by == "Surv":
+            return "times"
+        return "bands" if self.classes and not recipe.trials else "values"
+
+    def moving_the_mean(self, predictors: Iterable[str]) -> list[str]:
+        """Return those on which the expected response depends, other than `zero`."""
+        return [name for name in predictors if name in ("", *self.shape_the_mean)]
+
+    def limits(self, recipe: Recipe, table: Table, fitted: Design | None) -> Floats | None:
+        """Return any that a prediction needs: those of the `fitted` rows, or else the table's."""
+        return None
+
     def part(self, recipe: Recipe, name: str | None) -> Part:
-        """Return one of the `parts`, or without a name the response as it is observed."""
-        if name is None:
+        """Return one of the `parts`: by default for None. "" is the response as it is observed."""
+        if not (name := self.default_part if name is None else name):
             return Part(self.predicts(recipe), self)
         if name not in list(parts := self.parts(recipe)):
             known = listing(parts) or "none"

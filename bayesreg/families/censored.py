@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
+from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, quoted, warn
 from bayesreg.families.base import NO_TABLES, Family, Noise, Part
 from bayesreg.families.special import namespace
 from bayesreg.formula import Design, Recipe
-from bayesreg.formula.limits import limits_of
+from bayesreg.formula.limits import limits_in, limits_of
 from bayesreg.hyper import Setting
 
 # A value in single precision may be this far from the limit that it stands for.
@@ -76,6 +77,11 @@ class Censored(Family):
             "latent": Part(f"the expected latent {name}, before censoring", self.base, y=None),
             "observed": Part(f"the expected {name} as it is observed, within its limits", self),
         }
+
+    def limits(self, recipe: Recipe, table: Table, fitted: Design | None) -> Floats | None:
+        if "censored" not in self.takes:
+            return None
+        return limits_in(table, recipe) if fitted is None else fitted.limits
 
     def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         return super().moved(recipe, k, predictor).replace("expected", "expected latent", 1)

@@ -66,6 +66,20 @@ class Likelihood:
         return [name for name, setting in self.settings.items() if hyper.is_learned(setting)]
 
     @property
+    def held(self) -> dict[str, Setting]:
+        """The parameters that are never sampled. One that is yet to be estimated is None."""
+        return {name: self.settings[name] for name in self.family.held}
+
+    @property
+    def is_working(self) -> bool:
+        """Whether it is only a loss for each row, which says nothing true of y's spread."""
+        return self.family.pointwise and not self.family.generative
+
+    @property
+    def twin(self) -> str:
+        return self.family.twin or self.family.name
+
+    @property
     def nuisance(self) -> dict[str, Floats]:
         """As in `Family`, with any spreads."""
         return self.family.nuisance(self.given) if self.spreads is None else {SPREADS: self.spreads}
@@ -215,6 +229,10 @@ class Likelihood:
     def loss_unit(self, noise: Noise) -> float:
         """Return what multiplies the mean negative log-likelihood to give the loss."""
         return float(noise.get("sigma", 1.0) ** self.family.loss_power)
+
+    def divisor(self, sigma: float) -> float:
+        """Return the n for which the loss is sigma^2 / n times minus the log-likelihood."""
+        return self.total * sigma**2 / self.loss_unit({"sigma": sigma})
 
     def working(self, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
         """Return h and t such that near eta the loss is h (t - eta)^2 / (2 sigma^2), by entry."""

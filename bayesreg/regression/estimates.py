@@ -154,7 +154,7 @@ def _best_of_profile(regression: Regression, noise: dict[str, Any], fit: Solutio
 def with_held_estimates(regression: Regression) -> Regression:
     """Return the regression in which the family's `estimates` are fixed, from a few first fits."""
     likelihood, family = regression.likelihood, regression.family
-    if not (names := [name for name in likelihood.learned if name in family.held]):
+    if not (names := [name for name, value in likelihood.held.items() if value is None]):
         return regression
     guess = likelihood.first_guess()
     held = {name: guess[name] for name in names}
@@ -248,7 +248,11 @@ def _universal_lam(regression: Regression, theta: Floats, noise: dict[str, Any])
     weights = 1.0 if likelihood.multipliers is None else likelihood.multipliers
     scores = likelihood.score(regression.eta(theta), noise) * likelihood.loss_unit(noise)
     spread = np.sqrt(np.sum(scores**2 / weights) / (likelihood.total * theta.shape[1]))
-    unit = likelihood.row_sd ** (likelihood.family.loss_power - 1) if "sigma" in noise else 1
+    unit = (
+        likelihood.loss_unit({"sigma": likelihood.row_sd}) / likelihood.row_sd
+        if "sigma" in noise
+        else 1
+    )
     spread = max(spread, EXACT_FIT_SIGMA * unit)
     return spread * np.sqrt(
         2 * np.log(regression.shape[0] - regression.units.first + 1) / likelihood.total

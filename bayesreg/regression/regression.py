@@ -151,15 +151,11 @@ class Regression:
         prior, sigma = block.prior, self.likelihood.settings.get("sigma", 1.0)
         if not isinstance(prior, ScaledPrior) or hyper.is_learned(prior.scale):
             return None
-        if prior.relative and prior.power == self.family.loss_power:
+        if prior.relative and 2**prior.power == self.likelihood.loss_unit({"sigma": 2}):
             sigma = 1.0  # it cancels
         if hyper.is_learned(sigma):
             return None
-        return prior.lam(prior.scale, sigma, self.divisor(sigma))
-
-    def divisor(self, sigma: float) -> float:
-        """Return the n for which the loss is sigma^2 / n times minus the log-likelihood."""
-        return self.likelihood.total * sigma ** (2 - self.family.loss_power)
+        return prior.lam(prior.scale, sigma, self.likelihood.divisor(sigma))
 
     def penalty_of(self, block: Block) -> Penalty | None:
         """Return a block's penalty. One that depends on sigma has none while that is learned."""
@@ -168,7 +164,7 @@ class Regression:
             return block.prior.penalty(block)
         if hyper.is_learned(sigma):
             return None
-        weight = self.divisor(sigma) / self.likelihood.n
+        weight = self.likelihood.divisor(sigma) / self.likelihood.n
         return block.prior.penalty(replace(block, sigma=sigma, mean_weight=weight))
 
     def penalty(self) -> Penalty | None:

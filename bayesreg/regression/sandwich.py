@@ -48,7 +48,7 @@ _found: WeakKeyDictionary[Regression, Sandwich] = WeakKeyDictionary()
 
 
 def is_asked(regression: Regression) -> bool:
-    return regression.design.weight_type == "sampling" or _is_working(regression)
+    return regression.design.weight_type == "sampling" or regression.likelihood.is_working
 
 
 def applies(regression: Regression) -> bool:
@@ -62,7 +62,7 @@ def applies(regression: Regression) -> bool:
 def adjusted(regression: Regression, dense: Regression) -> Regression:
     """Return `dense`, the regression's dense form, with the adjustment if the data allow one."""
     if not applies(regression):
-        if _is_working(regression):
+        if regression.likelihood.is_working:
             raise InputError(
                 f"The {regression.family.name} family's intervals come from the sandwich estimate, "
                 "which needs independent columns and two rows for each, with one on either side of "
@@ -99,10 +99,6 @@ def loo_bias(regression: Regression, draws: Floats) -> float:
     return float(np.sum((H / power - J / power**2) * covariance))
 
 
-def _is_working(regression: Regression) -> bool:
-    return regression.family.pointwise and not regression.family.generative
-
-
 def _sandwich(regression: Regression) -> Sandwich:
     """A working likelihood is first raised to the power that leaves C near 1.
 
@@ -110,7 +106,7 @@ def _sandwich(regression: Regression) -> Sandwich:
     """
     if regression not in _found:
         rows, power = with_rows(regression), 1.0
-        if _is_working(regression):
+        if regression.likelihood.is_working:
             *_, H, J, _ = _estimated(replace(rows, random=()))
             power = float(np.trace(H) / np.trace(J) * _factor(rows, rows.shape[0]))
         _found[regression] = _estimated(_raised(rows, power), power)
@@ -150,7 +146,7 @@ def _estimated(rows: Regression, power: float = 1.0) -> Sandwich:
     noise, X = rows.family.blurred(fixed.likelihood.settings), np.asarray(rows.X)
     axes, h = likelihood.principal_curvatures(eta, noise)
     X, followers, leverages = _beside_effects(fixed, X, h.mean(axis=1))
-    free = [] if likelihood.is_quadratic or _is_working(rows) else _interior(rows, noise)
+    free = [] if likelihood.is_quadratic or rows.likelihood.is_working else _interior(rows, noise)
 
     def terms(eta: Floats, noise: Noise) -> Floats:
         return likelihood.rowwise(rows.family.row_terms, eta, noise).sum(axis=1)

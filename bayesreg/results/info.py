@@ -80,12 +80,15 @@ class ModelInfo:
 
     def part(self, name: str | None) -> Part:
         """Return what is predicted under this name: by default for None, and y itself for ""."""
-        family = self.family
-        return family.part(self.recipe, family.default_part if name is None else name or None)
+        return self.family.part(self.recipe, name)
+
+    @property
+    def check(self) -> str:
+        return self.family.check(self.recipe)
 
     @property
     def is_survival(self) -> bool:
-        return "time" in self.baseline or self.recipe.joined_by == "Surv"
+        return self.check in ("times", "hazards")
 
     @property
     def several(self) -> bool:

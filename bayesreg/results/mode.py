@@ -64,7 +64,7 @@ class Mode(display.Shown):
     def hyperparameters(self) -> pd.Series:
         held = (
             self._hyperparameters
-            if self._info.statistics or not self._info.family.quadratic
+            if self._info.statistics or not self._info.family.reduces(self._info.recipe)
             else {}
         )
         names = pd.Index(list(map(summary.label, held)), name="term", dtype=str)

@@ -33,9 +33,9 @@ class Replicas:
 
     @classmethod
     def of(cls, draws: Parameters, design: Design) -> "Replicas":
-        rng, family = np.random.default_rng(0), draws.family
+        rng = np.random.default_rng(0)
         some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
-        if not family.pointwise:
+        if draws.info.check == "hazards":
             rows = design.with_weight()
             eta = draws.eta(rows.X, rows.offset, rows.Z, some)
             return cls(*survival.check(rows, eta[:, 0], rng))
@@ -57,7 +57,7 @@ class Replicas:
         if info.is_survival:
             latent = info.part(None).family.simulate(rng, eta, noise)
             return cls(*survival.check_times(rows, eta[:, 0], latent[:, 0]))
-        if not family.generative:
+        if info.check == "below":
             fit, made = eta.mean(axis=-1).T, rng.random(eta.shape) < noise["quantile"]
             return cls(1.0 * (rows.y <= fit), fit, 1.0 * made.swapaxes(0, 1))
         observed, simulated = (
@@ -68,14 +68,14 @@ class Replicas:
         return cls(observed, expected if rows.trials is None else expected * rows.trials, simulated)
 
     def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
-        k, family = info.column_of(response, predicted=True), info.family
+        k = info.column_of(response, predicted=True)
         if info.is_survival:
-            x = info.outcomes[0] if family.pointwise else "time"
+            x = info.outcomes[0] if info.check == "times" else "time"
             return plots.survival_check(self.observed, self.simulated, self.expected, ax, x)
-        if not family.generative:
+        if info.check == "below":
             arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label="rows at or below it", of="quantile")
-        if family.classes and not info.recipe.trials:
+        if info.check == "bands":
             # Any model with an intercept gets the share of ones right, so look within bands.
             arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label=wording.outcome(info, k))

@@ -162,7 +162,7 @@ def _own_group(saved: Saved) -> Any:
         arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
         dims = (
-            "curve" if info.family.baseline or info.is_survival else "response",
+            "curve" if info.cuts or info.is_survival else "response",
             "check_row",
             "replica",
         )

@@ -16,7 +16,6 @@ from bayesreg.errors import InputError, option
 from bayesreg.families.base import Noise
 from bayesreg.families.parameters import varied, with_mean_zero
 from bayesreg.formula import Design, NewRows, Recipe
-from bayesreg.formula.limits import limits_in
 from bayesreg.formula.responses import log_of_base
 from bayesreg.results import survival, wording
 from bayesreg.results.info import ModelInfo
@@ -83,9 +82,8 @@ class Target:
             self.entries = survival.entries(info, rows, times, request.strata)
         elif request.strata is not None:
             raise InputError(f"Strata matter only to survival: give {option('times=', '--times')}.")
-        self.family, self.limits = self.part.family, None
-        if info.recipe.joined_by == "censored" and "censored" in self.family.takes:
-            self.limits = limits_in(rows.source, info.recipe) if fitted is None else fitted.limits
+        self.family = self.part.family
+        self.limits = self.family.limits(info.recipe, rows.source, fitted)
         has_trials = info.recipe.trials is False or self.trials is not None
         self.simulates = self.family.generative and has_trials and request.times is None
         self.log_bases: Floats | None = None
@@ -175,7 +173,7 @@ class Target:
         nodes, weights = normal_nodes(eta.shape[1])
         if "zero" in spreads:  # in which every part is linear
             noise = with_mean_zero(noise, [spreads["zero"] * z for z in nodes], weights)
-        averaged = spreads.keys() & {"", *self.info.family.shape_the_mean}
+        averaged = self.info.family.moving_the_mean(spreads)
         total: Any = 0.0
         for at in product(range(len(weights)), repeat=len(averaged)):
             moves = {

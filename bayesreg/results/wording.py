@@ -45,7 +45,7 @@ def zeros_note(info: ModelInfo, w: ArrayLike, lam: float) -> list[str]:
 def local_note(info: ModelInfo, lam: float, started: bool = False) -> list[str]:
     """Say how a mode was reached, if its penalty may have several, and then any remedy."""
     if all(block.convex or (block.name == REST and lam == 0) for block in info.blocks):
-        is_convex = info.family.convex and {*info.recipe.predictor_names} <= {"", "zero"}
+        is_convex = info.family.is_convex(info.recipe)
         return [] if is_convex else ["The loss is not convex, so a mode is a local one."]
     route = "the given start" if started else "the fit with no terms, as lambda fell"
     route = "the posterior mean" if info.mode_at_medians else route

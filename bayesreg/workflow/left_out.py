@@ -22,12 +22,6 @@ _LEAST_BATCH, _MOST_BATCH = 16, 256
 _BATCH_CELLS = 2**21
 
 
-def scored(design: Design, part: Part) -> Design:
-    """Return the rows with the part's outcome, which is NaN where they have none."""
-    assert part.y is not None
-    return design.with_response(part.y(design.y))
-
-
 def left_out(draws: Parameters, design: Design, part: Part) -> tuple[HeldOut, Floats]:
     """Return the leave-one-out predictions, and each row's Pareto k."""
     family, n, outputs = draws.family, len(design.y), len(draws.info.predicted)
@@ -50,7 +44,7 @@ def left_out(draws: Parameters, design: Design, part: Part) -> tuple[HeldOut, Fl
             signs = concordance.compared(without_each.diagonal()[:, None], without_each)
             standing[at, k] = signs.mean(axis=1)
         for k, (seen, score, y) in enumerate(
-            measures.rankings(part.family, scored(rows, part), means)
+            measures.rankings(part.family, part.outcomes(rows), means)
         ):
             each = concordance.swaps(
                 score, weights, measures.order_of(seen, y), seen.rows, seen.weights
@@ -61,5 +55,5 @@ def left_out(draws: Parameters, design: Design, part: Part) -> tuple[HeldOut, Fl
     pairs = measures.LeftOutPairs(fitted, swaps.reshape(outputs, 2, -1))
     tied = tied_together(standing, fitted)
     return HeldOut(
-        scored(design, part), predicted, None, tied, fitted, pairs, draws.typical_noise
+        part.outcomes(design), predicted, None, tied, fitted, pairs, draws.typical_noise
     ), pareto_k

@@ -19,7 +19,7 @@ from bayesreg.results.replicas import Replicas
 from bayesreg.results.target import Request, Target
 from bayesreg.workflow import concordance, measures
 from bayesreg.workflow.held_out import HeldOut, KFold, tied_together
-from bayesreg.workflow.left_out import left_out, scored
+from bayesreg.workflow.left_out import left_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,11 +61,11 @@ class Performance(display.Shown):
         among the curves that those risks imply.
         """
         (design, predicted, _, standing, *_, noise), info = self._held_out, self._info
-        if not info.family.pointwise:
+        if info.check == "hazards":
             eta = tied_together(np.log(predicted), standing) * np.ones(40)
             seen, times, simulated = survival.check(design, eta, np.random.default_rng(0))
             return survival_check(seen, simulated, times, ax)
-        if info.is_survival or not info.family.generative:
+        if info.check in ("times", "below"):
             eta = predicted[..., None] * np.ones(40)
             return Replicas.at(info, design, eta, noise).plot(info, response, ax)
         k, rows = info.column_of(response, predicted=True), design.pooled()
@@ -172,7 +172,7 @@ def _on_test_rows(
     offset = target.by_row(lambda piece: piece.offset, (), 1)[kept]
     design = replace(design, y=design.y.squeeze(), offset=offset, recipe=info.recipe)
     if not (
-        shown := ~np.isnan((design := scored(design, part)).y).reshape(len(offset), -1)[:, 0]
+        shown := ~np.isnan((design := part.outcomes(design)).y).reshape(len(offset), -1)[:, 0]
     ).all():
         design = design.take(shown)
     predicted, noise = predicted[kept][shown], dict.fromkeys(info.family.parameters, np.nan)
@@ -201,8 +201,6 @@ def _scored(
     info: ModelInfo, held_out: HeldOut, method: str, problems: list[str], part: Part | None = None
 ) -> Performance:
     part = part or info.part("")
-    if part.family.classes != info.family.classes:  # the offset is on another scale
-        held_out = held_out._replace(design=replace(held_out.design, offset=None))
     if info.several and not info.has_classes:
         each = {name: _table(part.family, held_out, k) for k, name in enumerate(info.predicted)}
         table = pd.concat(each, names=["response"]).swaplevel()
@@ -214,7 +212,7 @@ def _scored(
 def _by_loo(posterior: Posterior, design: Design, name: str | None = None) -> Performance:
     draws, info, part = posterior._parameters, posterior._info, _seen_part(posterior._info, name)
     if name is not None:
-        design = design.take(~np.isnan(scored(design, part).y))
+        design = design.take(~np.isnan(part.outcomes(design).y))
     held_out, pareto_k = left_out(draws, design, part)
     problems = wording.loo_problems(info)
     if bad := int(np.sum(~(pareto_k <= (good := loo.good_k(draws.count))))):

@@ -131,7 +131,7 @@ def exact_likelihood(
 
     address = ctypes.cast(evaluate, ctypes.c_void_p).value or 0
     if tables:
-        [address] = address_of([getattr(twins, dense.family.twin or dense.family.name)], (rows,))
+        [address] = address_of([getattr(twins, likelihood.twin)], (rows,))
     before = State(*(part.copy() for part in state))
     given = address, rows, offset, likelihood.scaled_intercepts, likelihood.has_shift
     buffers = *np.zeros((2, 2, size)), np.zeros(eta.shape[1]), kept, np.zeros(size)
