@@ -21,10 +21,10 @@ from bayesreg.results import (
     Mode,
     Path,
     Posterior,
+    checks,
     classes,
     display,
     posterior_tables,
-    replicas,
     sentences,
     smooths,
     survival,
@@ -106,7 +106,7 @@ def run_summary(posterior: Posterior) -> str:
 
 
 def faults(posterior: Posterior) -> list[str]:
-    return replicas.faults(posterior._replicas, posterior._info)
+    return checks.failures(posterior._info, posterior._replicas)
 
 
 def sentence(posterior: Posterior, term: str, response: str, row: Any, against: Any) -> str:

@@ -26,7 +26,8 @@ class Model:
 
     Args:
         formula: Such as `"y ~ ."`, `"y ~ a + log(b) - 1"`, `"y1 + y2 ~ ."`, or with a smooth and
-            random effects `"y ~ s(a) + b + (b | g)"`.
+            random effects `"y ~ s(a) + b + (b | g)"`. `s(a, b)` is a surface, `s(a, period=12)` a
+            cycle, and `ar1(t | g)` an autoregression.
         data: A pandas, polars or Dask frame, or the path of a file or of a folder of Parquet files.
         prior: One prior, or a dict of priors by term, by group, or by a tuple of those. `"."` is
             the rest, and the block that `lam` moves. Without a prior for the rest, modes are the
@@ -55,6 +56,8 @@ class Model:
         trials: In the binomial family, the number of which y counts the successes.
         strata: In the Cox family, labels that each have their own baseline hazard. These two are
             also an array or a column's name.
+        robust, cluster: The posterior's intervals then match the sandwich estimate: by row, or by
+            the labels of `cluster`, an array or a column's name.
         factors: Numeric columns to treat as factors.
         exclude: Columns to leave out of `.`.
         reference: Each factor's baseline level, or a binary or multinomial response's.
@@ -93,6 +96,8 @@ class Model:
         predictors: Mapping[str, str] | None = None,
         zero: Setting = None,
         quantile: float | None = None,
+        robust: bool = False,
+        cluster: Any = None,
     ) -> None:
         table = from_formula(
             formula,
@@ -108,6 +113,8 @@ class Model:
             trials=trials,
             strata=strata,
             predictors=predictors,
+            robust=robust,
+            cluster=cluster,
             like_mean=families.named(family).like_mean,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
@@ -142,6 +149,8 @@ class Model:
         strata: Any = None,
         zero: Setting = None,
         quantile: float | None = None,
+        robust: bool = False,
+        cluster: Any = None,
     ) -> "Model":
         """The model of y on the columns of X: an array, a SciPy sparse matrix or a frame.
 
@@ -162,6 +171,8 @@ class Model:
             weight_type=weight_type,
             trials=trials,
             strata=strata,
+            robust=robust,
+            cluster=cluster,
             like_mean=families.named(family).like_mean,
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
@@ -265,7 +276,7 @@ class Model:
         not depend on `lam`.
         Giving `sigma` also moves the mode where the loss or the penalty depends on it: in the
         Student-t family, and under `GeneralizedDoublePareto` and `SpikeSlabLasso`.
-        Under sampling weights the posterior is adjusted to the sandwich, and has its own mode.
+        A posterior that is adjusted to the sandwich has its own mode.
         """
         return self._of(modes.at(self._regression, lam, sigma))
 

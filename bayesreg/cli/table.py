@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 HELP = "a CSV, TSV, Excel, ODS, Parquet, Stata, SPSS or SAS file, or a folder of Parquet files"
 _DIALECT = ("encoding", "sep", "decimal", "sheet", "header", "skip", "na")
-_VECTORS = ("weights", "weight_type", "offset", "exposure", "trials", "strata")
+_VECTORS = ("weights", "weight_type", "offset", "exposure", "trials", "strata", "cluster", "robust")
 _COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
 
@@ -48,6 +48,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--exposure", metavar="COL", help="an offset that is logged for you")
     group.add_argument("--trials", metavar="COL", help="of which the response counts the successes")
     group.add_argument("--strata", metavar="COL", help="each has its own baseline hazard")
+    group.add_argument("--cluster", metavar="COL", help="labels of rows that depend on each other")
+    group.add_argument("--robust", action="store_true", help="intervals by the sandwich estimate")
     group.add_argument("--drop-missing", action="store_true", help="leave out incomplete rows")
     add_reading_arguments(parser)
 

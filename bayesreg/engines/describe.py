@@ -114,7 +114,9 @@ def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
         if isinstance(setting, hyper.HalfT):
             setting = setting._replace(scale=setting.scale * unit)
         settings[name] = hyper.describe(setting if hyper.is_learned(setting) else setting * unit)
-    if block.partials:
+    if grouping.clock:
+        settings[grouping.statistics[-1]] = "~ uniform(-1, 1)"
+    elif block.partials:
         settings["correlations"] = f"~ LKJ({stated.get(grouping.name, LKJ()).concentration:g})"
     centred = [grouping.varying[j] for j in np.flatnonzero(block.to_user[0])[1:]]
     where = f"these priors are for the levels' effects at the mean of {listing(centred)}"
@@ -122,6 +124,9 @@ def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
     if not block.learned:
         settings, where = {k: f"= {v:.4g}" for k, v in block.statistics().items()}, ""
     equation = f"u[{grouping.name}] ~ Normal(0, Σ), for each level"
+    if block.structure:
+        K = f"rho^|s - t|, in steps of {grouping.clock}" if grouping.clock else "the given K"
+        equation = f"u[{grouping.name}] ~ Normal(0, sd² K), where the levels have {K}"
     return BlockInfo(
         listing([grouping.name]), len(grouping.levels), "Gaussian", where, equation, settings
     )

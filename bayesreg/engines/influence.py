@@ -54,6 +54,7 @@ def influence(fixed: Regression, draws: Draws) -> Influence:
     # Of k classes' coefficients, only the part that they do not share is moved or measured.
     share = fixed.likelihood.free_columns / score.shape[1]
     unit = share * units.y_scale / units.scale[:, None]
+    errors, moves = units.by_root(errors**2, np, np.square) ** 0.5, units.by_root(moves)
     return Influence(units.by_term(errors) * unit, units.by_term(moves) * unit)
 
 

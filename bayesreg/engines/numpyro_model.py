@@ -28,7 +28,7 @@ from bayesreg.hyper import Distribution
 from bayesreg.priors import Block
 from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
-from bayesreg.regression import Regression, contrasts, default, estimates, intercepts
+from bayesreg.regression import Regression, contrasts, default, estimates, intercepts, sandwich
 from bayesreg.regression.construction import UNPENALISED, with_rows
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.threads import tracing
@@ -100,7 +100,9 @@ class _Form:
         if not observed:
             regression.family.check_simulates("observed=False")
         weighted = self.rows is None or self.rows.pooled().weights is not None
-        if observed and (weighted or not regression.family.generative):
+        if observed and (
+            weighted or sandwich.is_asked(regression) or not regression.family.pointwise
+        ):
             self.rows, self.dense = None, for_sampling(regression)
         else:
             rows = with_rows(regression, every_row=True)
@@ -145,7 +147,7 @@ class _Form:
     def _effects(self, block: RandomBlock) -> Traced:
         """Non-centred, as the coefficients under local scales are."""
         standard = dist.Normal().expand(block.shape).to_event(2)
-        u = numpyro.sample(site("standard", block.grouping.name), standard) @ block.root(jnp).T
+        u = block.coloured(numpyro.sample(site("standard", block.grouping.name), standard), jnp)
         for name, value in block.statistics(jnp).items():
             numpyro.deterministic(name, value)
         if self.observed:
@@ -169,7 +171,8 @@ class _Form:
         for block, prior in zip(self.dense.blocks, priors, strict=True):
             theta = theta.at[block.columns].set(self._block(block, prior).reshape(block.size, -1))
         basis = self.dense.basis
-        kept = (theta if basis is None else _times(basis, theta))[first:] * units.y_scale
+        kept = units.by_root(theta if basis is None else _times(basis, theta), jnp)
+        kept = kept[first:] * units.y_scale
         w = jnp.zeros((len(units.sd), theta.shape[1])).at[units.kept].set(kept)
         w = (w + units.loc[:, None]) / units.scale[:, None]
         intercept = theta[:first].sum(axis=0) * units.y_scale + units.level

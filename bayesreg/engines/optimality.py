@@ -16,7 +16,7 @@ def conditions(regression: Regression, problem: Problem, solution: Solution) -> 
     """
     shaped, lam = problem.penalty.at(solution.lam)
     penalty = shaped.majoriser(solution.w)
-    if regression.basis is not None or not isinstance(penalty, Separable):
+    if regression.basis is not None or regression.units.roots or not isinstance(penalty, Separable):
         return None
     eta = problem.X @ solution.w + solution.intercept
     pull, w = as_matrix(-(problem.X.T @ problem.loss.gradient(eta))).T, as_matrix(solution.w).T

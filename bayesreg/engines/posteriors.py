@@ -31,7 +31,7 @@ from bayesreg.memory import check_memory
 from bayesreg.priors.block import REST, Block
 from bayesreg.proximal.columns import cross, take
 from bayesreg.regression import Regression, default, estimates, proper, sandwich
-from bayesreg.results import Mode, Posterior, supports
+from bayesreg.results import Mode, Posterior, checks, supports
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
@@ -53,7 +53,7 @@ def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
         posterior._info.warnings.append(note)
     if is_cut or held:
         raise Interrupted(posterior)
-    for warning in posterior._info.warnings:
+    for warning in posterior._info.warnings + checks.failures(posterior._info, posterior._replicas):
         warn(warning)
     if problems := posterior.problems:
         warn(" ".join(problems), ConvergenceWarning)
@@ -71,6 +71,9 @@ def _gathered(
     regression: Regression, run: Run, name: str, draws: Draws, dense: Regression
 ) -> Posterior:
     proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
+    if sandwich.applies(regression):
+        followers = sandwich.followers(regression, dense.by_term(draws.theta), draws.variables)
+        draws = replace(draws, variables=draws.variables | followers)
     settings, variables = regression.likelihood.settings, dict(draws.variables)
     fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
     variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
@@ -113,7 +116,9 @@ def _gathered(
     info = replace(info, separation=separation.in_words(regression, info, variables["w"]))
     idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
     if design is not None:
-        info.remarks.extend(Parameters(info, idata["posterior"].dataset).remarks(design))
+        parameters = Parameters(info, idata["posterior"].dataset)
+        info.remarks.extend(parameters.remarks(design))
+        info.checks.extend(checks.of_rows(parameters, design))
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
     correlations = _correlations(regression, posterior)
     return replace(posterior, _correlations=correlations, _fits=(Sampled(regression, sites),))

@@ -112,6 +112,10 @@ def _check_proper(regression: Regression) -> None:
             )
         if not prior.has_distribution:
             raise InputError(f"{start} {prior.name} defines no distribution() to draw from.")
+    if regression.recipe.robust:
+        raise InputError(
+            f"{start} the sandwich's intervals are no prior's. Leave robust and cluster out."
+        )
     if regression.design.weight_type not in ("frequency", "precision"):
         raise InputError(
             "calibrate simulates each observation, so the weights must be whole numbers of rows, "
@@ -164,7 +168,7 @@ def _one_draw(dense: Regression, key: Any) -> tuple[dict[str, Any], Any]:
             scales = sample_scales(dense)
             for random in scales.random:
                 standard = dist.Normal().sample(numpyro.prng_key(), random.shape)
-                numpyro.deterministic(random.site, standard @ random.root(jnp).T)
+                numpyro.deterministic(random.site, random.coloured(standard, jnp))
             for block, prior in zip(dense.blocks, scales.priors, strict=True):
                 each = prior.expand(block.shape[: len(block.shape) - prior.event_dim])
                 w = each.sample(numpyro.prng_key())

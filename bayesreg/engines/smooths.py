@@ -1,7 +1,7 @@
 """Each smooth's effective degrees of freedom, and whether its basis is large enough.
 
 Let e be the eigenvalues of the data's precision about a smooth's penalised coefficients, over the
-prior's, with all else integrated out. Its edf is 1 for the linear term plus sum e / (1 + e): the
+prior's, with all else integrated out. Its edf is 1 for each plain term plus sum e / (1 + e): the
 trace of its part of the hat matrix. Another scale, over sigma, multiplies every e by its square.
 """
 
@@ -37,7 +37,7 @@ def degrees_of_freedom(fixed: Regression, draws: Mapping[str, Floats]) -> dict[s
             1 if prior.relative or block.predictor else sigma / draws.get("sigma", sigma)
         )
         e = np.multiply.outer(ratio**2, e)
-        edf[smooth.statistic] = 1 + (e / (1 + e)).sum(axis=-1).mean(axis=-1)
+        edf[smooth.statistic] = len(smooth.plain) + (e / (1 + e)).sum(axis=-1).mean(axis=-1)
     return edf
 
 
@@ -63,20 +63,26 @@ def too_stiff(
     least = fixed.family.least_score_variance(least)
     warnings = []
     for smooth in (smooth for smooth in fixed.recipe.smooths if smooth.statistic in edf):
-        k, used = len(smooth.positions) + 1, float(np.median(edf[smooth.statistic]))
+        k, used = smooth.size, float(np.median(edf[smooth.statistic]))
         at = fixed.recipe.predictor_of[smooth.positions[0]]
         x = rows.X[:, smooth.positions[:1]] @ np.ones(1)
-        if len(np.unique(x[x != 0])) <= k:
+        plain = rows.X[:, smooth.plain] @ np.eye(len(smooth.plain))
+        plain = (plain / np.abs(plain).max(axis=0).clip(1e-300)).round(9)[plain.any(axis=1)]
+        if (distinct := len(np.unique(plain, axis=0))) <= k:
             continue
         if used > _FULLEST * (k - 1):
             sign = f"it uses {used:.1f} of its {k - 1} degrees of freedom"
-        elif _pattern(rows, smooth, x, scores[at], least[at], used) < _FALSE_ALARM_RATE:
+        elif (
+            len(smooth.plain) == 1
+            and _pattern(rows, smooth, x, scores[at], least[at], used) < _FALSE_ALARM_RATE
+        ):
             sign = f"the residuals still follow {smooth.variable}"
         else:
             continue
+        period = f", period={smooth.learned['period']:g}" if "period" in smooth.learned else ""
         warnings.append(
             f"The basis of {smooth.name} may be too small: {sign}. Fit again with "
-            f"s({smooth.variable}, k={min(2 * k, len(np.unique(x[x != 0])))})."
+            f"s({smooth.variable}, k={min(2 * k, distinct)}{period})."
         )
     return warnings
 

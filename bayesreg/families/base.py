@@ -85,6 +85,7 @@ class Family(ABC):
     is_linear_in_y: ClassVar[bool] = False
     # Whether it is a model of y. If not, nothing can be simulated.
     generative: ClassVar[bool] = True
+    own_checks: ClassVar[tuple[str, ...]] = ()  # see `checks`
     # Whether it takes several responses.
     several: ClassVar[bool] = True
     # Which of its `parts` is predicted, if not the response as it is observed.
@@ -184,7 +185,24 @@ class Family(ABC):
         """Return whether the loss is. A formula for a scale or a dispersion never leaves it so."""
         return self.convex and {*recipe.predictor_names} <= {"", "zero"}
 
-    def check(self, recipe: Recipe) -> str:
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        """Return the probability of y or less."""
+        raise NotImplementedError
+
+    def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        """Return the probabilities of a y below each row's, and of one up to it, by draw."""
+        within = self.cdf(y := rows.y.reshape(len(eta), -1, 1), eta, noise)
+        if not self.discrete:
+            return within, within
+        return (y > 0) * self.cdf(np.maximum(y - 1, 0), eta, noise), within
+
+    def checks(self, recipe: Recipe) -> list[str]:
+        """Return the names of those in `results/checks` that apply."""
+        names = ["spread"] if {"sigma", "dispersion"} & {*self.predictors} else []
+        names += ["overdispersion"] if self.discrete and (recipe.trials or not self.classes) else []
+        return [*names, "curve", "autocorrelation", *self.own_checks]
+
+    def predictive_check(self, recipe: Recipe) -> str:
         """Return what its predictive check compares.
 
         That is the "values" of y, their share in "bands" of rows, or the share "below" the fit. For
@@ -283,8 +301,8 @@ class Family(ABC):
         """Return y as whole numbers, if it holds those."""
         return y.astype(np.int64) if self.discrete and np.abs(y).max() < 2**62 else y
 
-    def can_follow(self, y: Floats) -> bool:
-        """Return whether these values leave a likelihood enough digits."""
+    def can_follow(self, y: Floats, given: Noise) -> bool:
+        """Return whether simulated values can be fitted: here, whether they leave enough digits."""
         return bool(np.abs(y).max() < (_LARGEST_COUNT if self.discrete else 1e150))
 
     def least_score_variance(self, curvature: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import digamma, expit, logit, polygamma
+from scipy.special import betainc, digamma, expit, logit, polygamma
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, option, quoted
@@ -48,11 +48,14 @@ class Beta(Family):
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return np.vstack([np.log(y.T), np.log1p(-y.T)]), NO_TABLES[1]
 
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return betainc(*_shapes(eta, noise), y)
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         shapes = (np.maximum(x, 1e-300) for x in _shapes(eta, noise))
         return rng.beta(*shapes).clip(1e-300, 1 - 2**-53)
 
-    def can_follow(self, y: Floats) -> bool:
+    def can_follow(self, y: Floats, given: Noise) -> bool:
         return bool(y.min() > 1e-300 and y.max() < 1 - 1e-13)
 
     def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:

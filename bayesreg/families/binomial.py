@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import betainc, expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, option, quoted
@@ -76,6 +76,11 @@ class Binomial(Family):
 
     def mean_slope(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        if (n := noise.get("trials")) is None:
+            return np.maximum(y, expit(-eta))
+        return np.where(y < n, betainc(np.maximum(n - y, 1), y + 1, expit(-eta)), 1.0)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         if "trials" in noise:

@@ -35,7 +35,7 @@ class Censored(Family):
     def __init__(self, base: Any) -> None:
         """`base` is additive, and has a `log_tail` and its `excess`."""
         self.base = base
-        shared = "name", "parameters", "predictors", "ranges", "convex"
+        shared = "name", "parameters", "predictors", "ranges", "convex", "own_checks"
         vars(self).update({name: getattr(base, name) for name in shared})
         vars(self)["description"] = f"{base.description}, which is censored"
         vars(self)["equation"] = f"latent {base.equation}, and y is that within its limits"
@@ -56,6 +56,10 @@ class Censored(Family):
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return _side(y, given).T, NO_TABLES[1]
+
+    def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        side, share = _side(y := rows.y[:, None, None], noise), self.base.cdf(y, eta, noise)
+        return np.where(side < 0, 0.0, share), np.where(side > 0, 1.0, share)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return self.base.simulate(rng, eta, noise).clip(noise["lower"], noise["upper"])
@@ -103,6 +107,9 @@ class Censored(Family):
 
     def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
         return _side(y, given) * (not predictor)
+
+    def can_follow(self, y: Floats, given: Noise) -> bool:
+        return not _side(y, given).all() and self.base.can_follow(y, given)
 
     def bind(self, rows: Design) -> dict[str, Any]:
         return {name: values[:, None] for name, values in rows.known.items()}

@@ -40,7 +40,7 @@ class Cox(Family):
     predictor = "log of the hazard"
     separated = "the events are perfectly ordered"
     takes = ("Surv", "strata")
-    baseline = "log_cumulative_hazard"
+    baseline, own_checks = "log_cumulative_hazard", ("hazards",)
     pointwise = generative = False
     stratified = separable = True
 
@@ -120,6 +120,14 @@ class Cox(Family):
         risk, kept = given["risk"], given["kept"]
         by_time = {"time": risk.time[kept], "stratum": risk.stratum[kept], "end": given["ends"]}
         return {name: values.tolist() for name, values in by_time.items()}
+
+    def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        """By Cox and Snell (1968), a row's expected events are exponential, or censored."""
+        given, y = self.bind(rows), rows.y[:, None]
+        expected = np.stack([self.curvature(y, x[:, None], given) for x in eta[:, 0].T], axis=-1)
+        weights = rows.weights_or_ones
+        share = -np.expm1(-expected * (weights @ y) / np.tensordot(weights, expected, 1))
+        return share, np.where(y[..., None], share, 1.0)
 
     def measures(self) -> list[str]:
         return ["c_index"]

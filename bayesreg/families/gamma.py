@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import gammaincinv, polygamma
+from scipy.special import gammainc, gammaincinv, polygamma
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import option
@@ -57,6 +57,9 @@ class Gamma(Family):
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return np.log(y.T), NO_TABLES[1]
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return gammainc(1 / noise["dispersion"], y / self.mean(eta) / noise["dispersion"])
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         dispersion = noise["dispersion"]

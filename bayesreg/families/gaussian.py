@@ -21,6 +21,7 @@ class Gaussian(Family):
     parameters = predictors = twin_predictors = ("sigma",)
     takes = ("precisions",)
     description = "a linear regression of {}, with normal errors"
+    own_checks = ("tails",)
     additive = quadratic = True
 
     def of(self, recipe: Recipe, held: Noise) -> Family:
@@ -61,6 +62,9 @@ class Gaussian(Family):
 
     def back_transform_bias(self, log_base: Floats, noise: Noise) -> Floats:
         return log_base * noise["sigma"] ** 2 / 2
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return ndtr((y - eta) / noise["sigma"])
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return rng.normal(eta, noise["sigma"])

@@ -91,6 +91,11 @@ class HurdleGamma(Hurdle):
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return np.log(y + (y == 0)).T, NO_TABLES[1]
 
+    def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        y = rows.y[:, None, None]
+        within = 1 - expit(-zero_logits(noise)) * (1 - self.base.cdf(y, eta, noise))
+        return (y > 0) * within, within
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         is_positive = rng.logistic(size=eta.shape) > zero_logits(noise)
         return is_positive * self.base.simulate(rng, eta, noise)

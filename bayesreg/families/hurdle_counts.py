@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from bayesreg.arrays import Floats, Traced
 from bayesreg.families.base import Noise
@@ -34,6 +35,10 @@ class HurdleCounts(Hurdle):
 
     def expected(self, eta: Floats, noise: Noise) -> Floats:
         return super().expected(eta := np.maximum(eta, -500), noise) / self._above(eta, noise)
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        beyond = (1 - self.base.cdf(y, eta, noise)) / self._above(eta, noise)
+        return 1 - expit(-zero_logits(noise)) * np.where(y > 0, beyond.clip(0, 1), 1.0)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         """Draw the time of a first event in (0, 1), then the rate given that, then the rest."""

@@ -74,6 +74,12 @@ class Multinomial(Family):
     def rankings(self, y: Floats, predicted: Floats) -> list[tuple[Floats, Floats]]:
         return [(predicted[:, k], 1.0 * (y == k)) for k in range(predicted.shape[1])]
 
+    def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        """The classes are taken in their order."""
+        chances, own = self.expected(eta, noise), rows.y[..., None]
+        within = np.sum(chances.cumsum(axis=1) * own, axis=1, keepdims=True)
+        return within - np.sum(chances * own, axis=1, keepdims=True), within
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         utility = eta + rng.gumbel(size=eta.shape)
         return (utility == utility.max(axis=1, keepdims=True)).astype(float)

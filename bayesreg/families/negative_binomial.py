@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import betainc, expit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.base import NO_TABLES, Noise
@@ -56,6 +56,10 @@ class NegativeBinomial(Poisson):
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         values, which = np.unique(y.ravel(), return_inverse=True)
         return np.array([values, np.bincount(which, weights)]), NO_TABLES[1]
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        size = 1 / noise["dispersion"]
+        return betainc(size, y + 1, expit(np.log(size) - eta))
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         dispersion = noise["dispersion"]

@@ -34,7 +34,7 @@ class Ordinal(Family):
     remedies = "more terms, a smooth, or the multinomial family, which frees the odds"
     predictor = "log-odds of a higher class"
     discrete = classes = separable = stratified = categorical = True
-    baseline = "cutpoints"
+    baseline, own_checks = "cutpoints", ("odds",)
 
     def distribution(self, eta: Traced, noise: Noise) -> Distribution:
         from bayesreg.families.densities import ProportionalOdds
@@ -102,6 +102,9 @@ class Ordinal(Family):
     def rankings(self, y: Floats, predicted: Floats) -> list[tuple[Floats, Floats]]:
         """The one score is the expected rank."""
         return [(np.tensordot(np.arange(predicted.shape[1]), predicted, (0, 1)), y)]
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return expit(_ends(y, noise["cutpoints"])[1] - eta)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         latent = eta + rng.logistic(size=eta.shape)

@@ -1,6 +1,7 @@
 """Counts whose variance is their mean."""
 
 import numpy as np
+from scipy.special import gammaincc
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.arguments import check_log_offset, refuse_values
@@ -49,6 +50,9 @@ class Poisson(Family):
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return NO_TABLES
+
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return gammaincc(y + 1, self.mean(eta))
 
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return counts(rng, self.mean(eta))

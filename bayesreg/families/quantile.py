@@ -16,7 +16,7 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import quoted
 from bayesreg.families.base import NO_TABLES, Family, Noise
 from bayesreg.families.special import namespace
-from bayesreg.formula import Recipe
+from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import HalfT, Setting
 
 # h is this share of the noise's scale times sqrt((p + log n) / n). Its bias, about h^2, is then far
@@ -82,6 +82,10 @@ class Quantile(Family):
         spread = max(spread, 0.2 * np.median(np.abs(residuals - np.median(residuals))))
         spread = spread or 0.01 * np.std(residuals) or 1e-6 * noise["sigma"]
         return {"bandwidth": _SHARE * spread * min((terms + np.log(n)) / n, 1) ** 0.5}
+
+    def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        is_above, level = rows.y[:, None, None] > eta, noise["quantile"]
+        return is_above * level, np.maximum(is_above, level)
 
     def tables(self, y: Floats, weights: Floats, given: Noise) -> tuple[Floats, Ints] | None:
         return NO_TABLES

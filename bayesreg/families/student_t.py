@@ -68,6 +68,9 @@ class StudentT(Family):
     def augmentation(self, y: Floats, weights: Floats) -> str | None:
         return "gamma"
 
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return stdtr(noise["df"], (y - eta) / noise["sigma"])
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         return eta + noise["sigma"] * rng.standard_t(noise["df"], eta.shape)
 

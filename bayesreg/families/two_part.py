@@ -44,8 +44,8 @@ class TwoPart(Family):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 
-    def smoothed(self, y: Floats, n: float) -> Floats:
-        return y if np.any(y) else y + 1 / n
+    def can_follow(self, y: Floats, given: Noise) -> bool:
+        return bool(y.max() > self.discrete) and self.base.can_follow(y, given)
 
     def defaults(self, unit: float) -> dict[str, hyper.Setting]:
         return self.base.defaults(unit) | {"zero": hyper.Uniform(0.0, 1.0)}

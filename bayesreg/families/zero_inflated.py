@@ -54,6 +54,9 @@ class ZeroInflated(TwoPart):
         zero = expit(zero_logits(noise))
         return zero * self._structural(eta, noise) * expit(-self._any_zero(eta, noise)[0])
 
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return 1 - expit(-zero_logits(noise)) * (1 - self.base.cdf(y, eta, noise))
+
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         is_count = rng.logistic(size=eta.shape) > zero_logits(noise)
         return is_count * self.base.simulate(rng, eta, noise)

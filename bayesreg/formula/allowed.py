@@ -64,6 +64,8 @@ def saved_operands(node: ast.expr) -> list[ast.expr] | None:
             return [left, *rest]
         case ast.Call(_, args, []) if FUNCTIONS.get(called(node), (None, -1))[1] == len(args):
             return args
+        case ast.Call(ast.Name("s"), [_, z] as both, keywords) if not _is_literal(z):
+            return both if all(_is_literal(keyword.value) for keyword in keywords) else None
         case ast.Call(ast.Name(name), [operand, *rest], keywords) if name in LEARNERS:
             settings = [*rest, *(keyword.value for keyword in keywords)]
             return [operand] if all(map(_is_literal, settings)) else None
@@ -94,6 +96,8 @@ def row_wise_operands(ordered: Container[str], node: ast.expr) -> list[ast.expr]
             return None if any(syntax.columns(part, ())) else [x]
         case ast.Call(ast.Attribute(x, "apply"), [ast.Attribute(ast.Name("np"), name)], []):
             return [x] if _is_ufunc(name) else None
+        case ast.Call(ast.Name("s"), [_, _] as both):
+            return both
         case ast.Call(ast.Name(name), [x, *_]) if name in LEARNERS:
             return [x]  # what the other arguments gave in the fit is remembered
         case ast.Call():

@@ -8,6 +8,7 @@ from bayesreg.data.table import Table
 from bayesreg.data.totals import check_totals
 from bayesreg.errors import InputError, warn
 from bayesreg.formula import levels, notes, roles
+from bayesreg.formula.dates import first_dates
 from bayesreg.formula.design import Design
 from bayesreg.formula.expressions import columns_of
 from bayesreg.formula.grouping import memberships
@@ -47,6 +48,8 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
     else:
         X, hints, recipe = given[1], [], replace(recipe, parts=given[:1])
         X = X[rows.kept] if rows.gaps else X
+    date_column, dates = first_dates(source, [*recipe.dates, *source.columns])
+    recipe = replace(recipe, date_column=date_column)
     design = Design(
         X,
         y if y.shape[1] > 1 else y[:, 0],
@@ -65,6 +68,8 @@ def build(plan: Plan, source: Table, given: tuple[Columns, Matrix] | None = None
         memberships(recipe.groupings, rows.table, rows.matrix),
         rows.trials,
         None if rows.strata is None else rows.strata.astype(int),
+        clusters=None if rows.clusters is None else rows.clusters.astype(int),
+        dates=None if dates is None else dates[rows.kept],
         table=_copy(rows.table.select(recipe.columns))
         if recipe.variables or recipe.predictors
         else None,

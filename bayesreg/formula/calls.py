@@ -12,7 +12,7 @@ from bayesreg.formula import syntax
 from bayesreg.formula.allowed import FUNCTIONS, called
 from bayesreg.formula.transforms import LEARNERS
 
-_WHOLE_TERMS = ("C", "offset", "strata", "Surv", "cbind", "censored")
+_WHOLE_TERMS = ("C", "offset", "strata", "Surv", "cbind", "censored", "ar1")
 _OWN = {"Q", *FUNCTIONS, *LEARNERS}
 
 
@@ -26,7 +26,7 @@ def resolve(expression: ast.expr) -> None:
                 node.func, node.args, node.keywords = *_logarithm(x, base), []
             case ast.Call(ast.Name(name)) if name not in _OWN and not hasattr(builtins, name):
                 raise InputError(_why_unknown(name))
-            case ast.Call(ast.Name(name), [_, ast.Name(), *_]) if name in LEARNERS:
+            case ast.Call(ast.Name(name), [_, ast.Name(), *_]) if name in LEARNERS.keys() - {"s"}:
                 raise InputError(
                     f"{syntax.unparse(node)}: {name} takes one variable, and then its settings. "
                     "For two variables, cross two terms, as in poly(x, 2) * poly(z, 2)."
@@ -76,6 +76,8 @@ def _most_arguments(name: str, of_numpy: bool) -> int | None:
     if name in FUNCTIONS:
         return FUNCTIONS[name][1]
     if not of_numpy:
+        if name == "s":
+            return 2
         if name not in LEARNERS:
             return 1 if name in ("Q", "sum") else None
         parameters = inspect.signature(LEARNERS[name]).parameters.values()

@@ -1,7 +1,8 @@
 """Dates: as numbers they are days since 1970-01-01, and new rows keep the fit's time zone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import timezone, tzinfo
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesreg.errors import InputError
 
 # Each column of dates, and its time zone if it has one.
 Zones = Mapping[str, str | None]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def are_dates(values: object) -> bool:
@@ -24,6 +26,17 @@ def are_dates(values: object) -> bool:
 def days(dates: pd.Series) -> Floats:
     moments = dates.to_numpy("datetime64[us]")  # in UTC
     return (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+
+
+def first_dates(table: Table, names: Sequence[str]) -> tuple[str | None, Floats | None]:
+    """Return the first of these columns that holds dates or their ISO text, and its days."""
+    dtypes = dict(table.frame.dtypes.items())
+    for name in (name for name in names if dtypes[name].kind in "MO"):
+        column = table.frame[name]
+        if are_dates(column) or _ISO.match(str(column.iloc[0])):
+            with suppress(InputError):
+                return name, days(_parsed(column))
+    return None, None
 
 
 def zone_of(dates: pd.Series) -> str | None:

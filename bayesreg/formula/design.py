@@ -17,7 +17,18 @@ from bayesreg.formula.weights import WeightSums
 from bayesreg.memory import check_memory
 
 # A design's arrays with an entry for each row, beside X.
-BY_ROW = ("y", "weights", "offset", "Z", "trials", "strata", "follow_up", "limits")
+BY_ROW = (
+    "y",
+    "weights",
+    "offset",
+    "Z",
+    "trials",
+    "strata",
+    "follow_up",
+    "limits",
+    "clusters",
+    "dates",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +87,8 @@ class Design:
     strata: Ints | None = None
     follow_up: Floats | None = None
     limits: Floats | None = None
+    clusters: Ints | None = None
+    dates: Floats | None = None  # in days, of the recipe's `date_column`
     table: Table | None = None  # the columns that the terms are made from, unless those are X
     untyped: bool = False  # whether the weights are frequencies only for want of a stated type
     merged: tuple[str, ...] = ()  # two spellings in the response that were read as one number

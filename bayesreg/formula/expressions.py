@@ -156,15 +156,18 @@ class _Run:
         if name in allowed.FUNCTIONS:
             return allowed.FUNCTIONS[name][0](*map(numbers, values))
         settings = {str(key.arg): ast.literal_eval(key.value) for key in node.keywords}
+        if name == "s":
+            x = np.column_stack(list(map(numbers, values))) if values[1:] else values[0]
+            return self.transform(name, x, **settings)
         return self.transform(name, values[0], *map(ast.literal_eval, node.args[1:]), **settings)
 
     def transform(self, name: str, values: Any, /, *args: Any, **settings: Any) -> Floats:
-        if (x := numbers(values)).ndim != 1:
+        if (x := numbers(values)).ndim != 1 and (name != "s" or x.shape[1] != 2):
             raise ValueError(f"{name} takes a single column")
         if self.weights is None:
             self.learned.append(self.expression.learned[len(self.learned)])
         else:
-            rows = np.isfinite(x)
+            rows = np.isfinite(x.reshape(len(x), -1)).all(axis=1)
             learner = transforms.LEARNERS[name]
             self.learned.append(learner(x[rows], self.weights[rows], *args, **settings))
         return transforms.basis(x, **self.learned[-1])

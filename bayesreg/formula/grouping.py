@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from bayesreg.data.spelling import is_missing_mark
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import levels
+from bayesreg.formula.clock import Clock, labels
 from bayesreg.formula.levels import near_duplicates
 from bayesreg.formula.names import prefixed, site, without_slash
 from bayesreg.formula.parts import Matrix, Part
@@ -27,6 +29,9 @@ class Grouping:
     `cells` has, for each factor, its position in every level. The `varying` terms are the
     intercept, if there is one, and those of the `parts`. Terms with one label in `sets` are
     correlated.
+
+    In `ar1(t | g)` a level is one of the `times` in a series, which is a cell of the factors. The
+    levels are in order of series and then of their `steps` on the `clock`.
     """
 
     name: str
@@ -36,6 +41,24 @@ class Grouping:
     parts: tuple[Part, ...]
     sets: tuple[int, ...]
     predictor: str = ""
+    variance: float = 1.0  # of a level's effect, in its sd squared: the mean of any K's diagonal
+    time: Variable | None = None
+    clock: Clock | None = None
+    steps: tuple[int, ...] = ()
+    times: tuple[str, ...] = ()
+
+    @classmethod
+    def of_series(cls, factors: Sequence[Variable], time: Variable, table: Table) -> "Grouping":
+        if time.suffixes is not None or (times := _times(time, table)).dtype.kind not in "fiuM":
+            raise InputError(f"The times of ar1 are numbers or dates, which {time.name!r} is not.")
+        clock = Clock.of(times)
+        each = [*(_positions(factor, table)[0] for factor in factors), clock.steps(times)]
+        levels, first = np.unique(each, axis=1, return_index=True)
+        *cells, steps = map(tuple, levels.tolist())
+        own = cls("ar1", tuple(factors), tuple(cells), True, (), (0,), "", 1.0, time, clock, steps)
+        if max(np.bincount(own.series)) < 2:
+            raise InputError("No series of ar1 has two times, so nothing tells its rho.")
+        return replace(own, times=tuple(labels(times.iloc[first])))
 
     @classmethod
     def of(
@@ -69,8 +92,14 @@ class Grouping:
     @cached_property
     def levels(self) -> list[str]:
         pairs = zip(self.factors, self.cells, strict=True)
-        labels = (np.array(factor.levels, dtype=object)[list(at)] for factor, at in pairs)
-        return list(map(":".join, zip(*labels, strict=True)))
+        names: list[Any] = [np.array(x.levels, dtype=object)[list(at)] for x, at in pairs]
+        return list(map(":".join, zip(*names, *filter(None, [self.times]), strict=True)))
+
+    @cached_property
+    def series(self) -> Ints:
+        """That of each level of an autoregression, from 0 up."""
+        changes = np.diff(np.reshape(self.cells, (-1, len(self.steps))), axis=1).any(axis=0)
+        return np.append(0, changes.cumsum())
 
     @property
     def varying(self) -> list[str]:
@@ -83,6 +112,8 @@ class Grouping:
 
     def label(self, *terms: int) -> str:
         """Return `x|g` for one of the varying terms, or `1,x|g` for two."""
+        if self.steps:
+            return self.name
         varying, factor = (self.varying[j] for j in sorted(terms)), (x.name for x in self.factors)
         return prefixed(self.predictor, f"{','.join(varying)}|{':'.join(factor)}")
 
@@ -100,14 +131,30 @@ class Grouping:
     def statistics(self) -> list[str]:
         """The names of the sds and then the correlations, such as `sd 1|g` and `cor 1,x|g`."""
         sds = [f"sd {self.label(j)}" for j in range(len(self.sets))]
-        return list(map(without_slash, sds + [f"cor {self.label(*pair)}" for pair in self.pairs]))
+        others = (
+            [f"rho {self.name}"] if self.steps else [f"cor {self.label(*x)}" for x in self.pairs]
+        )
+        return list(map(without_slash, sds + others))
 
-    def level_of(self, table: Table) -> Ints:
-        """Return each row's level. A new one is a negative number that depends on its label."""
+    def places(self, table: Table) -> dict[str, Ints]:
+        """Return each row's `level`, and in an autoregression its `series` and `step`.
+
+        A new cell is a negative number that depends on its label. A new time's level is -1.
+        """
+        if not (self.time and self.clock):
+            return {"level": self._cell_of(table, self.cells)}
+        firsts = np.flatnonzero(np.diff(self.series, prepend=-1))
+        series = self._cell_of(table, [np.array(x)[firsts] for x in self.cells]) * bool(self.cells)
+        step = self.clock.steps(_times(self.time, table))
+        known = pd.MultiIndex.from_arrays([self.series, self.steps])
+        level = known.get_indexer(pd.MultiIndex.from_arrays([series, step]))
+        return {"level": level, "series": series, "step": step}
+
+    def _cell_of(self, table: Table, cells: Any) -> Ints:
         if not self.factors:
             return np.full(len(table), -1)
         positions, values = zip(*(_positions(x, table) for x in self.factors), strict=True)
-        known = pd.MultiIndex.from_arrays(self.cells)
+        known = pd.MultiIndex.from_arrays(cells)
         level = known.get_indexer(pd.MultiIndex.from_arrays(positions)).astype(np.int64)
         new = pd.MultiIndex.from_arrays([column[level < 0] for column in values])
         codes, distinct = new.factorize() if len(new) else (level[:0], [])
@@ -146,14 +193,19 @@ def memberships(
     """Return Z in eta = X w + Z u, without its zeros. `matrix` gives the values of some parts.
 
     It has a record for each row, with a field for each grouping factor. That holds the row's
-    `level`, and the `values` of the terms that vary. Without groupings it is None.
+    `places`, and the `values` of the terms that vary. Without groupings it is None.
     """
     if not groupings:
         return None
-    fields = [(x.name, [("level", np.int64), ("values", float, (len(x.sets),))]) for x in groupings]
+    places = [grouping.places(table) for grouping in groupings]
+    fields = [
+        (x.name, [*((name, np.int64) for name in own), ("values", float, (len(x.sets),))])
+        for x, own in zip(groupings, places, strict=True)
+    ]
     Z = np.ones(len(table), fields)
-    for grouping in groupings:
-        Z[grouping.name]["level"] = grouping.level_of(table)
+    for grouping, own in zip(groupings, places, strict=True):
+        for name, values in own.items():
+            Z[grouping.name][name] = values
         if grouping.parts:
             Z[grouping.name]["values"][:, int(grouping.intercept) :] = _dense(
                 matrix(grouping.parts)
@@ -169,6 +221,10 @@ def _positions(factor: Variable, table: Table) -> tuple[Ints, pd.Index]:
     )
     at = np.array(found, dtype=np.int64)
     return at[codes], distinct[codes]
+
+
+def _times(time: Variable, table: Table) -> pd.Series:
+    return pd.Series(time.values(table), name=time.name)
 
 
 def _dense(X: Matrix) -> Floats:

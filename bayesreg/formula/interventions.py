@@ -153,7 +153,10 @@ class Column:
             labels[copy := f"`{factor.name}`"] = pd.Series(factor.values(self._table)).array
             return replace(factor, source=copy)
 
-        groupings = [replace(x, factors=tuple(map(kept, x.factors))) for x in self.rows.groupings]
+        groupings = [
+            replace(x, factors=tuple(map(kept, x.factors)), time=x.time and kept(x.time))
+            for x in self.rows.groupings
+        ]
         return with_columns(table, labels), tuple(groupings)
 
     @cached_property

@@ -17,7 +17,7 @@ FEW_VALUES = 10
 
 def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     """Rows, response, numeric terms and factors."""
-    terms = len(recipe.terms) - sum(len(smooth.positions) - 1 for smooth in recipe.smooths)
+    terms = len(recipe.terms) - sum(len(smooth.curved) for smooth in recipe.smooths)
     notes = [f"{count(n, 'row')} and {count(terms, 'term')}."]
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
         if labels is not None and len(labels) == 2 and not recipe.joined_by:
@@ -35,12 +35,16 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
         notes.append(f"Dates, which as numbers are days since 1970: {listing(recipe.dates)}.")
     notes += _factor_notes(recipe)
     if recipe.smooths:
-        knots = (
-            f"{smooth.group} with {len(smooth.positions) + 1} knots" for smooth in recipe.smooths
-        )
+        knots = (f"{smooth.group} with {smooth.size} knots" for smooth in recipe.smooths)
         notes.append(f"Smooths: {', '.join(dict.fromkeys(knots))}.")
     for grouping in recipe.groupings:
         levels, varying = count(len(grouping.levels), "level"), " + ".join(grouping.varying)
+        if grouping.time:
+            series = f"{grouping.series[-1] + 1:,} series, in steps of {grouping.clock}"
+            notes.append(
+                f"Autoregression along {quoted(grouping.time.name)}: {levels} in {series}."
+            )
+            continue
         notes.append(
             f"Grouping factor {quoted(grouping.name)}: {levels}, in ({varying} | {grouping.name})."
         )

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from bayesreg.errors import InputError
 from bayesreg.formula.roles import ROLES, columns_named
 from bayesreg.formula.weights import checked_type
@@ -24,6 +26,7 @@ class Options:
     weight_type: str | None
     predictors: dict[str, str]
     like_mean: tuple[str, ...] = ()  # other predictors, which have the mean's formula
+    robust: bool = False
 
     @classmethod
     def of(
@@ -36,10 +39,15 @@ class Options:
         weight_type: str | None = None,
         predictors: Mapping[str, str] | None = None,
         like_mean: tuple[str, ...] = (),
+        robust: bool = False,
         **vectors: Any,
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
             raise InputError("reference must map factors to baselines, as in {'region': 'north'}.")
+        if not isinstance(robust, bool | np.bool_):
+            raise InputError(
+                f"robust is True or False, not {robust!r}. For clusters give cluster=."
+            )
         if missing not in ("raise", "drop"):
             raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
         pairs = (predictors or {}).items() if isinstance(predictors, Mapping | None) else [(0, 0)]
@@ -57,6 +65,7 @@ class Options:
             checked_type(weight_type, vectors.get("weights") is not None),
             dict(predictors or {}),
             tuple(name for name in like_mean if name not in (predictors or ())),
+            bool(robust) or vectors.get("cluster") is not None,
         )
 
     @property

@@ -39,6 +39,11 @@ class RandomTerm(NamedTuple):
     intercept: bool
     slopes: tuple[Interaction, ...]
     correlated: bool
+    time: Mention | None = None  # of an autoregression, whose series the factors label
+
+    @property
+    def labels(self) -> Interaction:
+        return (*self.factors, self.time) if self.time else self.factors
 
 
 @dataclass(frozen=True)
@@ -79,10 +84,10 @@ def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str
     with _reading(formula):
         fixed, terms = bars.split(text)
     random = tuple(term for bar in terms for term in _random_terms(bar, columns))
-    groups = {name for term in random for x in term.factors for name in columns_of(x.source)}
+    groups = {name for term in random for x in term.labels for name in columns_of(x.source)}
     parsed = _parse(syntax.with_quotes(fixed) if terms else formula, columns, {*reserved, *groups})
     _check_sides(
-        parsed.responses, [x for t in random for term in (t.factors, *t.slopes) for x in term]
+        parsed.responses, [x for t in random for term in (t.labels, *t.slopes) for x in term]
     )
     return replace(parsed, text=formula, random=random)
 
@@ -101,7 +106,7 @@ def parse_predictor(
             f"The formula of {name}, {text!r}, must keep its intercept, and takes no offset() or "
             "strata(). Rows whose relative variances are known take precision weights."
         )
-    terms = [*own.interactions, *(x for term in own.random for x in (term.factors, *term.slopes))]
+    terms = [*own.interactions, *(x for term in own.random for x in (term.labels, *term.slopes))]
     _check_sides(mean.responses, list(chain.from_iterable(terms)))
     return replace(own, text=text)
 
@@ -121,6 +126,9 @@ def _check_sides(responses: Sequence[Mention], others: Collection[Mention]) -> N
 def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
     """`(x | a/b)` is `(x | a) + (x | a:b)`."""
     texts = [syntax.with_quotes(side).strip() for side in bar[:2]]
+    if bar.is_series:
+        yield _series(texts, columns)
+        return
     sides = [_parse(f"I(0) ~ {text}", columns, columns) for text in texts]
     mentions = [x for side in sides for term in side.interactions for x in term]
     special = any(side.offsets or side.strata for side in sides) or any(
@@ -134,6 +142,14 @@ def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
     for factors in sides[1].interactions:
         marked = tuple(x._replace(wrapper="|") for x in factors)
         yield RandomTerm(marked, sides[0].intercept, sides[0].interactions, bar.correlated)
+
+
+def _series(texts: list[str], columns: list[str]) -> RandomTerm:
+    time, factors = (_parse(f"I(0) ~ {text or 1}", columns, columns).interactions for text in texts)
+    if len(time) != 1 or len(time[0]) != 1 or time[0][0].wrapper or len(factors) != bool(texts[1]):
+        raise InputError("ar1 takes one column of times, as in ar1(t), or by series ar1(t | g).")
+    marked = tuple(x._replace(wrapper="|") for term in factors for x in term)
+    return RandomTerm(marked, True, (), False, time[0][0])
 
 
 def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
@@ -164,7 +180,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     terms = side(right, list(dot.values()))
     terms = list(map(_smooth_first, terms)) if smooths else terms
     if len({mention.name for mention in smooths}) < len(smooths):
-        raise InputError("Two smooths of one variable must have the same k.")
+        raise InputError("Two smooths of one variable must have the same k and period.")
     if any(len(term) > 1 and offsets.intersection(term) for term in terms):
         raise InputError(
             "An offset() has no coefficient, so it cannot be in an interaction. Nor can strata(): "
@@ -197,7 +213,9 @@ def _leaf(node: Any, leaves: dict[str, Any], dot: list[Interaction]) -> list[Int
 def _smooth_first(term: Interaction) -> Interaction:
     """Return the term in the order that keeps each curve's columns together."""
     if sum(mention.wrapper == "s" for mention in term) > 1:
-        raise InputError("A smooth cannot be crossed with another smooth. Add them instead.")
+        raise InputError(
+            "A smooth cannot be crossed with another smooth. Add them, or write s(x, z)."
+        )
     return tuple(sorted(term, key=lambda mention: mention.wrapper != "s"))
 
 
@@ -207,10 +225,14 @@ def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
         return [(Mention(syntax.unaliased(text), syntax.unaliased(text)),)]
     syntax.check_nesting(node := syntax.parse(text))
     match node:
-        case ast.Call(ast.Name("s"), [x], keywords) if {key.arg for key in keywords} <= {"k", "by"}:
+        case ast.Call(
+            ast.Name("s"), [_] | [_, ast.Name() | ast.Call() | ast.BinOp()] as xs, keywords
+        ) if {key.arg for key in keywords} <= {"k", "by", "period"}:
             by = [key.value for key in keywords if key.arg == "by"]
-            node.keywords = [key for key in keywords if key.arg == "k"]
-            smooth = _mention(f"s({syntax.unparse(x)})", node, known)._replace(wrapper="s")
+            node.keywords = [key for key in keywords if key.arg != "by"]
+            smooth = _mention(f"s({', '.join(map(syntax.unparse, xs))})", node, known)._replace(
+                wrapper="s"
+            )
             others = tuple(
                 _mention(syntax.column(g, known) or syntax.unparse(g), g, known) for g in by
             )
@@ -233,7 +255,8 @@ def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
             return _censored(text, arguments, keywords, known)
         case ast.Call(ast.Name("s")):
             raise InputError(
-                f"{syntax.with_quotes(text)}: a smooth has one variable, and may have k= and by=."
+                f"{syntax.with_quotes(text)}: a smooth has one variable or two, and may have k=, "
+                "by= and period=."
             )
     return [(_mention(syntax.with_quotes(text), node, known),)]
 

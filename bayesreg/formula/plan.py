@@ -66,7 +66,7 @@ class Plan:
     @cached_property
     def predictors(self) -> list[Mention]:
         each = self.formula, *self.others.values()
-        random = (term for f in each for x in f.random for term in (x.factors, *x.slopes))
+        random = (term for f in each for x in f.random for term in (x.labels, *x.slopes))
         terms = chain(*(formula.interactions for formula in each), random)
         return list(dict.fromkeys(chain.from_iterable(terms)))
 
@@ -160,6 +160,8 @@ class Plan:
             joined_by=wrapper if (wrapper := formula.responses[0].wrapper) != "C" else "",
             ordered=variables.is_ordered(first, table) and self._baseline(first) is None,
             trials=self.options.recalled("trials"),
+            robust=self.options.robust,
+            cluster=self.options.recalled("cluster"),
             reference=labels[0][0] if labels[0] and self._baseline(first) is not None else None,
             named=tuple(prefixed(name, group) for name, x in each.items() for group in x.named),
             predictors=tuple(
@@ -212,7 +214,16 @@ def _groupings(
 ) -> Iterator[Grouping]:
     """Yield one for each grouping factor, however many of the formula's terms name it."""
     by_factor: dict[frozenset[Mention], list[RandomTerm]] = {}
-    for term in formula.random:
+    if series := [term for term in formula.random if term.time]:
+        if len(series) > 1:
+            raise InputError("A formula takes one ar1(). For a second trend, use s(t).")
+        [x], factors = (
+            series[0].labels[-1:],
+            [learned[x].with_every_level() for x in series[0].factors],
+        )
+        grouping = Grouping.of_series(factors, learned.get(x) or Variable(x.name, x.source), table)
+        yield replace(grouping, name=prefixed(predictor, grouping.name), predictor=predictor)
+    for term in (term for term in formula.random if not term.time):
         by_factor.setdefault(frozenset(term.factors), []).append(term)
     if wide := [x.name for key in by_factor for x in key if learned[x].levels is None]:
         raise InputError(f"{wide[0]} gives several columns, so it cannot be a grouping factor.")

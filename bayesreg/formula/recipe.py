@@ -19,7 +19,7 @@ from bayesreg.formula.grouping import Grouping
 from bayesreg.formula.names import prefixed, unique_names
 from bayesreg.formula.new_rows import NewRows
 from bayesreg.formula.parts import Columns, Part, Product, spans
-from bayesreg.formula.smooths import LINEAR, Smooth
+from bayesreg.formula.smooths import Smooth
 from bayesreg.formula.variables import Variable
 from bayesreg.formula.vectors import adopt_index
 
@@ -90,6 +90,9 @@ class Recipe:
     # The columns that were 0 or 1, if the rows were all in memory.
     binary: tuple[str, ...] | None = field(default=None, compare=False)
     predictors: tuple[Predictor, ...] = ()  # their parts follow the mean's
+    robust: bool = False  # whether the intervals are the sandwich's
+    cluster: str | bool = False  # as `offset`
+    date_column: str | None = None  # along which the residuals are checked
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -162,7 +165,7 @@ class Recipe:
     @cached_property
     def variables(self) -> list[Variable]:
         """All that is not a plain column. One that many products share is listed once."""
-        factors = [x for grouping in self.groupings for x in grouping.factors]
+        factors = [x for each in self.groupings for x in (*each.factors, each.time) if x]
         products = (part for part in self._parts if isinstance(part, Product))
         objects = {id(x): x for part in products for x in part.variables}  # spares the hashing
         return factors + list(dict.fromkeys(objects.values()))
@@ -174,7 +177,7 @@ class Recipe:
             x = part.variables[0] if isinstance(part, Product) else None
             if x and isinstance(x.source, Expression) and x.is_smooth:
                 for at in np.arange(span.start, span.stop).reshape(-1, x.width):
-                    name = self.terms[at[0]].replace(f"[{LINEAR}]", "", 1)
+                    name = self.terms[at[0]].replace(x.terms[0], x.name, 1)
                     group, learned = self.groups[at[0]], x.source.learned[-1]
                     curves.append(Smooth(name, group, x.name[2:-1], at, learned))
         return curves
@@ -241,7 +244,9 @@ class Recipe:
 
     def without_levels(self) -> "Recipe":
         """Return the recipe for rows that need not say which groups they are in."""
-        return replace(self, groupings=tuple(replace(x, factors=()) for x in self.groupings))
+        return replace(
+            self, groupings=tuple(replace(x, factors=(), time=None) for x in self.groupings)
+        )
 
     def array_names(self) -> list[str]:
         """Return what the columns of an array of new rows stand for."""

@@ -1,4 +1,4 @@
-"""The columns that are no terms: weights, offset, exposure, trials and strata."""
+"""The columns that are no terms: weights, offset, exposure, trials, strata and clusters."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -57,6 +57,17 @@ def strata_codes(table: Table, given: Any, known: Sequence[str] | None = None) -
     return np.where(at < 0, np.nan, at)
 
 
+def cluster_codes(table: Table, given: Any) -> Floats:
+    """Return a number for each row's label, or NaN."""
+    if not isinstance(given, str) and (np.ndim(given) != 1 or len(given) != len(table)):
+        raise InputError(
+            "cluster takes one column's name, or a label for each row. For nested clusters, give "
+            "the largest."
+        )
+    codes = pd.factorize(strata_labels(table, given))[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
 def joined_strata(given: Any, names: Sequence[str]) -> Any:
     """Return the strata of the formula's `strata()` terms, if it has any, or else those given."""
     if names and given is not None:
@@ -68,4 +79,5 @@ def joined_strata(given: Any, names: Sequence[str]) -> Any:
 ROLES: dict[str, Callable[[Table, Any], Floats]] = {
     **{role: partial(vector, name=role) for role in ("weights", "offset", "exposure", "trials")},
     "strata": strata_codes,
+    "cluster": cluster_codes,
 }

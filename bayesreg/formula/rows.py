@@ -31,6 +31,7 @@ class CompleteRows:
     offset: Floats | None
     trials: Floats | None
     strata: Floats | None  # positions among those of the whole table
+    clusters: Floats | None
     notes: tuple[str, ...]
 
     @classmethod
@@ -56,7 +57,7 @@ class CompleteRows:
         if (weights := vectors.get("weights")) is not None and (weights < 0).any():
             raise InputError(f"No weight can be negative, as it is in {table.where(weights < 0)}.")
         offset = total_offset(vectors.get("offset"), vectors.get("exposure"), table)
-        by_row = vectors.get("trials"), vectors.get("strata")
+        by_row = vectors.get("trials"), vectors.get("strata"), vectors.get("cluster")
         return cls(table, kept, missing, weights, offset, *by_row, notes)
 
     @cached_property

@@ -165,10 +165,12 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
     """In the plan's options each array has become a column. In those `given` it has not."""
     if plan.formula.random:
         raise InputError("Random effects need the rows themselves: read the table into memory.")
-    if {"trials", "strata"} & plan.options.vectors.keys() or plan.formula.responses[
-        0
-    ].wrapper == "Surv":
-        raise InputError("Trials, strata and Surv() need the rows: read the table into memory.")
+    joined = plan.formula.responses[0].wrapper in ("Surv", "censored")
+    if {"trials", "strata"} & plan.options.vectors.keys() or joined or plan.options.robust:
+        raise InputError(
+            "Trials, strata, censoring, Surv() and robust intervals need the rows: read the table "
+            "into memory."
+        )
     given = replace(given, vectors=plan.options.vectors | given.vectors)
     recipe, responses = replace(plan, options=given).learn(first := survey(plan, partitions), None)
     recipe = replace(recipe, verbatim=verbatim_columns(recipe, first, first))

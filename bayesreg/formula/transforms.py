@@ -80,6 +80,8 @@ BASES: dict[str, Callable[..., Floats]] = {
     "natural_splines": splines.natural_splines,
     "cubic_splines": splines.cubic_splines,
     "smooth": smooths.smooth,
+    "surface": smooths.surface,
+    "cycle": smooths.cycle,
 }
 
 
@@ -90,8 +92,8 @@ def basis(x: Floats, kind: str, **parameters: object) -> Floats:
 
 def suffixes(learned: Learned, width: int) -> tuple[str, ...]:
     """Return what tells a transform's columns apart: numbers that start where formulaic's do."""
-    if learned["kind"] == "smooth":
-        return smooths.LINEAR, *map(str, range(1, width))
+    if plain := smooths.PLAIN.get(learned["kind"]):
+        return *plain, *map(str, range(1, width + 1 - len(plain)))
     has_first = learned["kind"] == "b_splines" and learned["intercept"]
     first = 0 if has_first or learned["kind"] == "powers" else 1
     return tuple(map(str, range(first, first + width)))

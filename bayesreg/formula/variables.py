@@ -15,7 +15,7 @@ from bayesreg.errors import InputError
 from bayesreg.formula import levels, syntax, transforms
 from bayesreg.formula.expressions import Source, numbers
 from bayesreg.formula.parsing import Mention
-from bayesreg.formula.smooths import LINEAR
+from bayesreg.formula.smooths import PLAIN
 from bayesreg.formula.splines import check_basis
 
 
@@ -50,7 +50,9 @@ class Variable:
 
     @property
     def is_smooth(self) -> bool:
-        return self.levels is None and (self.suffixes or ())[:1] == (LINEAR,)
+        return self.levels is None and any(
+            (self.suffixes or ())[: len(x)] == x for x in PLAIN.values()
+        )
 
     def part_across_rows(self) -> str | None:
         return None if isinstance(self.source, str) else self.source.part_across_rows()
@@ -149,8 +151,10 @@ def as_numeric(mention: Mention, table: Table, weights: Floats | None) -> tuple[
         raise InputError(f"{mention.name} gives several columns, so they must hold numbers.")
     width = np.shape(values)[1]
     suffixes = tuple(map(str, range(width)))
-    if source.learned and transforms.basis(np.empty(0), **source.learned[-1]).shape == (0, width):
-        suffixes = transforms.suffixes(source.learned[-1], width)
+    last = source.learned[-1] if source.learned else None
+    empty = np.empty((0, 2) if last and last["kind"] == "surface" else 0)
+    if last and transforms.basis(empty, **last).shape == (0, width):
+        suffixes = transforms.suffixes(last, width)
     return Variable(mention.name, source, suffixes), values
 
 

@@ -59,6 +59,23 @@ def smooths(
 
 
 @with_fonts
+def surface(table: pd.DataFrame, prob: float, ax: "Axes | None", *, label: str) -> "Axes":
+    """Contours of the mean over the two levels of the table's index, which may leave points out."""
+    ax, mean = style.axes(ax), table["mean"].unstack(0)
+    grid, reach = (mean.columns, mean.index), np.abs(table["mean"]).max() or 1.0
+    filled = ax.contourf(*grid, mean, 12, cmap="RdBu_r", vmin=-reach, vmax=reach)
+    ax.contour(filled, colors=style.INK, linewidths=0.3)
+    style.label_axis(ax.figure.colorbar(filled, ax=ax).ax.yaxis, label)
+    for axis, name in zip((ax.xaxis, ax.yaxis), table.index.names, strict=True):
+        style.label_axis(axis, str(name))
+    half = np.median(table["upper"] - table["lower"]) / 2
+    style.footnote(
+        ax, [f"The posterior mean, near the data. A typical {100 * prob:g}% band is ±{half:.2g}."]
+    )
+    return ax
+
+
+@with_fonts
 def survival(curves: Mapping[str, pd.DataFrame], prob: float, ax: "Axes | None") -> "Axes":
     """Each step curve with its band, against the times in the index of its table."""
     ax = style.axes(ax)

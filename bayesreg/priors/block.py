@@ -49,6 +49,7 @@ class Block:
     sigma: float = 1.0  # the value that a mode holds, for a prior with `penalty_needs_sigma`
     design: Design | ReducedTable | Floats | None = None
     predictor: str = ""  # the parameter whose formula has its terms, unless that is the mean
+    root: Floats | None = None  # of its prior's covariance: w is that times what the prior sees
 
     @classmethod
     def plain(

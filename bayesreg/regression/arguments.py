@@ -81,6 +81,6 @@ def _checked_signs(recipe: Recipe, given: Any) -> Ints:
     if wrong := [sign for sign in signs if np.ndim(sign) or sign not in _SIGNS]:
         raise InputError(f"A sign is 1 or '+', -1 or '-', or 0 (free), not {wrong[0]!r}.")
     coded = np.array([_SIGNS[sign] for sign in signs], dtype=int)
-    if curved := [smooth.name for smooth in recipe.smooths if coded[smooth.positions[1:]].any()]:
+    if curved := [smooth.name for smooth in recipe.smooths if coded[smooth.curved].any()]:
         raise InputError(f"The smooth {listing(curved)} cannot be held to a sign.")
     return coded

@@ -22,6 +22,7 @@ from bayesreg.regression import contrasts, default, estimates, groupings
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
+from bayesreg.regression.structures import with_known_levels
 from bayesreg.regression.units import Units, moments
 
 # The key of the terms whose penalty factor is 0.
@@ -37,9 +38,12 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
     family = families.named(family_name).of(design.recipe, {})
     design = coded(design, family)
     arguments = Arguments.of(design.recipe, prior, family, *others)
+    if isinstance(design, Design) and design.Z is not None:
+        design = with_known_levels(design, arguments.random)
     regression = from_arguments(design, arguments)
     if isinstance(design, Design) and design.Z is not None:
-        groupings.check(design.with_weight(), regression.likelihood)
+        structured = [block.grouping.name for block in regression.random if block.structure]
+        groupings.check(design.with_weight(), regression.likelihood, structured)
     for block in regression.blocks:
         _check_signs_are_kept(block)
     if regression.likelihood.has_shift:
@@ -59,7 +63,7 @@ def build(design: Design | ReducedTable, prior: Any, family_name: str, *others: 
 def from_arguments(design: Design | ReducedTable, arguments: Arguments) -> Regression:
     """Return the regression of a coded design, without any check."""
     # A prior in the user's units needs no sd, so a constant column keeps what it says.
-    located = np.array([getattr(p, "loc", None) is not None for p in arguments.priors.values()])
+    located = np.array([_is_located(p) for p in arguments.priors.values()])
     return _build(design, arguments, located[arguments.owners] & (arguments.factors > 0))
 
 
@@ -72,7 +76,7 @@ def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = Fa
     stand_in = np.zeros(len(whole.recipe.terms))
     for block in whole.blocks:
         prior = block.prior
-        informs = prior.basis(block) is not None or prior.centre(block) is not None
+        informs = prior.basis(block) is not None or _is_located(prior)
         kept = block.take(informs | (sampled & ~prior.flat(block)))
         stand_in[kept.positions] = whole.units.sd[kept.positions]
     arguments = whole.arguments if sampled else replace(whole.arguments, named=None, unstated=())
@@ -90,7 +94,7 @@ def with_rows(regression: Regression, every_row: bool = False) -> Regression:
         X = np.vstack([X * (own == j) for j in range(1 + len(likelihood.predictors))])
     likelihood, random = _less_centres(likelihood, X, units), regression.random
     random = tuple(block.on(rows.Z) for block in random)
-    return replace(regression, X=X, likelihood=likelihood, random=random)
+    return replace(regression, X=units.times_roots(X), likelihood=likelihood, random=random)
 
 
 def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regression:
@@ -101,7 +105,8 @@ def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regressi
     X = np.asfortranarray(block_diag(level, R[:, units.kept] / units.scale[units.kept]))
     y = np.pad(R[:, p:] / units.y_scale, [(units.first, 0), (0, 0)])
     likelihood = replace(regression.likelihood, y=y, weights=None, precisions=None)
-    return replace(regression, X=X, likelihood=_less_centres(likelihood, X, units))
+    likelihood = _less_centres(likelihood, X, units)
+    return replace(regression, X=units.times_roots(X), likelihood=likelihood)
 
 
 def _build(
@@ -115,6 +120,7 @@ def _build(
     p, rows = len(recipe.terms), design.pooled() if isinstance(design, Design) else design
     sums, rows = rows.sums, rows.with_weight() if isinstance(rows, Design) else rows
     sparse = isinstance(rows, Design) and not (isinstance(rows.X, np.ndarray) or recipe.predictors)
+    sparse &= not any(getattr(prior, "covariance", None) for prior in arguments.priors.values())
     shrinks = design.tall or isinstance(design, ReducedTable)
     reduces = family.reduces(recipe) and shrinks and not (sparse or recipe.groupings)
     reduced = rows.triangle() if reduces else None
@@ -144,6 +150,11 @@ def _build(
     X = units.sparse(rows.X)
     likelihood = _less_centres(_on_design(likelihood, rows, units), X, units)
     return replace(regression, X=X, likelihood=likelihood)
+
+
+def _is_located(prior: Any) -> bool:
+    """Return whether it is stated in the user's units."""
+    return any(getattr(prior, name, None) is not None for name in ("loc", "covariance"))
 
 
 def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood:
@@ -203,7 +214,7 @@ def _blocks(
         at, standardize = kept[columns], arguments.standardize
         if standardize is None:
             standardize = arguments.priors.get(key, arguments.priors[REST]).standardize
-        in_own_units = getattr(prior, "loc", None) is not None or isinstance(prior, Curvature)
+        in_own_units = _is_located(prior) or isinstance(prior, Curvature)
         standardize = bool(standardize) and not in_own_units
         scale = sd[at] if standardize else np.ones(len(at))
         column_sd = sd[at] / scale * np.sqrt(likelihood.total / likelihood.n)
@@ -215,8 +226,21 @@ def _blocks(
                 raise InputError(f"{prior.name} is shaped for the mean, and not for {predictor}.")
             own = _OF_LOG_ODDS if predictor == "zero" else _OF_A_LOGARITHM
             block = replace(block, predictor=predictor, **own)
-        blocks.append(block.resolved())
+        blocks.append(_with_root(block).resolved())
     return tuple(blocks)
+
+
+def _with_root(block: Block) -> Block:
+    """Under a covariance the prior sees the block's columns times a root of it."""
+    if (K := getattr(block.prior, "covariance", None)) is None:
+        return block
+    if terms := block.take((block.signs != 0) | (block.factors != 1)).terms:
+        raise InputError(
+            f"Under a covariance, {listing(terms)} can have no sign or penalty factor."
+        )
+    root = K.root(block.terms)
+    column_sd = np.linalg.norm(block.column_sd[:, None] * root, axis=0).clip(1e-150)
+    return replace(block, root=root, column_sd=column_sd)
 
 
 def check_formula(regression: Regression, at_lam_0: bool = False, products: bool = True) -> None:

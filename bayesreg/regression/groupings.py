@@ -1,5 +1,7 @@
 """Whether the data can tell a grouping factor's effects from the rest of the model."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from bayesreg.arrays import Bools, Floats, Ints
@@ -8,8 +10,11 @@ from bayesreg.families.likelihood import Likelihood
 from bayesreg.formula import Design, Grouping
 
 
-def check(design: Design, likelihood: Likelihood) -> None:
-    """Refuse random effects that cannot be estimated, and warn of those that barely can."""
+def check(design: Design, likelihood: Likelihood, structured: Container[str]) -> None:
+    """Refuse random effects that cannot be estimated, and warn of those that barely can.
+
+    The `structured` factors may have a level for each row.
+    """
     if design.y.ndim > 1 and design.recipe.outcome is None:
         raise InputError("Random effects take one response. Fit a model for each response.")
     if design.weight_type == "sampling":
@@ -20,7 +25,7 @@ def check(design: Design, likelihood: Likelihood) -> None:
     assert design.Z is not None
     for grouping in design.recipe.groupings:
         level, values = design.Z[grouping.name]["level"], design.Z[grouping.name]["values"]
-        if not grouping.predictor:
+        if not (grouping.predictor or grouping.name in structured):
             _check_response(design, likelihood, grouping, level)
         never = np.ptp(values, axis=0) == 0 if grouping.intercept else ~values.any(axis=0)
         if idle := [grouping.varying[j] for j in np.flatnonzero(never) if j >= grouping.intercept]:

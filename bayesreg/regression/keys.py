@@ -99,6 +99,8 @@ def _with_smooths(recipe: Recipe, priors: dict[Key, Prior]) -> dict[Key, Prior]:
     curves: dict[Key, Prior] = {}
     for smooth in recipe.smooths:
         given = stated.get(smooth.name, stated.get(smooth.group, Gaussian()))
+        if given.covariance:
+            raise InputError(f"{smooth.name!r} has a structure of its own: leave covariance out.")
         curves[smooth.name] = Curvature(given.scale, relative=given.relative)
     return curves | others
 
@@ -124,7 +126,7 @@ def owners_of(recipe: Recipe, keys: list[Key]) -> Ints:
         stated = np.array(by_term(recipe, option("prior", "--prior"), named, -1))
         owners = np.where(stated < 0, owners, stated)
     for position, smooth in enumerate(recipe.smooths):
-        owners[smooth.positions[1:]] = position
+        owners[smooth.curved] = position
     for position, key in enumerate(keys if recipe.predictors else ()):
         if len(set(recipe.predictor_of[owners == position])) > 1:
             raise InputError(f"{key!r} are terms of different predictors. Give each its own prior.")

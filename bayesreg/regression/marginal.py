@@ -11,6 +11,7 @@ effects' part of the matrix is sparse, and is eliminated first.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ from bayesreg.arrays import Floats
 from bayesreg.families.base import Noise
 from bayesreg.priors import Block
 from bayesreg.regression.identify import square_if_wide
+from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
+from bayesreg.regression.structures import Known
 from bayesreg.regression.working import NormalEquations, Working
 
 _MOST_STEPS, _MEMORY = 200, 5
@@ -30,11 +33,11 @@ _WEAK = 30.0
 
 
 class Point(NamedTuple):
-    """The family's parameters, each block's prior sd, and each random block's root."""
+    """The family's parameters, each block's prior sd, and the random blocks, all fixed."""
 
     noise: Noise
     sds: Sequence[float]
-    roots: Sequence[Floats]
+    random: Sequence[RandomBlock]
 
 
 class MarginalLikelihood:
@@ -49,13 +52,20 @@ class MarginalLikelihood:
         for block in blocks:
             divisors = block.factors ** (1 / getattr(block.prior, "power", 1))
             parts.append(square_if_wide(dense.columns(block.columns) / divisors))
+        # Levels with a known covariance have dense columns, as a block has.
+        self.is_dense = [isinstance(block.structure, Known) for block in dense.random]
+        random = [
+            x for x, is_dense in zip(dense.random, self.is_dense, strict=True) if not is_dense
+        ]
+        for known in compress(dense.random, self.is_dense):
+            parts.append(known.indicators() @ known.spread(np.eye(1)).toarray())
         self.dense, self.X = dense, np.hstack(parts)
-        self.owner = np.repeat(np.arange(-1, len(blocks)), [part.shape[1] for part in parts])
-        self.sizes = sizes = [block.size for block in dense.random]
+        self.owner = np.repeat(np.arange(-1, len(parts) - 1), [part.shape[1] for part in parts])
+        self.sizes = sizes = [block.size for block in random]
         self.proper = np.append(self.owner >= 0, np.ones(sum(sizes), dtype=bool))
         self.proper[: weak.shape[1]] = True
         self.Z = sparse.hstack(
-            [sparse.csr_array((len(self.X), 0)), *(x.indicators() for x in dense.random)], "csr"
+            [sparse.csr_array((len(self.X), 0)), *(x.indicators() for x in random)], "csr"
         )
         # The last mode, from which the next search starts.
         self.mode = np.zeros((len(self.proper), dense.shape[1]))
@@ -92,7 +102,10 @@ class MarginalLikelihood:
         """Find the mode by Newton's method, halving any step that does not gain."""
         likelihood, p = self.dense.likelihood, self.X.shape[1]
         noise = likelihood.family.blurred(point.noise)
-        sd, spread = np.append(point.sds, 1.0)[self.owner, None], self._spread(point.roots)
+        sds = [*point.sds, *(x.root().item() for x in compress(point.random, self.is_dense)), 1.0]
+        spreads = [x.spread() for x in compress(point.random, np.logical_not(self.is_dense))]
+        sd = np.array(sds)[self.owner, None]
+        spread: Any = sparse.block_diag(spreads, "csr") if spreads else np.empty((0, 0))
 
         def loss(c: Floats) -> tuple[float, Floats]:
             eta = self.X @ (sd * c[:p]) + self.Z @ (spread @ c[p:])
@@ -140,15 +153,6 @@ class MarginalLikelihood:
 
     def _gram(self, h: Floats) -> tuple[Floats, Floats, Any]:
         return Working(self.X, h, 0 * h).grams(self.Z)
-
-    def _spread(self, roots: Sequence[Floats]) -> Any:
-        """Return the sparse matrix that takes v to u."""
-        pairs = zip(self.dense.random, roots, strict=True)
-        parts = [
-            sparse.kron(sparse.eye_array(len(block.grouping.levels)), root, "coo")
-            for block, root in pairs
-        ]
-        return sparse.block_diag(parts, "csr") if parts else np.empty((0, 0))
 
 
 def _extrapolated(history: list[tuple[Floats, Floats]]) -> Floats:

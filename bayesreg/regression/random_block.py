@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, kron
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats, Ints, Records, Traced
@@ -14,12 +14,14 @@ from bayesreg.formula.names import site
 from bayesreg.hyper import HalfT, Setting
 from bayesreg.priors import LKJ
 from bayesreg.priors.mixture import Beta
+from bayesreg.regression.structures import Autoregression, Known, covariance_of
 
 
 @dataclass(frozen=True, eq=False)
 class RandomBlock:
     """Row i has `values[i] @ u[level[i]]` in its eta, and each level's u is N(0, root root').
 
+    The levels are independent, unless they have a `structure`. Its rho is among the `partials`.
     u has shape (levels, q), or with k classes a row for each of them at every level.
     Like w it is standardised: in the user's units it is `u @ to_user.T`.
     The root follows from q `scales` and from a partial correlation for each of the grouping's
@@ -34,6 +36,7 @@ class RandomBlock:
     partials: dict[str, Beta | float]
     classes: int = 1
     predictor: tuple[int, int] = (0, 1)  # the position of its own, and the number of them
+    structure: Known | Autoregression | None = None
 
     @classmethod
     def of(
@@ -51,7 +54,7 @@ class RandomBlock:
         """
         Z: Any = rows.Z
         weights, names = rows.weights, rows.recipe.predictor_names
-        eta_sd = 1.0 if grouping.predictor else eta_sd
+        eta_sd = (1.0 if grouping.predictor else eta_sd) / grouping.variance**0.5
         raw, sets = Z[grouping.name]["values"], np.array(grouping.sets)
         given = [getattr(stated.get(grouping.label(j)), "scale", None) for j in range(len(sets))]
         default = np.array([scale is None for scale in given])
@@ -72,9 +75,14 @@ class RandomBlock:
             for i, j in grouping.pairs
         }
         place = len(rows.recipe.responses), (names.index(grouping.predictor), len(names))
-        return cls(grouping, Z[grouping.name]["level"], raw, to_user, scales, partials, *place).on(
-            Z
-        )
+        structure: Known | Autoregression | None = None
+        if grouping.clock:
+            partials[site("partial", grouping.name)] = Beta(1.0, 1.0)
+            structure = Autoregression.of(grouping)
+        elif K := covariance_of(grouping, dict(stated)):
+            structure = Known(K.root(grouping.levels))
+        level = Z[grouping.name]["level"]
+        return cls(grouping, level, raw, to_user, scales, partials, *place, structure).on(Z)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,6 +103,15 @@ class RandomBlock:
         scales = [name for name, setting in self.scales.items() if hyper.is_learned(setting)]
         return scales + [name for name, law in self.partials.items() if isinstance(law, Beta)]
 
+    @property
+    def entries(self) -> list[tuple[int, int]]:
+        """The place of each of the `partials` in a matrix. Rho has the first on its diagonal."""
+        return [(0, 0)] if self.grouping.clock else self.grouping.pairs
+
+    @property
+    def rho(self) -> Traced:
+        return next(iter(self.partials.values())) if self.grouping.clock else 0.0
+
     def on(self, Z: Records) -> "RandomBlock":
         """Return the block on other rows. One without weight may have a level that was not seen."""
         own, (position, count) = Z[self.grouping.name], self.predictor
@@ -109,9 +126,7 @@ class RandomBlock:
 
     def root(self, xp: Any = np) -> Traced:
         """Return the Cholesky factor of a fixed block's covariance, of shape (..., q, q)."""
-        partials: dict[Any, Any] = dict(
-            zip(self.grouping.pairs, self.partials.values(), strict=True)
-        )
+        partials: dict[Any, Any] = dict(zip(self.entries, self.partials.values(), strict=True))
         size, entries = len(self.scales), []
         for i, left in enumerate(self.scales.values()):
             for j in range(i):
@@ -128,6 +143,7 @@ class RandomBlock:
         unit = root / sd[..., None]
         values = [sd[..., j] for j in range(len(self.scales))]
         values += [(unit[..., i, :] * unit[..., j, :]).sum(-1) for i, j in self.grouping.pairs]
+        values += [self.rho] if self.grouping.clock else []
         return dict(zip(self.grouping.statistics, values, strict=True))
 
     def fit(self, u: Traced) -> Traced:
@@ -142,9 +158,30 @@ class RandomBlock:
             u if self.classes == 1 else u.reshape(*u.shape[:-2], -1, self.classes, u.shape[-1]).mT
         )
 
-    def indicators(self, root: Floats | None = None) -> csr_array:
-        """Return Z, for u flattened. With a `root` it is for v, where each level's u is root v."""
+    def coloured(self, z: Traced, xp: Any) -> Traced:
+        """Return a fixed block's u from standard normals of its shape."""
+        if self.structure:
+            z = self.structure.coloured(z.reshape(-1, self.classes), self.rho).reshape(z.shape)
+        return z @ self.root(xp).T
+
+    def spread(self, root: Floats | None = None) -> csr_array:
+        """Return the matrix that does the same for one class, flattened, and with any `root`."""
+        L = (
+            self.structure.root(self.rho)
+            if self.structure
+            else eye_array(len(self.grouping.levels))
+        )
+        return csr_array(kron(L, self.root() if root is None else root, "coo"))
+
+    def effects(self, v: Floats, spread: csr_array) -> Floats:
+        """Return u from v, of shape (size, classes), or of any draws on a third axis."""
+        u = spread @ v.reshape(self.size, -1)
+        u = u.reshape(len(self.grouping.levels), self.shape[1], self.classes, -1)
+        return u.transpose(3, 0, 2, 1).reshape(*v.shape[2:], *self.shape)
+
+    def indicators(self) -> csr_array:
+        """Return Z, for one class's u, flattened."""
         size, rows = len(self.scales), len(self.level)
-        values = self.values if root is None else self.values @ root
         columns = (self.level[:, None] * size + np.arange(size)).ravel()
-        return csr_array((values.ravel(), columns, size * np.arange(rows + 1)), (rows, self.size))
+        arrays = self.values.ravel(), columns, size * np.arange(rows + 1)
+        return csr_array(arrays, (rows, self.size))

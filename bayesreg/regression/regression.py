@@ -201,7 +201,7 @@ class Regression:
         """
         loss = self.likelihood.loss(self.likelihood.settings if noise is None else noise)
         X = take(self.X, slice(self._skipped, None))
-        Z = [block.indicators(root) for block, root in self._relative_roots()]
+        Z = [block.indicators() @ spread for block, spread in self._relative_spreads()]
         has_own = self._skipped and (Z or not self.likelihood.is_quadratic)
         return Problem(beside(X, Z) if Z else X, loss, penalty, bool(has_own))
 
@@ -229,10 +229,9 @@ class Regression:
         """Return each u by its site."""
         effects: dict[str, Floats] = {}
         start = self.X.shape[1] - self._skipped
-        for block, root in self._relative_roots():
+        for block, spread in self._relative_spreads():
             v = solution.w[start : (start := start + block.size)]
-            u = v.reshape(-1, len(root), block.classes).mT.reshape(block.shape) @ root.T
-            effects[block.site] = u
+            effects[block.site] = block.effects(v, spread)
         return effects
 
     def reported_effects(self, solution: Solution) -> dict[str, Floats]:
@@ -240,9 +239,9 @@ class Regression:
         effects = self.effects(solution)
         return {block.grouping.name: block.reported(effects[block.site]) for block in self.random}
 
-    def _relative_roots(self) -> list[tuple[RandomBlock, Floats]]:
+    def _relative_spreads(self) -> list[tuple[RandomBlock, Any]]:
         settings = self.likelihood.settings
-        return [(x, x.root() / self.likelihood.loss_unit(settings) ** 0.5) for x in self.random]
+        return [(x, x.spread() / self.likelihood.loss_unit(settings) ** 0.5) for x in self.random]
 
     def dense(self) -> "Regression":
         """Return the same posterior with a dense X, and in least squares with no weights."""

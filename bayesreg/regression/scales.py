@@ -46,7 +46,7 @@ def point_of(fixed: Regression) -> Point:
     """Return the argument of the marginal likelihood, for a regression that learns nothing."""
     noise = fixed.likelihood.settings
     sds = [_sd(block, noise.get("sigma", 1.0)) for block in scaled_blocks(fixed)]
-    return Point(noise, sds, [block.root() for block in fixed.random])
+    return Point(noise, sds, fixed.random)
 
 
 @serial_blas()
@@ -65,7 +65,7 @@ def maximise(marginal: MarginalLikelihood, tolerance: float = 1e-12) -> dict[str
             named[name] = unknown.value(own.reshape(unknown.start.shape), named.get("sigma", 1.0))
         for block in dense.random:
             signs = [np.copysign(1, named.get(name, 1)) for name in block.scales]
-            for name, (i, j) in zip(block.partials, block.grouping.pairs, strict=True):
+            for name, (i, j) in zip(block.partials, block.entries, strict=True):
                 named |= {name: named[name] * signs[i] * signs[j]} if name in named else {}
         return {k: v if k.startswith("partial[") else abs(v) for k, v in named.items()}
 
@@ -147,7 +147,9 @@ def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:
     likelihood = dense.likelihood
     for name in likelihood.learned:
         unit, ends = likelihood.range_of(name)
-        ends = np.log(unit * ends.clip(LEAST_SIGMA * (name == "sigma")))
+        # A structure with a level for each row may leave no noise at all.
+        least = 1e-3 if any(block.structure for block in dense.random) else LEAST_SIGMA
+        ends = np.log(unit * ends.clip(least * (name == "sigma")))
         yield name, _Unknown(_exp, np.log(np.array(likelihood.first_guess()[name])), ends)
     for block in scaled_blocks(dense):
         prior = _prior(block)
@@ -161,9 +163,22 @@ def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:
         units = np.sqrt(np.sum(random.values**2, axis=0) / likelihood.n).clip(1e-100) ** -1
         for (name, setting), unit in zip(random.scales.items(), units, strict=True):
             if hyper.is_learned(setting):
-                yield name, _scale(setting, unit / 4, bool(random.grouping.predictor))
+                yield (
+                    name,
+                    _scale(
+                        setting,
+                        unit / 4 / random.grouping.variance**0.5,
+                        bool(random.grouping.predictor),
+                    ),
+                )
         for name in filter(random.partials.__contains__, random.learned):
-            yield name, _Unknown(lambda x, _: float(np.sin(x)) * (1 - _NEARLY), np.zeros(()))
+            yield (
+                name,
+                _Unknown(
+                    lambda x, _: float(np.sin(x)) * (1 - _NEARLY),
+                    np.array(0.5 * bool(random.structure)),
+                ),
+            )
 
 
 def _scale(setting: Setting, unit: float, relative: bool) -> _Unknown:

@@ -37,6 +37,7 @@ class Units:
     level: Floats
     in_mean: Bools
     y_scale: Any = 1.0
+    roots: tuple[tuple[Ints, Floats], ...] = ()  # some columns of X, and their block's `root`
 
     @classmethod
     def of(
@@ -49,7 +50,9 @@ class Units:
             if (centre := block.prior.centre(block)) is not None:
                 loc[block.positions] = centre * block.column_scale
         by_term = center * (sd > 0), scale, sd, loc
-        return cls(int(recipe.intercept), np.flatnonzero(sd), *by_term, level, recipe.terms_of(""))
+        roots = tuple((block.columns, block.root) for block in blocks if block.root is not None)
+        first, kept = int(recipe.intercept), np.flatnonzero(sd)
+        return cls(first, kept, *by_term, level, recipe.terms_of(""), roots=roots)
 
     def by_column(self, values: Any, of_intercept: Any = 0) -> Any:
         """Return values by term for the columns of X."""
@@ -80,6 +83,21 @@ class Units:
         in_threads(fill, _shares(*terms.shape))
         return Z
 
+    def times_roots(self, X: Floats) -> Floats:
+        """Return standardised columns as the priors with a covariance see them, in place."""
+        for at, root in self.roots:
+            X[:, at] = X[:, at] @ root
+        return X
+
+    def by_root(self, theta: Any, xp: Any = np, of: Any = np.asarray) -> Any:
+        """Return the coefficients of the former columns, or with `of` a function of each root."""
+        for at, root in self.roots:
+            own = xp.asarray(of(root)) @ theta[..., at, :]
+            place = np.zeros(theta.shape[-2], dtype=int)
+            place[at] = np.arange(len(at))
+            theta = xp.where(np.isin(np.arange(len(place)), at)[:, None], own[..., place, :], theta)
+        return theta
+
     def sparse(self, X: Any) -> SparseColumns:
         """Return the same for a sparse X."""
         matrix = hstack([np.ones((X.shape[0], self.first)), X[:, self.kept]], "csc")
@@ -91,6 +109,7 @@ class Units:
 
         It overwrites theta. Without an intercept the second is 0.
         """
+        theta = self.by_root(theta)
         theta *= self.y_scale
         w = self.by_term(theta)
         if self.loc.any():
@@ -103,7 +122,8 @@ class Units:
         """Return theta: the inverse of `to_user`. `xp` is NumPy or jax.numpy."""
         level = (intercept + self.center * self.in_mean @ w - self.level) / self.y_scale
         w = w * self.scale[:, None] / self.y_scale - self.loc[:, None]
-        return xp.concatenate([level[..., None, :]] * self.first + [w[..., self.kept, :]], axis=-2)
+        parts = [level[..., None, :]] * self.first + [w[..., self.kept, :]]
+        return self.by_root(xp.concatenate(parts, axis=-2), xp, np.linalg.pinv)
 
 
 def moments(rows: Design | ReducedTable, reduced: QRStatistics | None) -> tuple[Floats, Floats]:

@@ -44,7 +44,7 @@ def render(
         measured, no_performance = tested or internal.performance(posterior, _MOST_SCORED), ""
     except InputError as error:
         measured, no_performance = None, str(error)
-    for name in checked if measured and info.check in ("values", "bands") else ():
+    for name in checked if measured and info.predictive_check in ("values", "bands") else ():
         assert measured
         images["calibration", name] = figures.svg(partial(measured.plot, response=name), 3.8)
     if selection is not None:

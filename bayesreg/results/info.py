@@ -1,7 +1,7 @@
 """What a result keeps of its model: its names and numbers, and no row of data."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,19 @@ from bayesreg.results import display
 
 # PSIS fits its tail to a fifth of so few draws, and needs five there.
 _LEAST_FOR_LOO = 25
+
+
+class Check(NamedTuple):
+    """The outcome of one test of the model against its rows."""
+
+    name: str
+    passed: bool
+    finding: str
+    remedy: str = ""
+
+    @classmethod
+    def allowed_for(cls, name: str) -> "Check":
+        return cls(name, True, "The model allows for it.")
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,7 @@ class ModelInfo:
     separation: str = ""  # in words, if it has made some ratios huge
     remarks: list[str] = field(default_factory=list)  # as in `Family`
     held: dict[str, float] = field(default_factory=dict)  # likewise
+    checks: list[Check] = field(default_factory=list)  # those that need the rows
     # Of a posterior, by term and response: see `engines/influence.py`.
     standard_errors: Floats | None = None
     moves: Floats | None = None
@@ -83,12 +97,12 @@ class ModelInfo:
         return self.family.part(self.recipe, name)
 
     @property
-    def check(self) -> str:
-        return self.family.check(self.recipe)
+    def predictive_check(self) -> str:
+        return self.family.predictive_check(self.recipe)
 
     @property
     def is_survival(self) -> bool:
-        return self.check in ("times", "hazards")
+        return self.predictive_check in ("times", "hazards")
 
     @property
     def several(self) -> bool:
@@ -174,9 +188,7 @@ class ModelInfo:
     @property
     def bases(self) -> list[str]:
         """The smooths' penalised terms, which mean nothing one by one, and so are not shown."""
-        return [
-            self.recipe.terms[j] for smooth in self.recipe.smooths for j in smooth.positions[1:]
-        ]
+        return [self.recipe.terms[j] for smooth in self.recipe.smooths for j in smooth.curved]
 
     def shown(self, index: pd.Index | None = None) -> Bools:
         """Return which entries of an index, by default of `index()`, are not among the `bases`."""

@@ -14,6 +14,7 @@ from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.formula import Design
 from bayesreg.memory import check_memory
 from bayesreg.results import (
+    checks,
     classes,
     contrasts,
     diagnostics,
@@ -32,6 +33,7 @@ from bayesreg.results import (
     terms,
     wording,
 )
+from bayesreg.results.checks.evidence import residuals
 from bayesreg.results.effects import Averages
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.mode import Mode
@@ -89,10 +91,10 @@ class Posterior(display.Shown):
         parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
         parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
         parts += [(*random_effects.checked(info, x, draws), False) for x in info.recipe.groupings]
-        checks = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
+        table = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
         simulated = Replicas.of(Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
-        return cls(idata, mode, info, checks, shrinkage, simulated, _design=kept)
+        return cls(idata, mode, info, table, shrinkage, simulated, _design=kept)
 
     @property
     def sampler(self) -> str:
@@ -278,6 +280,21 @@ class Posterior(display.Shown):
         request = Request(offset, exposure, trials, strata, times, effects, back_transform, part)
         return prediction.draws(self._parameters, self._draws, new, request, seed)
 
+    def residuals(self, seed: int | None = 0) -> Any:
+        """Randomised quantile residuals by row, which under a right model are about N(0, 1).
+
+        Each is the normal quantile of y in its predictive distribution. Where y has a probability
+        of its own, as a count or a censored value has, the `seed` places it within that.
+        """
+        rows = self._rows("residuals()", "Save it with rows=True.")
+        if len(rows) > 1:
+            raise InputError("Each imputed table has its own rows: call residuals() on each fit.")
+        return residuals(self._parameters, rows[0], seed)
+
+    def checks(self) -> pd.DataFrame:
+        """A row for each check of the model that applies: `passed`, its `finding` and `remedy`."""
+        return checks.table(self._info, self._replicas)
+
     def loo(self) -> Any:
         """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable."""
         self._info.check_loo(count := self._parameters.count)
@@ -359,6 +376,7 @@ class Posterior(display.Shown):
     ) -> "Axes":
         """The curve of "s(x)" with its band, on the scale of the linear predictor.
 
+        A surface "s(x, z)" is drawn in contours.
         It averages 0 over the fitted rows. With `by=` there is a curve for each level.
         """
         info, reference = self._info, classes.reference_class(self._info)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.results import classes, diagnostics, replicas, summary, supports, wording
+from bayesreg.results import checks, classes, diagnostics, summary, supports, wording
 
 if TYPE_CHECKING:
     from bayesreg.results.posterior import Posterior
@@ -22,12 +22,12 @@ def summarised(
         summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
         for i, (index, rows) in enumerate(parts)
     )
-    checks = posterior._checks.to_numpy()[: len(table)].copy()
+    evidence = posterior._checks.to_numpy()[: len(table)].copy()
     if info.has_shift:  # each reference has checks of its own
         by_fit = np.split(np.dstack([rows for _, rows in parts[:linear]]), info.fits)
         own = diagnostics.worst_of(list(map(diagnostics.table, by_fit)))
-        checks[: len(own)] = own
-    table[diagnostics.COLUMNS] = checks
+        evidence[: len(own)] = own
+    table[diagnostics.COLUMNS] = evidence
 
     def padded(*parts: Any) -> Floats:
         values = np.concatenate([np.ravel(part) for part in parts])
@@ -77,5 +77,5 @@ def verdict(posterior: "Posterior") -> list[str]:
         and posterior._draws["sigma"].ndim == 2
     ):
         doubts.append("The responses share one sigma, which takes their noise to be of one size.")
-    doubts += replicas.faults(posterior._replicas, posterior._info)
+    doubts += checks.failures(posterior._info, posterior._replicas)
     return [run, *doubts, *(f"Not converged. {p}" for p in posterior.problems)]

@@ -11,14 +11,14 @@ from bayesreg import plots
 from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.errors import InputError, listing
 from bayesreg.formula import Grouping, Recipe
-from bayesreg.results import classes, display, summary
+from bayesreg.results import classes, display, forecasts, summary
 from bayesreg.results.info import ModelInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Of each factor, this many effects, evenly spaced, are checked for convergence.
-_MOST_CHECKED = 16
+_MOST_CHECKED, _MOST_SERIES = 16, 6
 
 
 class EffectDraws:
@@ -32,25 +32,38 @@ class EffectDraws:
     def fit(self, Z: Records, draws: Any = slice(None)) -> Floats:
         """Return Z u, of shape (rows, k, draws).
 
-        A new level's effects come from the population, or in a mode are 0.
+        A new level's effects come from the population, or in a mode are 0. Times are forecast.
         """
         level, values = Z[self.grouping.name]["level"], Z[self.grouping.name]["values"]
         u = self.u[draws][:, level.clip(0)]
         new, rows = np.unique(level[level < 0], return_inverse=True)
-        if len(new):
+        if len(new) and self.grouping.clock:
+            given = (
+                Z[self.grouping.name][level < 0],
+                self.u[:, :, 0],
+                self._roots[:, 0, 0],
+                self.rho,
+            )
+            u[:, level < 0, 0] = forecasts.effects_at(self.grouping, *given, self._is_mode)[draws]
+        elif len(new):
             u[:, level < 0] = 0.0 if self._is_mode else self._of_new_levels(new)[draws][:, rows]
         return np.einsum("diqk,iq->ikd", u, values)
 
     def variance(self, Z: Records, draws: Any) -> Floats:
         """Return that of Z u over the population of levels, of shape (rows, 1, draws)."""
         spread = np.einsum("iq,dqr->idr", Z[self.grouping.name]["values"], self._roots[draws])
-        return np.sum(spread**2, axis=-1)[:, None]
+        return self.grouping.variance * np.sum(spread**2, axis=-1)[:, None]
 
     def _of_new_levels(self, levels: Ints) -> Floats:
         """Each label seeds its own draws, so rows share them only if they share the level."""
         shape = len(self.u), *self.u.shape[2:]
         z = np.array([np.random.default_rng(-level).standard_normal(shape) for level in levels])
-        return np.einsum("dij,ldjk->dlik", self._roots, z)
+        return np.einsum("dij,ldjk->dlik", self._roots * self.grouping.variance**0.5, z)
+
+    @property
+    def rho(self) -> Floats:
+        last = self.grouping.statistics[-1]
+        return np.asarray(self._posterior[last]).ravel() if self.grouping.clock else np.zeros(1)
 
     @property
     def typical_root(self) -> Floats:
@@ -63,7 +76,7 @@ class EffectDraws:
         size = self.u.shape[2]
         values = [np.asarray(self._posterior[name]).ravel() for name in self.grouping.statistics]
         correlation = np.tile(np.eye(size), (len(self.u), 1, 1))
-        for (i, j), draws in zip(self.grouping.pairs, values[size:], strict=True):
+        for (i, j), draws in zip(self.grouping.pairs, values[size:], strict=False):
             correlation[:, i, j] = draws
         variances, V = np.linalg.eigh(correlation)
         return np.transpose(values[:size])[..., None] * V * np.sqrt(variances.clip(0))[:, None]
@@ -126,10 +139,29 @@ def plot(
     if term not in grouping.varying:
         raise InputError(f"{term!r} is not among the terms that vary, {listing(grouping.varying)}.")
     rows: Any = table(info, factor, posterior, prob).xs(term, level="term")
+    if grouping.clock:
+        return _plot_series(grouping, rows, prob, ax)
     rows.index = display.labels(rows.index)
     what = "intercept" if term == "1" else f"coefficient of {term}"
     return plots.caterpillar(
         rows, prob, ax, label=f"{what} by {grouping.name}, less the population's"
+    )
+
+
+def _plot_series(grouping: Grouping, rows: pd.DataFrame, prob: float, ax: "Axes | None") -> "Axes":
+    """Draw the first few series against their times, for the first of any classes."""
+    assert grouping.time and grouping.clock
+    rows, series = rows[:: len(rows) // len(grouping.times)], np.array(grouping.series)
+    times = pd.Index(grouping.times)
+    rows = rows.set_axis(
+        pd.to_datetime(times, utc=True) if grouping.clock.unit else times.astype(float)
+    )
+    firsts = np.flatnonzero(np.diff(series, prepend=-1))[:_MOST_SERIES]
+    names = (grouping.levels[at].removesuffix(f":{grouping.times[at]}") for at in firsts)
+    curves = {name: rows[series == s] for s, name in enumerate(names)}
+    shown = f", in {len(curves)} of {series[-1] + 1} series" if len(curves) <= series[-1] else ""
+    return plots.smooths(
+        curves, prob, ax, x=grouping.time.name, y=f"the {grouping.name} term{shown}"
     )
 
 

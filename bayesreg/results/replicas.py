@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesreg import families, plots
+from bayesreg import plots
 from bayesreg.arrays import Floats
-from bayesreg.errors import listing, option
 from bayesreg.families.base import Noise
 from bayesreg.formula import Design
 from bayesreg.results import survival, wording
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
 
 _COUNT = 40
 _MOST_ROWS = 2000
-# A statistic is flagged this many of the replicas' sds above their mean, if it is also this large.
-_SDS, _RATIO = 4.0, 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Replicas:
     def of(cls, draws: Parameters, design: Design) -> "Replicas":
         rng = np.random.default_rng(0)
         some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
-        if draws.info.check == "hazards":
+        if draws.info.predictive_check == "hazards":
             rows = design.with_weight()
             eta = draws.eta(rows.X, rows.offset, rows.Z, some)
             return cls(*survival.check(rows, eta[:, 0], rng))
@@ -57,7 +54,7 @@ class Replicas:
         if info.is_survival:
             latent = info.part(None).family.simulate(rng, eta, noise)
             return cls(*survival.check_times(rows, eta[:, 0], latent[:, 0]))
-        if info.check == "below":
+        if info.predictive_check == "below":
             fit, made = eta.mean(axis=-1).T, rng.random(eta.shape) < noise["quantile"]
             return cls(1.0 * (rows.y <= fit), fit, 1.0 * made.swapaxes(0, 1))
         observed, simulated = (
@@ -70,12 +67,12 @@ class Replicas:
     def plot(self, info: ModelInfo, response: str | None, ax: "Axes | None") -> "Axes":
         k = info.column_of(response, predicted=True)
         if info.is_survival:
-            x = info.outcomes[0] if info.check == "times" else "time"
+            x = info.outcomes[0] if info.predictive_check == "times" else "time"
             return plots.survival_check(self.observed, self.simulated, self.expected, ax, x)
-        if info.check == "below":
+        if info.predictive_check == "below":
             arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label="rows at or below it", of="quantile")
-        if info.check == "bands":
+        if info.predictive_check == "bands":
             # Any model with an intercept gets the share of ones right, so look within bands.
             arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label=wording.outcome(info, k))
@@ -90,40 +87,3 @@ class Replicas:
 def pearson(counts: Floats, mean: Floats) -> Floats:
     """Return residuals over a Poisson's sd. Other counts are compared with their own replicas."""
     return (counts - mean) / np.sqrt(np.maximum(mean, 1e-3))
-
-
-def faults(replicas: Replicas | None, info: ModelInfo) -> list[str]:
-    """Return a sentence with its remedy for overdispersion, and one for excess zeros."""
-    if replicas is None or not info.has_counts:
-        return []
-    texts, per_row = [], "a random effect for each row, as in (1 | id)"
-    own, mixed = info.family_name, info.family_name.replace("poisson", "negative_binomial")
-    wider = per_row if mixed == own else option(f"family={mixed!r}", f"--family {mixed}")
-    for k, name in enumerate(info.predicted):
-        y = np.column_stack([replicas.observed[k], replicas.simulated[k]])
-        squares = np.sum(pearson(y, replicas.expected[k][:, None]) ** 2, axis=0)
-        if spread := _stands_out(squares):
-            texts.append(
-                f"Overdispersion: the squared Pearson residuals of {listing([name])} are "
-                f"{squares[0] / squares[1:].mean():.1f} times what the model simulates, so its "
-                f"intervals are too narrow. Use {wider}."
-            )
-        if _stands_out(zeros := np.sum(y == 0, axis=0)):
-            more = "a formula for zero, or a random effect"
-            if (inflated := f"zero_inflated_{own}") in families.NAMES:
-                more = option(f"family={inflated!r}", f"--family {inflated}")
-            first = (
-                "If that remains once the overdispersion is allowed for, use" if spread else "Use"
-            )
-            texts.append(
-                f"Excess zeros: {listing([name])} is 0 in {zeros[0]:,} of {len(y):,} rows, where "
-                f"the model simulates about {zeros[1:].mean():,.0f}. {first} "
-                f"{per_row if info.recipe.trials else more}."
-            )
-    return texts
-
-
-def _stands_out(statistics: Floats) -> bool:
-    """The first is the observed one."""
-    seen, made = statistics[0], statistics[1:]
-    return bool(seen > max(made.mean() + _SDS * max(made.std(), 1), _RATIO * made.mean()))

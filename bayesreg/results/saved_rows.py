@@ -22,6 +22,7 @@ from bayesreg.data.table import Table
 from bayesreg.errors import InputError
 from bayesreg.formula import Design, Recipe
 from bayesreg.formula.design import BY_ROW
+from bayesreg.priors.covariance import Covariance
 from bayesreg.priors.curvature import Curvature
 from bayesreg.priors.mixture import Beta, GammaPower
 from bayesreg.regression import Regression
@@ -127,7 +128,16 @@ def _plain_labels(values: pd.Series) -> pd.Series:
 
 
 def _classes() -> dict[str, Any]:
-    own = hyper.HalfT, hyper.Gamma, hyper.LogUniform, Beta, GammaPower, Curvature, Unsaved
+    own = (
+        hyper.HalfT,
+        hyper.Gamma,
+        hyper.LogUniform,
+        Beta,
+        GammaPower,
+        Curvature,
+        Covariance,
+        Unsaved,
+    )
     return {kind.__name__: kind for kind in (*own, *(getattr(priors, x) for x in priors.NAMES))}
 
 

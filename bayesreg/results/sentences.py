@@ -50,7 +50,8 @@ def of_smooth(info: ModelInfo, smooth: Smooth, curve: Any, k: int, against: str 
     elif changes:
         subject = f"what {' with '.join(changes)} does to {subject}"
     where = f", where {_joined(cells + held)}," if cells + held else ""
-    low, high = (display.number(float(x)) for x in (curve.idxmin(), curve.idxmax()))
+    ends = np.atleast_1d(curve.idxmin()), np.atleast_1d(curve.idxmax())
+    low, high = (", ".join(display.number(float(x)) for x in end) for end in ends)
     gap = f"a factor of {np.exp(np.ptp(curve)):.3g}" if is_ratio else f"{np.ptp(curve):.3g}"
     return (
         f"The curve of {subject}{where} is lowest where {quoted(smooth.variable)} is {low}, and "

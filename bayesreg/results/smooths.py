@@ -10,7 +10,7 @@ from bayesreg import plots
 from bayesreg.arrays import Bools, Floats
 from bayesreg.errors import InputError, listing
 from bayesreg.families.parameters import scale_of
-from bayesreg.formula import Recipe, Smooth
+from bayesreg.formula import Recipe, Smooth, syntax
 from bayesreg.formula.transforms import basis
 from bayesreg.results import classes
 from bayesreg.results.info import ModelInfo
@@ -19,7 +19,7 @@ from bayesreg.results.summary import checked_prob, describe
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_POINTS = 200
+_POINTS, _SIDE = 200, 90
 
 
 def curved(info: ModelInfo, draws: Any) -> Bools:
@@ -33,7 +33,7 @@ def curved(info: ModelInfo, draws: Any) -> Bools:
     w = _coefficients(info, draws)
     bends = np.zeros(w.shape, dtype=bool)
     for smooth in info.recipe.smooths:
-        if not len(at := [j for j in smooth.positions[1:] if info.column_sd[j] > 0]):
+        if not len(at := [j for j in smooth.curved if info.column_sd[j] > 0]):
             continue
         b = classes.without_shift(info, w[:, at], classes.reference_class(info))
         with np.errstate(all="ignore"):  # they are all 0 in a reference class or a projection
@@ -47,7 +47,10 @@ def curved(info: ModelInfo, draws: Any) -> Bools:
 
 def included(info: ModelInfo, draws: Any) -> Bools:
     """Return which terms are in each draw, as `curved` does. A smooth is if it slopes or bends."""
-    return (_coefficients(info, draws) != 0) | curved(info, draws)
+    present = (_coefficients(info, draws) != 0) | curved(info, draws)
+    for smooth in info.recipe.smooths:
+        present[:, smooth.plain[0]] = present[:, smooth.plain].any(axis=1)
+    return present
 
 
 def inclusion(info: ModelInfo, draws: Any) -> Floats:
@@ -82,7 +85,8 @@ def as_wholes(
         rows.index = info.index((info.recipe.terms[linear],))
         at = table.index.intersection(rows.index)
         table.loc[at] = rows.loc[at].reindex(columns=table.columns)
-    return table.rename(index=names(info), level=0)
+    seconds = [info.recipe.terms[j] for smooth in info.recipe.smooths for j in smooth.plain[1:]]
+    return table[~table.index.isin(seconds, level=0)].rename(index=names(info), level=0)
 
 
 def sd_of(info: ModelInfo, index: pd.Index, ratios: bool = False) -> Floats:
@@ -108,6 +112,10 @@ def plot(
     chosen, label = _named(info.recipe, name), f"effect on the {info.family.predictor}"
     if predictor := info.recipe.predictor_names[info.recipe.predictor_of[chosen[0].positions[0]]]:
         label = f"effect on the {scale_of(predictor)} of {predictor}"
+    if chosen[0].learned["kind"] == "surface":
+        if len(chosen) > 1:
+            raise InputError(f"Name one of the surfaces, {listing(x.name for x in chosen)}.")
+        return plots.surface(curve(chosen[0], w, checked_prob(prob), None), prob, ax, label=label)
     curves = {smooth.name: curve(smooth, w, checked_prob(prob), mode) for smooth in chosen}
     return plots.smooths(curves, prob, ax, x=chosen[0].variable, y=label)
 
@@ -124,11 +132,26 @@ def _named(recipe: Recipe, name: str | None) -> list[Smooth]:
     return named
 
 
+def _grid(smooth: Smooth) -> Any:
+    """Return the points of a grid that are near a knot, and so near the fitted rows."""
+    knots, centre, scale = (np.array(smooth.learned[x]) for x in ("knots", "centre", "scale"))
+    apart = np.sort(np.linalg.norm(knots[:, None] - knots, axis=2), axis=1)[:, 1]
+    reach = 1.2 * np.median(apart)
+    axes = np.linspace(knots.min(axis=0) - reach, knots.max(axis=0) + reach, _SIDE).T
+    points = np.reshape(np.meshgrid(*axes), (2, -1)).T
+    near = np.linalg.norm(points[:, None] - knots, axis=2).min(axis=1) <= reach
+    names = [syntax.unparse(x) for x in syntax.parse(f"[{smooth.variable}]").elts]  # type: ignore[attr-defined]
+    return pd.MultiIndex.from_arrays((points[near] * scale + centre).T, names=names)
+
+
 def curve(smooth: Smooth, w: Floats, prob: float, mode: Floats | None) -> pd.DataFrame:
-    """Return the `mean`, `lower`, `upper` and any `mode` along x."""
-    knots = smooth.learned["knots"]
-    x = np.union1d(np.linspace(knots[0], knots[-1], _POINTS), knots)
-    columns = basis(x, **smooth.learned)
+    """Return the `mean`, `lower`, `upper` and any `mode` along x, or over a surface's grid."""
+    if smooth.learned["kind"] == "surface":
+        x, w = _grid(smooth), w[:: 1 + len(w) // 1000]
+    else:
+        knots = smooth.learned.get("knots") or [0, smooth.learned["period"]]
+        x = pd.Index(np.union1d(np.linspace(knots[0], knots[-1], _POINTS), knots))
+    columns = basis(np.array(x.tolist()), **smooth.learned)
     draws = columns @ w[:, smooth.positions].T
     lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
     table = pd.DataFrame({"mean": draws.mean(axis=1), "lower": lower, "upper": upper}, x)

@@ -16,7 +16,7 @@ from bayesreg.errors import InputError, listing
 from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
 from bayesreg.results import diagnostics, saved_rows, summary
-from bayesreg.results.info import BlockInfo, ModelInfo
+from bayesreg.results.info import BlockInfo, Check, ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
 from bayesreg.results.saved_rows import Sampled
@@ -186,6 +186,7 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
     if (names := model.pop("correlated", None)) is not None:
         correlations = pd.DataFrame(group["correlations"].values, names, names)
     model |= {key: [BlockInfo(**x) for x in model.get(key, ())] for key in ("blocks", "random")}
+    model["checks"] = [Check(*each) for each in model.get("checks", ())]
     info = ModelInfo(recipe, **{k: group[k].values for k in _BY_TERM if k in group}, **model)
     for index, rows in summary.sections(info, tree["posterior"].dataset):
         if len(index) != rows.shape[-1]:

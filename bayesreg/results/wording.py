@@ -83,14 +83,23 @@ def caveats(info: ModelInfo) -> list[str]:
         *set_aside_note(info),
         *info.warnings,
         *info.remarks,
-        *filter(None, [info.separation, _WEIGHTS.get(info.weight_type)]),
+        *filter(None, [info.separation, _WEIGHTS.get(info.weight_type), _sandwich(info)]),
     ]
+
+
+def _sandwich(info: ModelInfo) -> str:
+    by = info.recipe.cluster
+    by = f", clustered by {listing([by])}" if isinstance(by, str) else ", by cluster" if by else ""
+    return f"The intervals match the sandwich estimate{by}." if info.recipe.robust else ""
 
 
 def loo_problems(info: ModelInfo) -> list[str]:
     """Return the reason not to trust LOO, if its bias is half of a clear difference or more."""
+    cause = (
+        "these sampling weights" if info.weight_type == "sampling" else "the sandwich's intervals"
+    )
     return [
-        "Under these sampling weights, LOO's elpd is too "
+        f"Under {cause}, LOO's elpd is too "
         f"{'high' if info.loo_bias > 0 else 'low'} by about {abs(info.loo_bias):.0f}. "
         f"Use {option('kfold(model)')}."
     ] * (abs(info.loo_bias) >= 2)

@@ -171,7 +171,7 @@ class _Study:
     def _replicate(self, truth: Truth, rng: np.random.Generator) -> _Replicate | None:
         dense = simulation.with_data(self.dense, truth, rng)
         # A choice that looks only at the data leaves each posterior, and so the ranks, as they are.
-        if not dense.family.can_follow(dense.likelihood.y):
+        if not dense.family.can_follow(dense.likelihood.y, dense.likelihood.given):
             return None
         for times in _LONGER:
             draws = self._engine(times)(dense, int(rng.integers(2**32)))

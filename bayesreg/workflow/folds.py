@@ -68,8 +68,12 @@ class Folds:
 def split(
     design: Design, folds: Any, seed: int | None, family: Family, groups: Any = None
 ) -> Folds:
-    """Random folds keep any `groups` whole, or else may be stratified by y."""
-    weights = design.weights_or_ones
+    """Random folds keep any `groups` whole, or else the clusters, or may be stratified by y."""
+    weights, is_own = design.weights_or_ones, groups is None and isinstance(folds, int | np.integer)
+    if design.clusters is not None and (
+        is_own or (isinstance(groups, str) and groups == design.recipe.cluster)
+    ):
+        groups = design.clusters
     if groups is not None:
         chosen = _by_groups(folds, groups, design, weights, seed)
     elif hasattr(folds, "get_n_splits"):

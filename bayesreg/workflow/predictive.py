@@ -61,11 +61,11 @@ class Performance(display.Shown):
         among the curves that those risks imply.
         """
         (design, predicted, _, standing, *_, noise), info = self._held_out, self._info
-        if info.check == "hazards":
+        if info.predictive_check == "hazards":
             eta = tied_together(np.log(predicted), standing) * np.ones(40)
             seen, times, simulated = survival.check(design, eta, np.random.default_rng(0))
             return survival_check(seen, simulated, times, ax)
-        if info.check in ("times", "below"):
+        if info.predictive_check in ("times", "below"):
             eta = predicted[..., None] * np.ones(40)
             return Replicas.at(info, design, eta, noise).plot(info, response, ax)
         k, rows = info.column_of(response, predicted=True), design.pooled()

@@ -54,7 +54,7 @@ class Projector:
     def __init__(self, regression: Regression, design: Design, draws: Parameters) -> None:
         # A term that is left out is 0, whatever the centre of its prior.
         units = replace(
-            regression.units, loc=0 * regression.units.loc, level=0 * draws.intercept[0]
+            regression.units, loc=0 * regression.units.loc, level=0 * draws.intercept[0], roots=()
         )
         self.regression = regression = with_rows(replace(regression, units=units))
         rows: Any = design.take(design.pooled().weights_or_ones > 0)
@@ -79,12 +79,13 @@ class Projector:
         h = (h * (self.weights if rows.precisions is None else 1)).clip(1e-12 * h.max())
         self.roots = np.ones((n, 1)) if self.is_exact else np.sqrt(h / h.sum())[:, None]
         # Z, for effects whose prior is a ridge of 1 beside these rows.
-        self.spreads = [x.typical_root * h.sum() ** 0.5 for x in draws.effects]
-        blocks = zip(regression.random, self.spreads, strict=True)
-        self.Z = [
-            block.indicators(np.linalg.solve(block.to_user, root))[:n].multiply(self.roots)
-            for block, root in blocks
-        ]
+        self.spreads, self.Z = [], []
+        for block, effects in zip(regression.random, draws.effects, strict=True):
+            block = block.fixed(dict.fromkeys(block.partials, np.median(effects.rho)))
+            root = effects.typical_root * h.sum() ** 0.5
+            Z = block.indicators() @ block.spread(np.linalg.solve(block.to_user, root))
+            self.spreads.append(block.spread(root))
+            self.Z.append(Z[:n].multiply(self.roots))
         self.X = self._whitened(np.asarray(regression.X)[:n])
 
     def reference(self, draws: Ints | slice = _ALL, rows: slice = _ALL) -> Reference:
@@ -146,11 +147,11 @@ class Projector:
         return Reference(eta, reference.effects, noise), factors
 
     def moved_effects(self, fit: Fit) -> list[Floats]:
-        """Return how far each factor's effects move, of shape (levels, q, k times the draws)."""
+        """Return how far each factor's effects move, flattened, by k times the draws."""
         moved = (fit.target - fit.eta.reshape(fit.target.shape))[len(self.roots) :]
         parts = np.split(moved, np.cumsum([Z.shape[1] for Z in self.Z]))
         pairs = zip(self.spreads, parts, strict=False)
-        return [root @ v.reshape(-1, len(root), v.shape[1]) for root, v in pairs]
+        return [spread @ v for spread, v in pairs]
 
     def _whitened(self, columns: Floats) -> Floats:
         """Return rows whose sum of squares is that of generalised least squares."""

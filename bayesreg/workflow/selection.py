@@ -254,7 +254,7 @@ def _projected(submodels: Submodels, posterior: Any, chosen: list[str]) -> dict[
         for grouping, moved in zip(
             info.recipe.groupings, projector.moved_effects(fit), strict=True
         ):
-            moved = np.moveaxis(moved.reshape(*moved.shape[:2], -1, len(w)), -1, 0)
+            moved = np.moveaxis(moved.reshape(len(moved), -1, len(w)), -1, 0)
             own[grouping.site] = own[grouping.site] + moved.reshape(own[grouping.site].shape)
         batches.append(own)
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

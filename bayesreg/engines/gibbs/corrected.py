@@ -23,6 +23,7 @@ from bayesreg.engines.gibbs.workspace import Workspace, mixtures, width_of
 from bayesreg.families.base import NO_TABLES, Noise
 from bayesreg.families.kernels import densities as twins
 from bayesreg.regression import Regression
+from bayesreg.regression.structures import Known
 
 # With so many observations, a likelihood is close enough to normal to beat latent precisions.
 _LEAST_OBSERVATIONS, _PER_COLUMN = 400, 10
@@ -31,6 +32,8 @@ _MOST_CELLS, _LEAST_DRAWS, _LARGEST_HESSIAN = 3e5, 8, 600
 
 def is_corrected(dense: Regression) -> bool:
     likelihood = dense.likelihood
+    if any(isinstance(block.structure, Known) for block in dense.random):
+        return likelihood.augmentation != "none"  # its factorisation needs precisions that last
     if (kind := likelihood.augmentation) in (None, "none", "gamma"):
         return kind is None
     if dense.random:

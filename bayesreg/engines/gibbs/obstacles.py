@@ -10,7 +10,7 @@ from bayesreg.errors import listing, option
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.mixture import GammaPower, Mixture, Net, Spike
 from bayesreg.proximal import SparseColumns
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, sandwich
 
 # The prior probability that any term of a block has a local scale above its table.
 _MOST_CUT_OFF = 1e-3
@@ -74,7 +74,7 @@ def keeps_sparse(regression: Regression) -> bool:
     X, is_normal = regression.X, regression.likelihood.augmentation == "none"
     if not isinstance(X, SparseColumns) or not is_normal or regression.random:
         return False
-    if regression.design.weight_type == "sampling" or obstacle(regression):
+    if sandwich.is_asked(regression) or obstacle(regression):
         return False
     proper = [(block.size, m) for block, m in mixtures(regression) if m is not None]
     groups = [np.bincount(mixture.group_of_each(1)).max() for _, mixture in proper] or [np.inf]

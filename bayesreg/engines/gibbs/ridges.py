@@ -29,7 +29,10 @@ def ridges_of(workspace: Workspace, pilot: dict[str, Any] | None = None) -> Ridg
     parts = (
         np.stack([linked(name, pilot[name]) for name in names], axis=-1),
         pilot["theta"][..., workspace.order[columns], 0],
-        *(pilot[block.site][..., :1].mean(axis=2) for block in dense.random),
+        *(
+            pilot[block.site][..., :1].mean(axis=2) * (not block.structure)
+            for block in dense.random
+        ),
     )
     draws = np.concatenate(np.concatenate(parts, axis=-1))
     centred = draws - draws.mean(axis=0)

@@ -147,7 +147,7 @@ def _rows(
     dense: Regression, order: Ints, terms: int, curvature: Floats | None, sparse: bool
 ) -> dict[str, Any]:
     data, system, correction = pose_rows(dense, order, terms, curvature, sparse)
-    given = data.offset, curvature, correction and correction.span, terms
+    given = data, curvature, correction and correction.span, terms
     effects = pose_effects(dense, *given) if dense.random else None
     return {"data": data, "system": system, "correction": correction, "effects": effects}
 

@@ -53,7 +53,7 @@ class Coordinates(NamedTuple):
             sigma = jnp.sqrt(self.dispersion[0] + self.dispersion[1] * given.noise["dispersion"])
         if self.effects is None:
             theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, None)
-            effects = [standard @ root.T for standard, root in zip(z, roots, strict=True)]
+            effects = [block.coloured(x, jnp) for block, x in zip(given.random, z, strict=True)]
             return theta, effects, log_det - sum(jnp.sum(standard**2) for standard in z) / 2
         rows = None if self.rows is None else self.effects.reweight(self.rows, roots, sigma)
         theta, log_det = self._theta(u, dense.blocks, given.priors, sigma, rows)
@@ -114,7 +114,8 @@ def near_mode(dense: Regression) -> Near:
     # Half an observation more of each kind keeps any intercept finite.
     y = dense.family.smoothed(dense.likelihood.y, dense.likelihood.n)
     likelihood = replace(dense.likelihood, y=y)
-    if dense.shape[1] > 1 or not (dense.random or likelihood.predictors):
+    is_plain = not (dense.random or likelihood.predictors)
+    if dense.shape[1] > 1 or is_plain or any(block.structure for block in dense.random):
         theta, unshrunk, noise = _first_mode(replace(dense, likelihood=likelihood, random=()))
         return Near(theta, unshrunk, noise, dense.normal_approximation(theta, noise))
     # A narrow prior would inflate the sds. One without a scale counts as flat here.
@@ -128,7 +129,9 @@ def near_mode(dense: Regression) -> Near:
     if not dense.random:
         theta = np.linalg.lstsq(np.asarray(dense.X), marginal.fit(point))[0]
         return Near(theta, theta, noise, dense.normal_approximation(theta, noise))
-    effects, rows = EffectsMap.of(dense, marginal.fit(point), noise, list(point.roots))
+    effects, rows = EffectsMap.of(
+        dense, marginal.fit(point), noise, [x.root() for x in point.random]
+    )
     plain = replace(likelihood, y=rows[:, -1:], offset=None, weights=None, precisions=None)
     plain = replace(
         plain, family=Gaussian(), predictors=(), settings={"sigma": noise.get("sigma", 1.0)}

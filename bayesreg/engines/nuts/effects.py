@@ -49,7 +49,7 @@ class EffectsMap(NamedTuple):
         weight, roots = np.sqrt(h), [root / noise.get("sigma", 1.0) for root in roots]
         Zs = [block.indicators().multiply(weight).tocsr() for block in dense.random]
         pairs = zip(dense.random, roots, strict=True)
-        W = sparse.hstack([block.indicators(root) for block, root in pairs]).multiply(weight)
+        W = sparse.hstack([x.indicators() @ x.spread(root) for x, root in pairs]).multiply(weight)
         A = weight * np.asarray(dense.X)
         # These combinations lose nothing about theta at the estimates: they are those of GLS.
         Q = A - W @ sparse_solver(W.T @ W, [block.size for block in dense.random])[0](W.T @ A)

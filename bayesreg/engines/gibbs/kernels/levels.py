@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.compiled import kernel
+from bayesreg.engines.gibbs.kernels import structured
 from bayesreg.engines.gibbs.kernels.linear import assign, dot, solve_lower, solve_upper
 from bayesreg.engines.gibbs.kernels.variates import normal
 
@@ -24,6 +25,7 @@ class Factor(NamedTuple):
     values: Floats  # (q, rows)
     u: Floats  # (terms, levels)
     A: Floats  # (terms, terms, levels), lower triangle
+    structure: structured.Structure
 
 
 class LevelSums(NamedTuple):
@@ -103,11 +105,14 @@ def _factor_level(A: Floats, sums: LevelSums, level: int, size: int) -> None:
 
 
 @kernel
-def integrate(A: Floats, sums: LevelSums, size: int) -> tuple[float, float]:
+def integrate(factor: Factor, sums: LevelSums) -> tuple[float, float]:
     """Return the sums over the levels of |L^-1 K'b|^2 and of log det L.
 
     A logarithm costs more than all the rest for one term, so it is taken of long products.
     """
+    A, size = factor.A, len(factor.values)
+    if factor.structure.kind:
+        return structured.integrate(factor.structure, A[0, 0], sums.b, sums.K[0, 0], sums.mixed)
     K, b, explained, log_det, product = sums.K, sums.b, 0.0, 0.0, 1.0
     for level in range(A.shape[2]):
         if size == 1:
@@ -136,6 +141,9 @@ def integrate(A: Floats, sums: LevelSums, size: int) -> tuple[float, float]:
 @kernel
 def draw_effects(rng: Generator, factor: Factor, sums: LevelSums, sigma: float) -> None:
     size, root, A, u = len(factor.values), sums.K[0, 0], factor.A, factor.u
+    if factor.structure.kind:
+        structured.draw(rng, factor.structure, A[0, 0], sums.b, root, sigma, sums.mixed, u[0])
+        return
     for level in range(u.shape[1]):
         if size == 1:
             sd = root / math.sqrt(1 + root**2 * A[0, 0, level])
@@ -150,13 +158,16 @@ def draw_effects(rng: Generator, factor: Factor, sums: LevelSums, sigma: float) 
 
 
 @kernel
-def form_mixing(A: Floats, sums: LevelSums, size: int) -> None:
+def form_mixing(factor: Factor, sums: LevelSums) -> None:
     """Set each level's H = K (I + L)^-T L^-1 K'.
 
     Then M = I - Z H Z' has M'M = (I + Z K K'Z')^-1 (Andrews, 1968), so the rows times M are a
     regression with independent errors from which u has been integrated out.
     """
-    root, L, left = sums.K[0, 0], sums.L, sums.work
+    root, L, left, A, size = sums.K[0, 0], sums.L, sums.work, factor.A, len(factor.values)
+    if factor.structure.kind:
+        structured.form_mixing(factor.structure, A[0, 0], root, sums.mixing)
+        return
     for level in range(A.shape[2]):
         if size == 1:
             pivot = math.sqrt(1 + root**2 * A[0, 0, level])
@@ -178,7 +189,9 @@ def form_mixing(A: Floats, sums: LevelSums, size: int) -> None:
 def whiten(column: Floats, by_level: Floats, factor: Factor, sums: LevelSums) -> None:
     """Multiply the column by M, given Z' column."""
     size = len(factor.values)
-    for j in range(size):
+    if factor.structure.kind:
+        structured.mix(factor.structure, by_level, sums.mixing, factor.u.shape[1], sums.mixed[0])
+    for j in range(0 if factor.structure.kind else size):
         for level in range(factor.u.shape[1]):
             total = 0.0
             for k in range(size):

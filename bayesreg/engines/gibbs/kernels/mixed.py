@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.compiled import call, kernel
-from bayesreg.engines.gibbs.kernels import levels
+from bayesreg.engines.gibbs.kernels import levels, structured
 from bayesreg.engines.gibbs.kernels.columns import add_fit
 from bayesreg.engines.gibbs.kernels.covariance import (
     Covariance,
@@ -28,8 +28,9 @@ from bayesreg.engines.gibbs.kernels.subproblem import Subproblem, backwards, mak
 from bayesreg.engines.gibbs.kernels.variates import normal
 
 # A turn moves one `factor`, whose levels are `start` to `stop` among all. In a nested turn, the
-# effects of a `child` factor make up for the change. Otherwise that is -1.
-TURN = np.dtype([(name, np.int64) for name in ("factor", "start", "stop", "size", "child")])
+# effects of a `child` factor make up for the change. Otherwise that is -1. A structure has a
+# `kind`, and any matrices of its own start `at` an entry of all.
+TURN = np.dtype([(x, np.int64) for x in ("factor", "start", "stop", "size", "child", "kind", "at")])
 
 
 class RandomEffects(NamedTuple):
@@ -46,6 +47,10 @@ class RandomEffects(NamedTuple):
     wide: bool  # whether sigma also needs a turn in which w, and no factor, is integrated out
     u: Floats  # (terms, all levels)
     covariance: Covariance
+    classes: int
+    by_level: Floats  # these two are as in `Structure`, for all the factors
+    matrices: Floats
+    rotated: Floats  # (columns, all levels): the second row of b, in dense factors
 
 
 class Room(NamedTuple):
@@ -73,7 +78,11 @@ def _factor(random: RandomEffects, turn: int, values: Floats, room: Room) -> Fac
     own = random.turns[turn]
     u = random.u[:, own.start : own.stop]
     A = room.A[int(own.child >= 0), :, :, own.start : own.stop]
-    return Factor(random.level[own.factor], values[turn, : own.size], u, A)
+    rho, by_level = random.covariance.partials[own.factor, 0], random.by_level[own.start : own.stop]
+    structure = structured.Structure(
+        own.kind, random.classes, rho, by_level, random.matrices[own.at :]
+    )
+    return Factor(random.level[own.factor], values[turn, : own.size], u, A, structure)
 
 
 @kernel
@@ -118,6 +127,8 @@ def sum_columns(full: Subproblem, random: RandomEffects, room: Room) -> None:
         for j in range(len(room.cross)):
             multiply(column, 1.0, room.roots, full.data.columns[j], rows)
             levels.sum_by_level(factor, column, room.cross[j, :, start:], len(factor.values))
+            if factor.structure.kind == structured.DENSE:
+                assign(room.cross[j, 1, start:], 1.0, random.rotated[j, start:], factor.u.shape[1])
 
 
 @kernel
@@ -127,7 +138,7 @@ def _pose(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> Non
     factor = _factor(random, max(turn, 0), random.weighted, room)
     assign(system.residual, 1.0, room.residual, rows)
     if turn >= 0:
-        levels.form_mixing(factor.A, room.sums, len(factor.values))
+        levels.form_mixing(factor, room.sums)
         levels.whiten(system.residual, room.sums.b, factor, room.sums)
     assign(system.columns[-1], 1.0, system.residual, rows)
     for j in range(len(w)):
@@ -149,7 +160,7 @@ def _follow(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> N
         if change:
             for i in range(len(residual)):
                 residual[i] -= change * roots[i] * column[i]
-            for k in range(own.size):
+            for k in range(own.size + (own.kind == structured.DENSE)):
                 add(room.sums.b[k], -change, room.cross[j, k, own.start :], own.stop - own.start)
 
 
@@ -194,11 +205,13 @@ def _begin(rng: Generator, full: Subproblem, random: RandomEffects, turn: int, r
     covariance = _covariance(random, random.turns[turn].factor)
     add_effects(room.residual, 1.0, factor, factor.u)
     levels.sum_by_level(factor, room.residual, room.sums.b, len(factor.values))
+    if factor.structure.kind == structured.DENSE:
+        structured.rotate(factor.structure, factor.A[0, 0], room.sums.b, room.sums.mixed[0])
     if random.turns[turn].child >= 0:
         levels.form_A(factor)
         _exchange(random, turn, 1.0)
         _add_children(random, turn, factor.A, room, state.noise.sigma)
-    elif turn == 0 and full.hierarchy.sigma.kind != FIXED:
+    elif (turn == 0 or factor.structure.kind) and full.hierarchy.sigma.kind != FIXED:
         misfit = (random.n, dot(room.residual, room.residual, len(room.residual)))
         update_sigma_without(rng, full.hierarchy, state, covariance, factor, room.sums, misfit)
     size, sigma = len(factor.values), state.noise.sigma
@@ -253,7 +266,7 @@ def shift_classes(rng: Generator, random: RandomEffects, room: Room, classes: in
     for f in range(len(random.level)):
         own, covariance = random.turns[f], _covariance(random, f)
         levels.set_root(root, covariance.scales, covariance.partials, own.size, classes**-0.5)
-        for first in range(own.start, own.stop, classes):
+        for first in range(own.start, own.start if own.kind else own.stop, classes):
             for j in range(own.size):
                 z[j], u = normal(rng), random.u[j, first : first + classes]
                 shift = dot(root[j], z, j + 1) - u.sum() / classes
