@@ -1,8 +1,30 @@
 """Every benchmark in turn. Run it with nothing else on the machine."""
 
-from benchmarks import engines, formulas, growth, mixed, paths, posteriors, tall, waiting, zeros
+from benchmarks import (
+    engines,
+    formulas,
+    growth,
+    mixed,
+    paths,
+    posteriors,
+    structures,
+    tall,
+    waiting,
+    zeros,
+)
 from benchmarks.process import show
 
-for benchmark in (paths, posteriors, engines, mixed, zeros, waiting, growth, formulas, tall):
+for benchmark in (
+    paths,
+    posteriors,
+    engines,
+    mixed,
+    structures,
+    zeros,
+    waiting,
+    growth,
+    formulas,
+    tall,
+):
     print(benchmark.__doc__.splitlines()[0])
     show(benchmark.run())

@@ -4,11 +4,13 @@ import re
 import warnings
 
 import numpy as np
+import pandas as pd
 
 import bayesreg as br
 from tests.families.cases import table
 
-DATA = table(120).assign(g=np.arange(120) % 8, w=np.linspace(1, 2, 120))
+DATA = table(120).assign(g=np.arange(120) % 8, t=np.arange(120) % 30, w=np.linspace(1, 2, 120))
+KINSHIP = pd.DataFrame(np.eye(8) + np.kron(np.eye(2), np.ones((4, 4)))) / 2
 DATA["count"] = DATA["k"] // 4 * DATA["event"]
 RESPONSES = {
     "gaussian": "log(amount)",
@@ -39,8 +41,10 @@ STRUCTURES = {
     "Bounds": {"prior": br.Uniform(-1, 0.4)},
     "Smooth": {"more": "s(x2, k=8)"},
     "Random effects": {"more": "(1 | g)"},
+    "AR(1)": {"more": "ar1(t)"},
+    "Covariance": {"more": "(1 | g)", "prior": {"1|g": br.Gaussian(covariance=KINSHIP)}},
     "Predictor": {"predictors": "x1"},
-    "Sandwich": {"weights": "w", "weight_type": "sampling"},
+    "Sandwich": {"weights": "w", "weight_type": "sampling", "cluster": "t"},
 }
 ENGINES = {"M": "mode", "G": "gibbs", "N": "nuts"}
 # The cause that each refusal must name, and the mathematics behind it.

@@ -12,13 +12,20 @@ from tests.monte_carlo import assert_mean, standard_error
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore:The basis")
 
 
+@pytest.mark.long
 def test_the_docs_have_the_table_of_every_family():
     assert set(grid.RESPONSES) >= set(families.NAMES)
     assert grid.markdown() in (Path(__file__).parents[1] / "docs/families.md").read_text()
 
 
-@pytest.mark.parametrize("structure", grid.STRUCTURES)
-@pytest.mark.parametrize("family", grid.RESPONSES)
+@pytest.mark.parametrize(
+    ("family", "structure"),
+    [
+        pytest.param(family, structure, marks=[pytest.mark.long] * bool((i + j) % 3))
+        for i, family in enumerate(grid.RESPONSES)
+        for j, structure in enumerate(grid.STRUCTURES)
+    ],
+)
 def test_the_mode_and_gibbs_run_or_are_refused(family, structure):
     mode = grid.fit(family, structure, "mode")
     posterior = grid.fit(family, structure, "gibbs", chains=1, draws=30, warmup=10, thin=1)

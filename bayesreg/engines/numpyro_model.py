@@ -142,16 +142,19 @@ class _Form:
         return jax.jit(lambda sites: log_density(self, (), {}, sites)[0])
 
     def _coefficients(self, scales: Scales) -> tuple[Traced, list[Traced]]:
-        return self._theta(scales.noise, scales.priors), list(map(self._effects, scales.random))
+        theta, basis = self._theta(scales.noise, scales.priors), self.dense.basis
+        by_term = theta if basis is None else _times(basis, theta)
+        shifts = sandwich.effect_shifts(self.regression, by_term) if self.observed else {}
+        return theta, [self._effects(x, shifts.get(x.site, 0.0)) for x in scales.random]
 
-    def _effects(self, block: RandomBlock) -> Traced:
+    def _effects(self, block: RandomBlock, shift: Traced) -> Traced:
         """Non-centred, as the coefficients under local scales are."""
         standard = dist.Normal().expand(block.shape).to_event(2)
         u = block.coloured(numpyro.sample(site("standard", block.grouping.name), standard), jnp)
         for name, value in block.statistics(jnp).items():
             numpyro.deterministic(name, value)
         if self.observed:
-            numpyro.deterministic(block.site, block.reported(u))
+            numpyro.deterministic(block.site, block.reported(u + shift))
             return u
         given = numpyro.sample(
             block.site, dist.Delta(block.reported(u), event_dim=2 + (block.classes > 1))

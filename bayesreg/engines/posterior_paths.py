@@ -28,7 +28,9 @@ def posterior_path(
     with progress_bar(len(path.lams), "Posterior path", run.progress) as bar:
         for lam, one in zip(path.lams, run.spawn(len(path.lams)), strict=True):
             name, draws, dense = posteriors.draw(modes.at(regression, lam), one, sampler)
-            if sandwich.applies(regression) and (mode := posteriors.mode_of(dense, info)):
+            if sandwich.applies(regression) and (
+                mode := posteriors.mode_of(regression, dense, info)
+            ):
                 coef.loc[lam] = np.ravel(mode.coef)
             checks = diagnostics.table(draws.theta.reshape(run.chains, run.draws, -1), True)
             w = classes.without_shift(info, regression.to_user(draws.theta)[0], reference)

@@ -91,7 +91,7 @@ def _gathered(
         **influence(medians, draws)._asdict(),
     )
     at_medians = _at_medians(dense if sandwich.applies(regression) else sampled, variables)
-    mode = mode_of(at_medians, info, centre)
+    mode = mode_of(regression, at_medians, info, centre)
     if not sandwich.applies(regression):
         info.warnings.extend(absorbed_noise.check(sampled, at_medians, centre))
     variables |= _local_scales_of_terms(sampled, variables)
@@ -199,8 +199,10 @@ def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regress
     return regression.given({k: v if v.ndim else float(v) for k, v in medians.items()})
 
 
-def mode_of(fixed: Regression, info: ModelInfo, mean: Floats | None = None) -> Mode | None:
-    """Return the mode of a regression whose scales are fixed, if its priors have one.
+def mode_of(
+    regression: Regression, fixed: Regression, info: ModelInfo, mean: Floats | None = None
+) -> Mode | None:
+    """Return the mode of `fixed`, the regression as it is sampled and at fixed scales, if any.
 
     A learned scale can make a non-convex penalty so steep at 0 that the path never lets in a term
     that every draw has. So the search then starts from `mean`, the posterior mean of theta.
@@ -211,7 +213,11 @@ def mode_of(fixed: Regression, info: ModelInfo, mean: Floats | None = None) -> M
     problem, start = fixed.problem(penalty), None
     if mean is not None and info.mode_at_medians and not penalty.convex:
         start = local_modes.started_at(fixed, problem, mean)
-    return modes.as_mode(fixed, problem, proximal.solve(problem, lam, start), info)
+    mode = modes.as_mode(fixed, problem, solution := proximal.solve(problem, lam, start), info)
+    if shifts := sandwich.effect_shifts(regression, fixed.by_term(fixed.theta(solution))):
+        for block in fixed.random:
+            mode._effects[block.grouping.name] += block.reported(shifts[block.site])
+    return mode
 
 
 def _has_other_penalty(block: Block) -> bool:

@@ -58,6 +58,8 @@ class Covariance:
 
         It is found from the correlations, so that a small variance is not lost beside a large one.
         """
+        from scipy.sparse.csgraph import connected_components
+
         if self.labels is None and len(wanted) != len(self.matrix):
             raise InputError(f"covariance has {len(self.matrix)} rows for {listing(wanted)}.")
         at = pd.Index(self.labels or wanted).get_indexer(pd.Index(wanted))
@@ -74,7 +76,10 @@ class Covariance:
                 f"covariance has a negative eigenvalue ({values[0]:.3g}, among its correlations), "
                 "so it is no covariance. Check it, or set its negative eigenvalues to 0."
             )
-        return sd[:, None] * V * np.sqrt(values * (values > 1e-13 * len(K))) @ V.T
+        root = sd[:, None] * V * np.sqrt(values * (values > 1e-13 * len(K))) @ V.T
+        # Unrelated families stay exactly so, which tells the sandwich that each is in one cluster.
+        family = connected_components(K != 0, directed=False)[1]
+        return root * (family[:, None] == family)
 
     def __repr__(self) -> str:
         return f"<{len(self.matrix):,} x {len(self.matrix):,}>"

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Traced
 from bayesreg.errors import InputError, option, warn
 from bayesreg.families.mixing import Mixing
 from bayesreg.families.parameters import linked, unlinked
@@ -80,25 +80,31 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
     return replace(rows, likelihood=replace(rows.likelihood, mixing=mixing)).dense()
 
 
-def followers(regression: Regression, theta: Floats, draws: Mapping[str, Floats]) -> dict[str, Any]:
-    """Return the draws of the random effects, and of `zero`, that go with these of theta.
+def effect_shifts(regression: Regression, theta: Traced) -> dict[str, Traced]:
+    """Return what each u must gain to go with theta, of shape (..., terms, k), by its site.
 
-    They were drawn beside t + C (theta - t). So they are moved along their regressions on theta.
+    It was fitted beside t + C (theta - t). So it is moved along its regression on theta.
     """
-    found, start = _sandwich(regression), 0
-    moved: dict[str, Any] = {}
-    if not (regression.random or "zero" in found.parameters):
+    if not (regression.random and applies(regression)):
         return {}
-    away = (theta - found.theta).reshape(*theta.shape[:2], -1) @ found.basis
-    change = away - away @ _stretch(found).T
-    by_column = (change @ found.basis.T).reshape(-1, *found.theta.shape)
+    found, start, lead = _sandwich(regression), 0, theta.shape[:-2]
+    rest = found.basis @ (np.eye(len(found.H)) - _stretch(found).T) @ found.basis.T
+    change, shifts = ((theta - found.theta).reshape(*lead, -1) @ rest).reshape(theta.shape), {}
     for block in found.rows.random:
-        v = -np.tensordot(found.effects[start : (start := start + block.size)], by_column, (1, 1))
-        u = block.effects(v.swapaxes(1, 2), block.spread())
-        moved[block.site] = draws[block.site] + u.reshape(draws[block.site].shape)
+        slopes = block.spread() @ found.effects[start : (start := start + block.size)]
+        by_level = -(slopes @ change).reshape(*lead, -1, block.shape[1], block.classes)
+        shifts[block.site] = by_level.swapaxes(-1, -2).reshape(*lead, *block.shape)
+    return shifts
+
+
+def followers(regression: Regression, theta: Floats, draws: Mapping[str, Floats]) -> dict[str, Any]:
+    """Return the draws of the random effects, and of `zero`, that go with these of theta."""
+    found, shifts = _sandwich(regression), effect_shifts(regression, theta)
+    moved = {site: draws[site] + u.reshape(draws[site].shape) for site, u in shifts.items()}
     if "zero" in found.parameters:
+        away = (theta - found.theta).reshape(*theta.shape[:2], -1) @ found.basis
         slopes, ratio = found.parameters["zero"]
-        own = linked("zero", draws["zero"]) - (away - change) @ slopes
+        own = linked("zero", draws["zero"]) - away @ _stretch(found).T @ slopes
         moved["zero"] = unlinked("zero", own.mean() + ratio * (own - own.mean()) + away @ slopes)
     return moved
 
@@ -113,13 +119,22 @@ def loo_bias(regression: Regression, draws: Floats) -> float:
     """Return about how far PSIS-LOO's elpd is above the truth, for these draws of theta.
 
     Its weights move the posterior mean by S s for a row with score s, where S is the posterior's
-    covariance. Leaving the row out moves it by S H J^-1 s. Over all rows that is tr((H - J) S).
+    covariance. Leaving the row out moves it by S H J^-1 s. With R the sum of s s', which without
+    clusters is J, over all rows that is tr((H J^-1 - I) R S).
     """
     if not applies(regression):
         return 0.0
     _, _, basis, H, J, power, *_ = _sandwich(regression)
+    R, rows = J, with_rows(regression)
+    if regression.recipe.cluster:
+        R = estimated(_raised(_unclustered(rows), power), power).J
     covariance = np.cov(draws.reshape(-1, len(basis)) @ basis, rowvar=False)
-    return float(np.sum((H / power - J / power**2) * covariance))
+    return float(np.sum((H @ np.linalg.solve(J, R) / power - R / power**2) * covariance))
+
+
+def _unclustered(rows: Regression) -> Regression:
+    design: Any = rows.design
+    return replace(rows, design=replace(design, clusters=None))
 
 
 def _sandwich(regression: Regression) -> Sandwich:
@@ -130,9 +145,7 @@ def _sandwich(regression: Regression) -> Sandwich:
     if regression not in _found:
         rows, power = with_rows(regression), 1.0
         if regression.likelihood.is_working:
-            design: Any = regression.design
-            by_row = replace(design, clusters=None)
-            _, _, _, H, J, *_ = estimated(replace(rows, random=(), design=by_row))
+            _, _, _, H, J, *_ = estimated(replace(_unclustered(rows), random=()))
             power = float(np.trace(H) / np.trace(J) * small_sample_factor(rows, rows.shape[0]))
         _found[regression] = estimated(_raised(rows, power), power)
     return _found[regression]

@@ -5,6 +5,7 @@ side. Its value at any step is seeded by that step, through repeated halving. So
 all the rows are joint draws, whichever rows are asked for together.
 """
 
+import zlib
 from functools import lru_cache
 
 import numpy as np
@@ -27,7 +28,7 @@ def effects_at(
     def path(own: int, step: int) -> Floats:
         if is_mode:
             return np.zeros(1)
-        seed = [abs(own), own < 0, abs(step), step < 0]
+        seed = [zlib.crc32(grouping.name.encode()), abs(own), own < 0, abs(step), step < 0]
         z = np.random.default_rng(seed).standard_normal((len(u), u.shape[2]))
         if not step % _FAR:
             return z

@@ -76,7 +76,10 @@ def test_a_fit_that_is_cut_short_has_no_traceback(run, data, monkeypatch, failur
         (f"{FIT} --formula 'y ~ a'", "not allowed with"),
         (f"{FIT} --prior horshoe", "Did you mean horseshoe?"),
         (f"{FIT} --prior 'a=gaussian(b)'", "as in 'age=gaussian(0.2, loc=0.7)'"),
-        (f"{FIT} --prior 'a=gaussian(mean=1)'", "takes the arguments (scale, relative, loc)"),
+        (
+            f"{FIT} --prior 'a=gaussian(mean=1)'",
+            "takes the arguments (scale, relative, loc, covariance)",
+        ),
         (f"{FIT} --prior 'a=gaussian(-1)'", "scale must be positive"),
         (f"{FIT} --weight-type survey", "Choose from frequency, precision, sampling"),
         (f"{FIT} --family logit", "Choose from gaussian, binomial"),

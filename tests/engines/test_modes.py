@@ -249,7 +249,7 @@ def test_a_sparse_path_never_makes_x_dense():
         ({"prior": br.TotalVariation(), "penalty_factors": {"x0": 2}}, None, "equal"),
         ({"prior": br.GroupLasso(groups=[0, 1])}, None, "2 values for 5 terms"),
         ({"prior": br.Uniform(upper=-1), "signs": 1}, None, "no room"),
-        ({"family": "beta"}, None, "no family"),
+        ({"family": "tweedie"}, None, "no family"),
         ({"family": "binomial"}, None, "0 and 1"),
         ({"family": "poisson"}, None, "counts"),
         ({"df": 4}, None, "student_t"),

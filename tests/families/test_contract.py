@@ -31,6 +31,9 @@ class OwnSpreads(Family):
     def log_likelihood(self, y, eta, noise):
         return stats.norm.logpdf(y, eta, noise["spread"])
 
+    def cdf(self, y, eta, noise):
+        return stats.norm.cdf(y, eta, noise["spread"])
+
     def score(self, y, eta, noise):
         return (y - eta) / noise["spread"] ** 2
 

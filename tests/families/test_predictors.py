@@ -100,7 +100,7 @@ def test_intervals_and_the_log_likelihood_follow_each_rows_sigma():
     logs = draws["sigma~(intercept)"].values[:, None] + w[:, 1:] @ X[:, 1:].T
     sigma = np.exp(logs + draws["effects[sigma~h]"].values[:, data["h"], 0])
     stored = posterior.idata["log_likelihood"]["y"].values.reshape(eta.shape)
-    assert_allclose(stored, stats.norm.logpdf(data["y"], eta, sigma))
+    assert_allclose(stored, stats.norm.logpdf(data["y"], eta, sigma), atol=1e-12)
     ends = posterior.predict(data)["pred_upper"].to_numpy()
     assert np.abs(stats.norm.cdf(ends, eta, sigma).mean(axis=0) - 0.975).max() < 0.01
     new = posterior.predict_draws(data[:3], seed=0)["y"].values

@@ -35,7 +35,7 @@ def model(name, weights):
 def test_the_scores_give_each_rows_pull_on_the_estimate(name):
     """Along a random change of the log weights, the estimate has the sandwich as its variance."""
     regression = model(name, WEIGHTS)._regression
-    _, theta, basis, H, J = sandwich._curvature_and_spread(regression)
+    _, theta, basis, H, J, *_ = sandwich._sandwich(regression)
     variances = np.diag(basis @ np.linalg.solve(H, np.linalg.solve(H, J).T) @ basis.T)
     rng, moves = np.random.default_rng(0), []
     for _ in range(count := 150):
@@ -56,7 +56,7 @@ def test_the_posterior_has_the_spread_of_the_sandwich(name):
     """Beside Monte Carlo error, the two differ by O(1 / sqrt(n))."""
     weighted = model(name, WEIGHTS)
     regression = estimates.with_sigma_each(weighted._regression)
-    _, theta, basis, H, J = sandwich._curvature_and_spread(regression)
+    _, theta, basis, H, J, *_ = sandwich._sandwich(regression)
     sd = np.diag(basis @ np.linalg.solve(H, np.linalg.solve(H, J).T) @ basis.T) ** 0.5
     posterior = weighted.sample(seed=0)
     w = posterior.idata.posterior["w"].values.reshape(-1, 2, theta.shape[1])

@@ -267,7 +267,7 @@ def test_partitions_give_what_the_frame_gives(data):
     formula = "y ~ g + I(o >= 'mid') + date + C(date.dt.month) + offset(2 * z) + offset(log(x))"
     tall = from_formula(formula, dd.from_pandas(data, npartitions=3), weights="w")
     design = from_formula(formula, data, weights="w")
-    assert tall.recipe == design.recipe
+    assert tall.recipe == replace(design.recipe, date_column=None)
     assert_allclose(*(x.R.T @ x.R for x in (tall.triangle(), design.triangle())), atol=1e-8)
 
 

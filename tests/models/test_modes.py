@@ -214,3 +214,9 @@ def test_pooling_and_smoothing_are_ridge_at_the_reml_lambda(worked):
     spline = interpolate.make_smoothing_spline(x, y, lam=L)
     assert_allclose(curves["lambda learned"], spline(curves.index), atol=1e-3)
     assert np.all(np.diff(list(found["smoothing"]["edf"].values())) > 5)
+
+
+def test_every_structure_is_ridge_on_a_root_of_its_covariance(worked):
+    for fits in worked("all_ridge").values():
+        assert_allclose(fits["formula"], fits["ridge"], atol=2e-3)
+        assert 0.05 < np.std(fits["formula"] - fits["y"]) < 0.8 * np.std(fits["y"])

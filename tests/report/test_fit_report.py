@@ -196,7 +196,7 @@ def test_the_upright_line_is_on_its_axis(diabetes, monkeypatch):
 
 @pytest.mark.parametrize(
     ("spread", "zeros", "flags"),
-    [(0, 0, []), (0.4, 0, ["Overdispersion"]), (0, 0.25, ["Overdispersion", "Excess zeros"])],
+    [(0, 0, []), (0.4, 0, ["overdispersion"]), (0, 0.25, ["overdispersion", "zeros"])],
 )
 def test_counts_that_do_not_suit_their_family_are_flagged(spread, zeros, flags, no_figures):
     rng = np.random.default_rng(0)
@@ -208,7 +208,7 @@ def test_counts_that_do_not_suit_their_family_are_flagged(spread, zeros, flags, 
         draws=200, warmup=200, seed=0
     )
     for text in repr(posterior), report.render(posterior).partition("Which terms")[0]:
-        assert [flag for flag in ("Overdispersion", "Excess zeros") if flag in text] == flags
+        assert [x for x in ("overdispersion", "zeros") if f"check of {x}" in text] == flags
         assert ("negative_binomial" in text) == bool(flags)
     assert posterior.plot_predictive().get_xlabel() == "Pearson residual of y"
 

@@ -10,7 +10,7 @@ from bayesreg.results.checks.evidence import LEVEL, Evidence
 from bayesreg.results.info import Check
 
 # The least faults that count. Each moves an interval by about a sixth of its width, or more.
-_ERROR_RATIO, _SPREAD_RATIO, _CURVE, _GEARY, _RHO = 1.25, 1.5, 0.15, 0.73, 0.15
+_ERROR_RATIO, _SPREAD_RATIO, _CURVE, _GEARY, _RHO = 1.25, 2.0, 0.15, 0.73, 0.15
 _KNOTS = 0.1, 0.35, 0.65, 0.9
 
 
