@@ -69,6 +69,7 @@ def render(
         against=internal.classes.note(info, sampled=True),
         sets=internal.credible_sets(posterior),
         doubts=doubts + [text for text in warnings if text not in said],
+        passed=list(posterior.checks().query("passed").index),
         performance=measured,
         discoveries=discoveries,
         no_performance=no_performance,

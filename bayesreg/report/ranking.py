@@ -31,7 +31,7 @@ class Ranking:
     others: pd.DataFrame  # the summary's rows that are no terms, and the smooths' slopes
     effects: pd.DataFrame  # all the terms, or in the multinomial family their contrasts
     slopes: pd.DataFrame  # those of them that are no smooths
-    ratios: pd.DataFrame | None  # of the leading slopes, as text
+    ratios: pd.DataFrame | None  # of the mean's leading slopes, as text
     leads: list[Lead]
     reference: str | None
     suggested: set[str]
@@ -57,8 +57,8 @@ class Ranking:
             effects = _by_importance(info, internal.whole_smooths(posterior, effects, reference))
         effects = effects[internal.sd_of(info, effects.index) > 0]
         slopes = effects[~effects.index.isin(list(curves), level=0)]
-        has_ratios = info.family.ratio and len(slopes)
-        ratios = _ratios(info, slopes[: display.MOST_ROWS]) if has_ratios else None
+        own = slopes[~_of_parameters(info, slopes)][: display.MOST_ROWS]
+        ratios = _ratios(info, own) if info.family.ratio and len(own) else None
         leads = []
         for key, row in effects[:_LEADS].iterrows():
             term, response = key if isinstance(key, tuple) else (key, info.predicted[0])
@@ -74,10 +74,20 @@ class Ranking:
 
 
 def _by_importance(info: Any, table: pd.DataFrame) -> pd.DataFrame:
-    """Order by any probability of inclusion, and then by the mean effect of one sd."""
+    """Order by any probability of inclusion, and then by the mean effect of one sd.
+
+    The terms of a parameter's formula are on another scale, so they take turns with the mean's.
+    """
     size = np.abs(table["mean"].to_numpy()) * internal.sd_of(info, table.index)
     inclusion = table["inclusion"].fillna(-1) if "inclusion" in table else np.zeros(len(table))
-    return table.iloc[np.lexsort((-size, -inclusion))]
+    table = table.iloc[np.lexsort((-size, -inclusion))]
+    kinds = _of_parameters(info, table)
+    return table.iloc[np.lexsort((kinds, table.groupby(kinds).cumcount()))]
+
+
+def _of_parameters(info: Any, table: pd.DataFrame) -> Any:
+    starts = tuple(f"{name}~" for name in info.recipe.predictor_names if name)
+    return np.array([x.startswith(starts) for x in table.index.get_level_values(0)], dtype=bool)
 
 
 def _ratios(info: Any, table: pd.DataFrame) -> pd.DataFrame:

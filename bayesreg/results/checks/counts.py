@@ -47,8 +47,8 @@ def _zeros(info: ModelInfo, zeros: Floats, rows: int, is_alone: bool) -> Check:
     if (k := _worst(zeros)) is None:
         return Check("zeros", True, "There are about as many zeros as the model says.")
     finding = (
-        f"{quoted(info.predicted[k])} is 0 in {zeros[k, 0]:,} of {rows:,} rows, where the model "
-        f"simulates about {zeros[k, 1:].mean():,.0f}."
+        f"{quoted(info.predicted[k])} is 0 in {zeros[k, 0]:,} of {rows:,} checked rows, where "
+        f"the model simulates about {zeros[k, 1:].mean():,.0f}."
     )
     first = "Use" if is_alone else "If that remains once the overdispersion is allowed for, use"
     inflated = _family(info, f"zero_inflated_{info.family_name}")

@@ -81,9 +81,10 @@ def curve(seen: Evidence) -> Check | None:
         scores = seen.totals(bends[:, None] * seen.residuals[..., None]).swapaxes(0, 1)
         total, variance = scores.sum(axis=1)[:, None], np.linalg.pinv(scores.mT @ scores)
         p = chdtrc(bends.shape[1], np.median(total @ variance @ total.mT))
-        faults.append(
-            (np.median(np.linalg.norm(bends.T @ seen.residuals, axis=0)) / len(x) ** 0.5, p, name)
+        along, whole = (
+            np.linalg.norm(r, axis=0) for r in (bends.T @ seen.residuals, seen.residuals)
         )
+        faults.append((np.median(along / whole), p, name))
     if not faults:
         return None
     if not (clear := [x for x in faults if x[1] < LEVEL / len(faults) and x[0] > _CURVE]):

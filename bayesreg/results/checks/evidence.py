@@ -17,7 +17,7 @@ from bayesreg.results.parameters import Parameters
 # No more than seven checks apply to a model, so together they have a level under 5%.
 LEVEL = 0.006
 _DRAWS, _AVERAGED_DRAWS = 5, 200
-_MOST_ROWS, _MOST_TERMS, _MOST_RESPONSES = 10_000, 12, 4
+_MOST_ROWS, _MOST_TERMS, _MOST_RESPONSES = 5000, 12, 4
 _EDGE = 1e-15
 
 
