@@ -9,6 +9,7 @@ The kinship is that of 2,000 individuals in families of 20, from 2,000 markers, 
 import json
 import sys
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,8 @@ def kinship(n):
 
 def one(name, size):
     build = {"series": series, "kinship": kinship}[name]
-    build(100).sample(draws=10)  # loads Numba's cache
+    with warnings.catch_warnings(action="ignore"):
+        build(100).sample(draws=10)  # loads Numba's cache
     start = time.perf_counter()
     summary = build(int(size)).sample(seed=0).summary()
     seconds = time.perf_counter() - start

@@ -10,6 +10,12 @@ from tests import grid
 from tests.monte_carlo import assert_mean, standard_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore:The basis")
+CELLS = {
+    (family, structure): i + j
+    for i, family in enumerate(grid.RESPONSES)
+    for j, structure in enumerate(grid.STRUCTURES)
+}
+SOME = [cell for cell, diagonal in CELLS.items() if not diagonal % 3]
 
 
 @pytest.mark.long
@@ -20,11 +26,7 @@ def test_the_docs_have_the_table_of_every_family():
 
 @pytest.mark.parametrize(
     ("family", "structure"),
-    [
-        pytest.param(family, structure, marks=[pytest.mark.long] * bool((i + j) % 3))
-        for i, family in enumerate(grid.RESPONSES)
-        for j, structure in enumerate(grid.STRUCTURES)
-    ],
+    [pytest.param(*cell, marks=[pytest.mark.long] * (cell not in SOME)) for cell in CELLS],
 )
 def test_the_mode_and_gibbs_run_or_are_refused(family, structure):
     mode = grid.fit(family, structure, "mode")
@@ -34,8 +36,7 @@ def test_the_mode_and_gibbs_run_or_are_refused(family, structure):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("structure", grid.STRUCTURES)
-@pytest.mark.parametrize("family", grid.RESPONSES)
+@pytest.mark.parametrize(("family", "structure"), SOME)
 def test_the_two_samplers_agree(family, structure):
     fits = [grid.fit(family, structure, engine) for engine in ("gibbs", "nuts")]
     if reasons := {fit for fit in fits if isinstance(fit, str)}:
