@@ -127,6 +127,7 @@ def _random(block: RandomBlock, stated: dict[str, Any]) -> BlockInfo:
     if block.structure:
         K = f"rho^|s - t|, in steps of {grouping.clock}" if grouping.clock else "the given K"
         equation = f"u[{grouping.name}] ~ Normal(0, sd² K), where the levels have {K}"
+        where = f"the levels have {K}"
     return BlockInfo(
         listing([grouping.name]), len(grouping.levels), "Gaussian", where, equation, settings
     )

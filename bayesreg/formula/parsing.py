@@ -1,6 +1,7 @@
 """A formula's text as responses, interactions, offsets and random effects. formulaic parses it."""
 
 import ast
+import re
 from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -145,7 +146,8 @@ def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
 
 
 def _series(texts: list[str], columns: list[str]) -> RandomTerm:
-    time, factors = (_parse(f"I(0) ~ {text or 1}", columns, columns).interactions for text in texts)
+    sides = (text if text and "," not in re.sub(r"\(.*\)|`.*`", "", text) else 1 for text in texts)
+    time, factors = (_parse(f"I(0) ~ {side}", columns, columns).interactions for side in sides)
     if len(time) != 1 or len(time[0]) != 1 or time[0][0].wrapper or len(factors) != bool(texts[1]):
         raise InputError("ar1 takes one column of times, as in ar1(t), or by series ar1(t | g).")
     marked = tuple(x._replace(wrapper="|") for term in factors for x in term)
@@ -180,7 +182,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     terms = side(right, list(dot.values()))
     terms = list(map(_smooth_first, terms)) if smooths else terms
     if len({mention.name for mention in smooths}) < len(smooths):
-        raise InputError("Two smooths of one variable must have the same k and period.")
+        raise InputError("Two smooths of one variable must have the same k.")
     if any(len(term) > 1 and offsets.intersection(term) for term in terms):
         raise InputError(
             "An offset() has no coefficient, so it cannot be in an interaction. Nor can strata(): "
@@ -230,9 +232,9 @@ def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
         ) if {key.arg for key in keywords} <= {"k", "by", "period"}:
             by = [key.value for key in keywords if key.arg == "by"]
             node.keywords = [key for key in keywords if key.arg != "by"]
-            smooth = _mention(f"s({', '.join(map(syntax.unparse, xs))})", node, known)._replace(
-                wrapper="s"
-            )
+            cycle = [f"period={syntax.unparse(x.value)}" for x in keywords if x.arg == "period"]
+            name = f"s({', '.join([*map(syntax.unparse, xs), *cycle])})"
+            smooth = _mention(name, node, known)._replace(wrapper="s")
             others = tuple(
                 _mention(syntax.column(g, known) or syntax.unparse(g), g, known) for g in by
             )

@@ -179,7 +179,9 @@ class Recipe:
                 for at in np.arange(span.start, span.stop).reshape(-1, x.width):
                     name = self.terms[at[0]].replace(x.terms[0], x.name, 1)
                     group, learned = self.groups[at[0]], x.source.learned[-1]
-                    curves.append(Smooth(name, group, x.name[2:-1], at, learned))
+                    curves.append(
+                        Smooth(name, group, x.name[2:-1].partition(", period=")[0], at, learned)
+                    )
         return curves
 
     @cached_property

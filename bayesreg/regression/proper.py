@@ -157,7 +157,7 @@ def _check_noise_is_left(dense: Regression) -> None:
     exact = np.linalg.norm(y - X @ w) <= 1e-11 * likelihood.y_sd * np.sqrt(likelihood.n)
     if exact and likelihood.n - rank - levels > allowed + 0.5:
         advice = "Check that the response is not among the terms"
-        if not tall:
+        if not tall or any(block.structure for block in dense.random):
             advice = "Repeated rows, and weights, count as repeats without noise: keep one of each"
         raise NoNoiseError(
             f"The terms fit {listing(dense.recipe.responses)} exactly, so the posterior of sigma "

@@ -22,7 +22,7 @@ from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
 from bayesreg.regression.working import Working, sparse_solver
 
-_STEP, _LARGEST_FACTOR = 1e-3, 2.5
+_STEP, _LARGEST_FACTOR, _EXPLAINED = 1e-3, 2.5, 0.05
 # With fewer clusters an interval widens as Student's t does. With more, a row's leverage will do.
 _ENOUGH_CLUSTERS, _MANY_CLUSTERS = 30, 2000
 
@@ -70,7 +70,7 @@ def estimated(rows: Regression, power: float = 1.0) -> Sandwich:
         step = move / length, name
         changes.append(-length * _difference(slopes, eta, noise, *step))
         scores.append(length * _difference(terms, eta, fixed.likelihood.settings, *step))
-    whole, clusters = (np.array(changes) + np.transpose(changes)) / 2, _clusters(rows)
+    whole, clusters = (np.array(changes) + np.transpose(changes)) / 2, clusters_of(rows)
     inverse = np.linalg.pinv(whole[size:, size:])
     alone, totals = (
         np.vstack([np.eye(size), -inverse @ whole[size:, :size]]),
@@ -92,6 +92,23 @@ def estimated(rows: Regression, power: float = 1.0) -> Sandwich:
     return Sandwich(fixed, theta, np.kron(np.eye(len(theta)), axes), H, J, power, B, parameters)
 
 
+def steadied(found: Sandwich, shrunk: int) -> Sandwich:
+    """Return it with the same standard errors, and correlations that are nearer the model's.
+
+    A prior that holds some coefficients near 0 conditions the others on them. With few independent
+    scores for each, chance correlations would then explain away shrunk / scores of a variance.
+    """
+    clusters = clusters_of(found.rows)
+    scores = _copies(found.rows).sum() if clusters is None else clusters.max()
+    if shrunk <= _EXPLAINED * scores:
+        return found
+    kept, own = np.sqrt(_EXPLAINED * scores / shrunk), np.linalg.inv(found.H)
+    sandwich = own @ found.J @ own
+    ratios = np.sqrt(sandwich.diagonal() / own.diagonal())
+    blend = kept * sandwich + (1 - kept) * own * np.outer(ratios, ratios)
+    return found._replace(J=found.H @ blend @ found.H)
+
+
 def small_sample_factor(regression: Regression, terms: float) -> float:
     likelihood = regression.likelihood
     return regression.family.sandwich_factor(terms, likelihood.n, likelihood.settings)
@@ -104,14 +121,14 @@ def _design(rows: Regression) -> Any:
     return bare.take(design.pooled().weights_or_ones > 0)
 
 
-def _clusters(rows: Regression) -> Ints | None:
+def clusters_of(rows: Regression) -> Ints | None:
     labels = _design(rows).clusters
     return None if labels is None else np.unique(labels, return_inverse=True)[1]
 
 
 def _totals(rows: Regression, scores: Floats) -> Floats:
     """Return independent scores: the clusters', or the rows', each for all its copies."""
-    if (clusters := _clusters(rows)) is not None:
+    if (clusters := clusters_of(rows)) is not None:
         return np.transpose([np.bincount(clusters, column) for column in scores.T])
     return scores / np.sqrt(_copies(rows))[:, None]
 
@@ -138,7 +155,7 @@ def _hidden(
 
     A row or a cluster pulls the fit towards itself, by its leverage. `more` is the effects' part.
     """
-    hidden, clusters = np.zeros_like(inverse), _clusters(rows)
+    hidden, clusters = np.zeros_like(inverse), clusters_of(rows)
     is_sampled = _design(rows).weight_type == "sampling"
     shares = np.resize((rows.likelihood.row_weights / power) ** is_sampled / _copies(rows), len(X))
     for c, own in enumerate(h.T):
@@ -161,7 +178,7 @@ def _corrected(
 
     `robust` has Stata's factors, and keeps the doubt about a level with one row, or one cluster.
     """
-    J, n, clusters = scores.T @ scores, _copies(rows).sum(), _clusters(rows)
+    J, n, clusters = scores.T @ scores, _copies(rows).sum(), clusters_of(rows)
     factor = min(small_sample_factor(rows, terms + effects), _LARGEST_FACTOR)
     if not rows.recipe.robust or (clusters is None and rows.likelihood.is_working):
         return factor * (J + hidden)

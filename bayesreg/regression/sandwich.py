@@ -19,10 +19,18 @@ from bayesreg.errors import InputError, option, warn
 from bayesreg.families.mixing import Mixing
 from bayesreg.families.parameters import linked, unlinked
 from bayesreg.formula import Design
-from bayesreg.regression import estimates
+from bayesreg.priors import Uniform
+from bayesreg.priors.weak import Weak
+from bayesreg.regression import default, estimates
 from bayesreg.regression.construction import with_rows
 from bayesreg.regression.regression import Regression
-from bayesreg.regression.robust import Sandwich, estimated, small_sample_factor
+from bayesreg.regression.robust import (
+    Sandwich,
+    clusters_of,
+    estimated,
+    small_sample_factor,
+    steadied,
+)
 
 _LEAST_CLUSTERS = 5
 _found: WeakKeyDictionary[Regression, Sandwich] = WeakKeyDictionary()
@@ -64,8 +72,9 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
             "weights that depend on y."
         )
         return dense
-    labels = getattr(regression.design, "clusters", None)
-    if labels is not None and (count := len(np.unique(labels))) < _LEAST_CLUSTERS:
+    if (labels := clusters_of(regression)) is not None and (
+        count := labels.max() + 1
+    ) < _LEAST_CLUSTERS:
         raise InputError(
             f"{count} clusters are too few to measure how they vary: the least is "
             f"{_LEAST_CLUSTERS}. Give each its own term, as with C(g), and leave cluster out."
@@ -147,7 +156,11 @@ def _sandwich(regression: Regression) -> Sandwich:
         if regression.likelihood.is_working:
             _, _, _, H, J, *_ = estimated(replace(_unclustered(rows), random=()))
             power = float(np.trace(H) / np.trace(J) * small_sample_factor(rows, rows.shape[0]))
-        _found[regression] = estimated(_raised(rows, power), power)
+        found = estimated(_raised(rows, power), power)
+        blocks = (
+            x for x in default.term_blocks(regression) if not isinstance(x.prior, Weak | Uniform)
+        )
+        _found[regression] = steadied(found, sum(x.size for x in blocks) * regression.shape[1])
     return _found[regression]
 
 

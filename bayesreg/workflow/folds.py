@@ -141,14 +141,19 @@ def _by_groups(folds: Any, groups: Any, design: Design, weights: Floats, seed: i
     if isinstance(folds, Iterable) or hasattr(folds, "get_n_splits"):
         raise InputError("With groups, folds must be a number of folds.")
     if isinstance(groups, str):
-        known = [grouping.name for grouping in design.recipe.groupings]
+        # An autoregression's groups are its series.
+        known = {
+            ":".join(x.name for x in each.factors) if each.time else each.name: each
+            for each in design.recipe.groupings
+            if each.factors
+        }
         if design.Z is None or groups not in known:
             raise InputError(
                 f"{option('groups', '--groups')} names a grouping factor of the formula "
                 f"({listing(known) or 'there is none'}), not {groups!r}. In Python it may instead "
                 "hold a label for each row."
             )
-        groups = design.Z[groups]["level"]
+        groups = design.Z[known[groups].name]["series" if known[groups].time else "level"]
     codes, count = _codes("groups", groups, design), whole("folds", folds, 2)
     sizes = np.bincount(codes, weights)
     if count > (filled := np.count_nonzero(sizes)):

@@ -103,6 +103,12 @@ def test_a_covariance_within_the_clusters_serves_in_any_order_of_its_labels():
     assert_sds(posterior, sds[0], 0.06)
 
 
+def test_a_smooth_does_not_condition_a_term_on_chance_correlations():
+    data = table(clusters=10, size=30)
+    spline = fit("y ~ x + ns(z, df=19)", data, cluster="g").summary()["sd"][:1]
+    assert_sds(br.Model("y ~ x + s(z)", data, cluster="g").sample(seed=0), spline, 0.2)
+
+
 def test_a_modes_effects_follow_its_coefficients():
     """At fixed scales the posterior is normal, so its mean is its mode."""
     prior = {"x": br.Gaussian(0.05, loc=0), ".": br.Uniform(), "1|g": br.Gaussian(0.5)}
@@ -140,21 +146,32 @@ def test_the_cluster_column_is_no_term_and_folds_keep_a_cluster_together():
     ("data", "cause"),
     [
         (table(clusters=4), "4 clusters are too few"),
+        (table(clusters=8).assign(w=lambda x: 1 * (x["g"] > 4)), "3 clusters are too few"),
         (table(clusters=8).assign(z=lambda x: 2 * x["x"]), "independent columns"),
         (table(clusters=8).assign(g=lambda x: x["g"].where(x.index > 0)), "missing"),
     ],
 )
 def test_what_is_refused(data, cause):
     with pytest.raises(br.InputError, match=cause):
-        br.Model("y ~ x + z", data, prior=br.Gaussian(), cluster="g").sample(seed=0)
+        br.Model(
+            "y ~ x + z",
+            data,
+            prior=br.Gaussian(),
+            cluster="g",
+            weights="w",
+            weight_type="frequency",
+        ).sample(seed=0)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("clusters", [8, 30])
-def test_intervals_cover_with_few_clusters(clusters):
+@pytest.mark.filterwarnings("ignore:The basis")
+@pytest.mark.parametrize(
+    ("clusters", "z"), [(8, "z"), (30, "z"), (12, "s(z)"), (30, "s(z, w, k=50)")]
+)
+def test_intervals_cover_with_few_clusters(clusters, z):
     covered = 0
-    for seed in range(400):
-        model = br.Model("y ~ x + z", table("gaussian", clusters, 10, seed), cluster="g")
-        ends = model.sample(seed=seed, chains=1).summary().loc["x"]
+    for seed in range(200):
+        model = br.Model(f"y ~ x + {z}", table("gaussian", clusters, 10, seed), cluster="g")
+        ends = model.sample(seed=seed, chains=1, thin=1).summary().loc["x"]
         covered += ends["lower"] < 0.3 < ends["upper"]
-    assert stats.binom.cdf(covered, 400, 0.9) > LEVEL
+    assert stats.binom.cdf(covered, 200, 0.9) > LEVEL

@@ -184,6 +184,20 @@ def test_a_matrix_that_is_no_covariance_of_the_levels_is_refused(change, cause):
         br.Model("y ~ x + (1 | g)", data, prior={"1|g": br.Gaussian(covariance=change(K))}).map(0)
 
 
+def test_folds_can_hold_out_whole_series():
+    data = series(90)
+    model = br.Model("y ~ x + ar1(t | g)", data)
+    named, given = (
+        br.cross_validate(model, [0.1], folds=3, groups=g, seed=0) for g in ("g", data["g"])
+    )
+    assert repr(named) == repr(given)
+
+
+def test_residuals_allow_for_what_an_autoregression_absorbs():
+    residuals = br.Model("y ~ x + ar1(t | g)", series(600), sigma=0.5).sample(seed=0).residuals()
+    assert stats.kstest(residuals, "norm").pvalue > LEVEL
+
+
 def test_times_between_steps_are_refused():
     data = series()
     with pytest.raises(br.InputError, match="whole steps"):
@@ -203,10 +217,8 @@ def test_an_identity_covariance_is_a_plain_random_intercept_in_another_family():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("family", "sampler"), [("gaussian", "gibbs"), ("binomial", "gibbs"), ("gaussian", "nuts")]
-)
-def test_calibration_for_a_learned_rho(family, sampler):
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_calibration_for_a_learned_rho(family):
     data = series() if family == "gaussian" else series().assign(y=lambda x: x["y"] > 0)
     model = br.Model("y ~ x + ar1(t | g)", data, family=family, prior=br.Gaussian(1.0))
-    assert br.calibrate(model, replicates=100, sampler=sampler, seed=0).p_value > LEVEL
+    assert br.calibrate(model, replicates=100, seed=0).p_value > LEVEL

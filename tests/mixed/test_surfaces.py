@@ -62,6 +62,17 @@ def test_a_cyclic_smooth_joins_up_and_fills_a_missing_season():
     assert_allclose(mode.predict({"m": at}), truth(at), atol=0.3)
 
 
+def test_a_trend_and_a_season_may_share_their_variable():
+    t = np.arange(240)
+    truth = np.sin(t / 50) + np.cos(t * np.pi / 6)
+    data = {"t": t, "y": np.random.default_rng(0).normal(truth, 0.1)}
+    posterior = br.Model("y ~ s(t) + s(t, period=12)", data).sample(seed=0)
+    assert_allclose(posterior.predict(data)["mean"], truth, atol=0.2)
+    ax = posterior.plot_smooth("s(t, period=12)")
+    assert ax.get_xlabel() == "t"
+    assert ax.get_xlim()[1] < 13
+
+
 @pytest.mark.parametrize(
     ("term", "cause"),
     [

@@ -152,5 +152,4 @@ def test_at_most_one_right_model_in_twenty_fails_a_check(name):
     with warnings.catch_warnings(action="ignore"):
         fits = (right_model(name, 40 + 4 * seed, seed) for seed in range(100))
         count = sum(bool(failed(x.sample(seed=0, draws=200, chains=1, thin=1))) for x in fits)
-    print(name, count)
     assert stats.binom.sf(count - 1, 100, 0.05) > LEVEL

@@ -16,24 +16,30 @@ from bayesreg.results.parameters import Parameters
 
 # No more than seven checks apply to a model, so together they have a level under 5%.
 LEVEL = 0.006
-_DRAWS, _AVERAGED_DRAWS = 5, 200
+_DRAWS, _AVERAGED_DRAWS = 5, 1000
 _MOST_ROWS, _MOST_TERMS, _MOST_RESPONSES = 5000, 12, 4
-_EDGE = 1e-15
+_EDGE, _LEAST_LEFT = 1e-15, 0.1
 
 
 def residuals(draws: Parameters, design: Design, seed: int | None) -> Any:
-    """Return the normal quantile of each row's y in its posterior predictive distribution."""
-    rows, total = design.with_weight(), np.zeros(())
+    """Return each row's mean residual over the draws, studentised.
+
+    Its variance over the draws is the row's leverage, by which the mean's falls short of 1.
+    """
+    rows, rng = design.with_weight(), np.random.default_rng(seed)
     some = np.linspace(0, draws.count - 1, min(draws.count, _AVERAGED_DRAWS)).astype(int)
-    for batch in np.array_split(some, min(1 + len(rows.y) // 5000, len(some))):
-        total = total + np.sum(draws.family.shares(rows, *draws.on(rows, batch)), axis=-1)
-    values = _randomised(total[0] / len(some), total[1] / len(some), np.random.default_rng(seed))
+    chance, sums = rng.random((len(rows.y), len(draws.info.outcomes), 1)), np.zeros(())
+    for batch in np.array_split(some, min(1 + len(rows.y) // 1000, len(some))):
+        z = _randomised(*draws.family.shares(rows, *draws.on(rows, batch)), chance)
+        sums = sums + np.sum([z, z**2], axis=-1)
+    mean, square = sums / len(some)
+    values = mean / np.sqrt(np.maximum(1 - square + mean**2, _LEAST_LEFT))
     table = pd.DataFrame(values, rows.rows, draws.info.outcomes)
     return table if table.shape[1] > 1 else table.iloc[:, 0].rename("residual")
 
 
-def _randomised(below: Floats, within: Floats, rng: np.random.Generator) -> Floats:
-    return ndtri((below + (within - below) * rng.random(below.shape)).clip(_EDGE, 1 - _EDGE))
+def _randomised(below: Floats, within: Floats, chance: Floats) -> Floats:
+    return ndtri((below + (within - below) * chance).clip(_EDGE, 1 - _EDGE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +61,8 @@ class Evidence:
         if rows.weights is not None or len(rows.y) > _MOST_ROWS:
             rows = rows.spread_evenly(_MOST_ROWS)
         eta, noise = draws.on(rows, np.linspace(0, draws.count - 1, _DRAWS).astype(int))
-        values = _randomised(*draws.family.shares(rows, eta, noise), rng)
+        below, within = draws.family.shares(rows, eta, noise)
+        values = _randomised(below, within, rng.random(below.shape))
         for k, name in enumerate(draws.info.outcomes[:_MOST_RESPONSES]):
             yield cls(draws, rows, name, values[:, k], eta[:, k], noise)
 
