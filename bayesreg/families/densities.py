@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jax.scipy.special import betainc, gammaln
+from jax.scipy.special import gammaln
 from jax.scipy.stats import t
 
 from bayesreg.arrays import Traced
@@ -47,15 +47,22 @@ class Derived(dist.Distribution):
 
 @jax.custom_jvp
 def log_t_tail(z: Traced, df: Traced) -> Traced:
-    """Return log P(t > z). JAX cannot differentiate the incomplete beta function in df."""
-    half = betainc(df / 2, 0.5, df / (df + z**2)) / 2
-    return jnp.log(jnp.maximum(jnp.where(z > 0, half, 1 - half), jnp.finfo(half.dtype).tiny))
+    """Return log P(t > z), to 1e-7. JAX's incomplete beta function is slow, and has no slope in df.
+
+    So its integral is taken by a double-exponential rule, in the log of its argument.
+    """
+    v, a, gap = np.arange(-3.8, 3.7, 0.15), jnp.asarray(df) / 2, jnp.log1p(z**2 / df)
+    s = np.exp(v - np.exp(-v))
+    weights = 0.15 * s * (1 + np.exp(-v)) * np.exp(-s) / np.sqrt(np.pi)
+    integral = jax.lax.rsqrt(-jnp.expm1(-gap[..., None] - s / a[..., None])) @ weights
+    half = jnp.log(integral / df) - a * gap + gammaln(a + 0.5) - gammaln(a)
+    return jnp.where(z > 0, half, jnp.log1p(-jnp.exp(half)))
 
 
 @log_t_tail.defjvp
 def _log_t_tail_slopes(given: Any, changes: Any) -> tuple[Traced, Traced]:
-    (z, df), value = given, log_t_tail(*given)
-    by_df = (log_t_tail(z, df * 1.001) - log_t_tail(z, df * 0.999)) / (0.002 * df)
+    z, df = given[0], jnp.asarray(given[1], float)
+    value, by_df = jax.jvp(lambda df: log_t_tail.fun(z, df), (df,), (jnp.ones_like(df),))
     return value, by_df * changes[1] - jnp.exp(t.logpdf(z, df) - value) * changes[0]
 
 

@@ -369,3 +369,17 @@ def test_no_signal_is_found_in_wide_noise(name):
     posterior = model(name, noise.join(data[used]), ".").sample(seed=0, draws=500)
     assert len(posterior.discoveries(0.01)) <= 1
     assert (posterior.summary().loc[posterior._info.index(), "p_positive"] - 0.5).abs().mean() < 0.2
+
+
+def test_the_tail_of_students_t_and_its_slopes_in_jax():
+    import jax
+    from scipy.stats import t
+
+    from bayesreg.families.densities import log_t_tail
+
+    z, df = (x.ravel() for x in np.meshgrid([-30, -1, 0, 1e-4, 2, 30], [0.7, 3, 200]))
+    with jax.enable_x64():
+        value, (by_z, by_df) = jax.vmap(jax.value_and_grad(log_t_tail, (0, 1)))(z, df)
+    assert_allclose(value, t.logsf(z, df), atol=1e-6)
+    assert_allclose(by_z, -t.pdf(z, df) / t.sf(z, df), rtol=1e-6)
+    assert_allclose(by_df, (t.logsf(z, df + 1e-5) - t.logsf(z, df - 1e-5)) / 2e-5, atol=1e-5)

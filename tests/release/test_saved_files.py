@@ -40,7 +40,7 @@ def test_a_saved_file_predicts_the_same_and_survives_another_save(path, tmp_path
         assert_allclose(posterior.predict(new, **options), expected["predictions"], rtol=1e-9)
         summary = posterior.summary()
         assert list(map(str, summary.index)) == expected["terms"]
-        if path.stem == "multinomial":
+        if path.stem == "multinomial" and path.parent.name < "version_3":
             summary = with_the_shift(posterior)
         for name, values in expected["summary"].items():
             assert_allclose(summary[name], values, rtol=1e-9)

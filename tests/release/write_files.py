@@ -28,6 +28,10 @@ MODELS = {
     "multinomial": (f"grade ~ {FIXED}", "multinomial", br.Laplace()),
     "ordinal": (f"grade ~ {MIXED}", "ordinal", br.Laplace()),
     "cox": (f"Surv(time, event) ~ {MIXED}", "cox", br.Laplace()),
+    "hurdle": ("count ~ b + (1 | k)", "hurdle_negative_binomial", None),
+    "beta": ("I(amount / (1 + amount)) ~ s(a, b, k=8)", "beta", None),
+    "censored": ("censored(y, lower=0) ~ s(a, period=5, k=6) + ar1(wins | g)", "gaussian", None),
+    "quantile": ("y ~ a + b", "quantile", None),
 }
 
 
@@ -82,5 +86,5 @@ def write(folder):
 
 
 if __name__ == "__main__":
-    with warnings.catch_warnings(action="ignore", category=br.ConvergenceWarning):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         write(Path(sys.argv[1]))
