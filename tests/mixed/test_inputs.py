@@ -68,7 +68,7 @@ def test_the_syntax(right, terms, rows):
         ("s(g)", {}, "arithmetic on text"),
         ("s(x, k=2)", {}, "k must be a whole number from 4 to 90"),
         ("ar1(x, g)", {}, "one column of times"),
-        ("s(x, z, x)", {}, "one or two"),
+        ("s(x, z, x)", {}, "one variable or two"),
         ("s(x):s(z)", {}, "crossed with another smooth"),
         ("s(x) + s(x, k=5)", {}, "the same k"),
         ("s(x)", {"signs": 1}, "cannot be held to a sign"),
