@@ -73,6 +73,7 @@ def test_anyones_optimiser_finds_the_mode_of_log_posterior():
 
 
 @pytest.mark.parametrize("float64_first", [True, pytest.param(False, marks=pytest.mark.long)])
+@pytest.mark.long
 def test_one_model_serves_both_precisions(float64_first):
     X, y = simulated("gaussian", p=2)
     model = fit(X, y, prior=br.Gaussian(0.5), sigma=1, intercept=False, standardize=False)

@@ -215,6 +215,7 @@ def test_one_compilation_serves_new_data_and_every_lambda(diabetes, monkeypatch)
     assert first.dtype == np.float64
 
 
+@pytest.mark.long
 def test_models_that_differ_only_in_a_large_constant_do_not_share_a_compilation():
     """JAX 0.12 passes a constant of over 1,024 bytes as an argument, so it is not in the code."""
     X, y = np.random.default_rng(0).standard_normal((3, 150)), np.array([1.0, 2.0, 4.0])

@@ -58,6 +58,7 @@ def test_the_sigmas_are_saved_and_predicted_with(tmp_path):
     assert "share one sigma" not in repr(loaded)
 
 
+@pytest.mark.long
 def test_the_prior_and_the_numpyro_model_have_a_sigma_for_each():
     import numpyro
 
@@ -81,6 +82,7 @@ def test_the_sampler_is_calibrated():
     assert br.calibrate(model, replicates=100, seed=0).p_value > LEVEL
 
 
+@pytest.mark.long
 def test_the_default_is_weak_for_a_response_with_little_noise():
     """Divided by its sigma, that response is far wider than any of them was."""
     columns = uncorrelated(np.random.default_rng(0), 100, 10)

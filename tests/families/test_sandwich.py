@@ -32,6 +32,7 @@ def model(name, weights):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.long
 def test_the_scores_give_each_rows_pull_on_the_estimate(name):
     """Along a random change of the log weights, the estimate has the sandwich as its variance."""
     regression = model(name, WEIGHTS)._regression

@@ -46,6 +46,7 @@ def test_the_posterior_of_two_classes_is_the_binomials(sampler):
             assert_mean(own**power, exact.mean(axis=(0, 1)), standard_error(exact))
 
 
+@pytest.mark.long
 def test_three_classes_predict_by_their_effects_and_are_saved(tmp_path):
     data = table(3)
     posterior = br.Model("y ~ x + (x | g)", data, family="multinomial").sample(seed=0)

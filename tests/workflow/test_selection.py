@@ -226,6 +226,7 @@ def test_noise_on_wide_data_is_not_mistaken_for_signal():
     assert honest.suggested_size == 0
 
 
+@pytest.mark.long
 def test_a_weight_is_that_many_rows():
     X, y = arrays(n=150, family="binomial")
     weights = np.arange(150) % 3
