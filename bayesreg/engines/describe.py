@@ -13,7 +13,6 @@ from bayesreg.formula.syntax import quoted
 from bayesreg.priors import LKJ, Block, ScaledPrior, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
-from bayesreg.priors.weak import Weak
 from bayesreg.regression import Regression, default
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.construction import UNPENALISED
@@ -46,7 +45,7 @@ def describe(regression: Regression, sampled: bool = False) -> ModelInfo:
         baseline=_baseline(regression),
         held=regression.likelihood.held,
         default=_default(regression) if sampled else [],
-        unshrunk=[term for block in blocks if _is_unshrunk(block) for term in block.terms],
+        unshrunk=[term for block in blocks if default.is_unshrunk(block) for term in block.terms],
     )
 
 
@@ -65,10 +64,6 @@ def _prior_name(arguments: Arguments, sampled: bool) -> str:
     if sampled and arguments.named is not None:
         names[REST] = "default"
     return " + ".join(dict.fromkeys(names.values()))
-
-
-def _is_unshrunk(block: Block) -> bool:
-    return isinstance(block.prior, Weak | Uniform)
 
 
 def _default(regression: Regression) -> list[str]:

@@ -92,13 +92,8 @@ class HurdleGamma(Hurdle):
         return np.log(y + (y == 0)).T, NO_TABLES[1]
 
     def shares(self, rows: Design, eta: Floats, noise: Noise) -> tuple[Floats, Floats]:
-        y = rows.y[:, None, None]
-        within = 1 - expit(-zero_logits(noise)) * (1 - self.base.cdf(y, eta, noise))
+        within = self.cdf(y := rows.y[:, None, None], eta, noise)
         return (y > 0) * within, within
-
-    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
-        is_positive = rng.logistic(size=eta.shape) > zero_logits(noise)
-        return is_positive * self.base.simulate(rng, eta, noise)
 
     def code(self, design: Design) -> Design:
         """An offset can act through either part, and in both it would count twice."""

@@ -32,6 +32,13 @@ class TwoPart(Family):
     def expected(self, eta: Floats, noise: Noise) -> Floats:
         return expit(-zero_logits(noise)) * self.mean(eta)
 
+    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
+        return 1 - expit(-zero_logits(noise)) * (1 - self.base.cdf(y, eta, noise))
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
+        is_drawn = rng.logistic(size=eta.shape) > zero_logits(noise)
+        return is_drawn * self.base.simulate(rng, eta, noise)
+
     def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         return 2 * self.loss(y, eta, noise)[:, 0]
 

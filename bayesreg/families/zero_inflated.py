@@ -54,13 +54,6 @@ class ZeroInflated(TwoPart):
         zero = expit(zero_logits(noise))
         return zero * self._structural(eta, noise) * expit(-self._any_zero(eta, noise)[0])
 
-    def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return 1 - expit(-zero_logits(noise)) * (1 - self.base.cdf(y, eta, noise))
-
-    def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
-        is_count = rng.logistic(size=eta.shape) > zero_logits(noise)
-        return is_count * self.base.simulate(rng, eta, noise)
-
     def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
         return {"": -1.0 * (y == 0), "zero": 2.0 * (y == 0) - 1}.get(predictor, 0 * y)
 

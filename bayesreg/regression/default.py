@@ -65,6 +65,10 @@ def named_terms(regression: Regression, rest: Block | None) -> Bools:
     return named & (named.sum() <= most)
 
 
+def is_unshrunk(block: Block) -> bool:
+    return isinstance(block.prior, Weak | Uniform)
+
+
 def term_blocks(regression: Regression) -> list[Block]:
     """Return the blocks of the model that is sampled, without the columns that are no term's."""
     terms = regression.X.shape[1]

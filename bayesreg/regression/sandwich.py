@@ -19,8 +19,6 @@ from bayesreg.errors import InputError, option, warn
 from bayesreg.families.mixing import Mixing
 from bayesreg.families.parameters import linked, unlinked
 from bayesreg.formula import Design
-from bayesreg.priors import Uniform
-from bayesreg.priors.weak import Weak
 from bayesreg.regression import default, estimates
 from bayesreg.regression.construction import with_rows
 from bayesreg.regression.regression import Regression
@@ -157,9 +155,7 @@ def _sandwich(regression: Regression) -> Sandwich:
             _, _, _, H, J, *_ = estimated(replace(_unclustered(rows), random=()))
             power = float(np.trace(H) / np.trace(J) * small_sample_factor(rows, rows.shape[0]))
         found = estimated(_raised(rows, power), power)
-        blocks = (
-            x for x in default.term_blocks(regression) if not isinstance(x.prior, Weak | Uniform)
-        )
+        blocks = (x for x in default.term_blocks(regression) if not default.is_unshrunk(x))
         _found[regression] = steadied(found, sum(x.size for x in blocks) * regression.shape[1])
     return _found[regression]
 

@@ -283,8 +283,8 @@ class Posterior(display.Shown):
     def residuals(self, seed: int | None = 0) -> Any:
         """Randomised quantile residuals by row, which under a right model are about N(0, 1).
 
-        Each is the normal quantile of y in its predictive distribution. Where y has a probability
-        of its own, as a count or a censored value has, the `seed` places it within that.
+        Each is the normal quantile of y under each draw, averaged and studentised. Where y has a
+        probability of its own, as a count or a censored value has, the `seed` places it in that.
         """
         rows = self._rows("residuals()", "Save it with rows=True.")
         if len(rows) > 1:
