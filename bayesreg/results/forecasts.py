@@ -29,7 +29,8 @@ def effects_at(
         if is_mode:
             return np.zeros(1)
         seed = [zlib.crc32(grouping.name.encode()), abs(own), own < 0, abs(step), step < 0]
-        z = np.random.default_rng(seed).standard_normal((len(u), u.shape[2]))
+        # A saved fit must forecast the same, so the generator is named.
+        z = np.random.Generator(np.random.PCG64(seed)).standard_normal((len(u), u.shape[2]))
         if not step % _FAR:
             return z
         half = step & -step
