@@ -171,7 +171,7 @@ class RandomBlock:
             if self.structure
             else eye_array(len(self.grouping.levels))
         )
-        return csr_array(kron(L, self.root() if root is None else root, "coo"))
+        return csr_array(kron(L, csr_array(self.root() if root is None else root), "coo"))
 
     def effects(self, v: Floats, spread: csr_array) -> Floats:
         """Return u from v, of shape (size, classes), or of any draws on a third axis."""

@@ -312,7 +312,8 @@ def test_a_level_that_is_all_zeros_or_all_censored_has_no_flat_mode_but_a_defaul
             .sample(**SHORT)
             .average(at={"g": 0}, part="observed" if not options else None)
         )
-        assert average["mean"].item() < data["y"].mean() / 2
+        # With no positive row the level's size is its prior's, whose tail sways a mean of draws.
+        assert average["median"].item() < data["y"].mean() / 10
 
 
 def test_limits_are_met_in_single_precision_and_doubted_if_no_row_is_at_one():
