@@ -302,7 +302,8 @@ class Model:
             chains: They run in parallel threads.
             warmup: Steps before the first kept draw. Each engine has its default.
             thin: Steps for each kept draw. By default 1 for NUTS; Gibbs chooses its own.
-            sampler: `"nuts"`, `"gibbs"`, or `"auto"` for Gibbs wherever it applies.
+            sampler: `"nuts"`, `"gibbs"`, or `"auto"` for the quicker. `"ep"` is expectation
+                propagation: a fast approximation for log-concave models, with no warm-up.
             target_accept, max_tree_depth: For NUTS. Giving either makes `"auto"` choose it.
             seed: The same seed gives the same draws.
             progress: Whether to show a bar. By default, only on a terminal.
@@ -321,6 +322,7 @@ class Model:
         """The mode, the posterior mean and a credible band of `at(lam)`, for each lambda.
 
         By default there are 20 lambdas, over the range of `path()`. `options` are as for `sample`.
+        With `sampler="ep"` it needs no draws, and each lambda has `log_evidence` and `elpd_loo`.
         """
         return posterior_paths.posterior_path(
             self._regression, lams, prob, Run.of(options), sampler

@@ -1,6 +1,7 @@
 """Every benchmark in turn. Run it with nothing else on the machine."""
 
 from benchmarks import (
+    approximation,
     engines,
     formulas,
     growth,
@@ -18,6 +19,7 @@ for benchmark in (
     paths,
     posteriors,
     engines,
+    approximation,
     mixed,
     structures,
     zeros,

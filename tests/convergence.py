@@ -20,7 +20,7 @@ exact_problems = diagnostics.problems
 
 
 def gross_problems(checks, sampler, chains, draws, divergences):
-    gross = (
+    gross = diagnostics.ERROR in checks or (
         draws < diagnostics.LEAST_ESS_PER_CHAIN  # short on purpose
         or divergences > MOST_DIVERGENT_SHARE * chains * draws
         or (checks["r_hat"] > MOST_R_HAT).any()

@@ -71,8 +71,8 @@ def _add_sampling(add: Any) -> None:
     add(
         "--sampler",
         metavar="NAME",
-        type=values.one_of(["auto", "gibbs", "nuts"]),
-        help="gibbs, nuts, or auto (the default): whichever should finish sooner",
+        type=values.one_of(["auto", "gibbs", "nuts", "ep"]),
+        help="gibbs, nuts, auto (the default: the quicker of those), or ep (an approximation)",
     )
     add("--draws", metavar="N", type=values.whole(4), help="kept in each chain (default: 1000)")
     add("--warmup", metavar="N", type=values.whole(0), help="steps before the first kept draw")
@@ -85,8 +85,8 @@ def _add_sampling(add: Any) -> None:
 def run(args: Namespace) -> int:
     from bayesreg import internal
 
-    if args.target_accept is not None and args.sampler == "gibbs":
-        raise InputError("--target-accept belongs to NUTS, not to --sampler gibbs.")
+    if args.target_accept is not None and args.sampler in ("gibbs", "ep"):
+        raise InputError(f"--target-accept belongs to NUTS, not to --sampler {args.sampler}.")
     if args.sigma is not None and args.family not in (owners := families.owners("sigma")):
         raise InputError(f"--sigma needs --family {' or '.join(owners)}, not {args.family}.")
     modelling.check(args, None if args.lam is None else "Leave --lam out")

@@ -131,7 +131,9 @@ def _from_folder(
 
     partitions, recipe = internal.partitions(folder), internal.recipe(posterior, options["effects"])
     # Each worker is sent the draws, but not the log-likelihood, which can be far larger.
-    draws = replace(posterior, idata={"posterior": posterior.idata["posterior"].copy()})
+    draws = replace(
+        posterior, idata={"posterior": posterior.idata["posterior"].copy()}, _approximation=None
+    )
     work = partial(_predicted, draws, keep, options)
     labelled = not isinstance(partitions.header.index, pd.RangeIndex)
     yield work(internal.Table(partitions.header, labelled=labelled))

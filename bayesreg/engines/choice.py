@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from bayesreg.engines import ep
 from bayesreg.engines.run import Draws, Run
 from bayesreg.errors import InputError, option
 from bayesreg.priors.block import REST
@@ -30,7 +31,11 @@ def for_sampling(regression: Regression) -> Regression:
 
 def for_engine(regression: Regression, run: Run, name: str) -> Regression:
     """Return that form, or one that is not dense if Gibbs will keep its X sparse."""
-    if isinstance(regression.X, SparseColumns) and name != "nuts" and not run.is_for_nuts:
+    if (
+        isinstance(regression.X, SparseColumns)
+        and name in ("auto", "gibbs")
+        and not run.is_for_nuts
+    ):
         from bayesreg.engines.gibbs.obstacles import keeps_sparse
 
         if keeps_sparse(sampled := default.applied(regression)):
@@ -40,10 +45,17 @@ def for_engine(regression: Regression, run: Run, name: str) -> Regression:
 
 def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
     """Return the engine that the user named. "auto" is the one that is likely to be quicker."""
+    setting = option("target_accept or max_tree_depth", "--target-accept")
+    if name not in ("auto", "nuts", "gibbs", "ep"):
+        raise InputError(f"sampler must be 'auto', 'nuts', 'gibbs' or 'ep', not {name!r}.")
+    if name == "ep":
+        if obstacle := ep.obstacle(dense):
+            raise InputError(obstacle)
+        if run.is_for_nuts:
+            raise InputError(f"{setting} belongs to NUTS, not to expectation propagation.")
+        return "ep", lambda given, seed: ep.Fit(given).draws(replace(run, seed=seed))
     from bayesreg.engines import costs, gibbs
 
-    if name not in ("auto", "nuts", "gibbs"):
-        raise InputError(f"sampler must be 'auto', 'nuts' or 'gibbs', not {name!r}.")
     rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
     for_nuts, advice = run.is_for_nuts, _advice(dense, run)
     if name == "nuts" and rough:
@@ -55,7 +67,6 @@ def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
     if name == "gibbs" or rough or (name == "auto" and not for_nuts):
         obstacle = gibbs.obstacle(dense)
         if obstacle is None and for_nuts:
-            setting = option("target_accept or max_tree_depth", "--target-accept")
             raise InputError(f"{setting} belongs to NUTS, not to Gibbs.")
         if obstacle is None and (name == "gibbs" or rough or not costs.nuts_is_quicker(dense)):
             return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed), advice)

@@ -1,58 +1,26 @@
-"""Samples a regression, and gathers the draws into a `Posterior`."""
+"""Checks that a regression has a posterior, and has an engine find it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-import pandas as pd
-
-from bayesreg import hyper, proximal
-from bayesreg.arrays import Floats
 from bayesreg.engines import (
-    absorbed_noise,
-    baselines,
-    local_modes,
+    approximations,
     modes,
     prior_forms,
-    separation,
-    smooths,
 )
 from bayesreg.engines.chains import CutShort
 from bayesreg.engines.choice import Sampler, choose, for_engine
-from bayesreg.engines.describe import describe
-from bayesreg.engines.influence import influence
-from bayesreg.engines.run import Draws, Run
+from bayesreg.engines.gathering import gathered
+from bayesreg.engines.run import Run
 from bayesreg.errors import ConvergenceWarning, InputError, Interrupted, warn
-from bayesreg.families.likelihood import SPREADS
-from bayesreg.formula import Design
 from bayesreg.formula.weights import require_type
-from bayesreg.memory import check_memory
-from bayesreg.priors.block import REST, Block
-from bayesreg.proximal.columns import cross, take
-from bayesreg.regression import Regression, default, estimates, proper, sandwich
-from bayesreg.results import Mode, Posterior, checks, supports
-from bayesreg.results.inference_data import inference_data
-from bayesreg.results.info import ModelInfo
-from bayesreg.results.parameters import Parameters
-from bayesreg.results.saved_rows import Sampled
+from bayesreg.regression import Regression, estimates, proper
+from bayesreg.results import Posterior, checks
 from bayesreg.threads import holding_interrupt
 
 
 def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
     regression = estimates.with_sigma_each(regression)
-    name, engine, dense = _prepared(regression, run, sampler)
-    try:
-        draws, is_cut = engine(dense, run.seed), False
-    except CutShort as cut:
-        draws, is_cut = cut.draws, True
-    with holding_interrupt() as held:
-        posterior = _gathered(regression, run, name, draws, dense)
-    if (count := draws.theta.shape[1]) < run.draws:
-        note = f"Sampling was stopped after {count:,} of the {run.draws:,} draws in each chain."
-        posterior._info.warnings.append(note)
-    if is_cut or held:
-        raise Interrupted(posterior)
+    name, engine, dense = prepared(regression, run, sampler)
+    posterior = approximations.posterior(regression, run, dense) if name == "ep" else None
+    posterior = posterior or _until_interrupted(regression, run, name, engine, dense)
     for warning in posterior._info.warnings + checks.failures(posterior._info, posterior._replicas):
         warn(warning)
     if problems := posterior.problems:
@@ -60,85 +28,37 @@ def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
     return posterior
 
 
+def _until_interrupted(
+    regression: Regression, run: Run, name: str, engine: Sampler, dense: Regression
+) -> Posterior:
+    try:
+        draws, is_cut = engine(dense, run.seed), False
+    except CutShort as cut:
+        draws, is_cut = cut.draws, True
+    with holding_interrupt() as held:
+        posterior = gathered(regression, run, name, draws, dense)
+    if (count := draws.theta.shape[1]) < run.draws:
+        note = f"Sampling was stopped after {count:,} of the {run.draws:,} draws in each chain."
+        posterior._info.warnings.append(note)
+    if is_cut or held:
+        raise Interrupted(posterior)
+    return posterior
+
+
 def sample_without_warning(regression: Regression, run: Run, sampler: str) -> Posterior:
     """Return the posterior, leaving it to the caller to report its `problems`."""
     regression = estimates.with_sigma_each(regression)
-    name, engine, dense = _prepared(regression, run, sampler)
-    return _gathered(regression, run, name, engine(dense, run.seed), dense)
+    name, engine, dense = prepared(regression, run, sampler)
+    if name == "ep":
+        return approximations.posterior(regression, run, dense)
+    return gathered(regression, run, name, engine(dense, run.seed), dense)
 
 
-def _gathered(
-    regression: Regression, run: Run, name: str, draws: Draws, dense: Regression
-) -> Posterior:
-    proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
-    if sandwich.applies(regression):
-        followers = sandwich.followers(regression, dense.by_term(draws.theta), draws.variables)
-        draws = replace(draws, variables=draws.variables | followers)
-    settings, variables = regression.likelihood.settings, dict(draws.variables)
-    fixed = {k: v for k, v in settings.items() if not hyper.is_learned(v)}
-    variables = {k: np.full(draws.theta.shape[:2], v) for k, v in fixed.items()} | variables
-    sampled, medians = default.applied(regression), _at_medians(regression, variables)
-    centre = draws.theta.mean(axis=(0, 1))
-    draws = replace(draws, theta=sampled.by_term(draws.theta))
-    info = replace(
-        describe(regression, sampled=True),
-        mode_at_medians=any(sampled.lam(block) is None for block in sampled.blocks)
-        or any(getattr(block.prior, "learned_settings", ()) for block in sampled.blocks)
-        or any(block.learned for block in regression.random)
-        or (len(fixed) < len(settings) and not regression.likelihood.is_quadratic),
-        loo_bias=sandwich.loo_bias(regression, draws.theta),
-        scaled_intercepts=dense.likelihood.scaled_intercepts,
-        **influence(medians, draws)._asdict(),
-    )
-    at_medians = _at_medians(dense if sandwich.applies(regression) else sampled, variables)
-    mode = mode_of(regression, at_medians, info, centre)
-    if not sandwich.applies(regression):
-        info.warnings.extend(absorbed_noise.check(sampled, at_medians, centre))
-    variables |= _local_scales_of_terms(sampled, variables)
-    blocks, ratios = default.term_blocks(regression), medians.likelihood.sigma_ratios({})
-    shrinkage = _shrinkage(blocks, info, variables, ratios)
-    attrs = {"sampler": name} | draws.attrs
-    if run.seed is not None:
-        attrs["seed"] = run.seed if run.seed < 2**63 else str(run.seed)  # netCDF's largest integer
-    design = regression.design if isinstance(regression.design, Design) else None
-    edf, latent = smooths.degrees_of_freedom(medians, variables), list(draws.latent)
-    stiff = _stiff_smooths(medians, edf, draws)
-    variables |= baselines.of_draws(regression, draws, run.seed)
-    sites = {name: draws.variables[name] for block in regression.random for name in block.learned}
-    if regression.likelihood.spreads is not None:
-        sites |= {name: variables[name] for name in ("sigma", SPREADS)}
-    variables = reported(regression, draws.theta, variables)
-    variables |= {name: np.broadcast_to(v, draws.theta.shape[:2]).copy() for name, v in edf.items()}
-    for block in regression.random:
-        names = dict(zip([*block.scales, *block.partials], block.grouping.statistics, strict=True))
-        latent += map(names.__getitem__, block.learned)
-    info.warnings.extend(stiff)
-    info = replace(info, separation=separation.in_words(regression, info, variables["w"]))
-    idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
-    if design is not None:
-        parameters = Parameters(info, idata["posterior"].dataset)
-        info.remarks.extend(parameters.remarks(design))
-        info.checks.extend(checks.of_rows(parameters, design))
-    posterior = Posterior.of(idata, info, latent, mode, shrinkage, design)
-    correlations = _correlations(regression, posterior)
-    return replace(posterior, _correlations=correlations, _fits=(Sampled(regression, sites),))
-
-
-def draw(regression: Regression, run: Run, sampler: str) -> tuple[str, Draws, Regression]:
-    """Return the engine's name, its draws, and the form of the regression that they are for."""
-    name, engine, dense = _prepared(regression, run, sampler)
-    draws = engine(dense, run.seed)
-    proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
-    return name, draws, dense
-
-
-def _prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Sampler, Regression]:
+def prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Sampler, Regression]:
+    """Return the engine's name, the engine, and the form of the regression that it takes."""
     require_type(regression.design.untyped)
-    cells = 3 * len(regression.recipe.terms) * regression.shape[1]
-    cells += sum(block.size * block.classes for block in regression.random)
-    check_memory(
-        8 * run.chains * run.draws * cells, "The draws", "draws, chains or the number of terms"
-    )
+    if sampler != "ep":  # whose draws may never be asked for
+        run.check_memory(regression)
     for block in regression.blocks:
         if not prior_forms.has_density(block) and block.prior.mixture(block) is None:
             raise InputError(
@@ -155,126 +75,3 @@ def _prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Samp
             prior_forms.check_penalty(block)
             modes.check_prior_forms([block])
     return name, engine, dense
-
-
-def reported(regression: Regression, theta: Floats, sites: dict[str, Floats]) -> dict[str, Floats]:
-    """Return a posterior's variables, in the user's units. It overwrites theta and each u."""
-    likelihood, (w, intercept) = regression.likelihood, regression.to_user(theta)
-    linear = {"w": w, "intercept": intercept} if regression.has_intercept else {"w": w}
-    variables = {
-        name: values if w.shape[-1] > 1 else values[..., 0] for name, values in linear.items()
-    }
-    variables |= {name: values for name, values in sites.items() if name not in likelihood.nuisance}
-    variables |= baselines.intercepts(regression, w[..., 0], sites)
-    if likelihood.spreads is not None:
-        ratios = likelihood.sigma_ratios(sites) * regression.units.y_scale
-        variables["sigma"] = sites["sigma"][..., None] * ratios
-    for block in regression.random:
-        u, covariance = variables[block.site], {x: variables.pop(x) for x in block.learned}
-        for name, values in block.fixed(covariance).statistics().items():
-            variables[name] = np.broadcast_to(values, u.shape[:2]).copy()
-        if block.classes > 1:
-            variables[block.site] = block.reported(u)
-        elif not np.array_equal(block.to_user, np.eye(block.shape[1])):
-            for chain in u:  # in place, since there may be many levels
-                chain[:] = block.reported(chain)
-    return variables
-
-
-def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: Draws) -> list[str]:
-    if not edf:
-        return []
-    effects = {b.site: draws.variables[b.site].mean(axis=(0, 1)) for b in fixed.random}
-    return smooths.too_stiff(fixed, edf, draws.theta.mean(axis=(0, 1)), effects)
-
-
-def _at_medians(regression: Regression, variables: dict[str, Floats]) -> Regression:
-    """Return the regression with the family's parameters and the scales at their medians."""
-    names = (
-        k
-        for k, v in variables.items()
-        if v.ndim == 2 or k in (*regression.likelihood.settings, SPREADS)
-    )
-    medians = {name: np.median(variables[name], axis=(0, 1)) for name in names}
-    return regression.given({k: v if v.ndim else float(v) for k, v in medians.items()})
-
-
-def mode_of(
-    regression: Regression, fixed: Regression, info: ModelInfo, mean: Floats | None = None
-) -> Mode | None:
-    """Return the mode of `fixed`, the regression as it is sampled and at fixed scales, if any.
-
-    A learned scale can make a non-convex penalty so steep at 0 that the path never lets in a term
-    that every draw has. So the search then starts from `mean`, the posterior mean of theta.
-    """
-    penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
-    if penalty is None or lam is None or any(map(_has_other_penalty, fixed.blocks)):
-        return None
-    problem, start = fixed.problem(penalty), None
-    if mean is not None and info.mode_at_medians and not penalty.convex:
-        start = local_modes.started_at(fixed, problem, mean)
-    mode = modes.as_mode(fixed, problem, solution := proximal.solve(problem, lam, start), info)
-    if shifts := sandwich.effect_shifts(regression, fixed.by_term(fixed.theta(solution))):
-        for block in fixed.random:
-            mode._effects[block.grouping.name] += block.reported(shifts[block.site])
-    return mode
-
-
-def _has_other_penalty(block: Block) -> bool:
-    """Return whether a subclass has changed the density, but kept its parent's penalty."""
-    return block.prior.overrides_density("penalty") and prior_forms.penalty_fault(block) is not None
-
-
-def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame | None:
-    """Return those among the terms that a spike-and-slab prior most often includes."""
-    if not (spiked := set(supports.spiked(posterior._draws))):
-        return None
-    terms = pd.Index(regression.names, dtype=str)
-    inclusion = regression.units.by_column(posterior._inclusion) * terms.isin(spiked)
-    most = min(int(np.count_nonzero(inclusion)), supports.MOST_CORRELATED)
-    at = np.sort(np.argsort(-inclusion, kind="stable")[:most])
-    X, weights = take(regression.X, at), regression.likelihood.multipliers
-    weights = np.ones(X.shape[0]) if weights is None else weights[:, 0]
-    gram = cross(X, X, weights, np.zeros(most), np.zeros(most))
-    sizes = np.sqrt(gram.diagonal()).clip(1e-150)
-    return pd.DataFrame((gram / np.outer(sizes, sizes)).clip(-1, 1), terms[at], terms[at])
-
-
-def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
-    """Return the blocks' variables by column, without the columns that are no term's."""
-    return {
-        name: variables[name][..., block.columns < sampled.basis.shape[0]]
-        for block in (() if sampled.basis is None else sampled.blocks)
-        for name in variables.keys() & set(map(block.site, ("local_scale", "prior_sd")))
-    }
-
-
-def _shrinkage(
-    blocks: list[Block], info: ModelInfo, variables: dict[str, Floats], ratios: Floats
-) -> Floats | None:
-    """Return the mean of 1 / (1 + n var(x) prior_sd^2 / sigma^2), of shape (terms, k).
-
-    It takes each block's `prior_sd` out of the variables. A term without one has NaN. The `ratios`
-    are those of each response's sigma.
-    """
-    every = np.full((len(info.recipe.terms), len(info.recipe.responses)), np.nan)
-    for block in blocks:
-        if (prior_sd := variables.pop(block.site("prior_sd"), None)) is None:
-            continue
-        sigma = np.broadcast_to(block.unit_of(variables.get("sigma", 1.0)), prior_sd.shape[:2])
-        precision = np.sqrt(block.n) * block.column_sd / block.noise_sd
-        total: Any = 0.0
-        for index in np.ndindex(sigma.shape):
-            total += 1 / (1 + np.outer(prior_sd[index] * precision / sigma[index], 1 / ratios) ** 2)
-        every[block.positions] = total / sigma.size
-    return None if np.isnan(every).all() else every
-
-
-def terms_of(blocks: Sequence[Block], variables: dict[str, Floats]) -> dict[str, Any]:
-    """Return, for each variable of a prior, the name of its block's axis and the terms on it."""
-    axes: dict[str, Any] = {}
-    for block in sorted(blocks, key=lambda block: block.key != REST):
-        whole = block.size == len(block.recipe.terms)
-        axis = "term" if whole else block.site("penalised_term"), block.terms
-        axes |= {name: axis for name in variables if name.endswith(block.site(""))}
-    return axes

@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.engines import baselines, simulation
 from bayesreg.engines.describe import describe
-from bayesreg.engines.posteriors import reported, terms_of
+from bayesreg.engines.gathering import reported, terms_of
 from bayesreg.engines.run import Draws, whole
 from bayesreg.errors import InputError, listing
 from bayesreg.families.parameters import at_precisions

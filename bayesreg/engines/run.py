@@ -8,6 +8,8 @@ import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing, option
+from bayesreg.memory import check_memory
+from bayesreg.regression import Regression
 
 LEAST_DRAWS, MOST_CHAINS = 4, 1000
 
@@ -60,6 +62,12 @@ class Run:
     @property
     def is_for_nuts(self) -> bool:
         return self.target_accept is not None or self.max_tree_depth is not None
+
+    def check_memory(self, regression: Regression) -> None:
+        cells = 3 * len(regression.recipe.terms) * regression.shape[1]
+        cells += sum(block.size * block.classes for block in regression.random)
+        size = 8 * self.chains * self.draws * cells
+        check_memory(size, "The draws", "draws, chains or the number of terms")
 
     def seeds(self) -> list[np.random.SeedSequence]:
         """Return an independent stream for each chain."""

@@ -185,6 +185,9 @@ class Family(ABC):
         """Return whether the loss is. A formula for a scale or a dispersion never leaves it so."""
         return self.convex and {*recipe.predictor_names} <= {"", "zero"}
 
+    def is_log_concave_by_row(self, recipe: Recipe) -> bool:
+        return self.pointwise and self.is_convex(recipe)
+
     def cdf(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """Return the probability of y or less."""
         raise NotImplementedError

@@ -39,6 +39,22 @@ def error_curve(
 
 
 @with_fonts
+def evidence_curves(table: pd.DataFrame, ax: "Axes | None", notes: Sequence[str]) -> "Axes":
+    """`table` has a column of log densities for each criterion, by lambda."""
+    ax, table = style.axes(ax), table.sort_index()
+    lams, gaps = table.index.to_numpy(), table - table.max()
+    for (name, values), colour in zip(gaps.items(), (style.INK, style.BLUE), strict=False):
+        label = f"{name}: best at {values.idxmax():.3g}"
+        ax.plot(lams, values.to_numpy(), color=colour, lw=1.8, marker="o", ms=3, label=label)
+        ax.axvline(float(values.idxmax()), color=colour, ls=":", lw=1)
+    lambda_axis(ax, lams)
+    ax.set_ylabel("log density, less its largest")
+    style.legend(ax)
+    style.footnote(ax, notes)
+    return ax
+
+
+@with_fonts
 def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") -> "Axes":
     """`table` has `added`, `elpd_diff` and `dse` by size."""
     ax = style.axes(ax)

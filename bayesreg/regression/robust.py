@@ -20,7 +20,7 @@ from bayesreg.proximal import solve
 from bayesreg.regression import estimates, scales
 from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
-from bayesreg.regression.working import Working, sparse_solver
+from bayesreg.regression.working import Working, factorised
 
 _STEP, _LARGEST_FACTOR, _EXPLAINED = 1e-3, 2.5, 0.05
 # With fewer clusters an interval widens as Student's t does. With more, a row's leverage will do.
@@ -214,7 +214,7 @@ def _unpenalised(rows: Regression) -> tuple[Regression, Floats, Floats, Floats]:
 def _followers(fixed: Regression, X: Floats, Z: Any, h: Floats) -> tuple[Floats, Floats]:
     """Return the ridge regression of X on Z, and about how far Z fits each row to itself."""
     _, ZX, ZZ = Working(X, h, 0 * h).grams(Z)
-    slopes = sparse_solver(ZZ, [block.size for block in fixed.random])[0](ZX)
+    slopes = factorised(ZZ, [block.size for block in fixed.random]).solve(ZX)
     return slopes, np.minimum(h * (Z.power(2) @ (1 / (1 + ZZ.diagonal()))), 1)
 
 

@@ -1,4 +1,7 @@
-"""ArviZ's R-hat and effective sample sizes, and what to do when they fall short."""
+"""The evidence that a posterior can be trusted, and what to do when it falls short.
+
+Draws from chains have ArviZ's R-hat and effective sample sizes. An approximation has its error.
+"""
 
 from functools import cache
 from typing import Any
@@ -13,6 +16,8 @@ from bayesreg.results.display import labels
 from bayesreg.threads import in_threads
 
 COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
+ERROR, MOST_ERROR = "ep_error", 0.15
+ENGINES = {"nuts": "NUTS", "gibbs": "Gibbs", "ep": "expectation propagation"}
 MOST_R_HAT = 1.01
 LEAST_ESS_PER_CHAIN = 100
 LEAST_DRAWS = 8  # ArviZ needs four in each half of a chain
@@ -100,18 +105,22 @@ def _normal_scores(draws: Floats, scores: Floats) -> Floats:
 
 
 def worst(checks: pd.DataFrame) -> dict[str, float]:
-    return {name: checks[name].max() if name == "r_hat" else checks[name].min() for name in COLUMNS}
+    names = [ERROR] if ERROR in checks else COLUMNS
+    return {x: checks[x].min() if x.startswith("ess") else checks[x].max() for x in names}
 
 
 def worst_of(fits: list[pd.DataFrame]) -> pd.DataFrame:
     """Return each variable's worst checks over several fits."""
     every = np.array([checks.to_numpy() for checks in fits])
-    values = np.where(np.equal(COLUMNS, "r_hat"), np.fmax.reduce(every), np.fmin.reduce(every))
-    return pd.DataFrame(values, fits[0].index, COLUMNS)
+    is_ess = fits[0].columns.str.startswith("ess")
+    values = np.where(is_ess, np.fmin.reduce(every), np.fmax.reduce(every))
+    return pd.DataFrame(values, fits[0].index, fits[0].columns)
 
 
 def in_words(checks: pd.DataFrame) -> str:
     extremes = worst(checks)
+    if ERROR in extremes:
+        return f"largest estimated error {extremes[ERROR]:.2f} sd"
     r_hat, ess = extremes["r_hat"], extremes["ess_bulk"]
     said = "no R-hat" if np.isnan(r_hat) else f"largest R-hat {r_hat:.3f}"
     return f"{said}, " + ("no ESS" if np.isnan(ess) else f"smallest bulk ESS {ess:.0f}")
@@ -121,6 +130,8 @@ def problems(
     checks: pd.DataFrame, sampler: str, chains: int, draws: int, divergences: int
 ) -> list[str]:
     """A sentence and a remedy for each way in which a run falls short, or cannot be checked."""
+    if ERROR in checks:
+        return _of_approximation(checks[ERROR])
     more, warmup, thin = (option(name, f"--{name}") for name in ("draws", "warmup", "thin"))
     longer = (
         f"more {more} and {warmup}" if sampler == "nuts" else f"more {more}, or a larger {thin}"
@@ -157,6 +168,23 @@ def problems(
             f"least {LEAST_ESS_PER_CHAIN * chains}. Sample again with {longer}."
         )
     return texts
+
+
+def _of_approximation(errors: pd.Series) -> list[str]:
+    exact = f"Leave {option('sampler', '--sampler')} out, for exact draws."
+    if np.isinf(errors).any():
+        return [f"Expectation propagation did not settle on one answer. {exact}"]
+    if not (high := errors > MOST_ERROR).any():
+        return []
+    return [
+        f"The posterior is too far from normal for expectation propagation: its error may be "
+        f"{errors.max():.2f} sd{_where(errors, high)}, and should be at most {MOST_ERROR}. {exact}"
+    ]
+
+
+def failure(checks: pd.DataFrame) -> str:
+    """Return the words that lead each of the `problems`."""
+    return "Not reliable." if ERROR in checks else "Not converged."
 
 
 def _where(badness: pd.Series, failing: pd.Series) -> str:

@@ -16,6 +16,7 @@ _FORMATS = {
     "ess_bulk": "{:.0f}",
     "ess_tail": "{:.0f}",
     "r_hat": "{:.3f}",
+    "ep_error": "{:.2f}",
     "p_positive": "{:.3f}",
     "inclusion": "{:.3f}",
     "kkt": "{:.0e}",

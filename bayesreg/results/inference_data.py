@@ -78,20 +78,26 @@ def inference_data(
 
 
 def log_likelihood(info: ModelInfo, posterior: Any, design: Design) -> dict[str, Any]:
-    """Return the group with that of each observation, if each has one."""
+    """Return the group with that of each observation, if each has one. It is made when read."""
     import xarray as xr
+
+    from bayesreg.results.lazy import lazy
 
     if not info.family.pointwise:
         return {}
-    values, rows = Parameters(info, posterior).log_likelihood(design), design.observations()
-    values = values if design.weights is None else values[rows]
+    rows = design.observations()
     shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(rows))
+
+    def values() -> Floats:
+        by_row = Parameters(info, posterior).log_likelihood(design)
+        return (by_row if design.weights is None else by_row[rows]).T.reshape(shape)
+
     coords = {
         "chain": posterior["chain"],
         "draw": posterior["draw"],
         "obs": _labels(design.rows[rows]),
     }
-    return {"log_likelihood": xr.Dataset({"y": (tuple(coords), values.T.reshape(shape))}, coords)}
+    return {"log_likelihood": xr.Dataset({"y": (tuple(coords), lazy(values, shape))}, coords)}
 
 
 def predictive_groups(

@@ -1,6 +1,7 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling, through ArviZ."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,30 @@ def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
             ConvergenceWarning,
         )
     return estimate
+
+
+def from_cavities(pointwise: Floats, idata: Any, problems: list[str]) -> Any:
+    """Return the same from each observation's log density without its row, and with it."""
+    import xarray as xr
+    from arviz_stats import utils
+
+    for problem in problems:
+        warn(f"This LOO estimate is unreliable. {problem}", ConvergenceWarning)
+    (elpd_i, within), count = pointwise, pointwise.shape[1]
+    labels = idata["observed_data"].coords if "observed_data" in idata.children else None
+    # ArviZ 0.8 has one class for every kind.
+    kind = getattr(utils, "ELPDDataLOO", None) or partial(utils.ELPDData, kind="loo")
+    return kind(
+        elpd=float(elpd_i.sum()),
+        se=float(np.sqrt(count * elpd_i.var(ddof=1))),
+        p=float(np.sum(within - elpd_i)),
+        n_samples=idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"],
+        n_data_points=count,
+        scale="log",
+        warning=bool(problems),
+        good_k=None,
+        elpd_i=xr.DataArray(elpd_i, labels, "obs", "y"),
+    )
 
 
 def smoothed(log_likelihood: Floats) -> tuple[Floats, Floats]:

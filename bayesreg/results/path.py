@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesreg import plots
 from bayesreg.arrays import Floats, Ints
+from bayesreg.errors import InputError
 from bayesreg.results import classes, diagnostics, display, wording
 from bayesreg.results.info import ModelInfo
 
@@ -88,7 +89,9 @@ class PosteriorPath(display.Shown):
         mode, mean, lower, upper: A row for each lambda, and a column for each term.
         prob: The probability between `lower` and `upper`, which are NaN where not estimated.
         diagnostics: For each lambda the worst R-hat and ESS, and the number of divergences.
+            Under `sampler="ep"` it has the worst `ep_error` instead.
         problems: Where and how the runs fall short, with a remedy. Empty if all converged.
+        log_evidence, elpd_loo: Under `sampler="ep"`, a Series by lambda. Otherwise None.
     """
 
     lams: Floats
@@ -100,6 +103,8 @@ class PosteriorPath(display.Shown):
     diagnostics: pd.DataFrame
     problems: list[str]
     _info: ModelInfo
+    log_evidence: pd.Series | None = None
+    elpd_loo: pd.Series | None = None
 
     def plot(
         self,
@@ -115,9 +120,21 @@ class PosteriorPath(display.Shown):
         )
         label = plots.coefficient_label(standardized)
         notes = classes.note(self._info, sampled=True) + wording.set_aside_note(self._info)
+        notes += wording.approximation_note(diagnostics.ERROR in self.diagnostics)
         return plots.posterior_path(
             mode, mean, lower, upper, size, terms, self.prob, ax, label=label, notes=notes
         )
+
+    def plot_evidence(self, ax: "Axes | None" = None) -> "Axes":
+        """`log_evidence` and `elpd_loo` against lambda, each less its largest value."""
+        if self._scores.empty:
+            raise InputError("The evidence needs sampler='ep', and no sandwich adjustment.")
+        return plots.evidence_curves(self._scores, ax, wording.approximation_note(True))
+
+    @property
+    def _scores(self) -> pd.DataFrame:
+        both = {"log_evidence": self.log_evidence, "elpd_loo": self.elpd_loo}
+        return pd.DataFrame({name: values for name, values in both.items() if values is not None})
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         table, notes = _excerpt(self.mean, self._info)
@@ -128,9 +145,13 @@ class PosteriorPath(display.Shown):
             table.insert(0, name, zeros.sum(axis=1), allow_duplicates=True)
         notes += wording.zeros_note(self._info, self.mode, self.lams.max())
         notes += classes.note(self._info, sampled=True)
-        checks = self.diagnostics
-        notes.append(f"{checks['divergences'].sum()} divergences; {diagnostics.in_words(checks)}.")
-        notes += [f"Not converged. {problem}" for problem in self.problems]
+        for name, values in reversed(list(self._scores.items())):
+            table.insert(0, str(name), values.to_numpy()[rows], allow_duplicates=True)
+        notes += [f"{k} is largest at lam {v.idxmax():.4g}." for k, v in self._scores.items()]
+        checks, run = self.diagnostics, "An approximation, by expectation propagation"
+        run = f"{checks['divergences'].sum()} divergences" if "divergences" in checks else run
+        notes.append(f"{run}; {diagnostics.in_words(checks)}.")
+        notes += [f"{diagnostics.failure(checks)} {problem}" for problem in self.problems]
         return f"Posterior means along the path: {wording.heading(self._info)}", table, notes
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from bayesreg import atomic, hooks
@@ -33,6 +34,7 @@ from bayesreg.results import (
     terms,
     wording,
 )
+from bayesreg.results.approximation import Approximation
 from bayesreg.results.checks.evidence import residuals
 from bayesreg.results.effects import Averages
 from bayesreg.results.info import ModelInfo
@@ -48,7 +50,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(display.Shown):
-    """Draws from a model's posterior, in the user's units, with the evidence that they converged.
+    """Draws from a model's posterior, in the user's units, with the evidence for trusting them.
 
     Attributes:
         idata: A DataTree for ArviZ. Its `posterior` holds `w`, `intercept`, the family's
@@ -68,6 +70,7 @@ class Posterior(display.Shown):
     _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
     # One, or one for each imputation. A pickle has none, and a file only if saved with its rows.
     _fits: tuple[Sampled, ...] = ()
+    _approximation: Approximation | None = None
 
     @classmethod
     def of(
@@ -78,8 +81,12 @@ class Posterior(display.Shown):
         mode: Mode | None = None,
         shrinkage: Floats | None = None,
         design: Design | None = None,
+        from_chains: bool = True,
     ) -> Self:
-        """`latent` names the variables that were sampled, and so are stuck if they never move."""
+        """`latent` names the variables that were sampled, and so are stuck if they never move.
+
+        Draws that are not `from_chains` get checks with no columns.
+        """
         reference = classes.reference_class(info)
         draws = classes.draws_without_shift(info, idata["posterior"].dataset, reference)
         (index, w), *others = summary.sections(info, draws, scales=True)
@@ -90,16 +97,29 @@ class Posterior(display.Shown):
         learned = [f"({name})" for name in ("intercept", *latent)]
         parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
         parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
-        parts += [(*random_effects.checked(info, x, draws), False) for x in info.recipe.groupings]
-        table = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
+        if from_chains:
+            parts += [
+                (*random_effects.checked(info, x, draws), False) for x in info.recipe.groupings
+            ]
+            table = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
+        else:
+            table = pd.concat(pd.DataFrame(index=i) for i, _, _ in parts)
         simulated = Replicas.of(Parameters(info, draws), design) if design else None
         kept = None if "log_likelihood" in idata.children else design
         return cls(idata, mode, info, table, shrinkage, simulated, _design=kept)
 
     @property
     def sampler(self) -> str:
-        """The engine that made the draws: `"nuts"` or `"gibbs"`."""
+        """The engine that made the draws: `"nuts"`, `"gibbs"`, or `"ep"` for an approximation."""
         return str(self._draws.attrs["sampler"])
+
+    @property
+    def log_evidence(self) -> float | None:
+        """The log marginal likelihood from `sampler="ep"`, and otherwise None.
+
+        It compares only fits to the same rows that have the same terms with a flat prior.
+        """
+        return self._approximation.log_evidence if self._approximation else None
 
     @property
     def divergences(self) -> int:
@@ -296,7 +316,12 @@ class Posterior(display.Shown):
         return checks.table(self._info, self._replicas)
 
     def loo(self) -> Any:
-        """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable."""
+        """ArviZ's PSIS-LOO: `elpd`, `se`, `p`, `elpd_i` and `pareto_k`. Warns if unreliable.
+
+        Under `sampler="ep"` it comes from the cavities, and `pareto_k` is None.
+        """
+        if self._approximation and (known := self._approximation.pointwise) is not None:
+            return loo.from_cavities(np.asarray(known), self.idata, self.problems)
         self._info.check_loo(count := self._parameters.count)
         if "log_likelihood" in self.idata.children:
             pointwise = self.idata["log_likelihood"].to_dataset()
@@ -314,7 +339,7 @@ class Posterior(display.Shown):
             )
         for problem in wording.loo_problems(self._info):
             warn(problem, ConvergenceWarning)
-        relative_ess = min(1.0, self._checks["ess_bulk"].mean() / count)
+        relative_ess = min(1.0, np.mean(self._checks.get("ess_bulk", count)) / count)
         return loo.loo(self.idata["posterior"].to_dataset(), pointwise, relative_ess)
 
     def plot(
@@ -336,6 +361,7 @@ class Posterior(display.Shown):
             self._info.check_ratios(reference)
         table = self.summary(prob, reference=reference)
         notes = classes.note(self._info, True, reference)
+        notes += wording.approximation_note(self.sampler == "ep")
         return terms.forest(self._info, table, prob, standardized, exp, ax, notes)
 
     def plot_effect(
@@ -443,7 +469,8 @@ class Posterior(display.Shown):
         if rows:
             self._rows("save(rows=True)", "Leave rows out.")
         parts = self._info, self._checks, self._shrinkage, self._replicas, self._correlations
-        storage.write(path, storage.Saved(self.idata, self.mode, *parts, self._fits * bool(rows)))
+        rest = self._fits * bool(rows), self._approximation
+        storage.write(path, storage.Saved(self.idata, self.mode, *parts, *rest))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the model, which may be large or hold a prior of a local class."""
@@ -501,4 +528,4 @@ def load(path: str | os.PathLike[str]) -> Posterior:
     saved = storage.read(path)
     needs_rows = len(saved.fits) == 1 and "log_likelihood" not in saved.idata.children
     design: Any = saved.fits[0].regression.design if needs_rows else None
-    return Posterior(*saved[:-1], design, _fits=saved.fits)
+    return Posterior(*saved[:-2], design, {}, *saved[-2:])

@@ -17,17 +17,24 @@ def summarised(
 ) -> pd.DataFrame:
     info = posterior._info
     linear = 1 + (info.has_intercept or bool(info.cuts))
-    parts = summary.sections(info, classes.draws_without_shift(info, posterior._draws, reference))
-    table = pd.concat(
-        summary.describe(rows, prob, interval, exp and i < linear).set_axis(index)
-        for i, (index, rows) in enumerate(parts)
-    )
+    draws = classes.draws_without_shift(info, posterior._draws, reference)
+    known = posterior._approximation if interval == "eti" else None
+    parts, tables = summary.sections(info, draws, linear=known is None), []
+    if known is not None:
+        index = info.index(info.recipe.terms + ("(intercept)",) * info.has_intercept)
+        tables.append(known.marginals.described(prob, exp).set_axis(index))
+    exponentials = len(info.cuts[:1]) if known else linear
+    for i, (index, rows) in enumerate(parts):
+        tables.append(
+            summary.describe(rows, prob, interval, exp and i < exponentials).set_axis(index)
+        )
+    table = pd.concat(tables)
     evidence = posterior._checks.to_numpy()[: len(table)].copy()
     if info.has_shift:  # each reference has checks of its own
         by_fit = np.split(np.dstack([rows for _, rows in parts[:linear]]), info.fits)
         own = diagnostics.worst_of(list(map(diagnostics.table, by_fit)))
         evidence[: len(own)] = own
-    table[diagnostics.COLUMNS] = evidence
+    table[list(posterior._checks)] = evidence
 
     def padded(*parts: Any) -> Floats:
         values = np.concatenate([np.ravel(part) for part in parts])
@@ -56,17 +63,23 @@ def printed(posterior: "Posterior") -> tuple[str, pd.DataFrame, list[str]]:
         notes += wording.zeros_note(info, np.ravel(posterior.mode.coef), posterior.mode.lam)
     notes += [] if posterior._sets is None else supports.in_words(posterior._sets)
     notes += wording.prior_notes(info) + verdict(posterior)
-    return f"Posterior: {wording.heading(info)}", wording.marked(info, table), notes
+    title = "Approximate posterior" if posterior.sampler == "ep" else "Posterior"
+    return f"{title}: {wording.heading(info)}", wording.marked(info, table), notes
 
 
 def verdict(posterior: "Posterior") -> list[str]:
     """Return a line about the run, then each reason to doubt the table."""
     chains, draws = posterior._draws["w"].shape[:2]
-    engine = (
-        f"NUTS, {posterior.divergences} divergences" if posterior.sampler == "nuts" else "Gibbs"
+    checked, engine = (
+        diagnostics.in_words(posterior._checks),
+        diagnostics.ENGINES[posterior.sampler],
     )
-    run = f"{chains} x {draws:,} draws by {engine}; {diagnostics.in_words(posterior._checks)}."
+    engine += f", {posterior.divergences} divergences" * (posterior.sampler == "nuts")
+    run = f"{chains} x {draws:,} draws by {engine}; {checked}."
     run += " One chain can only be compared with itself." * (chains == 1)
+    if posterior.sampler == "ep":
+        run = f"An approximation, by {engine}; {checked}."
+        run += "" if (value := posterior.log_evidence) is None else f" Log evidence {value:.2f}."
     run += f" Those are the worst within {posterior._info.fits} pooled fits." * (
         posterior._info.fits > 1
     )
@@ -78,4 +91,5 @@ def verdict(posterior: "Posterior") -> list[str]:
     ):
         doubts.append("The responses share one sigma, which takes their noise to be of one size.")
     doubts += checks.failures(posterior._info, posterior._replicas)
-    return [run, *doubts, *(f"Not converged. {p}" for p in posterior.problems)]
+    failure = diagnostics.failure(posterior._checks)
+    return [run, *doubts, *(f"{failure} {p}" for p in posterior.problems)]

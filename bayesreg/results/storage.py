@@ -16,6 +16,7 @@ from bayesreg.errors import InputError, listing
 from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
 from bayesreg.results import diagnostics, saved_rows, summary
+from bayesreg.results.approximation import Approximation, Marginals
 from bayesreg.results.info import BlockInfo, Check, ModelInfo
 from bayesreg.results.mode import Mode
 from bayesreg.results.replicas import Replicas
@@ -36,6 +37,7 @@ class Saved(NamedTuple):
     replicas: Replicas | None
     correlations: pd.DataFrame | None
     fits: tuple[Sampled, ...]
+    approximation: Approximation | None
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:
@@ -158,6 +160,12 @@ def _own_group(saved: Saved) -> Any:
     if saved.correlations is not None:
         arrays["correlations"] = (("correlated", "correlated_with"), saved.correlations.to_numpy())
         model["correlated"] = saved.correlations.index.tolist()
+    if (known := saved.approximation) is not None:
+        for name, values in known.marginals._asdict().items():
+            arrays[f"marginal_{name}"] = (("marginal", "knot")[: values.ndim], values)
+        if known.pointwise is not None:
+            arrays["pointwise"] = (("given", "observation"), np.asarray(known.pointwise))
+        model["log_evidence"] = known.log_evidence
     if saved.shrinkage is not None:
         arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
     if saved.replicas is not None:
@@ -182,7 +190,11 @@ def _own_group(saved: Saved) -> Any:
 
 def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> Saved:
     mode, checked = model.pop("mode"), model.pop("checked")
-    correlations = None
+    correlations = approximation = None
+    if "marginal_mean" in group:
+        marginals = Marginals(*(group[f"marginal_{name}"].values for name in Marginals._fields))
+        pointwise = group["pointwise"].values if "pointwise" in group else None
+        approximation = Approximation(marginals, model.pop("log_evidence"), pointwise)
     if (names := model.pop("correlated", None)) is not None:
         correlations = pd.DataFrame(group["correlations"].values, names, names)
     model |= {key: [BlockInfo(**x) for x in model.get(key, ())] for key in ("blocks", "random")}
@@ -202,7 +214,8 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
         if "mode_optimality" in group:
             mode = replace(mode, _optimality=np.moveaxis(group["mode_optimality"].values, -1, 0))
     labels = pd.Index([tuple(key) if info.several else key for key in checked])
-    checks = pd.DataFrame({name: group[name].values for name in diagnostics.COLUMNS}, labels)
+    columns = [diagnostics.ERROR] if diagnostics.ERROR in group else diagnostics.COLUMNS
+    checks = pd.DataFrame({name: group[name].values for name in columns}, labels)
     replicas = None
     if "check_observed" in group:
         replicas = Replicas(*(group[f"check_{name}"].values for name in Replicas.__annotations__))
@@ -212,7 +225,7 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
         for j in range(info.fits)
         if (text := group.attrs.get(f"rows_{j}"))
     )
-    return Saved(tree, mode, info, checks, shrinkage, replicas, correlations, fits)
+    return Saved(tree, mode, info, checks, shrinkage, replicas, correlations, fits, approximation)
 
 
 def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:

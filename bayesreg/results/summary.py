@@ -16,18 +16,19 @@ _BATCH = 128
 
 
 def sections(
-    info: ModelInfo, posterior: Any, scales: bool = False
+    info: ModelInfo, posterior: Any, scales: bool = False, linear: bool = True
 ) -> list[tuple[pd.Index, Floats]]:
     """Return labels, and draws as (chain, draw, row), for w, the intercept and the family's own.
 
     Then come any sds, correlations and edf, and with `scales` the prior's own scalars.
+    Without `linear`, the draws of w and the intercept are not read, and are left out.
     """
 
     def rows(name: str) -> Floats:
         return posterior[name].values.reshape(*posterior[name].shape[:2], -1)
 
-    parts = [(info.index(), rows("w"))]
-    if info.has_intercept:
+    parts = [(info.index(), rows("w"))] if linear else []
+    if info.has_intercept and linear:
         parts.append((info.index(("(intercept)",)), rows("intercept")))
     if info.cuts:
         parts.append((info.index(tuple(info.cuts)), rows("cutpoints")))

@@ -136,3 +136,7 @@ def scale_of_predictions(
     what = info.part(part).words
     what = what if times is None else "the probability of surviving beyond each time"
     return what + _EFFECTS.get(effects, "") if info.recipe.groupings else what
+
+
+def approximation_note(is_approximate: bool) -> list[str]:
+    return ["The posterior is approximate, by expectation propagation."] * is_approximate

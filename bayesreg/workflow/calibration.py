@@ -22,7 +22,7 @@ from bayesreg.errors import ConvergenceWarning, InputError, warn
 from bayesreg.model import Model
 from bayesreg.plots import curves
 from bayesreg.regression import Regression
-from bayesreg.results import display, wording
+from bayesreg.results import diagnostics, display, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.workflow import ranks
 from bayesreg.workflow.jobs import regression_of, run_jobs
@@ -87,7 +87,7 @@ class Calibration(display.Shown):
         verdict = "Passed: the ranks look" if self.passed else "Failed: the ranks are not"
         notes = [
             f"{verdict} uniform (p = {self.p_value:.2g}) over {len(self.ranks):,} replicates by "
-            f"{'NUTS' if self.sampler == 'nuts' else 'Gibbs'}."
+            f"{diagnostics.ENGINES[self.sampler]}."
         ]
         if len(shown) < len(self.table):
             notes.append(f"Showing the {len(shown)} worst of {len(self.table):,} quantities.")

@@ -96,9 +96,12 @@ def _entry(name: Any, result: Any) -> _Entry:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is given below, with the name
         loo = result.loo()
-    problems = ["Its chains did not converge."] * bool(result.problems)
+    fault = (
+        "approximation failed its check" if result.sampler == "ep" else "chains did not converge"
+    )
+    problems = [f"Its {fault}."] * bool(result.problems)
     problems += wording.loo_problems(result._info)
-    if bad := int(np.sum(~(loo.pareto_k.values <= loo.good_k))):
+    if loo.pareto_k is not None and (bad := int(np.sum(~(loo.pareto_k.values <= loo.good_k)))):
         problems.append(
             f"Pareto k is above {loo.good_k:.2g} for {bad} of {loo.pareto_k.size} observations. "
             "Use kfold(model)."

@@ -92,7 +92,7 @@ class KFold(display.Shown):
         notes = [f"elpd {self.elpd:.1f}, standard error {self.se:.1f}."]
         if len(self.table) > display.MOST_ROWS:
             notes.append(f"Showing the first {display.MOST_ROWS} of {len(self.table):,} folds.")
-        notes += [f"Not converged. {problem}" for problem in self.problems[:3]]
+        notes += [f"{diagnostics.failure(self.table)} {problem}" for problem in self.problems[:3]]
         return f"K-fold: {wording.heading(self._info)}", self.table.head(display.MOST_ROWS), notes
 
 
@@ -130,9 +130,10 @@ def kfold(
     table = pd.DataFrame([fit.row for fit in fits], index)
     problems = [f"Fold {k}: {text}" for k, fit in enumerate(fits, 1) for text in fit.problems]
     if problems:
+        fault = "failed its check" if sampler == "ep" else "did not converge"
         failing = [k for k, fit in enumerate(fits, 1) if fit.problems]
         warn(
-            f"The fit did not converge in {len(failing)} of {len(fits)} folds "
+            f"The fit {fault} in {len(failing)} of {len(fits)} folds "
             f"({listing(failing)}), so elpd may be wrong. {problems[0]}",
             ConvergenceWarning,
         )

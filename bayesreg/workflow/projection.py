@@ -18,7 +18,7 @@ from bayesreg.formula import Design
 from bayesreg.proximal import L2, Problem, Solution, Squares, solve
 from bayesreg.regression import Regression
 from bayesreg.regression.construction import with_rows
-from bayesreg.regression.working import sparse_solver
+from bayesreg.regression.working import factorised
 from bayesreg.results.parameters import Parameters, by_row, pointwise
 
 # A ridge on the summed loss. It settles dependent columns and probabilities that round to 0 or 1.
@@ -159,7 +159,7 @@ class Projector:
         if not self.Z:
             return columns
         Z = sparse.hstack(self.Z, "csr")
-        effects = sparse_solver(Z.T @ Z, [part.shape[1] for part in self.Z])[0](Z.T @ columns)
+        effects = factorised(Z.T @ Z, [part.shape[1] for part in self.Z]).solve(Z.T @ columns)
         return np.vstack([columns - Z @ effects, effects])
 
 

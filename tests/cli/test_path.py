@@ -87,3 +87,12 @@ def test_the_dialect_can_be_stated(run, data):
     renamed.to_csv("odd.txt", index=False, sep="\t", decimal=",", encoding="cp850")
     stated = run(r"path odd.txt --response y --sep '\t' --decimal , --encoding cp850")
     assert (stated.status, stated.out) == (0, run(PATH).out)
+
+
+def test_a_sampler_adds_the_band_and_the_evidence(run, data):
+    done = run(f"{PATH} --sampler ep --lam 0.01,0.1 --out out")
+    expected = br.Model("y ~ .", data).posterior_path([0.01, 0.1], sampler="ep")
+    assert (done.status, done.out) == (0, printed(expected))
+    assert_allclose(read("posterior_path")["upper"], expected.upper.to_numpy().ravel())
+    assert_allclose(read("evidence")["elpd_loo"], expected.elpd_loo)
+    assert {"posterior_path.png", "evidence.png"} < set(os.listdir("out"))

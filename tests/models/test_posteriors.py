@@ -86,3 +86,10 @@ def test_sparse_priors_win_only_when_the_truth_is_sparse(worked):
         assert exceeds(20, name, "Gaussian", "error")
         assert exceeds(20, "Gaussian", name, "power")
     assert scores.loc[2].groupby("prior")["false selections"].mean().max() < 0.05
+
+
+def test_exact_draws_lie_on_the_band_of_the_posterior_path(worked):
+    path, term, exact = worked("posterior_path").values()
+    for name, allowed, error in ("mean", 0.05, 1), ("lower", 0.15, 4.5), ("upper", 0.15, 4.5):
+        gap = (getattr(path, name).loc[exact.index, term] - exact[name]).abs() / exact["sd"]
+        assert (gap < allowed + LIMIT * error / exact["ess_tail"] ** 0.5).all()

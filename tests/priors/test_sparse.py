@@ -80,7 +80,8 @@ def test_r2d2_under_nuts_against_importance_sampling():
     log_det = np.linalg.slogdet(precision)[1] + np.log(variances).sum(axis=1)
     mass = special.softmax((means @ (Z.T @ y) - log_det) / 2)
     model = br.Model.from_arrays(X, y, prior=br.R2D2(), sigma=1.0)
-    draws = posteriors.draw(model._regression, Run(seed=0), "nuts")[1]
+    _, engine, dense = posteriors.prepared(model._regression, Run(), "nuts")
+    draws = engine(dense, 0)
     for ours, values in (draws.theta[..., 1:, 0], means), (draws.variables["r2"], r2):
         assert_mean(ours, mass @ values, np.sqrt(mass**2 @ (values - mass @ values) ** 2))
 

@@ -32,6 +32,7 @@ MODELS = {
     "beta": ("I(amount / (1 + amount)) ~ s(a, b, k=8)", "beta", None),
     "censored": ("censored(y, lower=0) ~ s(a, period=5, k=6) + ar1(wins | g)", "gaussian", None),
     "quantile": ("y ~ a + b", "quantile", None),
+    "ep": ("count ~ a + b + (1 | k)", "poisson", br.Laplace()),
 }
 
 
@@ -76,7 +77,8 @@ def write(folder):
     new.to_csv(folder / "new.csv", index=False)
     for name, (formula, family, prior) in MODELS.items():
         model = br.Model(formula, data, family=family, prior=prior)
-        posterior = model.sample(draws=20, warmup=100, chains=2, seed=0)
+        sampler = "ep" if name == "ep" else "auto"
+        posterior = model.sample(draws=20, warmup=100, chains=2, sampler=sampler, seed=0)
         posterior.save(folder / f"{name}.nc")
         found = answers(posterior, new, {"times": [0.5, 1]} if family == "cox" else {})
         if "| k" in formula:

@@ -21,7 +21,7 @@ from scipy import sparse
 from bayesreg.arrays import Floats, Traced
 from bayesreg.regression import Regression
 from bayesreg.regression.random_block import RandomBlock
-from bayesreg.regression.working import sparse_solver
+from bayesreg.regression.working import factorised
 
 
 class Levels(NamedTuple):
@@ -52,7 +52,7 @@ class EffectsMap(NamedTuple):
         W = sparse.hstack([x.indicators() @ x.spread(root) for x, root in pairs]).multiply(weight)
         A = weight * np.asarray(dense.X)
         # These combinations lose nothing about theta at the estimates: they are those of GLS.
-        Q = A - W @ sparse_solver(W.T @ W, [block.size for block in dense.random])[0](W.T @ A)
+        Q = A - W @ factorised(W.T @ W, [block.size for block in dense.random]).solve(W.T @ A)
         Q = scipy.linalg.orth(Q / np.linalg.norm(Q, axis=0).clip(1e-300))
         overlaps = []
         for block, Z in zip(dense.random, Zs, strict=True):

@@ -34,7 +34,8 @@ def test_gibbs_agrees_with_nuts(prior, family):
         penalty_factors=[1, 2, 0.5, 1, 0],
     )
     run = Run(draws=1000, seed=0)
-    gibbs, nuts = (posteriors.draw(model._regression, run, name)[1] for name in ("gibbs", "nuts"))
+    each = (posteriors.prepared(model._regression, run, name) for name in ("gibbs", "nuts"))
+    gibbs, nuts = (engine(dense, run.seed) for _, engine, dense in each)
     assert gibbs.variables.keys() == nuts.variables.keys()
     reference = summaries(nuts)
     assert_mean(summaries(gibbs), reference.mean(axis=(0, 1)), standard_error(reference))

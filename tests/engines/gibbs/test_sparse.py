@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import bayesreg as br
-from bayesreg.engines import posteriors
+from bayesreg.engines import gathering, posteriors
 from bayesreg.engines.gibbs.neighbours import correlated_pairs
 from bayesreg.engines.run import Run
 from bayesreg.proximal import SparseColumns
@@ -37,7 +37,8 @@ def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weigh
     model = br.Model.from_arrays(
         sparse.csr_array(X), y, prior=prior, penalty_factors=factors, **options
     )
-    _, draws, taken = posteriors.draw(model._regression, Run(draws=400, thin=1, seed=0), "gibbs")
+    _, engine, taken = posteriors.prepared(model._regression, Run(draws=400, thin=1), "gibbs")
+    draws = engine(taken, 0)
     assert isinstance(taken.X, SparseColumns)
 
     squares = np.average((X - intercept * np.average(X, 0, weights)) ** 2, 0, weights)
@@ -50,7 +51,7 @@ def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weigh
     # The first coefficients, and the fit at some rows, which depends on their covariances.
     probes = np.vstack([np.eye(len(mean))[:8], Z[:8]])
     sd = np.sqrt(np.diag(probes @ covariance @ probes.T) * misfit / (dof - 2))
-    theta = stacked(*reversed(posteriors.reported(model._regression, draws.theta, {}).values()))
+    theta = stacked(*reversed(gathering.reported(model._regression, draws.theta, {}).values()))
     assert_moments(theta @ probes.T, probes @ mean, sd)
     assert_mean(draws.variables["sigma"] ** -2, dof / misfit)
 
