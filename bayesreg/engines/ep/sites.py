@@ -143,8 +143,8 @@ class Problem:
     def solved(self, start: Solution | None, tolerance: float) -> tuple[Solution, Normal]:
         """Iterate from the cavities of a nearby problem, or else from broad ones.
 
-        They have settled when an update would move no mean or sd by `tolerance` sds. That
-        is slowly relaxed, since a change in the number of nodes can move them by about as much.
+        They have settled when an update would move no mean or sd by `tolerance` sds. The
+        quadrature gets finer as they go on, since its own error could keep them moving.
         """
         cavity, mean, sd = self._broad() if start is None else (start.cavity, *start.tilted[1:3])
         sites = Sites.matching(self._tilted(cavity, mean, sd), cavity)
@@ -157,10 +157,12 @@ class Problem:
             mean = self.at_sites(normal, x)
             variance = np.append(normal.variances[self.bent], rows).clip(1e-100)
             cavity, sd = sites.cavity(mean, variance), variance**0.5
-            wanted = Sites.matching(tilted := self._tilted(cavity, mean, sd), cavity)
+            wanted = Sites.matching(
+                tilted := self._tilted(cavity, mean, sd, iteration // 12), cavity
+            )
             step = np.subtract(wanted, sites)
             change = self._change(normal, Sites(*step), sites, tilted, mean, sd)
-            is_settled = change < tolerance * (1 + iteration // 20)
+            is_settled = change < tolerance
             if is_settled or iteration == _MOST_ITERATIONS:
                 break
             # In units of each marginal. An update that undoes the last one calls for damping.
@@ -190,12 +192,12 @@ class Problem:
         shares = np.abs([step.precision, sites.precision])[:, own:] @ sd[own:] ** 2
         return float(max(each, np.abs(moves).max(), shares[0] / (1 + shares[1])))
 
-    def _tilted(self, cavity: Cavity, mean: Floats, sd: Floats) -> Moments:
+    def _tilted(self, cavity: Cavity, mean: Floats, sd: Floats, doublings: int = 0) -> Moments:
         own, factors = len(self.bent), Factors(*(values[self.bent] for values in self.factors))
         parts = [factors.tilted(Cavity(*(values[:own] for values in cavity)))]
         if self.has_row_sites:
             rows = Cavity(*(values[own:] for values in cavity))
-            parts.append(tilted_rows(self.log_likelihood, rows, mean[own:], sd[own:]))
+            parts.append(tilted_rows(self.log_likelihood, rows, mean[own:], sd[own:], doublings))
         return Moments(*np.hstack(parts))
 
     def _broad(self) -> tuple[Cavity, Floats, Floats]:

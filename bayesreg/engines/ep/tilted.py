@@ -94,13 +94,18 @@ class Factors(NamedTuple):
 
 
 def tilted_rows(
-    log_likelihood: Callable[[Floats], Floats], cavity: Cavity, mean: Floats, sd: Floats
+    log_likelihood: Callable[[Floats], Floats],
+    cavity: Cavity,
+    mean: Floats,
+    sd: Floats,
+    doublings: int = 0,
 ) -> Moments:
     """Return the moments by the trapezoid rule, given a guess at each `mean` and `sd`.
 
-    The nodes follow the density until they fit it, and double until half of them nearly suffice.
+    The nodes follow the density until they fit it. They double at least `doublings` times, and
+    until half of them nearly suffice.
     """
-    count = _FEWEST_NODES
+    count = min(1 + (_FEWEST_NODES - 1) * 2**doublings, _MOST_NODES)
     for _ in range(_MOST_ROUNDS):
         z, log_widths = _nodes(count)
         x = mean[:, None] + np.outer(sd, z)
