@@ -36,25 +36,14 @@ def with_plugin_estimates(regression: Regression) -> Regression:
         identify.check(regression, "The fit has no solution", [])
         varies, family = regression.likelihood.predictors, regression.family
         if scales.learned(regression) or regression.random:
-            _found[regression] = _at_largest_marginal_likelihood(regression)
+            _found[regression] = scales.maximise(marginal_likelihood(regression))
         elif not varies:
             _found[regression] = first_fit(regression)[1]
         elif family.quadratic or not has_room(regression):
-            _found[regression] = _at_largest_marginal_likelihood(regression)
+            _found[regression] = scales.maximise(marginal_likelihood(regression))
         else:
             _found[regression] = maximum_likelihood(regression)[1]
     return regression.given(_found[regression])
-
-
-def _at_largest_marginal_likelihood(regression: Regression) -> dict[str, Any]:
-    likelihood, best = regression.likelihood, scales.maximise(marginal_likelihood(regression))
-    learned = regression.random and "sigma" in likelihood.learned
-    if learned and best["sigma"] < 2 * scales.LEAST_SIGMA * likelihood.y_sd:
-        raise NoNoiseError(
-            f"With the random effects, the terms fit {listing(regression.recipe.responses)} to six "
-            f"digits, so sigma cannot be estimated. Give {option('sigma=', '--sigma')}."
-        )
-    return best
 
 
 def marginal_likelihood(regression: Regression) -> MarginalLikelihood:

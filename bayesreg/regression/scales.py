@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats
-from bayesreg.errors import ConvergenceWarning, warn
+from bayesreg.errors import ConvergenceWarning, NoNoiseError, listing, option, warn
 from bayesreg.hyper import Setting
 from bayesreg.priors import Block, Gaussian, ScaledPrior
 from bayesreg.priors.block import REST
@@ -100,12 +100,25 @@ def maximise(marginal: MarginalLikelihood, tolerance: float = 1e-12) -> dict[str
         return {}
     start = np.concatenate([unknown.start.ravel() for unknown in unknowns.values()])
     bounds = [unknown.bounds for unknown in unknowns.values() for _ in range(unknown.start.size)]
-    return values(_minimise(deviance, with_gradient, start, np.array(bounds), tolerance))
+    x, is_settled = _minimise(deviance, with_gradient, start, np.array(bounds), tolerance)
+    best, least = values(x), 2 * LEAST_SIGMA * dense.likelihood.y_sd
+    if dense.random and "sigma" in unknowns and best["sigma"] < least:
+        raise NoNoiseError(
+            f"With the random effects, the terms fit {listing(dense.recipe.responses)} to six "
+            f"digits, so sigma cannot be estimated. Give {option('sigma=', '--sigma')}."
+        )
+    if not is_settled:
+        warn(
+            "The search for the sds and scales did not settle, so they may not be the best. Fix "
+            "some of them through their priors, or simplify the random effects.",
+            ConvergenceWarning,
+        )
+    return best
 
 
 def _minimise(
     f: Callable[[Floats], float], with_gradient: Any, x: Floats, bounds: Floats, tolerance: float
-) -> Floats:
+) -> tuple[Floats, bool]:
     """Use L-BFGS-B, and then the simplex method if a step along some axis still gains.
 
     The first can stop where an sd is exactly 0, or where rounding spoils its differences.
@@ -128,18 +141,11 @@ def _minimise(
     tilt, bend = np.abs(up - down), up + down
     is_aside = is_free & (tilt > 0.4 * bend) & (tilt**2 > 8 * least * bend)
     if min(up.min(), down.min()) > -least and not (is_aside & (bend > 0)).any():
-        return best.x
+        return best.x, True
     simplex = np.vstack([best.x, best.x + 5 * steps[: len(x)]])
     options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-3}
-    if not (
-        best := minimize(f, best.x, method="Nelder-Mead", bounds=bounds, options=options)
-    ).success:
-        warn(
-            "The search for the sds and scales did not settle, so they may not be the best. Fix "
-            "some of them through their priors, or simplify the random effects.",
-            ConvergenceWarning,
-        )
-    return best.x
+    best = minimize(f, best.x, method="Nelder-Mead", bounds=bounds, options=options)
+    return best.x, best.success
 
 
 def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:

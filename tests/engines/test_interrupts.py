@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import bayesreg as br
 from bayesreg.cli import main
-from bayesreg.engines import chains, nuts, posteriors
+from bayesreg.engines import chains, gathering, nuts
 from bayesreg.engines.gibbs import tuning
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.threads import stop_if_cancelled
@@ -61,13 +61,13 @@ def test_the_exception_has_the_start_of_every_chain(diabetes, monkeypatch, sampl
 
 
 def test_ctrl_c_after_the_last_draw_loses_none(diabetes, monkeypatch):
-    influence = posteriors.influence
+    influence = gathering.influence
 
     def interrupting(*arguments):
         signal.raise_signal(signal.SIGINT)
         return influence(*arguments)
 
-    monkeypatch.setattr(posteriors, "influence", interrupting)
+    monkeypatch.setattr(gathering, "influence", interrupting)
     with pytest.raises(br.Interrupted) as stop:
         br.Model("y ~ bmi", diabetes).sample(draws=20, **RUN)
     assert stop.value.posterior.idata.posterior.sizes["draw"] == 20

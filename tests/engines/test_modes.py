@@ -232,7 +232,7 @@ def test_a_sparse_path_never_makes_x_dense():
         ({}, lambda m: m.at(0), "Uniform"),
         ({}, lambda m: m.log_posterior(np.zeros(5)), "fixed scales"),
         ({}, lambda m: m.at(1).log_posterior(np.zeros(4)), "shape"),
-        ({}, lambda m: m.sample(sampler="hmc"), "'nuts' or 'gibbs'"),
+        ({}, lambda m: m.sample(sampler="hmc"), "'gibbs' or 'ep'"),
         ({}, lambda m: m.sample(draws=0), "draws"),
         ({}, lambda m: m.sample(target_accept=1), "target_accept"),
         ({}, lambda m: m.sample(draws=10**13), "draws"),
