@@ -11,7 +11,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite.binding import Linkage, add_symbol
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
@@ -150,16 +149,16 @@ def reinterpreted(_: Any, value: Any) -> Any:
     )
 
 
-def or_for_arrays(for_arrays: Any) -> Callable[[Any], Any]:
-    """Make one kernel of two: `for_arrays` if the first argument is an array, or else this."""
+def instead_of(general: Any, kind: type) -> Callable[[Any], Any]:
+    """Make one kernel of two: this if the first argument is a `kind` of named tuple."""
 
-    def decorate(otherwise: Any) -> Any:
+    def decorate(special: Any) -> Any:
         def either(*arguments: Any) -> Any:
-            return (for_arrays if isinstance(arguments[0], np.ndarray) else otherwise)(*arguments)
+            return (special if isinstance(arguments[0], kind) else general)(*arguments)
 
         @overload(either, jit_options=_BARE | {"fastmath": _REORDER | {"nsz"}}, strict=False)
         def _choose(*types: Any) -> Any:
-            return for_arrays if isinstance(types[0], numba.types.Array) else otherwise
+            return special if getattr(types[0], "instance_class", None) is kind else general
 
         return either
 

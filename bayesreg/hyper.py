@@ -47,6 +47,23 @@ class Gamma(NamedTuple):
         return f"Gamma({self.shape:g}, rate {self.rate:g})"
 
 
+class GammaPower(NamedTuple):
+    """The law of x when x^power is Gamma(shape, rate)."""
+
+    shape: float
+    rate: float
+    power: float
+
+    def distribution(self) -> Distribution:
+        import numpyro.distributions as dist
+
+        root = dist.transforms.PowerTransform(1 / self.power)
+        return dist.TransformedDistribution(dist.Gamma(self.shape, self.rate), root)
+
+    def __str__(self) -> str:
+        return f"Gamma({self.shape:g}, rate {self.rate:g})^{1 / self.power:g}"
+
+
 class LogUniform(NamedTuple):
     """The distribution whose logarithm is uniform between those of `low` and `high`."""
 
@@ -79,8 +96,13 @@ def is_default(setting: Setting) -> bool:
     return isinstance(setting, HalfT | Gamma | LogUniform | Uniform)
 
 
+def _is_plain(setting: Setting) -> bool:
+    """Return whether it is one of the tuples above."""
+    return is_default(setting) or isinstance(setting, GammaPower)
+
+
 def is_learned(setting: Setting) -> bool:
-    return setting is None or is_default(setting) or hasattr(setting, "log_prob")
+    return setting is None or _is_plain(setting) or hasattr(setting, "log_prob")
 
 
 def sample(name: str, setting: Setting) -> Traced:
@@ -94,12 +116,14 @@ def sample(name: str, setting: Setting) -> Traced:
 
 def as_distribution(learned: Setting) -> Distribution:
     """Return a default hyperprior as a NumPyro distribution, and the user's own as it is."""
-    return learned.distribution() if is_default(learned) else learned
+    return learned.distribution() if _is_plain(learned) else learned
 
 
 def checked(name: str, setting: Setting) -> Setting:
     """The user's setting, with a number as a float."""
-    if setting is None or is_default(setting):
+    if isinstance(setting, GammaPower) and not (min(setting[:2]) > 0 and setting.power):
+        raise InputError(f"{name}'s GammaPower needs a positive shape and rate, and a power but 0.")
+    if setting is None or _is_plain(setting):
         return setting
     if is_learned(setting):
         _check_distribution(name, setting)
@@ -139,7 +163,7 @@ def describe(setting: Setting) -> str:
     """`= 2` or `~ half-t(3, 77)`, to follow the setting's name."""
     if not is_learned(setting):
         return f"= {setting:.4g}"
-    return f"~ {setting if is_default(setting) else _name(setting)}"
+    return f"~ {setting if _is_plain(setting) else _name(setting)}"
 
 
 def _name(distribution: Distribution) -> str:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesreg import families
 from bayesreg.engines import modes, posterior_paths, posteriors, prior_draws
 from bayesreg.engines.describe import heading
 from bayesreg.engines.run import Run
+from bayesreg.errors import InputError
 from bayesreg.formula import AllOthers, from_arrays, from_formula
-from bayesreg.formula.statistics import from_statistics
+from bayesreg.formula.statistics import from_statistics, from_z_scores
 from bayesreg.hyper import Setting
 from bayesreg.priors import Prior
 from bayesreg.priors.block import REST
@@ -205,6 +207,29 @@ class Model:
         return cls._of(build(table, prior, "gaussian", noise, penalty_factors, signs, standardize))
 
     @classmethod
+    def from_z_scores(
+        cls,
+        z: Any,
+        R: Any,
+        n: int,
+        *,
+        panel: int | None = None,
+        prior: Prior | Mapping[Any, Prior] | None = None,
+        sigma: Setting = None,
+        penalty_factors: Any = None,
+        signs: Any = None,
+    ) -> "Model":
+        """The Gaussian model of n rows, from each term's own z-score and the terms' correlations R.
+
+        `panel` is the number of other rows that R came from, and None means the same rows.
+        Coefficients are in sds of y for one sd of a term. Under a panel, sigma is 1 unless given.
+        Terms are x0, x1, ... unless z or R has labels.
+        """
+        table = from_z_scores(z, R, n, panel)
+        noise = {"sigma": 1.0 if panel and sigma is None else sigma, "df": None, "dispersion": None}
+        return cls._of(build(table, prior, "gaussian", noise, penalty_factors, signs, None))
+
+    @classmethod
     def _of(cls, regression: Regression) -> "Model":
         model = object.__new__(cls)
         vars(model)["_regression"] = regression
@@ -246,6 +271,16 @@ class Model:
     @property
     def dispersion(self) -> Setting:
         return self._regression.likelihood.settings.get("dispersion")
+
+    def consistency(self) -> pd.DataFrame:
+        """For a model `from_z_scores`: each term's `z`, and what is `expected` from the others.
+
+        `score` is the gap in standard errors. If a term is not `consistent`, as when its allele is
+        flipped, `sample` refuses.
+        """
+        if (table := getattr(self._regression.design, "consistency", None)) is None:
+            raise InputError("consistency() compares z-scores with R: see Model.from_z_scores.")
+        return table.copy()
 
     def map(
         self,

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from bayesreg.engines.run import LEAST_DRAWS
 from bayesreg.errors import say
 from bayesreg.memory import check_memory
+from bayesreg.sparse_draws import SparseDraws
 from bayesreg.threads import cores, in_workers, stop_if_cancelled
 
 # A run that will be longer than the first says so, once it has been timed for the second.
@@ -62,12 +63,13 @@ def run_chains(
     progress: bool | None,
     finish: Callable[[dict[str, Any]], Any] | None = None,
     forecast: Forecast | None = None,
+    sparse: Sequence[str] = (),
 ) -> Any:
     """Return each chain's draws, stacked as (chain, draw, ...), or what `finish` makes of those.
 
     Chains take turns of at most `stride` steps, which should be well under a second, and must
     release the GIL as they do. With `progress` None the bar shows only on a terminal. Given
-    `finish`, Ctrl-C raises `CutShort`.
+    `finish`, Ctrl-C raises `CutShort`. The `sparse` variables, of any block, lose their zeros.
     """
     lock, counts = threading.Lock(), [0] * len(chains)
     kept: dict[str, Any] = {}
@@ -75,15 +77,30 @@ def run_chains(
     total, done, turns, origin = len(chains) * (warmup + draws), 0, 0, (0.0, 0)
 
     def store(index: int, batch: dict[str, Any], count: int) -> None:
+        thin = {
+            k: SparseDraws.of(batch.pop(k)[None]) for k in [*batch] if k.startswith(tuple(sparse))
+        }
         with lock:
             if not kept:
                 size = len(chains) * draws * sum(values[0].nbytes for values in batch.values())
                 check_memory(size, "The draws", "draws, chains or the number of terms")
+                kept.update({name: [[] for _ in chains] for name in thin})
                 for name, values in batch.items():
                     kept[name] = np.empty((len(chains), draws, *values.shape[1:]), values.dtype)
         for name, values in batch.items():
             kept[name][index, counts[index] : counts[index] + count] = values
+        for name, part in thin.items():
+            kept[name][index].append(part)
         counts[index] += count
+
+    def first(count: int) -> dict[str, Any]:
+        def of(values: Any) -> Any:
+            if isinstance(values, np.ndarray):
+                return np.ascontiguousarray(values[:, :count])
+            each = [SparseDraws.joined(batches, 1).first(count) for batches in values]
+            return SparseDraws.joined(each, len(chains))
+
+        return {name: of(values) for name, values in kept.items()}
 
     def steps(index: int) -> Iterator[int]:
         for start in range(0, warmup, stride):
@@ -123,8 +140,8 @@ def run_chains(
     except KeyboardInterrupt:
         if finish is None or min(counts) < LEAST_DRAWS:
             raise
-        raise CutShort(finish({k: v[:, : min(counts)].copy() for k, v in kept.items()})) from None
-    return kept if finish is None else finish(kept)
+        raise CutShort(finish(first(min(counts)))) from None
+    return first(draws) if finish is None else finish(first(draws))
 
 
 def progress_bar(total: int, label: str, progress: bool | None) -> tqdm:

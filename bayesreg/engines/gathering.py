@@ -31,6 +31,7 @@ from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.saved_rows import Sampled
+from bayesreg.sparse_draws import SparseDraws
 
 Sites = dict[str, Floats]
 
@@ -38,6 +39,9 @@ Sites = dict[str, Floats]
 def gathered(
     regression: Regression, run: Run, name: str, draws: Draws, dense: Regression
 ) -> Posterior:
+    mixes_terms = dense.basis is not None or sandwich.applies(regression)
+    if mixes_terms or regression.has_baseline or regression.likelihood.predictors:
+        draws = draws.dense()
     proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
     centre, draws = draws.theta.mean(axis=(0, 1)), by_term(regression, dense, draws)
     sampled, medians = default.applied(regression), at_medians(regression, draws.variables)
@@ -130,10 +134,16 @@ def reported_scales(
     return variables
 
 
-def _coefficients(regression: Regression, theta: Floats, sites: Sites) -> Sites:
-    w, intercept = regression.to_user(theta)
+def _coefficients(regression: Regression, theta: Any, sites: Sites) -> Sites:
+    if isinstance(theta, SparseDraws):
+        pairs = map(regression.to_user, theta.pieces())
+        each, levels = zip(*((SparseDraws.of(w), level) for w, level in pairs), strict=True)
+        w: Any = SparseDraws.joined(list(each), theta.shape[0])
+        intercept = np.concatenate(levels, axis=1).reshape(*theta.shape[:2], -1)
+    else:
+        w, intercept = regression.to_user(theta)
     linear = {"w": w, "intercept": intercept} if regression.has_intercept else {"w": w}
-    variables = {k: values if w.shape[-1] > 1 else values[..., 0] for k, values in linear.items()}
+    variables = {k: v if w.shape[-1] > 1 else v.reshape(v.shape[:-1]) for k, v in linear.items()}
     for block in regression.random:
         variables[block.site] = u = sites[block.site]
         if block.classes > 1:
@@ -141,7 +151,7 @@ def _coefficients(regression: Regression, theta: Floats, sites: Sites) -> Sites:
         elif not np.array_equal(block.to_user, np.eye(block.shape[1])):
             for chain in u:  # in place, since there may be many levels
                 chain[:] = block.reported(chain)
-    return variables | baselines.intercepts(regression, w[..., 0], sites)
+    return variables | baselines.intercepts(regression, variables["w"], sites)
 
 
 def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: Draws) -> list[str]:
@@ -208,7 +218,8 @@ def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) ->
     return {
         name: variables[name][..., block.columns < sampled.basis.shape[0]]
         for block in (() if sampled.basis is None else sampled.blocks)
-        for name in variables.keys() & set(map(block.site, ("local_scale", "prior_sd")))
+        for name in variables.keys()
+        & set(map(block.site, ("local_scale", "group_scale", "prior_sd")))
     }
 
 
@@ -226,9 +237,17 @@ def _shrinkage(
             continue
         sigma = np.broadcast_to(block.unit_of(variables.get("sigma", 1.0)), prior_sd.shape[:2])
         precision = np.sqrt(block.n) * block.column_sd / block.noise_sd
-        total: Any = 0.0
-        for index in np.ndindex(sigma.shape):
-            total += 1 / (1 + np.outer(prior_sd[index] * precision / sigma[index], 1 / ratios) ** 2)
+        total = np.full((block.size, len(ratios)), 1.0 * sigma.size)
+        if isinstance(prior_sd, SparseDraws):
+            sd = prior_sd.matrix.tocoo()
+            t = np.outer(sd.data * precision[sd.col] / sigma.ravel()[sd.row], 1 / ratios) ** 2
+            np.subtract.at(total, sd.col, t / (1 + t))
+        else:
+            total[:] = 0.0
+            for index in np.ndindex(sigma.shape):
+                total += 1 / (
+                    1 + np.outer(prior_sd[index] * precision / sigma[index], 1 / ratios) ** 2
+                )
         every[block.positions] = total / sigma.size
     return None if np.isnan(every).all() else every
 

@@ -45,7 +45,7 @@ def posterior_path(
             if name == "ep":
                 steps.append(_approximated(fixed, fit := ep.Fit(dense, fit), prob))
             else:
-                steps.append(_sampled(dense, engine(dense, one.seed), prob, info))
+                steps.append(_sampled(dense, engine(dense, one.seed).dense(), prob, info))
             bar.update()
     bands, checks, evidence = zip(*steps, strict=True)
     table = pd.DataFrame(checks, index=path.coef.index)

@@ -57,6 +57,8 @@ def sample_without_warning(regression: Regression, run: Run, sampler: str) -> Po
 def prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Sampler, Regression]:
     """Return the engine's name, the engine, and the form of the regression that it takes."""
     require_type(regression.design.untyped)
+    if fault := getattr(regression.design, "fault", ""):
+        raise InputError(fault)
     if sampler != "ep":  # whose draws may never be asked for
         run.check_memory(regression)
     for block in regression.blocks:

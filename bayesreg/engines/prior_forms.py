@@ -191,6 +191,10 @@ def _from_mixture(mixture: Mixture, size: int, count: int) -> Floats:
     else:
         shapes = _hyper(mixture.shape, count, 1)[:, 0]
         local = np.array([_local_scales(mixture.laws(x), rng, width) for x in shapes])[:, groups]
+    if mixture.group_scale is not None:
+        labels = np.unique(np.asarray(mixture.groups), return_inverse=True)[1]
+        each = _local_scales((mixture.group_scale,), rng, count * (labels.max() + 1))
+        local = local * each.reshape(count, -1)[:, labels]
     sd = _hyper(mixture.scale, count, 2) * local
     if mixture.slab is not None:
         sd = sd / np.hypot(1, sd / as_local_scale(mixture.slab).draw(rng, count)[:, None])

@@ -64,7 +64,8 @@ class Run:
         return self.target_accept is not None or self.max_tree_depth is not None
 
     def check_memory(self, regression: Regression) -> None:
-        cells = 3 * len(regression.recipe.terms) * regression.shape[1]
+        spiked = sum(block.size for block in regression.blocks if not block.prior.continuous)
+        cells = 3 * (len(regression.recipe.terms) - spiked) * regression.shape[1]
         cells += sum(block.size * block.classes for block in regression.random)
         size = 8 * self.chains * self.draws * cells
         check_memory(size, "The draws", "draws, chains or the number of terms")
@@ -83,9 +84,13 @@ class Run:
 class Draws:
     """A sampler's output. Every array starts with the axes (chain, draw)."""
 
-    theta: Floats  # of shape (chain, draw, columns, k)
+    theta: Any  # of shape (chain, draw, columns, k). It and the variables may be `SparseDraws`.
     # The learned parameters of the family and the prior, by the names of their NumPyro sites.
     variables: dict[str, Floats]
     latent: list[str]  # those of the variables that were sampled, and not derived
     stats: dict[str, Any] = field(default_factory=dict)  # by ArviZ's names
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers and strings, such as `thin`
+
+    def dense(self) -> "Draws":
+        variables = {name: np.asarray(values) for name, values in self.variables.items()}
+        return replace(self, theta=np.asarray(self.theta), variables=variables)

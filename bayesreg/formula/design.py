@@ -40,6 +40,9 @@ class ReducedTable:
     weight_type: str
     notes: tuple[str, ...]
     untyped: bool = field(default=False, kw_only=True)
+    # Of a model from z-scores: the table of `Model.consistency`, and any reason not to sample it.
+    consistency: pd.DataFrame | None = field(default=None, kw_only=True)
+    fault: str = field(default="", kw_only=True)
 
     @property
     def tall(self) -> bool:

@@ -136,6 +136,15 @@ class Block:
         names = ("positions", "columns", "factors", "signs", "column_scale", "column_sd")
         return replace(self, **{name: getattr(self, name)[keep] for name in names})
 
+    def labels(self, groups: Any) -> Ints:
+        """Number the user's groups from 0. A term without one keeps its part of the formula."""
+        given = by_term(self.recipe, "groups", groups, None)
+        keys = [
+            ("formula", self.recipe.groups[j]) if given[j] is None else ("user", given[j])
+            for j in self.positions
+        ]
+        return pd.factorize(pd.Series(keys))[0]
+
     def by_term(self, name: str, values: Any, default: float) -> Floats:
         return numbers_by_term(self.recipe, name, values, default)[self.positions]
 

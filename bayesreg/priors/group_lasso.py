@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing
-from bayesreg.priors.block import Block, by_term
+from bayesreg.priors.block import Block
 from bayesreg.priors.mixture import Chi, Mixture
 from bayesreg.priors.norm import NormPrior
 from bayesreg.proximal import GroupL2, Penalty
@@ -28,17 +27,8 @@ class GroupLasso(NormPrior):
     description = "pulls a group of terms, such as a factor's levels, towards zero as a whole."
     equation = "p(w) ∝ exp(-Σ √size ‖w_group‖ / scale)"
 
-    def labels(self, block: Block) -> Ints:
-        """Return each term's group, numbered from 0."""
-        given = by_term(block.recipe, "groups", self.groups, None)
-        keys = [
-            ("formula", block.recipe.groups[j]) if given[j] is None else ("user", given[j])
-            for j in block.positions
-        ]
-        return pd.factorize(pd.Series(keys))[0]
-
     def resolve(self, block: Block) -> Self:
-        labels = self.labels(block)
+        labels = block.labels(self.groups)
         uneven = block.factors != _by_group(block.factors, labels)[labels]
         if uneven.any():
             terms = block.take(np.isin(labels, labels[uneven])).terms
@@ -48,7 +38,7 @@ class GroupLasso(NormPrior):
         return super().resolve(block)
 
     def penalty(self, block: Block) -> Penalty:
-        return GroupL2(self.labels(block), block.factors, block.signs)
+        return GroupL2(block.labels(self.groups), block.factors, block.signs)
 
     def mixture(self, block: Block) -> Mixture:
         """After Kyung, Gill, Ghosh and Casella (2010)."""
@@ -82,7 +72,7 @@ class GroupLasso(NormPrior):
         return z * (jax.random.gamma(second, sizes) / rates / norms)[labels, None]
 
     def _groups(self, block: Block) -> tuple[Ints, Floats, Floats]:
-        labels = self.labels(block)
+        labels = block.labels(self.groups)
         sizes = np.bincount(labels) * float(len(block.recipe.responses))
         return labels, sizes, np.sqrt(sizes) * _by_group(block.factors, labels)
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import digamma
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.hyper import Distribution, HalfT, Setting
+from bayesreg.hyper import Distribution, GammaPower, HalfT, Setting
 
 
 class LocalScale(NamedTuple):
@@ -20,20 +20,6 @@ class LocalScale(NamedTuple):
 
     draw: Callable[[np.random.Generator, int], Floats]
     log_density: Callable[[Floats], Floats]
-
-
-class GammaPower(NamedTuple):
-    """The law of x when x^power is Gamma(shape, rate)."""
-
-    shape: float
-    rate: float
-    power: float
-
-    def distribution(self) -> Distribution:
-        import numpyro.distributions as dist
-
-        root = dist.transforms.PowerTransform(1 / self.power)
-        return dist.TransformedDistribution(dist.Gamma(self.shape, self.rate), root)
 
 
 # A normal with this local scale is a Laplace with scale 1.
@@ -83,6 +69,7 @@ class Spike(NamedTuple):
     """Each group's local scale is 1 with probability `inclusion`, and otherwise 0."""
 
     inclusion: float | Beta | Floats  # or a number for each term
+    is_g_prior: bool = False  # whether the slab is Zellner's, which has its own moves
 
 
 class Chi:
@@ -102,7 +89,8 @@ class Mixture:
     The local scales are independent, each with the law `local`, or all 1 if that is None.
     A list of laws stands for their product. With a `shape`, which is a NumPyro distribution,
     `local` is a function from that learned number to the law.
-    Terms with the same label in `groups` share one. With several responses or classes, `by_term`
+    Terms with the same label in `groups` share one, or with a `group_scale` each has its own, times
+    one for its group under that law. With several responses or classes, `by_term`
     says whether a term's coefficients all share one, or each has its own.
     A `sparse` prior is one that shrinks most terms to nearly nothing: its draws also hold
     the local scales, and the engine spends more effort on trading one term for another.
@@ -122,6 +110,12 @@ class Mixture:
     # From the draws of `scale` and `local_scale` to those of the variables that stand for them.
     sites: Callable[[np.random.Generator, dict[str, Floats]], dict[str, Floats]] | None = None
     by_term: bool | None = None
+    group_scale: HalfT | GammaPower | None = None
+
+    @property
+    def shares(self) -> bool:
+        """Whether groups of terms share a local scale."""
+        return self.groups is not None and self.group_scale is None
 
     def laws(self, shape: float = 1.0) -> tuple[Any, ...]:
         """Return the laws whose product is a local scale, at this value of any shape."""
@@ -137,7 +131,7 @@ class Mixture:
 
     def group_of_each(self, size: int, width: int = 1) -> Ints:
         """Return each coefficient's group, numbered from 0, for terms that each have `width`."""
-        if self.groups is None and not self.by_term:
+        if not (self.shares or self.by_term):
             return np.arange(size * width)
-        labels = np.arange(size) if self.groups is None else self.groups
+        labels: Any = self.groups if self.shares else np.arange(size)
         return np.unique(labels, return_inverse=True)[1].repeat(width)

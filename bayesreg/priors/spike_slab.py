@@ -1,7 +1,7 @@
 """The spike-and-slab prior, with a point mass at zero."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from bayesreg.priors import sparsity
 from bayesreg.priors.base import Prior
 from bayesreg.priors.block import Block
 from bayesreg.priors.gaussian import Gaussian
-from bayesreg.priors.mixture import Beta, Mixture, Spike
+from bayesreg.priors.mixture import Beta, GammaPower, Mixture, Spike
 
 
 class ByGroup(NamedTuple):
@@ -32,19 +32,31 @@ class SpikeSlab(Prior):
     expects five groups, or half of them if that is fewer. It may also be a number for each term,
     or a dict by term or group, whose other groups take that default's mean. `scale` and `relative`
     are as in `Gaussian`.
+
+    With `slab="zellner_siow"` the terms that are in have Zellner's g-prior together,
+    N(0, g sigma^2 (X'X)^-1), and g is learned under InverseGamma(1/2, n/2).
     """
 
     inclusion: Any = None
     expected: float | None = None
     scale: Setting = None
     relative: bool | None = field(default=None, kw_only=True)
+    slab: str = field(default="normal", kw_only=True)
 
     continuous = False
     traced = ("inclusion", "scale")
     description = "gives each term, or factor, a chance of having no effect at all."
-    equation = "w = 0 or, with probability inclusion, w ~ Normal(0, scale²)"
+
+    @property
+    def equation(self) -> str:  # type: ignore[override]
+        variance = "scale²" if self.slab == "normal" else "g sigma² (X'X)⁻¹"
+        return f"w = 0 or, with probability inclusion, w ~ Normal(0, {variance})"
 
     def __post_init__(self) -> None:
+        if self.slab not in ("normal", "zellner_siow"):
+            raise InputError(f"slab must be 'normal' or 'zellner_siow', not {self.slab!r}.")
+        if self.slab != "normal" and not (self.scale is None and self.relative is None):
+            raise InputError("The Zellner-Siow slab learns g, and takes no scale or relative.")
         object.__setattr__(self, "scale", self._slab().scale)
         object.__setattr__(self, "inclusion", _checked(self.inclusion))
         if self.expected is not None:
@@ -60,6 +72,12 @@ class SpikeSlab(Prior):
         elif _is_by_term(inclusion) and not isinstance(inclusion, ByGroup):
             inclusion = _by_group(inclusion, block)
         scale = slab.scale
+        if self.slab != "normal":
+            if terms := block.take((block.signs != 0) | (block.factors != 1)).terms:
+                raise InputError(
+                    f"Under the g-prior, {listing(terms)} can have no sign or penalty factor."
+                )
+            return self.with_values(inclusion=inclusion, expected=None)
         if self.scale is None:
             # The terms that are typically in share the whole of R^2. Their number varies and
             # may be 0, which leaves the median of their sum of squares about 1.5 below it.
@@ -74,6 +92,11 @@ class SpikeSlab(Prior):
         import numpyro
         import numpyro.distributions as dist
 
+        if self.slab != "normal":
+            raise InputError(
+                "The Zellner-Siow slab has no NumPyro form, since its covariance changes with the "
+                "terms that are in. It gives sample(), but no draws from the prior."
+            )
         settled = self.scale is not None and self.inclusion is not None
         resolved = self if settled else self.resolve(block)
         inclusion, groups = resolved.inclusion, block.groups
@@ -91,7 +114,17 @@ class SpikeSlab(Prior):
         by_group = isinstance(self.inclusion, ByGroup)
         spike = Spike(self.inclusion.probabilities[block.groups] if by_group else self.inclusion)
         given = self.scale, self.relative, block.factors, spike
-        return Mixture(*given, sparse=True, groups=block.groups, by_term=True)
+        mixture = Mixture(*given, sparse=True, groups=block.groups, by_term=True)
+        if self.slab == "normal":
+            return mixture
+        return replace(
+            mixture,
+            scale=GammaPower(0.5, block.n / 2, -2.0),
+            relative=True,
+            divisors=block.n**0.5 * block.column_sd,
+            local=spike._replace(is_g_prior=True),
+            sites=lambda _, draws: {"g": draws.pop("scale") ** 2} | draws,
+        )
 
     def settings(self) -> dict[str, str]:
         if isinstance(self.inclusion, Beta):
@@ -99,7 +132,10 @@ class SpikeSlab(Prior):
         else:
             fixed = "set by term" if _is_by_term(self.inclusion) else f"= {self.inclusion:.4g}"
             inclusion = f"{fixed} (fixed)"
-        return {"inclusion": inclusion, **self._slab().settings()}
+        slab = (
+            self._slab().settings() if self.slab == "normal" else {"g": "~ InverseGamma(1/2, n/2)"}
+        )
+        return {"inclusion": inclusion, **slab}
 
     def _slab(self) -> Gaussian:
         return Gaussian(self.scale, relative=self.relative)

@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from bayesreg.arrays import Bools, Floats
 from bayesreg.errors import option
 from bayesreg.results.display import labels
+from bayesreg.sparse_draws import SparseDraws
 from bayesreg.threads import in_threads
 
 COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
@@ -22,6 +23,8 @@ MOST_R_HAT = 1.01
 LEAST_ESS_PER_CHAIN = 100
 LEAST_DRAWS = 8  # ArviZ needs four in each half of a chain
 _BATCH = 32
+# The share of the draws below which a term under a spike may go unchecked.
+_RARE = 0.01
 # Ranks bound R-hat: one chain of four that never meets the others gives about 1.5.
 _APART = 1.4
 _TWO_MODES = (
@@ -30,7 +33,7 @@ _TWO_MODES = (
 )
 
 
-def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
+def table(draws: Any, continuous: Bools | bool = False) -> pd.DataFrame:
     """Return a row for each variable in draws of shape (chain, draw, variable).
 
     These are the rank-normalised diagnostics of Vehtari et al. (2021), on split chains, so that a
@@ -40,6 +43,8 @@ def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
     A variable that never moves has NaN, unless it is `continuous`. Then it is stuck: its draws are
     worth one, and its R-hat is infinite.
     """
+    if isinstance(draws, SparseDraws):
+        return _of_sparse(draws, continuous)
     count = draws.shape[0] * (draws.shape[1] // 2 * 2)
     # Tied values share the mean of their ranks, so ranks go in halves.
     scores = ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
@@ -53,6 +58,17 @@ def table(draws: Floats, continuous: Bools | bool = False) -> pd.DataFrame:
     if draws.shape[1] >= LEAST_DRAWS:
         checks.loc[checks["r_hat"].isna() & continuous] = [1.0, 1.0, np.inf]
     return checks
+
+
+def _of_sparse(draws: SparseDraws, continuous: Bools | bool) -> pd.DataFrame:
+    """A term that is rarely in has NaN, unless the chains' halves disagree about how rarely."""
+    (count, size), parts, entries = draws.matrix.shape, 2 * draws.shape[0], draws.matrix.tocoo()
+    cells = entries.row.astype(int) * parts // count * size + entries.col
+    shares = np.bincount(cells, minlength=parts * size).reshape(parts, size) * parts / count
+    mean, spread = shares.mean(axis=0), shares.var(axis=0, ddof=1)
+    at = np.flatnonzero((mean >= _RARE) | (spread > (MOST_R_HAT - 1) * mean))
+    checks = table(draws.take(at), np.broadcast_to(continuous, size)[at])
+    return checks.set_axis(at).reindex(range(size))
 
 
 @cache

@@ -23,7 +23,7 @@ def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> p
         raise InputError(f"fdr must lie between 0 and 1, such as 0.1, not {fdr!r}.")
     if spiked(draws):
         supports = Supports.of(info, draws, "")
-        labels, right = supports.groups, supports.included.mean(axis=0)
+        labels, right = supports.groups, supports.inclusion
     else:
         index, right = _probabilities(info, draws)
         # Sure terms leave room under the rate, which is no reason to fill it with likely nulls.
@@ -31,7 +31,7 @@ def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> p
     order = np.argsort(-right, kind="stable")
     rates = np.cumsum(1 - right[order]) / np.arange(1, len(order) + 1)
     rates = rates[np.searchsorted(-right[order], -right[order], "right") - 1]  # ties go together
-    chosen = order[rates <= fdr]
+    chosen = order[rates <= float(fdr)]
     sizes = [len(labels[i]) for i in chosen]
     table = smooths.as_wholes(info, table, draws)
     rows = table.loc[[label for i in chosen for label in labels[i]], summary.COLUMNS]

@@ -28,6 +28,8 @@ def inference_data(
     """`terms_of` gives, for each variable of a block's prior, the name and labels of its terms."""
     import xarray as xr
 
+    from bayesreg.results.lazy import for_xarray
+
     recipe = info.recipe
     chains, draws = variables["w"].shape[:2]
     coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
@@ -51,7 +53,11 @@ def inference_data(
 
     def dataset(arrays: Mapping[str, Any]) -> Any:
         group = xr.Dataset(
-            {k: (("chain", "draw", *dims(k, v.shape[2:])), v) for k, v in arrays.items()}, coords
+            {
+                k: (("chain", "draw", *dims(k, v.shape[2:])), for_xarray(v))
+                for k, v in arrays.items()
+            },
+            coords,
         )
         group.attrs = {"inference_library": "bayesreg", **attrs}
         group.attrs["inference_library_version"] = VERSION

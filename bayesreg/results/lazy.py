@@ -9,11 +9,20 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from bayesreg.arrays import Floats
+from bayesreg.sparse_draws import SparseDraws
 
 
 class _Later(BackendArray):
-    def __init__(self, make: Callable[[], Floats], shape: tuple[int, ...]) -> None:
-        self.make, self.shape, self.dtype = cache(make), shape, np.dtype(float)
+    def __init__(
+        self, make: Callable[[], Floats], shape: tuple[int, ...], sparse: SparseDraws | None
+    ) -> None:
+        self.make, self.shape, self._sparse = cache(make), shape, sparse
+        self.dtype = np.dtype(float) if sparse is None else sparse.matrix.dtype
+
+    @property
+    def sparse(self) -> SparseDraws | None:
+        """The same values, until they are read, and so may have been changed."""
+        return None if self.make.cache_info().currsize else self._sparse
 
     def __getitem__(self, key: Any) -> Any:
         support = indexing.IndexingSupport.BASIC
@@ -26,5 +35,12 @@ class _Later(BackendArray):
         return indexing.NumpyIndexingAdapter, (self.make(),)
 
 
-def lazy(make: Callable[[], Floats], shape: tuple[int, ...]) -> Any:
-    return indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Later(make, shape)))
+def lazy(
+    make: Callable[[], Floats], shape: tuple[int, ...], sparse: SparseDraws | None = None
+) -> Any:
+    return indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(_Later(make, shape, sparse)))
+
+
+def for_xarray(values: Any) -> Any:
+    is_sparse = isinstance(values, SparseDraws)
+    return lazy(values.__array__, values.shape, values) if is_sparse else values

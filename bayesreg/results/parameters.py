@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from bayesreg.families.parameters import at_precisions, varied
 from bayesreg.formula import Design
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.random_effects import EffectDraws
+from bayesreg.sparse_draws import SparseDraws, held
 from bayesreg.threads import in_threads
 
 _PIECE_CELLS, _FEW = 2**18, 400
@@ -30,12 +32,11 @@ class Parameters:
         """Each of the posterior's arrays starts with the axes (chain, draw)."""
         self.info, self.family, recipe = info, info.family, info.recipe
         self.count = math.prod(posterior["w"].shape[:2])
-        self.w = np.reshape(
-            np.asarray(posterior["w"]), (self.count, len(recipe.terms), len(recipe.responses))
-        )
-        self.intercept = info.centring(self.w)
+        self._w, self._shape = held(posterior["w"]), (len(recipe.terms), len(recipe.responses))
         if info.has_intercept:
             self.intercept = np.asarray(posterior["intercept"]).reshape(self.count, -1)
+        else:
+            self.intercept = info.centring(self.w)
         # These have the draw as their last axis, as eta has.
         self.noise = {
             name: np.moveaxis(np.concatenate(np.asarray(posterior[name])), 0, -1)
@@ -56,6 +57,17 @@ class Parameters:
         arrays = {name: np.moveaxis(values, -1, 0) for name, values in named.items()}
         arrays |= {"w": w, "intercept": np.asarray(intercept)}
         return cls(info, {name: values[None] for name, values in arrays.items()}, True)
+
+    @cached_property
+    def w(self) -> Floats:
+        """Of shape (draws, terms, k)."""
+        return np.asarray(self._w).reshape(self.count, *self._shape)
+
+    def some(self, draws: Any) -> Floats:
+        """Return `w[draws]`, without filling in the zeros of the others."""
+        if isinstance(self._w, SparseDraws):
+            return self._w.matrix[draws].toarray().reshape(-1, *self._shape)
+        return self.w[draws]
 
     def under(self, effects: str) -> "Parameters":
         """Return them for rows with their "own" effects, or "typical" ones, or the "population"."""
@@ -120,10 +132,15 @@ class Parameters:
         return self._fit(new_X - X, new_Z, draws) - self.random_part(Z, draws)
 
     def _fit(self, X: Any, Z: Records, draws: Any, predictor: str = "") -> Floats:
-        w = self.w[draws]
-        if self.info.recipe.predictors:
-            w = w * self.info.recipe.terms_of(predictor)[:, None]
-        fit = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
+        if isinstance(self._w, SparseDraws) and self._shape[1] == 1:
+            used = np.unique((W := self._w.matrix[draws]).indices)
+            product = W[:, used] @ X[:, used].T
+            fit = (product if isinstance(product, np.ndarray) else product.toarray()).T[:, None]
+        else:
+            w = self.some(draws)
+            if self.info.recipe.predictors:
+                w = w * self.info.recipe.terms_of(predictor)[:, None]
+            fit = np.stack([X @ w[..., k].T for k in range(w.shape[2])], axis=1)
         return fit + self.random_part(Z, draws, predictor) if self.effects else fit
 
     def random_part(self, Z: Records, draws: Any, predictor: str = "") -> Any:

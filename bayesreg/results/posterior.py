@@ -43,6 +43,7 @@ from bayesreg.results.parameters import Parameters
 from bayesreg.results.replicas import Replicas
 from bayesreg.results.saved_rows import Sampled
 from bayesreg.results.target import Request
+from bayesreg.sparse_draws import SparseDraws, held
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,7 +93,9 @@ class Posterior(display.Shown):
         (index, w), *others = summary.sections(info, draws, scales=True)
         # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
         free = (
-            w[0, 0] != 0 if supports.has_spike(draws) or cls is not Posterior else info.flat_sd > 0
+            w[0, 0].ravel() != 0
+            if supports.has_spike(draws) or cls is not Posterior
+            else info.flat_sd > 0
         )
         learned = [f"({name})" for name in ("intercept", *latent)]
         parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
@@ -513,7 +516,7 @@ class Posterior(display.Shown):
 
     @property
     def _inclusion(self) -> Floats:
-        return (self._draws["w"].values != 0).mean(axis=(0, 1)).ravel()
+        return (w := SparseDraws.of(held(self._draws["w"]))).counts / w.matrix.shape[0]
 
     @cached_property
     def _sets(self) -> pd.DataFrame | None:

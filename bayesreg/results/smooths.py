@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from bayesreg import plots
@@ -15,6 +16,7 @@ from bayesreg.formula.transforms import basis
 from bayesreg.results import classes
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.summary import checked_prob, describe
+from bayesreg.sparse_draws import SparseDraws, held
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,17 +47,20 @@ def curved(info: ModelInfo, draws: Any) -> Bools:
     return bends
 
 
-def included(info: ModelInfo, draws: Any) -> Bools:
-    """Return which terms are in each draw, as `curved` does. A smooth is if it slopes or bends."""
+def included(info: ModelInfo, draws: Any) -> csr_array:
+    """Return which entries of w are in each draw, by row. A smooth is if it slopes or bends."""
+    if not info.recipe.smooths:
+        return SparseDraws.of(held(draws["w"])).matrix != 0
     present = (_coefficients(info, draws) != 0) | curved(info, draws)
     for smooth in info.recipe.smooths:
         present[:, smooth.plain[0]] = present[:, smooth.plain].any(axis=1)
-    return present
+    return SparseDraws.of(present[None]).matrix
 
 
 def inclusion(info: ModelInfo, draws: Any) -> Floats:
     """Return, as (terms, k), the share of the draws in which each is `included`."""
-    return included(info, draws).mean(axis=0)
+    present = included(info, draws)
+    return present.sum(axis=0).reshape(len(info.recipe.terms), -1) / present.shape[0]
 
 
 def names(info: ModelInfo) -> dict[str, str]:

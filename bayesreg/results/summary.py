@@ -9,6 +9,7 @@ import pandas as pd
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError
 from bayesreg.results.info import ModelInfo
+from bayesreg.sparse_draws import SparseDraws, held
 from bayesreg.threads import in_threads
 
 COLUMNS = ["mean", "median", "sd", "lower", "upper", "p_positive"]
@@ -24,8 +25,9 @@ def sections(
     Without `linear`, the draws of w and the intercept are not read, and are left out.
     """
 
-    def rows(name: str) -> Floats:
-        return posterior[name].values.reshape(*posterior[name].shape[:2], -1)
+    def rows(name: str) -> Any:
+        values = held(posterior[name])
+        return values if isinstance(values, SparseDraws) else values.reshape(*values.shape[:2], -1)
 
     parts = [(info.index(), rows("w"))] if linear else []
     if info.has_intercept and linear:
@@ -59,8 +61,10 @@ def labelled(info: ModelInfo, labels: list[str]) -> pd.Index:
     return pd.MultiIndex.from_product([labels, [""]], names=["term", "response"])
 
 
-def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFrame:
+def describe(draws: Any, prob: float, interval: str, exp: bool) -> pd.DataFrame:
     """Return the `COLUMNS` for draws of shape (chain, draw, row)."""
+    if isinstance(draws, SparseDraws):
+        return _of_sparse(draws, prob, interval, exp)
 
     def batch(start: int) -> Floats:
         some = draws[..., start : start + _BATCH]
@@ -75,6 +79,22 @@ def describe(draws: Floats, prob: float, interval: str, exp: bool) -> pd.DataFra
 
     parts = [np.empty((0, len(COLUMNS))), *in_threads(batch, range(0, draws.shape[-1], _BATCH))]
     return pd.DataFrame(np.vstack(parts), columns=COLUMNS)
+
+
+def _of_sparse(draws: SparseDraws, prob: float, interval: str, exp: bool) -> pd.DataFrame:
+    """Where all the other values lie beyond the interval, both its ends are the value at 0."""
+    (count, size), at, values = draws.matrix.shape, draws.matrix.indices, draws.matrix.data
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = np.expm1(values) if exp else values
+        mean, square, positive = (
+            np.bincount(at, x, size) / count for x in (gaps, gaps**2, gaps > 0)
+        )
+        sd = ((square - mean**2).clip(0) * count / (count - 1)) ** 0.5
+    level = np.full(size, 1.0 * exp)
+    table = np.column_stack([level + mean, level, sd, level, level, positive])
+    often = draws.counts > (1 - prob) / 2 * count - 2
+    table[often] = describe(draws.take(often), prob, interval, exp)
+    return pd.DataFrame(table, columns=COLUMNS)
 
 
 def intervals(draws: Floats, prob: float, interval: str) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import InputError, option
@@ -30,7 +30,7 @@ class Supports:
     """Which groups are in the model in each draw. A group is a term, a factor or a smooth."""
 
     groups: list[tuple[str, ...]]
-    included: Bools  # of shape (draws, groups)
+    included: csr_array  # of shape (draws, groups)
     names: dict[str, str]  # of the smooths, by their linear terms
 
     @classmethod
@@ -46,9 +46,14 @@ class Supports:
                 members.setdefault(group, []).append(j)
         names, every = smooths.names(info), info.recipe.terms
         groups = [tuple(names.get(every[j], every[j]) for j in own) for own in members.values()]
-        included = smooths.included(info, draws)[..., 0]
-        by_group = [included[:, own].any(axis=1) for own in members.values()]
-        return cls(groups, np.column_stack(by_group), names)
+        rows = np.concatenate([*members.values()]) * len(info.recipe.responses)
+        starts, included = np.cumsum([0, *map(len, groups)]), smooths.included(info, draws)
+        owners = csc_array((np.ones(len(rows)), rows, starts), (included.shape[1], len(groups)))
+        return cls(groups, csr_array(included @ owners > 0).sorted_indices(), names)
+
+    @property
+    def inclusion(self) -> Floats:
+        return self.included.sum(axis=0) / self.included.shape[0]
 
     def terms(self, groups: Any) -> tuple[str, ...]:
         return tuple(term for group in groups for term in self.groups[group])
@@ -56,9 +61,10 @@ class Supports:
     def top_models(self, count: Any) -> pd.DataFrame:
         if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
             raise InputError(f"top_models takes a whole number from 1 up, not {count!r}.")
-        visits = Counter(tuple(np.flatnonzero(row).tolist()) for row in self.included)
+        models = np.split(self.included.indices, self.included.indptr[1:-1])
+        visits = Counter(tuple(model.tolist()) for model in models)
         rows = [
-            (terms := self.terms(model), len(terms), times / len(self.included))
+            (terms := self.terms(model), len(terms), times / len(models))
             for model, times in visits.most_common(int(count))
         ]
         return _numbered(rows, ["terms", "size", "probability"], "rank")
@@ -73,9 +79,9 @@ class Supports:
         at, likeness = self._likeness(correlations, float(min_corr))
         draws = csr_array(self.included[:, at], dtype=float)
         alike, free, rows = ~(likeness < float(min_corr)), np.ones(len(at), dtype=bool), []
-        included, inclusion = self.included[:, at].T.copy(), draws.mean(axis=0)
-        for seed in np.argsort(-inclusion, kind="stable"):
-            if free[seed] and (members := _grow(draws, included, seed, alike & free, prob)):
+        included, inclusion = draws.T.astype(bool).toarray(), self.inclusion[at]
+        for seed in np.flatnonzero(alike @ inclusion >= prob - 1e-9):
+            if free[seed] and (members := _grow(draws, included, int(seed), alike, free, prob)):
                 free[members] = False
                 members.sort(key=lambda j: -inclusion[j])
                 least = likeness[np.ix_(members, members)].min() if len(members) > 1 else 1.0
@@ -84,7 +90,7 @@ class Supports:
 
     def _likeness(self, correlations: pd.DataFrame | None, min_corr: float) -> tuple[Ints, Floats]:
         """Return some groups, and for each two the largest absolute correlation of their terms."""
-        inclusion = self.included.mean(axis=0)
+        inclusion = self.inclusion
         at = np.argsort(-inclusion, kind="stable")[
             : min(np.count_nonzero(inclusion), MOST_CORRELATED)
         ]
@@ -99,16 +105,20 @@ class Supports:
         terms = list(self.terms(at))
         starts = np.cumsum([0, *(len(self.groups[g]) for g in at)])[:-1]
         sizes = np.abs(correlations.reindex(index=terms, columns=terms).fillna(0).to_numpy(float))
+        if len(terms) == len(at):
+            return at, sizes
         return at, np.maximum.reduceat(np.maximum.reduceat(sizes, starts, 0), starts, 1)
 
 
-def _grow(draws: Any, included: Bools, seed: int, allowed: Bools, prob: float) -> list[int]:
+def _grow(
+    draws: Any, included: Bools, seed: int, allowed: Bools, free: Bools, prob: float
+) -> list[int]:
     """Add the best substitute for the set until one of its members is in `prob` of the draws.
 
     A substitute is in the model more often when the set is not. A correlated group that has an
     effect of its own is in either way, and so is left for another set.
     """
-    members, covered, open_ = [seed], included[seed].copy(), allowed[seed].copy()
+    members, covered, open_ = [seed], included[seed].copy(), allowed[seed] & free
     totals = draws.sum(axis=0)
     while (share := covered.mean()) < prob:
         open_[members[-1]] = False

@@ -1,21 +1,22 @@
 """The Gibbs engine, for priors that are scale mixtures of normals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.chains import Forecast, run_chains
 from bayesreg.engines.gibbs import corrected, tuning
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.densities import local_density
-from bayesreg.engines.gibbs.focus import choose_focus, focus_size
 from bayesreg.engines.gibbs.obstacles import obstacle
 from bayesreg.engines.gibbs.ridges import ridges_of
 from bayesreg.engines.gibbs.rows import uncentred
 from bayesreg.engines.gibbs.tables import reaches_the_end
-from bayesreg.engines.gibbs.workspace import Workspace, pose
+from bayesreg.engines.gibbs.workspace import FEW, Workspace, pose
 from bayesreg.engines.run import Draws, Run
 from bayesreg.errors import InputError, option
 from bayesreg.proximal import SparseColumns
@@ -26,8 +27,12 @@ _WARMUP = 250
 # The least warm-up that has room for pilot runs.
 _TUNABLE = 100
 _LONGEST_PILOT = 200
+# The sweeps after which chains first say which of many terms matter.
+_FIRST_LOOK = 40
 # A corrected chain adapts quickly in the rounds in which its working Gaussian is fitted.
 _MOST_ROUNDS, _ROUND, _QUICK, _SLOW = 25, 12, 0.7, 0.05
+# The draws that a spike fills with zeros.
+_ZEROS = ("theta", "included", "prior_sd")
 _OVERFLOW = (
     "The draws overflowed. Check that each fixed scale and hyperprior is in the units of the data, "
     "or use a prior with lighter tails."
@@ -39,7 +44,7 @@ _SPARSE_OVERFLOW = (
 
 
 def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
-    """Warm up and draw. Pilot runs in warm-up choose the focus and, unless it is given, `thin`."""
+    """Warm up and draw. Pilot runs in warm-up choose `thin`, unless it is given."""
     if reason := obstacle(dense):
         raise InputError(reason)
     dense, shift = uncentred(dense) if isinstance(dense.X, SparseColumns) else (dense, None)
@@ -48,20 +53,21 @@ def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
     schedule = tuning.schedule(workspace)
     chains = [Chain(workspace, schedule, seed) for seed in run.seeds()]
     left = warmup = _WARMUP if run.warmup is None else run.warmup
-    thin, focus, forecast = 1, None, Forecast(advice)
+    thin, forecast = 1, Forecast(advice)
 
     def go(discarded: int, kept: int, finish: Any = None) -> Any:
         for chain in chains:
-            chain.thin, chain.focus, chain.is_pilot = thin, focus, finish is None
+            chain.thin, chain.is_pilot = thin, finish is None
         steps: Any = {"warmup": discarded, "draws": kept, "stride": tuning.stride(workspace, thin)}
+        steps["sparse"] = _ZEROS * workspace.is_mostly_zeros
         forecast.later = 0 if finish else run.draws
         return run_chains(chains, progress=run.progress, finish=finish, forecast=forecast, **steps)
 
     def finish(variables: dict[str, Any]) -> Draws:
         theta, sigmas = variables.pop("theta"), [chain.state.noise["sigma"] for chain in chains]
         if shift is not None:
-            theta[..., 0, 0] += theta[..., 0] @ shift
-        if not (np.isfinite(theta).all() and all(sigma > 0 for sigma in sigmas)):
+            theta = _shifted(theta, shift)
+        if not (np.isfinite(theta.mean(axis=(0, 1))).all() and all(sigma > 0 for sigma in sigmas)):
             raise InputError(_OVERFLOW + ("" if shift is None else _SPARSE_OVERFLOW))
         _check_tails(workspace, np.array([chain.state.local for chain in chains]))
         return Draws(theta, variables, list(variables), attrs={"thin": thin, "warmup": warmup})
@@ -76,18 +82,42 @@ def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
                 chain.start_at(*fit)
     if is_corrected:
         _settle(chains, go)
+    if workspace.is_wide:
+        go(_FIRST_LOOK, 0)
+        _narrow(chains)
     thin = int(run.thin or tuning.first_thin(workspace))
-    if warmup >= _TUNABLE and (run.thin is None or focus_size(workspace) or is_corrected):
+    if warmup >= _TUNABLE and (run.thin is None or workspace.is_wide or is_corrected):
         kept = min(2 * warmup // 5, _LONGEST_PILOT)
         first = min(warmup - 2 * kept, _LONGEST_PILOT)
-        pilot = go(warmup - 2 * kept - first, first)
+        pilot, left = go(warmup - 2 * kept - first, first), 0
+        if workspace.is_wide:
+            _narrow(chains)
         for _ in range(2):
             _refit(chains, pilot, with_ridges=True)
-            focus = choose_focus(workspace, pilot["theta"])
             pilot = go(0, kept)
             thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
-        focus, left = choose_focus(workspace, pilot["theta"]), 0
     return go(left, run.draws, finish)
+
+
+def _narrow(chains: list[Chain]) -> None:
+    """Pair the terms that are likeliest to matter with their neighbours, and plan the sweeps."""
+    chances, wide = np.mean([chain.visits.chances for chain in chains], axis=0), chains[0].workspace
+    own = chances[np.searchsorted(wide.neighbours.starts, wide.swappable)]
+    with serial_blas():
+        paired = wide.paired(wide.swappable[np.argsort(-own, kind="stable")[:FEW]])
+    changes: dict[str, Any] = {"hierarchy": paired.hierarchy, "neighbours": paired.neighbours}
+    renewed = {chain.workspace: replace(chain.workspace, **changes) for chain in chains}
+    for chain in chains:
+        chain.workspace, chain.schedule = renewed[chain.workspace], tuning.schedule(wide, chances)
+
+
+def _shifted(theta: Any, shift: Floats) -> Any:
+    """Return draws whose first column has gained their product with the shift."""
+    if isinstance(theta, np.ndarray):
+        theta[..., 0, 0] += theta[..., 0] @ shift
+        return theta
+    gains = csr_array((theta.matrix @ shift)[:, None]) @ eye_array(1, len(shift))
+    return replace(theta, matrix=theta.matrix + gains)
 
 
 def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> None:

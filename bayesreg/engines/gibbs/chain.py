@@ -10,12 +10,12 @@ from scipy.sparse.linalg import lsqr
 from bayesreg.arrays import Floats, Record
 from bayesreg.engines.gibbs import effects
 from bayesreg.engines.gibbs.corrected import exact_likelihood, turns_of
-from bayesreg.engines.gibbs.focus import within_focus
+from bayesreg.engines.gibbs.kernels.columns import Lazy
 from bayesreg.engines.gibbs.kernels.corrected import TUNING
 from bayesreg.engines.gibbs.kernels.covariance import Covariance
 from bayesreg.engines.gibbs.kernels.density import FIXED, SPIKE
 from bayesreg.engines.gibbs.kernels.linear import padded
-from bayesreg.engines.gibbs.kernels.state import NOISE, SCALES, State
+from bayesreg.engines.gibbs.kernels.state import NOISE, SCALES, State, Visits
 from bayesreg.engines.gibbs.kernels.subproblem import STEP, Subproblem
 from bayesreg.engines.gibbs.kernels.subset import empty_subset
 from bayesreg.engines.gibbs.kernels.sweep import Trace, advance
@@ -34,7 +34,11 @@ class Chain:
         self.use(workspace)
         self.rng = np.random.default_rng(seed)
         self.state = _start(workspace, self.rng)
-        self.focus: Workspace | None = None
+        groups, ages = (
+            len(workspace.neighbours.starts) - 1,
+            np.full(len(workspace.blocks), 1 * workspace.is_wide),
+        )
+        self.visits = Visits(np.ones(groups), ages)
         self.thin, self.sweeps = 1, 0
         # A pilot's draws hold no local scales, and a corrected chain adapts through them.
         self.is_pilot = True
@@ -70,7 +74,7 @@ class Chain:
         for (_, mixture), prior, scales in zip(
             workspace.blocks, hierarchy.priors, state.scales, strict=True
         ):
-            if prior["local"]["kind"] not in (FIXED, SPIKE) and mixture.groups is None:
+            if prior["local"]["kind"] not in (FIXED, SPIKE) and not mixture.shares:
                 # About where a Laplace's local scales are, given w.
                 at = slice(prior["start"], prior["stop"])
                 unit = state.noise["sigma"] ** prior["relative"]
@@ -99,6 +103,7 @@ class Chain:
     def draw(self, count: int) -> dict[str, Any]:
         workspace, shape = self.workspace, self.workspace.regression.shape
         self.tuning["rate"], self.tuning["climbing"] = self.rate * self.is_pilot, False
+        self.visits.ages[:] *= self.is_pilot
         recorded = workspace.terms if workspace.sparse and not self.is_pilot else 0
         trace, draws = self._advance(count, recorded)
         draws["theta"] = trace.w[:, np.argsort(workspace.order)].reshape(count, *shape)
@@ -118,10 +123,14 @@ class Chain:
             # As under NUTS, the draws hold a local scale for each term or none.
             if recorded and mixture.sparse and (mixture.by_term or shape[1] == 1):
                 terms = np.argsort(workspace.order[prior["start"] : prior["stop"]])[:: shape[1]]
-                local, sd = (each[:, prior["start"] + terms] for each in trace[-2:])
+                local, sd = (
+                    each[:, prior["start"] + terms] for each in (trace.local, trace.prior_sd)
+                )
                 is_spike = isinstance(mixture.local, Spike)
                 sites |= {"included": local.astype(np.int8)} if is_spike else {"local_scale": local}
                 sites["prior_sd"] = sd
+                if mixture.group_scale is not None:
+                    sites["group_scale"] = trace.group_scale[:, prior["start"] + terms]
             if recorded and mixture.sparse and mixture.sites:
                 sites = mixture.sites(self.rng, sites)
             draws |= {block.site(name): values for name, values in sites.items()}
@@ -130,21 +139,15 @@ class Chain:
     def _advance(self, count: int, recorded: int) -> tuple[Trace, dict[str, Any]]:
         """Return the trace, and the draws of any random effects."""
         workspace, state, own = self.workspace, self.state, self.subproblem()
+        sizes = recorded, recorded, min(recorded, state.grouped.shape[1])
         trace = Trace(
             np.empty((count, len(state.w))),
             np.empty(count, NOISE),
             np.empty((count, len(state.scales)), SCALES),
             np.empty((count, len(state.parameters))),
-            *np.empty((2, count, recorded), np.float32),
+            *(np.empty((count, size), np.float32) for size in sizes),
         )
-        focus = mixed = None
-        if self.focus is not None:
-            inner = state._replace(
-                w=np.empty(len(self.focus.order)), local=np.empty(self.focus.terms)
-            )
-            narrow = _on(self.focus, own, True)._replace(state=inner)
-            steps = linked(self.focus, within_focus(self.schedule), narrow)
-            focus = narrow._replace(steps=steps), self.focus.order
+        mixed = None
         if (random := workspace.effects) is not None:
             weighted = random.values.copy() if own.data.augmented else random.values
             random = random._replace(weighted=weighted, u=self.u, covariance=self.covariance)
@@ -152,7 +155,7 @@ class Chain:
             mixed = random, room, effects.empty_trace(random, count)
         tuned = self.widths, self.anchor, self.tuning, self.ridges
         with exact_likelihood(workspace, state, *tuned) as exact:
-            advance(self.rng, own, focus, mixed, exact, (self.sweeps, self.thin), trace)
+            advance(self.rng, own, mixed, exact, (self.sweeps, self.thin), trace)
         self.sweeps += count * self.thin
         return trace, effects.named_draws(workspace.regression, *mixed[::2]) if mixed else {}
 
@@ -161,28 +164,24 @@ class Chain:
         workspace, rows = self.workspace, len(self.workspace.system.residual)
         residual, spare = padded(2, rows)[:, :rows]
         subset = empty_subset(workspace.terms, rows, workspace.has_sparse_columns)
-        shared = workspace.data, workspace.hierarchy, workspace.neighbours
-        system, steps = workspace.system._replace(residual=residual), np.empty(0, STEP)
-        reversible = workspace.correction is not None
-        own = Subproblem(*shared, system, self.state, subset, spare, steps, reversible)
-        own = _on(workspace, own, workspace.data.augmented or workspace.effects is not None)
+        data, system, reversible = workspace.data, workspace.system, bool(workspace.correction)
+        written = {x: getattr(system, x).copy() for x in ("loadings", "squares", "response")}
+        if workspace.is_lazy:
+            room, held = padded(len(system.loadings) + 3, rows), np.array([-1, -1, 0])
+            given = room[0], room[3:], written["squares"], written["loadings"], room[1:3], held
+            written["columns"] = Lazy(data.columns, *given, data.columns.shape)
+        elif data.augmented or workspace.effects is not None:
+            written["columns"] = _copied(system.columns)
+            written["response"] = written["columns"][-1]
+            data = data._replace(columns=_copied(data.columns)) if reversible else data
+        hierarchy = workspace.hierarchy._replace(sigma=workspace.hierarchy.sigma.copy())
+        if self.state.grouped.size:
+            hierarchy = hierarchy._replace(multipliers=self.state.grouped[1])
+        parts = data, hierarchy, workspace.neighbours, system._replace(residual=residual, **written)
+        own = Subproblem(
+            *parts, self.state, self.visits, subset, spare, np.empty(0, STEP), reversible
+        )
         return own._replace(steps=linked(workspace, self.schedule, own))
-
-
-def _on(workspace: Workspace, own: Subproblem, reweighted: bool) -> Subproblem:
-    """Return it with this workspace's data. What the kernels only read is shared among chains."""
-    data, system = workspace.data, workspace.system
-    written = {name: getattr(system, name).copy() for name in ("loadings", "squares", "response")}
-    if reweighted:
-        written["columns"] = columns = _copied(system.columns)
-        written["response"] = columns[-1]
-        rows = _copied(data.columns) if own.reversible else data.columns
-        data = data._replace(offset=data.offset.copy(), columns=rows)
-    system = system._replace(residual=own.system.residual, **written)
-    hierarchy = workspace.hierarchy._replace(sigma=workspace.hierarchy.sigma.copy())
-    return own._replace(
-        data=data, hierarchy=hierarchy, neighbours=workspace.neighbours, system=system
-    )
 
 
 def _copied(columns: Floats) -> Floats:
@@ -211,9 +210,13 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     # A small dispersion would throw the chain out of a mode at w = 0.
     is_dispersion = (hierarchy.parameters["share"] == 0) & (hierarchy.parameters["stretches"] == 0)
     parameters = capped(densities, densities["centre"] + 3 * is_dispersion)[1]
-    state = State(
-        np.empty(len(workspace.order)), np.ones(workspace.terms), noise, scales, parameters
+    local = np.ones(workspace.terms)
+    grouped = (
+        np.array([local, hierarchy.multipliers])
+        if len(hierarchy.scaled_groups[0])
+        else np.ones((2, 0))
     )
+    state = State(np.empty(len(workspace.order)), local, noise, scales, parameters, grouped)
     theta = np.zeros(dense.shape)
     if workspace.correction is not None:
         level = np.eye(1, len(theta))[0]

@@ -63,12 +63,15 @@ _FORMS: dict[str, Callable[[Any], ScaleDensity]] = {
     "numpyro.FoldedStudentT": lambda d: _density(kinds.HALF_T, d.base_dist.scale, d.base_dist.df),
     "numpyro.Exponential": lambda d: _gamma_power(1, d.rate, 1),
     "numpyro.Gamma": lambda d: _gamma_power(d.concentration, d.rate, 1),
+    "numpyro.PowerOfGamma": lambda d: _gamma_power(
+        d.base_dist.concentration, d.base_dist.rate, 1 / float(d.transforms[0].exponent)
+    ),
     "numpyro.InverseGamma": lambda d: _gamma_power(d.concentration, d.rate, -1),
     "numpyro.LogNormal": lambda d: _density(kinds.LOG_NORMAL, math.exp(d.loc), d.scale),
     "numpyro.LogUniform": lambda d: _bounded(d.low, d.high, 0.0),
     "numpyro.Uniform": lambda d: _bounded(d.low, d.high, 1.0),
 }
-NUMPYRO_NAMES = [name.split(".")[1] for name in _FORMS if name.startswith("numpyro")]
+NUMPYRO_NAMES = [x.split(".")[1] for x in _FORMS if x.startswith("numpyro") and "PowerOf" not in x]
 
 
 def _form(setting: Setting) -> Callable[[Any], ScaleDensity] | None:
@@ -77,6 +80,9 @@ def _form(setting: Setting) -> Callable[[Any], ScaleDensity] | None:
     name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
     if name == "numpyro.FoldedDistribution" and getattr(setting.base_dist, "loc", None) == 0:
         name = f"numpyro.Folded{type(setting.base_dist).__name__}"
+    is_root = [type(x).__name__ for x in getattr(setting, "transforms", ())] == ["PowerTransform"]
+    if name == "numpyro.TransformedDistribution" and is_root:
+        name = f"numpyro.PowerOf{type(setting.base_dist).__name__}"
     return _FORMS.get(name)
 
 

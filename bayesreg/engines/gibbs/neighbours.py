@@ -9,33 +9,28 @@ from bayesreg.threads import in_threads
 
 _MOST = 10
 _LEAST_CORRELATION = 0.3
-_CHUNK = 256
+_CHUNK = 50
 
 
-def correlated_pairs(columns: Any, candidates: Ints) -> Ints:
-    """Each candidate with its most correlated others, every pair once. Columns are rows."""
+def correlated_pairs(columns: Any, candidates: Ints, seeds: Ints) -> Ints:
+    """Each seed with the candidates most correlated with it, every pair once. Columns are rows."""
     most = min(_MOST, len(candidates) - 1)
-    if most < 1:
+    if most < 1 or not len(seeds):
         return np.empty((0, 2), np.int32)
-    directions: Any
-    if sparse := not isinstance(columns, np.ndarray):
-        directions = columns[candidates].astype(np.float32)
-        squares = directions.power(2).sum(axis=1)[:, None]
-        directions = directions.multiply(np.where(squares > 0, squares, 1) ** -0.5).tocsr()
-    else:
-        directions = np.empty((len(candidates), columns.shape[1]), np.float32)
-        for i, j in enumerate(candidates):
-            directions[i] = columns[j] / (np.linalg.norm(columns[j]) or 1.0)
-    transposed = directions.T.tocsr() if sparse else directions.T
+    sparse = not isinstance(columns, np.ndarray)
+    squares = columns.power(2).sum(axis=1) if sparse else np.einsum("ij,ij->i", columns, columns)
+    lengths = np.where(squares > 0, squares, 1) ** 0.5
+    transposed = columns.T.tocsr() if sparse else columns.T
 
     def codes(start: int) -> Ints:
-        products = directions[start : start + _CHUNK] @ transposed
-        correlation = np.abs(products.toarray() if sparse else products)
-        np.fill_diagonal(correlation[:, start:], 0)
-        nearest = np.argpartition(correlation, -most, axis=1)[:, -most:]
-        close = np.take_along_axis(correlation, nearest, axis=1) > _LEAST_CORRELATION
-        first, second = start + np.nonzero(close)[0], nearest[close]
-        return np.minimum(first, second) * len(candidates) + np.maximum(first, second)
+        products = columns[own := seeds[start : start + _CHUNK]] @ transposed
+        products = products.toarray() if sparse else products
+        products[np.arange(len(own)), own] = 0
+        likeness = np.abs(products[:, candidates] / lengths[candidates])
+        nearest = np.argpartition(likeness, -most, axis=1)[:, -most:]
+        close = np.take_along_axis(likeness, nearest, 1) > _LEAST_CORRELATION * lengths[own, None]
+        first, second = own[np.nonzero(close)[0]], candidates[nearest[close]]
+        return np.minimum(first, second) * len(lengths) + np.maximum(first, second)
 
-    distinct = np.unique(np.concatenate(in_threads(codes, range(0, len(candidates), _CHUNK))))
-    return candidates[np.column_stack(np.divmod(distinct, len(candidates)))].astype(np.int32)
+    distinct = np.unique(np.concatenate(in_threads(codes, range(0, len(seeds), _CHUNK))))
+    return np.column_stack(np.divmod(distinct, len(lengths))).astype(np.int32)

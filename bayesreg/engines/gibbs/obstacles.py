@@ -5,7 +5,7 @@ import numpy as np
 from bayesreg import hyper
 from bayesreg.engines.gibbs import densities
 from bayesreg.engines.gibbs.kernels.subset import MOST_SPARSE
-from bayesreg.engines.gibbs.workspace import mixtures
+from bayesreg.engines.gibbs.workspace import is_g_prior, mixtures, needs_dense
 from bayesreg.errors import listing, option
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.mixture import GammaPower, Mixture, Net, Spike
@@ -20,6 +20,15 @@ _LEAST_SPARSE, _MOST_FILLED, _MOST_FLAT = 500, 0.1, 50
 
 def obstacle(dense: Regression) -> str | None:
     """Return why the engine cannot sample this regression and what would work, or None."""
+    if is_g_prior(pairs := [pair for pair in mixtures(dense) if pair[1]]) and not (
+        dense.likelihood.augmentation == "none"
+        and len(pairs) == dense.shape[1] == 1
+        and not dense.random
+    ):
+        return (
+            "The g-prior is for one response in the Gaussian family, beside flat terms only, and "
+            "with no random effects or smooths. The normal slab of SpikeSlab() has no such limits."
+        )
     rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
     reasons = [_in_prior(*pair, "sigma" in dense.likelihood.learned) for pair in mixtures(dense)]
     reasons += [_in_setting(*pair) for pair in dense.likelihood.hyperpriors().items()]
@@ -55,6 +64,12 @@ def _in_prior(block: Block, mixture: Mixture | None, learns_sigma: bool) -> str 
     if mixture.groups is not None and np.shape(mixture.groups) != (block.size,):
         return f"needs the groups of {name} to hold a label for each of its {block.size} terms"
     smooth = mixture.local is not None and not isinstance(mixture.local, Spike)
+    if mixture.group_scale is not None and not (
+        isinstance(mixture.group_scale, hyper.HalfT | GammaPower)
+        and mixture.groups is not None
+        and mixture.has_simple_laws
+    ):
+        return "takes a group_scale as a HalfT or GammaPower, beside groups and local scales"
     if mixture.slab is not None and not (
         mixture.sparse and smooth and hyper.is_learned(mixture.scale) and mixture.groups is None
     ):
@@ -79,12 +94,11 @@ def keeps_sparse(regression: Regression) -> bool:
     proper = [(block.size, m) for block, m in mixtures(regression) if m is not None]
     groups = [np.bincount(mixture.group_of_each(1)).max() for _, mixture in proper] or [np.inf]
     flat = X.shape[1] - sum(size for size, _ in proper)
-    nets = any(isinstance(mixture.local, Net) for _, mixture in proper)
     large = (
         min(X.shape) > _LEAST_SPARSE
         and X.matrix.nnz - X.shape[0] < _MOST_FILLED * X.shape[0] * X.shape[1]
     )
-    return large and max(groups) <= MOST_SPARSE and flat <= _MOST_FLAT and not nets
+    return large and max(groups) <= MOST_SPARSE and flat <= _MOST_FLAT and not needs_dense(proper)
 
 
 def _in_setting(name: str, setting: hyper.Setting) -> str | None:

@@ -117,7 +117,8 @@ def _system(columns: Floats, first: int, n: float, lasting: bool) -> tuple[Syste
     if lasting:
         basis = np.linalg.qr(columns[first:-1].T)[0].T
         loadings[:] = (columns @ basis.T).T
-        columns -= loadings.T @ basis
+        for start in range(0, len(columns), 500):  # in runs, so that no copy is as large as X
+            columns[start : start + 500] -= loadings[:, start : start + 500].T @ basis
         squares[:] = np.einsum("ij,ij->i", columns[:first], columns[:first])
     residual = np.zeros(columns.shape[1])
     return System(columns, loadings, squares, columns[-1], residual, float(n - flat)), basis

@@ -10,6 +10,7 @@ from bayesreg.compiled import address_of
 from bayesreg.engines.gibbs.kernels import (
     conjugate,
     counts,
+    group_scales,
     joint,
     latent,
     local,
@@ -18,11 +19,12 @@ from bayesreg.engines.gibbs.kernels import (
     shapes,
     spike,
     swaps,
+    zellner,
 )
 from bayesreg.engines.gibbs.kernels.density import FIXED, SPIKE
 from bayesreg.engines.gibbs.kernels.joint import EVERY_BLOCK
 from bayesreg.engines.gibbs.kernels.subproblem import STEP, Subproblem
-from bayesreg.engines.gibbs.workspace import Workspace
+from bayesreg.engines.gibbs.workspace import Workspace, is_g_prior
 
 # A routine, its block and its period.
 Step = tuple[Any, Any, int]
@@ -38,8 +40,8 @@ class Schedule(NamedTuple):
     """Which moves a sweep makes, where they apply.
 
     Every `whole`-th one draws all of w, and every `active`-th the terms that are not shrunk away,
-    unless those are 0. The local scales and the global one take `rounds` turns each.
-    All of it is done `repeats` times over.
+    unless those are 0. The local scales and the global one take `rounds` turns each, and
+    then `partial` ones that skip most of the terms. All of it is done `repeats` times over.
     """
 
     locals: bool
@@ -51,6 +53,7 @@ class Schedule(NamedTuple):
     whole: int
     rounds: int = 1
     repeats: int = 1
+    partial: int = 0
 
 
 def linked(workspace: Workspace, schedule: Schedule, own: Subproblem) -> Records:
@@ -58,6 +61,8 @@ def linked(workspace: Workspace, schedule: Schedule, own: Subproblem) -> Records
     if schedule in workspace.steps:
         return workspace.steps[schedule]
     moves = [*_joint(workspace, schedule), *_by_term(workspace, schedule)] * schedule.repeats
+    if is_g_prior(workspace.blocks):
+        moves = [(zellner.update_model, 0, 1), *(x for x in moves if x[0] is spike.draw_inclusion)]
     if workspace.data.augmented:
         first = _PRECISIONS[str(workspace.regression.likelihood.augmentation)], latent.reweight_rows
         moves = [(move, 0, 1) for move in first] + moves
@@ -95,20 +100,25 @@ def _joint(workspace: Workspace, schedule: Schedule) -> Iterator[Step]:
 
 def _by_term(workspace: Workspace, schedule: Schedule) -> Iterator[Step]:
     sizes = np.diff(workspace.neighbours.starts)
-    for turn in range(schedule.rounds):
+    for turn in range(schedule.rounds + schedule.partial):
+        is_partial = turn >= schedule.rounds
         for b, prior in enumerate(workspace.priors):
             own, kind = sizes[prior["group_start"] : prior["group_stop"]], prior["local"]["kind"]
             spikes = schedule.spikes and kind == SPIKE and turn == 0 and len(own)
-            locals_ = schedule.locals and kind not in (FIXED, SPIKE)
+            locals_ = schedule.locals and kind not in (FIXED, SPIKE) and not is_partial
+            some = is_partial and prior["shrunk"] and workspace.blocks[b][1].sparse
             moves = {
                 spike.find_masked: spikes,
                 spike.update_spikes: spikes,
                 spike.draw_inclusion: spikes and prior["a"],
                 local.update_locals: locals_ and (own == prior["width"]).any(),
                 local.update_shared_locals: locals_ and (own > prior["width"]).any(),
+                local.update_some_locals: some,
+                group_scales.update_group_scales: locals_
+                and prior["scaled_start"] < prior["scaled_stop"],
                 shapes.update_shape: locals_ and prior["nodes"] > 1,
                 swaps.move_neighbours: schedule.swaps
-                and turn == 0
+                and (turn == 0 or some)
                 and prior["pair_start"] < prior["pair_stop"],
                 scales.interweave: schedule.interweave
                 and prior["shrunk"]

@@ -8,11 +8,10 @@ import math
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.gibbs.focus import focus_size
 from bayesreg.engines.gibbs.kernels.density import FIXED, SPIKE, TABLE
-from bayesreg.engines.gibbs.kernels.focused import FOCUS_SWEEPS
 from bayesreg.engines.gibbs.steps import Schedule
-from bayesreg.engines.gibbs.workspace import Workspace
+from bayesreg.engines.gibbs.workspace import FEW, Workspace
+from bayesreg.sparse_draws import SparseDraws
 
 # Costs are rough counts of nanoseconds on one core.
 _DRAW_BUDGET = 70e6
@@ -24,14 +23,16 @@ _AIM = 2.6
 _ROAMING_THIN = 40
 _BATCH = 10
 _OFTEN = 3
+_MOST_PARTIAL = 8
 # The random effects of a factor that a pilot run looks at.
 _LEVELS = 20
 
 
-def schedule(workspace: Workspace) -> Schedule:
+def schedule(workspace: Workspace, chances: Floats | None = None) -> Schedule:
     """Where a prior shrinks most terms away, most sweeps draw only the others jointly.
 
     A proposal on reduced rows is several sweeps, which together cost less than its correction.
+    Partial scans take about half the time, once they have found each group's `chances`.
     """
     shrunk = workspace.priors[workspace.priors["shrunk"] > 0]
     partial, interweave = bool(len(shrunk)), bool((shrunk["scale"]["kind"] != FIXED).any())
@@ -44,6 +45,11 @@ def schedule(workspace: Workspace) -> Schedule:
         gap = max(_OFTEN - 1, int(ratio / 4) if (shrunk["nodes"] > 1).any() else 0)
     k, rounds = workspace.regression.shape[1], interweave and not workspace.correction
     spare = _pass_cost(workspace) / _moves_cost(workspace) / 6
+    scans = int(workspace.is_wide and bool(len(shrunk)))
+    if scans and chances is not None:
+        scans = int(
+            min(0.1 / np.mean(chances[chances < 1]), 1 if workspace.correction else _MOST_PARTIAL)
+        )
     return Schedule(
         locals=True,
         spikes=True,
@@ -53,14 +59,16 @@ def schedule(workspace: Workspace) -> Schedule:
         # The joint draw of k classes costs about k^2 times as much beside their scan.
         active=partial * (k**2 if workspace.terms > workspace.system.dof / 2 else 1),
         whole=1 + gap if partial else 1,
-        # The global scale mixes slowest. On very wide data a second round costs all that it gains.
-        rounds=2 if rounds and not (often or focus_size(workspace)) else 1,
+        # The global scale mixes slowest.
+        rounds=2 if rounds and not (often or scans) else 1,
         repeats=1 if workspace.effects else int(np.clip(spare, 1, 8)),
+        partial=scans,
     )
 
 
 def first_thin(workspace: Workspace) -> int:
-    return min(4, most_thin(workspace)) if workspace.sparse else 1
+    is_quick = not workspace.sparse or schedule(workspace).partial
+    return 1 if is_quick else min(4, most_thin(workspace))
 
 
 def most_thin(workspace: Workspace) -> int:
@@ -76,7 +84,9 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
     """Enough sweeps for the slowest variable of a pilot run that took `thin` for each draw."""
     others = (v.reshape(*v.shape[:2], -1)[..., :_LEVELS] for k, v in pilot.items() if k != "theta")
     logs = [np.log(values) if (values > 0).all() else values for values in others]
-    theta = pilot["theta"].reshape(*pilot["theta"].shape[:2], -1)
+    if isinstance(theta := pilot["theta"], SparseDraws):
+        theta = theta.take(theta.counts > _AIM)
+    theta = theta.reshape(*theta.shape[:2], -1)
     slowest = _autocorrelation_time(np.concatenate([theta, *logs], axis=-1))
     least = (
         min(_ROAMING_THIN, most_thin(workspace))
@@ -148,7 +158,8 @@ def _scan_cost(workspace: Workspace) -> float:
     if workspace.has_sparse_columns:
         per_entry = 2 if workspace.regression.shape[1] == 1 else 0.4
         return 3000 + 60 * columns + per_entry * len(workspace.system.columns[0]) + rows
-    scan = 3000 + columns * (60 + 0.4 * rows)
+    read = min(columns, FEW) if workspace.is_mostly_zeros and not workspace.effects else columns
+    scan = 3000 + 5 * (columns - read) + read * (60 + 0.4 * rows)
     return 2 * scan + 100 * rows + 60 * workspace.system.dof if workspace.data.augmented else scan
 
 
@@ -174,8 +185,7 @@ def _moves_cost(workspace: Workspace) -> float:
     dense = int(np.sum(whole["stop"] - whole["start"]))
     if len(whole) == len(priors):
         return _scan_cost(workspace) + _whole_cost(workspace, dense) * max(len(workspace.blocks), 1)
-    inner = FOCUS_SWEEPS * focus_size(workspace) / workspace.terms
     joint = bool(dense) * _whole_cost(workspace, dense)
     joint += _draws_whole_often(workspace) * _whole_cost(workspace, workspace.terms) / _OFTEN
     shapes = 1500 * workspace.terms / workspace.regression.shape[1] * (priors["nodes"] > 1).any()
-    return 2 * _scan_cost(workspace) * (1 + inner) + joint + shapes
+    return 2 * _scan_cost(workspace) * (1 + workspace.is_wide) + joint + shapes

@@ -27,6 +27,8 @@ from bayesreg.regression import Regression
 _FLAT_SD = 1e60
 # Up to so many rows or columns, stacked classes are quicker dense.
 _MOST_DENSE = 200
+# Of more groups than this, scans visit some, and only so many seek neighbours.
+FEW = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,21 @@ class Workspace:
         return any(mixture.sparse for _, mixture in self.blocks)
 
     @property
+    def is_wide(self) -> bool:
+        """Whether it pays to learn which few of many groups matter."""
+        return self.sparse and len(self.neighbours.starts) > FEW + 1
+
+    @property
+    def is_mostly_zeros(self) -> bool:
+        """Whether nearly all of its many terms have a spike."""
+        spiked = self.priors[self.priors["local"]["kind"] == SPIKE]
+        return self.is_wide and int(sum(spiked["stop"] - spiked["start"])) > 0.9 * len(self.order)
+
+    @property
+    def is_lazy(self) -> bool:
+        return self.data.augmented and self.is_mostly_zeros and not self.effects
+
+    @property
     def has_sparse_columns(self) -> bool:
         return not isinstance(self.system.columns, np.ndarray)
 
@@ -71,6 +88,21 @@ class Workspace:
         given = self.regression, self.order, self.terms
         return replace(self, **_rows(*given, curvature, self.has_sparse_columns))
 
+    def paired(self, seeds: Ints) -> "Workspace":
+        """Return it with the neighbours of these columns, each within its own block."""
+        X: Any = self.system.columns if self.has_sparse_columns else self.data.columns
+        if self.has_sparse_columns:
+            X = csr_array((X.values, X.rows.astype(np.int64), X.starts))
+        pairs, priors = np.empty((0, 2), np.int32), self.priors.copy()
+        for prior in priors:
+            within = (
+                x[(prior["start"] <= x) & (x < prior["stop"])] for x in (self.swappable, seeds)
+            )
+            prior["pair_start"] = len(pairs)
+            prior["pair_stop"] = len(pairs := np.vstack([pairs, correlated_pairs(X, *within)]))
+        hierarchy = self.hierarchy._replace(priors=priors)
+        return replace(self, hierarchy=hierarchy, neighbours=self.neighbours._replace(pairs=pairs))
+
 
 def mixtures(dense: Regression) -> list[tuple[Block, Mixture | None]]:
     """Return the blocks and their mixtures, without the terms that have neither prior nor bound."""
@@ -83,6 +115,15 @@ def mixtures(dense: Regression) -> list[tuple[Block, Mixture | None]]:
     return found
 
 
+def is_g_prior(blocks: list[tuple[Any, Any]]) -> bool:
+    return any(isinstance(m.local, Spike) and m.local.is_g_prior for _, m in blocks)
+
+
+def needs_dense(blocks: list[tuple[Any, Any]]) -> bool:
+    """Return whether a move factors more columns than the subset of a sparse X may hold."""
+    return is_g_prior(blocks) or any(isinstance(m.local, Net) or m.group_scale for _, m in blocks)
+
+
 def bounds_of(block: Block) -> Floats:
     """Return the ends of each term's range, as a row."""
     if isinstance(block.prior, Uniform):
@@ -92,7 +133,7 @@ def bounds_of(block: Block) -> Floats:
 
 def width_of(mixture: Mixture, k: int) -> int:
     """Return the `width` of a PRIOR."""
-    is_shared = mixture.by_term or mixture.groups is not None
+    is_shared = mixture.by_term or mixture.shares
     return k if is_shared and not isinstance(mixture.local, Chi | None) else 1
 
 
@@ -108,9 +149,9 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
     sparse = isinstance(dense.X, SparseColumns)
     is_by_class = curvature is not None and curvature.ndim == 2 and k > 1
     if is_by_class and k * min(dense.X.shape) > _MOST_DENSE and not dense.random:
-        nets = any(isinstance(mixture.local, Net) for _, mixture in blocks)
         has_locals = any(mixture.local is not None for _, mixture in blocks)
-        sparse = has_locals and sizes.max() <= min(MOST_SPARSE, k * min(dense.X.shape)) and not nets
+        sparse = has_locals and sizes.max() <= min(MOST_SPARSE, k * min(dense.X.shape))
+        sparse &= not needs_dense(blocks)
     locals_ = [local_density(mixture) for _, mixture in blocks]
     priors = _priors(blocks, locals_, k, sparse or np.isfinite(bounds).any())
     tables = np.concatenate(
@@ -119,14 +160,15 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
     log_masses = np.concatenate([np.empty(0), *(x.log_masses for x in locals_)])
     sigma, parameters, named = parameters_of(dense.likelihood, curvature is not None)
     laws = tables, guides(tables), log_masses, as_record(sigma), parameters
-    hierarchy = Hierarchy(priors, multipliers, log_odds, bounds, *laws)
+    scaled = _scaled_groups(blocks, priors, k)
+    hierarchy = Hierarchy(priors, multipliers, log_odds, bounds, scaled, *laws)
     rows = _rows(dense, order, len(columns), curvature, sparse)
-    X: Any = rows["system"].columns if sparse else rows["data"].columns
-    if sparse:
-        X = csr_array((X.values, X.rows.astype(np.int64), X.starts))
-    neighbours = neighbours_of(priors, X, alone := np.flatnonzero(lone), sizes.cumsum())
+    neighbours, alone = Neighbours(np.empty((0, 2), np.int32), sizes.cumsum()), np.flatnonzero(lone)
+    for end in "start", "stop":
+        priors[f"group_{end}"] = np.searchsorted(neighbours.starts, priors[end])
     shapes = [local.edges for local in locals_]
-    return Workspace(dense, blocks, hierarchy, named, neighbours, order, alone, shapes, **rows)
+    posed = Workspace(dense, blocks, hierarchy, named, neighbours, order, alone, shapes, **rows)
+    return posed if posed.is_wide else posed.paired(alone)
 
 
 def _by_column(block: Block, mixture: Mixture, k: int) -> tuple[Any, ...]:
@@ -152,16 +194,20 @@ def _rows(
     return {"data": data, "system": system, "correction": correction, "effects": effects}
 
 
-def neighbours_of(priors: Records, columns: Floats, alone: Ints, starts: Ints) -> Neighbours:
-    """Pair the terms that are `alone` within each block, and note its range of pairs and groups."""
-    pairs = np.empty((0, 2), np.int32)
-    for prior in priors:
-        prior["pair_start"], start, stop = len(pairs), prior["start"], prior["stop"]
-        within = alone[(start <= alone) & (alone < stop)]
-        pairs = np.vstack([pairs, correlated_pairs(columns, within)])
-        prior["pair_stop"] = len(pairs)
-        prior["group_start"], prior["group_stop"] = np.searchsorted(starts, [start, stop])
-    return Neighbours(pairs, starts)
+def _scaled_groups(
+    blocks: list[tuple[Block, Mixture]], priors: Records, k: int
+) -> tuple[Ints, Ints]:
+    """Return the hierarchy's, and note each block's range of them."""
+    members, sizes = np.empty(0, int), [0]
+    for (_, mixture), prior in zip(blocks, priors, strict=True):
+        prior["scaled_start"] = len(sizes) - 1
+        if mixture.group_scale is not None:
+            prior["group_scale"] = tuple(density_of(mixture.group_scale))
+            labels = np.unique(np.asarray(mixture.groups), return_inverse=True)[1].repeat(k)
+            members = np.append(members, prior["start"] + np.argsort(labels, kind="stable"))
+            sizes += np.bincount(labels).tolist()
+        prior["scaled_stop"] = len(sizes) - 1
+    return members, np.cumsum(sizes)
 
 
 def as_record(density: ScaleDensity) -> Record:
@@ -181,7 +227,7 @@ def _priors(
         prior["local"] = tuple(local)
         prior["width"], prior["by_size"] = width_of(mixture, k), isinstance(mixture.local, Chi)
         # Interweaving also stands in for the move of a scale with all of w integrated out.
-        has_own_locals = local.kind not in (FIXED, SPIKE) and mixture.groups is None
+        has_own_locals = local.kind not in (FIXED, SPIKE) and not mixture.shares
         prior["shrunk"] = has_own_locals and (mixture.sparse or piecewise)
         prior["scale"] = tuple(density_of(mixture.scale))
         prior["slab_scale"] = tuple(density_of(mixture.slab or math.inf))

@@ -78,7 +78,7 @@ class Evidence:
     @cached_property
     def terms(self) -> Ints:
         """The positions of the mean's leading terms."""
-        info, w = self.info, self.draws.w[:: 1 + self.draws.count // 50]
+        info, w = self.info, self.draws.some(slice(None, None, 1 + self.draws.count // 50))
         sizes = np.abs(w).mean(axis=(0, 2)) * info.column_sd * info.recipe.terms_of("")
         sizes[[j for smooth in info.recipe.smooths for j in smooth.positions]] = 0
         return np.argsort(-sizes, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(sizes))]

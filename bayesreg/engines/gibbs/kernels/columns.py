@@ -1,10 +1,10 @@
-"""What the moves ask of the columns of X, which are the rows of an array or else `Sparse`."""
+"""What the moves ask of the columns of X: the rows of an array, or `Sparse` or `Lazy` ones."""
 
 from typing import NamedTuple
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.compiled import kernel, or_for_arrays
-from bayesreg.engines.gibbs.kernels.linear import add, dot
+from bayesreg.compiled import instead_of, kernel
+from bayesreg.engines.gibbs.kernels.linear import add, dot, multiply
 
 
 class Sparse(NamedTuple):
@@ -21,6 +21,49 @@ class Sparse(NamedTuple):
     basis: Floats  # of shape (flat columns, rows)
 
 
+class Lazy(NamedTuple):
+    """Dense columns that are reweighted when they are read, for sweeps that read few of them.
+
+    A column's entries in `squares` and `loadings` hold only once it has been read.
+    """
+
+    original: Floats
+    roots: Floats  # of the rows' precisions
+    basis: Floats  # of the flat columns
+    squares: Floats
+    loadings: Floats
+    recent: Floats  # the last two columns to be read
+    held: Ints  # which those are, and the place of the later
+    shape: tuple[int, int]
+
+
+@kernel
+def project(vector: Floats, basis: Floats, count: int, loadings: Floats, j: int) -> None:
+    """Take the first `count` of an orthonormal basis out of column j."""
+    for a in range(count):
+        loadings[a, j] = dot(basis[a], vector, len(vector))
+        add(vector, -loadings[a, j], basis[a], len(vector))
+
+
+def _stored(columns: Floats, j: int) -> tuple[Floats]:
+    return (columns[j],)
+
+
+@instead_of(_stored, Lazy)
+def column(columns: Lazy, j: int) -> tuple[Floats]:
+    """Return it in a tuple, since a kernel may return no bare view."""
+    held = columns.held
+    if held[held[2]] != j:
+        held[2] = 1 - held[2]
+    vector = columns.recent[held[2]]
+    if held[held[2]] != j:
+        held[held[2]] = j
+        multiply(vector, 1.0, columns.roots, columns.original[j], len(vector))
+        project(vector, columns.basis, len(columns.loadings), columns.loadings, j)
+        columns.squares[j] = dot(vector, vector, len(vector))
+    return (vector,)
+
+
 @kernel
 def _is_one_run(columns: Sparse, start: int, stop: int) -> bool:
     """A column of one class has its entries side by side, and is read as a dense one."""
@@ -28,10 +71,10 @@ def _is_one_run(columns: Sparse, start: int, stop: int) -> bool:
 
 
 def _dense_dot(columns: Floats, j: int, vector: Floats) -> float:
-    return dot(columns[j], vector, len(vector))
+    return dot(column(columns, j)[0], vector, len(vector))
 
 
-@or_for_arrays(_dense_dot)
+@instead_of(_dense_dot, Sparse)
 def column_dot(columns: Sparse, j: int, vector: Floats) -> float:
     total, first = 0.0, len(vector) - len(columns.loadings)
     start, stop = columns.starts[j], columns.starts[j + 1]
@@ -46,10 +89,10 @@ def column_dot(columns: Sparse, j: int, vector: Floats) -> float:
 
 
 def _dense_add(columns: Floats, j: int, times: float, target: Floats) -> None:
-    add(target, times, columns[j], len(target))
+    add(target, times, column(columns, j)[0], len(target))
 
 
-@or_for_arrays(_dense_add)
+@instead_of(_dense_add, Sparse)
 def add_column(columns: Sparse, j: int, times: float, target: Floats) -> None:
     first = len(target) - len(columns.loadings)
     start, stop = columns.starts[j], columns.starts[j + 1]
@@ -66,17 +109,17 @@ def _dense_inner(columns: Floats, a: Floats, b: Floats) -> float:
     return dot(a, b, len(a))
 
 
-@or_for_arrays(_dense_inner)
+@instead_of(_dense_inner, Sparse)
 def inner(columns: Sparse, a: Floats, b: Floats) -> float:
     first = len(a) - len(columns.loadings)
     return dot(a, b, first) - dot(a[first:], b[first:], len(columns.loadings))
 
 
 def _dense_product(columns: Floats, j: int, k: int) -> float:
-    return dot(columns[j], columns[k], columns.shape[1])
+    return dot(column(columns, j)[0], column(columns, k)[0], columns.shape[1])
 
 
-@or_for_arrays(_dense_product)
+@instead_of(_dense_product, Sparse)
 def column_product(columns: Sparse, j: int, k: int) -> float:
     total, rows, i, other = 0.0, columns.rows, columns.starts[j], columns.starts[k]
     end, other_end = columns.starts[j + 1], columns.starts[k + 1]

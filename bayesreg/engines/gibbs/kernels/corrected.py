@@ -325,6 +325,8 @@ def _keep_fit(exact: Exact) -> None:
 def _copy(source: State, target: State) -> None:
     assign(target.w, 1.0, source.w, len(source.w))
     assign(target.local, 1.0, source.local, len(source.local))
+    for row in range(2):
+        assign(target.grouped[row], 1.0, source.grouped[row], source.grouped.shape[1])
     for b in range(len(source.scales)):
         target.scales[b] = source.scales[b]
 

@@ -20,7 +20,7 @@ from bayesreg.engines.gibbs.kernels.density import (
     multiply_scales,
 )
 from bayesreg.engines.gibbs.kernels.linear import add
-from bayesreg.engines.gibbs.kernels.local import Evidence, draw_coefficient, update_informed
+from bayesreg.engines.gibbs.kernels.local import ACTIVE, Evidence, draw_coefficient, update_informed
 from bayesreg.engines.gibbs.kernels.state import (
     Hierarchy,
     State,
@@ -42,8 +42,6 @@ from bayesreg.engines.gibbs.kernels.variates import (
 )
 
 EVERY_BLOCK = -1
-# A term whose prior variance is below this share of its sampling variance mixes well on its own.
-_ACTIVE = 0.5
 _TRADES, _TRADE_STEP = 3, 0.6
 
 
@@ -55,6 +53,8 @@ def _select_columns(
     count, least, (skip, resume) = given
     shared, noise = shared_variance(hierarchy, state, b), 1 / state.noise.sigma**2
     for j in range(hierarchy.priors[b].start, hierarchy.priors[b].stop):
+        if not state.local[j]:
+            continue
         share = variance(shared, hierarchy.multipliers[j], state.local[j]) * noise
         is_free = not (skip <= j < resume or is_bounded(hierarchy, j))
         if share > 0 and share * system.squares[j] >= least and is_free:
@@ -73,7 +73,7 @@ def select_active(
     """
     count: Any = np.int64(0)
     for b in range(len(hierarchy.priors)):
-        count = _select_columns(hierarchy, b, system, state, subset, (count, _ACTIVE, but))
+        count = _select_columns(hierarchy, b, system, state, subset, (count, ACTIVE, but))
     limited = subset.by_term.shape[1] > 0
     return 0 if limited and count + but[1] - but[0] > len(subset.gram) else count
 

@@ -9,8 +9,8 @@ from typing import Any
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.compiled import kernel, routine
-from bayesreg.engines.gibbs.kernels.columns import add_fit
+from bayesreg.compiled import instead_of, kernel, routine
+from bayesreg.engines.gibbs.kernels.columns import Lazy, add_fit, column, project
 from bayesreg.engines.gibbs.kernels.density import FIXED, log_density_at
 from bayesreg.engines.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.engines.gibbs.kernels.polya_gamma import polya_gamma
@@ -96,38 +96,48 @@ def set_row(
 ) -> None:
     """Keep the root of a row's precision, and its working response and residual times that."""
     roots[i] = math.sqrt(max(precision, 1e-300))
-    system.columns[-1, i] = roots[i] * (working - data.offset[i])
+    system.response[i] = roots[i] * (working - data.offset[i])
     system.residual[i] = roots[i] * (working - data.offset[i] - system.residual[i])
 
 
 @routine
 def reweight_rows(_: Generator, own: Subproblem, __: int) -> None:
-    reweight(own.data.columns, own.spare, own.system)
+    reweight(own.system.columns, own.data.columns, own.spare, own.system, own.state.local)
+
+
+def _reweight_all(
+    columns: Floats, original: Floats, roots: Floats, system: System, local: Floats
+) -> None:
+    basis = columns[len(system.squares) :]
+    _reweight_flat(basis, original, roots, system)
+    for j in range(len(system.squares)):
+        multiply(columns[j], 1.0, roots, original[j], len(roots))
+        project(columns[j], basis, len(system.loadings), system.loadings, j)
+        system.squares[j] = dot(columns[j], columns[j], len(roots))
+
+
+@instead_of(_reweight_all, Lazy)
+def reweight(columns: Lazy, original: Floats, roots: Floats, system: System, local: Floats) -> None:
+    """Multiply the rows by `roots`, and project the flat columns out."""
+    _reweight_flat(columns.basis, original, roots, system)
+    assign(columns.roots, 1.0, roots, len(roots))
+    columns.held[0] = columns.held[1] = -1
+    for j in range(len(local)):
+        if local[j]:
+            column(columns, j)
 
 
 @kernel
-def reweight(original: Floats, roots: Floats, system: System) -> None:
-    """Multiply the rows by `roots`, and project the flat columns out by modified Gram-Schmidt."""
-    columns, loadings, rows = system.columns, system.loadings, len(roots)
-    first, last = len(system.squares), len(columns) - 1
-    for j in range(first, last):
-        multiply(columns[j], 1.0, roots, original[j], rows)
-        _project(columns, loadings, first, j, j)
-        loadings[j - first, j] = math.sqrt(dot(columns[j], columns[j], rows))
-        assign(columns[j], 1 / loadings[j - first, j], columns[j], rows)
-        add(system.residual, -dot(columns[j], system.residual, rows), columns[j], rows)
-    for j in range(first):
-        multiply(columns[j], 1.0, roots, original[j], rows)
-        _project(columns, loadings, first, last, j)
-        system.squares[j] = dot(columns[j], columns[j], rows)
-    _project(columns, loadings, first, last, last)
-
-
-@kernel
-def _project(columns: Floats, loadings: Floats, first: int, stop: int, j: int) -> None:
-    for basis in range(first, stop):
-        loadings[basis - first, j] = dot(columns[basis], columns[j], columns.shape[1])
-        add(columns[j], -loadings[basis - first, j], columns[basis], columns.shape[1])
+def _reweight_flat(basis: Floats, original: Floats, roots: Floats, system: System) -> None:
+    """Find their basis by modified Gram-Schmidt, and take it out of the response."""
+    loadings, rows, first = system.loadings, len(roots), len(system.squares)
+    for a in range(len(loadings)):
+        multiply(basis[a], 1.0, roots, original[first + a], rows)
+        project(basis[a], basis, a, loadings, first + a)
+        loadings[a, first + a] = math.sqrt(dot(basis[a], basis[a], rows))
+        assign(basis[a], 1 / loadings[a, first + a], basis[a], rows)
+        add(system.residual, -dot(basis[a], system.residual, rows), basis[a], rows)
+    project(system.response, basis, len(loadings), loadings, first + len(loadings))
 
 
 @kernel

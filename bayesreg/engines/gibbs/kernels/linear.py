@@ -34,6 +34,14 @@ def dot(a: Floats, b: Floats, size: int) -> float:
 
 
 @vectorised
+def total(a: Floats, size: int) -> float:
+    found = 0.0
+    for i in range(size):
+        found += a[i]
+    return found
+
+
+@vectorised
 def add(target: Floats, times: float, source: Floats, size: int) -> None:
     for i in range(size):
         target[i] += times * source[i]

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats
 from bayesreg.compiled import inlined, kernel, routine
 from bayesreg.engines.gibbs.kernels import subset as subsets
+from bayesreg.engines.gibbs.kernels import visits
 from bayesreg.engines.gibbs.kernels.columns import add_column, column_dot
 from bayesreg.engines.gibbs.kernels.density import FIXED, TABLE, draw_local, local_log_density
 from bayesreg.engines.gibbs.kernels.linear import assign
@@ -22,6 +23,7 @@ from bayesreg.engines.gibbs.kernels.state import (
     shared_variance,
     table_of,
     tilt,
+    typical_share,
     variance,
 )
 from bayesreg.engines.gibbs.kernels.subproblem import Subproblem, backwards, nth
@@ -37,6 +39,10 @@ from bayesreg.families.kernels.special import log_normal_tail
 
 # Of the jump's logistics. Their tails are heavier than those of a horseshoe's large scale.
 _SPREAD = 0.7
+# A term whose prior variance is below this share of its sampling variance mixes well on its own.
+ACTIVE = 0.5
+# A small scale gets about so many visits for each scan in which it is large.
+_EAGERNESS = 4.0
 
 
 class Evidence(NamedTuple):
@@ -72,9 +78,10 @@ def draw_within(
 def weigh(own: Subproblem, j: int, width: int) -> Evidence:
     """Return the evidence on the columns from j. It lasts until the subset is next used."""
     system, scores, noise = own.system, own.subset.stretch, 1 / own.state.noise.sigma**2
-    precision, squares = system.squares[j] * noise, 0.0
+    precision = squares = 0.0
     for c in range(width):
         score = column_dot(system.columns, j + c, system.residual) * noise
+        precision = system.squares[j] * noise
         scores[c] = _sign(own.hierarchy, j) * (score + precision * own.state.w[j + c])
         squares += scores[c] ** 2
     return Evidence(squares, precision, width, is_bounded(own.hierarchy, j), scores)
@@ -153,6 +160,32 @@ def update_locals(rng: Generator, own: Subproblem, b: int) -> None:
         redraw(rng, own, j, variance(shared, multiplier, local), evidence)
 
 
+@routine
+def update_some_locals(rng: Generator, own: Subproblem, b: int) -> None:
+    """Let block b's large local scales jump, and a few of the others: see `visits`."""
+    hierarchy, state, starts = own.hierarchy, own.state, own.neighbours.starts
+    prior, shared = hierarchy.priors[b], shared_variance(hierarchy, state, b)
+    limit = math.sqrt(ACTIVE / typical_share(hierarchy, b, own.system, state))
+    scan, group = visits.begin(rng, own, b, limit, _EAGERNESS), -1
+    for _ in range(len(starts)):
+        group = visits.following(rng, scan, group)
+        if group < 0:
+            break
+        j, log_q = starts[group], visits.log_rate(scan, group)
+        multiplier, local, evidence = (
+            hierarchy.multipliers[j],
+            state.local[j],
+            weigh(own, j, prior.width),
+        )
+        given = (prior.local, table_of(hierarchy, state, b), shared, multiplier, evidence, local)
+        if scan.age:
+            visits.learn(scan, group, log_q, local > limit, 1.0 * (local > limit))
+        step = _jump(rng, given, math.log(limit / local), -log_q)
+        if step:
+            assign(state.local[j:], math.exp(step), state.local[j:], prior.width)
+            redraw(rng, own, j, variance(shared, multiplier, state.local[j]), evidence)
+
+
 @inlined
 def _from_prior(rng: Generator, given: Any, proposal: float) -> float:
     _, _, shared, multiplier, evidence, local = given
@@ -185,7 +218,7 @@ def update_shared_locals(rng: Generator, own: Subproblem, b: int) -> None:
             squares = 0.0
             for i in range(j, j + size):
                 squares += w[i] ** 2 / variance(shared, hierarchy.multipliers[i], local[i])
-            step = _given_w(rng, 6.0, (density, table, local[j], squares, power - size))
+            step = move_given_w(rng, 6.0, (density, table, local[j], squares, power - size))
             assign(local[j:], math.exp(step), local[j:], size)
             continue
         sd = math.sqrt(variance(shared, noise, local[j]))
@@ -200,14 +233,16 @@ def update_shared_locals(rng: Generator, own: Subproblem, b: int) -> None:
             gain = -_evidence(0.0, subset, columns, noise) + _evidence(step, subset, columns, noise)
             step = step if gain > -exponential(rng) else 0.0
         else:
-            step = _shared(rng, 6.0, (density, table, local[j], subset, columns, noise, power))
+            step = move_integrated(
+                rng, 6.0, (density, table, local[j], subset, columns, noise, power)
+            )
         subsets.evaluate(subset, columns, math.exp(2 * step))
         subsets.draw(rng, subset, system, w, state.noise.sigma)
         assign(local[j:], math.exp(step), local[j:], size)
 
 
 @slice_sampler
-def _shared(step: float, given: Any) -> float:
+def move_integrated(step: float, given: Any) -> float:
     """The log density of a local scale that a group shares, with the group integrated out."""
     density, table, local, subset, columns, noise, power = given
     log_prior = local_log_density(density, table, math.log(local) + step) + power * step
@@ -215,7 +250,7 @@ def _shared(step: float, given: Any) -> float:
 
 
 @slice_sampler
-def _given_w(step: float, given: Any) -> float:
+def move_given_w(step: float, given: Any) -> float:
     density, table, local, squares, power = given
     log_prior = local_log_density(density, table, math.log(local) + step)
     return log_prior + power * step - squares * math.exp(-2 * step) / 2
@@ -240,13 +275,16 @@ def update_informed(rng: Generator, given: Any, back: bool) -> float:
     density, table, shared, multiplier, evidence, local = given
     for refine in (back, not back):
         at = (density, table, shared, multiplier, evidence, local)
-        local *= math.exp(_refine(rng, 6.0, at) if refine else _jump(rng, at))
+        local *= math.exp(_refine(rng, 6.0, at) if refine else _jump(rng, at, 0.0, 0.0))
     return local
 
 
 @inlined
-def _jump(rng: Generator, given: Any) -> float:
-    """An independence proposal: an even mixture of two logistics in the logarithm."""
+def _jump(rng: Generator, given: Any, limit: float, bonus: float) -> float:
+    """An independence proposal: an even mixture of two logistics in the logarithm.
+
+    The log density has a `bonus` where the step is above the `limit`.
+    """
     density, _, shared, multiplier, evidence, local = given
     bulk, precision = density.centre - math.log(local), evidence.precision
     at_present = shared.noise * multiplier * (shared.scale * local) ** 2 * precision
@@ -256,6 +294,7 @@ def _jump(rng: Generator, given: Any) -> float:
     forth = _logistic(step - bulk) + _logistic(step - suggested)
     back = _logistic(bulk) + _logistic(suggested)
     gain = _log_local(step, given) - _log_local(0.0, given) + math.log(back / forth)
+    gain += bonus * (int(step > limit) - int(limit < 0))
     return step if gain > -exponential(rng) else 0.0
 
 

@@ -147,7 +147,7 @@ def _pose(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> Non
             cross = room.cross[j, :, random.turns[turn].start :]
             levels.whiten(system.columns[j], cross, factor, room.sums)
         add(system.columns[-1], w[j], system.columns[j], rows)
-    reweight(system.columns, room.ones, system)
+    reweight(system.columns, system.columns, room.ones, system, full.state.local)
     assign(room.before, 1.0, w, len(w))
 
 

@@ -221,7 +221,7 @@ def log_stretched(step: float, given: Any) -> float:
     for b in range(len(hierarchy.priors)):
         total += log_scales_at(hierarchy.priors[b], state.scales[b], step)
     for j in range(len(state.local)):
-        if not is_within(hierarchy, j, factor * state.w[j]):
+        if state.w[j] and not is_within(hierarchy, j, factor * state.w[j]):
             return -math.inf
     return total
 

@@ -32,8 +32,8 @@ SCALES = np.dtype(
     ]
 )
 PRIOR = np.dtype(
-    # The block's terms, groups and pairs, each as a range.
-    [(f"{part}{end}", np.int64) for part in ("", "group_", "pair_") for end in ("start", "stop")]
+    # The block's terms, groups, pairs and groups with a scale of their own, each as a range.
+    [(x + end, np.int64) for x in ("", "group_", "pair_", "scaled_") for end in ("start", "stop")]
     # In a shrunk block, such as a horseshoe, each term has a local scale and few are large.
     + [("relative", np.int64), ("shrunk", np.int64)]
     # A term is lone if its group has only `width` columns: its own in each class or response, if
@@ -45,7 +45,7 @@ PRIOR = np.dtype(
     + [("l1_ratio", float), ("net", DENSITY), ("net_relative", np.int64)]
     # Its first table of local scales, and their number: one for each value of a learned shape.
     + [("table", np.int64), ("nodes", np.int64)]
-    + [(name, DENSITY) for name in ("local", "scale", "slab_scale")]
+    + [(name, DENSITY) for name in ("local", "scale", "slab_scale", "group_scale")]
     # The beta prior of the inclusion probability, or zeros if that is fixed.
     + [("a", float), ("b", float)]
 )
@@ -70,6 +70,7 @@ class Hierarchy(NamedTuple):
     multipliers: Floats  # of each term's prior variance
     log_odds: Floats  # of each term's inclusion, beyond its block's
     bounds: Floats  # of shape (terms, 2): the ends of each coefficient's range
+    scaled_groups: tuple[Ints, Ints]  # the terms that have a group's scale, and each group's start
     tables: Floats  # each has the first two arrays of a DensityTable
     guides: Ints  # and this is the third
     log_masses: Floats  # the prior of each table's shape
@@ -80,7 +81,7 @@ class Hierarchy(NamedTuple):
 class System(NamedTuple):
     """A regression with errors N(0, sigma^2), from which the flat columns are integrated out."""
 
-    columns: Any  # weighted, and orthogonal to the flat ones: an array, or `Sparse`
+    columns: Any  # weighted, and orthogonal to the flat ones: an array, `Sparse` or `Lazy`
     loadings: Floats  # of every column on an orthonormal basis of the flat ones
     squares: Floats  # the squared length of each column that is not flat
     response: Floats  # of an array, its last row
@@ -94,6 +95,14 @@ class State(NamedTuple):
     noise: Record  # NOISE
     scales: Records  # SCALES for each block
     parameters: Floats
+    grouped: Floats  # two rows, if there are group scales: each term's, and the chain's multipliers
+
+
+class Visits(NamedTuple):
+    """What a chain has learned of which groups are worth a visit: see `visits`."""
+
+    chances: Floats  # of each group
+    ages: Ints  # for each block, the scans that it has learned from, or 0 if it does not learn
 
 
 class Variance(NamedTuple):

@@ -7,7 +7,14 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Records
 from bayesreg.compiled import call, kernel
-from bayesreg.engines.gibbs.kernels.state import Hierarchy, Neighbours, Observations, State, System
+from bayesreg.engines.gibbs.kernels.state import (
+    Hierarchy,
+    Neighbours,
+    Observations,
+    State,
+    System,
+    Visits,
+)
 from bayesreg.engines.gibbs.kernels.subset import Subset
 from bayesreg.engines.gibbs.kernels.variates import uniform
 
@@ -17,13 +24,14 @@ STEP = np.dtype([(name, np.int64) for name in ("address", "block", "period")])
 
 
 class Subproblem(NamedTuple):
-    """A regression and a chain's place in it: the whole problem, or its focus."""
+    """A regression and a chain's place in it."""
 
     data: Observations
     hierarchy: Hierarchy
     neighbours: Neighbours
     system: System
     state: State
+    visits: Visits
     subset: Subset
     spare: Floats  # room for one column
     steps: Records

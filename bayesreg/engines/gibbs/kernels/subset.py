@@ -12,9 +12,16 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Record
-from bayesreg.compiled import inlined, kernel, or_for_arrays
+from bayesreg.compiled import inlined, instead_of, kernel
 from bayesreg.engines.gibbs.kernels import linear
-from bayesreg.engines.gibbs.kernels.columns import Sparse, add_column, column_dot, inner
+from bayesreg.engines.gibbs.kernels.columns import (
+    Sparse,
+    add_column,
+    column,
+    column_dot,
+    column_product,
+    inner,
+)
 from bayesreg.engines.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.engines.gibbs.kernels.state import System
 from bayesreg.engines.gibbs.kernels.variates import normal
@@ -24,6 +31,8 @@ _SUMMARY = np.dtype(
     + [(name, float) for name in ("rss", "ratio", "log_det", "misfit")]
 )
 _PANEL = 256
+# So few columns, with so few entries in all, are multiplied more quickly one by one than in panels.
+_FEW, _CACHED = 64, 2**16
 # The most sparse columns that are drawn together by a factorisation.
 MOST_SPARSE = 400
 
@@ -88,13 +97,19 @@ def form_gram(subset: Subset, system: System, w: Floats, count: int, moving: int
 
 def _fill_dense_gram(columns: Floats, subset: Subset) -> None:
     count, moving, rows = subset.summary.count, subset.summary.moving, columns.shape[1]
+    if count <= min(rows, _FEW) and count * rows < _CACHED:
+        for i in range(count):
+            for j in range(i + 1):
+                product = column_product(columns, subset.members[i], subset.members[j])
+                subset.gram[i, j] = subset.sd[i] * subset.sd[j] * product
+        return
     vectors = moving if count > rows else rows if count else 0
     _sum_outer_products(subset.gram, subset, columns, np.int64(0), vectors)
     if count > rows and moving < count:
         _sum_outer_products(subset.others, subset, columns, moving, count)
 
 
-@or_for_arrays(_fill_dense_gram)
+@instead_of(_fill_dense_gram, Sparse)
 def _fill_gram(columns: Sparse, subset: Subset) -> None:
     """Sparse subsets are tall. Their panel is one vector, which is kept at zero."""
     members, sd, vector = subset.members, subset.sd, subset.panel[0]
@@ -125,12 +140,17 @@ def _fill_panel(subset: Subset, columns: Floats, start: int, filled: int) -> Non
     panel, members, rows = subset.panel, subset.members, columns.shape[1]
     if subset.summary.count > rows:
         for i in range(start, start + filled):
-            assign(panel[i - start], subset.sd[i] * subset.stretch[i], columns[members[i]], rows)
+            assign(
+                panel[i - start],
+                subset.sd[i] * subset.stretch[i],
+                column(columns, members[i])[0],
+                rows,
+            )
         return
     for j in range(subset.summary.count):
-        column, times = columns[members[j], start:], subset.sd[j] * subset.stretch[j]
+        values, times = column(columns, members[j])[0][start:], subset.sd[j] * subset.stretch[j]
         for i in range(filled):
-            panel[i, j] = times * column[i]
+            panel[i, j] = times * values[i]
 
 
 @kernel
@@ -197,7 +217,7 @@ def _factor_by_rotations(columns: Floats, subset: Subset) -> None:
             linear.rotate_in(subset.factor, subset.panel[i], size)
 
 
-@or_for_arrays(_factor_by_rotations)
+@instead_of(_factor_by_rotations, Sparse)
 def _refactor(columns: Sparse, subset: Subset) -> None:
     """Sparse columns are not filled in for that, so their Cholesky factor stands."""
 

@@ -38,8 +38,10 @@ def move_neighbours(rng: Generator, own: Subproblem, b: int) -> None:
     shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
     pairs = own.neighbours.pairs[prior.pair_start : prior.pair_stop]
     noise = 1 / state.noise.sigma**2
-    matters = 1 / math.sqrt(typical_share(hierarchy, b, system, state))
-    scalings = 0 if prior.local.kind == SPIKE else min((len(pairs) + 63) // 64, 16)
+    matters, scalings = 1.0, 0
+    if prior.local.kind != SPIKE:
+        matters = 1 / math.sqrt(typical_share(hierarchy, b, system, state))
+        scalings = min((len(pairs) + 63) // 64, 16)
     back = backwards(rng, own.reversible)
     of_a, of_b = own.subset.sd, own.subset.stretch  # the two terms' scores, and then their draws
     for position in range(len(pairs) + scalings):
@@ -56,8 +58,8 @@ def move_neighbours(rng: Generator, own: Subproblem, b: int) -> None:
             odds *= 2.0 ** (signs * (new_j - new_k))
         if not swap:
             new_j, new_k, odds = _pair_scale_move(rng, hierarchy, state, b, local[j], local[k])
-        first, second = system.squares[j] * noise, system.squares[k] * noise
         cross = column_product(columns, j, k) * noise
+        first, second = system.squares[j] * noise, system.squares[k] * noise
         of_j, of_k = hierarchy.multipliers[j], hierarchy.multipliers[k]
         old_j, old_k = variance(shared, of_j, local[j]), variance(shared, of_k, local[k])
         v_j, v_k = variance(shared, of_j, new_j), variance(shared, of_k, new_k)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Records
 from bayesreg.compiled import entry_point, kernel
-from bayesreg.engines.gibbs.kernels import corrected, focused, mixed
+from bayesreg.engines.gibbs.kernels import corrected, mixed
 from bayesreg.engines.gibbs.kernels.latent import draw_flat, refresh
 from bayesreg.engines.gibbs.kernels.linear import assign
 from bayesreg.engines.gibbs.kernels.state import Hierarchy, State, shared_variance, variance
@@ -26,13 +26,13 @@ class Trace(NamedTuple):
     parameters: Floats
     local: Floats
     prior_sd: Floats
+    group_scale: Floats
 
 
 @entry_point(allocates=False)
 def advance(
     rng: Generator,
     own: Subproblem,
-    focus: Any,
     effects: Any,
     exact: Any,
     when: tuple[int, int],
@@ -40,8 +40,8 @@ def advance(
 ) -> None:
     """After so many sweeps, fill the trace with every so-manyth.
 
-    Any of the parts may be None: the `focus` and its members; the random `effects`, their room
-    and their trace, which has a spare last row; and the `exact` likelihood that corrects a sweep.
+    Either part may be None: the random `effects`, their room and their trace, which has a spare
+    last row; and the `exact` likelihood that corrects a sweep.
     """
     done, thin = when
     if exact is not None:
@@ -60,8 +60,6 @@ def advance(
                     mixed.sum_columns(own, effects[0], effects[1])
                 mixed.sweep(rng, own, effects[0], effects[1], index)
             else:
-                if focus is not None:
-                    focused.sweep(rng, own, focus, index)
                 make_moves(rng, own, np.int64(0), index)
                 draw_flat(rng, own.system, own.state)
             if exact is not None:
@@ -75,10 +73,12 @@ def advance(
 def _record(hierarchy: Hierarchy, state: State, trace: Trace, row: int) -> None:
     assign(trace.w[row], 1.0, state.w, len(state.w))
     assign(trace.parameters[row], 1.0, state.parameters, len(state.parameters))
+    assign(trace.group_scale[row], 1.0, state.grouped[0], trace.group_scale.shape[1])
     trace.noise[row] = state.noise
     for b in range(len(state.scales)):
         trace.scales[row, b] = state.scales[b]
         shared, prior = shared_variance(hierarchy, state, b), hierarchy.priors[b]
         for j in range(prior.start, min(prior.stop, trace.local.shape[1])):
             trace.local[row, j] = local = state.local[j]
-            trace.prior_sd[row, j] = math.sqrt(variance(shared, hierarchy.multipliers[j], local))
+            v = variance(shared, hierarchy.multipliers[j], local) if local else 0.0
+            trace.prior_sd[row, j] = math.sqrt(v)
