@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesreg.data import open_table
+from bayesreg.data import open_table, read_table
 from bayesreg.data.columns import as_numbers
 from bayesreg.data.table import Table, require
 from bayesreg.engines.run import Run
@@ -55,6 +55,7 @@ __all__ = [
     "in_pieces",
     "open_table",
     "performance",
+    "read_table",
     "require",
     "sd_of",
     "wording",

@@ -8,7 +8,7 @@ from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 from bayesreg import families
-from bayesreg.cli import console, modelling, table, values
+from bayesreg.cli import console, modelling, table, values, z_scores
 from bayesreg.cli.folder import Folder
 from bayesreg.errors import ConvergenceWarning, InputError, Interrupted, warn
 
@@ -21,6 +21,7 @@ _FILES = (
     "summary.csv",
     "random_effects.csv",
     "posterior.png",
+    "credible_sets.csv",
     "discoveries.csv",
     "selection.csv",
     "report.html",
@@ -29,8 +30,8 @@ _RUN = ("sampler", "draws", "warmup", "thin", "chains", "target_accept", "seed")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s TABLE (--response COL | --formula F) [options]"
-    table.add_arguments(parser)
+    parser.usage = "%(prog)s TABLE (--response COL | --formula F | --z COL) [options]"
+    z_scores.add_arguments(parser, table.add_arguments(parser))
     add = modelling.add_arguments(parser).add_argument
     add(
         "--lam",
@@ -91,7 +92,8 @@ def run(args: Namespace) -> int:
         raise InputError(f"--sigma needs --family {' or '.join(owners)}, not {args.family}.")
     modelling.check(args, None if args.lam is None else "Leave --lam out")
     out = Folder(args.out, _FILES, args.table)
-    model = modelling.model(args, sigma=args.sigma)
+    z_scores.check(args)
+    model = modelling.model(args, sigma=args.sigma) if args.z is None else z_scores.model(args)
     if args.lam is not None:
         model = model.at(args.lam)
     options = {name: value for name in _RUN if (value := getattr(args, name)) is not None}
@@ -152,6 +154,8 @@ def _hand_over(
     out.put("summary.csv", lambda: as_csv(posterior.summary()))
     if factors := [grouping.name for grouping in internal.info(posterior).recipe.groupings]:
         out.put("random_effects.csv", lambda: as_csv(_random_effects(posterior, factors)))
+    if "inclusion" in posterior.summary():
+        out.put("credible_sets.csv", lambda: as_csv(_sets(posterior)))
     found = measured = None
     if args.fdr is not None:
         found = out.attempt("No discoveries were listed", lambda: _discover(posterior, args.fdr))
@@ -179,6 +183,11 @@ def _measure(posterior: "Posterior", test: Any) -> Any:
     console.show("")
     console.show(measured)
     return measured
+
+
+def _sets(posterior: "Posterior") -> Any:
+    """Return a row for each term of each set."""
+    return posterior.credible_sets().explode("terms").rename(columns={"terms": "term"})
 
 
 def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:

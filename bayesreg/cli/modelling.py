@@ -3,6 +3,7 @@
 import ast
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayesreg import families, priors
@@ -89,6 +90,23 @@ def model(args: Namespace, **settings: Any) -> "Model":
 
     data = table.source(args)
     columns = table.columns_of(data)
+    responses = table.names(args.response, columns)
+    made = Model(
+        internal.formula_for(responses) if responses else args.formula,
+        data,
+        prior=priors_of(args, columns),
+        family=args.family,
+        predictors=dict(args.predictor),
+        quantile=args.quantile,
+        **table.options(args, columns),
+        **settings,
+    )
+    for note in internal.regression(made).design.notes:
+        console.note(note)
+    return made
+
+
+def priors_of(args: Namespace, columns: Collection[str]) -> dict[Any, Any]:
     prior: dict[Any, Any] = {}
     for stated in (stated for stated in args.prior if stated.terms != "."):
         key = (
@@ -100,20 +118,7 @@ def model(args: Namespace, **settings: Any) -> "Model":
             raise InputError(f"{stated.terms!r} is given two priors. Name it in one of them.")
     if any(stated.terms == "." for stated in args.prior):
         prior["."] = _prior(_rest(args))
-    responses = table.names(args.response, columns)
-    made = Model(
-        internal.formula_for(responses) if responses else args.formula,
-        data,
-        prior=prior,
-        family=args.family,
-        predictors=dict(args.predictor),
-        quantile=args.quantile,
-        **table.options(args, columns),
-        **settings,
-    )
-    for note in internal.regression(made).design.notes:
-        console.note(note)
-    return made
+    return prior
 
 
 def _stated(text: str) -> _Stated:

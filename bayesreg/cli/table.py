@@ -18,7 +18,8 @@ _VECTORS = ("weights", "weight_type", "offset", "exposure", "trials", "strata", 
 _COMMA = re.compile(r",(?![^(\[]*[)\]])")
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> Any:
+    """Return the flags of which one is needed, for a command to add its own."""
     parser.add_argument("table", metavar="TABLE", type=values.path, help=HELP)
     group = parser.add_argument_group("columns", "COLS is one name, or several with commas.")
     target = group.add_mutually_exclusive_group(required=True)
@@ -52,6 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--robust", action="store_true", help="intervals by the sandwich estimate")
     group.add_argument("--drop-missing", action="store_true", help="leave out incomplete rows")
     add_reading_arguments(parser)
+    return target
 
 
 def add_reading_arguments(parser: ArgumentParser) -> None:
@@ -90,12 +92,15 @@ def source(args: Namespace, verbatim: Collection[str] = ()) -> "Table | str":
     """A file as a `Table`, or a folder as its path. `verbatim` columns keep their spelling."""
     from bayesreg.internal import open_table
 
-    dialect = {name: given for name in _DIALECT if (given := getattr(args, name)) is not None}
     if not os.path.isdir(args.table):
-        return open_table(args.table, text=verbatim, **dialect)
-    if dialect:
-        raise InputError(f"--{next(iter(dialect))} does not apply to a Parquet folder.")
+        return open_table(args.table, text=verbatim, **dialect(args))
+    if given := dialect(args):
+        raise InputError(f"--{next(iter(given))} does not apply to a Parquet folder.")
     return args.table
+
+
+def dialect(args: Namespace) -> dict[str, Any]:
+    return {name: given for name in _DIALECT if (given := getattr(args, name)) is not None}
 
 
 def options(args: Namespace, columns: Collection[str]) -> dict[str, Any]:

@@ -79,6 +79,8 @@ def gathered(
         parameters = Parameters(info, idata["posterior"].dataset)
         info.remarks.extend(parameters.remarks(design))
         info.checks.extend(checks.of_rows(parameters, design))
+    elif getattr(regression.design, "consistency", None) is not None:
+        info.remarks.extend(regression.design.notes)  # which explain its n
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design, name != "ep")
     correlations = _correlations(regression, posterior)
     return replace(posterior, _correlations=correlations, _fits=(fit,))

@@ -107,6 +107,11 @@ def prior_of(block: Block, sigma: Traced, augmented: bool = False) -> Distributi
             f"{block.prior.name}.distribution must return a NumPyro distribution that broadcasts "
             f"to the coefficients' shape, {block.shape}."
         )
+    inner = prior
+    while type(inner) in (dist.ExpandedDistribution, dist.Independent):
+        inner = inner.base_dist
+    if type(inner).log_prob is dist.Distribution.log_prob:
+        raise InputError(f"{block.prior.name}'s {type(inner).__name__} needs a log_prob().")
     return prior
 
 

@@ -185,6 +185,8 @@ class Design:
         chosen = np.asarray(positions)
         if chosen.dtype != bool:
             chosen = chosen.astype(np.intp)
+            if np.array_equal(chosen, np.arange(len(self.y))):
+                return replace(self, table=None)
         names = "X", "rows", *BY_ROW
         by_row = {name: values for name in names if (values := getattr(self, name)) is not None}
         return replace(self, table=None, **{k: values[chosen] for k, values in by_row.items()})

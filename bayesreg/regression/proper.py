@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from bayesreg import hyper
 from bayesreg.arrays import Floats
@@ -138,7 +139,13 @@ def _check_noise_is_left(dense: Regression) -> None:
     tied = [
         b for b in scales if getattr(b.prior, "relative", 0) and not hyper.is_learned(scales[b])
     ]
+    largest = scales.get(max(scales, key=lambda block: block.size, default=None))  # type: ignore[arg-type]
+    allowed = largest.df if isinstance(largest, hyper.HalfT) and not tall else 0
     X = np.asarray(dense.X)
+    if X.shape[1] > len(X) == likelihood.n and not tied:  # the usual case needs no copy of X
+        gram = X @ X.T
+        if likelihood.n - dpstrf(gram, 1e-10 * gram.diagonal().max())[2] < allowed + 0.5:
+            return
     X = identify.square_if_wide(
         np.delete(X, np.hstack([b.columns for b in tied]), 1) if tied else X
     )
@@ -152,8 +159,6 @@ def _check_noise_is_left(dense: Regression) -> None:
         X, y = (v - Z @ (Z.T @ v / squares.clip(1e-300)) for v in (X, y))
         levels = np.count_nonzero(squares)
     w, _, rank, _ = np.linalg.lstsq(X, y, rcond=1e-13)
-    largest = scales.get(max(scales, key=lambda block: block.size, default=None))  # type: ignore[arg-type]
-    allowed = largest.df if isinstance(largest, hyper.HalfT) and not tall else 0
     exact = np.linalg.norm(y - X @ w) <= 1e-11 * likelihood.y_sd * np.sqrt(likelihood.n)
     if exact and likelihood.n - rank - levels > allowed + 0.5:
         advice = "Check that the response is not among the terms"

@@ -93,3 +93,12 @@ def test_exact_draws_lie_on_the_band_of_the_posterior_path(worked):
     for name, allowed, error in ("mean", 0.05, 1), ("lower", 0.15, 4.5), ("upper", 0.15, 4.5):
         gap = (getattr(path, name).loc[exact.index, term] - exact[name]).abs() / exact["sd"]
         assert (gap < allowed + LIMIT * error / exact["ess_tail"] ** 0.5).all()
+
+
+def test_each_set_of_the_fine_mapped_locus_holds_one_effect(worked):
+    from models.fine_mapping import EFFECTS
+
+    z, inclusion, _ = worked("fine_mapping").values()
+    assert (z.abs() > 5.45).sum() > 24
+    for at in EFFECTS:  # the variants between two hotspots
+        assert 0.5 < inclusion.iloc[at // 43 * 43 :][:43].sum() < 2

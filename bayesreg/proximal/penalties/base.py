@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.errors import InputError
 from bayesreg.proximal.penalties.group_norm import GroupNorm
 
 
@@ -78,7 +79,7 @@ class Penalty(ABC):
 
     def dual(self, g: Floats) -> float:
         """The least lam at which a flat w with gradient g is optimal. It comes with `flat`."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} defines flat(), and so needs dual() too.")
 
 
 class Screenable(Penalty):

@@ -6,7 +6,7 @@ eta plus an error, the same holds for the errors beside a flat intercept of any 
 counts beside a flat intercept are multinomial given their total, and its exponential is then gamma.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -14,12 +14,19 @@ from scipy import special, stats
 from scipy.sparse import csc_array
 
 import bayesreg as br
-from bayesreg.engines.gibbs import corrected, focus, rows, tuning
+from bayesreg.engines.gibbs import corrected, rows, tuning
 from bayesreg.engines.gibbs import workspace as workspaces
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.steps import Schedule
 from bayesreg.proximal import SparseColumns
-from tests.engines.gibbs.prior_draws import NOISE, PRIORS, REPLICATES, from_the_prior, prior_sd
+from tests.engines.gibbs.prior_draws import (
+    NOISE,
+    PARITIES,
+    PRIORS,
+    REPLICATES,
+    from_the_prior,
+    prior_sd,
+)
 
 TALL, WIDE = (8, 4), (6, 24)
 TOTAL = 16  # of the Poisson counts
@@ -33,7 +40,16 @@ def long(*case):
 
 
 def only(moves):
-    return Schedule(*[False] * 6, 0)._replace(**{moves: 1 if moves == "whole" else True})
+    return Schedule(*[False] * 6, 0)._replace(
+        **{moves: 1 if moves in ("whole", "partial") else True}
+    )
+
+
+def visit_few(chain):
+    """Each small group then has its own chance of a visit, of about a quarter."""
+    chances, is_spike = chain.visits.chances, "spike" in repr(chain.workspace.blocks).lower()
+    chances[:] = np.resize([0.2, 3.0, 0.5, 1.0], len(chances)) * (0.003 if is_spike else 0.03)
+    chain.schedule = chain.schedule._replace(partial=3, rounds=int(any(chain.schedule[:7])))
 
 
 def posed(names, family, shape, rng, traits):
@@ -137,13 +153,17 @@ def set_response(workspace, y):
         workspace.system.response[: len(y)] = y
 
 
+class Lazy(workspaces.Workspace):
+    is_lazy = True
+
+
 class Study:
     """Draws from the prior, their responses, and a chain that is put at each draw in turn.
 
-    `moves` starts with a field of `Schedule`, or else it is the engine's own sweep. It may name a
-    "focus", "sparse" columns, "signs", "two" responses, and a working Gaussian that is "corrected"
-    though the family has an augmentation, "reduced", or from a "hessian". `spoil` changes the
-    workspace.
+    `moves` starts with a field of `Schedule`, or else it is the engine's own sweep. It may name
+    scans with "few" visits, "sparse" or "lazy" columns, "signs", "two" responses, and a working
+    Gaussian that is "corrected" though the family has an augmentation, "reduced", or from a
+    "hessian". `spoil` changes the workspace.
     """
 
     def __init__(self, priors, family, shape, moves, spoil=lambda workspace: workspace):
@@ -168,29 +188,37 @@ class Study:
         data = workspace.data._replace(counts=np.ones((2, shape[0])))
         workspace = spoil(replace(workspace, data=data))
         schedule = only(traits[0]) if traits[0] in Schedule._fields else tuning.schedule(workspace)
+        if "lazy" in traits:
+            workspace = Lazy(*(getattr(workspace, x.name) for x in fields(workspace) if x.init))
         self.chain = Chain(workspace, schedule, 1)
-        self.chain.thin = 2 if "focus" in traits else 6
+        self.chain.thin = 6
         self.chain.tuning["hits"] = 0.6  # so that reduced rows get both kinds of proposal
-        if "focus" in traits:
-            self.chain.focus = focus.narrowed(workspace, workspace.swappable[[0, 1, 3, 6, 7]])
+        if "few" in traits:
+            visit_few(self.chain)
 
     def move(self):
         """Replace each draw by the chain's next."""
         state, drawn, indices = self.chain.state, self.drawn, self.chain.workspace.parameters
         places = [(state.w, slice(None), drawn.w), (state.local, slice(None), drawn.local)]
         for record, scalars in zip(state.scales, drawn.scales, strict=True):
-            places += [(record, key, values) for key, values in scalars.items()]
+            places += [(record, key, v) for key, v in scalars.items() if key not in PARITIES]
+        grouped = [drawn.scales[-1][key] for key in PARITIES if key in drawn.scales[-1]]
+        parity = np.arange(len(state.local)) // self.dense.shape[1] % 2
         for key, values in drawn.noise.items():
             places += [(state.noise, key, values)] * (key == "sigma")
             places += [(state.parameters, indices[key], values)] if key in indices else []
         for i in range(REPLICATES):
-            for each in filter(None, [self.chain.workspace, self.chain.focus]):
-                set_response(each, self.y[i])
+            set_response(self.chain.workspace, self.y[i])
+            if grouped:
+                own = np.array([values[i] for values in grouped])[parity]
+                state.grouped[:] = own, own**2 * self.chain.workspace.hierarchy.multipliers
             for array, key, values in places:
                 array[key] = values[i]
             self.chain.warm_up(1)
             for array, key, values in places:
                 values[i] = array[key]
+            for at, values in enumerate(grouped):
+                values[i] = state.grouped[0, parity == at][0]
 
     def largest_drift(self):
         """Return it in standard errors."""

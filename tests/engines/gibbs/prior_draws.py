@@ -18,6 +18,7 @@ DF = dist.Uniform(2.0, 9.0), stats.uniform(2, 7)
 DISPERSION = dist.Gamma(3.0, 5.0), stats.gamma(3, scale=0.2)
 L1_RATIO, CONCENTRATION, ALPHA = 0.3, 0.8, 3.0
 BY_TERM = np.array([0.1, 0.8, 0.5, 0.95])
+PARITIES = "even", "odd"  # the groups that have a scale, in a model of one block
 WEIBULL = stats.weibull_min(0.8)
 
 
@@ -76,6 +77,9 @@ PRIORS = {
     "absolute horseshoe": Case(br.Horseshoe(SCALE[0]), SCALE[1], stats.halfcauchy()),
     "grouped horseshoe": Case(
         grouped(br.Horseshoe)(SCALE[0], relative=True), SCALE[1], stats.halfcauchy()
+    ),
+    "scaled horseshoe": Case(
+        br.Horseshoe(SCALE[0], relative=True, groups=PARITIES * 2), SCALE[1], stats.halfcauchy()
     ),
     "regularized": Case(br.RegularizedHorseshoe(2, slab_width=0.6), None, stats.halfcauchy()),
     "grouped spike": Case(
@@ -141,6 +145,8 @@ def from_the_prior(names, family, dense, rng):
         local = draw(case.local or 1.0, block.size * each)
         if name == "regularized":
             own["slab_scale"] = 0.6 * np.sqrt(4 / rng.chisquare(4, REPLICATES))
+        if name == "scaled horseshoe":
+            own |= {key: draw(stats.halfcauchy()) for key in PARITIES}
         if "net" in name:
             scale = own["scale"] * (noise.get("sigma", 1.0) if block.prior.relative else 1.0)
             own, local = net_scales(scale, block.factors.repeat(k), rng)
@@ -190,6 +196,8 @@ def prior_sd(names, dense, drawn):
         factors = block.factors.repeat(k)
         if name == "regularized":
             sd = (sd**-2 + scales["slab_scale"][:, None] ** -2) ** -0.5
+        if name == "scaled horseshoe":
+            sd = sd * np.column_stack([scales[key] for key in PARITIES * 2]).repeat(k, axis=1)
         sd = sd / factors ** (0.5 if "gaussian" in name else 1)
         if name == "group lasso":
             sd /= np.sqrt(k * np.where(np.arange(sd.shape[1]) < 3 * k, 3, 1))

@@ -217,14 +217,18 @@ def test_an_obstacle_names_its_cause_and_a_remedy(options, message):
 def test_neighbours_are_the_correlated_candidates_each_pair_once():
     columns = np.random.default_rng(0).standard_normal((600, 600))
     columns[[7, 300, 599]] = columns[2] * [[-1], [1e-8], [1]]
-    pairs = neighbours.correlated_pairs(columns, np.delete(np.arange(600), 599))
-    assert pairs.tolist() == [[2, 7], [2, 300], [7, 300]]
+    among = np.arange(599)
+    assert neighbours.correlated_pairs(columns, among, among).tolist() == [
+        [2, 7],
+        [2, 300],
+        [7, 300],
+    ]
+    assert neighbours.correlated_pairs(columns, among, among[7:9]).tolist() == [[2, 7], [7, 300]]
 
 
-def test_a_focus_may_have_no_correlated_pair_although_the_design_has(monkeypatch):
-    monkeypatch.setattr("bayesreg.engines.gibbs.focus._PAIRS_PER_TERM", 0)
+def test_a_wide_design_may_have_no_correlated_pair():
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((200, 500))
+    X = rng.standard_normal((200, 600))
     y = 2 * X[:, 0] - X[:, 1] + rng.standard_normal(200)
     theta = sample(X, y, Run(50, 2, 100, 2, seed=0), prior=br.Horseshoe()).theta[..., 1:3]
     exact = np.linalg.lstsq(X[:, :2] - X[:, :2].mean(axis=0), y)[0] * X[:, :2].std(axis=0)

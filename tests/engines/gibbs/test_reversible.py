@@ -12,7 +12,7 @@ from bayesreg.engines.gibbs import tuning
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.corrected import first_curvature
 from bayesreg.engines.gibbs.workspace import pose
-from tests.engines.gibbs.geweke import long, only
+from tests.engines.gibbs.geweke import long, only, visit_few
 from tests.engines.gibbs.prior_draws import PRIORS
 from tests.monte_carlo import LIMIT
 
@@ -69,12 +69,20 @@ def largest_asymmetry(chain):
         long("gaussian + horseshoe", "all"),
         long("regularized", "all"),
         long("r2d2", "all"),
+        long("scaled horseshoe", "locals"),
     ],
 )
 def test_a_reversible_sweep_satisfies_detailed_balance(priors, moves):
     workspace = posed(priors)
     schedule = tuning.schedule(workspace) if moves == "all" else only(moves)
     assert largest_asymmetry(ReversibleChain(workspace, schedule, 0)) < LIMIT
+
+
+@pytest.mark.parametrize("priors", ["horseshoe", "spike by term"])
+def test_a_sweep_that_visits_few_terms_satisfies_detailed_balance(priors):
+    workspace = posed(priors)
+    visit_few(chain := ReversibleChain(workspace, tuning.schedule(workspace), 0))
+    assert largest_asymmetry(chain) < LIMIT
 
 
 @pytest.mark.parametrize("priors", ["laplace", long("horseshoe"), long("grouped spike")])

@@ -59,7 +59,7 @@ def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weigh
 def test_a_column_of_zeros_has_no_neighbour():
     """A fold keeps such a column if its rows lack a rare term."""
     columns = sparse.csr_array([[1.0, 2, 0], [0, 0, 0], [1, 3, 0]])
-    assert correlated_pairs(columns, np.arange(3)).tolist() == [[0, 2]]
+    assert correlated_pairs(columns, np.arange(3), np.arange(3)).tolist() == [[0, 2]]
 
 
 @pytest.mark.long
