@@ -18,7 +18,7 @@ import bayesreg as br
 
 PEOPLE, PANEL, VARIANTS = 50_000, 500, 300
 EFFECTS = {62: 0.13, 148: -0.05, 231: 0.035}  # in sds of the trait, for one sd of the variant
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"]
+COLOURS = ["#0072B2", "#D55E00", "#332288", "#8C5A2B", "#00666E"]
 
 
 def genotypes(rng, people):
@@ -47,7 +47,7 @@ def main(quick=False):
 
 def draw(numbers):
     z, inclusion, sets = numbers.values()
-    figure, (above, below) = plt.subplots(2, figsize=(13, 7), sharex=True)
+    figure, (above, below) = plt.subplots(2, figsize=(13, 7))
     for ax, values in (above, z.abs()), (below, inclusion):
         ax.plot(values.to_numpy(), "o", color="0.75", ms=4)
         for (number, terms), colour in zip(sets["terms"].items(), COLOURS, strict=False):
@@ -56,7 +56,7 @@ def draw(numbers):
             ax.plot(at, values.iloc[at], "o", color=colour, label=label)
         look = {"mfc": "none", "mec": "0.15", "ms": 15, "label": "has an effect"}
         ax.plot([*EFFECTS], values.iloc[[*EFFECTS]], "o", **look)
-    above.set(ylabel="|z|")
+    above.set(xlabel="position of the variant", ylabel="|z|")
     below.set(xlabel="position of the variant", ylabel="inclusion probability", ylim=(-0.08, 1.1))
     above.margins(y=0.1)
     above.legend(loc="upper right")

@@ -21,8 +21,9 @@ from bayesreg.formula.weights import WeightSums
 _ROUNDING = 1e-6
 # What rounding to three decimals may leave of an eigenvalue, over the root of their number.
 _THREE_DECIMALS = 1e-3
-# Noise that only a panel of fewer rows would explain is taken for many small effects.
-_LEAST_PANEL = 30
+# Excess noise is put down to many small effects, unless the largest z squared is so many times it.
+# Sums of squares may be of any columns, whose effects are more often dense.
+_FOR_SUMS, _FOR_Z = 100, 20
 
 
 def from_statistics(XtX: Any, Xty: Any, yty: Any, n: Any, x_mean: Any, y_mean: Any) -> ReducedTable:
@@ -83,7 +84,8 @@ def _own_root(given: Associations, exact: Floats | None, n: int, fault: str | No
     `fault` is None for sums of squares, whose terms are not checked one by one.
     """
     found, excess = given.explanation, given.excess()
-    if exact is not None and not (excess > 1 and found.explained > _LEAST_PANEL * (excess - 1)):
+    times = _FOR_SUMS if fault is None else _FOR_Z
+    if exact is not None and not 0 < times * (excess - 1) < np.max(given.z**2):
         return exact
     X, y = given.rows()
     left = 1 - y @ y / n

@@ -45,7 +45,7 @@ def test_labels_are_matched_and_the_fit_is_saved_and_reported(diabetes, tmp_path
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda a, b, c, n: (a, b, c / 10, n), "No data have these sums"),
+        (lambda a, b, c, n: (a, b, c / 10, n), "more than all of y"),
         (lambda a, b, c, n: (np.triu(a), b, c, n), "symmetric"),
         (lambda a, b, c, n: (a, b[1:], c, n), "Xty must hold 5 numbers"),
         (lambda a, b, c, n: (a[1:], b, c, n), "square"),

@@ -106,7 +106,7 @@ def test_a_flipped_allele_is_named_and_stops_the_sampler(panel):
     table = model.consistency()
     assert table.index[~table["consistent"]].tolist() == [table["score"].abs().idxmax()] == ["rs44"]
     assert_allclose(table.loc["rs44", "expected"], -z["rs44"], 0.3)
-    with pytest.raises(br.InputError, match="'rs44'.*flipped"):
+    with pytest.raises(br.InputError, match=r"'rs44'.*flipped"):
         model.sample()
 
 

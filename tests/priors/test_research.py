@@ -135,7 +135,7 @@ class WithoutDual(br.Prior):
 
 def test_a_prior_that_lacks_a_method_is_told_which():
     X, y = simulated("gaussian")
-    with pytest.raises(br.InputError, match="NoDensity.*log_prob"):
+    with pytest.raises(br.InputError, match=r"NoDensity.*log_prob"):
         br.Model.from_arrays(X, y, prior=Drawless()).sample()
     with pytest.raises(br.InputError, match=r"Ridge.*dual\(\)"):
         br.Model.from_arrays(X, y, prior=WithoutDual()).path()

@@ -49,7 +49,8 @@ def test_answers_need_no_dense_draws_and_are_those_of_dense_ones(fitted):
     )
     answers, elpd = [ask(posterior) for ask in asked], posterior.loo().elpd
     assert "credible set" in repr(posterior)
-    assert isinstance(held(w := posterior.idata["posterior"]["w"]), SparseDraws)
+    w = posterior.idata["posterior"]["w"]
+    assert isinstance(held(w), SparseDraws)
     dense = pickle.loads(pickle.dumps(posterior))
     dense._summaries.clear()
     assert isinstance(held(dense.idata["posterior"]["w"]), np.ndarray)
