@@ -14,7 +14,7 @@ from bayesreg.engines.run import Run
 from bayesreg.errors import InputError
 from bayesreg.formula import AllOthers, from_arrays, from_formula
 from bayesreg.formula.statistics import from_statistics, from_z_scores
-from bayesreg.hyper import Setting
+from bayesreg.hyper import Setting, is_learned
 from bayesreg.priors import Prior
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
@@ -222,9 +222,13 @@ class Model:
         """The Gaussian model of n rows, from each term's own z-score and the terms' correlations R.
 
         `panel` is the number of other rows that R came from, and None means the same rows.
-        Coefficients are in sds of y for one sd of a term. Under a panel, sigma is 1 unless given.
-        Terms are x0, x1, ... unless z or R has labels.
+        Coefficients are in sds of y for one sd of a term. Under a panel, sigma is 1, or a number.
+        Terms are x0, x1, ... unless z or R has labels. A labelled R may have further terms.
         """
+        if panel and sigma is not None and is_learned(sigma):
+            raise InputError(
+                "Beside a panel sigma cannot be learned. Leave it out, or give a number."
+            )
         table = from_z_scores(z, R, n, panel)
         noise = {"sigma": 1.0 if panel and sigma is None else sigma, "df": None, "dispersion": None}
         return cls._of(build(table, prior, "gaussian", noise, penalty_factors, signs, None))

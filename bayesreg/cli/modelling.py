@@ -129,7 +129,8 @@ def _stated(text: str) -> _Stated:
         keywords = {word.arg: ast.literal_eval(word.value) for word in call.keywords}
     except (AttributeError, SyntaxError, TypeError, ValueError):
         raise ArgumentTypeError(
-            f"needs NAME or TERMS=NAME(NUMBERS), as in 'age=gaussian(0.2, loc=0.7)', not {text!r}"
+            f"needs NAME or TERMS=NAME(NUMBERS), as in 'age=gaussian(0.2, loc=0.7)', with any text "
+            f"in quotes, not {text!r}"
         ) from None
     assert parts
     name = values.one_of([*_PRIORS, *_NICKNAMES])(parts[2])

@@ -31,11 +31,13 @@ def completed(idata: Any, posterior: Any, draws: Parameters, fit: Sampled, seed:
     groups = {name: node.to_dataset() for name, node in idata.children.items()}
     if "log_likelihood" not in groups:
         groups |= log_likelihood(info, posterior, design)
-    prior = prior_draws.sample(regression, 1000, seed, count).idata
-    groups |= {name: node.to_dataset() for name, node in prior.children.items()}
     rng = np.random.default_rng(None if seed is None else [seed, 1])
     rows = design.spread_evenly(count)
     groups |= predictive_groups("posterior", draws, posterior, rows, rng)
+    if not all(block.prior.has_distribution for block in regression.blocks):
+        return xr.DataTree.from_dict(groups)
+    prior = prior_draws.sample(regression, 1000, seed, count).idata
+    groups |= {k: node.to_dataset() for k, node in prior.children.items() if k != "observed_data"}
     shape, coords = posterior["w"].shape[:2], {x: posterior[x] for x in ("chain", "draw")}
     densities = _log_priors(fit, posterior, draws) or {"w": np.zeros(shape)}
     variables = {name: (tuple(coords), v.reshape(shape)) for name, v in densities.items()}

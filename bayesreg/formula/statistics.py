@@ -37,16 +37,24 @@ def from_statistics(XtX: Any, Xty: Any, yty: Any, n: Any, x_mean: Any, y_mean: A
     correlations = sums / np.outer(*[np.where(sd > 0, sd, 1.0)] * 2)
     given = _associations("XtX", correlations[:-1, -1], correlations[:-1, :-1], n, None)
     note = f"Given as the centred sums of squares of {n:,} rows."
-    root = _own_root(given, _exact_root(correlations, n), n, None)
+    # Only the rows themselves can have given their means.
+    if (root := _exact_root(correlations, n)) is None or x_mean is None:
+        root = _own_root(given, root, n, None)
     return _table(labels, root * sd, n, np.append(means, level), note)
 
 
 def from_z_scores(z: Any, R: Any, n: Any, panel: Any) -> ReducedTable:
     """Each z is a t statistic of y on one column. The columns and y are given an sd of 1."""
+    if isinstance(R, pd.DataFrame) and isinstance(z, pd.Series):
+        R = _of_terms(R, _labels(None, z))
     (R, z, labels), n = _aligned("R", R, "z", z), _rows("n", n, 3)
     panel = None if panel is None else _rows("panel", panel)
     if np.abs(R.diagonal() - 1).max() > 0.01 or np.abs(R).max() > 1.01:
         raise InputError("R must hold correlations: from -1 to 1, with 1 on its diagonal.")
+    if _is_squared(R, panel or n):
+        raise InputError(
+            "R has many entries near 0 and none below it, as r² has. Give r, with its sign."
+        )
     given = _associations("R", r := z / np.sqrt(z**2 + n - 2), R, n, panel)
     found, note = given.explanation, f"Given as z-scores of {n:,} rows, with the correlations of"
     table = _consistency(given, z, n).set_axis(pd.Index(_terms(labels, len(z)), name="term"))
@@ -57,13 +65,28 @@ def from_z_scores(z: Any, R: Any, n: Any, panel: Any) -> ReducedTable:
         root, note = _own_root(given, exact, n, fault), f"{note} the same rows."
     else:
         # The noise is c times as large, which is to have 1 / c of the rows.
-        root, n = (
-            np.column_stack(given.rows()) / np.append(np.ones(len(z)), n**0.5),
-            max(round(n / found.inflation), 3),
-        )
+        root = np.column_stack(given.rows()) / np.append(np.ones(len(z)), n**0.5)
+        n = max(round(n / found.inflation), 3)
         note += f" a panel of {panel:,}. With the panel's error they count as {n:,} rows."
+    note += " One unit of a term, or of y, is its sd."
     reduced = _table(labels, root * n**0.5, n, np.zeros(len(z) + 1), note)
     return replace(reduced, consistency=table, fault=fault)
+
+
+def _of_terms(R: pd.DataFrame, terms: pd.Index | None) -> pd.DataFrame:
+    """Return the rows and columns of these terms, if both have labels."""
+    if terms is None or (labels := _labels(R, None)) is None or len(R) != len(labels):
+        return R
+    if absent := terms.difference(labels, sort=False).tolist():
+        raise InputError(f"R lacks {listing(absent)}. Leave them out of z.")
+    kept = labels[labels.isin(terms)]
+    return (R if set(R.index) == set(labels) else R.set_axis(labels)).loc[kept, kept]
+
+
+def _is_squared(R: Floats, rows: int) -> bool:
+    """A simulation's exact R may be positive too, but then its root is also a correlation."""
+    is_suspect = R.min() >= 0 and np.count_nonzero(rows**-0.5 > R) > 40
+    return bool(is_suspect and scipy.linalg.eigvalsh(R**0.5)[0] < -0.3)
 
 
 def _associations(name: str, r: Floats, R: Floats, n: int, panel: int | None) -> Associations:
@@ -98,9 +121,11 @@ def _own_root(given: Associations, exact: Floats | None, n: int, fault: str | No
     else:
         rows = np.column_stack([X, y / n**0.5])[-(n - 2) :]
         return np.vstack([rows, np.append(0 * y, max(1 - rows[:, -1] @ rows[:, -1], 0) ** 0.5)])
-    remedy = (
-        "Model.from_z_scores(z, R, n, panel=)" if fault is None else option("panel=", "--panel")
-    )
+    remedy = option("panel=", "--panel")
+    if fault is None:
+        remedy = "Model.from_z_scores(z, R, n, panel=)" + ". If not, give x_mean" * (
+            exact is not None
+        )
     raise InputError(
         f"These numbers are not all from the same {n:,} rows, centred: {cause}. If the "
         f"correlations are from a reference panel, give its number of rows to {remedy}."
@@ -168,13 +193,20 @@ def _aligned(
     name: str, matrix: Any, other: str, vector: Any
 ) -> tuple[Floats, Floats, pd.Index | None]:
     """Return both in the order of the terms, and any labels of those."""
-    square = _numbers(name, matrix)
+    square = _numbers(name, matrix, finite=False)
     if square.ndim != 2 or not 0 < len(square) == square.shape[1]:
         raise InputError(f"{name} must be a square matrix, and has the shape {square.shape}.")
     labels = _labels(matrix, vector)
     if isinstance(matrix, pd.DataFrame) and labels is not None and set(matrix.index) == set(labels):
-        square = _numbers(name, matrix.loc[labels])
-    return square, _vector(other, vector, labels, len(square)), labels
+        square = _numbers(name, matrix.loc[labels], finite=False)
+    values = _vector(other, vector, labels, len(square), finite=False)
+    gaps = np.sum(~np.isfinite(square), axis=1)
+    if (blank := ~np.isfinite(values) | (gaps >= max(gaps.max(), 1))).any():
+        raise InputError(
+            f"{name} and {other} must hold finite numbers, and do not for "
+            f"{listing(np.array(_terms(labels, len(square)))[blank].tolist())}. Leave those terms out."
+        )
+    return square, values, labels
 
 
 def _labels(XtX: Any, Xty: Any) -> pd.Index | None:
@@ -189,22 +221,26 @@ def _labels(XtX: Any, Xty: Any) -> pd.Index | None:
     return None
 
 
-def _numbers(name: str, values: Any) -> Floats:
+def _numbers(name: str, values: Any, finite: bool = True) -> Floats:
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError):
         array = np.array(np.nan)
-    if not np.isfinite(array).all():
+    if (finite or not array.ndim) and not np.isfinite(array).all():
         raise InputError(f"{name} must hold finite numbers, in a dense array or a pandas object.")
     return array
 
 
-def _vector(name: str, values: Any, labels: pd.Index | None, size: int) -> Floats:
+def _vector(
+    name: str, values: Any, labels: pd.Index | None, size: int, finite: bool = True
+) -> Floats:
     named = isinstance(values, pd.Series) and not isinstance(values.index, pd.RangeIndex)
-    if named and labels is not None:
-        if len(values) != size or set(values.index) != set(labels):
-            raise InputError(f"{name} must be labelled by the terms, {listing(labels)}.")
+    if named and labels is not None and len(labels) == size:
+        if odd := labels.symmetric_difference(values.index, sort=False).tolist():
+            raise InputError(
+                f"{name} must be labelled by the terms, but only one has {listing(odd)}."
+            )
         values = values.loc[labels]
-    if (array := _numbers(name, values)).size != size:
+    if (array := _numbers(name, values, finite)).size != size:
         raise InputError(f"{name} must hold {size} number{'s' * (size > 1)}, not {array.size}.")
     return array.ravel()

@@ -65,6 +65,11 @@ class Horseshoe(ScaledPrior):
         cap = 100 * block.noise_sd * block.unit / block.size
         return resolved.with_values(scale=CappedHalfCauchy(1.0, resolved.scale.scale, cap))
 
+    def settings(self) -> dict[str, str]:
+        return super().settings() | (
+            {} if self.groups is None else {"group_scale": "~ half-Cauchy(1)"}
+        )
+
     def scale_for(self, sd: float, block: Block) -> float:
         """The sum of p such squares follows a Levy law, whose median is about (p scale)^2."""
         return sd / block.size**0.5

@@ -52,6 +52,10 @@ class SpikeSlab(Prior):
         variance = "scale²" if self.slab == "normal" else "g sigma² (X'X)⁻¹"
         return f"w = 0 or, with probability inclusion, w ~ Normal(0, {variance})"
 
+    @property
+    def has_distribution(self) -> bool:
+        return self.slab == "normal"
+
     def __post_init__(self) -> None:
         if self.slab not in ("normal", "zellner_siow"):
             raise InputError(f"slab must be 'normal' or 'zellner_siow', not {self.slab!r}.")

@@ -147,7 +147,10 @@ class PosteriorPath(display.Shown):
         notes += classes.note(self._info, sampled=True)
         for name, values in reversed(list(self._scores.items())):
             table.insert(0, str(name), values.to_numpy()[rows], allow_duplicates=True)
-        notes += [f"{k} is largest at lam {v.idxmax():.4g}." for k, v in self._scores.items()]
+        for name, values in self._scores.items():
+            is_end = (best := values.idxmax()) in (self.lams.min(), self.lams.max())
+            end = ", an end of the path: try lambdas beyond it" * is_end
+            notes.append(f"{name} is largest at lam {best:.4g}{end}.")
         checks, run = self.diagnostics, "An approximation, by expectation propagation"
         run = f"{checks['divergences'].sum()} divergences" if "divergences" in checks else run
         notes.append(f"{run}; {diagnostics.in_words(checks)}.")

@@ -84,7 +84,9 @@ def test_a_panel_that_is_said_to_be_the_same_rows_is_refused(panel):
     with pytest.raises(br.InputError, match=r"not all from the same 50,000 rows.*panel="):
         br.Model.from_z_scores(z, R, N)
     with pytest.raises(br.InputError, match=r"not all from the same 50,000 rows.*panel="):
-        br.Model.from_statistics(N * R, N * z / np.sqrt(z**2 + N - 2), N, N)
+        br.Model.from_statistics(*(sums := (N * R, N * z / np.sqrt(z**2 + N - 2), N, N)))
+    if panel > 100:  # some rows could have these
+        assert len(br.Model.from_statistics(*sums, x_mean=np.zeros(100)).terms) == 100
 
 
 @pytest.mark.parametrize("signs", [[1], [1, -1], [1, 1, -1]])
@@ -116,7 +118,12 @@ def test_a_flipped_allele_is_named_and_stops_the_sampler(panel):
         (lambda z, R: (z, 2 * R, N), "1 on its diagonal"),
         (lambda z, R: (z, np.triu(R), N), "symmetric"),
         (lambda z, R: (z[1:], R, N), "z must hold 100 numbers"),
-        (lambda z, R: (z * np.nan, R, N), "finite"),
+        (lambda z, R: (np.append(np.nan, z[1:]), R, N), "do not for 'x0'\\. Leave"),
+        (lambda z, R: (z, locus({}, 60)[1] ** 2, N), "as r² has"),
+        (
+            lambda z, R: (pd.Series(z).add_prefix("a"), pd.DataFrame(R).add_prefix("b"), N),
+            "lacks 'a0'",
+        ),
         (lambda z, R: (z, R, np.full(100, N)), "one whole number"),
         (lambda z, R: (z, R, 50), "rank 100"),
         (lambda z, R: (z, R * (R > 0.6), N), "eigenvalue"),
@@ -125,6 +132,21 @@ def test_a_flipped_allele_is_named_and_stops_the_sampler(panel):
 def test_bad_input_is_named(spoil, message):
     with pytest.raises(br.InputError, match=message):
         br.Model.from_z_scores(*spoil(*locus({50: 3})))
+
+
+def test_a_labelled_matrix_may_have_further_terms_in_another_order():
+    z, R = locus({50: 9})
+    names = [f"x{j}" for j in range(100)]
+    labelled = pd.Series(z, names)[:60], pd.DataFrame(R, names, names).iloc[::-1, ::-1]
+    ours, plain = (
+        br.Model.from_z_scores(*x, N).map(0.005).coef for x in (labelled, (z[:60], R[:60, :60]))
+    )
+    assert_allclose(ours[plain.index], plain, atol=1e-9)
+
+
+def test_sigma_is_not_learned_beside_a_panel():
+    with pytest.raises(br.InputError, match="cannot be learned"):
+        br.Model.from_z_scores(*locus({50: 9}, 500), N, panel=500, sigma=br.priors.HalfT(3, 1))
 
 
 def test_other_models_have_no_consistency(diabetes):

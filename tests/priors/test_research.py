@@ -58,6 +58,13 @@ def test_the_g_prior_says_what_it_does_not_take(options, message):
         br.Model.from_arrays(*simulated("gaussian"), **{"prior": ZELLNER} | options).sample()
 
 
+def test_a_term_that_the_flat_ones_fit_is_never_in(diabetes):
+    data, prior = diabetes.assign(twice=2 * diabetes["bmi"]), {"bmi": br.Uniform(), ".": ZELLNER}
+    posterior = br.Model("y ~ bmi + bp + twice", data, prior=prior).sample(seed=0)
+    assert posterior.summary().loc["twice", "inclusion"] == 0
+    assert "posterior_predictive" in posterior.to_arviz().children
+
+
 @dataclass(frozen=True)
 class TwoLevels(ScaledPrior):
     def mixture(self, block):

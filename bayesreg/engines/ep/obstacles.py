@@ -11,6 +11,9 @@ def obstacle(sampled: Regression) -> str | None:
     likelihood, family = sampled.likelihood, sampled.family
     exact = f"Leave {option('sampler', '--sampler')} out, for exact draws."
     if likelihood.shape != (len(likelihood.y), 1):
+        if likelihood.predictors == ("zero",):
+            constant = option("predictors={'zero': '1'}", "--predictor zero=1")
+            exact += f" A hurdle has only one with {constant}."
         return (
             "Expectation propagation needs one linear predictor, and this model has one for each "
             f"response, class or parameter with a formula. {exact}"

@@ -173,7 +173,8 @@ class Chain:
         elif data.augmented or workspace.effects is not None:
             written["columns"] = _copied(system.columns)
             written["response"] = written["columns"][-1]
-            data = data._replace(columns=_copied(data.columns)) if reversible else data
+            columns = _copied(data.columns) if reversible else data.columns
+            data = data._replace(offset=data.offset.copy(), columns=columns)
         hierarchy = workspace.hierarchy._replace(sigma=workspace.hierarchy.sigma.copy())
         if self.state.grouped.size:
             hierarchy = hierarchy._replace(multipliers=self.state.grouped[1])
@@ -252,6 +253,7 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
                 dispersed(prior["local"], rng, size=len(groups)), len(groups)
             )
         state.local[prior["start"] : prior["stop"]] = by_group[groups]
+    state.w[: workspace.terms] *= state.local > 0
     return state
 
 

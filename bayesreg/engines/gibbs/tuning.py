@@ -47,9 +47,8 @@ def schedule(workspace: Workspace, chances: Floats | None = None) -> Schedule:
     spare = _pass_cost(workspace) / _moves_cost(workspace) / 6
     scans = int(workspace.is_wide and bool(len(shrunk)))
     if scans and chances is not None:
-        scans = int(
-            min(0.1 / np.mean(chances[chances < 1]), 1 if workspace.correction else _MOST_PARTIAL)
-        )
+        typical = np.mean(np.append(chances[chances < 1], 1))  # other blocks' stay at 1
+        scans = int(min(0.1 / typical, 1 if workspace.correction else _MOST_PARTIAL))
     return Schedule(
         locals=True,
         spikes=True,
@@ -85,7 +84,7 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
     others = (v.reshape(*v.shape[:2], -1)[..., :_LEVELS] for k, v in pilot.items() if k != "theta")
     logs = [np.log(values) if (values > 0).all() else values for values in others]
     if isinstance(theta := pilot["theta"], SparseDraws):
-        theta = theta.take(theta.counts > _AIM)
+        theta = theta.take(np.append(0, np.flatnonzero(theta.counts > _AIM)))
     theta = theta.reshape(*theta.shape[:2], -1)
     slowest = _autocorrelation_time(np.concatenate([theta, *logs], axis=-1))
     least = (

@@ -71,6 +71,14 @@ def test_a_rare_term_is_checked_only_if_the_chains_disagree():
     assert every["r_hat"][1] < diagnostics.MOST_R_HAT < every["r_hat"][2]
 
 
+@pytest.mark.filterwarnings("ignore::bayesreg.errors.ConvergenceWarning")
+@pytest.mark.parametrize("options", [{"sigma": 1.0}, {"family": "poisson"}], ids=str)
+def test_without_an_intercept_noise_lets_almost_no_term_in(options):
+    X, prior = np.random.default_rng(0).standard_normal((30, 510)), br.SpikeSlab(1e-6, scale=1.0)
+    model = br.Model.from_arrays(X, np.arange(30) % 3, intercept=False, prior=prior, **options)
+    assert model.sample(draws=100, seed=0).summary()["inclusion"].sum() < 0.5
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cox", "sparse"])
 def test_other_families_give_the_draws_of_a_scan_of_every_term(family, monkeypatch):

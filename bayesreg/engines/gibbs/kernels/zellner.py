@@ -23,7 +23,7 @@ from bayesreg.engines.gibbs.kernels.spike import EAGERNESS, log_odds_of, thresho
 from bayesreg.engines.gibbs.kernels.subproblem import Subproblem
 from bayesreg.engines.gibbs.kernels.variates import WINDOW, normal, slice_sampler
 
-# A column that the others fit to this share of its squared length depends on them.
+# A column that the others, and the flat ones, fit to this share of its square depends on them.
 _DEPENDENT = 1e-10
 
 
@@ -92,7 +92,10 @@ def _append(own: Subproblem, start: int, stop: int) -> float:
             row[i] = column_product(system.columns, subset.members[i], j)
         solve_lower(subset.factor, row, count)
         left = system.squares[j] - dot(row, row, count)
-        if not left > _DEPENDENT * system.squares[j]:
+        whole = system.squares[j]
+        for loadings in system.loadings:
+            whole += loadings[j] ** 2
+        if not left > _DEPENDENT * whole:
             return -math.inf
         row[count], subset.members[count], subset.summary.count = math.sqrt(left), j, count + 1
         score = column_dot(system.columns, j, system.response) - dot(row, subset.solved, count)
