@@ -36,7 +36,7 @@ class Explanation(NamedTuple):
 
     fit: Floats
     errors: Floats
-    explained: float  # b'Rb
+    entered: int  # the number of effects and errors
     inflation: float  # c
     ridge: float  # s
     cost: float  # the deviance, and the price of each effect and error
@@ -120,7 +120,7 @@ class Associations:
             inflation, squares = 1 + explained / (self.panel or np.inf), np.sum((y - own @ b) ** 2)
             noise = max(inflation, squares / p)
             cost = squares / noise + p * np.log(noise) + prices[chosen].sum()
-            found.append(Explanation(fit, every[p:], explained, inflation, ridge, cost))
+            found.append(Explanation(fit, every[p:], len(chosen), inflation, ridge, cost))
             if not len(chosen):
                 return min(found, key=lambda each: each.cost)
             losses = b**2 / np.sum(inverse**2, axis=1) / noise - prices[chosen]

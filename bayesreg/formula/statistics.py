@@ -24,6 +24,8 @@ _THREE_DECIMALS = 1e-3
 # Excess noise is put down to many small effects, unless the largest z squared is so many times it.
 # Sums of squares may be of any columns, whose effects are more often dense.
 _FOR_SUMS, _FOR_Z = 100, 20
+# And unless so few effects stand out from it.
+_FEW = 10
 
 
 def from_statistics(XtX: Any, Xty: Any, yty: Any, n: Any, x_mean: Any, y_mean: Any) -> ReducedTable:
@@ -108,7 +110,8 @@ def _own_root(given: Associations, exact: Floats | None, n: int, fault: str | No
     """
     found, excess = given.explanation, given.excess()
     times = _FOR_SUMS if fault is None else _FOR_Z
-    if exact is not None and not 0 < times * (excess - 1) < np.max(given.z**2):
+    is_panel = 0 < times * (excess - 1) < np.max(given.z**2) and found.entered <= _FEW
+    if exact is not None and not is_panel:
         return exact
     X, y = given.rows()
     left = 1 - y @ y / n
@@ -202,9 +205,9 @@ def _aligned(
     values = _vector(other, vector, labels, len(square), finite=False)
     gaps = np.sum(~np.isfinite(square), axis=1)
     if (blank := ~np.isfinite(values) | (gaps >= max(gaps.max(), 1))).any():
+        terms = listing(np.array(_terms(labels, len(square)))[blank].tolist())
         raise InputError(
-            f"{name} and {other} must hold finite numbers, and do not for "
-            f"{listing(np.array(_terms(labels, len(square)))[blank].tolist())}. Leave those terms out."
+            f"{name} and {other} must hold finite numbers, and do not for {terms}. Leave those out."
         )
     return square, values, labels
 

@@ -30,7 +30,8 @@ def test_a_locus_goes_from_files_to_its_sets_and_a_report(run, files, no_figures
 def test_terms_can_be_left_out(run, files, no_figures):
     table = pd.read_csv("z.csv")
     table.assign(Z=table["Z"].mask(table.index == 3)).to_csv("z.csv", index=False)
-    assert "'rs3'" in run(line := f"{FIT} --ld plink.ld --panel 500").refusal
+    line = f"{FIT} --ld plink.ld --panel 500"
+    assert "'rs3'" in run(line).refusal
     run(f"{line} --drop-missing --exclude rs7 --out out")
     assert set(table["id"]) - set(pd.read_csv("out/summary.csv")["term"]) == {"rs3", "rs7"}
 
@@ -41,7 +42,7 @@ def test_terms_can_be_left_out(run, files, no_figures):
         ("--ld plink.ld", "--panel"),
         ("", "needs --ld"),
         ("--ld none.ld", "none.ld"),
-        ("--ld z.csv", "square"),
+        ("--ld z.csv", "R must hold"),
         ("--ld plink.ld --panel 500 --exclude rs999", "rs999"),
         ("--ld plink.ld --panel 500 --select", "--select needs the rows"),
     ],

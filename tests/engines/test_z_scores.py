@@ -126,7 +126,7 @@ def test_a_flipped_allele_is_named_and_stops_the_sampler(panel):
         ),
         (lambda z, R: (z, R, np.full(100, N)), "one whole number"),
         (lambda z, R: (z, R, 50), "rank 100"),
-        (lambda z, R: (z, R * (R > 0.6), N), "eigenvalue"),
+        (lambda z, R: (z, np.where(R > 0.6, R, -0.01), N), "eigenvalue"),
     ],
 )
 def test_bad_input_is_named(spoil, message):

@@ -245,8 +245,8 @@ def test_rounding_errors_do_not_build_up_within_a_long_draw():
     residual = whole.system.residual
     for _ in range(20):
         scalars = np.empty(1, NOISE), np.empty((1, 1), SCALES), np.empty((1, 0))
-        trace = Trace(np.empty((1, 4)), *scalars, *np.empty((2, 1, 0), np.float32))
-        advance(chain.rng, whole, None, None, None, (0, 10_000), trace)
+        trace = Trace(np.empty((1, 4)), *scalars, *np.empty((3, 1, 0), np.float32))
+        advance(chain.rng, whole, None, None, (0, 10_000), trace)
         np.testing.assert_allclose(residual, columns[-1] - chain.state.w[:3] @ columns[:3], 0, 1e-9)
 
 
