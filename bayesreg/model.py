@@ -117,7 +117,7 @@ class Model:
             predictors=predictors,
             robust=robust,
             cluster=cluster,
-            like_mean=families.named(family).like_mean,
+            **families.named(family).reading(),
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
         noise |= {"zero": zero, "quantile": quantile}
@@ -175,7 +175,7 @@ class Model:
             strata=strata,
             robust=robust,
             cluster=cluster,
-            like_mean=families.named(family).like_mean,
+            **families.named(family).reading(),
         )
         noise = {"sigma": sigma, "df": df, "dispersion": dispersion}
         noise |= {"zero": zero, "quantile": quantile}

@@ -268,10 +268,11 @@ def test_a_file_without_a_column_or_gone_is_named(data, folder):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("k ~ x", {"family": "poisson"}, "poisson model reads every row"),
-        ("I(y > 0) ~ x", {"family": "binomial"}, "only the Gaussian family"),
-        ("y ~ scale(x)", {}, "learns from all the rows"),
-        ("y ~ bs(x, knots=[2])", {}, "learns from all the rows"),
+        ("Surv(x, k > 1) ~ g", {"family": "cox"}, "compares each row with others"),
+        ("y ~ x + (1 | g)", {}, "tie rows together"),
+        ("y ~ x", {"cluster": "g"}, "tie rows together"),
+        ("y ~ x", {"family": "poisson"}, "needs counts"),
+        ("g ~ x", {}, "holds the labels"),
         ("y ~ I(x - x.mean())", {}, "may depend on all the rows"),
         ("y ~ x", {"weights": np.ones(N)}, "a column's name"),
         ("y ~ x", {"weights": "y"}, r"part\d\.parquet: No weight can be negative"),

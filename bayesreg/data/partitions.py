@@ -1,10 +1,12 @@
 """A Dask frame or a folder of Parquet files, as partitions that work is mapped over."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from glob import glob
 from importlib.util import find_spec
 from itertools import chain
@@ -21,6 +23,7 @@ from bayesreg.threads import serial_blas
 
 # Takes the chunks of one partition, and the partition's number.
 Work = Callable[[Iterator[Table], Any], Any]
+Merge = Callable[[list[Any]], Any]
 _FAN_IN = 8
 
 
@@ -79,22 +82,26 @@ class Partitions:
         labels = dict(zip(self.columns, self.frame.columns, strict=True))
         return self.frame[[labels[name] for name in columns or self.columns[:1]]]
 
-    def reduce(self, work: Work, columns: list[str], merge: Callable[[list[Any]], Any]) -> Any:
-        """Merge the partitions' results up a fixed tree, so that timing cannot change a digit."""
+    def reduce(
+        self, work: Work, columns: list[str], merge: Merge, within: Merge | None = None
+    ) -> Any:
+        """Merge all that `work` yields up a fixed tree, so that timing cannot change a digit.
+
+        A partition's own results may be merged by another function. With no result, it is None.
+        """
         from dask import delayed
 
-        tasks = self.map(work, columns)
+        tasks = self.map(partial(_running_total, work, within or merge), columns)
+        step = partial(_merged, merge)
         while len(tasks) > 1:
-            tasks = [delayed(merge)(tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
+            tasks = [delayed(step)(tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
         return self.compute(tasks)[0]
 
     def compute(self, tasks: list[Any]) -> list[Any]:
         """Run on the current `distributed.Client` if there is one, else on local threads."""
-        import dask
-
         try:
             with serial_blas():
-                return list(dask.compute(*tasks))
+                return _computed(tasks)
         except InputError as error:
             raise InputError(str(error)) from None  # A cluster would add its own traceback.
         except (OSError, ValueError, EOFError):
@@ -109,6 +116,31 @@ class Partitions:
                 paths = (Path(path) for pattern in patterns for path in glob(os.fspath(pattern)))
                 for file in chain.from_iterable(map(parquet_files, paths)):
                     deque(file.tables(file.header().columns.tolist()), maxlen=0)
+
+
+def _computed(tasks: list[Any]) -> list[Any]:
+    """Return the results. A terminal is shown the progress."""
+    import dask
+    from tqdm.dask import TqdmCallback
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if client is None or not sys.stderr.isatty():
+        with TqdmCallback(desc="Reading the partitions", leave=False, disable=None):
+            return list(dask.compute(*tasks))
+    from distributed import progress
+
+    with redirect_stdout(sys.stderr):
+        progress(futures := client.compute(tasks), notebook=False)
+    return list(client.gather(futures))
+
+
+def _running_total(work: Work, merge: Merge, chunks: Iterator[Table], number: int) -> Any:
+    return reduce(lambda total, part: _merged(merge, [total, part]), work(chunks, number), None)
+
+
+def _merged(merge: Merge, parts: list[Any]) -> Any:
+    found = [part for part in parts if part is not None]
+    return merge(found) if len(found) > 1 else next(iter(found), None)
 
 
 def _with_objects_kept(frame: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.engines.run import Draws
 from bayesreg.families.parameters import linked
-from bayesreg.proximal import Problem, Solution
+from bayesreg.proximal import Solution
 from bayesreg.regression import Regression
 
 
@@ -31,10 +31,10 @@ def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:
     }
 
 
-def of_mode(regression: Regression, problem: Problem, solution: Solution) -> dict[str, Floats]:
+def of_mode(regression: Regression, solution: Solution) -> dict[str, Floats]:
     if not regression.has_baseline:
         return {}
-    eta = (problem.X @ solution.w + solution.intercept)[:, None]
+    eta = regression.eta(regression.theta(solution), regression.effects(solution))
     shift = _shift(regression, regression.theta(solution))
     return {regression.family.variables[-1]: _one(regression, eta, {}, shift, None)}
 

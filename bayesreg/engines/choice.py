@@ -6,10 +6,11 @@ from dataclasses import replace
 from bayesreg.engines import ep
 from bayesreg.engines.run import Draws, Run
 from bayesreg.errors import InputError, option
+from bayesreg.formula import TallTable
 from bayesreg.priors.block import REST
 from bayesreg.proximal import SparseColumns
-from bayesreg.regression import Regression, default, intercepts, sandwich
-from bayesreg.regression.construction import with_reduced_rows
+from bayesreg.regression import Regression, default, intercepts, passes, sandwich
+from bayesreg.regression.rows import with_reduced_rows
 
 # Draws from a dense regression, given a seed. Those after the first may differ only in their data.
 Sampler = Callable[[Regression, int | None], Draws]
@@ -20,6 +21,8 @@ def for_sampling(regression: Regression) -> Regression:
     design = regression.design
     if not regression.shape[0]:
         raise InputError("The model has no term and no intercept, and sampling needs one of them.")
+    if passes.are_needed(regression) or (isinstance(design, TallTable) and design.recipe.robust):
+        raise InputError("This needs the rows themselves: read the table into memory.")
     is_sparse, rows = isinstance(regression.X, SparseColumns), regression
     if is_sparse and regression.likelihood.is_quadratic and design.tall and not regression.random:
         rows = with_reduced_rows(regression, design.triangle())

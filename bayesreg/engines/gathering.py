@@ -22,7 +22,7 @@ from bayesreg.engines.describe import describe
 from bayesreg.engines.influence import influence
 from bayesreg.engines.run import Draws, Run
 from bayesreg.families.likelihood import SPREADS
-from bayesreg.formula import Design
+from bayesreg.formula import Design, TallTable
 from bayesreg.priors.block import REST, Block
 from bayesreg.proximal.columns import cross, take
 from bayesreg.regression import Regression, default, proper, sandwich
@@ -30,6 +30,7 @@ from bayesreg.results import Mode, Posterior, checks, supports
 from bayesreg.results.inference_data import inference_data
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
+from bayesreg.results.replicas import Replicas
 from bayesreg.results.saved_rows import Sampled
 from bayesreg.sparse_draws import SparseDraws
 
@@ -56,7 +57,8 @@ def gathered(
         **influence(medians, draws)._asdict(),
     )
     fixed = at_medians(dense if sandwich.applies(regression) else sampled, draws.variables)
-    mode = mode_of(regression, fixed, info, centre)
+    mode = mode_of(regression, fixed, info, centre, draws.surrogate)
+    info.warnings.extend(draws.doubts)
     if not sandwich.applies(regression):
         info.warnings.extend(absorbed_noise.check(sampled, fixed, centre))
     draws.variables.update(_local_scales_of_terms(sampled, draws.variables))
@@ -75,13 +77,15 @@ def gathered(
         latent += map(names.__getitem__, block.learned)
     info = replace(info, separation=separation.in_words(regression, info, variables["w"]))
     idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
-    if design is not None:
-        parameters = Parameters(info, idata["posterior"].dataset)
-        info.remarks.extend(parameters.remarks(design))
-        info.checks.extend(checks.of_rows(parameters, design))
+    table, parameters = regression.design, Parameters(info, idata["posterior"].dataset)
+    if (rows := table.at_random if isinstance(table, TallTable) else design) is not None:
+        info.remarks.extend(parameters.remarks(rows))
+        info.checks.extend(checks.of_rows(parameters, rows))
     elif getattr(regression.design, "consistency", None) is not None:
         info.remarks.extend(regression.design.notes)  # which explain its n
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design, name != "ep")
+    if isinstance(table, TallTable):
+        posterior = replace(posterior, _replicas=Replicas.of(parameters, table.at_random))
     correlations = _correlations(regression, posterior)
     return replace(posterior, _correlations=correlations, _fits=(fit,))
 
@@ -175,7 +179,11 @@ def at_medians(regression: Regression, variables: dict[str, Floats]) -> Regressi
 
 
 def mode_of(
-    regression: Regression, fixed: Regression, info: ModelInfo, mean: Floats | None = None
+    regression: Regression,
+    fixed: Regression,
+    info: ModelInfo,
+    mean: Any = None,
+    surrogate: Any = None,
 ) -> Mode | None:
     """Return the mode of `fixed`, the regression as it is sampled and at fixed scales, if any.
 
@@ -185,6 +193,9 @@ def mode_of(
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
     if penalty is None or lam is None or any(map(_has_other_penalty, fixed.blocks)):
         return None
+    if surrogate:
+        fit = surrogate.mode(fixed, lam, mean)
+        return modes.as_mode(fit.regression, fit.problem, fit.solution, info)
     problem, start = fixed.problem(penalty), None
     if mean is not None and info.mode_at_medians and not penalty.convex:
         start = local_modes.started_at(fixed, problem, mean)

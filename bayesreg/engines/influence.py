@@ -43,6 +43,8 @@ def influence(fixed: Regression, draws: Draws) -> Influence:
         h, own_score = curvature[:, k] * (rows == j), score[:, k] * (rows == j)
         means = X.T @ h / h.sum() * (j > 0 or (units.first and not is_centred))
         g = X.T @ own_score - means * own_score.sum()
+        if draws.surrogate:  # these rows are a subsample, whose score is mostly noise
+            g = draws.surrogate.expansion.slope(draws.theta.mean(axis=(0, 1)))[:, k]
         precision = square_sums(X, h, means)
         variance = np.divide(1, precision, np.zeros(len(g)), where=precision > 0)
         step = variance * g * (groups > 0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from bayesreg.priors import Block, ScaledPrior
 from bayesreg.priors.block import REST
 from bayesreg.proximal import L1, Problem, Solution, Summand
 from bayesreg.proximal.penalties.separable import Separable
-from bayesreg.regression import Regression, identify
+from bayesreg.regression import Regression, identify, passes
 from bayesreg.regression.construction import check_formula
 from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Mode, Path, classes
@@ -31,6 +32,7 @@ def mode(
 ) -> Mode:
     if lam is not None and budget is not None:
         raise InputError("Give lam= or budget=, not both: each determines the other.")
+    again: Any  # how a table in partitions takes each further step
     if budget is not None:
         budget = non_negative("budget", budget)
         regression, problem = with_problem(regression, asked="budget")
@@ -39,16 +41,19 @@ def mode(
                 "Under a penalty that is not convex, the best fit within a budget may be the "
                 "penalised fit at no lambda at all. Give lam=, and read that mode's budget."
             )
-        solution = proximal.solve_budget(problem, budget)
+        solution, again = proximal.solve_budget(problem, budget), partial(_within, budget)
     else:
         asked = "lam" if lam else None
         lam = _own_lam(regression) if lam is None else non_negative("lam", lam)
         regression, problem = with_problem(regression, [lam], asked)
         first = None if start is None else local_modes.starting_point(regression, problem, start)
         solution = proximal.solve(problem, lam, None if problem.penalty.convex else first)
+        again = None if start is None else passes.descended
     if reason := local_modes.why_infinite(regression, problem, solution):
         raise InputError(f"{reason} {_FINITE}")
     solution = _refitted(regression, problem, solution) if refit else solution
+    if passes.are_needed(regression):
+        regression, problem, solution, _ = passes.finished(regression, [solution], again)[0]
     result = as_mode(regression, problem, solution, describe(regression))
     conditions = None if refit else result._optimality
     result = replace(result, _optimality=conditions, _started=start is not None)
@@ -58,11 +63,22 @@ def mode(
     return result if budget is None else replace(result, budget=budget)
 
 
+def _within(budget: float, problem: Problem, _: Solution) -> Solution:
+    return proximal.solve_budget(problem, budget)
+
+
 def path(regression: Regression, lams: Any, count: int = 100, whole: bool = False) -> Path:
     """Without `lams`, there are `count` of them, or fewer if the mode runs off to infinity.
 
     A `whole` path goes on from there, as far as the solver takes it.
     """
+    return as_path(*along(regression, lams, count, whole))
+
+
+def along(
+    regression: Regression, lams: Any, count: int = 100, whole: bool = False
+) -> tuple[Sequence[Any], list[str]]:
+    """Return the regression, problem and solution at each lambda, and why they end early."""
     if lams is not None:
         values = np.atleast_1d(np.array(lams, dtype=object))
         if values.ndim != 1 or len(values) == 0:
@@ -75,10 +91,19 @@ def path(regression: Regression, lams: Any, count: int = 100, whole: bool = Fals
         reasons.extend(filter(None, [local_modes.why_infinite(regression, problem, solution)]))
         return not reasons
 
-    ratio = 1e-3 if regression.design.tall else 1e-2
-    solutions = proximal.solve_path(problem, lams, count, ratio, None if whole else is_finite)
+    grid, ratio = lams, 1e-3 if regression.design.tall else 1e-2
+    if lams is None and passes.are_needed(regression):
+        grid = passes.default_lams(regression, problem, count, ratio)
+    solutions = proximal.solve_path(problem, grid, count, ratio, None if whole else is_finite)
     if reasons and (lams or not solutions):
         raise InputError(f"{reasons[0]} {_FINITE}")
+    if passes.are_needed(regression):
+        return passes.finished(regression, solutions), reasons
+    return [(regression, problem, solution) for solution in solutions], reasons
+
+
+def as_path(fits: Sequence[Any], reasons: Sequence[str] = ()) -> Path:
+    regression, solutions = fits[0][0], [fit[2] for fit in fits]
     in_user_units = (regression.to_user(regression.theta(s), s.lam) for s in solutions)
     w, intercept = map(np.array, zip(*in_user_units, strict=True))
     lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
@@ -90,7 +115,7 @@ def path(regression: Regression, lams: Any, count: int = 100, whole: bool = Fals
         k: classes.of_modes(info, u.swapaxes(-1, -2)).swapaxes(-1, -2) for k, u in effects.items()
     }
     intercept = intercept if info.several else intercept[:, 0]
-    each = [baselines.of_mode(regression, problem, s) for s in solutions] if info.cuts else [{}]
+    each = [baselines.of_mode(fit[0], fit[2]) for fit in fits] if info.cuts else [{}]
     cuts = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
     ending = [f"The path ends early. {reason}" for reason in reasons]
     return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects, cuts, ending)
@@ -126,7 +151,7 @@ def as_mode(regression: Regression, problem: Problem, solution: Solution, info: 
     w, intercept = regression.to_user(regression.theta(solution), solution.lam)
     result = replace(
         Mode.of(info, w, intercept, solution.lam, _budget(regression, solution), solution.kkt),
-        _baseline=baselines.of_mode(regression, problem, solution),
+        _baseline=baselines.of_mode(regression, solution),
         _optimality=optimality.conditions(regression, problem, solution),
     )
     settings = regression.likelihood.settings.items()
@@ -236,10 +261,11 @@ def _refitted(regression: Regression, problem: Problem, solution: Solution) -> S
     rest, likelihood = regression.rest, regression.likelihood
     if rest is None or not rest.prior.has_lambda:
         return solution
-    if likelihood.has_shift:
+    if likelihood.has_shift or passes.are_needed(regression):
         raise InputError(
-            f"refit takes a response at a time, and the {regression.family.name} family's classes "
-            "are fitted together. Put the terms that were kept in a model under Uniform()."
+            "refit takes a response at a time, from rows in memory, and here the classes or the "
+            "partitions are fitted together. Put the terms that were kept in a model under "
+            "Uniform()."
         )
     w, fits, first = regression.theta(solution), [], regression.units.first
     others = [block for block in regression.blocks if block is not rest]

@@ -29,8 +29,9 @@ from bayesreg.priors import Block
 from bayesreg.priors.within import Within
 from bayesreg.proximal import L1, solve
 from bayesreg.regression import Regression, contrasts, default, estimates, intercepts, sandwich
-from bayesreg.regression.construction import UNPENALISED, with_rows
+from bayesreg.regression.construction import UNPENALISED
 from bayesreg.regression.random_block import RandomBlock
+from bayesreg.regression.rows import with_rows
 from bayesreg.threads import tracing
 
 

@@ -61,6 +61,8 @@ def posterior_path(
 
 
 def _sampled(dense: Regression, draws: Draws, prob: float, info: ModelInfo) -> _Step:
+    for doubt in draws.doubts:
+        warn(doubt)
     proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
     checks = diagnostics.table(draws.theta.reshape(*draws.theta.shape[:2], -1), True)
     w = classes.without_shift(info, dense.to_user(draws.theta)[0], classes.reference_class(info))

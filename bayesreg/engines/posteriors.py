@@ -1,9 +1,12 @@
 """Checks that a regression has a posterior, and has an engine find it."""
 
+from functools import partial
+
 from bayesreg.engines import (
     approximations,
     modes,
     prior_forms,
+    surrogates,
 )
 from bayesreg.engines.chains import CutShort
 from bayesreg.engines.choice import Sampler, choose, for_engine
@@ -67,9 +70,13 @@ def prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Sampl
                 f"{block.prior.name} has no density and no mixture, so it has no posterior. "
                 "Define distribution() or mixture(). A penalty alone gives map() and path()."
             )
-    dense = for_engine(regression, run, sampler)
-    proper.check(regression, dense)
-    name, engine = choose(dense, run, sampler)
+    if surrogates.are_needed(regression):
+        surrogate = surrogates.Surrogate.of(regression, run, sampler)
+        name, engine = choose(dense := surrogate.dense, run, sampler)
+        engine = partial(surrogate.corrected, engine)
+    else:
+        proper.check(regression, dense := for_engine(regression, run, sampler))
+        name, engine = choose(dense, run, sampler)
     for block in (block for block in regression.blocks if prior_forms.is_users(block.prior)):
         if name == "gibbs":
             prior_forms.check_mixture(block)

@@ -90,6 +90,8 @@ class Draws:
     latent: list[str]  # those of the variables that were sampled, and not derived
     stats: dict[str, Any] = field(default_factory=dict)  # by ArviZ's names
     attrs: dict[str, Any] = field(default_factory=dict)  # numbers and strings, such as `thin`
+    surrogate: Any = None  # under which they were drawn, for a table in partitions
+    doubts: list[str] = field(default_factory=list)  # of their correction
 
     def dense(self) -> "Draws":
         variables = {name: np.asarray(values) for name, values in self.variables.items()}

@@ -16,7 +16,7 @@ from bayesreg.arrays import Floats
 from bayesreg.formula import Design, Smooth
 from bayesreg.formula.weights import FRACTIONAL
 from bayesreg.regression import Regression, estimates, scales
-from bayesreg.regression.construction import with_rows
+from bayesreg.regression.rows import with_rows
 
 _FULLEST = 0.9
 _FALSE_ALARM_RATE = 1e-4

@@ -1,6 +1,8 @@
 """Whether a family takes what the user has given it, and which family would."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from bayesreg import families, hyper
 from bayesreg.errors import InputError, listing, offers, option, warn
 from bayesreg.families.base import Family
-from bayesreg.formula import Design, ReducedTable
+from bayesreg.formula import Design, Recipe, ReducedTable, TallTable
 from bayesreg.hyper import Setting
 
 # No exposure is as large as exp() of the first, and exp() overflows soon after the second.
@@ -40,15 +42,27 @@ def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTabl
     for predictor in recipe.predictors:
         _check_predictor(predictor.name, family, responses)
     if isinstance(design, Design):
-        own = family.code(design.with_response(design.y.reshape(len(design.y), -1)))
-        return own if own.y.shape[1] > 1 else own.with_response(own.y[:, 0])
-    if not family.reduces(recipe):
-        raise InputError(
-            f"This {family.name} model reads every row at each step, and a table in partitions "
-            "is kept only as its sums of squares, which serve the plain gaussian family. Bring "
-            "a sample of the rows into memory."
+        return _with_one_axis(
+            family.code(design.with_response(design.y.reshape(len(design.y), -1)))
         )
-    return design
+    if not isinstance(design, TallTable):
+        return design
+    if not family.pointwise:
+        raise InputError(
+            f"The {family.name} family compares each row with others, and so needs the rows "
+            "themselves: read the table into memory."
+        )
+    rows = family.code(design.rows)
+    table = design.coded(rows, partial(_coded_like, family, rows.recipe))
+    return table if family.reduces(recipe) else table.with_subsampled_response()
+
+
+def _coded_like(family: Family, fitted: Recipe, design: Design) -> Design:
+    return replace(_with_one_axis(family.code_like(design, fitted)), recipe=fitted)
+
+
+def _with_one_axis(design: Design) -> Design:
+    return design if design.y.shape[1] > 1 else design.with_response(design.y[:, 0])
 
 
 def _check_predictor(name: str, family: Family, responses: int) -> None:

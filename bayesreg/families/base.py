@@ -146,6 +146,15 @@ class Family(ABC):
             return self.log_likelihood(np.asarray(y), eta, noise)
         return self.distribution(eta, noise).log_prob(y)
 
+    def reading(self) -> dict[str, Any]:
+        """Return the `Options` with which a table is read for it."""
+        takes_trials = "trials" in self.takes
+        return {
+            "like_mean": self.like_mean,
+            "takes_trials": takes_trials,
+            "quadratic": self.quadratic,
+        }
+
     def of(self, recipe: Recipe, held: Noise) -> "Family":
         """Return the family of a model with this left side, and these `held` parameters."""
         return self

@@ -107,6 +107,8 @@ class Likelihood:
     def multipliers(self) -> Floats | None:
         """The weights or the precisions, by row of eta. In each predictor they sum to `total`."""
         own = self.weights if self.precisions is None else self.precisions / self.weight_unit
+        if self.precisions is not None and self.weights is not None:  # in a subsample
+            own = self.precisions / self.weight_unit * self.weights
         return (
             np.tile(own, (1 + len(self.predictors), 1))
             if self.predictors and own is not None

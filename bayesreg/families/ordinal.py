@@ -65,7 +65,7 @@ class Ordinal(Family):
         if (gaps := noise.get("gaps", None if len(noise["null gaps"]) else np.empty(0))) is None:
             weights = np.ones(y.shape) if weights is None else weights
             gaps = _Profile(y, eta, weights, noise["spacing"]).best(noise["null gaps"])
-        return {**noise, "cutpoints": noise["spacing"] @ gaps}
+        return {**noise, "gaps": gaps, "cutpoints": noise["spacing"] @ gaps}
 
     def nuisance(self, given: Noise) -> dict[str, Floats]:
         return {"gaps": given["null gaps"]} if len(given["null gaps"]) else {}

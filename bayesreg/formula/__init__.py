@@ -8,3 +8,4 @@ from bayesreg.formula.parsing import AllOthers, formula_for
 from bayesreg.formula.pitfalls import check_products, check_splines
 from bayesreg.formula.recipe import Recipe
 from bayesreg.formula.smooths import Smooth
+from bayesreg.formula.tall import TallTable

@@ -27,6 +27,9 @@ class Options:
     predictors: dict[str, str]
     like_mean: tuple[str, ...] = ()  # other predictors, which have the mean's formula
     robust: bool = False
+    # Of the family: whether it reads cbind() as trials, and whether its loss is a sum of squares.
+    takes_trials: bool = False
+    quadratic: bool = True
 
     @classmethod
     def of(
@@ -40,6 +43,8 @@ class Options:
         predictors: Mapping[str, str] | None = None,
         like_mean: tuple[str, ...] = (),
         robust: bool = False,
+        takes_trials: bool = False,
+        quadratic: bool = True,
         **vectors: Any,
     ) -> "Options":
         if not isinstance(reference, Mapping | None):
@@ -66,6 +71,8 @@ class Options:
             dict(predictors or {}),
             tuple(name for name in like_mean if name not in (predictors or ())),
             bool(robust) or vectors.get("cluster") is not None,
+            takes_trials,
+            quadratic,
         )
 
     @property

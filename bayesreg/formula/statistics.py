@@ -114,7 +114,9 @@ def _own_root(given: Associations, exact: Floats | None, n: int, fault: str | No
     if exact is not None and not is_panel:
         return exact
     X, y = given.rows()
-    left = 1 - y @ y / n
+    # Where the terms explain most of y, a panel's error would have left no `exact` root.
+    if (left := 1 - y @ y / n) < 0.5 and exact is not None:
+        return exact
     if (rank := np.count_nonzero(given.spectrum[0] > 2 * given.least_ridge)) >= n:
         cause = f"they have rank {rank}, and {n} centred rows have at most {n - 1}"
     elif excess > 1 or (fault is None and found.is_wrong.any()):

@@ -1,95 +1,126 @@
 """Learning the recipe of a table in partitions from a few of its rows.
 
-Those rows are the first to show each level of each factor. The recipe that they give is the one
-that all the rows would, so long as the formula learns nothing else from the data.
+Those rows are the first to show each level of each factor. Where a transform learns from the data,
+they are joined by its columns' extremes and by a subsample, which is weighted to have the columns'
+true means and variances (Deville and Särndal, 1992).
 """
 
 import ast
 from collections.abc import Iterator
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
+from bayesreg.arrays import Floats
 from bayesreg.data.partitions import Partitions
+from bayesreg.data.subsample import Subsample, quota, stacked
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, exclusion
 from bayesreg.formula import allowed, syntax
 from bayesreg.formula.expressions import Expression, columns_of
 from bayesreg.formula.parsing import Mention
 from bayesreg.formula.plan import Plan
+from bayesreg.formula.reduce import QRStatistics, merge, triangle
 from bayesreg.formula.rows import CompleteRows
 from bayesreg.formula.variables import as_numeric
 
-MOST_LEVELS = 2000
+MOST_LEVELS, MOST_LEARNED_FROM = 2000, 100_000
+_NEGLIGIBLE, _WEIGHT = 1e-12, "(weight)"
 
 
-def survey(plan: Plan, partitions: Partitions) -> Table:
-    """Return those rows, in one pass over the columns that may be factors. Numbers need none."""
+class _Seen(NamedTuple):
+    first: pd.DataFrame
+    subsample: Subsample
+    moments: QRStatistics  # of the columns that are learned from
+
+
+def survey(plan: Plan, partitions: Partitions) -> tuple[Table, Floats | None]:
+    """Return those rows and their weights, in one pass. Plain numbers need none."""
     header = Table(partitions.header).select(plan.columns)
     kinds = {name: dtype.kind for name, dtype in header.frame.dtypes.items()}
     unsure = [
         x for x in plan.mentions if x in plan.factors or kinds.get(x.source, "O") not in "fiub"
     ]
     if not unsure:
-        return header
-    for mention in unsure:
-        if isinstance(mention.source, Expression):
-            _check_by_partition(mention.name, mention.source)
+        return header, None
+    learners = [x for x in unsure if isinstance(x.source, Expression) and _learns(x.source)]
+    amounts = [name for name in _columns(learners) if kinds[name] in "fiu"]
     # A level counts only if a complete row has it, and that takes every column to tell.
-    needed = list(dict.fromkeys(name for x in unsure for name in columns_of(x.source)))
-    columns = plan.columns if plan.options.missing == "drop" else needed
-    work, merge = partial(_first_rows, plan, unsure, columns), partial(_merge, plan, unsure)
-    rows = partitions.reduce(work, list(dict.fromkeys(columns + plan.options.named)), merge)
-    if rows is None:
+    columns = plan.columns if plan.options.missing == "drop" else _columns(unsure)
+    looks = plan, [x for x in unsure if x not in learners], amounts
+    most = MOST_LEARNED_FROM if learners else 0
+    work = partial(_seen, looks, columns, each := quota(partitions, most))
+    merges = (partial(_merge, looks, count) for count in (most, each))
+    seen = partitions.reduce(work, list(dict.fromkeys(columns + plan.options.named)), *merges)
+    if seen is None:
         raise InputError("The data have no complete rows with any weight.")
+    rows, weights = seen.first, None
+    if learners:
+        rows = rows[: len(rows) * (len(seen.subsample.frame) < seen.moments.sums.rows)]
+        weights = np.append(np.full(len(rows), _NEGLIGIBLE), _calibrated(plan, seen, amounts))
+        rows = plan.settled(Table(stacked([rows, seen.subsample.frame[rows.columns]]))).frame
     filler = {name: np.zeros(len(rows), bool if kinds[name] == "b" else float) for name in kinds}
-    return Table(pd.DataFrame(filler | dict(rows.items())))
+    return Table(pd.DataFrame(filler | dict(rows.items()))), weights
 
 
-def _check_by_partition(name: str, expression: Expression) -> None:
+def _columns(mentions: list[Mention]) -> list[str]:
+    return list(dict.fromkeys(name for x in mentions for name in columns_of(x.source)))
+
+
+def _learns(expression: Expression) -> bool:
     if part := expression.unsaved_part():
         raise InputError(
             f"On a table in partitions a formula is limited to the functions that can be saved, "
             f"since others may depend on all the rows, and {part} is not one. Compute it as a "
             "column first."
         )
-    if any(map(allowed.learns_from_rows, ast.walk(syntax.parse(expression.text)))):
-        raise InputError(
-            f"{name} learns from all the rows, which a table in partitions never holds together. "
-            "Columns are standardised for the prior in any case. For a curve, use poly(x, degree, "
-            "raw=True), or a spline with knots=, lower_bound= and upper_bound=."
+    return any(map(allowed.learns_from_rows, ast.walk(syntax.parse(expression.text))))
+
+
+def _seen(
+    looks: Any, columns: list[str], most: int, chunks: Iterator[Table], number: int
+) -> Iterator[_Seen]:
+    (plan, unsure, amounts), rng = looks, np.random.default_rng([0, number])
+    for chunk in chunks:
+        used = plan.settled(chunk.select(columns))
+        rows = CompleteRows.of(chunk, used, plan.options, {}, whole=False)
+        if not len(table := rows.with_weight):
+            continue
+        weights = np.ones(len(table)) if rows.weights is None else rows.weights[rows.weights > 0]
+        x = table.frame[amounts].to_numpy(float)
+        sizes = weights * (1 + np.sum((x - x.mean(0)) ** 2 / x.var(0).clip(1e-300), axis=1))
+        subsample = Subsample.of(Table(table.frame.assign(**{_WEIGHT: weights})), sizes, rng, most)
+        yield _Seen(
+            _distinct(plan, unsure, amounts, table), subsample, triangle(x, x[:, :0], weights)
         )
 
 
-def _first_rows(
-    plan: Plan, unsure: list[Mention], columns: list[str], chunks: Iterator[Table], number: int
-) -> pd.DataFrame | None:
-    first = None
-    for chunk in chunks:
-        used = plan.settled(chunk.select(columns))
-        rows = CompleteRows.of(chunk, used, plan.options, {}, whole=False).with_weight
-        if len(rows):
-            first = _merge(plan, unsure, [first, _distinct(plan, unsure, rows)])
-    return first
+def _merge(looks: Any, most: int, parts: list[_Seen]) -> _Seen:
+    first, subsamples, moments = zip(*parts, strict=True)
+    plan, unsure, amounts = looks
+    rows = _distinct(plan, unsure, amounts, plan.settled(Table(stacked(first))))
+    return _Seen(rows, Subsample.joined(subsamples, most), merge(moments))
 
 
-def _merge(
-    plan: Plan, unsure: list[Mention], parts: list[pd.DataFrame | None]
-) -> pd.DataFrame | None:
-    if not (frames := [part for part in parts if part is not None]):
-        return None
-    frame = pd.concat(frames, ignore_index=True)
-    for name in frame.select_dtypes(exclude="category"):  # concat keeps only equal categories
-        if all(part[name].dtype == "category" for part in frames):
-            frame[name] = union_categoricals([part[name] for part in frames], ignore_order=True)
-    return _distinct(plan, unsure, plan.settled(Table(frame)))
+def _calibrated(plan: Plan, seen: _Seen, amounts: list[str]) -> Floats:
+    whole, frame = seen.moments, seen.subsample.frame
+    sd = np.linalg.norm(whole.R, axis=0) / np.sqrt(whole.n)
+    z = ((frame[amounts].to_numpy(float) - whole.mean) / sd.clip(1e-150))[:, sd > 0]
+    Z = np.column_stack([np.ones(len(z)), z, z**2 - 1])
+    weights = frame[_WEIGHT].to_numpy() * seen.subsample.weights
+    if len(frame) < whole.sums.rows:
+        missed = whole.n * np.eye(Z.shape[1])[0] - weights @ Z
+        weights = weights * (1 + Z @ np.linalg.lstsq(Z.T * weights @ Z, missed)[0]).clip(_NEGLIGIBLE)
+    are_counts = plan.options.weight_type in (None, "frequency")
+    return weights if are_counts else weights * whole.sums.rows / whole.n
 
 
-def _distinct(plan: Plan, unsure: list[Mention], table: Table) -> pd.DataFrame:
-    """Return the first row, and each row that is the first to show a level."""
-    keep = np.arange(len(table)) == 0
+def _distinct(plan: Plan, unsure: list[Mention], amounts: list[str], table: Table) -> pd.DataFrame:
+    """Return the first row, each that is the first to show a level, and the amounts' extremes."""
+    keep, x = np.arange(len(table)) == 0, table.frame[amounts].to_numpy(float)
+    keep[x.argmin(axis=0)] = keep[x.argmax(axis=0)] = True
     for mention in unsure:
         values = as_numeric(mention, table, None)[1]
         if values.ndim == 1 and (mention in plan.factors or values.dtype.kind not in "fiubM"):

@@ -1,132 +1,126 @@
-"""A table in partitions, reduced to the triangular factor that least squares needs.
+"""A table in partitions, kept as the triangular factor of its rows and a subsample of them.
 
 Each partition gives the factor of its own rows, and these merge up a tree: the tall-skinny QR of
-Demmel, Grigori, Hoemmen and Langou (2012), with each part's mean carried beside its factor.
+Demmel, Grigori, Hoemmen and Langou (2012), with each part's mean carried beside its factor. That
+serves least squares. Any other likelihood starts from the subsample, and makes further passes.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
 
-from bayesreg.arrays import Ints
-from bayesreg.data.columns import as_numbers, settle
+from bayesreg.arrays import Floats, Ints
 from bayesreg.data.dask_arrays import side_by_side
 from bayesreg.data.partitions import Partitions
 from bayesreg.data.sources import is_dask
+from bayesreg.data.subsample import Subsample, quota
 from bayesreg.data.table import Table, count
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import notes
-from bayesreg.formula.dates import as_dates
-from bayesreg.formula.design import ReducedTable
+from bayesreg.formula.design import Design, ReducedTable
+from bayesreg.formula.interventions import binary_columns
 from bayesreg.formula.options import Options
 from bayesreg.formula.parsing import AllOthers
-from bayesreg.formula.parts import Product
 from bayesreg.formula.plan import Plan
-from bayesreg.formula.recipe import Recipe
+from bayesreg.formula.reader import Dealer, Piece, Reader, importance
 from bayesreg.formula.reduce import QRStatistics, merge, triangle
-from bayesreg.formula.rows import CompleteRows
 from bayesreg.formula.survey import survey
 from bayesreg.formula.verbatim import verbatim_columns
-from bayesreg.formula.weights import is_untyped, settled_type
+from bayesreg.formula.weights import FRACTIONAL, WeightSums, is_untyped, settled_type
 from bayesreg.memory import check_memory
 from bayesreg.threads import cores
 
-_DESIGN_CELLS = 2**22
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """A triangle for each fold, the rows that were kept and dropped, and the gaps by column."""
-
-    triangles: list[QRStatistics]
-    kept: int
-    dropped: int
-    gaps: Counter[str]
-
-
-class _Dealer:
-    """Deals rows in shuffled rounds, of one to each fold.
-
-    A row's fold is then the same however the rows are cut into chunks, which the terms decide.
-    """
-
-    def __init__(self, folds: int, rng: np.random.Generator) -> None:
-        self.folds, self._rng, self._left = folds, rng, np.arange(0)
-
-    def deal(self, rows: int) -> Ints:
-        rounds = self._rng.random((rows // self.folds + 1, self.folds)).argsort(axis=1)
-        dealt, self._left = np.split(np.append(self._left, rounds), [rows])
-        return dealt
-
-
-@dataclass(frozen=True)
-class Reducer:
-    """What turns partitions into triangles. Each worker is sent a copy."""
-
-    plan: Plan
-    recipe: Recipe
-    responses: list[Product]
-
-    def reduce(self, partitions: Partitions, folds: int, seed: int | None) -> Reduction:
-        width = len(self.recipe.terms) + len(self.responses)
-        # The tasks at work and those waiting to be merged each hold a factor for every fold.
-        size = 8 * width**2 * folds * min(len(partitions) + 4, 16 + 4 * cores())
-        check_memory(size, f"the factors of {width:,} columns", "the terms or the folds")
-        work = partial(self._partition, folds, np.random.SeedSequence(seed).entropy)
-        columns = dict.fromkeys(self.plan.columns + self.plan.options.named)
-        return partitions.reduce(work, list(columns), _merge)
-
-    def _partition(self, folds: int, entropy: Any, chunks: Iterator[Table], at: int) -> Reduction:
-        dealer, width = _Dealer(folds, np.random.default_rng([entropy, at])), len(self.recipe.terms)
-        empty = triangle(np.empty((0, width)), np.empty((0, len(self.responses))))
-        total = Reduction([empty] * folds, 0, 0, Counter())
-        size = max(_DESIGN_CELLS // (width + 1), 2 * width)
-        for chunk in chunks:
-            for start in range(0, len(chunk), size):
-                rows = self._complete(some := chunk.take(slice(start, start + size)))
-                dealt = self._deal(rows, dealer) if len(rows.with_weight) else [empty] * folds
-                kept, gaps = len(rows.table), Counter({k: v.sum() for k, v in rows.gaps.items()})
-                total = _merge([total, Reduction(dealt, kept, len(some) - kept, gaps)])
-        return total
-
-    def _complete(self, chunk: Table) -> CompleteRows:
-        plan, recipe = self.plan, self.recipe
-        used = as_numbers(chunk.select(plan.columns), recipe.numeric_columns)
-        factors = {*recipe.text_columns, *plan.factor_columns}.difference(recipe.dates)
-        used = settle(as_dates(used, recipe.dates), factors)
-        return CompleteRows.of(chunk, used, plan.options, {}, whole=False)
-
-    def _deal(self, rows: CompleteRows, dealer: _Dealer) -> list[QRStatistics]:
-        X, y, w = rows.matrix(self.recipe.parts), rows.matrix(self.responses), rows.weights
-        if (offset := rows.offset_with(self.recipe.offset_terms)) is not None:
-            y -= offset[:, None]
-        if dealer.folds == 1:
-            return [triangle(X, y, w)]
-        fold = dealer.deal(len(y))
-        masks = (fold == k for k in range(dealer.folds))
-        return [triangle(X[mask], y[mask], None if w is None else w[mask]) for mask in masks]
+# A subsample has about so many entries, but enough rows for each term to estimate a curvature.
+SUBSAMPLE_CELLS, _ROWS_FOR_A_TERM = 2**21, 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TallTable(ReducedTable):
     """A reduced table that can read its partitions again."""
 
-    reducer: Reducer
+    reader: Reader
     partitions: Partitions
+    subsample: Subsample
+
+    @cached_property
+    def rows(self) -> Design:
+        """The subsample's design. Its weights are the table's own."""
+        return self.reader.design(self.subsample.frame)
+
+    @property
+    def stand_in(self) -> Design:
+        """The same, with weights that stand for all the rows."""
+        weights = self.rows.weights_or_ones * self.subsample.weights
+        return replace(self.rows, weights=weights, weight_type=FRACTIONAL)
+
+    @cached_property
+    def at_random(self) -> Design:
+        """Those of its rows that are a simple random sample, on which the model is checked."""
+        return self.reader.design(self.subsample.frame[self.subsample.at_random])
+
+    def coded(self, rows: Design, code: Callable[[Design], Design]) -> "TallTable":
+        """Return it with a family's response, as that has coded these `rows` of the subsample."""
+        own = replace(self, recipe=rows.recipe, reader=replace(self.reader, code=code))
+        return replace(own, untyped=self.untyped and rows.trials is self.rows.trials)
+
+    def with_subsampled_response(self) -> "TallTable":
+        """Return it with the moments of the coded y in its triangle. They only set defaults."""
+        rows, whole, p = self.stand_in.pooled(), self.statistics, len(self.recipe.terms)
+        own = triangle(rows.X[:, :0], rows.y_less_offset, rows.weights)
+        R = block_diag(whole.R[:p, :p], own.R * np.sqrt(whole.n / own.n))
+        return replace(self, statistics=QRStatistics(self.sums, np.r_[whole.mean[:p], own.mean], R))
+
+    def normalised(self) -> "TallTable":
+        if self.weight_type != "sampling":
+            return self
+        factor = self.n / self.sums.total
+        reader = replace(self.reader, weight_factor=self.reader.weight_factor * factor)
+        return replace(self, statistics=self.statistics.times(factor), reader=reader)
+
+    def over(
+        self,
+        work: Callable[[Piece, Ints], Any],
+        merge: Callable[[list[Any]], Any],
+        folds: int = 1,
+        seed: int | None = 0,
+    ) -> Any:
+        """Merge the `work` of every piece, which is also told each row's random fold."""
+        job = partial(_worked, self.reader, work, folds, np.random.SeedSequence(seed).entropy)
+        merged = partial(_counted, merge)
+        rows, found = self.partitions.reduce(job, self.reader.columns, merged) or (0, None)
+        if rows != self.sums.rows:
+            raise InputError("The data have changed since the model was made. Make it again.")
+        return found
+
+    def subsampled(self, sizes: Callable[[Piece], Floats], most: int | None = None) -> Subsample:
+        """Return another subsample, in one more pass."""
+        terms = len(self.recipe.terms)
+        most = min(most, 10 * _most_rows(terms)) if most else _most_rows(terms)
+        each = quota(self.partitions, most)
+        within, between = (partial(Subsample.joined, most=count) for count in (each, most))
+        job = partial(_subsampled, self.reader, sizes, each)
+        return self.partitions.reduce(job, self.reader.columns, between, within)
 
     def folds(self, count: int, seed: int | None) -> list[QRStatistics]:
-        """Return the rows dealt at random into folds, in one more pass."""
-        dealt = self.reducer.reduce(self.partitions, count, seed).triangles
-        if not np.isclose(merge(dealt).sums.observations(self.weight_type), self.n, 1e-12):
-            raise InputError("The data have changed since the model was made. Make it again.")
-        return dealt
+        """Return the triangles of the rows dealt at random into folds, in one more pass."""
+        _check_memory(self.reader, self.partitions, count)
+        return self.over(partial(_by_fold, count), _merged_by_fold, count, seed)
 
     def __repr__(self) -> str:
         return f"<TallTable: {len(self.partitions)} partitions, {len(self.recipe.terms)} terms>"
+
+
+class _Reduction(NamedTuple):
+    statistics: QRStatistics
+    subsample: Subsample
+    sums: WeightSums  # of the weights without any trials
+    lost: Counter[str]
 
 
 def from_formula(formula: str | AllOthers, data: Any, options: Options) -> TallTable:
@@ -163,47 +157,96 @@ def _joined(X: Any, y: dict[str, Any], options: Options) -> tuple[Any, Options, 
 
 def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
     """In the plan's options each array has become a column. In those `given` it has not."""
-    if plan.formula.random:
-        raise InputError("Random effects need the rows themselves: read the table into memory.")
-    joined = plan.formula.responses[0].wrapper in ("Surv", "censored")
-    if {"trials", "strata"} & plan.options.vectors.keys() or joined or plan.options.robust:
+    tied = [role for role in ("strata", "cluster") if role in plan.options.vectors]
+    if tied or any(formula.random for formula in (plan.formula, *plan.others.values())):
         raise InputError(
-            "Trials, strata, censoring, Surv() and robust intervals need the rows: read the table "
-            "into memory."
+            "Random effects, strata and clusters tie rows together, and so need the rows "
+            "themselves: read the table into memory."
         )
     given = replace(given, vectors=plan.options.vectors | given.vectors)
-    recipe, responses = replace(plan, options=given).learn(first := survey(plan, partitions), None)
+    first, counts = survey(plan, partitions)
+    recipe, responses = replace(plan, options=given).learn(first, counts)
     recipe = replace(recipe, verbatim=verbatim_columns(recipe, first, first))
     recipe = replace(recipe, weights=given.recalled("weights"))
-    if recipe.labels:
-        raise InputError(
-            f"The response {listing(recipe.responses)} holds labels. A table in partitions serves "
-            "only the Gaussian family: for the binomial, bring a sample of the rows into memory."
-        )
-    reducer = Reducer(plan, recipe, responses)
-    whole = reducer.reduce(partitions, 1, 0)
-    if (statistics := whole.triangles[0]).n == 0:
+    reader, most = Reader(plan, recipe, responses), _most_rows(len(recipe.terms))
+    _check_memory(reader, partitions, 1)
+    job = partial(_reduced, reader, each := quota(partitions, most))
+    whole = partitions.reduce(job, reader.columns, partial(_merged, most), partial(_merged, each))
+    if whole is None or not (statistics := whole.statistics).n:
         raise InputError("The data have no complete rows with any weight.")
-    plan.check_levels(recipe, max(statistics.sums.rows, statistics.n))
+    plan.check_levels(recipe, max(whole.sums.rows, whole.sums.total))
     said = [f"Read in {count(len(partitions), 'partition')}."]
-    if whole.dropped:
+    if dropped := whole.lost.pop("", 0):
         said.append(
-            f"Dropped {whole.dropped:,} of {count(whole.dropped + whole.kept, 'row')} with missing "
-            f"or infinite values in {listing(name for name, _ in whole.gaps.most_common())}."
+            f"Dropped {dropped:,} of {count(dropped + whole.sums.rows, 'row')} with missing "
+            f"or infinite values in {listing(name for name, _ in whole.lost.most_common())}."
         )
         warn(said[-1])
-    said += notes.describe(recipe, whole.kept, given)
-    weight_type = settled_type(given.weight_type, statistics.sums)
-    untyped = is_untyped(given.weight_type, statistics.sums)
-    return TallTable(
-        recipe, statistics, weight_type, tuple(said), reducer, partitions, untyped=untyped
-    )
+    said += notes.describe(recipe, whole.sums.rows, given)
+    weight_type = settled_type(given.weight_type, whole.sums)
+    recipe = replace(recipe, binary=binary_columns(reader.design(whole.subsample.frame)))
+    parts = replace(reader, recipe=recipe, weight_type=weight_type), partitions, whole.subsample
+    untyped = is_untyped(given.weight_type, whole.sums)
+    return TallTable(recipe, statistics, weight_type, tuple(said), *parts, untyped=untyped)
 
 
-def _merge(parts: list[Reduction]) -> Reduction:
-    return Reduction(
-        [merge(fold) for fold in zip(*(part.triangles for part in parts), strict=True)],
-        sum(part.kept for part in parts),
-        sum(part.dropped for part in parts),
-        sum((part.gaps for part in parts), Counter()),
-    )
+def _most_rows(terms: int) -> int:
+    return max(SUBSAMPLE_CELLS // (terms + 20), _ROWS_FOR_A_TERM * terms)
+
+
+def _check_memory(reader: Reader, partitions: Partitions, folds: int) -> None:
+    """The tasks at work and those waiting to be merged each hold a factor for every fold."""
+    width = len(reader.recipe.terms) + len(reader.responses)
+    size = 8 * width**2 * folds * min(len(partitions) + 4, 16 + 4 * cores())
+    check_memory(size, f"the factors of {width:,} columns", "the terms or the folds")
+
+
+def _reduced(reader: Reader, most: int, chunks: Iterator[Table], number: int) -> Iterator[Any]:
+    lost: Counter[str] = Counter()
+    rng, options = np.random.default_rng([1, number]), reader.plan.options
+    is_enough = options.quadratic and not (reader.recipe.predictors or reader.recipe.joined_by)
+    for source, design, weights in reader.pieces(chunks, lost):
+        reduced = triangle(design.X, design.y_less_offset, weights)
+        sizes = np.ones(len(source)) if weights is None else weights
+        if not is_enough or options.robust or options.weight_type == "sampling":
+            sizes = sizes * importance(design, reduced)
+        yield _Reduction(reduced, Subsample.of(source, sizes, rng, most), design.sums, Counter())
+    none = Subsample.of(Table(pd.DataFrame()), np.empty(0), rng, most)
+    yield _Reduction(triangle(np.empty((0, 0)), np.empty(0)), none, WeightSums.of(None, 0), lost)
+
+
+def _merged(most: int, parts: list[_Reduction]) -> _Reduction:
+    triangles, subsamples, sums, lost = zip(*parts, strict=True)
+    totals: Any = sum(sums[1:], sums[0]), sum(lost, Counter())
+    return _Reduction(merge(triangles), Subsample.joined(subsamples, most), *totals)
+
+
+def _worked(
+    reader: Reader, work: Any, folds: int, entropy: Any, chunks: Iterator[Table], number: int
+) -> Iterator[tuple[int, Any]]:
+    dealer = Dealer(folds, np.random.default_rng([entropy, number]))
+    for piece in reader.pieces(chunks, Counter()):
+        yield len(piece.source), work(piece, dealer.deal(len(piece.source)))
+
+
+def _counted(merge: Any, parts: list[tuple[int, Any]]) -> tuple[int, Any]:
+    counts, found = zip(*parts, strict=True)
+    return sum(counts), merge(list(found))
+
+
+def _subsampled(
+    reader: Reader, sizes: Any, most: int, chunks: Iterator[Table], number: int
+) -> Iterator[Subsample]:
+    rng = np.random.default_rng([2, number])
+    for piece in reader.pieces(chunks, Counter()):
+        yield Subsample.of(piece.source, sizes(piece), rng, most)
+
+
+def _by_fold(count: int, piece: Piece, fold: Ints) -> list[QRStatistics]:
+    X, y, w = piece.design.X, piece.design.y_less_offset, piece.design.weights
+    masks = (fold == k for k in range(count))
+    return [triangle(X[mask], y[mask], None if w is None else w[mask]) for mask in masks]
+
+
+def _merged_by_fold(parts: list[list[QRStatistics]]) -> list[QRStatistics]:
+    return [merge(fold) for fold in zip(*parts, strict=True)]

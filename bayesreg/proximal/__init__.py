@@ -9,7 +9,7 @@ from bayesreg.proximal.budget import solve_budget
 from bayesreg.proximal.columns import Columns, SparseColumns, beside
 from bayesreg.proximal.history import history
 from bayesreg.proximal.losses import Hessian, Loss, Squares
-from bayesreg.proximal.path import default_lams, lambda_max, solve, solve_path
+from bayesreg.proximal.path import default_lams, kkt, lambda_max, solve, solve_path
 from bayesreg.proximal.penalties.base import Penalty
 from bayesreg.proximal.penalties.concave import ConcavePenalty
 from bayesreg.proximal.penalties.group import GroupL2

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats
+from bayesreg.proximal.columns import square_sums
 from bayesreg.proximal.newton import Point
 from bayesreg.proximal.null import NullModel, default_grid
+from bayesreg.proximal.penalties.base import as_matrix
 from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.solver import LocalSolver, Solver
 
@@ -40,6 +42,16 @@ def solve_path(
     falling = takewhile(keep or bool, map(solver.solve, sorted(set(values), reverse=True)))
     solutions = {solution.lam: solution for solution in falling}
     return [solutions[lam] for lam in values if lam in solutions]
+
+
+def kkt(problem: Problem, w: Floats, lam: float) -> float:
+    """Return that of a `Solution` at this w, in a problem without an intercept."""
+    X, loss, (penalty, multiplier) = problem.X, problem.loss, problem.penalty.at(lam)
+    g, h = X.T @ loss.gradient(X @ w), as_matrix(loss.curvature(X @ w)).max(axis=1)
+    step = 1 / (square_sums(X, h, np.zeros(len(w))).max(initial=0.0) or 1.0)
+    scale = lam if problem.penalty.norm else 0.0
+    scale = scale or np.abs(X.T @ loss.gradient(np.zeros(loss.shape))).max(initial=0.0) or 1.0
+    return float(penalty.majoriser(w).violation(w, g, multiplier, step).max(initial=0.0) / scale)
 
 
 def lambda_max(problem: Problem) -> float:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayesreg import families, hyper
 from bayesreg.arrays import Floats
@@ -13,8 +12,7 @@ from bayesreg.families.arguments import coded
 from bayesreg.families.base import LOGISTIC_VARIANCE
 from bayesreg.families.likelihood import Likelihood
 from bayesreg.families.parameters import at_precisions
-from bayesreg.formula import Design, ReducedTable, check_products, check_splines
-from bayesreg.formula.reduce import QRStatistics
+from bayesreg.formula import Design, ReducedTable, TallTable, check_products, check_splines
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
@@ -22,6 +20,7 @@ from bayesreg.regression import contrasts, default, estimates, groupings
 from bayesreg.regression.arguments import Arguments
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.regression import Regression
+from bayesreg.regression.rows import with_reduced_rows, with_rows, with_sparse_rows, with_subsample
 from bayesreg.regression.structures import with_known_levels
 from bayesreg.regression.units import Units, moments
 
@@ -83,32 +82,6 @@ def on_rows(whole: Regression, design: Design | ReducedTable, sampled: bool = Fa
     return _build(design, arguments, stand_in, whole.random)
 
 
-def with_rows(regression: Regression, every_row: bool = False) -> Regression:
-    """Return the regression on the design's own rows, dense: all, or those that have weight."""
-    design, units = regression.design, regression.units
-    assert isinstance(design, Design)
-    rows = design.pooled() if every_row else design.pooled().with_weight()
-    X, likelihood = units.standardised(rows.X), _on_design(regression.likelihood, rows, units)
-    if likelihood.predictors:
-        own = units.by_column(design.recipe.predictor_of)
-        X = np.vstack([X * (own == j) for j in range(1 + len(likelihood.predictors))])
-    likelihood, random = _less_centres(likelihood, X, units), regression.random
-    random = tuple(block.on(rows.Z) for block in random)
-    return replace(regression, X=units.times_roots(X), likelihood=likelihood, random=random)
-
-
-def with_reduced_rows(regression: Regression, reduced: QRStatistics) -> Regression:
-    """Return a quadratic regression on the few rows that keep these sums of squares."""
-    units, p = regression.units, len(regression.recipe.terms)
-    R = reduced.R if units.first else reduced.uncentred()
-    level = np.full((units.first, units.first), regression.likelihood.total**0.5)
-    X = np.asfortranarray(block_diag(level, R[:, units.kept] / units.scale[units.kept]))
-    y = np.pad(R[:, p:] / units.y_scale, [(units.first, 0), (0, 0)])
-    likelihood = replace(regression.likelihood, y=y, weights=None, precisions=None)
-    likelihood = _less_centres(likelihood, X, units)
-    return replace(regression, X=units.times_roots(X), likelihood=likelihood)
-
-
 def _build(
     design: Design | ReducedTable,
     arguments: Arguments,
@@ -123,7 +96,7 @@ def _build(
     sparse &= not any(getattr(prior, "covariance", None) for prior in arguments.priors.values())
     shrinks = design.tall or isinstance(design, ReducedTable)
     reduces = family.reduces(recipe) and shrinks and not (sparse or recipe.groupings)
-    reduced = rows.triangle() if reduces else None
+    reduced = rows.triangle() if reduces or isinstance(rows, TallTable) else None
     center, sd = moments(rows, reduced)
     # Sampling weights have been scaled to sum to n.
     total, n = sums.total, sums.observations(design.weight_type)
@@ -143,36 +116,18 @@ def _build(
         random = tuple(block.on(rows.Z) for block in random)
     units = Units.of(recipe, blocks, center[:p], sd, level)
     regression = Regression(empty, likelihood, blocks, random, units, design, arguments)
-    if reduced is not None:
+    if reduces and reduced is not None:
         return with_reduced_rows(regression, reduced)
+    if isinstance(rows, TallTable):
+        return with_subsample(regression)
     if not (sparse and isinstance(rows, Design)):
         return with_rows(regression)
-    X = units.sparse(rows.X)
-    likelihood = _less_centres(_on_design(likelihood, rows, units), X, units)
-    return replace(regression, X=X, likelihood=likelihood)
+    return with_sparse_rows(regression, rows)
 
 
 def _is_located(prior: Any) -> bool:
     """Return whether it is stated in the user's units."""
     return any(getattr(prior, name, None) is not None for name in ("loc", "covariance"))
-
-
-def _on_design(likelihood: Likelihood, rows: Design, units: Units) -> Likelihood:
-    y = rows.y.reshape(len(rows.y), -1)
-    weights = None if rows.weights is None else rows.weights[:, None]
-    weights, precisions = (None, weights) if rows.weight_type == "precision" else (weights, None)
-    by_row: dict[str, Any] = {"offset": None, "weights": weights, "precisions": precisions}
-    likelihood = replace(likelihood, y=y, given=likelihood.family.bind(rows), **by_row)
-    if rows.offset is not None:
-        others = (predictor.offset(rows.offset) for predictor in rows.recipe.predictors)
-        likelihood = likelihood.shifted(np.hstack([rows.offset, *others])[:, None])
-    return replace(likelihood, y=(likelihood.y - units.level) / units.y_scale)
-
-
-def _less_centres(likelihood: Likelihood, X: Any, units: Units) -> Likelihood:
-    """Return the likelihood of w less the priors' centres."""
-    loc = units.by_column(units.loc)
-    return likelihood.shifted((X @ loc)[:, None]) if loc.any() else likelihood
 
 
 def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any]:
@@ -188,6 +143,7 @@ def _facts(rows: Design | ReducedTable, likelihood: Likelihood) -> dict[str, Any
         sigma = likelihood.settings["sigma"]
         facts["y_sd"] = (likelihood.y_sd or 1.0) if hyper.is_learned(sigma) else sigma
         return facts | {"eta_sd": likelihood.row_sd}
+    rows = rows.stand_in.pooled() if isinstance(rows, TallTable) else rows
     assert isinstance(rows, Design)
     means = np.average(rows.y.reshape(len(rows.y), -1), axis=0, weights=rows.weights)
     mean = family.smoothed(means, likelihood.n).mean() or 1.0

@@ -14,14 +14,15 @@ from bayesreg.arrays import Bools, Floats, Ints
 from bayesreg.errors import NoNoiseError, listing, option
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Uniform
-from bayesreg.proximal import L1, Solution, Summand, lambda_max, solve
-from bayesreg.regression import identify, scales
+from bayesreg.proximal import L1, L2, Penalty, Solution, Summand, lambda_max, solve
+from bayesreg.regression import identify, passes, scales
 from bayesreg.regression.marginal import MarginalLikelihood
+from bayesreg.regression.passes import Passes
 from bayesreg.regression.regression import Regression
 
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
-_MOST_UNPENALISED = 2000
+_MOST_UNPENALISED, _WEAK_SD = 2000, 3.0
 _MOST_ROUNDS, _PATIENCE, _STEP = 30, 4, 1e-5
 
 _found: WeakKeyDictionary[Regression, dict[str, Any]] = WeakKeyDictionary()
@@ -35,7 +36,9 @@ def with_plugin_estimates(regression: Regression) -> Regression:
         regression.likelihood.hyperpriors()  # refuses a constant response
         identify.check(regression, "The fit has no solution", [])
         varies, family = regression.likelihood.predictors, regression.family
-        if scales.learned(regression) or regression.random:
+        if passes.are_needed(regression):
+            _found[regression] = _in_passes(regression)
+        elif scales.learned(regression) or regression.random:
             _found[regression] = scales.maximise(marginal_likelihood(regression))
         elif not varies:
             _found[regression] = first_fit(regression)[1]
@@ -44,6 +47,44 @@ def with_plugin_estimates(regression: Regression) -> Regression:
         else:
             _found[regression] = maximum_likelihood(regression)[1]
     return regression.given(_found[regression])
+
+
+def on_subsample(regression: Regression) -> tuple[Passes, Floats, Penalty]:
+    """Return the passes in which all is free, a start for theta, and the penalty that it has.
+
+    That is none if the rows bear it, and otherwise a weak ridge.
+    """
+    likelihood, ridge = regression.likelihood, []
+    if not has_room(regression):
+        terms = np.arange(regression.units.first, regression.shape[0])
+        weights = regression.by_column("column_sd")[terms] ** 2 / _WEAK_SD**2
+        unit = likelihood.loss_unit({"sigma": likelihood.row_sd}) / likelihood.total
+        unit /= likelihood.row_sd**2 if "sigma" in likelihood.settings else 1.0
+        ridge = [Summand(terms, L2(weights), unit, True)]
+    theta, noise = maximum_likelihood(regression, regression.add_up(ridge))
+    for name in likelihood.learned:  # at an end of its range, it has no curvature
+        low, high = np.multiply(*likelihood.range_of(name))
+        noise[name] = np.clip(noise[name], 100 * low, 0.3 * high if high > 1 else high)[()]
+    whole = replace(regression, is_centred=False).add_up(ridge)
+    return Passes.of(regression, noise, likelihood.learned), theta, whole
+
+
+def over_all_rows(regression: Regression) -> tuple[Passes, Floats]:
+    """Return those passes, and the point that is best for all the rows."""
+    own, theta, penalty = on_subsample(regression)
+    if regression.likelihood.is_quadratic:
+        return own, own.start(theta)
+    return own, own.minimised(penalty, [(theta, own.start(theta), 0.0)])[0].expansion.point
+
+
+def _in_passes(regression: Regression) -> dict[str, Any]:
+    own, point = over_all_rows(regression)
+    noise = own.coordinates.noise_at(point)
+    found = {name: noise[name] for name in regression.likelihood.learned}
+    if not scales.learned(regression):
+        return found
+    normal = own.expansion(point).surrogate(regression, noise.get("sigma", 1.0))
+    return dict(scales.maximise(marginal_likelihood(normal))) | found
 
 
 def marginal_likelihood(regression: Regression) -> MarginalLikelihood:
@@ -95,14 +136,16 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
     return regression.theta(fit), noise
 
 
-def maximum_likelihood(regression: Regression) -> tuple[Floats, dict[str, Any]]:
+def maximum_likelihood(
+    regression: Regression, penalty: Penalty | None = None
+) -> tuple[Floats, dict[str, Any]]:
     """Return the `first_fit` of a regression that has room, with its other predictors too.
 
     It takes theta and the parameters in turn. That is slow where they are correlated, so every few
     rounds it searches their profile.
     """
     regression = replace(regression, random=())
-    noise, flat = regression.likelihood.first_guess(), regression.add_up([])
+    noise, flat = regression.likelihood.first_guess(), penalty or regression.add_up([])
     fit: Any = None
     for done in range(1, _MOST_ROUNDS):
         fit = solve(regression.problem(flat, noise), 0.0, fit)
@@ -110,11 +153,13 @@ def maximum_likelihood(regression: Regression) -> tuple[Floats, dict[str, Any]]:
         if regression.likelihood.is_quadratic or _are_close(noise, before):
             break
         if done % _PATIENCE == 0:
-            noise = _best_of_profile(regression, noise, fit)
+            noise = _best_of_profile(regression, flat, noise, fit)
     return regression.theta(fit), noise
 
 
-def _best_of_profile(regression: Regression, noise: dict[str, Any], fit: Solution) -> Any:
+def _best_of_profile(
+    regression: Regression, penalty: Penalty, noise: dict[str, Any], fit: Solution
+) -> Any:
     """At the best theta, the profile's gradient is the likelihood's."""
     from scipy.optimize import minimize
 
@@ -125,7 +170,7 @@ def _best_of_profile(regression: Regression, noise: dict[str, Any], fit: Solutio
         return noise | dict(zip(names, np.exp(logs).tolist(), strict=True))
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        problem = regression.problem(regression.add_up([]), at(logs))
+        problem = regression.problem(penalty, at(logs))
         eta = regression.eta(regression.theta(solve(problem, 0.0, fit)))
         points = logs + _STEP * np.vstack([0 * logs, np.eye(len(logs)), -np.eye(len(logs))])
         value, *moved = (-likelihood.log_density(eta, at(point)) for point in points)

@@ -5,6 +5,7 @@ moves, the family's parameters and any random effects follow.
 """
 
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,8 +17,11 @@ from scipy.special import stdtrit
 from bayesreg.arrays import Floats, Ints
 from bayesreg.families.base import Noise
 from bayesreg.families.parameters import linked, unlinked
+from bayesreg.formula import Design
+from bayesreg.formula.reader import Piece
 from bayesreg.proximal import solve
-from bayesreg.regression import estimates, scales
+from bayesreg.regression import estimates, passes, scales
+from bayesreg.regression.expansion import Expansion, inverse_of
 from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.regression import Regression
 from bayesreg.regression.working import Working, factorised
@@ -92,6 +96,30 @@ def estimated(rows: Regression, power: float = 1.0) -> Sandwich:
     return Sandwich(fixed, theta, np.kron(np.eye(len(theta)), axes), H, J, power, B, parameters)
 
 
+def over_partitions(regression: Regression) -> Expansion:
+    """Return the expansion with the curvature H J^-1 H, in one pass beyond the unpenalised fit."""
+    own, point = estimates.over_all_rows(regression)
+    H, J = own.table.over(partial(_of_piece, own.on_piece(), point), passes.summed)
+    rows, (p, k), inverse = own.rows(), own.coordinates.shape, inverse_of(H)
+    eta, noise = rows.X @ own.coordinates.theta(point), own.coordinates.noise_at(point)
+    copies = np.resize(_copies_in(own.table.rows) * own.table.subsample.weights, len(eta))
+    for c, h in enumerate(rows.likelihood.curvature(eta, noise).T):  # as in `_hidden`
+        at = np.ix_(*[np.arange(c, p * k, k)] * 2)
+        leverages = Working(rows.X, h, 0 * h).leverages(inverse[at]) / copies
+        J[at] += rows.X.T * (leverages * h) @ rows.X
+    wanted = H @ inverse_of(J * small_sample_factor(regression, p)) @ H
+    return Expansion(own.coordinates, point, 0 * point, wanted)
+
+
+def _of_piece(on_piece: Any, point: Floats, piece: Piece, _: Ints) -> tuple[Floats, Floats]:
+    rows = on_piece(piece)
+    scores = rows.scores(point) / np.sqrt(_copies_in(piece.design))[:, None]
+    blurred = replace(
+        rows.coordinates, noise=rows.likelihood.family.blurred(rows.coordinates.noise)
+    )
+    return replace(rows, coordinates=blurred).hessian(point), scores.T @ scores
+
+
 def steadied(found: Sandwich, shrunk: int) -> Sandwich:
     """Return it with the same standard errors, and correlations that are nearer the model's.
 
@@ -134,7 +162,10 @@ def _totals(rows: Regression, scores: Floats) -> Floats:
 
 
 def _copies(rows: Regression) -> Floats:
-    design = _design(rows)
+    return _copies_in(_design(rows))
+
+
+def _copies_in(design: Design) -> Floats:
     is_count = design.weight_type not in ("sampling", "precision")
     return design.weights_or_ones if is_count else np.ones(len(design.y))
 

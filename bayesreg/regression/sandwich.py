@@ -20,15 +20,17 @@ from bayesreg.families.mixing import Mixing
 from bayesreg.families.parameters import linked, unlinked
 from bayesreg.formula import Design
 from bayesreg.regression import default, estimates
-from bayesreg.regression.construction import with_rows
+from bayesreg.regression.expansion import Expansion
 from bayesreg.regression.regression import Regression
 from bayesreg.regression.robust import (
     Sandwich,
     clusters_of,
     estimated,
+    over_partitions,
     small_sample_factor,
     steadied,
 )
+from bayesreg.regression.rows import with_rows
 
 _LEAST_CLUSTERS = 5
 _found: WeakKeyDictionary[Regression, Sandwich] = WeakKeyDictionary()
@@ -41,34 +43,48 @@ def is_asked(regression: Regression) -> bool:
 
 def applies(regression: Regression) -> bool:
     """Return whether the model asks for the adjustment, and the data allow it."""
-    possible = isinstance(regression.design, Design)
-    if not (is_asked(regression) and possible and estimates.has_room(regression)):
-        return False
-    return bool(np.isfinite(small_sample_factor(regression, regression.shape[0])))
+    return is_asked(regression) and isinstance(regression.design, Design) and _allowed(regression)
+
+
+def _allowed(regression: Regression) -> bool:
+    factor = small_sample_factor(regression, regression.shape[0])
+    return estimates.has_room(regression) and bool(np.isfinite(factor))
+
+
+def _go_without(regression: Regression) -> None:
+    """Refuse a model that the data allow no adjustment, or warn where that does less harm."""
+    if regression.likelihood.is_working:
+        raise InputError(
+            f"The {regression.family.name} family's intervals come from the sandwich estimate, "
+            "which needs independent columns and two rows for each, with one on either side of "
+            "the fit. Take the modes, as by "
+            f"{option('cross_validate(model)', 'bayesreg path --cv')}, or fewer terms."
+        )
+    if regression.recipe.robust:
+        raise InputError(
+            "The sandwich estimate needs an unpenalised fit, and so independent columns, two "
+            "rows for each, and no separation. Use fewer terms, or model the noise instead: by "
+            "(1 | g) for clusters, or by a formula for an uneven spread."
+        )
+    warn(
+        "The sandwich estimate needs enough rows for an unpenalised fit. Here the intervals allow "
+        f"only for the effective sample size of the weights, {regression.likelihood.n:,.0f}, and "
+        "not for weights that depend on y."
+    )
+
+
+def in_passes(regression: Regression) -> Expansion | None:
+    """Return the normal likelihood with the sandwich's spread, for a table in partitions."""
+    if not _allowed(regression):
+        _go_without(regression)
+        return None
+    return over_partitions(regression)
 
 
 def adjusted(regression: Regression, dense: Regression) -> Regression:
     """Return `dense`, the regression's dense form, with the adjustment if the data allow one."""
     if not applies(regression):
-        if regression.likelihood.is_working:
-            raise InputError(
-                f"The {regression.family.name} family's intervals come from the sandwich estimate, "
-                "which needs independent columns and two rows for each, with one on either side of "
-                "the fit. Take the modes, as by "
-                f"{option('cross_validate(model)', 'bayesreg path --cv')}, or fewer terms."
-            )
-        if regression.recipe.robust:
-            raise InputError(
-                "The sandwich estimate needs an unpenalised fit, and so independent columns, two "
-                "rows for each, and no separation. Use fewer terms, or model the noise instead: by "
-                "(1 | g) for clusters, or by a formula for an uneven spread."
-            )
-        warn(
-            "The sandwich estimate needs the rows in memory, and "
-            "enough of them for an unpenalised fit. Here the intervals allow only for the "
-            f"effective sample size of the weights, {regression.likelihood.n:,.0f}, and not for "
-            "weights that depend on y."
-        )
+        _go_without(regression)
         return dense
     if (labels := clusters_of(regression)) is not None and (
         count := labels.max() + 1

@@ -7,6 +7,7 @@ the posterior.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from bayesreg.results import display, summary
 from bayesreg.results.contrasts import check_moves
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.population import Population, Setting
+from bayesreg.results.tall_population import TallPopulation, is_tall
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +41,7 @@ class Averages:
 
     populations: list[Population]
     at: dict[str, list[Any]]
+    tall: TallPopulation | None = None  # of which the one population is a subsample
 
     @classmethod
     def of(
@@ -58,12 +61,15 @@ class Averages:
             raise InputError(f"at= makes {count:,} settings, and the most is {_MOST_SETTINGS:,}.")
         every = at | {name: _listed(name, x) for name, x in varied if x is not None}
         absent = {name: values[0] for name, values in every.items()}
-        populations = [Population.of(*each, absent, options) for each in rows]
+        tall = TallPopulation.of(*rows[0], absent, options) if is_tall(rows[0][1]) else None
+        populations = (
+            [tall.subsample] if tall else [Population.of(*x, absent, options) for x in rows]
+        )
         if twice := [name for name in at if name in dict(varied) or name in populations[0].labels]:
             raise InputError(f"{twice[0]!r} is in at=, so it cannot also be the effect or in by=.")
         if any(each.labels != populations[0].labels for each in populations):
             raise InputError("The imputed tables have different groups under by=. Give the data.")
-        return cls(populations, at)
+        return cls(populations, at, tall)
 
     def means(self, prob: float) -> pd.DataFrame:
         """Return a row for each setting, group and output."""
@@ -79,8 +85,7 @@ class Averages:
         # A hazard has no level of its own to average, so its ratio is the rows' geometric mean.
         is_log = (ratio := scale == "ratio") and usual == "ratio"
         for each in self.populations if ratio else ():
-            each.target.undo_logarithms(up_to_a_factor=True)
-            each.target.is_linear |= is_log
+            _for_ratios(each, is_log)
         levels = self._levels(name, values)
         names = [f"{name}: {'per unit' if ratio else 'slope'}"]
         if levels is not None:
@@ -93,9 +98,9 @@ class Averages:
                 return change
             return change / base if levels is None else np.log1p((change / base).clip(1e-9 - 1))
 
-        base, change = np.concatenate(
-            [self._changes(x, name, levels) for x in self.populations], -1
-        )
+        changes = partial(_changes, name, levels, self._settings, is_log if ratio else None)
+        shift = self.tall.shift(changes) if self.tall else 0.0
+        base, change = np.concatenate([changes(x, 1) for x in self.populations], -1) + shift
         if (
             ratio
             and not is_log
@@ -111,7 +116,7 @@ class Averages:
         if (moves := target.info.moves) is not None:
             count = target.draws.count
             stride = max(count // _LIFTED_DRAWS, 1)
-            lifted = self._changes(replace(self._first, lift=-moves), name, levels, stride)
+            lifted = changes(replace(self._first, lift=-moves), stride) + shift
             moved = effects[..., :count:stride] - measured(*lifted)
             check_moves(effects, np.median(moved, axis=-1), rows.index)
         return rows
@@ -128,7 +133,7 @@ class Averages:
             raise InputError(
                 f"The plot takes {_MOST_CURVES} curves, one for each group and outcome."
             )
-        cost = len(index) * len(target.rows) * target.draws.count / len(self._groups)
+        cost = len(index) * len(target.rows) * target.draws.count / len(self._first.keys)
         stride = int(np.clip(cost / _MOST_PLOTTED, 1, max(target.draws.count // 400, 1)))
         rows = summary.by_row(self._means([{name: x} for x in grid], stride), prob, False)
         names = [""] if index.nlevels == 1 else display.labels(index.droplevel(0)[:count])
@@ -143,31 +148,14 @@ class Averages:
         return self.populations[0]
 
     @property
-    def _groups(self) -> list[tuple[Any, ...]]:
-        return list(zip(*self._first.labels.values(), strict=True)) or [()]
-
-    @property
     def _settings(self) -> list[dict[str, Any]]:
         return [dict(zip(self.at, each, strict=True)) for each in product(*self.at.values())]
 
     def _means(self, leading: list[Setting], stride: int) -> Floats:
         settings = [{**setting, **first} for first in leading for setting in self._settings]
-        means = [[each.mean(x, stride) for x in settings] for each in self.populations]
-        return np.concatenate(means, axis=-1)
-
-    def _changes(self, rows: Population, name: str, levels: Any, stride: int = 1) -> Floats:
-        """Return the mean response and its change, each by contrast and setting."""
-        if levels is None:
-            below, above, distance = rows.column(name).around()
-            pairs: Any = [(below, above, np.nan_to_num(distance, nan=1.0))]
-        else:
-            baseline, *others = levels.values()
-            pairs = [(baseline, other, 1.0) for other in others]
-        found = [
-            rows.change(setting | {name: a}, setting | {name: b}, distance, stride)
-            for (a, b, distance), setting in product(pairs, self._settings)
-        ]
-        return np.stack(found, axis=1)
+        work = partial(_means, settings)
+        shift = self.tall.shift(work) if self.tall else 0.0
+        return np.concatenate([work(each, stride) for each in self.populations], axis=-1) + shift
 
     def _levels(self, name: str, values: Any) -> dict[str, Any] | None:
         """Return what is compared by its label, the baseline first, or None for a slope."""
@@ -197,13 +185,44 @@ class Averages:
     def _index(self, leading: dict[str, Any]) -> pd.Index:
         target, axes = self._first.target, [*leading.values(), *self.at.values()]
         outputs = [(x,) for x in target.labels] if target.several else [()]
-        keys = [(*a, *b, *c) for a, b, c in product(product(*axes), self._groups, outputs)]
+        keys = [(*a, *b, *c) for a, b, c in product(product(*axes), self._first.keys, outputs)]
         names = [*leading, *self.at, *self._first.labels]
         names += [target.labels.name or "response"] if target.several else []
         if not names:
             return pd.Index(["average"])
         index = pd.MultiIndex.from_tuples(keys, names=names)
         return index if len(names) > 1 else index.get_level_values(0)
+
+
+def _means(settings: list[Any], rows: Population, stride: int) -> Floats:
+    return np.array([rows.mean(setting, stride) for setting in settings])
+
+
+def _for_ratios(rows: Population, is_log: bool) -> None:
+    rows.target.undo_logarithms(up_to_a_factor=True)
+    rows.target.is_linear |= is_log
+
+
+def _changes(
+    name: str, levels: Any, settings: list[Any], is_log: bool | None, rows: Population, stride: int
+) -> Floats:
+    """Return the mean response and its change, each by contrast and setting.
+
+    `is_log` is None unless they are for a ratio.
+    """
+    if is_log is not None:
+        _for_ratios(rows, is_log)
+    if levels is None:
+        below, above, distance = rows.column(name).around()
+        pairs: Any = [(below, above, np.nan_to_num(distance, nan=1.0))]
+    else:
+        baseline, *others = levels.values()
+        pairs = [(baseline, other, 1.0) for other in others]
+    found = [
+        rows.change(setting | {name: a}, setting | {name: b}, distance, stride)
+        for (a, b, distance), setting in product(pairs, settings)
+    ]
+    return np.stack(found, axis=1)
 
 
 def _listed(name: str, values: Any) -> list[Any]:

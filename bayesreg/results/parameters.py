@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats, Records
-from bayesreg.families.base import Family, Noise
+from bayesreg.families.base import Family, Noise, Part
 from bayesreg.families.parameters import at_precisions, varied
 from bayesreg.formula import Design
 from bayesreg.results.info import ModelInfo
@@ -68,6 +68,16 @@ class Parameters:
         if isinstance(self._w, SparseDraws):
             return self._w.matrix[draws].toarray().reshape(-1, *self._shape)
         return self.w[draws]
+
+    def thinned(self, most: int) -> "Parameters":
+        """Return at most so many of the draws, or all if they have random effects."""
+        if self.effects:
+            return self
+        some, changed = slice(None, None, -(-self.count // most)), copy.copy(self)
+        changed._w = changed.w = self.some(some)
+        changed.count, changed.intercept = len(changed.w), self.intercept[some]
+        changed.noise = {name: values[..., some] for name, values in self.noise.items()}
+        return changed
 
     def under(self, effects: str) -> "Parameters":
         """Return them for rows with their "own" effects, or "typical" ones, or the "population"."""
@@ -146,11 +156,13 @@ class Parameters:
     def random_part(self, Z: Records, draws: Any, predictor: str = "") -> Any:
         return sum(x.fit(Z, draws) for x in self.effects if x.grouping.predictor == predictor)
 
-    def mean(self, design: Design) -> Floats:
+    def mean(self, design: Design, part: Part | None = None) -> Floats:
         """Return the posterior mean of each row's prediction, of shape (rows, outputs)."""
-
-        values = np.empty((len(design.y), len(self.info.predicted)))
-        self._fill(values, design, lambda rows: self.family.expected(*self.on(rows)).mean(axis=-1))
+        values, expected = (
+            np.empty((len(design.y), len(self.info.predicted))),
+            (part or self.family).expected,
+        )
+        self._fill(values, design, lambda rows: expected(*self.on(rows)).mean(axis=-1))
         return values
 
     def log_likelihood(self, design: Design, mean: bool = False) -> Floats:

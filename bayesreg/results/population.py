@@ -34,10 +34,7 @@ class Population:
     def of(cls, draws: Parameters, rows: Any, absent: Setting, options: dict[str, Any]) -> Any:
         """`rows` are new ones or the fit's design. `options` has `by`, `weights` and a request."""
         given, is_own = dict(options), isinstance(rows, Design)
-        by, weights = given.pop("by", None), given.pop("weights", None)
-        names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
-        if not all(isinstance(name, str) for name in names):
-            raise InputError("by= takes columns: give their names.")
+        names, _, weights = by_names(given), given.pop("by", None), given.pop("weights", None)
         if is_own:
             target, fitted, strata = _own_rows(draws, rows, _request(given, False))
         else:
@@ -58,6 +55,18 @@ class Population:
         by_row = np.ones(count) if fitted is None else fitted, np.broadcast_to(groups, count)
         return cls(target, *by_row, keys)
 
+    @property
+    def keys(self) -> list[tuple[Any, ...]]:
+        """The labels of each group."""
+        return list(zip(*self.labels.values(), strict=True)) or [()]
+
+    def sizes(self) -> Floats:
+        """Return the weight of each group's complete rows."""
+        ones = self.target.by_row(lambda piece: np.ones(len(piece.complete)), (), 1)
+        return (
+            1.0 * np.bincount(self.groups + 1, self.weights * (ones == 1), len(self.keys) + 1)[1:]
+        )
+
     def column(self, name: str) -> Column:
         return Column(name, self.target.recipe, self.target.rows)
 
@@ -71,7 +80,7 @@ class Population:
 
     def _average(self, settings: list[Setting], distance: Any, stride: int) -> Floats:
         target, draws, some = self.target, self.target.draws, slice(None, None, stride)
-        count = max(map(len, self.labels.values()), default=1)
+        count = len(self.keys)
         distances = np.broadcast_to(distance, len(self.weights))[:, None, None]
 
         def work(own: Piece, *pieces: Piece) -> tuple[Floats, Floats]:
@@ -119,6 +128,14 @@ class Population:
                 raise InputError(f"{name!r} only labels groups, so setting it needs effects='own'.")
             rows = Column(name, self.target.recipe, rows).set_to(values)
         return rows
+
+
+def by_names(options: Mapping[str, Any]) -> list[str]:
+    by = options.get("by")
+    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError("by= takes columns: give their names.")
+    return names
 
 
 def _request(given: dict[str, Any], with_data: bool) -> Request:

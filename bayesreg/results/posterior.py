@@ -12,7 +12,7 @@ import pandas as pd
 from bayesreg import atomic, hooks
 from bayesreg.arrays import Floats
 from bayesreg.errors import ConvergenceWarning, InputError, warn
-from bayesreg.formula import Design
+from bayesreg.formula import Design, TallTable
 from bayesreg.memory import check_memory
 from bayesreg.results import (
     checks,
@@ -488,8 +488,14 @@ class Posterior(display.Shown):
             )
         return designs
 
+    @property
+    def _tall_table(self) -> TallTable | None:
+        designs = (fit.regression.design for fit in self._fits)
+        return next((design for design in designs if isinstance(design, TallTable)), None)
+
     def _averages(self, data: Any, at: Any, varied: Any, **options: Any) -> Averages:
         """Each of several pooled fits takes its own rows."""
+        data = self._tall_table if data is None else data
         rows = self._rows("An average", "Give it the data.") if data is None else [data]
         draws, chains = self._draws, self._draws.sizes["chain"] // len(rows)
         each = (draws.isel(chain=slice(i * chains, (i + 1) * chains)) for i in range(len(rows)))

@@ -16,14 +16,14 @@ from bayesreg.formula import Design, ReducedTable
 from bayesreg.formula.reduce import QRStatistics, merge, triangle
 from bayesreg.model import Model
 from bayesreg.plots import curves
-from bayesreg.regression import Regression, on_rows
+from bayesreg.regression import Regression, on_rows, passes
 from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display, wording
 from bayesreg.workflow import measures
 from bayesreg.workflow.concordance import FoldPairs
 from bayesreg.workflow.folds import split
 from bayesreg.workflow.jobs import regression_of, rows_of, run_jobs
-from bayesreg.workflow.scores import Scorer, null_errors, pooled, score
+from bayesreg.workflow.scores import Scorer, in_passes, null_errors, pooled, score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,15 +109,20 @@ def cross_validate(
     """
     regression = regression_of(model, "cross_validate")
     seed = None if seed is None else whole("seed", seed, 0)
-    if measure is None:
-        count, pairs = _pairs(regression, folds, seed, groups)
-        scored: Iterator[Any] = ((*pair, None) for pair in pairs)
+    if measure is None and passes.are_needed(regression):
+        count = _at_random(regression, folds, groups)
+        path = modes.as_path(*(solved := modes.along(regression, lams)))
+        scores = in_passes(solved[0], count, seed)
     else:
-        count, scored = _measured(regression, folds, seed, groups, measure)
-    path, quadratic = modes.path(regression, lams), regression.likelihood.is_quadratic
-    noise = _noise(regression)
-    jobs = ((k, *pair, path.lams, noise, scorer) for k, (*pair, scorer) in enumerate(scored, 1))
-    scores = run_jobs(score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
+        if measure is None:
+            count, pairs = _pairs(regression, folds, seed, groups)
+            scored: Iterator[Any] = ((*pair, None) for pair in pairs)
+        else:
+            count, scored = _measured(regression, folds, seed, groups, measure)
+        path, noise = modes.path(regression, lams), _noise(regression)
+        jobs = ((k, *pair, path.lams, noise, scorer) for k, (*pair, scorer) in enumerate(scored, 1))
+        scores = run_jobs(score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
+    quadratic = regression.likelihood.is_quadratic
     error, se = pooled(scores)
     if measure == "rmse":
         error, se = error**0.5, se / (2 * error**0.5)
@@ -176,9 +181,7 @@ def _pairs(
             raise InputError(
                 "Cross-validation needs rows, and sums of squares have none. Use sample()."
             )
-        if not isinstance(folds, int | np.integer) or groups is not None:
-            raise InputError("A table in partitions is split at random: give folds as a number.")
-        parts = design.folds(whole("folds", folds, 2), seed)
+        parts = design.folds(_at_random(regression, folds, groups), seed)
         if not all(part.n for part in parts):
             raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
         return len(parts), _by_triangles(regression, parts)
@@ -197,6 +200,15 @@ def _pairs(
     y = design.y_less_offset
     parts = [triangle(design.X[rows], y[rows], weights) for rows, weights in dealt.tests]
     return len(parts), _by_triangles(regression, parts)
+
+
+def _at_random(regression: Regression, folds: Any, groups: Any) -> int:
+    """Return the number of folds of a table in partitions."""
+    if not isinstance(folds, int | np.integer) or groups is not None:
+        raise InputError("A table in partitions is split at random: give folds as a number.")
+    if (rows := regression.design.sums.rows) < whole("folds", folds, 2):
+        raise InputError(f"{rows} rows left one of {folds} folds empty. Use fewer.")
+    return int(folds)
 
 
 def _by_triangles(

@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.data.partitions import Partitions
+from bayesreg.data.sources import is_partitioned
+from bayesreg.data.subsample import balanced, drawn
+from bayesreg.data.table import require
 from bayesreg.errors import ConvergenceWarning, InputError, listing, option, warn
 from bayesreg.families.base import Family, Part
-from bayesreg.formula import Design
+from bayesreg.formula import Design, TallTable
+from bayesreg.formula.expressions import columns_of
 from bayesreg.formula.observed import observed
+from bayesreg.formula.reader import Piece
 from bayesreg.plots import curves, survival_check
 from bayesreg.results import Mode, Posterior, display, loo, survival, wording
 from bayesreg.results.info import ModelInfo
@@ -26,11 +32,14 @@ if TYPE_CHECKING:
 
 _RESAMPLES = 400
 _CELLS = 2**21
+# A table in partitions is scored on so many rows, by so many draws. With so many rows for each
+# term, leaving one out would change nothing.
+_MOST_ROWS, _TALL_DRAWS, _MANY = 200_000, 200, 100
 _METHODS = {
     "loo": "Each row is predicted by leave-one-out (PSIS).",
     "kfold": "Each row is predicted without its fold.",
-    "test": "The measures are on the {:,} rows of the test data.",
-    "fitted": "The measures are on the fitted rows.",
+    "test": "The measures are on {:,} rows of the test data.",
+    "fitted": "The measures are on {:,} of the fitted rows.",
 }
 
 
@@ -41,7 +50,7 @@ class Performance(display.Shown):
     Attributes:
         table: A row for each measure, and for each of several responses: `estimate` and `se`.
         predictions: For each row, `observed` and `predicted`, or a probability for each class.
-        method: `"loo"`, `"kfold"` or `"test"`.
+        method: `"loo"`, `"kfold"` or `"test"`, or `"fitted"` for a table in partitions.
         problems: Each reason to doubt the table.
     """
 
@@ -107,7 +116,9 @@ def performance(
     They are of the whole response as it is observed, or of a `part` of it, as in `predict`.
     Standard errors come from the Bayesian bootstrap of the rows, or of `kfold`'s groups.
     """
-    if data is not None and isinstance(result, Posterior | Mode):
+    if isinstance(result, Posterior | Mode) and is_partitioned(data):
+        found = _on_partitions(result._parameters, Partitions.of(data), given, part)
+    elif data is not None and isinstance(result, Posterior | Mode):
         found = _on_test_rows(result._parameters, data, given, part)
     elif data is not None or given:
         raise InputError(
@@ -118,6 +129,8 @@ def performance(
             raise InputError("kfold keeps only whole predictions. For a part, give a posterior.")
         problems = ["Some folds did not converge."] * bool(result.problems)
         found = _scored(result._info, result._held_out, "kfold", problems)
+    elif isinstance(result, Posterior) and result._tall_table:
+        found = _in_sample(result._parameters, result._tall_table, _MOST_ROWS, part)
     elif isinstance(result, Posterior):
         result._info.check_loo(result._parameters.count)
         found = _by_loo(result, _rows_of(result), part)
@@ -135,6 +148,8 @@ def performance(
 
 def for_report(posterior: Posterior, most: int) -> Performance:
     """Return it without a warning, on at `most` so many rows. Survival is scored in sample."""
+    if posterior._tall_table:
+        return _in_sample(posterior._parameters, posterior._tall_table, None, None)
     info, rows = posterior._info, _rows_of(posterior)
     if len(rows.y) > most:
         rows = rows.take(np.random.default_rng(0).choice(len(rows.y), most, replace=False))
@@ -149,8 +164,51 @@ def for_report(posterior: Posterior, most: int) -> Performance:
     return _scored(info, held_out, "fitted", [flatters])
 
 
+def _in_sample(draws: Parameters, table: TallTable, most: int | None, name: Any) -> Performance:
+    """Return it on `most` of a table's rows, drawn in a pass, or else on its own subsample."""
+    info, part = draws.info, _seen_part(draws.info, name)
+    some = table.subsampled(_by_outcome, most) if most else table.subsample
+    rows, draws = table.reader.design(some.frame), draws.thinned(_TALL_DRAWS)
+    rows = rows.take(shown := ~np.isnan(part.outcomes(rows).y).reshape(len(rows.y), -1)[:, 0])
+    fitted = draws.mean(rows, part)
+    rows = _standing_for(part.outcomes(rows), some.weights[shown])
+    held_out = HeldOut(rows, fitted, None, fitted, fitted, None, draws.typical_noise)
+    flatters = (
+        f"With so few rows for each term, that flatters the model: {option('cross_validate')}."
+    )
+    problems = [flatters] if table.n < _MANY * len(info.recipe.terms) else []
+    return _scored(info, held_out, "fitted", problems, part)
+
+
+def _by_outcome(piece: Piece) -> Floats:
+    return balanced(pd.DataFrame(piece.design.y)) * (
+        1.0 if piece.weights is None else piece.weights
+    )
+
+
+def _standing_for(rows: Design, weights: Floats) -> Design:
+    """Return the rows of a subsample, each as one observation of its weight."""
+    if (weights == 1).all():
+        return rows
+    return replace(rows, weights=rows.weights_or_ones * weights, weight_type="sampling")
+
+
+def _on_partitions(
+    draws: Parameters, partitions: Partitions, given: dict[str, Any], name: str | None
+) -> Performance:
+    recipe = draws.info.recipe
+    if not all(map(np.isscalar, given.values())):
+        raise InputError(f"In partitions, give {listing(given)} as columns' names.")
+    outcomes = [x for variable in recipe.observed for x in columns_of(variable.source)]
+    require(outcomes, partitions.columns, "the test data")
+    named = {*recipe.columns, *recipe.vector_columns, recipe.weights, *outcomes, *given.values()}
+    columns = [x for x in partitions.columns if x in named]
+    some = drawn(partitions, columns, lambda chunk: balanced(chunk.frame[outcomes]), _MOST_ROWS)
+    return _on_test_rows(draws.thinned(_TALL_DRAWS), some.frame, given, name, some.weights)
+
+
 def _on_test_rows(
-    draws: Parameters, data: Any, given: dict[str, Any], name: str | None
+    draws: Parameters, data: Any, given: dict[str, Any], name: str | None, stands_for: Any = 1.0
 ) -> Performance:
     if unknown := given.keys() - {
         "weights",
@@ -169,6 +227,7 @@ def _on_test_rows(
     design = info.family.code_like(design, info.recipe)
     if design.weights is not None and not info.recipe.weights:  # nothing says that they count rows
         design = replace(design, weight_type="sampling")
+    design = _standing_for(design, np.broadcast_to(stands_for, len(kept))[kept])
     offset = target.by_row(lambda piece: piece.offset, (), 1)[kept]
     design = replace(design, y=design.y.squeeze(), offset=offset, recipe=info.recipe)
     if not (

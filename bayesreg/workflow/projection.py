@@ -17,7 +17,7 @@ from bayesreg.families.base import Noise
 from bayesreg.formula import Design
 from bayesreg.proximal import L2, Problem, Solution, Squares, solve
 from bayesreg.regression import Regression
-from bayesreg.regression.construction import with_rows
+from bayesreg.regression.rows import with_rows
 from bayesreg.regression.working import factorised
 from bayesreg.results.parameters import Parameters, by_row, pointwise
 

@@ -1,15 +1,19 @@
 """The error of one fold's path on the rows that it holds out."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.engines import modes
 from bayesreg.families.base import Family, Noise
 from bayesreg.formula import Design
+from bayesreg.formula.reader import Piece
 from bayesreg.formula.reduce import QRStatistics
-from bayesreg.regression import Regression
+from bayesreg.regression import Regression, passes
+from bayesreg.results import Path
 from bayesreg.results.parameters import Parameters
 from bayesreg.workflow import measures
 from bayesreg.workflow.concordance import FoldPairs
@@ -35,12 +39,9 @@ def score(
 ) -> Score:
     with in_fold(number):
         path = modes.path(regression, lams, whole=True)
-    shape = (len(lams), len(regression.recipe.terms), len(regression.recipe.responses))
-    w, intercept = path.coef.to_numpy().reshape(shape), path.intercept.reshape(len(lams), -1)
+    given, family = _parameters(path, noise), regression.family
     if isinstance(test, QRStatistics):
-        return Score(_squared_error(test, w, intercept), test.n, path.kkt.max())
-    family, info, noise = regression.family, path._info, {**noise, **path._baseline}
-    given = Parameters.of_modes(info, w, intercept, path._effects, noise)
+        return Score(_squared_error(test, given.w, given.intercept), test.n, path.kkt.max())
     if scorer:
         values = [scorer.at(test, given, i) for i in range(len(lams))]
         return Score(np.array(values), test.pooled().sums.total, path.kkt.max())
@@ -51,11 +52,42 @@ def score(
         train: Any = regression.design
         n = test.sums.total - (train := train.with_weight()).sums.total
         zeros = {name: 0 * u[..., :1] for name, u in path._effects.items()}
-        null = Parameters.of_modes(info, 0 * w[:1], intercept[:1], zeros, {})
+        null = Parameters.of_modes(path._info, 0 * given.w[:1], given.intercept[:1], zeros, {})
         error, level = ((_deviance(test, x) - _deviance(train, x)) / n for x in (given, null))
         return Score(error, n, path.kkt.max(), level[0])
-    n = test.sums.rows if test.precisions is not None and given.noise else test.sums.total
-    return Score(_deviance(test, given) / n, n, path.kkt.max())
+    return Score(_deviance(test, given) / (n := _size(test, given)), n, path.kkt.max())
+
+
+def in_passes(fits: Sequence[passes.Fit], folds: int, seed: int | None) -> list[Score]:
+    """Return the scores of a table in partitions. Each fold starts from the fits to it all."""
+    regression, count = fits[0].regression, len(fits)
+    noise, entropy = regression.likelihood.settings, np.random.SeedSequence(seed).entropy
+    own = passes.Passes.of(regression, noise, (), folds, entropy)
+    starts = [(regression.theta(x.solution), x.expansion.point, x.solution.lam) for x in fits]
+    found = own.minimised(passes.whole_penalty(regression), starts, np.arange(folds))
+    paths = [modes.as_path(found[k * count : (k + 1) * count]) for k in range(folds)]
+    work = partial(_of_piece, [_parameters(path, noise) for path in paths])
+    totals = zip(*own.table.over(work, passes.summed, folds, own.seed), paths, strict=True)
+    return [Score(error / n, n, path.kkt.max()) for error, n, path in totals]
+
+
+def _of_piece(paths: list[Parameters], piece: Piece, fold: Ints) -> tuple[Floats, Floats]:
+    errors, sizes = np.zeros((len(paths), paths[0].count)), np.zeros(len(paths))
+    for k in np.unique(fold):
+        test = piece.design.take(fold == k).pooled()
+        errors[k], sizes[k] = _deviance(test, paths[k]), _size(test, paths[k])
+    return errors, sizes
+
+
+def _parameters(path: Path, noise: Noise) -> Parameters:
+    recipe, count = path._info.recipe, len(path.lams)
+    w = path.coef.to_numpy().reshape(count, len(recipe.terms), len(recipe.responses))
+    intercept, noise = path.intercept.reshape(count, -1), {**noise, **path._baseline}
+    return Parameters.of_modes(path._info, w, intercept, path._effects, noise)
+
+
+def _size(test: Design, path: Parameters) -> float:
+    return test.sums.rows if test.precisions is not None and path.noise else test.sums.total
 
 
 class Scorer(NamedTuple):

@@ -38,7 +38,7 @@ def test_a_folder_gives_the_fit_of_the_file_and_a_report(run, parts, no_figures)
     tall, short = (pd.read_csv(f"{name}/summary.csv") for name in ("tall", "short"))
     assert_allclose(tall["mode"], short["mode"], atol=1e-8)
     report = Path("tall/report.html").read_text(encoding="utf-8")
-    assert "no rows are left to check" in report
+    assert "Each fitted row is predicted" in report
     assert "No two columns were found" in report
 
 
@@ -46,7 +46,6 @@ def test_what_needs_the_rows_is_refused_before_sampling(run, parts, monkeypatch)
     monkeypatch.delattr(br.Model, "sample")
     fit = "fit parts --response y --exclude id"
     assert "--select needs each row" in run(f"{fit} --select").refusal
-    assert "reads every row" in run(f"{fit} --family student_t").refusal
     assert "--sep does not apply" in run(f"{fit} --sep ,").refusal
     Path("parts/d.parquet").write_text("cut off")
     assert "d.parquet" in run(fit).refusal

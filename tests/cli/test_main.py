@@ -72,7 +72,7 @@ def test_a_fit_that_is_cut_short_has_no_traceback(run, data, monkeypatch, failur
     ("line", "said"),
     [
         ("", "required: COMMAND"),
-        ("fit data.csv", "--response --formula is required"),
+        ("fit data.csv", "--response --formula"),
         (f"{FIT} --formula 'y ~ a'", "not allowed with"),
         (f"{FIT} --prior horshoe", "Did you mean horseshoe?"),
         (f"{FIT} --prior 'a=gaussian(b)'", "as in 'age=gaussian(0.2, loc=0.7)'"),

@@ -9,7 +9,8 @@ from scipy import sparse, stats
 import bayesreg as br
 from bayesreg.proximal.columns import dense
 from bayesreg.regression import default
-from bayesreg.regression.construction import on_rows, with_rows
+from bayesreg.regression.construction import on_rows
+from bayesreg.regression.rows import with_rows
 from tests.monte_carlo import assert_mean, standard_error
 
 

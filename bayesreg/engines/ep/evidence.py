@@ -16,7 +16,7 @@ from bayesreg.engines.ep.tilted import tilted_rows
 from bayesreg.families.special import log_ways
 from bayesreg.formula import Design
 from bayesreg.regression import Regression, default
-from bayesreg.regression.construction import with_rows
+from bayesreg.regression.rows import with_rows
 from bayesreg.threads import in_threads
 
 
