@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from bayesreg import forks
@@ -56,6 +57,16 @@ def tracing() -> Iterator[None]:
                 yield
         finally:
             _tracing.release()
+
+
+def has_accelerator() -> bool:
+    """Return whether JAX runs on one. Without a plug-in for any, JAX is not even imported."""
+    if not any(map(find_spec, ("jax_plugins", "libtpu"))):
+        return False
+    with running_jax():
+        import jax
+
+        return bool(jax.default_backend() != "cpu")
 
 
 def cores() -> int:

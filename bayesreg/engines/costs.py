@@ -8,6 +8,7 @@ import numpy as np
 from bayesreg.engines.gibbs.corrected import first_curvature, takes_hessian
 from bayesreg.engines.gibbs.workspace import bounds_of, mixtures
 from bayesreg.regression import Regression
+from bayesreg.threads import cores, has_accelerator
 
 _COMPILATION = 8e9
 _GIBBS_DRAWS, _NUTS_DRAWS = 5000, 8000
@@ -19,12 +20,16 @@ def nuts_is_quicker(dense: Regression) -> bool:
     """Gibbs can lose on stacked classes or responses, and on bounds, which it takes one by one."""
     (rows, columns), k, blocks = dense.X.shape, dense.shape[1], mixtures(dense)
     bounded = any(np.isfinite(bounds_of(block)).any() for block, _ in blocks)
-    if k == 1 and not (bounded and rows >= columns and isinstance(dense.X, np.ndarray)):
+    is_dense = isinstance(dense.X, np.ndarray)
+    on_device = is_dense and not dense.random and has_accelerator()
+    if k == 1 and not (on_device or (bounded and rows >= columns and is_dense)):
         return False
     sparse = any(mixture is not None and mixture.sparse for _, mixture in blocks)
     sweep = 3e4 + rows * k * (40 + columns) + (not sparse) * (k * min(rows, columns)) ** 3 / 4
     gradient = 1e4 + rows * k * (30 + 0.6 * columns)
-    gibbs = _GIBBS_DRAWS * sweep * _sweeps_per_draw(dense, bounded)
+    if on_device:  # it serves four chains, each of which Gibbs could give a core
+        gradient = min(gradient, (2e5 + 0.01 * rows * columns) * min(cores(), 4) / 4)
+    gibbs = _GIBBS_DRAWS * sweep * (_sweeps_per_draw(dense, bounded) if bounded or k > 1 else 1)
     return gibbs > _COMPILATION + _NUTS_DRAWS * (_MANY_STEPS if sparse else _FEW_STEPS) * gradient
 
 

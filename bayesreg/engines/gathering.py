@@ -35,6 +35,8 @@ from bayesreg.results.saved_rows import Sampled
 from bayesreg.sparse_draws import SparseDraws
 
 Sites = dict[str, Floats]
+# With so many rows for each column the posterior mean is so near the mode that it is a good start.
+_TALL = 1000
 
 
 def gathered(
@@ -199,6 +201,8 @@ def mode_of(
     problem, start = fixed.problem(penalty), None
     if mean is not None and info.mode_at_medians and not penalty.convex:
         start = local_modes.started_at(fixed, problem, mean)
+    elif mean is not None and penalty.convex and problem.X.shape[0] > _TALL * problem.X.shape[1]:
+        start = None if fixed.random else fixed.solution(mean, problem)
     mode = modes.as_mode(fixed, problem, solution := proximal.solve(problem, lam, start), info)
     if shifts := sandwich.effect_shifts(regression, fixed.by_term(fixed.theta(solution))):
         for block in fixed.random:

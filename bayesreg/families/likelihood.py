@@ -186,6 +186,21 @@ class Likelihood:
             return replace(self, y=self.y - known)
         return replace(self, offset=known if self.offset is None else self.offset + known)
 
+    def every(self, step: int) -> "Likelihood":
+        """Return that of every so-manyth row, each of which stands for so many."""
+
+        def some(values: Any) -> Any:
+            return values[::step] if np.shape(values)[:1] == self.y.shape[:1] else values
+
+        by_row = {name: some(getattr(self, name)) for name in ("y", "offset", "precisions")}
+        given = {name: some(values) for name, values in self.given.items()}
+        return replace(self, weights=step * self.row_weights[::step, None], given=given, **by_row)
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether each row of eta is an independent observation's."""
+        return self.family.pointwise and not (self.is_quadratic or self.predictors or self.mixing)
+
     def at_rows(self, eta: Traced, noise: Noise) -> tuple[Traced, Noise]:
         """Return eta with its offset, and the parameters with each row's own precision."""
         if self.precisions is not None:

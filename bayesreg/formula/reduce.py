@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from bayesreg.arrays import Floats
 from bayesreg.formula.weights import WeightSums
-from bayesreg.threads import in_threads, serial_blas
+from bayesreg.proximal.columns import root_of_gram
+from bayesreg.threads import in_threads
 
 _MOST_RUNS, _LEAST_RUN = 8, 12_500
 _CHUNK_CELLS = 2**19
-# A Gram matrix loses about eps / rcond. Above this it keeps ten digits, and is far quicker.
-_SAFE_RCOND = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +59,7 @@ def triangle(X: Any, y: Floats, weights: Floats | None = None) -> QRStatistics:
     X = X.tocsr() if hasattr(X, "tocsr") else X
     shift = np.concatenate([typical_row(X, weights), typical_row(y, weights)])
     # With a leading column of ones, the factor's first row holds the means and the rest is centred.
-    R = _by_gram(_gram(X, y, weights, shift)) if len(y) * width**2 > 1e7 else None
+    R = root_of_gram(_gram(X, y, weights, shift)) if len(y) * width**2 > 1e7 else None
     if R is None:
         R = np.zeros((0, width + 1))
         for chunk in _chunks(X, y, weights, shift):
@@ -126,21 +124,6 @@ def _gram(X: Any, y: Floats, weights: Floats | None, shift: Floats) -> Floats:
             return sum(chunk.T @ chunk for chunk in chunks)
 
     return np.sum(in_threads(of_run, range(0, len(y), length)), axis=0)
-
-
-@serial_blas()
-def _by_gram(gram: Floats) -> Floats | None:
-    """The factor by Cholesky, or None if the columns are too nearly dependent for that."""
-    live = np.ix_(*[np.flatnonzero(np.diag(gram))] * 2)
-    norms = np.sqrt(np.diag(gram[live]))
-    correlation = gram[live] / np.outer(norms, norms)
-    root, failed = scipy.linalg.lapack.dpotrf(correlation)
-    size = np.abs(correlation).sum(axis=0).max()
-    if failed or not scipy.linalg.lapack.dpocon(root, size)[0] > _SAFE_RCOND:
-        return None
-    R = np.zeros_like(gram)
-    R[live] = root * norms
-    return R
 
 
 def _factor(blocks: Sequence[Floats]) -> Floats:

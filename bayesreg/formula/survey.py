@@ -112,7 +112,9 @@ def _calibrated(plan: Plan, seen: _Seen, amounts: list[str]) -> Floats:
     weights = frame[_WEIGHT].to_numpy() * seen.subsample.weights
     if len(frame) < whole.sums.rows:
         missed = whole.n * np.eye(Z.shape[1])[0] - weights @ Z
-        weights = weights * (1 + Z @ np.linalg.lstsq(Z.T * weights @ Z, missed)[0]).clip(_NEGLIGIBLE)
+        weights = weights * (1 + Z @ np.linalg.lstsq(Z.T * weights @ Z, missed)[0]).clip(
+            _NEGLIGIBLE
+        )
     are_counts = plan.options.weight_type in (None, "frequency")
     return weights if are_counts else weights * whole.sums.rows / whole.n
 

@@ -1,16 +1,21 @@
 """The matrix X, dense or sparse, and the few things that the solvers ask of it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from scipy.sparse import csc_array, diags_array, hstack
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.memory import check_memory
+from bayesreg.threads import serial_blas
 
 CHUNK_CELLS = 2**15
+# A Gram matrix loses about eps / rcond. Above this it keeps ten digits, and is far quicker than QR.
+_SAFE_RCOND = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +123,10 @@ def stored(X: Columns) -> tuple[tuple[Floats, Ints, Ints], Floats, Floats]:
 def square_sums(X: Columns, h: Floats, means: Floats) -> Floats:
     """The diagonal of (X - means)' diag(h) (X - means)."""
     if not isinstance(X, SparseColumns):
-        sums, width = np.empty(X.shape[1]), max(8, CHUNK_CELLS // len(X))
-        for part in (slice(j, j + width) for j in range(0, len(sums), width)):
-            sums[part] = h @ (X[:, part] - means[part]) ** 2
+        sums, width = np.zeros(X.shape[1]), max(8, CHUNK_CELLS // len(X))
+        for rows, j in product(_runs(len(X), width), range(0, len(sums), width)):
+            part = slice(j, j + width)
+            sums[part] += h[rows] @ (X[rows, part] - means[part]) ** 2
         return sums
     M, center = X.matrix, X.center + means * X.scale
     column = np.repeat(np.arange(M.shape[1]), np.diff(M.indptr))
@@ -131,18 +137,55 @@ def square_sums(X: Columns, h: Floats, means: Floats) -> Floats:
     return (stored + absent * center**2) / X.scale**2
 
 
+def _runs(rows: int, columns: int) -> list[slice]:
+    """Return runs of the rows that are long enough for BLAS, and leave no large copy."""
+    step = max(8 * CHUNK_CELLS // max(columns, 1), 8 * columns)
+    return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
+
+
+def weighted_rows(X: Floats, h: Floats, means: Floats) -> Floats:
+    """Return the root of h times (X - means)."""
+    rows = X - means
+    rows *= np.sqrt(h)[:, None]
+    return rows
+
+
 def cross(A: Columns, B: Columns, h: Floats, a: Floats, b: Floats) -> Floats:
     """(A - a)' diag(h) (B - b), for two sets of columns of one matrix."""
     if isinstance(A, SparseColumns) and isinstance(B, SparseColumns):
         a, b = A.center + a * A.scale, B.center + b * B.scale
         weighted = B.matrix.copy()
         weighted.data = weighted.data * h[weighted.indices]
-        product = (A.matrix.T @ weighted).toarray()
-        product -= np.outer(A.matrix.T @ h - h.sum() * a, b) + np.outer(a, B.matrix.T @ h)
-        return product / np.outer(A.scale, B.scale)
-    right = np.asarray(B) - b
+        both = (A.matrix.T @ weighted).toarray()
+        both -= np.outer(A.matrix.T @ h - h.sum() * a, b) + np.outer(a, B.matrix.T @ h)
+        return both / np.outer(A.scale, B.scale)
     if A is B:
-        right *= np.sqrt(h)[:, None]
-        return right.T @ right
+        runs = (weighted_rows(np.asarray(B)[rows], h[rows], b) for rows in _runs(*B.shape))
+        return reduce(np.add, (run.T @ run for run in runs))
+    right = np.asarray(B) - b
     right *= h[:, None]
     return A.T @ right - np.outer(a, right.sum(axis=0))
+
+
+@serial_blas()
+def root_of_gram(gram: Floats) -> Floats | None:
+    """Return its Cholesky factor, or None if the columns are too nearly dependent for one."""
+    live = np.ix_(*[np.flatnonzero(np.diag(gram))] * 2)
+    norms = np.sqrt(np.diag(gram[live]))
+    correlation = gram[live] / np.outer(norms, norms)
+    root, failed = scipy.linalg.lapack.dpotrf(correlation)
+    size = np.abs(correlation).sum(axis=0).max()
+    if failed or not scipy.linalg.lapack.dpocon(root, size)[0] > _SAFE_RCOND:
+        return None
+    R = np.zeros_like(gram)
+    R[live] = root * norms
+    return R
+
+
+def triangular(A: Floats) -> Floats:
+    """Return the R of A's QR factorisation, up to the signs of its rows."""
+    R = None
+    if len(A) > 4 * A.shape[1] and A.size * A.shape[1] > 1e7:
+        with np.errstate(all="ignore"):
+            R = root_of_gram(gram) if (gram := A.T @ A).any() else None
+    return np.asarray(np.linalg.qr(A, mode="r")) if R is None else R

@@ -24,7 +24,7 @@ from bayesreg.priors.block import REST
 from bayesreg.priors.curvature import Curvature
 from bayesreg.priors.weak import Weak
 from bayesreg.proximal import Columns
-from bayesreg.proximal.columns import combined, dense, take
+from bayesreg.proximal.columns import combined, dense, take, triangular
 from bayesreg.regression import confounding
 from bayesreg.regression.centring import NEGLIGIBLE, Centred, centred
 from bayesreg.regression.regression import Regression
@@ -184,7 +184,7 @@ def _uncorrelated(
     Z, given = (dense(take(X, columns)) * roots for columns in (at, others))
     Z *= scales[at] * (new.sd[at] > 0)
     Z -= given @ np.linalg.lstsq(given, Z)[0]
-    _, singular, Vt = np.linalg.svd(np.linalg.qr(Z, mode="r"))
+    _, singular, Vt = np.linalg.svd(triangular(Z))
     # A combination that vanishes keeps its length, so its coefficient keeps a proper prior.
     seen, lengths = singular[singular > NEGLIGIBLE], np.ones(len(at))
     lengths[: len(seen)] = seen

@@ -23,6 +23,8 @@ from bayesreg.regression.regression import Regression
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
 _MOST_UNPENALISED, _WEAK_SD = 2000, 3.0
+# Rows for each column.
+_PLENTY = 300
 _MOST_ROUNDS, _PATIENCE, _STEP = 30, 4, 1e-5
 
 _found: WeakKeyDictionary[Regression, dict[str, Any]] = WeakKeyDictionary()
@@ -265,6 +267,16 @@ def _is_free_of_units(block: Block) -> bool:
     return bool(getattr(prior.mixture(block) or prior, "relative", False))
 
 
+def thinned(regression: Regression) -> Regression | None:
+    """Return it on a small share of its rows, if those are plenty and bear an unpenalised fit."""
+    X, step = regression.X, regression.X.shape[0] // max(_PLENTY * regression.X.shape[1], 20_000)
+    if step < 4 or not (isinstance(X, np.ndarray) and regression.likelihood.has_plain_rows):
+        return None
+    likelihood = regression.likelihood.every(step)
+    some = replace(regression, X=np.asfortranarray(X[::step]), likelihood=likelihood, random=())
+    return some if has_room(some) else None
+
+
 def has_room(regression: Regression, columns: Ints | None = None) -> bool:
     """Return whether the rows bear an unpenalised fit of these columns: by default, all."""
     columns = np.arange(regression.X.shape[1]) if columns is None else columns
@@ -273,6 +285,8 @@ def has_room(regression: Regression, columns: Ints | None = None) -> bool:
     needed = min(2 * p + 2, p + 11) if regression.likelihood.is_quadratic else 2 * p + 2
     if regression.likelihood.n < needed or p > _MOST_UNPENALISED:
         return False
+    if 2 * p > regression.shape[0] and thinned(regression):
+        return True
     X = regression.columns(columns)
     return identify.obstacle(regression, X, [""] * p, np.zeros(p, dtype=int)) is None
 

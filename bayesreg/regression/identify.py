@@ -11,6 +11,7 @@ from bayesreg.errors import InputError, listing, offers, option
 from bayesreg.memory import check_memory
 from bayesreg.priors import Block
 from bayesreg.proximal import Box
+from bayesreg.proximal.columns import triangular
 from bayesreg.regression.regression import INTERCEPT, Regression
 
 # Columns that agree to this many digits, after centring, count as dependent.
@@ -145,7 +146,7 @@ def square_if_wide(X: Floats) -> Floats:
 
 def _dependence(X: Floats) -> Floats | None:
     """Return a combination of these unit columns that vanishes."""
-    R, order = scipy.linalg.qr(np.linalg.qr(X, mode="r"), mode="r", pivoting=True)
+    R, order = scipy.linalg.qr(triangular(X), mode="r", pivoting=True)
     rank = int(np.sum(np.abs(np.diag(R)) > _TOLERANCE))
     if rank == X.shape[1]:
         return None

@@ -208,6 +208,11 @@ class Regression:
     def theta(self, solution: Solution) -> Floats:
         return self.from_solver(solution.w, solution.intercept)
 
+    def solution(self, theta: Floats, problem: Problem) -> Solution:
+        """Return theta as a start for the solver."""
+        level = theta[: self._skipped].sum(axis=0).reshape(problem.shape[1:]) * problem.intercept
+        return Solution(self.for_solver(theta), level, 0.0, np.inf)
+
     def from_solver(self, values: Floats, intercept: Any = 0.0) -> Floats:
         """Return values for the `problem`'s coefficients in the shape of theta."""
         own = as_matrix(values)[: self.X.shape[1] - self._skipped]

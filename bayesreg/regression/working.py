@@ -27,7 +27,11 @@ class Working(NamedTuple):
     @property
     def rows(self) -> tuple[Any, Floats]:
         """X and t, times the root of h."""
-        return sparse.diags_array(self.h**0.5) @ self.X, self.h**0.5 * self.t
+        root = self.h**0.5
+        is_dense = isinstance(self.X, np.ndarray)
+        return self.X * root[:, None] if is_dense else sparse.diags_array(
+            root
+        ) @ self.X, root * self.t
 
     @property
     def reduced(self) -> tuple[Floats, Floats]:

@@ -1,7 +1,11 @@
-"""NumPyro's No-U-Turn Sampler, in whitened coordinates."""
+"""NumPyro's No-U-Turn Sampler, in whitened coordinates.
 
-from dataclasses import replace
-from itertools import cycle
+On the CPU each chain has a thread. On an accelerator they advance together, since a gradient's
+time there goes on reading X, and one reading serves them all.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Any
 
 import jax
@@ -10,18 +14,21 @@ import numpy as np
 from bayesreg.engines.chains import Forecast, run_chains
 from bayesreg.engines.model import prior_of, probe, sample_covariances, sample_noise
 from bayesreg.engines.nuts.coordinates import choose_coordinates, near_mode
-from bayesreg.engines.nuts.kernel import Inputs, Kernel, Program, numbers, whitened_sites
+from bayesreg.engines.nuts.kernel import Inputs, Kernel, Program, numbers, together, whitened_sites
+from bayesreg.engines.nuts.kinks import is_kinked
 from bayesreg.engines.nuts.starts import centres, settled
 from bayesreg.engines.run import Draws, Run
 from bayesreg.errors import InputError
 from bayesreg.priors import Prior
 from bayesreg.regression import Regression
-from bayesreg.threads import running_jax, tracing
+from bayesreg.threads import has_accelerator, running_jax, tracing
 
 WARMUP = 1000
 MAX_TREE_DEPTH = 10
 # With fewer levels than this an sd has a long tail, and NUTS needs shorter steps.
 _FEW_LEVELS = 10
+# Between two reports of progress, a core or an accelerator reads about so many cells for each step.
+_CORE_CELLS, _DEVICE_CELLS = 2e6, 5e9
 
 
 class Nuts:
@@ -39,7 +46,8 @@ class Nuts:
         defaults = [block.prior.target_accept for block in dense.blocks]
         defaults += [0.99 if block.shape[0] < _FEW_LEVELS else 0.95 for block in dense.random]
         accept = run.target_accept or max(defaults, default=Prior.target_accept)
-        stride = int(np.clip(2e6 // (np.prod(dense.X.shape) + columns**2 * 8), 1, 100))
+        batch, cells = run.chains * has_accelerator(), np.prod(dense.X.shape) + columns**2 * 8
+        stride = int(np.clip((_DEVICE_CELLS if batch else _CORE_CELLS) // cells, 1, 100))
         near = near_mode(dense)
         sigma = near.noise.get("sigma", 1.0)
         with running_jax():
@@ -64,18 +72,22 @@ class Nuts:
             with tracing():
                 starts = centres(dense, near, self.probes[2:], sites)
                 if (form := inputs.form()) not in self.programs:
-                    kernel = Kernel(dense, sites, self.warmup, self.depth, stride)
+                    own = (found for found, _ in self.probes[2:])
+                    kinked = tuple(map(is_kinked, dense.blocks, own))
+                    kernel = Kernel(dense, sites, kinked, self.warmup, self.depth, stride, batch)
                     self.programs[form] = kernel.compiled(inputs)
             program, scalars = self.programs[form], sum(sites[name].size for name in few)
             placed = [settled(program, inputs, scalars, x) for x in starts[: run.chains]]
-            chains = [
-                _Chain(program, own, stream, run.thin or 1)
-                for stream, own in zip(run.seeds(), cycle(jax.device_put(placed)))
-            ]
+            each = list(islice(cycle(jax.device_put(placed)), run.chains))
+            states = [_first_state(program, *x) for x in zip(each, run.seeds(), strict=True)]
+            pairs = [together(each, states)] if batch else zip(each, states, strict=True)
+            chains = [_Chain(program, *pair, run.thin or 1) for pair in pairs]
         attrs = {"warmup": self.warmup, "thin": run.thin or 1, "target_accept": accept}
         attrs["max_tree_depth"] = self.depth
 
         def finish(kept: dict[str, Any]) -> Draws:
+            if batch:
+                kept = {name: np.ascontiguousarray(x[0].swapaxes(0, 1)) for name, x in kept.items()}
             stats = {name[1:]: kept.pop(name) for name in list(kept) if name.startswith(".")}
             stats["tree_depth"] = np.ceil(np.log2(stats["n_steps"] + 1)).astype(int)
             stats["reached_max_treedepth"] = stats["n_steps"] >= 2**self.depth - 1
@@ -86,30 +98,34 @@ class Nuts:
         return run_chains(chains, progress=run.progress, finish=finish, forecast=forecast, **steps)
 
 
+def _first_state(program: Program, inputs: Inputs, stream: np.random.SeedSequence) -> Any:
+    rng = np.random.default_rng(stream)
+    key = rng.integers(2**32, size=2, dtype=np.uint32)
+    for radius in 2 * 0.8 ** np.arange(40):
+        state = program.start(inputs, rng.uniform(-radius, radius, len(inputs.width)), key)
+        if np.isfinite(state.potential_energy):
+            return state
+    raise InputError(
+        "NUTS found no starting point with a finite density. Check the prior's "
+        "distribution, and look for extreme values in the data or the offset."
+    )
+
+
+@dataclass
 class _Chain:
-    def __init__(
-        self, program: Program, inputs: Inputs, stream: np.random.SeedSequence, thin: int
-    ) -> None:
-        self.program, self.inputs, self.thin = program, inputs, thin
-        rng = np.random.default_rng(stream)
-        key = rng.integers(2**32, size=2, dtype=np.uint32)
-        for radius in 2 * 0.8 ** np.arange(40):
-            x = rng.uniform(-radius, radius, len(inputs.width))
-            self.state = program.start(inputs, x, key)
-            if np.isfinite(self.state.potential_energy):
-                return
-        raise InputError(
-            "NUTS found no starting point with a finite density. Check the prior's "
-            "distribution, and look for extreme values in the data or the offset."
-        )
+    """One chain, or a batch of them, whose draws then have the chain as their second axis."""
+
+    program: Program
+    inputs: Inputs
+    state: Any
+    thin: int
 
     def warm_up(self, count: int) -> None:
-        self._advance(count, 1)
+        with running_jax():
+            moved = self.program.advance(self.inputs, self.state, count, 1)
+            self.state = jax.block_until_ready(moved[0])
 
     def draw(self, count: int) -> dict[str, Any]:
-        return self._advance(count, self.thin)
-
-    def _advance(self, count: int, thin: int) -> dict[str, Any]:
         with running_jax():
-            self.state, kept = self.program.advance(self.inputs, self.state, count, thin)
+            self.state, kept = self.program.advance(self.inputs, self.state, count, self.thin)
             return {name: np.asarray(values)[:count] for name, values in kept.items()}

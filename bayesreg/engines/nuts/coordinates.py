@@ -15,6 +15,7 @@ from bayesreg.families.gaussian import Gaussian
 from bayesreg.hyper import Distribution
 from bayesreg.priors import Block, Prior
 from bayesreg.proximal import solve
+from bayesreg.proximal.columns import triangular
 from bayesreg.regression import Regression, estimates, scales
 from bayesreg.regression.random_block import RandomBlock
 
@@ -43,6 +44,7 @@ class Coordinates(NamedTuple):
     rows: Floats | None
     axes: Floats | None  # if given, the arrays are for the columns of theta times these
     dispersion: Floats | None  # sigma^2 as a line in a learned dispersion: its intercept and slope
+    curvature: Floats  # the likelihood's in each coefficient alone, times sigma^2
 
     def __call__(
         self, u: Traced, z: list[Traced], dense: Regression, given: Scales
@@ -141,6 +143,8 @@ def near_mode(dense: Regression) -> Near:
 
 
 def _first_mode(dense: Regression) -> tuple[Floats, Floats, dict[str, Any]]:
+    """The whitening takes a Newton step from here on all the rows, so some of them will do."""
+    dense = estimates.thinned(dense) or dense
     first, noise = estimates.first_fit(dense)
     fixed = dense.fixed(noise)
     penalty, lam = fixed.penalty(), fixed.lam(fixed.rest)
@@ -157,6 +161,7 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
         # Each class has its own local scales, which a rotation would mix.
         axes, pairs = None, dense.normal_approximation(theta, noise, by_class=True)
     theta = theta if axes is None else theta @ axes
+    curvature = np.array([np.einsum("ij,ij->j", A, A) for A, _ in pairs])
     center, bases = theta.T.copy(), [block.prior.basis(block) for block in dense.blocks]
     variance, lower, upper = (np.full(center.shape, end) for end in (np.inf, -np.inf, np.inf))
     is_fixed, single = np.zeros(len(theta), dtype=bool), np.arange(0)
@@ -181,7 +186,7 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
     order, first, size = np.lexsort((-room, part)), int(np.sum(part == 0)), len(single)
 
     def one(column: int, A: Floats, t: Floats) -> tuple[Any, ...]:
-        R: Any = np.linalg.qr(np.column_stack([A[:, order], t]), mode="r")
+        R = triangular(np.column_stack([A[:, order], t]))
         known = (values[column, order[first:]] for values in (center, variance, lower, upper))
         local = Local(R[first:, first:-1], R[first:, -1], *known)
         stretch = np.where(is_fixed[order[first:]], _stretch(local, noise.get("sigma", 1.0)), 1.0)
@@ -195,7 +200,9 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
     free, spectral, rest, stretch = jax.tree.map(lambda *leaves: np.stack(leaves), *parts)
     rows = np.column_stack([pairs[0][0][:, order], pairs[0][1]]) if follows else None
     line = _dispersion_line(dense, near) if "dispersion" in dense.likelihood.learned else None
-    return Coordinates(free, spectral, rest, stretch, order, bases, effects, rows, axes, line)
+    return Coordinates(
+        free, spectral, rest, stretch, order, bases, effects, rows, axes, line, curvature
+    )
 
 
 def _dispersion_line(dense: Regression, near: Near) -> Floats:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from numpyro.infer.util import constrain_fn, potential_energy
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.engines.model import Scales, is_whitened, model
+from bayesreg.engines.nuts import kinks
 from bayesreg.engines.nuts.coordinates import Coordinates
 from bayesreg.errors import announce
 from bayesreg.regression import Regression
@@ -41,6 +42,15 @@ class Inputs(NamedTuple):
     def form(self) -> tuple[Any, ...]:
         leaves, structure = jax.tree.flatten(self)
         return structure, *((leaf.shape, leaf.dtype) for leaf in leaves)
+
+
+_BY_CHAIN = Inputs(*(0 if x in ("origin", "width") else None for x in Inputs._fields))  # type: ignore[arg-type]
+
+
+def together(inputs: list[Inputs], states: list[Any]) -> tuple[Inputs, Any]:
+    """Return those of several chains as one batch. They share their data."""
+    own = {name: jnp.stack([getattr(x, name) for x in inputs]) for name in ("origin", "width")}
+    return inputs[0]._replace(**own), jax.tree.map(lambda *leaves: jnp.stack(leaves), *states)
 
 
 class Program(NamedTuple):
@@ -73,14 +83,19 @@ def whitened_sites(dense: Regression) -> dict[str, Floats]:
     return {"whitened": np.zeros(dense.shape[::-1])} | effects
 
 
+@dataclass(eq=False)
 class Kernel:
     """The functions to compile. They read numbers from their inputs, and form from `dense`."""
 
-    def __init__(
-        self, dense: Regression, sites: dict[str, Floats], warmup: int, depth: int, stride: int
-    ) -> None:
-        self.dense, self.sites = dense, sites
-        self.warmup, self.depth, self.stride = warmup, depth, stride
+    dense: Regression
+    sites: dict[str, Floats]
+    kinked: tuple[bool, ...]  # by block
+    warmup: int
+    depth: int
+    stride: int
+    batch: int  # the number of chains that advance together, or 0 if each goes alone
+
+    def __post_init__(self) -> None:
         # Each is traced once, however many of the functions below call it.
         self.potential, self.constrain = jax.jit(self._potential), jax.jit(self._constrain)
 
@@ -92,11 +107,16 @@ class Kernel:
         code = hashlib.sha256(traced.lower().as_text().encode())
         for constant in _constants(traced.jaxpr):
             code.update(np.asarray(constant).tobytes())
-        place = _cached((code.digest(), inputs.form(), self.warmup, self.depth, self.stride))
+        settings = self.kinked, self.warmup, self.depth, self.stride, self.batch
+        place = _cached((code.digest(), inputs.form(), *settings))
         if not place:
             announce("Preparing NUTS for this model, which can take some seconds of compiling.")
             start = jax.jit(self.start).trace(inputs, x, key)
-            advance = jax.jit(self.advance).lower(inputs, start.out_info, 1, 1)
+            step, given = self.advance, (inputs, start.out_info)
+            if self.batch:
+                step = jax.vmap(step, (_BY_CHAIN, 0, None, None), (0, 1))
+                given = jax.eval_shape(together, *([x] * self.batch for x in given))
+            advance = jax.jit(step).lower(*given, 1, 1)
             place.append(Program(*in_workers(_compile, [start.lower(), advance])))
         return place[0]
 
@@ -117,8 +137,15 @@ class Kernel:
         def whitened(scales: Scales) -> tuple[Traced, list[Traced]]:
             u, *z = map(standard, whitened_sites(dense))
             theta, effects, total = inputs.coordinates(u, z, dense, scales)
-            for block, prior in zip(dense.blocks, scales.priors, strict=True):
-                total += prior.log_prob(theta[block.columns].reshape(block.shape)).sum()
+            curvature = inputs.coordinates.curvature / jnp.mean(scales.noise.get("sigma", 1.0)) ** 2
+            for block, prior, is_kinked in zip(
+                dense.blocks, scales.priors, self.kinked, strict=True
+            ):
+                total += prior.log_prob(w := theta[block.columns].reshape(block.shape)).sum()
+                if is_kinked:
+                    total += kinks.rounding(
+                        prior, w, curvature[:, block.columns], inputs.target_accept
+                    )
             numpyro.factor("prior", total)
             for each, values in zip(random, effects, strict=True):
                 numpyro.deterministic(each.site, values)

@@ -1,12 +1,13 @@
 """Ridge and least squares by the singular value decomposition, which serves every lam.
 
-X'X is never formed. The Newton loop repeats the step on the true residual, which makes these the
-corrected seminormal equations (Bjorck, 1987): as accurate as a solve by QR.
+Tall rows are first reduced to a triangle. The Newton loop repeats the step on the true residual,
+which makes these the corrected seminormal equations (Bjorck, 1987): as accurate as a solve by QR.
 """
 
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.proximal.columns import triangular, weighted_rows
 from bayesreg.proximal.penalties.base import as_matrix
 from bayesreg.proximal.penalties.separable import Separable
 from bayesreg.proximal.quadratic import Quadratic
@@ -22,7 +23,7 @@ class Ridge(Step):
         self.quadratic, self._l2 = quadratic, penalty.l2
         X = np.asarray(quadratic.X)
         self._inverses = quadratic.each(
-            lambda h, means: _Inverse((X - means) * np.sqrt(h)[:, None], penalty.l2)
+            lambda h, means: _Inverse(weighted_rows(X, h, means), penalty.l2)
         )
 
     def fewest(self, lam: float) -> int:
@@ -39,12 +40,13 @@ class _Inverse:
     """(A'A + lam diag(l2))^-1, with the unpenalised columns eliminated first."""
 
     def __init__(self, A: Floats, l2: Floats) -> None:
-        self.free = l2 == 0
+        self.free, rows = l2 == 0, max(A.shape)
+        A = triangular(A) if len(A) > 2 * A.shape[1] else A
         # Unit columns, so that the rank does not depend on their sizes.
         sizes = np.linalg.norm(A[:, self.free], axis=0)
         sizes[sizes == 0] = 1.0
         U, s, Vt = np.linalg.svd(A[:, self.free] / sizes, full_matrices=False)
-        rank = s > s.max(initial=0.0) * np.finfo(float).eps * 4 * np.sqrt(max(A.shape))
+        rank = s > s.max(initial=0.0) * np.finfo(float).eps * 4 * np.sqrt(rows)
         U, self.whiten = U[:, rank], Vt[rank] / s[rank, None] / sizes
         self.free_condition = (s[0] / s[rank][-1]) ** 2 if rank.any() else 1.0
 
