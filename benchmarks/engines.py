@@ -52,6 +52,9 @@ JOBS = {
     "wide-gaussian": Job("Laplace, 300 x 3,000", (300, 3000)),
     "wide-logistic": Job("Logistic Laplace, 300 x 3,000", (300, 3000), "binomial"),
     "sparse": Job("Horseshoe, 20,000 x 5,000", (20_000, 5000), "gaussian", br.Horseshoe(), 0.002),
+    "sparse-logistic": Job(
+        "Logistic horseshoe, 20,000 x 5,000", (20_000, 5000), "binomial", br.Horseshoe(), 0.002
+    ),
     "sparser": Job(
         "Horseshoe, 200,000 x 20,000", (200_000, 20_000), "gaussian", br.Horseshoe(), 0.002
     ),
@@ -61,7 +64,7 @@ JOBS = {
 def data(job, table):
     """A `table` with a column y replaces a wide job's data. 7% of tall logistic rows are events."""
     if job.filled < 1:
-        return simulate_sparse(*job.shape, 20, job.filled)[:2]
+        return simulate_sparse(*job.shape, 20, job.filled, job.family)[:2]
     X, y, w = simulate(*job.shape, 10, 0.8 if job.shape == WIDE else 0.5)
     if table and job.shape == WIDE:
         frame = pd.read_csv(table)

@@ -42,7 +42,7 @@ def for_engine(regression: Regression, run: Run, name: str) -> Regression:
         from bayesreg.engines.gibbs.obstacles import keeps_sparse
 
         if keeps_sparse(sampled := default.applied(regression)):
-            return sampled
+            return intercepts.scaled(regression, sampled)
     return for_sampling(regression)
 
 

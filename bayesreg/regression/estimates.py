@@ -22,7 +22,7 @@ from bayesreg.regression.regression import Regression
 
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
-_MOST_UNPENALISED, _WEAK_SD = 2000, 3.0
+_MOST_UNPENALISED, _MOST_FILLED_IN, _WEAK_SD = 2000, 3e7, 3.0
 # Rows for each column.
 _PLENTY = 300
 _MOST_ROUNDS, _PATIENCE, _STEP = 30, 4, 1e-5
@@ -284,6 +284,8 @@ def has_room(regression: Regression, columns: Ints | None = None) -> bool:
     p = len(columns)
     needed = min(2 * p + 2, p + 11) if regression.likelihood.is_quadratic else 2 * p + 2
     if regression.likelihood.n < needed or p > _MOST_UNPENALISED:
+        return False
+    if not isinstance(regression.X, np.ndarray) and p * regression.X.shape[0] > _MOST_FILLED_IN:
         return False
     if 2 * p > regression.shape[0] and thinned(regression):
         return True

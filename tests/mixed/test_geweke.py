@@ -10,11 +10,13 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from scipy import special, stats
+from scipy.sparse import csc_array
 
 import bayesreg as br
 from bayesreg.engines.gibbs import tuning
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.workspace import pose
+from bayesreg.proximal import SparseColumns
 from tests.monte_carlo import LIMIT
 
 REPLICATES, ROWS = 3000, 14
@@ -35,7 +37,7 @@ def posed(terms, family, prior, rng):
     data = pd.DataFrame(rng.standard_normal((ROWS, 5)) + 0.5, columns=list("xzabc"))
     g = rng.permutation(ROWS) % 3
     data = data.assign(y=np.arange(ROWS) % 2, g=g, h=np.arange(ROWS) // 4, k=data["c"] > 0.5)
-    formula = f"y ~ {'0 + ' * (family in DISCRETE)}{terms}"
+    formula = f"y ~ {'0 + ' * (family in DISCRETE)}{terms.removeprefix('sparse ')}"
     noise = {"sigma": dist.Gamma(3.0, 2.0)} if family not in DISCRETE else {}
     noise |= {"df": 4} if family == "student_t" else {}
     recipe = br.Model(formula, data)._regression.recipe
@@ -64,7 +66,9 @@ class Study:
         self.rng, self.family, self.prior = np.random.default_rng(0), family, prior
         self.dense = posed(terms, family, prior, self.rng)
         curvature = np.linspace(1, 3, ROWS)[:, None] if family == "poisson" else None
-        workspace = pose(self.dense, curvature)
+        plain = np.zeros(self.dense.shape[0]), np.ones(self.dense.shape[0])
+        X = SparseColumns(csc_array(self.dense.X), *plain) if "sparse" in terms else self.dense.X
+        workspace = pose(replace(self.dense, X=X), curvature)
         self.workspace = replace(workspace, effects=spoil(workspace.effects))
         self.chain = Chain(self.workspace, tuning.schedule(self.workspace), 1)
         self.chain.thin = 3
@@ -156,6 +160,10 @@ def largest_drift(terms, family, prior, spoil=lambda random: random):
         ("x + (1|g) + (x|g:k)", "poisson", "gaussian"),
         pytest.param("x + z + (x|g) + (1|h)", "poisson", "spike", marks=pytest.mark.long),
         pytest.param("x + (x||g) + (1|h)", "binomial", "horseshoe", marks=pytest.mark.long),
+        *(
+            pytest.param("sparse x + z + (x|g) + (1|h)", *case, marks=pytest.mark.long)
+            for case in [("gaussian", "horseshoe"), ("binomial", "spike"), ("poisson", "gaussian")]
+        ),
         pytest.param("s(x, k=6) + (1|g)", "gaussian", "gaussian", marks=pytest.mark.long),
     ],
 )

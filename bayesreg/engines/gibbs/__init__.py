@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye_array, kron
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.chains import Forecast, run_chains
@@ -114,9 +114,10 @@ def _narrow(chains: list[Chain]) -> None:
 def _shifted(theta: Any, shift: Floats) -> Any:
     """Return draws whose first column has gained their product with the shift."""
     if isinstance(theta, np.ndarray):
-        theta[..., 0, 0] += theta[..., 0] @ shift
+        theta[..., 0, :] += shift @ theta
         return theta
-    gains = csr_array((theta.matrix @ shift)[:, None]) @ eye_array(1, len(shift))
+    first = csr_array(shift[:, None]) @ eye_array(1, len(shift))
+    gains = theta.matrix @ kron(first, eye_array(theta.shape[-1]), "csr")
     return replace(theta, matrix=theta.matrix + gains)
 
 

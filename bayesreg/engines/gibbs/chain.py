@@ -151,7 +151,9 @@ class Chain:
         if (random := workspace.effects) is not None:
             weighted = random.values.copy() if own.data.augmented else random.values
             random = random._replace(weighted=weighted, u=self.u, covariance=self.covariance)
-            room = effects.empty_room(random, len(state.w), own.data.columns.shape[1])
+            room = effects.empty_room(
+                random, len(state.w), own.data.columns.shape[1], workspace.has_sparse_columns
+            )
             mixed = random, room, effects.empty_trace(random, count)
         tuned = self.widths, self.anchor, self.tuning, self.ridges
         with exact_likelihood(workspace, state, *tuned) as exact:
@@ -171,8 +173,12 @@ class Chain:
             given = room[0], room[3:], written["squares"], written["loadings"], room[1:3], held
             written["columns"] = Lazy(data.columns, *given, data.columns.shape)
         elif data.augmented or workspace.effects is not None:
-            written["columns"] = _copied(system.columns)
-            written["response"] = written["columns"][-1]
+            if workspace.has_sparse_columns:
+                copies = {x: getattr(system.columns, x).copy() for x in ("values", "basis")}
+                written["columns"] = system.columns._replace(loadings=written["loadings"], **copies)
+            else:
+                written["columns"] = _copied(system.columns)
+                written["response"] = written["columns"][-1]
             columns = _copied(data.columns) if reversible else data.columns
             data = data._replace(offset=data.offset.copy(), columns=columns)
         hierarchy = workspace.hierarchy._replace(sigma=workspace.hierarchy.sigma.copy())
@@ -222,7 +228,7 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     if workspace.correction is not None:
         level = np.eye(1, len(theta))[0]
         if not dense.recipe.intercept:
-            level = lsqr(dense.X, dense.likelihood.ones[:, 0], iter_lim=20)[0]
+            level = lsqr(getattr(dense.X, "matrix", dense.X), dense.likelihood.ones[:, 0], iter_lim=20)[0]
         theta = np.outer(level, dense.likelihood.null_intercept())
     _place(workspace, state, theta)
     tall = workspace.terms < workspace.system.dof and not workspace.has_sparse_columns

@@ -39,7 +39,7 @@ def is_corrected(dense: Regression) -> bool:
     if dense.random:
         return kind == "counts"
     is_tall = likelihood.n >= max(_LEAST_OBSERVATIONS, _PER_COLUMN * dense.shape[0])
-    return is_tall and not likelihood.scaled_intercepts
+    return is_tall and isinstance(dense.X, np.ndarray) and not likelihood.scaled_intercepts
 
 
 def first_curvature(dense: Regression, fit: tuple[Floats, Noise] | None = None) -> Floats:

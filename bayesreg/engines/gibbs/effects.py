@@ -19,6 +19,7 @@ from bayesreg.engines.gibbs.kernels.state import Observations
 from bayesreg.engines.gibbs.kernels.structured import CHAIN, DENSE
 from bayesreg.engines.gibbs.spans import on_coordinates
 from bayesreg.priors.mixture import Beta
+from bayesreg.proximal import SparseColumns
 from bayesreg.regression import Regression
 from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.structures import Autoregression, Known
@@ -48,10 +49,14 @@ def pose_effects(
         if child >= 0:
             T = np.linalg.lstsq(blocks[child].values, own)[0]
             own, shared[t, : len(T), :size] = own - blocks[child].values @ T, T
-        records[t], values[t, :size] = (f, *edges[f : f + 2], size, child, 0, 0), own.T
+        records[t], values[t, :size] = (f, *edges[f : f + 2], size, child, 0, 0, 0), own.T
         parents[t, : len(parent)] = parent
     # In a working Gaussian no move of sigma needs a turn of its own.
     n, wide = float(dense.likelihood.n), curvature is None and 4 * columns > dense.likelihood.n
+    if isinstance(dense.X, SparseColumns):
+        wide, ones = True, dense.columns(np.arange(1))[:, 0]
+        for block, turn in zip(dense.random, records, strict=False):
+            turn["centred"] = dense.units.first and np.allclose(block.values[:, 0], ones, 1e-14, 0)
     state = np.zeros((terms, edges[-1])), _covariance(blocks, terms)
     rows_of = np.array([block.level for block in blocks], np.uint32), values, values
     structures = _structures(blocks, records, data.columns[:-1, :rows])
@@ -105,12 +110,15 @@ def named_draws(dense: Regression, random: RandomEffects, trace: EffectsTrace) -
     return draws
 
 
-def empty_room(random: RandomEffects, columns: int, rows: int) -> Room:
+def empty_room(random: RandomEffects, columns: int, rows: int, is_sparse: bool) -> Room:
     terms, levels = len(random.u), random.parents.shape[1]
     by_level = np.zeros((terms + 2, terms, levels))
     (K, L, work), child = np.zeros((2, 3, terms, terms))
     sums = LevelSums(by_level[0], by_level[1], by_level[2:], K, L, work, np.zeros(terms))
-    A, cross = np.zeros((2, terms, *random.u.shape)), np.zeros((columns, *random.u.shape))
+    A, cross = (
+        np.zeros((2, terms, *random.u.shape)),
+        np.zeros((columns * (not is_sparse), *random.u.shape)),
+    )
     residual, roots, ones, spare = padded(4, rows)
     roots[: len(random.offset)] = ones[:] = 1
     return Room(sums, A, cross, residual, roots, ones, spare, np.empty(columns), child)

@@ -16,6 +16,9 @@ from bayesreg.regression import Regression, sandwich
 _MOST_CUT_OFF = 1e-3
 # Below this many rows or columns, a dense sweep that integrates w out is the quicker.
 _LEAST_SPARSE, _MOST_FILLED, _MOST_FLAT = 500, 0.1, 50
+# Up to so many cells that holds for any X, if the sweep then has a better working Gaussian, or
+# integrates random effects out.
+_MOST_DENSE = 2e6
 
 
 def obstacle(dense: Regression) -> str | None:
@@ -86,18 +89,22 @@ def _in_prior(block: Block, mixture: Mixture | None, learns_sigma: bool) -> str 
 
 def keeps_sparse(regression: Regression) -> bool:
     """Return whether the engine takes this X as it stands, and gains by that."""
-    X, is_normal = regression.X, regression.likelihood.augmentation == "none"
-    if not isinstance(X, SparseColumns) or not is_normal or regression.random:
+    X, is_tied = regression.X, any(block.structure for block in regression.random)
+    if not isinstance(X, SparseColumns) or is_tied:
         return False
     if sandwich.is_asked(regression) or obstacle(regression):
         return False
     proper = [(block.size, m) for block, m in mixtures(regression) if m is not None]
-    groups = [np.bincount(mixture.group_of_each(1)).max() for _, mixture in proper] or [np.inf]
+    groups = [
+        np.bincount(mixture.group_of_each(1, regression.shape[1])).max() for _, mixture in proper
+    ] or [np.inf]
     flat = X.shape[1] - sum(size for size, _ in proper)
     large = (
         min(X.shape) > _LEAST_SPARSE
         and X.matrix.nnz - X.shape[0] < _MOST_FILLED * X.shape[0] * X.shape[1]
     )
+    if regression.random or regression.likelihood.augmentation != "none":
+        large &= X.shape[0] * X.shape[1] > _MOST_DENSE
     return large and max(groups) <= MOST_SPARSE and flat <= _MOST_FLAT and not needs_dense(proper)
 
 

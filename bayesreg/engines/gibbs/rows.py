@@ -33,7 +33,8 @@ class Correction(NamedTuple):
 
 
 def is_reduced(dense: Regression) -> bool:
-    return not dense.random and dense.X.shape[0] > spans.TALL * (dense.X.shape[1] + 2)
+    is_plain = not dense.random and isinstance(dense.X, np.ndarray)
+    return is_plain and dense.X.shape[0] > spans.TALL * (dense.X.shape[1] + 2)
 
 
 def pose_rows(
@@ -52,7 +53,8 @@ def pose_rows(
         if (span := spans.span_of(dense, curvature)).reduces:
             factors = [spans.coordinates(span, factors[0])]
         y = np.zeros(len(factors) * factors[0].shape[0])
-    columns = padded(1 if sparse else len(order) + 1, len(y))
+    flat = len(order) - terms
+    columns = padded(flat + 1, len(y) + flat) if sparse else padded(len(order) + 1, len(y))
     columns[-1, : len(y)], size, parts = y, factors[0].shape[0], len(factors)
     for c, factor in enumerate(() if sparse else factors):
         columns[np.argsort(order)[c::parts], c * size : (c + 1) * size] = factor.T
@@ -62,6 +64,7 @@ def pose_rows(
     if sparse:
         stacked = csc_array(block_diag([csc_array(factor) for factor in factors]))
         matrix = stacked[:, order % k * X.shape[1] + order // k]
+        columns[:-1, : len(y)] = matrix[:, terms:].toarray().T
         system = _sparse_system(matrix.sorted_indices(), y, terms, k * likelihood.n)
         basis, A = system.columns.basis, system.columns._replace(loadings=system.loadings[:0])
     else:
@@ -130,7 +133,9 @@ def _sparse_system(matrix: csc_array, y: Floats, terms: int, n: float) -> System
     squares = (matrix.power(2).sum(axis=0) - np.sum(loadings[:, :-1] ** 2, axis=0))[:terms].clip(0)
     response = np.append(y - basis @ loadings[:, -1], np.zeros(len(loadings)))
     arrays = matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64)
-    columns = Sparse(*arrays, loadings, np.ascontiguousarray(basis.T))
+    columns = Sparse(
+        *arrays, loadings, np.pad(basis, [(0, len(loadings)), (0, 0)]).T.copy(), matrix.data
+    )
     return System(columns, loadings, squares, response, 0 * response, float(n - len(loadings)))
 
 

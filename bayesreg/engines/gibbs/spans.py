@@ -14,9 +14,10 @@ TALL = 3
 
 
 def span_of(dense: Regression, curvature: Floats) -> Span:
-    """It is empty without random effects, with several columns of eta, or with few rows."""
+    """It is empty without random effects, for a sparse X or several etas, or with few rows."""
     (rows, p), blocks = dense.X.shape, sorted(dense.random, key=lambda block: -block.shape[0])
-    if not blocks or dense.shape[1] > 1 or rows < TALL * (p + blocks[0].size):
+    is_dense = isinstance(dense.X, np.ndarray)
+    if not (blocks and is_dense) or dense.shape[1] > 1 or rows < TALL * (p + blocks[0].size):
         empty = np.zeros((0, 0), np.uint32), np.zeros((0, 0, 0)), np.zeros((0, 0)), np.zeros(0)
         return Span(False, *empty)
     cells = np.unique([block.level for block in blocks], axis=1, return_inverse=True)[1].ravel()

@@ -148,7 +148,9 @@ def _pass_cost(workspace: Workspace) -> float:
         if likelihood.tables
         else (3e4 + 60 * cells) * (1 + 2 * len(likelihood.predictors))
     )
-    fits = 0.5 * rows * columns * workspace.regression.shape[1]
+    X = workspace.regression.X
+    entries = 0.5 * rows * columns if isinstance(X, np.ndarray) else 2 * X.matrix.nnz
+    fits = entries * workspace.regression.shape[1]
     return fits + each * (4 if len(workspace.parameters) else 1)
 
 
@@ -156,7 +158,8 @@ def _scan_cost(workspace: Workspace) -> float:
     rows, columns = len(workspace.data.weights), len(workspace.order)
     if workspace.has_sparse_columns:
         per_entry = 2 if workspace.regression.shape[1] == 1 else 0.4
-        return 3000 + 60 * columns + per_entry * len(workspace.system.columns[0]) + rows
+        scan = 3000 + 60 * columns + per_entry * len(workspace.system.columns[0]) + rows
+        return scan + (scan + 150 * rows) / 2 * workspace.data.augmented
     read = min(columns, FEW) if workspace.is_mostly_zeros and not workspace.effects else columns
     scan = 3000 + 5 * (columns - read) + read * (60 + 0.4 * rows)
     return 2 * scan + 100 * rows + 60 * workspace.system.dof if workspace.data.augmented else scan
@@ -171,6 +174,9 @@ def _whole_cost(workspace: Workspace, terms: int) -> float:
 
 def sweep_cost(workspace: Workspace) -> float:
     cells = len(workspace.data.weights) * (len(workspace.order) + 4)
+    if workspace.has_sparse_columns:
+        rows = len(workspace.data.weights) * len(workspace.regression.random)
+        return _moves_cost(workspace) + 20 * rows + _pass_cost(workspace)
     turns = (
         _moves_cost(workspace) + 3 * cells * size + 100 * levels * size**3
         for levels, size in (block.shape for block in workspace.regression.random)

@@ -72,7 +72,8 @@ class Workspace:
 
     @property
     def is_lazy(self) -> bool:
-        return self.data.augmented and self.is_mostly_zeros and not self.effects
+        is_dense = not (self.effects or self.has_sparse_columns)
+        return self.data.augmented and self.is_mostly_zeros and is_dense
 
     @property
     def has_sparse_columns(self) -> bool:
@@ -148,7 +149,7 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
     order = np.append(columns, np.delete(np.arange(dense.shape[0] * k), columns))
     sparse = isinstance(dense.X, SparseColumns)
     is_by_class = curvature is not None and curvature.ndim == 2 and k > 1
-    if is_by_class and k * min(dense.X.shape) > _MOST_DENSE and not dense.random:
+    if is_by_class and k * min(dense.X.shape) > _MOST_DENSE and not (dense.random or sparse):
         has_locals = any(mixture.local is not None for _, mixture in blocks)
         sparse = has_locals and sizes.max() <= min(MOST_SPARSE, k * min(dense.X.shape))
         sparse &= not needs_dense(blocks)

@@ -118,6 +118,10 @@ from tests.monte_carlo import LIMIT
         long("grouped spike", "gaussian", WIDE, "sparse"),
         long("group lasso", "gaussian", TALL, "sparse"),
         long("shaped", "gaussian", TALL, "sparse"),
+        long("gaussian + horseshoe", "binomial", TALL, "sparse"),
+        long("grouped spike", "student_t", WIDE, "sparse"),
+        long("regularized", "negative_binomial", WIDE, "sparse"),
+        long("gaussian + horseshoe", "poisson", TALL, "sparse"),
     ],
     ids=str,
 )

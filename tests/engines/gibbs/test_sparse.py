@@ -9,8 +9,10 @@ from scipy import sparse
 
 import bayesreg as br
 from bayesreg.engines import gathering, posteriors
+from bayesreg.engines.gibbs import obstacles
 from bayesreg.engines.gibbs.neighbours import correlated_pairs
 from bayesreg.engines.run import Run
+from bayesreg.formula import parts
 from bayesreg.proximal import SparseColumns
 from tests.engines.gibbs.draws import stacked
 from tests.engines.gibbs.geweke import long
@@ -54,6 +56,46 @@ def test_ridge_with_a_learned_sigma_weights_and_an_offset(intercept, flat, weigh
     theta = stacked(*reversed(gathering.reported(model._regression, draws.theta, {}).values()))
     assert_moments(theta @ probes.T, probes @ mean, sd)
     assert_mean(draws.variables["sigma"] ** -2, dof / misfit)
+
+
+@pytest.mark.parametrize(
+    ("family", "effects"),
+    [
+        long("binomial", ""),
+        long("gaussian", " + (1 | g)"),
+        long("binomial", " + (x | g)"),
+        long("poisson", " + (1 | g)"),
+        long("student_t", ""),
+        long("ordinal", ""),
+        long("multinomial", " + (1 | g)"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::bayesreg.ConvergenceWarning", "ignore:Failed check")
+def test_every_family_has_the_posterior_of_the_dense_columns(family, effects, monkeypatch):
+    rng, n = np.random.default_rng(0), 400
+    monkeypatch.setattr(parts, "SPARSE_FROM_TERMS", 10)
+    monkeypatch.setattr(parts, "SPARSE_SHARE", 0.5)
+    g, level, x = rng.integers(12, size=n), rng.integers(40, size=n), rng.normal(1, size=n)
+    eta = 0.5 * x + 1.5 * (level < 3) + rng.normal(0, 0.7, 12)[g] * bool(effects) - 0.5
+    y = {
+        "binomial": eta + rng.logistic(size=n) > 0,
+        "poisson": rng.poisson(np.exp(eta)),
+        **dict.fromkeys(
+            ("ordinal", "multinomial"), np.digitize(eta + rng.logistic(size=n), [0, 1])
+        ),
+    }.get(family, eta + rng.standard_t(5, n))
+    data = {"y": y, "x": x, "level": level, "g": g}
+    model = br.Model(f"y ~ x + C(level){effects}", data, family=family, prior=br.Horseshoe())
+    tables = []
+    for least in 0, np.inf:
+        monkeypatch.setattr(obstacles, "_LEAST_SPARSE", least)
+        monkeypatch.setattr(obstacles, "_MOST_DENSE", least)
+        taken = posteriors.prepared(model._regression, Run(), "gibbs")[2]
+        assert isinstance(taken.X, SparseColumns) == (least == 0)
+        tables.append(model.sample(sampler="gibbs", seed=0, draws=600).summary())
+    error = np.hypot(*(table["sd"] / table["ess_bulk"] ** 0.5 for table in tables))
+    assert (np.abs(tables[0]["mean"] - tables[1]["mean"]) < LIMIT * error).all()
+    assert tables[0]["ess_bulk"].min() > 100
 
 
 def test_a_column_of_zeros_has_no_neighbour():

@@ -18,7 +18,8 @@ class Sparse(NamedTuple):
     rows: Ints
     starts: Ints
     loadings: Floats  # of shape (flat columns, all columns)
-    basis: Floats  # of shape (flat columns, rows)
+    basis: Floats  # a vector for each flat column, whose own loadings are 0
+    original: Floats  # the values without the precisions that a sweep draws
 
 
 class Lazy(NamedTuple):
@@ -137,6 +138,22 @@ def column_product(columns: Sparse, j: int, k: int) -> float:
     for a in range(len(columns.loadings)):
         total -= columns.loadings[a, j] * columns.loadings[a, k]
     return total
+
+
+def _add_dense_fit(
+    columns: Floats, original: Floats, times: float, w: Floats, target: Floats
+) -> None:
+    add_fit(target, times, original, w, len(w))
+
+
+@instead_of(_add_dense_fit, Sparse)
+def add_predictor(
+    columns: Sparse, original: Floats, times: float, w: Floats, target: Floats
+) -> None:
+    """target += times X w, for the `original` X, which is neither reweighted nor projected."""
+    for j in range(len(w)):
+        for i in range(columns.starts[j], columns.starts[j + 1] if w[j] else 0):
+            target[columns.rows[i]] += times * w[j] * columns.original[i]
 
 
 @kernel

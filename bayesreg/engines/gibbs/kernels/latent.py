@@ -10,7 +10,14 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.compiled import instead_of, kernel, routine
-from bayesreg.engines.gibbs.kernels.columns import Lazy, add_fit, column, project
+from bayesreg.engines.gibbs.kernels.columns import (
+    Lazy,
+    Sparse,
+    add_fit,
+    add_predictor,
+    column,
+    project,
+)
 from bayesreg.engines.gibbs.kernels.density import FIXED, log_density_at
 from bayesreg.engines.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.engines.gibbs.kernels.polya_gamma import polya_gamma
@@ -87,7 +94,7 @@ def set_predictor(own: Subproblem) -> None:
     """Put X w in the residual's place, until `set_row` restores that."""
     fit = own.system.residual
     assign(fit, 0.0, own.data.columns[-1], len(fit))
-    add_fit(fit, 1.0, own.data.columns, own.state.w, len(own.state.w))
+    add_predictor(own.system.columns, own.data.columns, 1.0, own.state.w, fit)
 
 
 @kernel
@@ -117,8 +124,9 @@ def _reweight_all(
 
 
 @instead_of(_reweight_all, Lazy)
-def reweight(columns: Lazy, original: Floats, roots: Floats, system: System, local: Floats) -> None:
-    """Multiply the rows by `roots`, and project the flat columns out."""
+def _reweight_dense(
+    columns: Lazy, original: Floats, roots: Floats, system: System, local: Floats
+) -> None:
     _reweight_flat(columns.basis, original, roots, system)
     assign(columns.roots, 1.0, roots, len(roots))
     columns.held[0] = columns.held[1] = -1
@@ -127,12 +135,38 @@ def reweight(columns: Lazy, original: Floats, roots: Floats, system: System, loc
             column(columns, j)
 
 
+def _reweight_any(
+    columns: Any, original: Floats, roots: Floats, system: System, local: Floats
+) -> None:
+    _reweight_dense(columns, original, roots, system, local)
+
+
+@instead_of(_reweight_any, Sparse)
+def reweight(
+    columns: Sparse, original: Floats, roots: Floats, system: System, local: Floats
+) -> None:
+    """Multiply the rows by `roots`, and project the flat columns out."""
+    _reweight_flat(columns.basis, original, roots, system)
+    values, rows = columns.values, columns.rows
+    for j in range(len(local)):
+        start, stop = columns.starts[j], columns.starts[j + 1]
+        for i in range(start, stop):
+            values[i] = columns.original[i] * roots[rows[i]]
+        squares = dot(values[start:], values[start:], stop - start)
+        for a in range(len(columns.basis)):
+            loading = 0.0
+            for i in range(start, stop):
+                loading += values[i] * columns.basis[a, rows[i]]
+            system.loadings[a, j], squares = loading, squares - loading**2
+        system.squares[j] = max(squares, 0.0)
+
+
 @kernel
 def _reweight_flat(basis: Floats, original: Floats, roots: Floats, system: System) -> None:
     """Find their basis by modified Gram-Schmidt, and take it out of the response."""
     loadings, rows, first = system.loadings, len(roots), len(system.squares)
     for a in range(len(loadings)):
-        multiply(basis[a], 1.0, roots, original[first + a], rows)
+        multiply(basis[a], 1.0, roots, original[len(original) - 1 - len(loadings) + a], rows)
         project(basis[a], basis, a, loadings, first + a)
         loadings[a, first + a] = math.sqrt(dot(basis[a], basis[a], rows))
         assign(basis[a], 1 / loadings[a, first + a], basis[a], rows)

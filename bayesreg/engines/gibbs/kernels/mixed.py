@@ -4,17 +4,20 @@ Each factor in turn is integrated out of the rows, the ordinary moves are made o
 its effects are drawn again. So the factor moves jointly with the intercept and every other
 coefficient (Papaspiliopoulos, Roberts and Zanella, 2020), under any prior, at a cost in proportion
 to the rows. docs/architecture.md derives the move for nested factors.
+
+That would fill in sparse columns. They move given the effects, all but the intercept.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Ints, Records
-from bayesreg.compiled import call, kernel
+from bayesreg.compiled import call, instead_of, kernel
 from bayesreg.engines.gibbs.kernels import levels, structured
-from bayesreg.engines.gibbs.kernels.columns import add_fit
+from bayesreg.engines.gibbs.kernels.columns import Sparse, add_predictor
 from bayesreg.engines.gibbs.kernels.covariance import (
     Covariance,
     update_covariance,
@@ -29,8 +32,11 @@ from bayesreg.engines.gibbs.kernels.variates import normal
 
 # A turn moves one `factor`, whose levels are `start` to `stop` among all. In a nested turn, the
 # effects of a `child` factor make up for the change. Otherwise that is -1. A structure has a
-# `kind`, and any matrices of its own start `at` an entry of all.
-TURN = np.dtype([(x, np.int64) for x in ("factor", "start", "stop", "size", "child", "kind", "at")])
+# `kind`, and any matrices of its own start `at` an entry of all. A factor is `centred` if
+# its first term is the intercept, and the columns are sparse.
+TURN = np.dtype(
+    [(x, np.int64) for x in ("factor", "start", "stop", "size", "child", "kind", "at", "centred")]
+)
 
 
 class RandomEffects(NamedTuple):
@@ -44,7 +50,7 @@ class RandomEffects(NamedTuple):
     shared: Floats  # (turns, child terms, terms): T, by which a child makes up for its parent
     offset: Floats  # without the effects
     n: float
-    wide: bool  # whether sigma also needs a turn in which w, and no factor, is integrated out
+    wide: bool  # whether there is a turn in which w, and no factor, is integrated out
     u: Floats  # (terms, all levels)
     covariance: Covariance
     classes: int
@@ -56,7 +62,7 @@ class RandomEffects(NamedTuple):
 class Room(NamedTuple):
     sums: LevelSums
     A: Floats  # (2, terms, terms, all levels): for the factors' own turns, and for a nested one
-    cross: Floats  # (columns, terms, all levels): Z' X
+    cross: Floats  # (columns, terms, all levels): Z' X, or empty for sparse columns
     residual: Floats
     roots: Floats
     ones: Floats
@@ -107,7 +113,7 @@ def refresh(rng: Generator, full: Subproblem, random: RandomEffects, room: Room)
     if not data.augmented:
         for i in range(rows):
             residual[i] = data.columns[-1, i] - data.offset[i]
-        add_fit(residual, -1.0, data.columns, full.state.w, len(full.state.w))
+        add_predictor(full.system.columns, data.columns, -1.0, full.state.w, residual)
         return
     call(full.steps[0].address, (rng, full, full.steps[0].block))
     assign(room.roots, 1.0, full.spare, rows)
@@ -131,9 +137,7 @@ def sum_columns(full: Subproblem, random: RandomEffects, room: Room) -> None:
                 assign(room.cross[j, 1, start:], 1.0, random.rotated[j, start:], factor.u.shape[1])
 
 
-@kernel
-def _pose(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
-    """Set the system to the regression on the residual, with any turn's factor integrated out."""
+def _pose_dense(_: Floats, full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
     system, w, rows = full.system, full.state.w, len(room.residual)
     factor = _factor(random, max(turn, 0), random.weighted, room)
     assign(system.residual, 1.0, room.residual, rows)
@@ -148,12 +152,29 @@ def _pose(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> Non
             levels.whiten(system.columns[j], cross, factor, room.sums)
         add(system.columns[-1], w[j], system.columns[j], rows)
     reweight(system.columns, system.columns, room.ones, system, full.state.local)
-    assign(room.before, 1.0, w, len(w))
+
+
+@instead_of(_pose_dense, Sparse)
+def _pose(_: Sparse, full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
+    """Set the system to the regression on the residual, with any turn's factor integrated out."""
+    system, rows = full.system, len(full.system.residual)
+    assign(system.residual, 1.0, room.residual, rows)
+    _weighted_fit(full, full.state.w, room)
+    assign(system.response, 1.0, room.residual, rows)
+    add(system.response, 1.0, room.spare, rows)
+    reweight(system.columns, full.data.columns, room.roots[:rows], system, full.state.local)
 
 
 @kernel
-def _follow(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
-    """Bring the residual, and its sums by level, up to date with w."""
+def _weighted_fit(full: Subproblem, w: Floats, room: Room) -> None:
+    assign(room.spare, 0.0, room.roots, len(room.spare))
+    add_predictor(full.system.columns, full.data.columns, 1.0, w, room.spare)
+    multiply(room.spare, 1.0, room.roots, room.spare, len(room.spare))
+
+
+def _follow_dense(
+    _: Floats, full: Subproblem, random: RandomEffects, turn: int, room: Room
+) -> None:
     residual, roots, own = room.residual, room.roots, random.turns[max(turn, 0)]
     for j in range(len(room.before)):
         change, column = full.state.w[j] - room.before[j], full.data.columns[j]
@@ -162,6 +183,32 @@ def _follow(full: Subproblem, random: RandomEffects, turn: int, room: Room) -> N
                 residual[i] -= change * roots[i] * column[i]
             for k in range(own.size + (own.kind == structured.DENSE)):
                 add(room.sums.b[k], -change, room.cross[j, k, own.start :], own.stop - own.start)
+
+
+@instead_of(_follow_dense, Sparse)
+def _follow(_: Sparse, full: Subproblem, random: RandomEffects, turn: int, room: Room) -> None:
+    """Bring the residual, and any sums by level, up to date with w."""
+    add(room.before, -1.0, full.state.w, len(room.before))
+    _weighted_fit(full, room.before, room)
+    add(room.residual, 1.0, room.spare, len(room.spare))
+
+
+@kernel
+def _centre(rng: Generator, full: Subproblem, random: RandomEffects, f: int, room: Room) -> None:
+    """Draw a shift of all a factor's intercepts, which the flat intercept takes back."""
+    own, covariance, classes = random.turns[f], _covariance(random, f), random.classes
+    root, mean, unit = room.child[0], room.child[1, 0], room.child[2, 0]
+    levels.set_root(root, covariance.scales, covariance.partials, own.size, 1.0)
+    for c in range(classes * own.centred):
+        for j in range(own.size):
+            unit[j], mean[j] = j == 0, random.u[j, own.start + c : own.stop : classes].mean()
+        solve_lower(root, unit, own.size)
+        solve_lower(root, mean, own.size)
+        precision, count = dot(unit, unit, own.size), (own.stop - own.start) // classes
+        shift = normal(rng) / math.sqrt(count * precision) - dot(unit, mean, own.size) / precision
+        for level in range(own.start + c, own.stop, classes):
+            random.u[0, level] += shift
+        full.state.w[len(full.state.local) + c] -= shift
 
 
 @kernel
@@ -232,29 +279,34 @@ def _move_terms(
     rng: Generator, full: Subproblem, random: RandomEffects, turn: int, room: Room, index: int
 ) -> None:
     sigma, kind = full.hierarchy.sigma, full.hierarchy.sigma.kind
-    _pose(full, random, turn, room)
+    _pose(full.system.columns, full, random, turn, room)
+    assign(room.before, 1.0, full.state.w, len(room.before))
     # The whitened rows hold for one sigma only.
     sigma.kind = FIXED if turn >= 0 else kind
     make_moves(rng, full, 2 * int(full.data.augmented), index)
     draw_flat(rng, full.system, full.state)
     sigma.kind = kind
-    _follow(full, random, turn, room)
+    _follow(full.system.columns, full, random, turn, room)
 
 
 @kernel
 def sweep(rng: Generator, full: Subproblem, random: RandomEffects, room: Room, index: int) -> None:
     turns, back = len(random.turns), backwards(rng, full.reversible)
-    for k in range(-1 if random.wide else 0, turns):
-        turn = nth(k, 0, turns, back)
+    first, factors = -1 if random.wide else 0, len(random.level)
+    for k in range(first, turns):
+        turn = nth(k, first, turns, back)
         if turn >= 0:
             _begin(rng, full, random, turn, room)
         for moves_terms in (back, not back):
-            if moves_terms and turn < len(random.level):
+            if moves_terms and turn < (factors if len(room.cross) else 0):
                 _move_terms(rng, full, random, turn, room, index)
             elif not moves_terms and turn >= 0:
                 covariance = _covariance(random, random.turns[turn].factor)
                 factor, sigma = _factor(random, turn, random.weighted, room), full.state.noise.sigma
                 update_covariance(rng, covariance, factor, room.sums, sigma, back)
+            elif not moves_terms:
+                for f in range(factors):
+                    _centre(rng, full, random, nth(f, 0, factors, back), room)
         if turn >= 0:
             _end(rng, full, random, turn, room)
 

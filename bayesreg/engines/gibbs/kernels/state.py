@@ -55,7 +55,7 @@ class Observations(NamedTuple):
     """The data, for a family that reweights them in every sweep."""
 
     augmented: bool
-    columns: Floats
+    columns: Floats  # beside `Sparse` ones, only the flat columns and the response
     weights: Floats  # the power of each row's likelihood
     precisions: Floats  # each row's scale is sigma over the root of this
     offset: Floats
