@@ -228,7 +228,9 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     if workspace.correction is not None:
         level = np.eye(1, len(theta))[0]
         if not dense.recipe.intercept:
-            level = lsqr(getattr(dense.X, "matrix", dense.X), dense.likelihood.ones[:, 0], iter_lim=20)[0]
+            level = lsqr(
+                getattr(dense.X, "matrix", dense.X), dense.likelihood.ones[:, 0], iter_lim=20
+            )[0]
         theta = np.outer(level, dense.likelihood.null_intercept())
     _place(workspace, state, theta)
     tall = workspace.terms < workspace.system.dof and not workspace.has_sparse_columns

@@ -22,6 +22,7 @@ from bayesreg.engines.gibbs.kernels.density import FIXED, log_density_at
 from bayesreg.engines.gibbs.kernels.linear import add, assign, dot, multiply
 from bayesreg.engines.gibbs.kernels.polya_gamma import polya_gamma
 from bayesreg.engines.gibbs.kernels.scales import log_stretched, stretch, stretching
+from bayesreg.engines.gibbs.kernels.separating import logistic_loss, move_large_terms
 from bayesreg.engines.gibbs.kernels.state import Observations, State, System
 from bayesreg.engines.gibbs.kernels.subproblem import Subproblem
 from bayesreg.engines.gibbs.kernels.variates import WINDOW, gamma, normal, slice_sampler
@@ -54,6 +55,8 @@ def logistic_precisions(rng: Generator, own: Subproblem, _: int) -> None:
     factor = math.exp(_size(rng, min(WINDOW, 20 / math.sqrt(len(fit))), given))
     stretch(own.hierarchy, own.state, factor)
     assign(fit, factor, fit, len(fit))
+    if len(data.columns) <= len(own.state.w):  # they are sparse
+        move_large_terms(own.system.columns, rng, own, _spread(data, fit, 1.0))
     pull, centre = _towards_centre(rng, data, fit)
     for i in range(len(data.weights)):
         weight = data.weights[i]
@@ -212,7 +215,7 @@ def _size(step: float, given: Any) -> float:
     if data.scaled_intercepts:
         total -= data.scaled_intercepts / 2 * math.log1p(_spread(data, fit, factor)[2])
     for i in range(len(data.weights)):
-        eta = data.offset[i] + factor * fit[i]
-        loss = max(eta, 0.0) - data.columns[-1, i] * eta + math.log(1 + math.exp(-abs(eta)))
-        total -= data.weights[i] * loss
+        total -= data.weights[i] * logistic_loss(
+            data.columns[-1, i], data.offset[i] + factor * fit[i]
+        )
     return total
