@@ -1,4 +1,4 @@
-"""A tall table in Parquet: path and posterior, against only reading it and forming X'X.
+"""A tall table in Parquet: linear and logistic fits, against only reading it and forming X'X.
 
     python -m benchmarks.tall [--rows 20000000] [--folder DIR]
 
@@ -19,18 +19,21 @@ ROWS, TERMS, ROWS_PER_FILE = 20_000_000, 50, 200_000
 
 
 def write(folder, rows):
-    """Columns correlated 0.5, five of which matter."""
+    """Columns correlated 0.5, five of which matter. 8% of the rows are clicks."""
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     folder.mkdir()
-    names = [*(f"x{j}" for j in range(TERMS)), "y"]
+    names = [*(f"x{j}" for j in range(TERMS)), "y", "click"]
     for i, start in enumerate(range(0, rows, ROWS_PER_FILE)):
         rng, n = np.random.default_rng(i), min(ROWS_PER_FILE, rows - start)
         X = rng.standard_normal((TERMS, n)) + rng.standard_normal(n)
         y = X[:5].sum(axis=0) + 10 * rng.standard_normal(n)
-        pq.write_table(pa.table([*X, y], names), folder / f"{i:05}.parquet", use_dictionary=False)
+        click = (X[:5].sum(axis=0) / 5 - 3 + rng.logistic(size=n) > 0).astype(np.int8)
+        pq.write_table(
+            pa.table([*X, y, click], names), folder / f"{i:05}.parquet", use_dictionary=False
+        )
 
 
 def read_and_multiply(folder):
@@ -47,17 +50,41 @@ def read_and_multiply(folder):
         sum(dask.compute(*map(dask.delayed(gram), sorted(folder.iterdir()))))
 
 
-def path_and_posterior(folder):
+def modelled(folder, family="binomial"):
     import bayesreg as br
 
-    model = br.Model("y ~ .", folder, prior=br.Laplace())
-    model.path()
-    summary = model.sample(seed=0, progress=False).summary()
-    if not (summary["mean"].iloc[:5].sub(1).abs() < 6 * summary["sd"].iloc[:5]).all():
+    response, other = ("click", "y") if family == "binomial" else ("y", "click")
+    return br.Model(f"{response} ~ .", folder, family=family, exclude=[other], prior=br.Laplace())
+
+
+def sampled(model, truth):
+    posterior = model.sample(seed=0, progress=False)
+    summary = posterior.summary()[:5]
+    if posterior.problems or not (summary["mean"].sub(truth).abs() < 6 * summary["sd"]).all():
         raise SystemExit("The posterior misses the true coefficients.")
 
 
-JOBS = {"read and form X'X": read_and_multiply, "path and posterior": path_and_posterior}
+def path_and_posterior(folder):
+    (model := modelled(folder, "gaussian")).path()
+    sampled(model, 1.0)
+
+
+def gap_from_memory(folder):
+    """The largest between the modes, on ten of the files."""
+    import dask.dataframe as dd
+
+    part = dd.read_parquet(sorted(folder.iterdir())[:10])
+    tall, short = (modelled(data).map(1e-4).coef for data in (part, part.compute()))
+    return {"gap": float((tall - short).abs().max())}
+
+
+JOBS = {
+    "read and form X'X": read_and_multiply,
+    "Gaussian path and posterior": path_and_posterior,
+    "logistic path": lambda folder: {"kkt": modelled(folder).path().kkt.max()},
+    "logistic posterior": lambda folder: sampled(modelled(folder), 0.2),
+    "logistic mode, and in memory": gap_from_memory,
+}
 
 
 def peak_bytes():
@@ -80,8 +107,9 @@ def run(rows=ROWS, folder=None):
             table = Path(scratch) / "table"
             write(table, size)
             if not results:
-                measure("path and posterior", table)  # Fills Numba's cache of compiled code.
-            found = [{"rows": size, "job": job, **measure(job, table)} for job in JOBS]
+                measure("Gaussian path and posterior", table)  # Fills Numba's cache.
+            jobs = list(JOBS)[: -1 if results else None]
+            found = [{"rows": size, "job": job, **measure(job, table)} for job in jobs]
         results += [row | {"ratio": row["seconds"] / found[0]["seconds"]} for row in found]
     return results
 
@@ -93,9 +121,13 @@ def main():
     parser.add_argument("--job", choices=JOBS, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.job:
-        start = time.perf_counter()
-        JOBS[args.job](args.folder)
-        print(json.dumps({"seconds": time.perf_counter() - start, "peak_gb": peak_bytes() / 1e9}))
+        from dask.callbacks import Callback
+
+        start, passes = time.perf_counter(), []
+        with Callback(start=passes.append):
+            found = JOBS[args.job](args.folder) or {}
+        found |= {"seconds": time.perf_counter() - start, "passes": len(passes)}
+        print(json.dumps(found | {"peak_gb": peak_bytes() / 1e9}))
         return
     import pandas as pd
 

@@ -55,7 +55,8 @@ class Binomial(Family):
         return y * eta - np.maximum(eta, 0) - np.log1p(np.exp(-np.abs(eta)))
 
     def score(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return y - expit(eta)
+        with np.errstate(over="ignore"):  # three times as fast as expit
+            return y - 1 / (1 + np.exp(-eta))
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         smaller = expit(-np.abs(eta))

@@ -21,7 +21,7 @@ from bayesreg.families.parameters import linked, unlinked
 from bayesreg.families.surrogate import Correlated
 from bayesreg.regression.regression import Regression
 
-_STEP, _CELLS = 1e-4, 2**19
+_STEP, _CELLS = 1e-4, 2**21
 # Of a step in the logarithm of a parameter.
 _LONGEST = 2.0
 

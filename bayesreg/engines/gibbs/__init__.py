@@ -125,8 +125,8 @@ def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> No
     """Climb, and fit the working Gaussian anew, until no chain's likelihood rises beyond chance."""
     before = np.full(len(chains), -np.inf)
     chance = 2 + min(chains[0].workspace.regression.X.shape) ** 0.5
-    for chain in chains:
-        chain.rate, chain.climbs = _QUICK, True
+    for chain in chains:  # where the terms can separate any y, a climb would never end
+        chain.rate, chain.climbs = _QUICK, not corrected.fits_any_y(chain.workspace.regression)
     for _ in range(_MOST_ROUNDS):
         _refit(chains, go(_ROUND, _ROUND))
         values = np.array([chain.tuning["value"] for chain in chains])

@@ -96,12 +96,15 @@ def _curvature(dense: Regression, fits: Iterable[tuple[Floats, Noise]]) -> Float
     return np.maximum(mean, np.maximum(1e-9 * np.median(mean, axis=0), 1e-200))
 
 
+def fits_any_y(dense: Regression) -> bool:
+    return dense.likelihood.can_separate and _PER_COLUMN * dense.shape[0] > dense.likelihood.n
+
+
 def turns_of(workspace: Workspace) -> list[int]:
     """Return the `turns` of an `Exact`. Where the terms can fit any y, its size is slow to move."""
     dense = workspace.regression
     learned = np.flatnonzero(workspace.hierarchy.parameters["density"]["kind"] != FIXED)
-    is_wide = _PER_COLUMN * dense.shape[0] > dense.likelihood.n
-    return [*learned, *[-1] * (is_wide and dense.likelihood.can_separate and not dense.random)]
+    return [*learned, *[-1] * (fits_any_y(dense) and not dense.random)]
 
 
 @contextmanager

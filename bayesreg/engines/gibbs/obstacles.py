@@ -18,7 +18,7 @@ _MOST_CUT_OFF = 1e-3
 _LEAST_SPARSE, _MOST_FILLED, _MOST_FLAT = 500, 0.1, 50
 # Up to so many cells that holds for any X, if the sweep then has a better working Gaussian, or
 # integrates random effects out.
-_MOST_DENSE = 2e6
+_MOST_DENSE = 3e7
 
 
 def obstacle(dense: Regression) -> str | None:

@@ -167,4 +167,4 @@ def test_exact_paths_and_the_sandwich_have_no_evidence(diabetes):
 def test_it_is_calibrated():
     X, y = correlated(60, 4)
     model = br.Model.from_arrays(X, y, prior=br.Laplace())
-    assert br.calibrate(model, 100, sampler="ep", seed=0).p_value > 1e-5
+    assert br.calibrate(model, replicates=100, sampler="ep", seed=0).p_value > 1e-5

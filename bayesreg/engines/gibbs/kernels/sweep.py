@@ -14,7 +14,8 @@ from bayesreg.engines.gibbs.kernels.linear import assign
 from bayesreg.engines.gibbs.kernels.state import Hierarchy, State, shared_variance, variance
 from bayesreg.engines.gibbs.kernels.subproblem import Subproblem, make_moves
 
-_FRESH_RESIDUAL = 32
+# The residual is computed afresh after about so many moves, or for sparse columns in every sweep.
+_FRESH_RESIDUAL = 200
 
 
 class Trace(NamedTuple):
@@ -44,11 +45,12 @@ def advance(
     last row; and the `exact` likelihood that corrects a sweep.
     """
     done, thin = when
+    period = 1 if own.subset.by_term.size else 1 + _FRESH_RESIDUAL // max(len(own.steps), 6)
     if exact is not None:
         corrected.begin(own, effects, exact)
     for row in range(len(trace.w)):
         for index in range(done + row * thin, done + (row + 1) * thin):
-            is_due = (index - done) % _FRESH_RESIDUAL == 0
+            is_due = (index - done) % period == 0
             if exact is not None:
                 corrected.propose(rng, own, effects, exact)
             elif is_due and not own.data.augmented and effects is None:
