@@ -3,7 +3,10 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 from itertools import pairwise
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -11,7 +14,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
@@ -29,13 +32,23 @@ CUTS = [0, 50, 50, 100, 150, 200, 250, 300, 400, 500, 600]
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as local,
-        Client(local, set_as_default=False) as client,
-    ):
-        yield client
+def cluster(tmp_path_factory):
+    """It is started by Dask's own commands, as docs/scale.md says."""
+    where = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    where += ["--scheduler-file", str(path := tmp_path_factory.mktemp("dask") / "scheduler.json")]
+    commands = ["scheduler", "--port", "0"], ["worker", "--nworkers", "2", "--nthreads", "1"]
+    given = {"stderr": subprocess.DEVNULL, "cwd": Path(__file__).parents[1]}
+    started = [
+        subprocess.Popen([sys.executable, "-m", "dask", *x, *where], **given) for x in commands
+    ]
+    try:
+        with Client(scheduler_file=str(path), set_as_default=False, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client
+    finally:
+        for process in reversed(started):
+            process.terminate()
+            process.wait()
 
 
 @pytest.fixture
@@ -306,3 +319,33 @@ def test_same_answer_after_a_worker_is_lost_midway(data, tmp_path, on_cluster):
     assert marker.exists() and len(before - set(on_cluster.nthreads())) == 1
     assert_same_path(model, br.Model("y ~ .", data.drop(columns="g")))
     on_cluster.wait_for_workers(2)
+
+
+def test_a_worker_that_is_lost_in_a_later_pass_changes_no_draw(data, tmp_path, on_cluster):
+    armed, here = tmp_path / "armed", os.getpid()
+
+    def stop_once(piece):
+        if 300 in piece.index and armed.exists() and os.getpid() != here:
+            armed.unlink()
+            os._exit(1)
+        return piece
+
+    frame = partitioned(data).map_partitions(stop_once, meta=data.iloc[:0])
+    model = br.Model("k ~ x", frame, family="poisson", robust=True)
+    expected = model.sample(seed=0).summary()
+    armed.touch()
+    posterior = model.sample(seed=0)
+    assert not armed.exists()
+    assert_frame_equal(posterior.summary(), expected)
+    assert_frame_equal(posterior.average(), posterior.average(data))
+    on_cluster.wait_for_workers(2)
+
+
+@pytest.mark.parametrize("where", ["threads", "on_cluster"])
+def test_a_terminal_is_shown_the_progress(where, folder, request, capsys, monkeypatch):
+    if where != "threads":
+        request.getfixturevalue(where)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    br.Model("y ~ x", folder)
+    shown = capsys.readouterr()
+    assert "%" in shown.err and not shown.out

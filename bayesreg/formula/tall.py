@@ -142,7 +142,8 @@ def from_arrays(X: Any, y: Any, intercept: bool, options: Options) -> TallTable:
     table = _tall(plan, partitions, options)
     added = {*responses, *named.named} - set(options.named)
     columns = [name for name in partitions.columns if name not in added]
-    return replace(table, recipe=table.recipe.for_arrays(columns))
+    recipe = table.recipe.for_arrays(columns)
+    return replace(table, recipe=recipe, reader=replace(table.reader, recipe=recipe))
 
 
 def _joined(X: Any, y: dict[str, Any], options: Options) -> tuple[Any, Options, list[str]]:

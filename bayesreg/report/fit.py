@@ -137,7 +137,7 @@ def _path(model: Model | None, lam: float) -> bytes:
     priors = [block.prior for block in regression.blocks if block.prior.penalty(block) is None]
     if priors := priors or [p for p in [regression.arguments.priors["."]] if not p.has_path]:
         raise InputError(f"The {priors[0].name} prior has no lambda, so it has no path.")
-    path = model.path()
+    path = internal.path_to_draw(model)
     if lam and not path.lams.min() <= lam <= path.lams.max():
         beyond = np.geomspace(np.clip(lam, path.lams.min(), path.lams.max()), lam, 10)
         path = model.path(np.append(path.lams, beyond[1:]))

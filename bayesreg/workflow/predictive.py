@@ -111,7 +111,8 @@ def performance(
 ) -> Performance:
     """Measures that suit the family: on test `data`, or from a posterior by LOO, or from `kfold`.
 
-    `data` has the response too, or for a model of arrays is `(X, y)`. Beside it, `given` may have
+    `data` has the response too, and may be a folder, or for a model of arrays is `(X, y)`.
+    Beside it, `given` may have
     `weights`, and the `effects`, `offset`, `exposure`, `trials` and `strata` of `predict`.
     They are of the whole response as it is observed, or of a `part` of it, as in `predict`.
     Standard errors come from the Bayesian bootstrap of the rows, or of `kfold`'s groups.

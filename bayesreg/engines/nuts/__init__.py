@@ -81,7 +81,7 @@ class Nuts:
             each = list(islice(cycle(jax.device_put(placed)), run.chains))
             states = [_first_state(program, *x) for x in zip(each, run.seeds(), strict=True)]
             pairs = [together(each, states)] if batch else zip(each, states, strict=True)
-            chains = [_Chain(program, *pair, run.thin or 1) for pair in pairs]
+            chains = [_Chain(program, own, state, run.thin or 1) for own, state in pairs]
         attrs = {"warmup": self.warmup, "thin": run.thin or 1, "target_accept": accept}
         attrs["max_tree_depth"] = self.depth
 
