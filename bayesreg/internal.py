@@ -13,11 +13,11 @@ import pandas as pd
 from bayesreg.data import open_table, read_table
 from bayesreg.data.columns import as_numbers
 from bayesreg.data.table import Table, require
-from bayesreg.engines import modes
 from bayesreg.engines.run import Run
 from bayesreg.formula import NewRows, Recipe, formula_for
 from bayesreg.model import Model
-from bayesreg.regression import Regression, passes
+from bayesreg.regression import Regression
+from bayesreg.regression.passes import are_needed as needs_passes
 from bayesreg.results import (
     Mode,
     Path,
@@ -54,6 +54,7 @@ __all__ = [
     "display",
     "formula_for",
     "in_pieces",
+    "needs_passes",
     "open_table",
     "performance",
     "read_table",
@@ -101,11 +102,6 @@ def checked_rows(posterior: Posterior, new: Table, **request: Any) -> NewRows:
 def recipe(posterior: Posterior, effects: str) -> Recipe:
     """Return how new rows are read under these `effects`."""
     return Request(effects=effects).recipe(posterior._info)
-
-
-def path_to_draw(model: Model) -> Path:
-    """Return the default path, with fewer lambdas where each costs passes over partitions."""
-    return modes.path(model._regression, None, 20 if passes.are_needed(model._regression) else 100)
 
 
 def run_summary(posterior: Posterior) -> str:

@@ -11,7 +11,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from bayesreg import internal
-from bayesreg.errors import ConvergenceWarning, DataWarning, InputError
+from bayesreg.errors import ConvergenceWarning, DataWarning, InputError, option
 from bayesreg.internal import wording
 from bayesreg.model import Model
 from bayesreg.report import copies, figures
@@ -137,7 +137,12 @@ def _path(model: Model | None, lam: float) -> bytes:
     priors = [block.prior for block in regression.blocks if block.prior.penalty(block) is None]
     if priors := priors or [p for p in [regression.arguments.priors["."]] if not p.has_path]:
         raise InputError(f"The {priors[0].name} prior has no lambda, so it has no path.")
-    path = internal.path_to_draw(model)
+    if internal.needs_passes(regression):
+        raise InputError(
+            "A path takes more passes over the partitions than the fit did, so it is left to "
+            f"{option('model.path()', 'bayesreg path')}."
+        )
+    path = model.path()
     if lam and not path.lams.min() <= lam <= path.lams.max():
         beyond = np.geomspace(np.clip(lam, path.lams.min(), path.lams.max()), lam, 10)
         path = model.path(np.append(path.lams, beyond[1:]))

@@ -2,7 +2,9 @@
 
 import json
 import os
+import sys
 import zlib
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +48,11 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
     tree[_GROUP] = _own_group(saved)
     tree = tree.map_over_datasets(in_model_order, saved.info.recipe)
     tree[_GROUP].attrs["checksums"] = json.dumps(_checksums(tree))
-    atomic.write(path, tree.to_netcdf(engine="h5netcdf"))
+    # Beside a Dask client, xarray would ask the cluster for a lock on that memory, and fail.
+    dask = sys.modules.get("dask")
+    with dask.config.set(scheduler="synchronous") if dask else nullcontext():
+        content = tree.to_netcdf(engine="h5netcdf")
+    atomic.write(path, content)
 
 
 def read(path: str | os.PathLike[str]) -> Saved:

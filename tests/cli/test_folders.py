@@ -79,6 +79,15 @@ def test_the_named_cluster_does_the_work(run, parts):
             assert (there.status, there.out) == (0, run(line).out)
 
 
+def test_a_logistic_fit_on_a_cluster_is_saved_and_reported(run, parts, no_figures):
+    where = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(1, processes=False, protocol="tcp://", silence_logs=50, **where) as cluster:
+        fit = f"fit parts --formula 'I(y > {parts.y.median()}) ~ a' --family binomial"
+        assert run(f"{fit} --out out --scheduler {cluster.scheduler_address}").status == 0
+    assert br.load("out/posterior.nc").summary().index[0] == "a"
+    assert "it is left to" in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_a_scheduler_that_cannot_be_used_is_refused(run, parts, nobody):
     assert "needs a folder" in run(f"path data.csv --response y --scheduler {nobody}").refusal
     with dask.config.set({"distributed.comm.timeouts.connect": "0.1s"}):
