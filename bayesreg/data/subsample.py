@@ -16,6 +16,7 @@ from pandas.api.types import union_categoricals
 from bayesreg.arrays import Bools, Floats
 from bayesreg.data.partitions import Partitions
 from bayesreg.data.table import Table
+from bayesreg.errors import InputError
 
 # A value that is alone in its chunk counts as so many times an even share of that chunk.
 RARITY = 20
@@ -73,7 +74,10 @@ def drawn(
     """Return at most so many rows, in one pass. A row of size 0 is never among them."""
     each = quota(partitions, most)
     within, between = (partial(Subsample.joined, most=count) for count in (each, most))
-    return partitions.reduce(partial(_of_chunks, sizes, each), columns, between, within)
+    found = partitions.reduce(partial(_of_chunks, sizes, each), columns, between, within)
+    if found is None:
+        raise InputError("The data have no rows.")
+    return found
 
 
 def _of_chunks(sizes: Any, most: int, chunks: Iterator[Table], number: int) -> Iterator[Subsample]:

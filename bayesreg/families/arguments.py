@@ -52,7 +52,8 @@ def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTabl
             f"The {family.name} family compares each row with others, and so needs the rows "
             "themselves: read the table into memory."
         )
-    rows = family.code(design.rows)
+    # A parameter's formula may be centred on the rows, and no family that has one reads trials.
+    rows = family.code(design.stand_in if recipe.predictors else design.rows)
     table = design.coded(rows, partial(_coded_like, family, rows.recipe))
     return table if family.reduces(recipe) else table.with_subsampled_response()
 

@@ -115,7 +115,8 @@ def importance(design: Design, reduced: QRStatistics) -> Floats:
     """
     X = design.X if isinstance(design.X, np.ndarray) else design.X.toarray()
     n, p = X.shape
-    sizes = balanced(pd.DataFrame(design.y))
+    y = design.y[:, -1:] if design.recipe.joined_by == "Surv" else design.y
+    sizes = balanced(pd.DataFrame(y))
     if not p:
         return sizes
     R = reduced.R[:, :p] / np.sqrt(reduced.n)
@@ -123,8 +124,8 @@ def importance(design: Design, reduced: QRStatistics) -> Floats:
     gram[np.diag_indices(p)] += 1e-8 * np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)
     whitened = (X - reduced.mean[:p]) @ scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(gram))[0]
     sizes += np.einsum("ij,ij->i", whitened, whitened) / p
-    marks, classes = X[:, (X[:64] == 0).any(axis=0)] != 0, pd.factorize(design.y[:, 0])[0]
-    classes = classes if classes.max() < _MOST_CLASSES else design.y[:, 0] > design.y[:, 0].min()
+    marks, classes = X[:, (X[:64] == 0).any(axis=0)] != 0, pd.factorize(y[:, 0])[0]
+    classes = classes if classes.max() < _MOST_CLASSES else y[:, 0] > y[:, 0].min()
     for own in (classes == k for k in range(int(classes.max()) + 1) if marks.size):
         sizes[own] += marks[own] @ (RARITY * n / marks.shape[1] / marks[own].sum(0).clip(1) ** 2)
     return sizes

@@ -102,10 +102,13 @@ def over_partitions(regression: Regression) -> Expansion:
     H, J = own.table.over(partial(_of_piece, own.on_piece(), point), passes.summed)
     rows, (p, k), inverse = own.rows(), own.coordinates.shape, inverse_of(H)
     eta, noise = rows.X @ own.coordinates.theta(point), own.coordinates.noise_at(point)
-    copies = np.resize(_copies_in(own.table.rows) * own.table.subsample.weights, len(eta))
+    copies, design = own.table.subsample.weights, own.table.rows
+    copies = (
+        copies * _copies_in(design) / design.weights_or_ones ** (design.weight_type == "sampling")
+    )
     for c, h in enumerate(rows.likelihood.curvature(eta, noise).T):  # as in `_hidden`
         at = np.ix_(*[np.arange(c, p * k, k)] * 2)
-        leverages = Working(rows.X, h, 0 * h).leverages(inverse[at]) / copies
+        leverages = Working(rows.X, h, 0 * h).leverages(inverse[at]) / np.resize(copies, len(h))
         J[at] += rows.X.T * (leverages * h) @ rows.X
     wanted = H @ inverse_of(J * small_sample_factor(regression, p)) @ H
     return Expansion(own.coordinates, point, 0 * point, wanted)

@@ -50,6 +50,8 @@ def history(model: Model, lam: float | None = None, *, iterations: int = 200) ->
     """
     if isinstance(iterations, bool) or not hasattr(iterations, "__index__") or iterations < 1:
         raise InputError(f"iterations must be a whole number, 1 or more, not {iterations!r}.")
+    if internal.needs_passes(internal.regression(model)):
+        raise InputError("history needs the rows themselves: read the table into memory.")
     lam = model.map(lam).lam
     problem = modes.with_problem(internal.regression(model), [lam])[1]
     best = proximal.solve(problem, lam)

@@ -36,7 +36,7 @@ _SPACING = 8
 _MOST_STICKINESS = 0.5
 # A chain that is stickier is run again, with this many times the steps between its draws.
 _LONGER = (1, 3, 9, 27)
-_THIN = {"nuts": 1, "gibbs": 4}
+_THIN = {"ep": 1, "nuts": 1, "gibbs": 4}
 _PER_JOB = 20
 
 

@@ -182,9 +182,8 @@ def _in_sample(draws: Parameters, table: TallTable, most: int | None, name: Any)
 
 
 def _by_outcome(piece: Piece) -> Floats:
-    return balanced(pd.DataFrame(piece.design.y)) * (
-        1.0 if piece.weights is None else piece.weights
-    )
+    y = piece.design.y if piece.design.follow_up is None else piece.design.events
+    return balanced(pd.DataFrame(y)) * (1.0 if piece.weights is None else piece.weights)
 
 
 def _standing_for(rows: Design, weights: Floats) -> Design:
@@ -204,7 +203,8 @@ def _on_partitions(
     require(outcomes, partitions.columns, "the test data")
     named = {*recipe.columns, *recipe.vector_columns, recipe.weights, *outcomes, *given.values()}
     columns = [x for x in partitions.columns if x in named]
-    some = drawn(partitions, columns, lambda chunk: balanced(chunk.frame[outcomes]), _MOST_ROWS)
+    rare = outcomes[-1:] if recipe.joined_by == "Surv" else outcomes
+    some = drawn(partitions, columns, lambda chunk: balanced(chunk.frame[rare]), _MOST_ROWS)
     return _on_test_rows(draws.thinned(_TALL_DRAWS), some.frame, given, name, some.weights)
 
 

@@ -85,6 +85,12 @@ def test_from_a_subsample_a_centre_is_exact_and_the_knots_reach_every_row(monkey
     assert np.std(curves[0] - curves[1]) < table().y.std() * (5 / N) ** 0.5 / 2  # half an se
 
 
+def test_rare_events_among_survival_times_are_all_in_the_subsample():
+    tall, short = both("Surv(y, e) ~ a", table().assign(e=np.arange(N) % 600 == 0))
+    assert tall._regression.design.rows.events.sum() == N // 600
+    assert_allclose(tall.map(0.001).coef, short.map(0.001).coef, atol=1e-6)
+
+
 def test_a_wrong_value_outside_the_subsample_is_still_refused():
     data = table().assign(cost=table().cost.mask(table().index == 7777, -1.0))
     with pytest.raises(br.InputError, match=r"positive amounts.*-1"):

@@ -151,6 +151,8 @@ def test_what_would_use_only_the_subsample_is_refused():
         lambda: model.map(0.1, refit=True),
         lambda: model.sample(sampler="ep"),
         lambda: br.calibrate(model),
+        lambda: br.teaching.history(model, 0.1),
+        lambda: br.performance(model.map(0.1), dd.from_pandas(table()).query("a > 99")),
         model.sample_prior,
     ):
         with pytest.raises(br.InputError, match=r"rows|partitions"):
