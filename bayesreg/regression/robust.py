@@ -103,9 +103,8 @@ def over_partitions(regression: Regression) -> Expansion:
     rows, (p, k), inverse = own.rows(), own.coordinates.shape, inverse_of(H)
     eta, noise = rows.X @ own.coordinates.theta(point), own.coordinates.noise_at(point)
     copies, design = own.table.subsample.weights, own.table.rows
-    copies = (
-        copies * _copies_in(design) / design.weights_or_ones ** (design.weight_type == "sampling")
-    )
+    is_sampled = design.weight_type == "sampling"
+    copies = copies * _copies_in(design) / design.weights_or_ones**is_sampled
     for c, h in enumerate(rows.likelihood.curvature(eta, noise).T):  # as in `_hidden`
         at = np.ix_(*[np.arange(c, p * k, k)] * 2)
         leverages = Working(rows.X, h, 0 * h).leverages(inverse[at]) / np.resize(copies, len(h))

@@ -16,7 +16,12 @@ def assert_same(tall, short, tolerance=1e-6):
     assert tall.kkt <= 1e-6
 
 
-@pytest.mark.parametrize("name", MODELS)
+SLOW = ("gamma", "beta", "student", "inflated", "spread")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.long] * (x in SLOW)) for x in MODELS]
+)
 def test_every_family_has_the_mode_of_its_rows(name):
     tall, short = of_family(name)
     lam = 0.5 if name == "student" else 0.004

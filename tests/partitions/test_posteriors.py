@@ -16,7 +16,7 @@ from tests.monte_carlo import LIMIT
 from tests.partitions.cases import MODELS, TERMS, N, both, of_family, table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Failed check")
-QUICK = ("binomial", "negative binomial", "multinomial")
+QUICK = ("negative binomial",)
 
 
 def assert_same_posterior(tall, short):
@@ -45,6 +45,7 @@ def test_a_prior_that_moves_the_fit_far_is_followed():
 
 
 @pytest.mark.parametrize(("prior", "sampler"), [(br.SpikeSlab(), "gibbs"), (br.Laplace(), "nuts")])
+@pytest.mark.long
 def test_any_prior_on_either_sampler(prior, sampler):
     tall, short = of_family("poisson", prior=prior)
     found = tall.sample(seed=0, sampler=sampler).summary()
@@ -59,6 +60,7 @@ def counts(events):
     return both("claims ~ g - 1", data, family="poisson", prior=br.Uniform())[0]
 
 
+@pytest.mark.long
 def test_the_correction_gives_the_skew_that_the_surrogate_lacks():
     """Under a flat prior the rate is gamma, whose logarithm has a mean below its mode."""
     row = counts(15).sample(seed=0, draws=20_000).summary().loc["g[quiet]"]
@@ -90,6 +92,7 @@ def test_robust_intervals_are_the_sandwichs(response):
     "options",
     [{"family": "quantile", "quantile": 0.8}, {"weights": "years", "weight_type": "sampling"}],
 )
+@pytest.mark.long
 def test_other_sandwiches_are_those_in_memory(options):
     models = both(f"y ~ {TERMS}", **options)
     tall, short = (x.sample(seed=0).summary()[:5] for x in models)
