@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+from scipy.special import expit
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import InputError, listing, offers, option
@@ -16,6 +17,8 @@ from bayesreg.regression.regression import INTERCEPT, Regression
 
 # Columns that agree to this many digits, after centring, count as dependent.
 _TOLERANCE = 1e-12
+# A linear program is quick on so few columns.
+_FEW, _MOST_STEPS = 50, 15
 _LEVEL = "the level of the penalised terms"
 
 
@@ -178,11 +181,31 @@ def _recession_direction(X: Floats, recession: Floats, signs: Ints) -> Floats | 
 
     X = X / np.abs(X).max(axis=0)
     moving, still = (X * recession[:, None])[recession != 0], X[recession == 0]
+    if X.shape[1] > _FEW and _has_logistic_fit(np.vstack([moving, still, -still])):
+        return None
     bounds = np.column_stack([np.where(signs > 0, 0, -1), np.where(signs < 0, 0, 1)])
     best = linprog(
         -moving.sum(axis=0), -moving, np.zeros(len(moving)), still, np.zeros(len(still)), bounds
     )
     return best.x if best.success and -best.fun > 1e-6 else None
+
+
+def _has_logistic_fit(M: Floats) -> bool:
+    """Return whether Newton's method finds a finite maximum of the sum of log expit(M d).
+
+    Then no direction raises some of M d and lowers none. That is far quicker than a linear program.
+    """
+    margins = np.zeros(len(M))
+    for _ in range(_MOST_STEPS):
+        misses = expit(-margins)
+        rows = M * np.sqrt(misses * (1 - misses))[:, None]
+        root, failed = scipy.linalg.lapack.dpotrf(rows.T @ rows)
+        if failed:
+            return False
+        margins += (step := M @ scipy.linalg.cho_solve((root, False), misses @ M))
+        if not np.abs(step).max() > 1e-6:
+            return bool(np.abs(margins).max() < 30)
+    return False
 
 
 def _involved(direction: Floats, names: Sequence[str]) -> list[str]:
