@@ -16,6 +16,7 @@ from bayesreg.memory import check_memory
 from bayesreg.priors import Block, Uniform
 from bayesreg.proximal import L1, L2, Penalty, Solution, Summand, lambda_max, solve
 from bayesreg.regression import identify, passes, scales
+from bayesreg.regression.expansion import Expansion
 from bayesreg.regression.marginal import MarginalLikelihood
 from bayesreg.regression.passes import Passes
 from bayesreg.regression.regression import Regression
@@ -23,8 +24,8 @@ from bayesreg.regression.regression import Regression
 # An exact fit suggests sigma 0. This share of y's sd stands in for it.
 EXACT_FIT_SIGMA = 1e-3
 _MOST_UNPENALISED, _MOST_FILLED_IN, _WEAK_SD = 2000, 3e7, 3.0
-# Rows for each column.
-_PLENTY = 300
+# A thinned table keeps so many rows for each column.
+_THINNED_ROWS = 300
 _MOST_ROUNDS, _PATIENCE, _STEP = 30, 4, 1e-5
 
 _found: WeakKeyDictionary[Regression, dict[str, Any]] = WeakKeyDictionary()
@@ -37,18 +38,19 @@ def with_plugin_estimates(regression: Regression) -> Regression:
     if regression not in _found:
         regression.likelihood.hyperpriors()  # refuses a constant response
         identify.check(regression, "The fit has no solution", [])
-        varies, family = regression.likelihood.predictors, regression.family
-        if passes.are_needed(regression):
-            _found[regression] = _in_passes(regression)
-        elif scales.learned(regression) or regression.random:
-            _found[regression] = scales.maximise(marginal_likelihood(regression))
-        elif not varies:
-            _found[regression] = first_fit(regression)[1]
-        elif family.quadratic or not has_room(regression):
-            _found[regression] = scales.maximise(marginal_likelihood(regression))
-        else:
-            _found[regression] = maximum_likelihood(regression)[1]
+        _found[regression] = _estimated(regression)
     return regression.given(_found[regression])
+
+
+def _estimated(regression: Regression) -> dict[str, Any]:
+    if passes.are_needed(regression):
+        return _in_passes(regression)
+    if not (scales.learned(regression) or regression.random):
+        if not regression.likelihood.predictors:
+            return first_fit(regression)[1]
+        if not regression.family.quadratic and has_room(regression):
+            return maximum_likelihood(regression)[1]
+    return scales.maximise(marginal_likelihood(regression))
 
 
 def on_subsample(regression: Regression) -> tuple[Passes, Floats, Penalty]:
@@ -80,13 +82,22 @@ def over_all_rows(regression: Regression) -> tuple[Passes, Floats]:
 
 
 def _in_passes(regression: Regression) -> dict[str, Any]:
+    """Scales are those of the likelihood's expansion at the fit which they penalise."""
     own, point = over_all_rows(regression)
     noise = own.coordinates.noise_at(point)
     found = {name: noise[name] for name in regression.likelihood.learned}
     if not scales.learned(regression):
         return found
-    normal = own.expansion(point).surrogate(regression, noise.get("sigma", 1.0))
-    return dict(scales.maximise(marginal_likelihood(normal))) | found
+
+    def with_scales(expansion: Expansion) -> dict[str, Any]:
+        normal = expansion.surrogate(regression, noise.get("sigma", 1.0))
+        return dict(scales.maximise(marginal_likelihood(normal))) | found
+
+    fixed = regression.given(first := with_scales(own.expansion(point)))
+    if not has_room(regression) or (penalty := fixed.penalty()) is None:
+        return first
+    [fit] = passes.finished(fixed, [solve(fixed.problem(penalty), 0.0)])
+    return with_scales(fit.expansion)
 
 
 def marginal_likelihood(regression: Regression) -> MarginalLikelihood:
@@ -269,7 +280,8 @@ def _is_free_of_units(block: Block) -> bool:
 
 def thinned(regression: Regression) -> Regression | None:
     """Return it on a small share of its rows, if those are plenty and bear an unpenalised fit."""
-    X, step = regression.X, regression.X.shape[0] // max(_PLENTY * regression.X.shape[1], 20_000)
+    X = regression.X
+    step = X.shape[0] // max(_THINNED_ROWS * X.shape[1], 20_000)
     if step < 4 or not (isinstance(X, np.ndarray) and regression.likelihood.has_plain_rows):
         return None
     likelihood = regression.likelihood.every(step)
@@ -298,15 +310,10 @@ def _universal_lam(regression: Regression, theta: Floats, noise: dict[str, Any])
     weights = 1.0 if likelihood.multipliers is None else likelihood.multipliers
     scores = likelihood.score(regression.eta(theta), noise) * likelihood.loss_unit(noise)
     spread = np.sqrt(np.sum(scores**2 / weights) / (likelihood.total * theta.shape[1]))
-    unit = (
-        likelihood.loss_unit({"sigma": likelihood.row_sd}) / likelihood.row_sd
-        if "sigma" in noise
-        else 1
-    )
-    spread = max(spread, EXACT_FIT_SIGMA * unit)
-    return spread * np.sqrt(
-        2 * np.log(regression.shape[0] - regression.units.first + 1) / likelihood.total
-    )
+    sd = likelihood.row_sd
+    least = EXACT_FIT_SIGMA * (likelihood.loss_unit({"sigma": sd}) / sd if "sigma" in noise else 1)
+    p = regression.shape[0] - regression.units.first
+    return max(spread, least) * np.sqrt(2 * np.log(p + 1) / likelihood.total)
 
 
 def _noise_estimates(

@@ -53,12 +53,8 @@ class Coordinates:
     def parameters(self, points: Floats) -> dict[str, Any]:
         """Return the free ones, with any leading axes of the points."""
         own, names = points[..., self.size :], np.array(self.names, dtype=str)
-        return {
-            x: unlinked(x, own[..., names == x]).reshape(own.shape[:-1] + np.shape(self.noise[x]))[
-                ()
-            ]
-            for x in self.free
-        }
+        shapes = {x: own.shape[:-1] + np.shape(self.noise[x]) for x in self.free}
+        return {x: unlinked(x, own[..., names == x]).reshape(shapes[x])[()] for x in self.free}
 
     def noise_at(self, point: Floats) -> Noise:
         return {**self.noise, **self.parameters(point)}
@@ -98,11 +94,8 @@ class Rows:
     def hessian(self, point: Floats) -> Floats:
         """Return minus the second derivatives."""
         (p, k), size, n = self.coordinates.shape, self.coordinates.size, len(self.likelihood.y)
-        [eta], H, parts = (
-            self._etas(point[None]),
-            np.zeros((len(point),) * 2),
-            self.X.reshape(-1, n, p),
-        )
+        [eta], parts = self._etas(point[None]), self.X.reshape(-1, n, p)
+        H = np.zeros((len(point), len(point)))
         sigma = np.min(self.coordinates.noise_at(point).get("sigma", 1.0))
         for a, c in np.ndindex(len(parts), k):
             move, step = np.zeros((len(parts), n, k)), _STEP * (1.0 if a else sigma)
@@ -139,10 +132,8 @@ class Rows:
         longest = np.abs(step[self.coordinates.size :]).max(initial=_LONGEST)
         for share in _LONGEST / longest * 0.5 ** np.arange(60):
             base, near, far = self.terms(point + np.outer([0, share / 8, share], step))
-            loss, start = (
-                share * slope - np.sum(far - base),
-                share * slope / 8 - np.sum(near - base),
-            )
+            loss = share * slope - np.sum(far - base)
+            start = share * slope / 8 - np.sum(near - base)
             if loss <= max(0.01, 1.5 / share * 64 * abs(start)):
                 break
         return float(share)

@@ -24,9 +24,8 @@ def scaled(regression: Regression, dense: Regression) -> Regression:
     if not (likelihood.can_separate and any(block.prior.learns_scale for block in dense.blocks)):
         return dense
     flat = dense.shape[0] - sum(int(np.sum(~b.prior.flat(b))) for b in dense.blocks)
-    count = family.free_directions(flat, dense.recipe) * (
-        1 if likelihood.has_shift else dense.shape[1]
-    )
+    columns = 1 if likelihood.has_shift else dense.shape[1]
+    count = family.free_directions(flat, dense.recipe) * columns
     if not count or (not likelihood.nuisance and estimates.has_room(regression)):
         return dense
     return replace(dense, likelihood=replace(likelihood, scaled_intercepts=count))

@@ -91,10 +91,8 @@ def _check_tails_hold_separation(dense: Regression, flat: int) -> None:
             _check_no_term_separates(dense, block)
     if not (heavy := [b for b in dense.blocks if b.prior.tail_index() <= flat]):
         return
-    X, light = (
-        np.array(dense.columns(np.arange(dense.shape[0]))),
-        [block for block in dense.blocks if block not in heavy],
-    )
+    X = np.array(dense.columns(np.arange(dense.shape[0])))
+    light = [block for block in dense.blocks if block not in heavy]
     for block in light:
         if (basis := block.prior.basis(block)) is not None:
             X[:, block.columns] = X[:, block.columns] @ basis

@@ -40,11 +40,7 @@ class RandomBlock:
 
     @classmethod
     def of(
-        cls,
-        grouping: Grouping,
-        rows: Design,
-        stated: Mapping[str, Any],
-        eta_sd: float,
+        cls, grouping: Grouping, rows: Design, stated: Mapping[str, Any], eta_sd: float
     ) -> "RandomBlock":
         """`stated` has the user's priors, by an sd's label or by the grouping's name.
 
@@ -154,9 +150,9 @@ class RandomBlock:
     def reported(self, u: Traced) -> Traced:
         """Return u in the user's units, of shape (..., levels, q), by any classes."""
         u = u @ self.to_user.T
-        return (
-            u if self.classes == 1 else u.reshape(*u.shape[:-2], -1, self.classes, u.shape[-1]).mT
-        )
+        if self.classes == 1:
+            return u
+        return u.reshape(*u.shape[:-2], -1, self.classes, u.shape[-1]).mT
 
     def coloured(self, z: Traced, xp: Any) -> Traced:
         """Return a fixed block's u from standard normals of its shape."""
@@ -166,11 +162,8 @@ class RandomBlock:
 
     def spread(self, root: Floats | None = None) -> csr_array:
         """Return the matrix that does the same for one class, flattened, and with any `root`."""
-        L = (
-            self.structure.root(self.rho)
-            if self.structure
-            else eye_array(len(self.grouping.levels))
-        )
+        levels = len(self.grouping.levels)
+        L = self.structure.root(self.rho) if self.structure else eye_array(levels)
         return csr_array(kron(L, csr_array(self.root() if root is None else root), "coo"))
 
     def effects(self, v: Floats, spread: csr_array) -> Floats:

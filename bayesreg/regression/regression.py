@@ -77,9 +77,8 @@ class Regression:
     def row_shares(self) -> Floats:
         """The weights that make the rows' sum of a column's squares its variance."""
         weights = self.likelihood.multipliers
-        return (
-            np.ones(self.X.shape[0]) if weights is None else weights[:, 0]
-        ) / self.likelihood.total
+        own = np.ones(self.X.shape[0]) if weights is None else weights[:, 0]
+        return own / self.likelihood.total
 
     def by_term(self, theta: Floats) -> Floats:
         """Return theta, of shape (..., columns, k), with a row for each term."""

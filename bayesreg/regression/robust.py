@@ -4,6 +4,7 @@ H is the likelihood's curvature, and J the variance of its score. They are for t
 moves, the family's parameters and any random effects follow.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -76,22 +77,18 @@ def estimated(rows: Regression, power: float = 1.0) -> Sandwich:
         scores.append(length * _difference(terms, eta, fixed.likelihood.settings, *step))
     whole, clusters = (np.array(changes) + np.transpose(changes)) / 2, clusters_of(rows)
     inverse = np.linalg.pinv(whole[size:, size:])
-    alone, totals = (
-        np.vstack([np.eye(size), -inverse @ whole[size:, :size]]),
-        _totals(rows, np.transpose(scores)),
-    )
+    alone = np.vstack([np.eye(size), -inverse @ whole[size:, :size]])
+    totals = _totals(rows, np.transpose(scores))
     H, J = alone.T @ whole @ alone + np.kron(B.T @ B, units), totals @ alone
     # The prior of an effect is one more row: of a cluster, if its own rows are all in that one.
     owners = np.full(len(B), -1) if clusters is None else _owners(Z, np.resize(clusters, len(X)))
     inside, outside = owners >= 0, B[owners < 0]
     np.add.at(J, owners[inside], (B[:, :, None] * (v @ axes)[:, None]).reshape(-1, size)[inside])
     hidden = _hidden(rows, X, h, np.linalg.inv(H), leverages, power)
-    J = _corrected(rows, J, hidden, len(theta), float(leverages.sum())) + np.kron(
-        outside.T @ outside, units
-    )
-    ratios = np.linalg.norm(totals[:, size:] @ inverse, axis=0) / np.sqrt(
-        np.abs(inverse.diagonal())
-    )
+    J = _corrected(rows, J, hidden, len(theta), float(leverages.sum()))
+    J += np.kron(outside.T @ outside, units)
+    modelled = np.sqrt(np.abs(inverse.diagonal()))
+    ratios = np.linalg.norm(totals[:, size:] @ inverse, axis=0) / modelled
     parameters = dict(zip(free, zip(alone[size:], ratios, strict=True), strict=True))
     return Sandwich(fixed, theta, np.kron(np.eye(len(theta)), axes), H, J, power, B, parameters)
 
@@ -100,15 +97,13 @@ def over_partitions(regression: Regression) -> Expansion:
     """Return the expansion with the curvature H J^-1 H, in one pass beyond the unpenalised fit."""
     own, point = estimates.over_all_rows(regression)
     H, J = own.table.over(partial(_of_piece, own.on_piece(), point), passes.summed)
-    rows, (p, k), inverse = own.rows(), own.coordinates.shape, inverse_of(H)
+    rows, p, inverse = own.rows(), own.coordinates.shape[0], inverse_of(H)
     eta, noise = rows.X @ own.coordinates.theta(point), own.coordinates.noise_at(point)
     copies, design = own.table.subsample.weights, own.table.rows
     is_sampled = design.weight_type == "sampling"
     copies = copies * _copies_in(design) / design.weights_or_ones**is_sampled
-    for c, h in enumerate(rows.likelihood.curvature(eta, noise).T):  # as in `_hidden`
-        at = np.ix_(*[np.arange(c, p * k, k)] * 2)
-        leverages = Working(rows.X, h, 0 * h).leverages(inverse[at]) / np.resize(copies, len(h))
-        J[at] += rows.X.T * (leverages * h) @ rows.X
+    h = rows.likelihood.curvature(eta, noise)
+    J += _hidden_by_rows(rows.X, h, inverse, 1 / np.resize(copies, len(h)))
     wanted = H @ inverse_of(J * small_sample_factor(regression, p)) @ H
     return Expansion(own.coordinates, point, 0 * point, wanted)
 
@@ -188,20 +183,33 @@ def _hidden(
 
     A row or a cluster pulls the fit towards itself, by its leverage. `more` is the effects' part.
     """
-    hidden, clusters = np.zeros_like(inverse), clusters_of(rows)
-    is_sampled = _design(rows).weight_type == "sampling"
-    shares = np.resize((rows.likelihood.row_weights / power) ** is_sampled / _copies(rows), len(X))
-    for c, own in enumerate(h.T):
-        at = np.ix_(*[np.arange(c, len(inverse), h.shape[1])] * 2)
-        if clusters is None or clusters.max() >= _MANY_CLUSTERS:
-            leverage = Working(X, own, 0 * own).leverages(inverse[at]) + more
-            hidden[at] = X.T * (leverage * shares * own) @ X
-            continue
-        labels = np.resize(clusters, len(X))
+    if (clusters := clusters_of(rows)) is None or clusters.max() >= _MANY_CLUSTERS:
+        is_sampled = _design(rows).weight_type == "sampling"
+        shares = (rows.likelihood.row_weights / power) ** is_sampled / _copies(rows)
+        return _hidden_by_rows(X, h, inverse, np.resize(shares, len(X)), more)
+    hidden, labels = np.zeros_like(inverse), np.resize(clusters, len(X))
+    for at, own in _by_axis(X, h):
         for some in np.split(np.argsort(labels), np.bincount(labels).cumsum()[:-1]):
             gram = X[some].T * own[some] @ X[some]
             hidden[at] += gram @ inverse[at] @ gram
     return hidden
+
+
+def _hidden_by_rows(
+    X: Floats, h: Floats, inverse: Floats, shares: Floats, more: Floats | float = 0.0
+) -> Floats:
+    hidden = np.zeros_like(inverse)
+    for at, own in _by_axis(X, h):
+        leverages = own * np.sum(X @ inverse[at] * X, axis=1) + more
+        hidden[at] = X.T * (leverages * shares * own) @ X
+    return hidden
+
+
+def _by_axis(X: Floats, h: Floats) -> Iterator[tuple[Any, Floats]]:
+    """Yield, for each column of h, its entries in a matrix over the flattened theta, and itself."""
+    for c, own in enumerate(h.T):
+        at = c + h.shape[1] * np.arange(X.shape[1])
+        yield np.ix_(at, at), own
 
 
 def _corrected(
@@ -219,10 +227,8 @@ def _corrected(
         factor *= n / max(n - terms - effects, n / 4)
     else:
         count = len(scores)
-        wider = stdtrit(min(count, _ENOUGH_CLUSTERS) - 1, 0.975) / stdtrit(
-            _ENOUGH_CLUSTERS - 1, 0.975
-        )
-        factor *= count / (count - 1) * (n - 1) / max(n - terms, n / 4) * wider**2
+        own, enough = stdtrit([min(count, _ENOUGH_CLUSTERS) - 1, _ENOUGH_CLUSTERS - 1], 0.975)
+        factor *= count / (count - 1) * (n - 1) / max(n - terms, n / 4) * (own / enough) ** 2
     # The larger of the two, along the axes that they share.
     shares, V = scipy.linalg.eigh(hidden, both := factor * J + hidden)
     return (both @ V) * np.maximum(shares, 1 - shares) @ (both @ V).T
@@ -237,10 +243,8 @@ def _unpenalised(rows: Regression) -> tuple[Regression, Floats, Floats, Floats]:
     fixed = rows.given(scales.maximise(MarginalLikelihood(dense, np.asarray(dense.X), []), 1e-7))
     fit = solve(fixed.problem(fixed.add_up([])), 0.0)
     theta, count = fixed.theta(fit), sum(block.size for block in rows.random)
-    v = (
-        fit.w[-count:].reshape(count, -1)
-        / fixed.likelihood.loss_unit(fixed.likelihood.settings) ** 0.5
-    )
+    unit = fixed.likelihood.loss_unit(fixed.likelihood.settings)
+    v = fit.w[-count:].reshape(count, -1) / unit**0.5
     return fixed, theta, v, fixed.eta(theta, fixed.effects(fit))
 
 

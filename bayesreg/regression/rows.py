@@ -34,10 +34,8 @@ def with_subsample(regression: Regression, subsample: Subsample | None = None) -
 def on_design(regression: Regression, rows: Design, is_part: bool = False) -> Regression:
     """Return it on these pooled rows. A part keeps what the family derived from the whole."""
     units = regression.units
-    X, likelihood = (
-        units.standardised(rows.X),
-        _on_design(regression.likelihood, rows, units, is_part),
-    )
+    X = units.standardised(rows.X)
+    likelihood = _on_design(regression.likelihood, rows, units, is_part)
     if likelihood.predictors:
         own = units.by_column(rows.recipe.predictor_of)
         X = np.vstack([X * (own == j) for j in range(1 + len(likelihood.predictors))])

@@ -86,9 +86,8 @@ def adjusted(regression: Regression, dense: Regression) -> Regression:
     if not applies(regression):
         _go_without(regression)
         return dense
-    if (labels := clusters_of(regression)) is not None and (
-        count := labels.max() + 1
-    ) < _LEAST_CLUSTERS:
+    labels = clusters_of(regression)
+    if labels is not None and (count := labels.max() + 1) < _LEAST_CLUSTERS:
         raise InputError(
             f"{count} clusters are too few to measure how they vary: the least is "
             f"{_LEAST_CLUSTERS}. Give each its own term, as with C(g), and leave cluster out."

@@ -85,9 +85,8 @@ def maximise(marginal: MarginalLikelihood, tolerance: float = 1e-12) -> dict[str
         sites = [isinstance(b.prior, Gaussian) and b.site("scale") for b in scaled_blocks(dense)]
         value, prior, gradient = value + stated(x), stated(x), np.empty(len(x))
         for i, name in enumerate(np.repeat(list(unknowns), np.diff(edges, prepend=0))):
-            moved = (
-                x + (step := _STEP if x[i] + _STEP < bounds[i][1] else -_STEP) * np.eye(len(x))[i]
-            )
+            step = _STEP if x[i] + _STEP < bounds[i][1] else -_STEP
+            moved = x + step * np.eye(len(x))[i]
             if name in sites and dense.likelihood.is_quadratic:
                 b, ratio = sites.index(name), values(moved)[name] / named[name]
                 change = slopes[b] * np.log(ratio) + stated(moved) - prior
@@ -125,12 +124,7 @@ def _minimise(
     """
     from scipy.optimize import minimize
 
-    options: dict[str, Any] = {
-        "ftol": tolerance,
-        "gtol": 1e-5,
-        "maxls": 8,
-        "maxcor": 20,
-    }
+    options: dict[str, Any] = {"ftol": tolerance, "gtol": 1e-5, "maxls": 8, "maxcor": 20}
     best = minimize(with_gradient, x, jac=True, bounds=bounds, options=options)
     steps = np.vstack([np.eye(len(x)), -np.eye(len(x))]) * _PROBE
     near = (best.x + steps).clip(bounds[:, 0], bounds[:, 1])
@@ -161,30 +155,20 @@ def _unknowns(dense: Regression) -> Iterator[tuple[str, _Unknown]]:
         prior = _prior(block)
         if hyper.is_learned(prior.scale):
             unit = prior.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
-            yield (
-                block.site("scale"),
-                _scale(prior.scale, unit, bool(prior.relative or block.predictor)),
-            )
+            relative = bool(prior.relative or block.predictor)
+            yield block.site("scale"), _scale(prior.scale, unit, relative)
     for random in dense.random:
         units = np.sqrt(np.sum(random.values**2, axis=0) / likelihood.n).clip(1e-100) ** -1
         for (name, setting), unit in zip(random.scales.items(), units, strict=True):
             if hyper.is_learned(setting):
-                yield (
-                    name,
-                    _scale(
-                        setting,
-                        unit / 4 / random.grouping.variance**0.5,
-                        bool(random.grouping.predictor),
-                    ),
-                )
+                unit = unit / 4 / random.grouping.variance**0.5
+                yield name, _scale(setting, unit, bool(random.grouping.predictor))
         for name in filter(random.partials.__contains__, random.learned):
-            yield (
-                name,
-                _Unknown(
-                    lambda x, _: float(np.sin(x)) * (1 - _NEARLY),
-                    np.array(0.5 * bool(random.structure)),
-                ),
-            )
+            yield name, _Unknown(_correlation, np.array(0.5 if random.structure else 0.0))
+
+
+def _correlation(x: Floats, _: float) -> float:
+    return float(np.sin(x)) * (1 - _NEARLY)
 
 
 def _scale(setting: Setting, unit: float, relative: bool) -> _Unknown:

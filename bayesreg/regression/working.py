@@ -28,10 +28,9 @@ class Working(NamedTuple):
     def rows(self) -> tuple[Any, Floats]:
         """X and t, times the root of h."""
         root = self.h**0.5
-        is_dense = isinstance(self.X, np.ndarray)
-        return self.X * root[:, None] if is_dense else sparse.diags_array(
-            root
-        ) @ self.X, root * self.t
+        if isinstance(self.X, np.ndarray):
+            return self.X * root[:, None], root * self.t
+        return sparse.diags_array(root) @ self.X, root * self.t
 
     @property
     def reduced(self) -> tuple[Floats, Floats]:
@@ -43,10 +42,6 @@ class Working(NamedTuple):
         """Return X'HX, Z'HX and Z'HZ."""
         weighted = self.h[:, None] * self.X
         return self.X.T @ weighted, Z.T @ weighted, Z.T @ Z.multiply(self.h[:, None])
-
-    def leverages(self, covariance: Floats) -> Floats:
-        """Return each row's pull on its own fit, given the covariance of theta."""
-        return self.h * np.sum(self.X @ covariance * self.X, axis=1)
 
 
 class NormalEquations:

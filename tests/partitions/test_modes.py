@@ -77,9 +77,19 @@ def test_cross_validation_is_that_of_the_same_folds_in_memory(name, passes):
 
 @pytest.mark.parametrize("term", ["bs(b, df=5)", "poly(b, 3)", "scale(b) * center(c)", "s(b)"])
 def test_transforms_learn_what_they_would_in_memory(term):
-    models = both(f"click ~ a + {term}", table()[:1200], family="binomial")
+    prior = {term: br.Gaussian(0.5)} if term == "s(b)" else None
+    models = both(f"click ~ a + {term}", table()[:1200], family="binomial", prior=prior)
     tall, short = (model.map(0.002).predict(table()[:1200]) for model in models)
-    assert_allclose(tall, short, atol=2e-3 if term == "s(b)" else 1e-6)
+    assert_allclose(tall, short, atol=1e-6)
+
+
+def test_an_estimated_smoothness_gives_the_curve_in_memory_to_a_fiftieth_of_its_error():
+    """The passes hold the curvature fixed as the scale moves, and memory does not."""
+    data = table().assign(click=lambda x: 1 * (x.y + 2 * np.sin(2 * x.c) > 1))
+    tall, short = (x.map(0.002) for x in both("click ~ a + s(c)", data, family="binomial"))
+    risk, edf = short.predict(data), short.hyperparameters["(edf s(c))"]
+    gaps = (tall.predict(data) - risk) ** 2 / (risk * (1 - risk))
+    assert np.sqrt(gaps.sum() / edf) < 1 / 50
 
 
 def test_from_a_subsample_a_centre_is_exact_and_the_knots_reach_every_row(monkeypatch):
