@@ -1,10 +1,1 @@
-"""Speed, measured beside other packages.
-
-BAYESREG_CHECKOUT names a checkout of another version, which is then measured in place of this one.
-"""
-
-import os
-import sys
-
-if CHECKOUT := os.environ.get("BAYESREG_CHECKOUT"):
-    sys.path.insert(0, CHECKOUT)
+"""Speed beside other packages, and the statistical studies that the docs report."""

@@ -1,4 +1,4 @@
-"""Every benchmark in turn. Run it with nothing else on the machine."""
+"""Every benchmark of speed in turn, without its longest jobs. Run nothing else beside it."""
 
 from benchmarks import (
     approximation,
@@ -30,5 +30,5 @@ for benchmark in (
     formulas,
     tall,
 ):
-    print(benchmark.__doc__.splitlines()[0])
+    print(benchmark.__doc__.splitlines()[0], flush=True)
     show(benchmark.run())

@@ -1,4 +1,4 @@
-"""The engine that `sampler="auto"` chooses, beside NUTS, on GLMs, wide data and sparse X.
+"""The engine that `sampler="auto"` chooses, on GLMs, wide data and sparse X.
 
     python -m benchmarks.engines [JOB ...] [--samplers auto nuts] [--table FILE] [--draws N]
 
@@ -59,6 +59,7 @@ JOBS = {
         "Horseshoe, 200,000 x 20,000", (200_000, 20_000), "gaussian", br.Horseshoe(), 0.002
     ),
 }
+QUICK = "logistic", "taller", "poisson", "counts", "wide-counts", "r2d2", "binomial", "sparse"
 
 
 def data(job, table):
@@ -105,25 +106,15 @@ def one_run(job, sampler, seed, table, draws):
     return {"seconds": seconds, "peak": peak / 1e6} | {k: v.tolist() for k, v in by_term.items()}
 
 
-def run(
-    names=tuple(JOBS)[:-1], samplers=("auto", "nuts"), seeds=3, table="", patience=150, draws=1000
-):
+def run(names=QUICK, samplers=("auto",), seeds=1, table="", patience=150, draws=1000):
     """Medians over the seeds, but the worst R-hat. NUTS, which is slow, has one seed."""
     rows = []
     for name in names:
         first = None
         for sampler in samplers:
             row = {"job": JOBS[name].title, "sampler": sampler}
-            command = (
-                "benchmarks.engines",
-                name,
-                "--table",
-                table,
-                "--draws",
-                draws,
-                "--one",
-                sampler,
-            )
+            options = "--table", table, "--draws", draws, "--one", sampler
+            command = "benchmarks.engines", name, *options
             try:
                 count = 1 if sampler == "nuts" else seeds
                 runs = [measured(*command, seed, timeout=patience) for seed in range(count)]
@@ -142,11 +133,9 @@ def run(
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "jobs", nargs="*", help=f"from {', '.join(JOBS)}; by default all but the last"
-    )
-    parser.add_argument("--samplers", nargs="+", default=["auto", "nuts"])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("jobs", nargs="*", help=f"from {', '.join(JOBS)}")
+    parser.add_argument("--samplers", nargs="+", default=["auto"])
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--table", default="", help="a CSV file with 200 columns and y")
     parser.add_argument("--draws", type=int, default=1000, help="for each chain")
     parser.add_argument("--patience", type=float, default=150)
@@ -156,5 +145,5 @@ if __name__ == "__main__":
         job, (sampler, seed) = JOBS[args.jobs[0]], args.one
         print(json.dumps(one_run(job, sampler, int(seed), args.table, args.draws)))
     else:
-        for name in args.jobs or list(JOBS)[:-1]:
+        for name in args.jobs or QUICK:
             show(run([name], args.samplers, args.seeds, args.table, args.patience, args.draws))

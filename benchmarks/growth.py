@@ -45,12 +45,12 @@ def one_run(job, n, p, seed=0):
     }
 
 
-def run(names=()):
+def run(names=("path", "posterior")):
     return [
         {"job": job.__name__, "n": n, "p": p}
         | measured("benchmarks.growth", "--one", job.__name__, n, p)
         for job, sizes in SIZES.items()
-        if not names or job.__name__ in names
+        if job.__name__ in names
         for n, p in sizes
     ]
 
@@ -59,4 +59,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
         print(json.dumps(one_run(globals()[sys.argv[2]], *map(int, sys.argv[3:]))))
     else:
-        show(run(sys.argv[1:]))
+        show(run(sys.argv[1:]) if sys.argv[1:] else run())

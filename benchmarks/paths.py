@@ -8,7 +8,7 @@ columns for free, except scikit-learn on the tall job.
 
 A peer that is not installed is left out. ADELIE_PYTHON names the Python of adelie's environment,
 and RSCRIPT an Rscript that has glmnet; the defaults are this Python and the Rscript on PATH.
-CAP_SECONDS sets the time at which a peer is stopped.
+A peer is stopped after CAP_SECONDS, or after twice our time if that is longer.
 """
 
 import json
@@ -50,13 +50,12 @@ class Job:
     sparse: bool = False
     standardise: bool = False
     gamma: float = 0.0  # MCP's, or 0 for the lasso
-    seed: int = 0
 
     def data(self):
         if self.sparse:
-            X, y, _ = simulate_sparse(self.n, self.p, self.k, 0.001, self.family, self.seed)
+            X, y, _ = simulate_sparse(self.n, self.p, self.k, 0.001, self.family)
         else:
-            X, y, _ = simulate(self.n, self.p, self.k, self.rho, self.family, self.seed)
+            X, y, _ = simulate(self.n, self.p, self.k, self.rho, self.family)
         r = self.scores(y, np.zeros((self.n, self.classes)))
         top = self.lengths(X.T @ (r - r.mean(axis=0))).max() / self.n / np.sqrt(self.group)
         return X, y, top * np.geomspace(1, self.ratio, 100)
@@ -138,11 +137,6 @@ JOBS = {
         family="cox",
     ),
 }
-JOBS |= {
-    f"wide-{seed}": Job(f"Lasso, 500 x 20,000, draw {seed + 1}", 500, 20_000, peers, seed=seed)
-    for seed in (1, 2)
-    for peers in [_starts(None, None, None, 1e-13, 1e-13)]
-}
 
 
 def residual(job, X, y, lams, rows):
@@ -162,16 +156,17 @@ def residual(job, X, y, lams, rows):
 
 
 def time_ours(job, X, y, lams):
-    """The median of three runs, and the residual."""
+    """The median of three runs, or of as many as start within five seconds, and the residual."""
     groups = np.arange(job.p) * job.classes // job.group
     prior = br.GroupLasso(groups=groups) if job.group > 1 else br.Laplace()
     prior, seconds = br.MCP(job.gamma) if job.gamma else prior, []
-    for _ in range(4):
+    br.Model.from_arrays(X, y, prior=prior, family=job.family).path(lams[:20])  # loads the kernels
+    while len(seconds) < 3 and sum(seconds) < 5:
         start = time.perf_counter()
         path = br.Model.from_arrays(X, y, prior=prior, family=job.family).path(lams)
         seconds.append(time.perf_counter() - start)
     rows = np.column_stack([path.intercept, path.coef]).reshape(len(lams), -1, job.classes)
-    return float(np.median(seconds[1:])), residual(job, X, y, lams, rows)
+    return float(np.median(seconds)), residual(job, X, y, lams, rows)
 
 
 def peer_command(peer, job, folder):
@@ -195,7 +190,7 @@ def peer_command(peer, job, folder):
     return None
 
 
-def time_peer(command, tol, folder, check):
+def time_peer(command, tol, folder, check, cap):
     """Seconds, residual, tolerance and a note. A peer that is stopped has the cap as its time."""
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:
@@ -204,8 +199,8 @@ def time_peer(command, tol, folder, check):
                 return np.nan, np.nan, tol, "failed"
             while tol > 1e-20:
                 print(tol, file=process.stdin)
-                if not select.select([process.stdout], [], [], CAP_SECONDS)[0]:
-                    return CAP_SECONDS, np.nan, tol, "stopped unfinished"
+                if not select.select([process.stdout], [], [], cap)[0]:
+                    return cap, np.nan, tol, "stopped unfinished"
                 if not (answer := process.stdout.readline()):
                     return np.nan, np.nan, tol, "failed"
                 if (kkt := check(np.fromfile(folder / "path"))) <= TOLERANCE:
@@ -226,7 +221,7 @@ def write(job, X, y, lams, folder):
     (folder / "job.json").write_text(json.dumps(asdict(job)))
 
 
-def time_peers(job, X, y, lams):
+def time_peers(job, X, y, lams, cap):
     """Yield each installed peer's name and its figures."""
 
     def check(values):
@@ -237,7 +232,7 @@ def time_peers(job, X, y, lams):
         write(job, X, y, lams, folder)
         for peer, tol in job.peers.items():
             if command := peer_command(peer, job, folder):
-                yield peer, *time_peer(command, tol, folder, check)
+                yield peer, *time_peer(command, tol, folder, check, cap)
 
 
 def run(names=tuple(JOBS)):
@@ -247,7 +242,8 @@ def run(names=tuple(JOBS)):
     for job in (JOBS[name] for name in names):
         data = job.data()
         ours, kkt = time_ours(job, *data)
-        for result in [("bayesreg", ours, kkt, np.nan, ""), *time_peers(job, *data)]:
+        peers = time_peers(job, *data, max(CAP_SECONDS, 2 * ours))
+        for result in [("bayesreg", ours, kkt, np.nan, ""), *peers]:
             row = dict(zip(columns, (job.title, *result), strict=True))
             rows.append(row | {"ratio": row["seconds"] / ours})
     return rows

@@ -3,7 +3,7 @@
 The figure is the smallest bulk ESS over w, per second of the whole sampling call: warm-up, JAX
 compilation and our diagnostics included. Each run has a new process, with its imports done and
 Numba's cache warm. The baseline runs one chain on each core, of 1,000 + 1,000 iterations.
-A run that is unfinished after 300 s is stopped, and credited with an ESS of all its draws.
+A run that is unfinished after 120 s is stopped, and credited with an ESS of all its draws.
 """
 
 import argparse
@@ -22,10 +22,10 @@ from arviz_stats.base import array_stats
 import bayesreg as br
 from bayesreg import hyper
 from bayesreg.threads import cores
-from benchmarks.process import PYMC_PYTHON, has_pymc, measured, show
+from benchmarks.process import PYMC_PYTHON, has_pymc, local, measured, show
 from benchmarks.simulate import simulate
 
-PATIENCE = 300
+PATIENCE = 120
 
 
 class Job(NamedTuple):
@@ -51,6 +51,8 @@ JOBS = {
 
 def data(job, table):
     """Standardised columns and y. A `table` with a column y replaces the job's own data."""
+    if job is JOBS["eye"] and table is None:
+        table = local("eyedata.csv")
     if table is None and job.shape:
         return simulate(*job.shape, family=job.family)[:2]
     frame = br.datasets.diabetes() if table is None else pd.read_csv(table)
@@ -158,7 +160,7 @@ def compared(name, package, seeds, table, first=None):
     }, runs
 
 
-def run(names=tuple(JOBS), seeds=3, table=None):
+def run(names=tuple(JOBS), seeds=1, table=None):
     """`ratio` is our rate over the package's."""
     rows = []
     for name in names:
@@ -173,7 +175,7 @@ def run(names=tuple(JOBS), seeds=3, table=None):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("jobs", nargs="*", help=f"from {', '.join(JOBS)}")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--table", help="a CSV file with a column y, in place of the job's data")
     parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,6 +17,12 @@ def measured(*arguments, python=sys.executable, timeout=None, env=None):
     command = [python, "-m", *map(str, arguments)]
     printed = subprocess.check_output(command, text=True, timeout=timeout, env=env)
     return json.loads(printed.splitlines()[-1])
+
+
+def local(name):
+    """The path of a table that is not in the repository, if the folder TABLES has it."""
+    path = Path(os.environ.get("TABLES", ".")) / name
+    return path if path.exists() else None
 
 
 def has_pymc():

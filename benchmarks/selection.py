@@ -144,7 +144,7 @@ def panels(replicates=100):
         yield {"job": f"{kind}, panel of {panel}", "refused": refused} | found
 
 
-def run(jobs=("susie", "wide", "largest", "panels")):
+def run(jobs=("susie", "wide", "largest")):
     with warnings.catch_warnings(action="ignore"):
         return [
             row for job in jobs if RSCRIPT or job in ("wide", "largest") for row in globals()[job]()

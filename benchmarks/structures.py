@@ -1,9 +1,9 @@
 """An autoregression as its steps grow, and a kinship beside a horseshoe.
 
-    python -m benchmarks.structures
+    python -m benchmarks.structures [kinship N | series N]
 
 Each is one whole call at the defaults, with compilation warm. The series has one row for each step.
-The kinship is that of 2,000 individuals in families of 20, from 2,000 markers, which are the terms.
+The kinship is that of N individuals in families of 20, from N markers, which are the terms.
 """
 
 import json
@@ -46,7 +46,7 @@ def one(name, size):
 
 
 def run():
-    jobs = ("series", 1000), ("series", 10_000), ("kinship", 2000)
+    jobs = ("series", 1000), ("series", 10_000), ("kinship", 500)
     return [{"job": f"{x} of {n:,}"} | measured("benchmarks.structures", x, n) for x, n in jobs]
 
 

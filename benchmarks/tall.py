@@ -2,8 +2,9 @@
 
     python -m benchmarks.tall [--rows 20000000] [--folder DIR]
 
-Each job runs in a fresh process, on local threads, at a tenth of the size and at the whole.
-Its time includes its imports. The full size takes 8 GB of disk, in DIR or the temporary folder.
+Each job runs in a fresh process, on local threads, at a tenth of the size, and the quicker ones
+at the whole. Its time includes its imports. The full size takes 8 GB of disk, in DIR or the
+temporary folder.
 """
 
 import argparse
@@ -81,8 +82,8 @@ def gap_from_memory(folder):
 JOBS = {
     "read and form X'X": read_and_multiply,
     "Gaussian path and posterior": path_and_posterior,
-    "logistic path": lambda folder: {"kkt": modelled(folder).path().kkt.max()},
     "logistic posterior": lambda folder: sampled(modelled(folder), 0.2),
+    "logistic path": lambda folder: {"kkt": modelled(folder).path().kkt.max()},
     "logistic mode, and in memory": gap_from_memory,
 }
 
@@ -108,7 +109,7 @@ def run(rows=ROWS, folder=None):
             write(table, size)
             if not results:
                 measure("Gaussian path and posterior", table)  # Fills Numba's cache.
-            jobs = list(JOBS)[: -1 if results else None]
+            jobs = list(JOBS)[: 3 if results else None]
             found = [{"rows": size, "job": job, **measure(job, table)} for job in jobs]
         results += [row | {"ratio": row["seconds"] / found[0]["seconds"]} for row in found]
     return results

@@ -8,7 +8,6 @@ import time
 from importlib.resources import files
 from statistics import median
 
-from benchmarks import CHECKOUT
 from benchmarks.process import PYMC_PYTHON, has_pymc, show
 
 README = """
@@ -39,14 +38,14 @@ def run():
         with tempfile.TemporaryDirectory() as cache:
             caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
             caches["XDG_CACHE_HOME"] = cache
-            first, *later = (timed(command, os.environ | caches) for _ in range(4))
+            first, *later = (timed(command, os.environ | caches) for _ in range(3))
         rows.append({"job": name, "first": first, "later": median(later)})
     return rows
 
 
 def timed(command, environment):
     start = time.perf_counter()
-    subprocess.run(command, env=environment, cwd=CHECKOUT, check=True, capture_output=True)
+    subprocess.run(command, env=environment, check=True, capture_output=True)
     return time.perf_counter() - start
 
 

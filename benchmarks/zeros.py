@@ -77,11 +77,8 @@ def one(name, seed):
 
 
 def run():
-    rows = []
-    for name in ("bayesreg", "centred", "non-centred"):
-        runs = [measured("benchmarks.zeros", name, seed) for seed in range(3)]
-        rows.append({"fit": name} | pd.DataFrame(runs).median().to_dict())
-    return rows
+    fits = "bayesreg", "centred", "non-centred"
+    return [{"fit": name} | measured("benchmarks.zeros", name, 0) for name in fits]
 
 
 if __name__ == "__main__":
