@@ -102,10 +102,13 @@ def markdown():
         return " ".join(x for x, name in ENGINES.items() if runs(family, structure, name)) or "-"
 
     rows = [["Family", *STRUCTURES], ["---"] * (1 + len(STRUCTURES))]
-    rows += [
-        [re.sub(r"^(\w+)", r"`\1`", name), *(cell(name, x) for x in STRUCTURES)]
-        for name in RESPONSES
-    ]
+    alike = {}
+    for name in RESPONSES:
+        cells = tuple(cell(name, x) for x in STRUCTURES)
+        alike.setdefault(cells, []).append(re.sub(r"^(\w+)", r"`\1`", name))
+    commonest = max(alike.values(), key=len)
+    rows += [["The others" if x is commonest else "; ".join(x), *key] for key, x in alike.items()]
+    rows[2:] = sorted(rows[2:], key=lambda row: row[0] == "The others")
     lines = [f"| {' | '.join(row)} |" for row in rows]
     return "\n".join([*lines, "", *(f"- {reason}" for reason in REASONS.values())])
 

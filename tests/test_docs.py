@@ -36,10 +36,22 @@ def test_examples_run_without_errors_or_warnings(name, tmp_path, monkeypatch):
     assert namespace["br"] is br
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_links_lead_to_files(name):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[name].read_text("utf-8"))
-    assert [target for target in targets if not (PAGES[name].parent / target).exists()] == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda x: x.name)
+def test_links_lead_to_files_and_their_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\(docs/([^)#]+)", PAGES["README.md"].read_text("utf-8"))
+    assert {*linked, "README.md"} == set(PAGES)
 
 
 def test_every_public_name_is_in_the_reference():
