@@ -89,7 +89,7 @@ class _Bayes(BaseEstimator):
         def summarise(rows: Any) -> Floats:
             eta = draws.eta(rows, None)
             sd = [family.replicate(eta, draws.noise).std(axis=-1)] if with_sd else []
-            return np.stack([family.mean(eta).mean(axis=-1), *sd], axis=-1)
+            return np.stack([family.expected(eta, draws.noise).mean(axis=-1), *sd], axis=-1)
 
         moments = np.empty((X.shape[0], responses, 1 + with_sd))
         internal.in_pieces(summarise, moments, draws.count * responses, X)
@@ -128,7 +128,8 @@ class BayesRegressor(RegressorMixin, _Bayes):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if self.family in ("binomial", "multinomial"):
             raise InputError(f"For the {self.family} family, use BayesClassifier.")
-        if self.family in ("ordinal", "cox"):
+        # A hurdle has two coefficients for each column, which `coef_` cannot hold.
+        if self.family in ("ordinal", "cox") or str(self.family).startswith("hurdle_"):
             raise InputError(f"For the {self.family} family, use Model.from_arrays.")
         X, y = validate_data(
             self, X, y, accept_sparse="csc", dtype=np.float64, multi_output=True, y_numeric=True

@@ -267,6 +267,22 @@ def test_an_unreadable_file_is_named(damage, folder, on_cluster):
             br.Model("y ~ .", source, missing="drop")
 
 
+@pytest.mark.parametrize("weight_type", ["frequency", "sampling"])
+@pytest.mark.parametrize("change", [lambda rows: rows[1:], lambda rows: rows.assign(k=rows.k + 1)])
+def test_rows_or_weights_that_change_between_passes_are_refused(change, weight_type, data, folder):
+    table = from_formula("y ~ x", folder, weights="k", weight_type=weight_type).normalised()
+    table.folds(2, 0)
+    change(pieces(data)[0]).to_parquet(folder / "part0.parquet", index=False)
+    with pytest.raises(InputError, match="have changed"):
+        table.folds(2, 0)
+
+
+def test_partitions_bring_the_precisions_that_undoing_a_logarithm_needs(data, folder):
+    model = br.Model("log(x) ~ y", data, weights="k", weight_type="precision")
+    posterior = model.sample(seed=0)
+    assert_allclose(*(posterior.predict(new, back_transform=True) for new in (folder, data)))
+
+
 def test_a_file_without_a_column_or_gone_is_named(data, folder):
     model = br.Model("y ~ x", folder)
     data[["y"]].to_parquet(folder / "part3.parquet")

@@ -124,6 +124,15 @@ def test_a_response_without_noise_is_fitted_with_a_warning(rows, slope):
     assert_allclose(fit.predict(X), y, atol=1e-4)
 
 
+def test_the_mean_of_counts_allows_for_their_structural_zeros(rows):
+    X, y = rows[0], np.random.default_rng(1).poisson(8, 40) * (np.arange(40) % 2)
+    fit = BayesRegressor(br.Gaussian(0.1), family="zero_inflated_poisson", **SHORT).fit(X, y)
+    assert_allclose(fit.predict(X), fit.posterior_.predict(X)["mean"])
+    assert fit.predict(X).mean() == pytest.approx(y.mean(), rel=0.25)
+    with pytest.raises(br.InputError, match=r"hurdle_poisson.*Model\.from_arrays"):
+        BayesRegressor(family="hurdle_poisson").fit(X, y)
+
+
 def test_more_classes_may_also_go_through_one_versus_rest(rows):
     X, y = rows[0], rows[0].argmax(axis=1)
     assert OneVsRestClassifier(BayesClassifier(**SHORT)).fit(X, y).score(X, y) > 0.9

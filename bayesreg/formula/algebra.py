@@ -51,6 +51,11 @@ def expand(tree: Any, leaf: Callable[[Any], list[tuple[T, ...]]]) -> list[tuple[
     return sorted(whole.values(), key=len)
 
 
+def distinct(interactions: Iterable[tuple[T, ...]]) -> list[tuple[T, ...]]:
+    """Return the interactions without repeats, within one or among them, lowest order first."""
+    return sorted(_add({}, interactions).values(), key=len)
+
+
 def check_size(terms: int) -> None:
     if terms > MOST_TERMS:
         raise InputError(

@@ -5,6 +5,7 @@ Operations that may be saved are interpreted, in float64, so that a loaded formu
 """
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -82,6 +83,11 @@ Source = str | Expression
 
 def columns_of(source: Source) -> tuple[str, ...]:
     return (source,) if isinstance(source, str) else source.columns
+
+
+def columns_in(variables: Iterable[Any]) -> list[str]:
+    """Return the columns that some variables or mentions are made from, each once."""
+    return list(dict.fromkeys(name for x in variables for name in columns_of(x.source)))
 
 
 def numbers(values: Any) -> Floats:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from bayesreg.data.table import require
 from bayesreg.errors import InputError
 from bayesreg.formula import bars, calls, dialects, leakage, syntax
-from bayesreg.formula.algebra import expand
-from bayesreg.formula.expressions import Expression, Source, columns_of
+from bayesreg.formula.algebra import distinct, expand
+from bayesreg.formula.expressions import Expression, Source, columns_in, columns_of
 
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
 _JOINED = ("Surv", "cbind", "censored")  # the calls that make one response of several columns
@@ -97,9 +97,9 @@ def parse_predictor(
     name: str, text: str, mean: Formula, columns: list[str], reserved: Collection[str]
 ) -> Formula:
     """Return the formula of one of the family's parameters, beside that of the `mean`."""
-    responses = {column for x in mean.responses for column in columns_of(x.source)}
+    taken = {*reserved, *columns_in([*mean.responses, *mean.offsets])}
     try:
-        own = parse(f"I(0) ~ {text.strip().removeprefix('~')}", columns, {*reserved, *responses})
+        own = parse(f"I(0) ~ {text.strip().removeprefix('~')}", columns, taken)
     except InputError as error:
         raise InputError(str(error).replace("I(0) ~", f"{name} ~")) from None
     if own.offsets or own.strata or not own.intercept:
@@ -180,6 +180,8 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     smooths = {mention for mention in named if mention.wrapper == "s"}
     dot = others([*responses, *offsets, *smooths]) if ("operator", ".") in tokens else {}
     terms = side(right, list(dot.values()))
+    spelt = {frozenset(term) for term in side(right, []) if term and term[0] not in offsets}
+    terms = _without_copies(terms, spelt, named)
     terms = list(map(_smooth_first, terms)) if smooths else terms
     if len({mention.name for mention in smooths}) < len(smooths):
         raise InputError("Two smooths of one variable must have the same k.")
@@ -188,7 +190,6 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
             "An offset() has no coefficient, so it cannot be in an interaction. Nor can strata(): "
             "for an effect in each stratum, write x:g + strata(g)."
         )
-    spelt = {frozenset(term) for term in side(right, []) if term and term[0] not in offsets}
     apart = [term[0] for term in terms if term and term[0] in offsets]
     return Formula(
         formula,
@@ -200,6 +201,27 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
         strata=tuple(mention.name for mention in apart if mention.wrapper == "strata"),
         named=tuple(":".join(x.name for x in term) for term in terms if frozenset(term) in spelt),
     )
+
+
+def _without_copies(
+    terms: list[Interaction], spelt: Container[frozenset[Mention]], named: Container[Mention]
+) -> list[Interaction]:
+    """Where C(g) or Q("g") is a term of its own, make the g that `.` brings in that same variable.
+
+    The terms that are `spelt` out stay as they are, and so does a g that is `named` in a product.
+    """
+    recoded = {
+        Mention(x.source, x.source): x
+        for x in (term[0] for term in terms if len(term) == 1)
+        if isinstance(x.source, str) and x.source != x.name and x.wrapper in ("", "C")
+    }
+
+    def with_recoded(term: Interaction) -> Interaction:
+        if frozenset(term) in spelt:
+            return term
+        return tuple(x if len(term) > 1 and x in named else recoded.get(x, x) for x in term)
+
+    return distinct(map(with_recoded, terms)) if recoded else terms
 
 
 def _leaf(node: Any, leaves: dict[str, Any], dot: list[Interaction]) -> list[Interaction]:

@@ -14,7 +14,7 @@ from bayesreg.data.numerals import as_labels
 from bayesreg.errors import InputError, listing, option
 from bayesreg.formula import levels, new_rows, recipe_json
 from bayesreg.formula.dates import as_dates
-from bayesreg.formula.expressions import Expression, columns_of
+from bayesreg.formula.expressions import Expression, columns_in, columns_of
 from bayesreg.formula.grouping import Grouping
 from bayesreg.formula.names import prefixed, unique_names
 from bayesreg.formula.new_rows import NewRows
@@ -219,8 +219,8 @@ class Recipe:
     @property
     def vector_columns(self) -> list[str]:
         """The further columns that a prediction uses, if the new rows have them."""
-        named: tuple[Any, ...] = self.offset, self.exposure, self.trials, *self.strata_columns
-        named += tuple(name for x in self.limits for name in columns_of(x.source))
+        vectors = self.offset, self.exposure, self.trials, self.weights
+        named = *vectors, *self.strata_columns, *columns_in(self.limits)
         return [name for name in named if isinstance(name, str)]
 
     @cached_property

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ from bayesreg.threads import cores
 
 # A subsample has about so many entries, but enough rows for each term to estimate a curvature.
 SUBSAMPLE_CELLS, _ROWS_FOR_A_TERM = 2**21, 10
+# The number of some rows, their total weight, and the result of a pass over them.
+_Worked = tuple[int, float, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +96,14 @@ class TallTable(ReducedTable):
         """Merge the `work` of every piece, which is also told each row's random fold."""
         job = partial(_worked, self.reader, work, folds, np.random.SeedSequence(seed).entropy)
         merged = partial(_counted, merge)
-        rows, found = self.partitions.reduce(job, self.reader.columns, merged) or (0, None)
-        if rows != self.sums.rows:
+        rows, total, found = self.partitions.reduce(job, self.reader.columns, merged) or (
+            0,
+            0,
+            None,
+        )
+        if rows != self.sums.rows or not isclose(
+            total * self.reader.weight_factor, self.sums.total
+        ):
             raise InputError("The data have changed since the model was made. Make it again.")
         return found
 
@@ -224,15 +233,17 @@ def _merged(most: int, parts: list[_Reduction]) -> _Reduction:
 
 def _worked(
     reader: Reader, work: Any, folds: int, entropy: Any, chunks: Iterator[Table], number: int
-) -> Iterator[tuple[int, Any]]:
+) -> Iterator[_Worked]:
     dealer = Dealer(folds, np.random.default_rng([entropy, number]))
     for piece in reader.pieces(chunks, Counter()):
-        yield len(piece.source), work(piece, dealer.deal(len(piece.source)))
+        rows = len(piece.source)
+        total = rows if piece.weights is None else piece.weights.sum()
+        yield rows, total, work(piece, dealer.deal(rows))
 
 
-def _counted(merge: Any, parts: list[tuple[int, Any]]) -> tuple[int, Any]:
-    counts, found = zip(*parts, strict=True)
-    return sum(counts), merge(list(found))
+def _counted(merge: Any, parts: list[_Worked]) -> _Worked:
+    rows, totals, found = zip(*parts, strict=True)
+    return sum(rows), sum(totals), merge(list(found))
 
 
 def _subsampled(

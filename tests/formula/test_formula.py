@@ -77,6 +77,35 @@ def test_a_transformed_response_leaves_the_dot(left, data):
     assert from_formula(f"{left} ~ .", frame).recipe.terms == ("x",)
 
 
+@pytest.mark.parametrize(
+    ("right", "spelt_out"),
+    [
+        ("C(k) + .", "C(k) + x + g"),
+        (". + C(g, contr.sum)", "x + C(g, contr.sum) + k"),
+        ("Q('x') + .", "Q('x') + g + k"),
+        ("C(k) * .", "C(k) * (x + g)"),
+        ("C(k) + (.)**2", "C(k) + (x + g + C(k))**2"),
+        ("C(k) + (. - k)**2", "C(k) + x * g"),
+        ("C(k) + x:k + .", "C(k) + x:k + x + g"),
+        ("s(x, by=C(k), k=4) + .", "s(x, by=C(k), k=4) + g"),
+        ("log(x) + .", "log(x) + x + g + k"),
+        ("x:C(k) + .", "x:C(k) + x + g + k"),
+    ],
+)
+def test_the_dot_brings_no_copy_of_a_column_that_is_a_term_already(right, spelt_out, data):
+    frame = data[["y", "x", "g", "k"]]
+    found, expected = (from_formula(f"y ~ {side}", frame) for side in (right, spelt_out))
+    assert found.recipe.terms == expected.recipe.terms
+    assert_array_equal(found.X, expected.X)
+
+
+def test_the_dot_of_a_parameter_leaves_out_an_offset_however_it_is_given(data):
+    frame, predictors = data[["y", "x", "z"]], {"sigma": "."}
+    for formula, options in ("y ~ x + offset(z)", {}), ("y ~ x", {"offset": "z"}):
+        design = from_formula(formula, frame, predictors=predictors, **options)
+        assert design.recipe.terms == ("x", "sigma~x")
+
+
 def test_responses(data):
     several = from_formula("log(y) + z ~ .", data[["y", "z", "x"]])
     assert_array_equal(several.y, np.column_stack([np.log(data.y), data.z]))
