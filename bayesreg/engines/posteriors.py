@@ -65,7 +65,7 @@ def prepared(regression: Regression, run: Run, sampler: str) -> tuple[str, Sampl
     if sampler != "ep":  # whose draws may never be asked for
         run.check_memory(regression)
     for block in regression.blocks:
-        if not prior_forms.has_density(block) and block.prior.mixture(block) is None:
+        if not block.prior.has_distribution and block.prior.mixture(block) is None:
             raise InputError(
                 f"{block.prior.name} has no density and no mixture, so it has no posterior. "
                 "Define distribution() or mixture(). A penalty alone gives map() and path()."

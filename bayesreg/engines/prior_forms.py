@@ -73,7 +73,7 @@ def check_penalty(block: Block) -> None:
 @lru_cache(4)
 def penalty_fault(block: Block) -> str | None:
     """Return the fault, if the density at a fixed scale is not exp(-lam R(w) n / sigma^2)."""
-    if not (isinstance(block.prior, ScaledPrior) and has_density(block)):
+    if not (isinstance(block.prior, ScaledPrior) and block.prior.has_distribution):
         return None
     prior = block.prior.with_values(scale=_SCALE, relative=False)
     block = replace(block, prior=prior, sigma=_SIGMA)
@@ -111,7 +111,7 @@ def penalty_fault(block: Block) -> str | None:
 @lru_cache(4)
 def check_mixture(block: Block) -> None:
     """Refuse a mixture whose draws of |w| have other quantiles than the density's."""
-    if not has_density(block):
+    if not block.prior.has_distribution:
         return
     if isinstance(block.prior, ScaledPrior):
         block = replace(block, prior=block.prior.with_values(scale=_SCALE))
@@ -131,14 +131,6 @@ def check_mixture(block: Block) -> None:
                 f"below {level:.3g} with probability {a.mean():.3f} by one and {b.mean():.3f} by "
                 "the other. A local scale is an sd, not a variance, and both must use the factors."
             )
-
-
-def has_density(block: Block) -> bool:
-    kind = type(block.prior)
-    hooks = ("distribution", "given_scale", "given_sigma")
-    if isinstance(block.prior, ScaledPrior):
-        return any(getattr(kind, name) is not getattr(ScaledPrior, name) for name in hooks)
-    return block.prior.has_distribution
 
 
 def _log_density(block: Block) -> Any:

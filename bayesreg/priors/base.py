@@ -16,6 +16,9 @@ from bayesreg.priors.block import Block
 from bayesreg.priors.mixture import Mixture
 from bayesreg.proximal import Penalty
 
+# A subclass states its density by defining any one of these.
+_DENSITY_METHODS = {"distribution", "given_scale", "given_sigma"}
+
 
 class Prior:
     """A prior on the coefficients w of the standardised columns.
@@ -125,7 +128,7 @@ class Prior:
         for kind in type(self).__mro__:
             if method in vars(kind):
                 break
-            if {"distribution", "given_scale", "given_sigma"} & set(vars(kind)):
+            if _DENSITY_METHODS & set(vars(kind)):
                 return True
         return False
 
@@ -199,6 +202,10 @@ class ScaledPrior(Prior):
         median = self.scale_for(block.typical_sd * block.y_sd, block) / block.y_sd
         hyperprior = HalfT(self.tail, float(median / stdtrit(self.tail, 0.75)))
         return self.with_values(scale=hyperprior, relative=True)
+
+    @property
+    def has_distribution(self) -> bool:
+        return any(getattr(type(self), x) is not getattr(ScaledPrior, x) for x in _DENSITY_METHODS)
 
     @property
     def learned_settings(self) -> list[str]:

@@ -67,6 +67,21 @@ def test_a_penalty_alone_has_no_posterior():
         br.Model.from_arrays(*simulated("gaussian"), prior=Slope()).sample()
 
 
+class MixtureAlone(ScaledPrior):
+    def mixture(self, block):
+        return Mixture(self.scale, self.relative, block.factors)
+
+
+def test_a_scaled_prior_with_only_a_mixture_is_not_taken_to_have_a_density():
+    X = np.random.default_rng(0).standard_normal((40, 3))
+    model = br.Model.from_arrays(X[:, 1:], X[:, 0], prior=MixtureAlone())
+    groups = model.sample(seed=0).to_arviz().children
+    assert "posterior_predictive" in groups
+    assert "prior" not in groups
+    with pytest.raises(br.InputError, match="sampler='gibbs'"):
+        model.sample(sampler="nuts")
+
+
 class Root(ConcavePenalty):
     def cost(self, size, lam):
         return lam * size**0.5
