@@ -19,12 +19,9 @@ _LEAST_RATIO = 0.75
 
 
 def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
-    """Return a warning if so. `fixed` has sigma and the scales at their posterior medians."""
-    if (
-        "sigma" not in regression.likelihood.learned
-        or regression.random
-        or regression.likelihood.predictors
-    ):
+    """Return any warning of absorbed noise. `fixed` has sigma and the scales at their medians."""
+    likelihood = regression.likelihood
+    if "sigma" not in likelihood.learned or regression.random or likelihood.predictors:
         return []
     sigma = fixed.likelihood.settings["sigma"]
     for block, held in zip(regression.blocks, fixed.blocks, strict=True):
@@ -45,10 +42,8 @@ def check(regression: Regression, fixed: Regression, mean: Floats) -> list[str]:
 
 def _beyond_the_tails(block: Block, w: Floats, sigma: float) -> str | None:
     """Return the largest term, if its size is a surprise under a convex, separable penalty."""
-    prior = block.prior
-    if not isinstance(prior, ScaledPrior) or not isinstance(
-        cost := prior.penalty(block), Separable
-    ):
+    prior, cost = block.prior, block.prior.penalty(block)
+    if not (isinstance(prior, ScaledPrior) and isinstance(cost, Separable)):
         return None
     largest = np.where(np.abs(w) == np.abs(w).max(), w, 0.0).reshape(block.shape)
     scale = prior.scale * (sigma if prior.relative else 1.0)

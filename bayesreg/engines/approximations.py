@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.engines import gathering
-from bayesreg.engines.ep import Fit, evidence
+from bayesreg.engines.ep import EPFit, evidence
 from bayesreg.engines.run import Run
 from bayesreg.formula import Design
 from bayesreg.regression import Regression, sandwich
@@ -24,7 +24,7 @@ _FEW = 50
 def posterior(regression: Regression, run: Run, dense: Regression) -> Posterior:
     from bayesreg.results.lazy import lazy
 
-    fit, shape = Fit(dense), (run.chains, run.draws)
+    fit, shape = EPFit(dense), (run.chains, run.draws)
     few = fit.typical_draws(Run(_FEW, 1, seed=0))
     medians = gathering.at_medians(regression, few.variables)
     first = gathering.gathered(regression, run, "ep", few, dense)
@@ -64,7 +64,7 @@ def posterior(regression: Regression, run: Run, dense: Regression) -> Posterior:
     )
 
 
-def _errors(fit: Fit, first: Posterior) -> pd.DataFrame:
+def _errors(fit: EPFit, first: Posterior) -> pd.DataFrame:
     """Return the rows of a summary, then those of the priors' scales and the random effects."""
     (terms, scales, effects), info = fit.errors, first._info
     table = pd.Series(scales, first._checks.index)

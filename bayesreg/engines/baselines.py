@@ -21,7 +21,7 @@ def origin(regression: Regression) -> Floats:
 
 
 def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:
-    """Return those of the other predictors, from w in the user's units, of shape (..., terms)."""
+    """Return the other predictors' intercepts, from the user's w, of shape (..., terms)."""
     recipe, centres = regression.recipe, origin(regression)
     return {
         x.intercept: linked(x.name, noise[x.name])
@@ -34,29 +34,30 @@ def intercepts(regression: Regression, w: Floats, noise: Any) -> dict[str, Any]:
 def of_mode(regression: Regression, solution: Solution) -> dict[str, Floats]:
     if not regression.has_baseline:
         return {}
-    eta = regression.eta(regression.theta(solution), regression.effects(solution))
-    shift = _shift(regression, regression.theta(solution))
-    return {regression.family.variables[-1]: _one(regression, eta, {}, shift, None)}
+    theta = regression.theta(solution)
+    eta, shift = regression.eta(theta, regression.effects(solution)), _shift(regression, theta)
+    return {regression.family.variables[-1]: _baseline(regression, eta, {}, shift, None)}
 
 
 def of_draws(regression: Regression, draws: Draws, seed: int | None) -> dict[str, Floats]:
     if not regression.has_baseline:
         return {}
     name, theta = regression.family.variables[-1], draws.theta
-    rng, shifts, values = np.random.default_rng(seed), _shift(regression, theta.copy()), []
+    rng, shifts, values = np.random.default_rng(seed), _shift(regression, theta), []
     names = [block.site for block in regression.random] + [*regression.likelihood.nuisance]
     for at in np.ndindex(shifts.shape):
         named = {x: draws.variables[x][at] for x in names}
-        values.append(_one(regression, regression.eta(theta[at], named), named, shifts[at], rng))
+        eta = regression.eta(theta[at], named)
+        values.append(_baseline(regression, eta, named, shifts[at], rng))
     return {name: np.reshape(values, (*shifts.shape, -1))}
 
 
-def _one(regression: Regression, eta: Floats, noise: Any, shift: Floats, rng: Any) -> Floats:
+def _baseline(regression: Regression, eta: Floats, noise: Any, shift: Floats, rng: Any) -> Floats:
     at_rows = regression.likelihood.at_rows(eta, noise)
     return regression.family.in_place_of_intercept(*at_rows, shift, rng)
 
 
 def _shift(regression: Regression, theta: Floats) -> Floats:
-    """Return the engine's eta less the result's. It overwrites theta."""
-    w, intercept = regression.units.to_user(regression.by_term(theta))
+    """Return the engine's eta less the result's."""
+    w, intercept = regression.units.to_user(regression.by_term(theta.copy()))
     return (intercept + origin(regression) @ w)[..., 0]

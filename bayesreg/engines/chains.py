@@ -45,7 +45,7 @@ class Forecast:
     said: bool = False
 
     def update(self, seconds: float, done: int, left: int) -> None:
-        """So many steps took these seconds."""
+        """Note that `done` steps took these seconds, and that `left` are to come."""
         if self.said or seconds < _TIMED_SECONDS or (wait := seconds / done * left) < _LONG_SECONDS:
             return
         self.said, minutes = True, round(wait / 60)
@@ -77,19 +77,18 @@ def run_chains(
     total, done, turns, origin = len(chains) * (warmup + draws), 0, 0, (0.0, 0)
 
     def store(index: int, batch: dict[str, Any], count: int) -> None:
-        thin = {
-            k: SparseDraws.of(batch.pop(k)[None]) for k in [*batch] if k.startswith(tuple(sparse))
-        }
+        names = [name for name in batch if name.startswith(tuple(sparse))]
+        compact = {name: SparseDraws.of(batch.pop(name)[None]) for name in names}
         with lock:
             if not kept:
                 size = len(chains) * draws * sum(values[0].nbytes for values in batch.values())
                 check_memory(size, "The draws", "draws, chains or the number of terms")
-                kept.update({name: [[] for _ in chains] for name in thin})
+                kept.update({name: [[] for _ in chains] for name in compact})
                 for name, values in batch.items():
                     kept[name] = np.empty((len(chains), draws, *values.shape[1:]), values.dtype)
         for name, values in batch.items():
             kept[name][index, counts[index] : counts[index] + count] = values
-        for name, part in thin.items():
+        for name, part in compact.items():
             kept[name][index].append(part)
         counts[index] += count
 

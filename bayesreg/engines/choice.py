@@ -33,12 +33,9 @@ def for_sampling(regression: Regression) -> Regression:
 
 
 def for_engine(regression: Regression, run: Run, name: str) -> Regression:
-    """Return that form, or one that is not dense if Gibbs will keep its X sparse."""
-    if (
-        isinstance(regression.X, SparseColumns)
-        and name in ("auto", "gibbs")
-        and not run.is_for_nuts
-    ):
+    """Return the form of `for_sampling`, unless the Gibbs engine will keep its X sparse."""
+    may_be_gibbs = name in ("auto", "gibbs") and not run.is_for_nuts
+    if may_be_gibbs and isinstance(regression.X, SparseColumns):
         from bayesreg.engines.gibbs.obstacles import keeps_sparse
 
         if keeps_sparse(sampled := default.applied(regression)):
@@ -56,30 +53,31 @@ def choose(dense: Regression, run: Run, name: str) -> tuple[str, Sampler]:
             raise InputError(obstacle)
         if run.is_for_nuts:
             raise InputError(f"{setting} belongs to NUTS, not to expectation propagation.")
-        return "ep", lambda given, seed: ep.Fit(given).draws(replace(run, seed=seed))
+        return "ep", lambda given, seed: ep.EPFit(given).draws(replace(run, seed=seed))
     from bayesreg.engines import costs, gibbs
 
-    rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
-    for_nuts, advice = run.is_for_nuts, _advice(dense, run)
-    if name == "nuts" and rough:
-        instead = option("sampler='gibbs'", "--sampler gibbs")
+    needs_gibbs = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
+    advice, use_gibbs = _advice(dense, run), option("sampler='gibbs'", "--sampler gibbs")
+    if name == "nuts" and needs_gibbs:
         raise InputError(
-            f"{rough[0]} has no smooth density, so NUTS cannot sample it. Use {instead}, or a "
-            f"continuous prior such as {option('Horseshoe()', '--prior horseshoe')}."
+            f"{needs_gibbs[0]} has no smooth density, so NUTS cannot sample it. Use {use_gibbs}, "
+            f"or a continuous prior such as {option('Horseshoe()', '--prior horseshoe')}."
         )
-    if name == "gibbs" or rough or (name == "auto" and not for_nuts):
-        obstacle = gibbs.obstacle(dense)
-        if obstacle is None and for_nuts:
-            raise InputError(f"{setting} belongs to NUTS, not to Gibbs.")
-        if obstacle is None and (name == "gibbs" or rough or not costs.nuts_is_quicker(dense)):
-            return "gibbs", lambda given, seed: gibbs.sample(given, replace(run, seed=seed), advice)
-        if name == "gibbs" or rough:
-            raise InputError(obstacle)
+
+    def by_gibbs(given: Regression, seed: int | None) -> Draws:
+        return gibbs.sample(given, replace(run, seed=seed), advice)
+
+    obstacle = gibbs.obstacle(dense)
+    if name == "gibbs" or needs_gibbs:
+        if obstacle or run.is_for_nuts:
+            raise InputError(obstacle or f"{setting} belongs to NUTS, not to Gibbs.")
+        return "gibbs", by_gibbs
+    if obstacle is None and not costs.nuts_is_quicker(dense):
+        if name == "auto" and not run.is_for_nuts:
+            return "gibbs", by_gibbs
+        advice = f"{use_gibbs} is likely to be quicker. "
     from bayesreg.engines.nuts import Nuts
 
-    is_chosen = name == "nuts" or for_nuts
-    if is_chosen and gibbs.obstacle(dense) is None and not costs.nuts_is_quicker(dense):
-        advice = option("sampler='gibbs'", "--sampler gibbs") + " is likely to be quicker. "
     return "nuts", Nuts(run, advice).sample
 
 

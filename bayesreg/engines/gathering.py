@@ -36,13 +36,15 @@ from bayesreg.sparse_draws import SparseDraws
 
 Sites = dict[str, Floats]
 # With so many rows for each column the posterior mean is so near the mode that it is a good start.
-_TALL = 1000
+_ROWS_TO_START_AT_MEAN = 1000
 
 
 def gathered(
     regression: Regression, run: Run, name: str, draws: Draws, dense: Regression
 ) -> Posterior:
-    mixes_terms = dense.basis is not None or sandwich.applies(regression)
+    """Return the posterior of the regression, from the draws that engine `name` made of `dense`."""
+    is_sandwich = sandwich.applies(regression)
+    mixes_terms = dense.basis is not None or is_sandwich
     if mixes_terms or regression.has_baseline or regression.likelihood.predictors:
         draws = draws.dense()
     proper.check_draws(dense, draws.theta, draws.variables.get("sigma"))
@@ -50,18 +52,15 @@ def gathered(
     sampled, medians = default.applied(regression), at_medians(regression, draws.variables)
     info = replace(
         describe(regression, sampled=True),
-        mode_at_medians=any(sampled.lam(block) is None for block in sampled.blocks)
-        or any(getattr(block.prior, "learned_settings", ()) for block in sampled.blocks)
-        or any(block.learned for block in regression.random)
-        or (bool(regression.likelihood.learned) and not regression.likelihood.is_quadratic),
+        mode_at_medians=_mode_needs_medians(sampled),
         loo_bias=sandwich.loo_bias(regression, draws.theta),
         scaled_intercepts=dense.likelihood.scaled_intercepts,
         **influence(medians, draws)._asdict(),
     )
-    fixed = at_medians(dense if sandwich.applies(regression) else sampled, draws.variables)
+    fixed = at_medians(dense if is_sandwich else sampled, draws.variables)
     mode = mode_of(regression, fixed, info, centre, draws.surrogate)
     info.warnings.extend(draws.doubts)
-    if not sandwich.applies(regression):
+    if not is_sandwich:
         info.warnings.extend(absorbed_noise.check(sampled, fixed, centre))
     draws.variables.update(_local_scales_of_terms(sampled, draws.variables))
     blocks, ratios = default.term_blocks(regression), medians.likelihood.sigma_ratios({})
@@ -80,16 +79,27 @@ def gathered(
     info = replace(info, separation=separation.in_words(regression, info, variables["w"]))
     idata = inference_data(info, variables, draws.stats, attrs, terms_of(blocks, variables), design)
     table, parameters = regression.design, Parameters(info, idata["posterior"].dataset)
-    if (rows := table.at_random if isinstance(table, TallTable) else design) is not None:
+    subsample = table.at_random if isinstance(table, TallTable) else None
+    if (rows := design if subsample is None else subsample) is not None:
         info.remarks.extend(parameters.remarks(rows))
         info.checks.extend(checks.of_rows(parameters, rows))
-    elif getattr(regression.design, "consistency", None) is not None:
-        info.remarks.extend(regression.design.notes)  # which explain its n
+    elif getattr(table, "consistency", None) is not None:
+        info.remarks.extend(table.notes)  # which explain its n
     posterior = Posterior.of(idata, info, latent, mode, shrinkage, design, name != "ep")
-    if isinstance(table, TallTable):
-        posterior = replace(posterior, _replicas=Replicas.of(parameters, table.at_random))
+    if subsample is not None:
+        posterior = replace(posterior, _replicas=Replicas.of(parameters, subsample))
     correlations = _correlations(regression, posterior)
     return replace(posterior, _correlations=correlations, _fits=(fit,))
+
+
+def _mode_needs_medians(sampled: Regression) -> bool:
+    """Return whether the mode depends on anything that is learned."""
+    return (
+        any(sampled.lam(block) is None for block in sampled.blocks)
+        or any(getattr(block.prior, "learned_settings", ()) for block in sampled.blocks)
+        or any(block.learned for block in sampled.random)
+        or (bool(sampled.likelihood.learned) and not sampled.likelihood.is_quadratic)
+    )
 
 
 def by_term(regression: Regression, dense: Regression, draws: Draws) -> Draws:
@@ -107,7 +117,7 @@ def with_fixed(regression: Regression, sites: Sites, shape: tuple[int, ...]) -> 
 
 
 def own_sites(regression: Regression, sites: Sites) -> Sites:
-    """Return those that a `Sampled` keeps, as the posterior has them only in the user's units."""
+    """Return the sites that a `Sampled` keeps: the posterior has them only in the user's units."""
     names = [name for block in regression.random for name in block.learned]
     names += [] if regression.likelihood.spreads is None else ["sigma", SPREADS]
     return {name: sites[name] for name in names}
@@ -115,13 +125,12 @@ def own_sites(regression: Regression, sites: Sites) -> Sites:
 
 def reported(regression: Regression, theta: Floats, sites: Sites) -> Sites:
     """Return a posterior's variables, in the user's units. It overwrites theta and each u."""
-    return _coefficients(regression, theta, sites) | reported_scales(
-        regression, sites, theta.shape[:2]
-    )
+    variables = _coefficients(regression, theta, sites)
+    return variables | reported_scales(regression, sites, theta.shape[:2])
 
 
 def reported_draws(regression: Regression, draws: Draws, seed: int | None) -> Sites:
-    """Return those that depend on the coefficients, with any baseline. It overwrites the draws."""
+    """Return the coefficients, the random effects and any baseline. It overwrites the draws."""
     baseline = baselines.of_draws(regression, draws, seed)
     return _coefficients(regression, draws.theta, draws.variables) | baseline
 
@@ -129,7 +138,7 @@ def reported_draws(regression: Regression, draws: Draws, seed: int | None) -> Si
 def reported_scales(
     regression: Regression, sites: Sites, shape: tuple[int, ...], medians: Regression | None = None
 ) -> Sites:
-    """Return those that do not. Given the regression at its `medians`, they have each edf."""
+    """Return the scales and the family's parameters, and given the `medians` each smooth's edf."""
     likelihood = regression.likelihood
     hidden = {*likelihood.nuisance, *(x for b in regression.random for x in (b.site, *b.learned))}
     variables = {name: values for name, values in sites.items() if name not in hidden}
@@ -171,11 +180,8 @@ def _stiff_smooths(fixed: Regression, edf: dict[str, Any], draws: Draws) -> list
 
 def at_medians(regression: Regression, variables: dict[str, Floats]) -> Regression:
     """Return the regression with the family's parameters and the scales at their medians."""
-    names = (
-        k
-        for k, v in variables.items()
-        if v.ndim == 2 or k in (*regression.likelihood.settings, SPREADS)
-    )
+    noise = {*regression.likelihood.settings, SPREADS}
+    names = [name for name, values in variables.items() if values.ndim == 2 or name in noise]
     medians = {name: np.median(variables[name], axis=(0, 1)) for name in names}
     return regression.given({k: v if v.ndim else float(v) for k, v in medians.items()})
 
@@ -199,11 +205,13 @@ def mode_of(
         fit = surrogate.mode(fixed, lam, mean)
         return modes.as_mode(fit.regression, fit.problem, fit.solution, info)
     problem, start = fixed.problem(penalty), None
+    is_tall = problem.X.shape[0] > _ROWS_TO_START_AT_MEAN * problem.X.shape[1]
     if mean is not None and info.mode_at_medians and not penalty.convex:
         start = local_modes.started_at(fixed, problem, mean)
-    elif mean is not None and penalty.convex and problem.X.shape[0] > _TALL * problem.X.shape[1]:
-        start = None if fixed.random else fixed.solution(mean, problem)
-    mode = modes.as_mode(fixed, problem, solution := proximal.solve(problem, lam, start), info)
+    elif mean is not None and penalty.convex and is_tall and not fixed.random:
+        start = fixed.solution(mean, problem)
+    solution = proximal.solve(problem, lam, start)
+    mode = modes.as_mode(fixed, problem, solution, info)
     if shifts := sandwich.effect_shifts(regression, fixed.by_term(fixed.theta(solution))):
         for block in fixed.random:
             mode._effects[block.grouping.name] += block.reported(shifts[block.site])
@@ -216,7 +224,7 @@ def _has_other_penalty(block: Block) -> bool:
 
 
 def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame | None:
-    """Return those among the terms that a spike-and-slab prior most often includes."""
+    """Return the correlations of the terms that a spike-and-slab prior most often includes."""
     if not (spiked := set(supports.spiked(posterior._draws))):
         return None
     terms = pd.Index(regression.names, dtype=str)
@@ -232,11 +240,13 @@ def _correlations(regression: Regression, posterior: Posterior) -> pd.DataFrame 
 
 def _local_scales_of_terms(sampled: Regression, variables: dict[str, Floats]) -> dict[str, Floats]:
     """Return the blocks' variables by column, without the columns that are no term's."""
+    if sampled.basis is None:
+        return {}
     return {
         name: variables[name][..., block.columns < sampled.basis.shape[0]]
-        for block in (() if sampled.basis is None else sampled.blocks)
-        for name in variables.keys()
-        & set(map(block.site, ("local_scale", "group_scale", "prior_sd")))
+        for block in sampled.blocks
+        for name in map(block.site, ("local_scale", "group_scale", "prior_sd"))
+        if name in variables
     }
 
 
@@ -262,9 +272,8 @@ def _shrinkage(
         else:
             total[:] = 0.0
             for index in np.ndindex(sigma.shape):
-                total += 1 / (
-                    1 + np.outer(prior_sd[index] * precision / sigma[index], 1 / ratios) ** 2
-                )
+                t = np.outer(prior_sd[index] * precision / sigma[index], 1 / ratios) ** 2
+                total += 1 / (1 + t)
         every[block.positions] = total / sigma.size
     return None if np.isnan(every).all() else every
 

@@ -18,8 +18,8 @@ from bayesreg.regression import Regression
 
 # The score is averaged over so many draws, which leaves an error of a tenth of a standard error.
 _DRAWS, _FEW_DRAWS = 100, 10
-# In rows for each column.
-_LARGE = 2000
+# With so many rows for each column the score is so nearly linear that a few draws serve.
+_ROWS_FOR_FEW_DRAWS = 2000
 _LARGEST_GROUP = 200
 
 
@@ -67,15 +67,12 @@ def _averages(fixed: Regression, draws: Draws) -> Floats:
     likelihood = fixed.likelihood
     values = {"theta": draws.theta} | {b.site: draws.variables[b.site] for b in fixed.random}
     count = draws.theta.shape[0] * draws.theta.shape[1]
-    is_large = (
-        isinstance(fixed.X, np.ndarray)
-        and len(fixed.X) > _LARGE * fixed.shape[0]
-        and not fixed.random
-    )
-    step = -(-count // (_FEW_DRAWS if is_large else _DRAWS))
+    is_plain = isinstance(fixed.X, np.ndarray) and not fixed.random
+    takes_few = is_plain and fixed.X.shape[0] > _ROWS_FOR_FEW_DRAWS * fixed.shape[0]
+    step = -(-count // (_FEW_DRAWS if takes_few else _DRAWS))
     chosen = np.unravel_index(np.arange(0, count, step), draws.theta.shape[:2])
     points = [{name: v[at] for name, v in values.items()} for at in zip(*chosen, strict=True)]
-    if is_large:  # the score is then so nearly linear that a few serve, if they have the true mean
+    if takes_few:  # they must then have the mean of all the draws
         shift = draws.theta.mean(axis=(0, 1)) - np.mean([x["theta"] for x in points], axis=0)
         points = [{"theta": x["theta"] + shift} for x in points]
     if likelihood.is_quadratic:

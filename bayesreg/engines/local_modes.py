@@ -1,6 +1,7 @@
 """What a mode needs when its penalty is not convex: a start, and a check that it is finite."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,12 @@ def starting_point(regression: Regression, problem: Problem, start: Any) -> Solu
 
 
 def started_at(regression: Regression, problem: Problem, theta: Floats) -> Solution:
-    """The intercept starts at its value without the terms."""
-    level = np.ravel(regression.likelihood.null_intercept())
-    w = regression.for_solver(
-        np.vstack([level] * (first := regression.units.first) + [theta[first:]])
-    )
-    if isinstance(penalty := problem.penalty.at(1.0)[0].majoriser(w), Screenable):
-        w = penalty.clip(w)
-    return Solution(w, (level * problem.intercept).reshape(problem.shape[1:]), 0.0, np.inf)
+    """Return theta as a start within the bounds, with the intercept of the fit with no terms."""
+    theta = theta.copy()
+    theta[: regression.units.first] = np.ravel(regression.likelihood.null_intercept())
+    start = regression.solution(theta, problem)
+    penalty = problem.penalty.at(1.0)[0].majoriser(start.w)
+    return replace(start, w=penalty.clip(start.w)) if isinstance(penalty, Screenable) else start
 
 
 def coefficients(regression: Regression, w: Any, name: str) -> Floats:
@@ -59,11 +58,9 @@ def coefficients(regression: Regression, w: Any, name: str) -> Floats:
 def why_infinite(regression: Regression, problem: Problem, solution: Solution) -> str | None:
     """Return why the terms that a flat-tailed penalty has let go have no finite best values."""
     blocks = [block for block in regression.blocks if block.prior.flat_tails]
-    if (
-        not blocks
-        or "sigma" in regression.likelihood.settings
-        or np.ptp(problem.X @ solution.w) < _SUSPECT
-    ):
+    if not blocks or "sigma" in regression.likelihood.settings:
+        return None
+    if np.ptp(problem.X @ solution.w) < _SUSPECT:
         return None
     convex: Any = problem.penalty.at(solution.lam)[0].majoriser(solution.w)
     slopes = regression.from_solver(getattr(convex, "separable", convex).l1.T).min(axis=1)

@@ -22,7 +22,7 @@ from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Mode, Path, classes
 from bayesreg.results.info import ModelInfo
 
-_FINITE = (
+_REMEDY_IF_INFINITE = (
     "Use a larger lambda, or a prior that never lets go, such as SpikeSlabLasso() or Bridge()."
 )
 
@@ -50,7 +50,7 @@ def mode(
         solution = proximal.solve(problem, lam, None if problem.penalty.convex else first)
         again = None if start is None else passes.descended
     if reason := local_modes.why_infinite(regression, problem, solution):
-        raise InputError(f"{reason} {_FINITE}")
+        raise InputError(f"{reason} {_REMEDY_IF_INFINITE}")
     solution = _refitted(regression, problem, solution) if refit else solution
     if passes.are_needed(regression):
         regression, problem, solution, _ = passes.finished(regression, [solution], again)[0]
@@ -72,13 +72,28 @@ def path(regression: Regression, lams: Any, count: int = 100, whole: bool = Fals
 
     A `whole` path goes on from there, as far as the solver takes it.
     """
-    return as_path(*along(regression, lams, count, whole))
+    if passes.are_needed(regression):
+        return as_path(*along(regression, lams, count, whole))
+    regression, solutions, reasons = _solutions(regression, lams, count, whole)
+    return _path([regression] * len(solutions), solutions, reasons)
 
 
 def along(
     regression: Regression, lams: Any, count: int = 100, whole: bool = False
-) -> tuple[Sequence[Any], list[str]]:
-    """Return the regression, problem and solution at each lambda, and why they end early."""
+) -> tuple[list[passes.Fit], list[str]]:
+    """Return the fit to a table in partitions at each lambda, and why the fits end early."""
+    regression, solutions, reasons = _solutions(regression, lams, count, whole)
+    return passes.finished(regression, solutions), reasons
+
+
+def as_path(fits: Sequence[passes.Fit], reasons: Sequence[str] = ()) -> Path:
+    return _path([fit.regression for fit in fits], [fit.solution for fit in fits], reasons)
+
+
+def _solutions(
+    regression: Regression, lams: Any, count: int, whole: bool
+) -> tuple[Regression, list[Solution], list[str]]:
+    """Return the regression at its plug-in estimates, its solutions, and why they end early."""
     if lams is not None:
         values = np.atleast_1d(np.array(lams, dtype=object))
         if values.ndim != 1 or len(values) == 0:
@@ -96,14 +111,13 @@ def along(
         grid = passes.default_lams(regression, problem, count, ratio)
     solutions = proximal.solve_path(problem, grid, count, ratio, None if whole else is_finite)
     if reasons and (lams or not solutions):
-        raise InputError(f"{reasons[0]} {_FINITE}")
-    if passes.are_needed(regression):
-        return passes.finished(regression, solutions), reasons
-    return [(regression, problem, solution) for solution in solutions], reasons
+        raise InputError(f"{reasons[0]} {_REMEDY_IF_INFINITE}")
+    return regression, solutions, reasons
 
 
-def as_path(fits: Sequence[Any], reasons: Sequence[str] = ()) -> Path:
-    regression, solutions = fits[0][0], [fit[2] for fit in fits]
+def _path(regressions: list[Regression], solutions: list[Solution], reasons: Sequence[str]) -> Path:
+    """There is a regression for each solution. They differ only in their nuisance parameters."""
+    regression = regressions[0]
     in_user_units = (regression.to_user(regression.theta(s), s.lam) for s in solutions)
     w, intercept = map(np.array, zip(*in_user_units, strict=True))
     lams, kkt = np.array([(s.lam, s.kkt) for s in solutions]).T
@@ -115,7 +129,7 @@ def as_path(fits: Sequence[Any], reasons: Sequence[str] = ()) -> Path:
         k: classes.of_modes(info, u.swapaxes(-1, -2)).swapaxes(-1, -2) for k, u in effects.items()
     }
     intercept = intercept if info.several else intercept[:, 0]
-    each = [baselines.of_mode(fit[0], fit[2]) for fit in fits] if info.cuts else [{}]
+    each = list(map(baselines.of_mode, regressions, solutions)) if info.cuts else [{}]
     cuts = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
     ending = [f"The path ends early. {reason}" for reason in reasons]
     return Path(lams, info.by_lam(lams, w), intercept, kkt, info, effects, cuts, ending)
@@ -129,18 +143,18 @@ def with_problem(
     `asked` names what needs a lambda.
     """
     _check_has_mode(regression, asked)
-    check_prior_forms([block for block in regression.blocks if block.key != REST])
-    if regression.rest is not None and regression.rest.prior.has_lambda and 0 in lams:
-        rest, others = regression.rest, [b for b in regression.blocks if b.key != REST]
+    rest, others = regression.rest, [block for block in regression.blocks if block.key != REST]
+    check_prior_forms(others)
+    if rest is not None and rest.prior.has_lambda and 0 in lams:
         check_formula(regression, at_lam_0=True)
         free = regression.columns(rest.columns), rest.terms, rest.signs
         identify.check(regression, "There is no mode at lam 0", others, free)
     else:
         identify.check(regression, "There is no mode under a flat prior")
     # Least squares does not depend on sigma, unless another block's lambda does.
-    fixed = any(block.key != REST and block.prior.has_lambda for block in regression.blocks)
-    fixed |= any(block.prior.penalty_needs_sigma for block in regression.blocks)
-    if fixed or regression.random or not regression.likelihood.is_quadratic:
+    needs_sigma = any(block.prior.has_lambda for block in others)
+    needs_sigma |= any(block.prior.penalty_needs_sigma for block in regression.blocks)
+    if needs_sigma or regression.random or not regression.likelihood.is_quadratic:
         regression = with_plugin_estimates(regression)
     penalty = regression.penalty()
     assert penalty is not None
@@ -149,18 +163,18 @@ def with_problem(
 
 def as_mode(regression: Regression, problem: Problem, solution: Solution, info: ModelInfo) -> Mode:
     w, intercept = regression.to_user(regression.theta(solution), solution.lam)
-    result = replace(
-        Mode.of(info, w, intercept, solution.lam, _budget(regression, solution), solution.kkt),
-        _baseline=baselines.of_mode(regression, solution),
-        _optimality=optimality.conditions(regression, problem, solution),
-    )
     settings = regression.likelihood.settings.items()
     fixed = {k: v for k, v in settings if not hyper.is_learned(v) and np.ndim(v) == 0}
     fixed |= baselines.intercepts(regression, w[:, 0], fixed)
     fixed |= {k: v for block in regression.random for k, v in block.statistics().items()}
     fixed |= smooths.degrees_of_freedom(regression, {})
-    numbers = {name: float(value) for name, value in fixed.items()}
-    return replace(result, _effects=regression.reported_effects(solution), _hyperparameters=numbers)
+    return replace(
+        Mode.of(info, w, intercept, solution.lam, _budget(regression, solution), solution.kkt),
+        _baseline=baselines.of_mode(regression, solution),
+        _optimality=optimality.conditions(regression, problem, solution),
+        _effects=regression.reported_effects(solution),
+        _hyperparameters={name: float(value) for name, value in fixed.items()},
+    )
 
 
 def _budget(regression: Regression, solution: Solution) -> float:

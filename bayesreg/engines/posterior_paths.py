@@ -43,7 +43,7 @@ def posterior_path(
             if sandwich.applies(regression) and (mode := mode_of(regression, dense, info)):
                 coef.loc[lam] = np.ravel(mode.coef)
             if name == "ep":
-                steps.append(_approximated(fixed, fit := ep.Fit(dense, fit), prob))
+                steps.append(_approximated(fixed, fit := ep.EPFit(dense, fit), prob))
             else:
                 steps.append(_sampled(dense, engine(dense, one.seed).dense(), prob, info))
             bar.update()
@@ -71,7 +71,7 @@ def _sampled(dense: Regression, draws: Draws, prob: float, info: ModelInfo) -> _
     return _Step(band, diagnostics.worst(checks) | divergences, {})
 
 
-def _approximated(fixed: Regression, fit: ep.Fit, prob: float) -> _Step:
+def _approximated(fixed: Regression, fit: ep.EPFit, prob: float) -> _Step:
     marginals, errors, scores = fit.marginals.take(slice(-1)), fit.errors, {}
     band = [marginals.mean, *marginals.quantiles([(1 - prob) / 2, (1 + prob) / 2]).T]
     if not sandwich.is_asked(fixed):

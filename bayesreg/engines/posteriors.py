@@ -2,12 +2,7 @@
 
 from functools import partial
 
-from bayesreg.engines import (
-    approximations,
-    modes,
-    prior_forms,
-    surrogates,
-)
+from bayesreg.engines import approximations, modes, prior_forms, surrogates
 from bayesreg.engines.chains import CutShort
 from bayesreg.engines.choice import Sampler, choose, for_engine
 from bayesreg.engines.gathering import gathered
@@ -22,8 +17,10 @@ from bayesreg.threads import holding_interrupt
 def sample(regression: Regression, run: Run, sampler: str) -> Posterior:
     regression = estimates.with_sigma_each(regression)
     name, engine, dense = prepared(regression, run, sampler)
-    posterior = approximations.posterior(regression, run, dense) if name == "ep" else None
-    posterior = posterior or _until_interrupted(regression, run, name, engine, dense)
+    if name == "ep":
+        posterior = approximations.posterior(regression, run, dense)
+    else:
+        posterior = _until_interrupted(regression, run, name, engine, dense)
     for warning in posterior._info.warnings + checks.failures(posterior._info, posterior._replicas):
         warn(warning)
     if problems := posterior.problems:

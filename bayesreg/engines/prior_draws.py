@@ -8,13 +8,13 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.engines import baselines, simulation
 from bayesreg.engines.describe import describe
-from bayesreg.engines.gathering import reported, terms_of
+from bayesreg.engines.gathering import reported, terms_of, with_fixed
 from bayesreg.engines.run import Draws, whole
 from bayesreg.errors import InputError, listing
 from bayesreg.families.parameters import at_precisions
 from bayesreg.formula import Design
 from bayesreg.memory import check_memory
-from bayesreg.priors import Block, Gaussian, Uniform
+from bayesreg.priors import Block, Uniform
 from bayesreg.regression import Regression, default, estimates
 from bayesreg.results.inference_data import inference_data, predictive_groups
 from bayesreg.results.parameters import Parameters
@@ -37,9 +37,7 @@ def sample(
     check_memory(32 * count * rows.y.size, f"{count:,} data sets from the prior", "the draws")
     rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
     proper, stand_ins = _made_proper(sampled := default.applied(regression))
-    sites = {
-        name: values[None] for name, values in simulation.prior_sites(proper, count, rng).items()
-    }
+    sites = {k: v[None] for k, v in simulation.prior_sites(proper, count, rng).items()}
     theta, info = sampled.by_term(sites.pop("theta").copy()), describe(regression, sampled=True)
     sigma: Any = sites.get("sigma", regression.likelihood.settings.get("sigma", 1.0))
     effective = _effective_terms(regression, theta[0], np.ravel(sigma))
@@ -71,20 +69,18 @@ def _made_proper(regression: Regression) -> tuple[Regression, list[str]]:
             ends = np.transpose(np.array(vars(block.prior)["limits"]) / block.column_scale)[flat]
             pairs = list(zip(block.take(flat).terms, ends, strict=True))
             ranges = [f"{listing([term])} from {a:.3g} to {b:.3g}" for term, (a, b) in pairs[:6]]
-            more = f", and {len(pairs) - 6:,} more" * (len(pairs) > 6)
+            more = f", and {len(pairs) - 6:,} more" if len(pairs) > 6 else ""
             notes.append(f"Flat terms were drawn as uniform: {', '.join(ranges)}{more}.")
         elif flat.any():
             notes.append(f"The flat level of {listing(block.terms, 3)} was held at 0.")
         blocks.append(block)
     if regression.recipe.intercept:
-        spread = (likelihood.n / likelihood.total) ** 0.5
-        level = Gaussian(spread, relative=True)
-        blocks.append(Block.plain("(intercept)", level, likelihood.n, 1, dense.shape[1]))
+        blocks.append(simulation.intercept_block(regression))
         if regression.has_intercept or regression.recipe.ordered:
             unit = "sigma" if "sigma" in likelihood.settings else "1"
-            gaps = ", and each gap between cutpoints as gamma about its own" * (
-                "gaps" in likelihood.nuisance
-            )
+            gaps = ""
+            if "gaps" in likelihood.nuisance:
+                gaps = ", and each gap between cutpoints as gamma about its own"
             notes.append(
                 "The flat intercept was drawn as normal about that of a fit with no terms, with sd "
                 f"{unit}{gaps}."
@@ -102,11 +98,9 @@ def _bounded(block: Block, prior: Uniform) -> Block:
 
 
 def _variables(regression: Regression, theta: Floats, sites: dict[str, Any]) -> dict[str, Floats]:
-    likelihood, family = regression.likelihood, regression.family
-    settings = {k: v for k, v in likelihood.settings.items() if k not in likelihood.learned}
-    variables = {k: np.full(theta.shape[:2], v) for k, v in settings.items()}
-    variables |= {k: np.array(v) for k, v in sites.items() if not k.startswith("prior_sd")}
-    if family.pointwise:
+    kept = {k: np.array(v) for k, v in sites.items() if not k.startswith("prior_sd")}
+    variables = with_fixed(regression, kept, theta.shape[:2])
+    if regression.family.pointwise:
         variables |= baselines.of_draws(regression, Draws(theta, variables, []), None)
     return reported(regression, theta, variables)
 

@@ -86,10 +86,8 @@ def penalty_fault(block: Block) -> str | None:
 
     if (log_density := _log_density(block)) is not None:
         z = np.random.default_rng(0).standard_normal((8, *block.shape))
-        points = [
-            penalty.prox(x * size, 1e-12)
-            for x, size in zip(z, np.geomspace(0.01, 10, 8), strict=True)
-        ]
+        sizes = np.geomspace(0.01, 10, 8)
+        points = [penalty.prox(x * size, 1e-12) for x, size in zip(z, sizes, strict=True)]
         theirs, ours = (np.diff([f(w) for w in points]) for f in (log_density, cost))
         agree = np.allclose(-theirs, ours, rtol=1e-4, atol=1e-6)
     elif (draws := _from_density(block)) is not None:
@@ -101,11 +99,13 @@ def penalty_fault(block: Block) -> str | None:
         agree = abs(gaps.mean()) < _LIMIT * gaps.std() / len(gaps) ** 0.5 + 1e-3
     else:
         return None
-    return None if agree else (
+    if agree:
+        return None
+    return (
         f"{prior.name}'s density and its penalty are not the same prior, so the penalised fit is "
         f"not its mode. The density must be proportional to exp(-R(w) / scale^power), where R is "
         f"the penalty, with the block's factors. Its `power` is now {prior.power:g}."
-    )  # fmt: skip
+    )
 
 
 @lru_cache(4)
@@ -137,11 +137,7 @@ def _log_density(block: Block) -> Any:
     """Return w's log density as a function, unless the prior has variables of its own."""
     import numpyro
 
-    with (
-        tracing(),
-        numpyro.handlers.trace() as sites,
-        numpyro.handlers.seed(rng_seed=0),
-    ):
+    with tracing(), numpyro.handlers.trace() as sites, numpyro.handlers.seed(rng_seed=0):
         law = block.prior.distribution(block, _SIGMA)
 
     def log_density(w: Floats) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import InputError, listing, option
 from bayesreg.memory import check_memory
 from bayesreg.regression import Regression
@@ -20,6 +20,11 @@ def whole(name: str, value: Any, least: int) -> int:
         said = option(name, f"--{name.replace('_', '-')}")
         raise InputError(f"{said} must be a whole number from {least} up, not {value!r}.")
     return int(value)
+
+
+def resampled(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Return `count` indices in rising order, by systematic resampling. The weights sum to 1."""
+    return np.searchsorted(weights.cumsum()[:-1], (np.arange(count) + rng.random()) / count)
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,13 @@ _MOST_TERMS, _SUSPECT = 12, np.log(100)
 
 
 def in_words(regression: Regression, info: ModelInfo, w: Floats) -> str:
-    """Return a sentence if so, from draws of w in the user's units."""
+    """Return a sentence on any separation, or "", from draws of w in the user's units."""
     if info.family.ratio is None or not w.size:
         return ""
     some = w[:, :: 1 + w.shape[1] // 50].reshape(-1, len(info.column_sd), regression.shape[1])
     some = info.family.without_shift(some) * info.ratio_units[:, None]
-    reach = regression.units.by_column(
-        (np.abs(some.mean(axis=0)) + 2 * some.std(axis=0)).max(axis=1)
-    )
+    by_term = (np.abs(some.mean(axis=0)) + 2 * some.std(axis=0)).max(axis=1)
+    reach = regression.units.by_column(by_term)
     if not (reach > _SUSPECT).any():
         return ""
     at = np.argsort(-reach)[: min(_MOST_TERMS, np.count_nonzero(reach))]

@@ -23,21 +23,16 @@ _MOST_REDRAWS = 500
 
 
 def generative(regression: Regression) -> Regression:
-    """Return the dense form with a proper prior on the intercept, and a row for each draw of y.
-
-    That prior is relative to sigma, so that the engines make the moves that a flat one gets.
-    """
+    """Return the dense form with a proper prior on the intercept, and a row for each draw of y."""
     regression.family.check_simulates("calibrate")
     require_type(regression.design.untyped)
     _check_proper(regression)
     dense = for_sampling(with_sigma_each(regression))
     X = np.asarray(dense.X)
     likelihood = replace(dense.likelihood, proper=True, scaled_intercepts=0)
-    blocks = dense.blocks
-    random = dense.random
+    blocks, random = dense.blocks, dense.random
     if regression.recipe.intercept:
-        prior = Gaussian((likelihood.n / likelihood.total) ** 0.5, relative=True)
-        blocks += (Block.plain("(intercept)", prior, likelihood.n, 1, dense.shape[1]),)
+        blocks += (intercept_block(dense),)
         likelihood = likelihood.shifted(likelihood.ones * likelihood.null_intercept())
     if likelihood.is_quadratic and len(X) > likelihood.n:
         # There are no more independent rows than observations.
@@ -54,6 +49,16 @@ def generative(regression: Regression) -> Regression:
         likelihood = replace(likelihood, y=y, weights=None, offset=offset, given=given)
         random = tuple(replace(b, level=b.level[rows], values=b.values[rows]) for b in random)
     return replace(dense, X=X, likelihood=likelihood, blocks=blocks, random=random)
+
+
+def intercept_block(regression: Regression) -> Block:
+    """Return a proper prior for the intercept, about that of the fit with no terms.
+
+    It is relative to sigma, so that the engines make the moves that a flat one gets.
+    """
+    likelihood = regression.likelihood
+    prior = Gaussian((likelihood.n / likelihood.total) ** 0.5, relative=True)
+    return Block.plain("(intercept)", prior, likelihood.n, 1, regression.shape[1])
 
 
 def from_prior(dense: Regression, count: int, rng: np.random.Generator) -> list[Truth]:
@@ -83,7 +88,7 @@ def with_data(dense: Regression, truth: Truth, rng: np.random.Generator) -> Regr
 
 
 def log_likelihood(dense: Regression, values: dict[str, Floats]) -> Floats:
-    """Return it up to a constant, for each entry along the first axis of `values`."""
+    """Return the log-likelihood up to a constant, along the first axis of the `values`."""
     draws = ({k: v[i] for k, v in values.items()} for i in range(len(values["theta"])))
     log_density = dense.likelihood.log_density
     return np.array([log_density(dense.eta(x["theta"], x), _noise(dense, x)) for x in draws])
@@ -133,8 +138,8 @@ def prior_sites(dense: Regression, count: int, rng: np.random.Generator) -> dict
     signs = dense.by_column("signs")[:, None]
     with tracing():
         # It runs for milliseconds, and optimising it would take seconds.
-        quickly = {"xla_backend_optimization_level": 0}
-        draw = jax.jit(jax.vmap(lambda key: _one_draw(dense, key)), compiler_options=quickly)
+        unoptimised = {"xla_backend_optimization_level": 0}
+        draw = jax.jit(jax.vmap(lambda key: _one_draw(dense, key)), compiler_options=unoptimised)
         batches, accepted = [], 0
         for _ in range(_MOST_REDRAWS):
             keys = rng.integers(2**32, size=(count, 2), dtype=np.uint32)
@@ -142,9 +147,8 @@ def prior_sites(dense: Regression, count: int, rng: np.random.Generator) -> dict
             if not signs.any():
                 return sites
             if symmetric.all():
-                return sites | {
-                    "theta": sites["theta"] * np.where(sites["theta"] * signs < 0, -1, 1)
-                }
+                flips = np.where(sites["theta"] * signs < 0, -1, 1)
+                return sites | {"theta": sites["theta"] * flips}
             inside = (sites["theta"] * signs >= 0).reshape(count, -1).all(axis=1)
             batches.append({name: values[inside] for name, values in sites.items()})
             if (accepted := accepted + inside.sum()) >= count:

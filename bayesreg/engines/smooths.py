@@ -23,7 +23,7 @@ _FALSE_ALARM_RATE = 1e-4
 
 
 def degrees_of_freedom(fixed: Regression, draws: Mapping[str, Floats]) -> dict[str, Any]:
-    """Return them by name, at the `fixed` scales, or for each of any `draws` of those and sigma."""
+    """Return each edf by name, at the `fixed` scales, or in any `draws` of those and of sigma."""
     if not fixed.recipe.smooths:
         return {}
     spectra = estimates.marginal_likelihood(fixed).information(scales.point_of(fixed))
@@ -33,9 +33,8 @@ def degrees_of_freedom(fixed: Regression, draws: Mapping[str, Floats]) -> dict[s
         block, e = by_key[smooth.name]
         prior: Any = block.prior
         ratio = draws.get(block.site("scale"), prior.scale) / prior.scale
-        ratio = ratio * (
-            1 if prior.relative or block.predictor else sigma / draws.get("sigma", sigma)
-        )
+        if not (prior.relative or block.predictor):
+            ratio = ratio * (sigma / draws.get("sigma", sigma))
         e = np.multiply.outer(ratio**2, e)
         edf[smooth.statistic] = len(smooth.plain) + (e / (1 + e)).sum(axis=-1).mean(axis=-1)
     return edf

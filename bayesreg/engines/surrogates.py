@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from bayesreg import hyper, proximal
-from bayesreg.arrays import Floats, Ints
+from bayesreg.arrays import Floats
 from bayesreg.engines.chains import CutShort
 from bayesreg.engines.choice import Sampler, choose
-from bayesreg.engines.run import Draws, Run
+from bayesreg.engines.run import Draws, Run, resampled
 from bayesreg.errors import InputError, listing, option
 from bayesreg.formula import TallTable
 from bayesreg.formula.reader import Piece
@@ -77,7 +77,7 @@ class Surrogate:
         return self._corrected(dense, draws.dense(), seed)
 
     def mode(self, fixed: Regression, lam: float, mean: Floats) -> Fit:
-        """Return that of the sampled regression at fixed scales, from the posterior mean."""
+        """Return the mode of the sampled regression at fixed scales, from the posterior mean."""
         own, penalty = Passes.of(fixed, fixed.likelihood.settings), passes.whole_penalty(fixed)
         fit = own.fit(penalty, self.expansion, mean, lam)
         theta = fit.regression.theta(proximal.solve(fit.problem, lam, fit.solution))
@@ -105,7 +105,9 @@ class Surrogate:
         weights = np.exp(logs - logs.max(initial=-1e300)).reshape(points.shape[:2])
         weights = weights.clip(1e-300, max(weights.mean() * weights.size**0.5, 1e-300))
         share = 1 / np.mean((weights / weights.mean()) ** 2) * np.isfinite(logs).any()
-        at = np.arange(len(weights))[:, None], np.array([_resampled(x, rng) for x in weights])
+        # Each chain keeps its order, so that its diagnostics see the repeats.
+        chosen = np.array([resampled(x / x.sum(), len(x), rng) for x in weights])
+        at = np.arange(len(weights))[:, None], chosen
         return replace(
             draws,
             theta=draws.theta[at],
@@ -144,14 +146,8 @@ def _sizes(on_piece: Any, centre: Floats, probes: Floats, piece: Piece) -> Float
     return np.asarray(sizes + np.median(sizes))
 
 
-def _resampled(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic resampling keeps a chain's order, so that its diagnostics see the repeats."""
-    steps = (rng.random() + np.arange(len(weights))) / len(weights)
-    return np.searchsorted(weights.cumsum() / weights.sum(), steps).clip(max=len(weights) - 1)
-
-
 def _log_priors(regression: Regression, coordinates: Coordinates, points: Floats) -> Floats:
-    """Return those of the free parameters, on the scales of their links. A nuisance's is flat."""
+    """Return the free parameters' log prior, on the scales of their links. A nuisance's is flat."""
     total, laws = np.zeros(len(points)), regression.likelihood.hyperpriors()
     for name, values in coordinates.parameters(points).items():
         each = np.log(values * (1 - values) if name == "zero" else values)
@@ -165,13 +161,11 @@ def _log_priors(regression: Regression, coordinates: Coordinates, points: Floats
 def _prior_derivatives(regression: Regression, expansion: Expansion) -> tuple[Floats, Floats]:
     size, point = expansion.coordinates.size, expansion.point
     steps = _STEP * np.eye(len(point) - size, len(point), size)
-    logs = _log_priors(
-        regression, expansion.coordinates, point + np.vstack([0 * point, steps, -steps])
-    )
+    points = point + np.vstack([0 * point, steps, -steps])
+    logs = _log_priors(regression, expansion.coordinates, points)
     above, below = np.nan_to_num(logs[1:] - logs[0], posinf=0, neginf=0).reshape(2, -1)
-    return np.pad((above - below) / (2 * _STEP), (size, 0)), np.pad(
-        -(above + below) / _STEP**2, (size, 0)
-    )
+    slope, curvature = (above - below) / (2 * _STEP), -(above + below) / _STEP**2
+    return np.pad(slope, (size, 0)), np.pad(curvature, (size, 0))
 
 
 def _with_priors(regression: Regression, expansion: Expansion) -> Expansion:

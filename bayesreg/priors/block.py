@@ -56,9 +56,8 @@ class Block:
         cls, key: Key, prior: "Prior", n: float, size: int, responses: int = 1, **fields: Any
     ) -> "Block":
         """Return the block of the first `size` columns of any standardised matrix."""
-        terms, names = (
-            tuple(f"{x}{j}" for j in range(k)) for x, k in (("x", size), ("y", responses))
-        )
+        terms = tuple(f"x{j}" for j in range(size))
+        names = tuple(f"y{j}" for j in range(responses))
         at, ones = np.arange(size), np.ones(size)
         recipe = Recipe((Columns(terms),), names)
         block = cls(key, prior, recipe, at, at, ones, 0 * at, ones, ones, n)

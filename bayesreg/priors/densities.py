@@ -58,9 +58,8 @@ class LaplaceNormal(dist.Distribution):
         return 1 / (self.rate**2 / 2 + self.rate * jnp.sqrt(self.precision) / 2 + self.precision)
 
     def log_prob(self, value: Traced) -> Traced:
-        log_normaliser = 0.5 * jnp.log(2 * jnp.pi / self.precision) + _log_erfcx(
-            self.rate / jnp.sqrt(2 * self.precision)
-        )
+        tail = _log_erfcx(self.rate / jnp.sqrt(2 * self.precision))
+        log_normaliser = 0.5 * jnp.log(2 * jnp.pi / self.precision) + tail
         return -self.rate * abs(value) - self.precision * value**2 / 2 - log_normaliser
 
     def sample(self, key: Traced, sample_shape: Shape = ()) -> Traced:

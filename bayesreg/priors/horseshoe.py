@@ -66,9 +66,8 @@ class Horseshoe(ScaledPrior):
         return resolved.with_values(scale=CappedHalfCauchy(1.0, resolved.scale.scale, cap))
 
     def settings(self) -> dict[str, str]:
-        return super().settings() | (
-            {} if self.groups is None else {"group_scale": "~ half-Cauchy(1)"}
-        )
+        grouped = {} if self.groups is None else {"group_scale": "~ half-Cauchy(1)"}
+        return super().settings() | grouped
 
     def scale_for(self, sd: float, block: Block) -> float:
         """The sum of p such squares follows a Levy law, whose median is about (p scale)^2."""

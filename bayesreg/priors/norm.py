@@ -1,5 +1,6 @@
 """What the priors exp(-norm(w) / scale) have in common."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,20 +13,20 @@ from bayesreg.priors.block import Block
 
 
 @dataclass(frozen=True)
-class NormPrior(ScaledPrior):
+class NormPrior(ScaledPrior, ABC):
     """p(w) is proportional to scale^-d exp(-R(w) / scale), for a norm R on d dimensions."""
 
+    @abstractmethod
     def norm(self, w: Traced, block: Block) -> Traced:
-        """R(w) in JAX, for w of terms by responses."""
-        raise InputError(f"{self.name} defines no norm().")
+        """Return R(w) in JAX, for w of terms by responses."""
 
+    @abstractmethod
     def unit_sd(self, block: Block) -> Traced:
-        """Roughly the sd of a coefficient at scale 1. It only guides the sampler."""
-        return 1.0
+        """Return roughly the sd of a coefficient at scale 1. It only guides the sampler."""
 
+    @abstractmethod
     def direction(self, key: Traced, block: Block) -> Traced:
-        """A draw at scale 1, of terms by responses, up to a positive multiple."""
-        raise InputError(f"{self.name} is an improper prior, so nothing can be drawn from it.")
+        """Return a draw at scale 1, of terms by responses, up to a positive multiple."""
 
     def given_scale(self, scale: Traced, block: Block) -> Distribution:
         from bayesreg.priors.densities import NormExponential

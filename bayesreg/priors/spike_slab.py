@@ -136,19 +136,18 @@ class SpikeSlab(Prior):
         else:
             fixed = "set by term" if _is_by_term(self.inclusion) else f"= {self.inclusion:.4g}"
             inclusion = f"{fixed} (fixed)"
-        slab = (
-            self._slab().settings() if self.slab == "normal" else {"g": "~ InverseGamma(1/2, n/2)"}
-        )
-        return {"inclusion": inclusion, **slab}
+        if self.slab != "normal":
+            return {"inclusion": inclusion, "g": "~ InverseGamma(1/2, n/2)"}
+        return {"inclusion": inclusion, **self._slab().settings()}
 
     def _slab(self) -> Gaussian:
         return Gaussian(self.scale, relative=self.relative)
 
 
 def _is_by_term(inclusion: Any) -> bool:
-    return not isinstance(inclusion, Beta) and (
-        isinstance(inclusion, Mapping) or np.ndim(inclusion) > 0
-    )
+    if isinstance(inclusion, Beta):
+        return False
+    return isinstance(inclusion, Mapping) or np.ndim(inclusion) > 0
 
 
 def _by_group(inclusion: Any, block: Block) -> ByGroup:
@@ -159,9 +158,8 @@ def _by_group(inclusion: Any, block: Block) -> ByGroup:
             "To keep a term in, give it a prior of its own. To keep it out, use exclude=."
         )
     first = values[np.unique(block.groups, return_index=True)[1]]
-    if terms := block.take(
-        np.isin(block.groups, block.groups[values != first[block.groups]])
-    ).terms:
+    uneven = block.groups[values != first[block.groups]]
+    if terms := block.take(np.isin(block.groups, uneven)).terms:
         raise InputError(
             f"A group is in or out as a whole, so {listing(terms)} need one inclusion."
         )

@@ -12,7 +12,7 @@ from bayesreg.errors import InputError
 
 
 class Within(dist.Distribution):
-    """A distribution (None for a flat one) cut to bounds, which may be infinite.
+    """A distribution cut to bounds, which may be infinite.
 
     The bounds of signs cut a symmetric prior by a constant, so the density is not renormalised.
     """
@@ -31,8 +31,6 @@ class Within(dist.Distribution):
     def log_prob(self, value: Traced) -> Traced:
         axes = tuple(range(-self.event_dim, 0))
         inside = jnp.all((self.lower <= value) & (value <= self.upper), axis=axes)
-        if self.base is None:
-            return jnp.where(inside, 0.0, -jnp.inf)
         each = self.base.log_prob(value)
         total = each.sum(axis=tuple(range(self.base.event_dim - self.event_dim, 0)))
         return jnp.where(inside, total, -jnp.inf)

@@ -77,7 +77,7 @@ class Newton:
 
     def minimise(self, point: Point, lam: float, scale: float) -> tuple[Point, KKTResidual]:
         """Go on until the violations are negligible beside `scale`, or are rounding error."""
-        lam = self._pose(lam)
+        lam = self._set_lam(lam)
         step, linear = self.step or self._model(point), self.problem.loss.quadratic
         small, fewest = step.quadratic.small, step.fewest(lam)
         tolerance = scale * (AIM_SMALL if small else AIM_LARGE)
@@ -105,7 +105,7 @@ class Newton:
             unfinished += not step.finished
         return point, evidence
 
-    def _pose(self, lam: float) -> float:
+    def _set_lam(self, lam: float) -> float:
         """Take up the penalty at this lam, and return its multiplier."""
         penalty, multiplier = self.problem.penalty.at(lam)
         if lam == 0 and isinstance(penalty, Screenable):

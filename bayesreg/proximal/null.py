@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.proximal.columns import SparseColumns, square_sums, take
+from bayesreg.proximal.columns import SparseColumns, square_sums, take, weighted_rows
 from bayesreg.proximal.newton import KKTResidual, Newton, Point
 from bayesreg.proximal.penalties.base import FreeDirections, Screenable, as_matrix
 from bayesreg.proximal.penalties.separable import Box
@@ -101,9 +101,8 @@ class NullModel:
         for _ in range(80):
             middle = (low + high) / 2
             moved = penalty.prox(point.w - self.t * self.g, self.t * middle)
-            low, high = (
-                (low, middle) if penalty.value(moved) <= 1e-20 * reference else (middle, high)
-            )
+            is_null = penalty.value(moved) <= 1e-20 * reference
+            low, high = (low, middle) if is_null else (middle, high)
         return float(high) if low > 0 else 0.0
 
 
@@ -134,7 +133,7 @@ def _spectrum(problem: Problem, null: NullModel) -> tuple[float, float]:
     if isinstance(problem.X, SparseColumns):
         high = largest_eigenvalue(quadratic.__matmul__, quadratic.diagonal.shape) or 1.0
         return high / 1000, high
-    root = (problem.X - quadratic.means) * np.sqrt(h)[:, None]
+    root = weighted_rows(problem.X, h, quadratic.means)
     values = np.linalg.eigvalsh(root.T @ root if root.shape[0] > root.shape[1] else root @ root.T)
     values = values[values > 1e-13 * values.max(initial=0.0)]
     return (values[0], values[-1]) if len(values) else (1.0, 1.0)

@@ -45,7 +45,7 @@ def solve_path(
 
 
 def kkt(problem: Problem, w: Floats, lam: float) -> float:
-    """Return that of a `Solution` at this w, in a problem without an intercept."""
+    """Return the `kkt` of a `Solution` at this w, in a problem without an intercept."""
     X, loss, (penalty, multiplier) = problem.X, problem.loss, problem.penalty.at(lam)
     g, h = X.T @ loss.gradient(X @ w), as_matrix(loss.curvature(X @ w)).max(axis=1)
     step = 1 / (square_sums(X, h, np.zeros(len(w))).max(initial=0.0) or 1.0)

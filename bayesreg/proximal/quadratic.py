@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.proximal.columns import Columns, cross, square_sums, take
+from bayesreg.proximal.columns import Columns, cross, square_sums, take, weighted_rows
 from bayesreg.proximal.penalties.base import as_matrix
 
 SMALL = 200
@@ -64,15 +64,13 @@ class Quadratic:
             return self.__matmul__
         # Unit columns and a unit vector keep the numbers within single precision's range.
         sizes = np.sqrt(np.where(self.diagonal > 0, self.diagonal, 1))
-        root = self.X - self.means
-        root *= np.sqrt(self.h)[:, None]
+        root = weighted_rows(self.X, self.h, self.means)
         single = np.divide(root, sizes, out=np.empty(root.shape, np.float32, order="F"))
 
         def times(d: Floats) -> Floats:
             length = np.linalg.norm(d * sizes) or 1.0
-            return (single.T @ (single @ (d * sizes / length).astype(np.float32))) * (
-                sizes * length
-            )
+            unit = (d * sizes / length).astype(np.float32)
+            return (single.T @ (single @ unit)) * (sizes * length)
 
         return times
 

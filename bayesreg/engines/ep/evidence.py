@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.ep import shapes
-from bayesreg.engines.ep.fit import Fit
+from bayesreg.engines.ep.fit import EPFit
 from bayesreg.engines.ep.marginals import Component
 from bayesreg.engines.ep.normal import Columns
 from bayesreg.engines.ep.sites import Sites
@@ -20,7 +20,7 @@ from bayesreg.regression.rows import with_rows
 from bayesreg.threads import in_threads
 
 
-def log_evidence(fit: Fit) -> float:
+def log_evidence(fit: EPFit) -> float:
     """A flat prior has the density 1 in the user's units."""
     dense, design = fit.dense, fit.dense.design
     units = sum(np.log(b.column_scale[b.prior.flat(b)]).sum() for b in dense.blocks)
@@ -28,7 +28,7 @@ def log_evidence(fit: Fit) -> float:
     return float(fit.integral.log_mass + rows - units)
 
 
-def pointwise(regression: Regression, fit: Fit) -> Floats:
+def pointwise(regression: Regression, fit: EPFit) -> Floats:
     """Return each observation's log density given the others, and in a second row given all.
 
     Without its row, the scales' posterior is divided by that first density.
@@ -52,15 +52,15 @@ def pointwise(regression: Regression, fit: Fit) -> Floats:
             variance = solution.sd[own:] ** 2
             cavity = sites.cavity(mean, variance)
             mass = np.log(2 * np.pi / cavity.precision) / 2 + cavity.slope**2 / cavity.precision / 2
-            one, two = (
-                tilted_rows(
-                    lambda eta, k=k: problem.log_likelihood(eta) * (k / copies[:, None]),  # type: ignore[misc]
-                    cavity,
-                    mean,
-                    variance**0.5,
+
+            def log_mass(times: int) -> Floats:
+                """Return that of each cavity times so many copies of its row's likelihood."""
+                power = times / copies[:, None]
+                return tilted_rows(
+                    lambda eta: problem.log_likelihood(eta) * power, cavity, mean, variance**0.5
                 ).log_mass
-                for k in (1, 2)
-            )
+
+            one, two = log_mass(1), log_mass(2)
             return np.array([one - mass, two - one])
         normal = component.normal if columns is fit.columns else problem.normal(solution.sites)
         residual = rows.likelihood.y[:, 0] - normal.times(solution.mean)

@@ -32,10 +32,10 @@ class Errors(NamedTuple):
     effects: dict[str, float]  # by site: the root mean square over the levels
 
 
-class Fit:
+class EPFit:
     """`start` is the fit of a model that differs only in its scales."""
 
-    def __init__(self, dense: Regression, start: "Fit | None" = None) -> None:
+    def __init__(self, dense: Regression, start: "EPFit | None" = None) -> None:
         self.dense, self.scales, self.columns = dense, Scales(dense), Columns.of(dense)
         self.terms = Terms(dense, self.columns.X.shape[1] + self.columns.Z.shape[1])
         self._tried: list[tuple[Floats, Component]] = []
@@ -46,9 +46,8 @@ class Fit:
         self.mixture = [x._replace(share=len(own) / len(at)) for x, own in self._parts(at)]
         self.medians = np.median(z, axis=0)
         self.typical: Component = self._solved(self.medians, True) if z.size else self.mixture[0]  # type: ignore[assignment]
-        self.shapes, self.of_effects = shapes.omitted(
-            *self.typical[:2], self.typical.normal, self.terms.matrix
-        )
+        at_medians = self.typical.problem, self.typical.solution, self.typical.normal
+        self.shapes, self.of_effects = shapes.omitted(*at_medians, self.terms.matrix)
 
     def _solved(self, z: Floats, is_needed: bool = False) -> Component | None:
         """Start from the nearest solution so far. Scales that are far out may have none."""
@@ -56,7 +55,7 @@ class Fit:
         nuisance = {name: values[name] for name in fixed.likelihood.nuisance}
         problem = Problem(fixed, fixed.likelihood.settings | nuisance, self.columns)
         known = [
-            (np.sum((at - z) ** 2), x.solution) for at, x in self._tried if x.solution.is_settled
+            (np.sum((at - z) ** 2), x.solution) for at, x in self._tried if x.solution.converged
         ]
         start = min(known, key=lambda pair: pair[0], default=(0, self._start))[1]
         with suppress(np.linalg.LinAlgError, ValueError), np.errstate(all="ignore"):
@@ -83,18 +82,18 @@ class Fit:
 
     @cached_property
     def marginals(self) -> Marginals:
-        """Those of the terms and then of the intercept, in the user's units."""
+        """The marginals of the terms and then of the intercept, in the user's units."""
         return self.terms.marginals(self.mixture, self.shapes)
 
     @property
     def errors(self) -> Errors:
-        unsettled = sum(x.share for x in self.mixture if not x.solution.is_settled)
+        unconverged = sum(x.share for x in self.mixture if not x.solution.converged)
         effects = {k: float(np.mean(v.moves**2) ** 0.5) for k, v in self.of_effects.items()}
-        scales = np.inf if unsettled > 0.01 else self.integral.error
+        scales = np.inf if unconverged > 0.01 else self.integral.error
         return Errors(self.shapes.left, scales, effects)
 
     def draws_of_scales(self, run: Run) -> tuple[dict[str, Floats], Ints]:
-        """Return them by site, and the solution from which each draw's coefficients come."""
+        """Return the scales by site, and the solution from which each draw's coefficients come."""
         rng = np.random.default_rng(run.seed)
         z, at = self.integral.draws(run.chains * run.draws, rng, self._points)
         return self.scales.values(z.reshape(run.chains, run.draws, z.shape[1])), at

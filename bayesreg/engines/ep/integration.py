@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import logsumexp, ndtri, softmax
 
 from bayesreg.arrays import Floats, Ints
+from bayesreg.engines.ep.gaussian_process import GaussianProcess, Places
 from bayesreg.engines.ep.peaks import LogDensity, Peak, Scores, peak_near
-from bayesreg.engines.ep.surrogate import Places, Surrogate
+from bayesreg.engines.run import resampled
 
 # The root mean square of a round's change in the log density. It bounds that in any mean, in sds.
 _TOLERANCE, _MOST_ROUNDS = 0.04, 12
@@ -35,7 +36,7 @@ class Integral(NamedTuple):
         """
         from scipy.spatial import KDTree
 
-        z = self.sample[rng.permutation(_resampled(self.weights, count, rng))]
+        z = self.sample[rng.permutation(resampled(self.weights, count, rng))]
         if not z.size:
             return z, np.zeros(count, dtype=int)
         for own, every in zip(z.T, self.sample.T, strict=True):
@@ -60,28 +61,27 @@ def integrate(log_density: LogDensity, starts: list[Floats]) -> Integral:
         return values[-len(z) :]
 
     if not size:
-        return Integral(
-            np.empty((1, 0)), np.ones(1), recorded(np.empty((1, 0)))[0], 0.0, np.asarray
-        )
+        only = np.empty((1, 0))
+        return Integral(only, np.ones(1), recorded(only)[0], 0.0, np.asarray)
     peaks = [peak_near(recorded, start) for start in starts]
     peak = max(peaks, key=lambda each: each.height + each.log_volume)
     scores, frame = Scores(recorded, peak), peak
     changes, earlier, rng = [np.inf], None, np.random.default_rng(0)
     for done in range(1 + _MOST_ROUNDS):
-        surrogate = Surrogate(Places(scores.of(points), points), values - peak.height)
+        process = GaussianProcess(Places(scores.of(points), points), values - peak.height)
         z, log_volumes = _cells(frame, points, values, 12)
-        weights = softmax((logs := surrogate(places := Places(scores.of(z), z))) + log_volumes)
+        weights = softmax((logs := process(places := Places(scores.of(z), z))) + log_volumes)
         if earlier is not None:
             before = softmax(earlier(places) + log_volumes)
             changes.append(2 * float(np.linalg.norm(weights**0.5 - before**0.5)))
-        frame, earlier = _fitted(z, weights, frame), surrogate
+        frame, earlier = _fitted(z, weights, frame), process
         # One small change may be luck, unless it is very small.
         if (error := min(max(changes[-2:]), 4 * changes[-1])) < _TOLERANCE or done == _MOST_ROUNDS:
             break
-        usual = np.unique(_resampled(softmax(0.7 * logs + log_volumes), size + size**2 // 2, rng))
-        recorded(np.vstack([surrogate.next_points(places, 3 + size), z[usual]]))
+        usual = np.unique(resampled(softmax(0.7 * logs + log_volumes), size + size**2 // 2, rng))
+        recorded(np.vstack([process.next_points(places, 3 + size), z[usual]]))
     z, log_volumes = _cells(frame, points, values, 14 + (size > 4))
-    logs = surrogate(Places(scores.of(z), z)) + log_volumes
+    logs = process(Places(scores.of(z), z)) + log_volumes
     for other in peaks:
         is_apart = np.linalg.norm(frame.whitened(other.centre[None])) > 4
         if is_apart and other.height + other.log_volume > peak.height + peak.log_volume - 5:
@@ -117,8 +117,3 @@ def _fitted(sample: Floats, weights: Floats, frame: Peak) -> Peak:
     gaps = sample - (mean := weights @ sample)
     covariance = gaps.T * weights @ gaps + 20 * (weights @ weights) * frame.root @ frame.root.T
     return Peak(mean, np.linalg.cholesky(covariance))
-
-
-def _resampled(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    shares = (np.arange(count) + rng.random()) / count
-    return np.searchsorted(weights.cumsum()[:-1], shares)

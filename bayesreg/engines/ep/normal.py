@@ -4,6 +4,7 @@ Its variables are the coefficients of the dense columns X, and then the standard
 random effects, whose columns are Z times their `spread`.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,13 +49,13 @@ class Columns:
         return Working(self.X, ones := np.ones(len(self.X)), ones).grams(self.Z)
 
 
-class Normal:
+class Normal(ABC):
     """Its precision is A'HA + D, where A is [X, Z spread], and D is `d` and then ones."""
 
     log_det: float
     variances: Floats  # of X's coefficients
 
-    def __init__(self, columns: Columns, spread: Any, h: Floats, d: Floats) -> None:
+    def __init__(self, columns: Columns, spread: Any, h: Floats) -> None:
         self.X, self.Z, self.spread, self.h = columns.X, columns.Z, spread, h
 
     def times(self, x: Floats) -> Floats:
@@ -67,23 +68,24 @@ class Normal:
         return np.append(r @ self.X, r @ self.Z @ self.spread if self.Z.shape[1] else [])
 
     def rows(self, at: Ints) -> Any:
-        """Return some of A's, sparse."""
+        """Return some rows of A, sparse."""
         return sparse.hstack([self.X[at], sparse.csr_array(self.Z[at] @ self.spread)], "csr")
 
     def units(self, at: Ints) -> Any:
         """Return the rows that pick out these variables."""
         return sparse.eye_array(self.X.shape[1] + self.Z.shape[1], format="csr")[at]
 
+    @abstractmethod
     def solve(self, b: Floats) -> Floats:
         """Return the covariance times b."""
-        raise NotImplementedError
 
+    @abstractmethod
     def eta_variances(self) -> Floats:
-        raise NotImplementedError
+        """Return the variance of each entry of A x."""
 
+    @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Return draws about 0, one in each column."""
-        raise NotImplementedError
 
 
 def normal_of(columns: Columns, spread: Any, h: Floats, d: Floats) -> Normal:
@@ -93,7 +95,7 @@ def normal_of(columns: Columns, spread: Any, h: Floats, d: Floats) -> Normal:
 
 class _Tall(Normal):
     def __init__(self, columns: Columns, spread: Any, h: Floats, d: Floats) -> None:
-        super().__init__(columns, spread, h, d)
+        super().__init__(columns, spread, h)
         if np.ptp(h):
             XX, ZX, ZZ = Working(self.X, h, h).grams(self.Z)
         else:
@@ -123,13 +125,12 @@ class _Wide(Normal):
     """
 
     def __init__(self, columns: Columns, spread: Any, h: Floats, d: Floats) -> None:
-        super().__init__(columns, spread, h, d)
+        super().__init__(columns, spread, h)
         A = np.hstack([self.X, (self.Z @ spread).toarray()]) if columns.sizes else self.X
         d = np.append(d, np.ones(self.Z.shape[1]))
+        squares = np.append(columns.squares, _squares(A[:, len(columns.squares) :]))
         with np.errstate(divide="ignore", invalid="ignore"):
-            reach = (
-                np.append(columns.squares, _squares(A[:, len(columns.squares) :])) * h.mean() / d
-            )
+            reach = squares * h.mean() / d
         self.loose = ~(reach <= _LOOSE * (1 + np.partition(reach, -len(h))[-len(h)]))
         self.sd = np.where(self.loose, np.inf, d) ** -0.5
         self.B = A * self.sd
@@ -169,10 +170,8 @@ class _Wide(Normal):
         """A draw from the prior is corrected by a draw of the noise (Bhattacharya et al., 2016)."""
         z, noise = (rng.standard_normal((size, count)) for size in self.B.shape[::-1])
         loose = self.R_inverse.T @ z[self.loose]
-        z -= self.B.T @ (
-            self.L_inverse.T
-            @ (self.L_inverse @ (self.B @ z + noise / self.h[:, None] ** 0.5) + self.F @ loose)
-        )
+        r = self.L_inverse @ (self.B @ z + noise / self.h[:, None] ** 0.5) + self.F @ loose
+        z -= self.B.T @ (self.L_inverse.T @ r)
         z *= self.sd[:, None]
         z[self.loose] = loose
         return z

@@ -68,10 +68,9 @@ class Scales:
         self.names = np.array([unknown.name for unknown in self.unknowns], dtype=str)
 
     def values(self, z: Floats) -> dict[str, Any]:
-        """Return them by site, from an array whose last axis is the vector."""
-        values = np.reshape(
-            [x.value(z[..., j]) for j, x in enumerate(self.unknowns)], (-1, *z.shape[:-1])
-        )
+        """Return the scales by site, from an array whose last axis is the vector."""
+        each = [x.value(z[..., j]) for j, x in enumerate(self.unknowns)]
+        values = np.reshape(each, (-1, *z.shape[:-1]))
         named = {x.name: np.moveaxis(values[self.names == x.name], 0, -1) for x in self.unknowns}
         vectors = self.dense.likelihood.nuisance
         return {name: v if name in vectors else v[..., 0][()] for name, v in named.items()}

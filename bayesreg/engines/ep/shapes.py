@@ -49,7 +49,7 @@ class Shapes(NamedTuple):
 def omitted(
     problem: Problem, solution: Solution, normal: Normal, terms: Any
 ) -> tuple[Shapes, dict[str, Shapes]]:
-    """Return those of the rows of `terms`, NaN if not looked at, and of some levels by site."""
+    """Return the shapes of `terms`, NaN if not looked at, and of some levels by site."""
     size = len(solution.variances)
     # Only a term that the data determine can be closely correlated with another site.
     determined = (1 - problem.precisions(solution.sites) * solution.variances).clip(1e-300)
@@ -104,11 +104,9 @@ def in_left_out(problem: Problem, solution: Solution, normal: Normal, copies: In
 
 def _spread_evenly(size: int, most: int) -> Ints:
     """The golden ratio keeps clear of any period in the rows' order."""
-    return (
-        np.arange(size)
-        if size <= most
-        else np.unique(np.arange(most) * 0.618034 % 1 * size // 1).astype(int)
-    )
+    if size <= most:
+        return np.arange(size)
+    return np.unique(np.arange(most) * 0.618034 % 1 * size // 1).astype(int)
 
 
 def _of_rows(

@@ -19,7 +19,7 @@ from bayesreg.regression import Regression
 from bayesreg.regression.structures import Known
 from bayesreg.threads import stop_if_cancelled
 
-LOG_2_PI = np.log(2 * np.pi)
+_LOG_2_PI = np.log(2 * np.pi)
 _MOST_ITERATIONS = 100
 # Over its variable's precision. A site with none at all could leave the normal improper.
 _LEAST_PRECISION = 1e-9
@@ -51,7 +51,7 @@ class Solution(NamedTuple):
     mean: Floats  # of all the normal's variables
     variances: Floats  # of the coefficients
     log_evidence: float
-    is_settled: bool
+    converged: bool
 
     @property
     def sd(self) -> Floats:
@@ -113,21 +113,20 @@ class Problem:
         return not self.fixed.likelihood.is_quadratic
 
     def log_likelihood(self, eta: Floats) -> Floats:
-        """Of each row, at each of the values in its row of eta."""
+        """Return each row's log-likelihood, at each of the values in its row of eta."""
         likelihood = self.fixed.likelihood
         return likelihood.rowwise(likelihood.family.log_likelihood, eta, self.noise)
 
     def row_sites(self, sites: Sites) -> Sites:
-        """In least squares they are the likelihood itself."""
+        """Return the rows' sites, which in least squares are the likelihood itself."""
         if self.has_row_sites:
             return Sites(*(values[len(self.bent) :] for values in sites))
-        zeros = np.zeros((likelihood := self.fixed.likelihood).shape)
-        return Sites(
-            *(f(zeros, self.noise)[:, 0] for f in (likelihood.score, likelihood.curvature))
-        )
+        likelihood = self.fixed.likelihood
+        at_0 = np.zeros(likelihood.shape), self.noise
+        return Sites(likelihood.score(*at_0)[:, 0], likelihood.curvature(*at_0)[:, 0])
 
     def precisions(self, sites: Sites) -> Floats:
-        """Return that of each coefficient's site, or of its normal prior."""
+        """Return the precision of each coefficient's site, or of its normal prior."""
         d = self.factors.l2.copy()
         d[self.bent] = sites.precision[: len(self.bent)]
         return d
@@ -138,12 +137,13 @@ class Problem:
 
     def at_sites(self, normal: Normal, x: Floats) -> Floats:
         """Return the sites' variables, from the normal's."""
-        return np.concatenate([x[self.bent], *[normal.times(x)] * self.has_row_sites])
+        own = x[self.bent]
+        return np.concatenate([own, normal.times(x)]) if self.has_row_sites else own
 
     def solved(self, start: Solution | None, tolerance: float) -> tuple[Solution, Normal]:
         """Iterate from the cavities of a nearby problem, or else from broad ones.
 
-        They have settled when an update would move no mean or sd by `tolerance` sds. The
+        They have converged when an update would move no mean or sd by `tolerance` sds. The
         quadrature gets finer as they go on, since its own error could keep them moving.
         """
         cavity, mean, sd = self._broad() if start is None else (start.cavity, *start.tilted[1:3])
@@ -157,13 +157,11 @@ class Problem:
             mean = self.at_sites(normal, x)
             variance = np.append(normal.variances[self.bent], rows).clip(1e-100)
             cavity, sd = sites.cavity(mean, variance), variance**0.5
-            wanted = Sites.matching(
-                tilted := self._tilted(cavity, mean, sd, iteration // 12), cavity
-            )
-            step = np.subtract(wanted, sites)
+            tilted = self._tilted(cavity, mean, sd, iteration // 12)
+            step = np.subtract(Sites.matching(tilted, cavity), sites)
             change = self._change(normal, Sites(*step), sites, tilted, mean, sd)
-            is_settled = change < tolerance
-            if is_settled or iteration == _MOST_ITERATIONS:
+            converged = change < tolerance
+            if converged or iteration == _MOST_ITERATIONS:
                 break
             # In units of each marginal. An update that undoes the last one calls for damping.
             direction = np.append((step[0] - step[1] * mean) * sd, step[1] * variance).clip(-1, 1)
@@ -171,8 +169,7 @@ class Problem:
             damping = float(np.clip(damping / (1 + max(undone, -0.3)), 0.05, 1))
             sites, before = Sites(*(sites + damping * step)), direction
         evidence = self._log_evidence(normal, x, tilted, sd)
-        found = sites, cavity, tilted, x, normal.variances, evidence, is_settled
-        return Solution(*found), normal
+        return Solution(sites, cavity, tilted, x, normal.variances, evidence, converged), normal
 
     def _pulled(self, normal: Normal, on_priors: Floats, on_rows: Floats) -> Floats:
         """Return how far these shifts of the sites move the mean."""
@@ -214,11 +211,11 @@ class Problem:
         """
         likelihood, factors, size = self.fixed.likelihood, self.factors, normal.X.shape[1]
         squares = factors.l2 * factors.is_normal @ x[:size] ** 2 + x[size:] @ x[size:]
-        total = (size * LOG_2_PI - normal.log_det - squares) / 2 - factors.log_normaliser()
-        total += np.sum(tilted.log_mass - np.log(sd) - LOG_2_PI / 2)
+        total = (size * _LOG_2_PI - normal.log_det - squares) / 2 - factors.log_normaliser()
+        total += np.sum(tilted.log_mass - np.log(sd) - _LOG_2_PI / 2)
         if not self.has_row_sites:
             eta = normal.times(x)[:, None]
-            total += likelihood.log_density(eta, self.noise) - likelihood.n * LOG_2_PI / 2
+            total += likelihood.log_density(eta, self.noise) - likelihood.n * _LOG_2_PI / 2
         if likelihood.scaled_intercepts:  # at two values of eta that have its mean spread
             eta, spread = normal.times(x), sd[len(self.bent) :]
             spread = np.outer(spread * (-1) ** np.arange(len(spread)), [-1, 1])

@@ -44,9 +44,7 @@ _SPARSE_OVERFLOW = (
 
 
 def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
-    """Warm up and draw. Pilot runs in warm-up choose `thin`, unless it is given."""
-    if reason := obstacle(dense):
-        raise InputError(reason)
+    """Warm up and draw. `choose` has found no `obstacle`. Pilot runs set any missing `thin`."""
     dense, shift = uncentred(dense) if isinstance(dense.X, SparseColumns) else (dense, None)
     is_corrected = corrected.is_corrected(dense)
     workspace = pose(dense, corrected.first_curvature(dense) if is_corrected else None)
@@ -55,11 +53,11 @@ def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
     left = warmup = _WARMUP if run.warmup is None else run.warmup
     thin, forecast = 1, Forecast(advice)
 
-    def go(discarded: int, kept: int, finish: Any = None) -> Any:
+    def advance(discarded: int, kept: int, finish: Any = None) -> Any:
         for chain in chains:
             chain.thin, chain.is_pilot = thin, finish is None
         steps: Any = {"warmup": discarded, "draws": kept, "stride": tuning.stride(workspace, thin)}
-        steps["sparse"] = _ZEROS * workspace.is_mostly_zeros
+        steps["sparse"] = _ZEROS if workspace.is_mostly_zeros else ()
         forecast.later = 0 if finish else run.draws
         return run_chains(chains, progress=run.progress, finish=finish, forecast=forecast, **steps)
 
@@ -81,25 +79,25 @@ def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
                 chain.workspace, chain.rate = there, _QUICK
                 chain.start_at(*fit)
     if is_corrected:
-        _settle(chains, go)
+        _fit_working_gaussian(chains, advance)
     if workspace.is_wide:
-        go(_FIRST_LOOK, 0)
-        _narrow(chains)
+        advance(_FIRST_LOOK, 0)
+        _focus_on_likely_terms(chains)
     thin = int(run.thin or tuning.first_thin(workspace))
     if warmup >= _TUNABLE and (run.thin is None or workspace.is_wide or is_corrected):
         kept = min(2 * warmup // 5, _LONGEST_PILOT)
         first = min(warmup - 2 * kept, _LONGEST_PILOT)
-        pilot, left = go(warmup - 2 * kept - first, first), 0
+        pilot, left = advance(warmup - 2 * kept - first, first), 0
         if workspace.is_wide:
-            _narrow(chains)
+            _focus_on_likely_terms(chains)
         for _ in range(2):
             _refit(chains, pilot, with_ridges=True)
-            pilot = go(0, kept)
+            pilot = advance(0, kept)
             thin = int(run.thin or tuning.next_thin(workspace, thin, pilot))
-    return go(left, run.draws, finish)
+    return advance(left, run.draws, finish)
 
 
-def _narrow(chains: list[Chain]) -> None:
+def _focus_on_likely_terms(chains: list[Chain]) -> None:
     """Pair the terms that are likeliest to matter with their neighbours, and plan the sweeps."""
     chances, wide = np.mean([chain.visits.chances for chain in chains], axis=0), chains[0].workspace
     own = chances[np.searchsorted(wide.neighbours.starts, wide.swappable)]
@@ -121,14 +119,16 @@ def _shifted(theta: Any, shift: Floats) -> Any:
     return replace(theta, matrix=theta.matrix + gains)
 
 
-def _settle(chains: list[Chain], go: Callable[[int, int], dict[str, Any]]) -> None:
+def _fit_working_gaussian(
+    chains: list[Chain], advance: Callable[[int, int], dict[str, Any]]
+) -> None:
     """Climb, and fit the working Gaussian anew, until no chain's likelihood rises beyond chance."""
     before = np.full(len(chains), -np.inf)
     chance = 2 + min(chains[0].workspace.regression.X.shape) ** 0.5
     for chain in chains:  # where the terms can separate any y, a climb would never end
         chain.rate, chain.climbs = _QUICK, not corrected.fits_any_y(chain.workspace.regression)
     for _ in range(_MOST_ROUNDS):
-        _refit(chains, go(_ROUND, _ROUND))
+        _refit(chains, advance(_ROUND, _ROUND))
         values = np.array([chain.tuning["value"] for chain in chains])
         if (values < before + 2 * chance).all():
             break
@@ -164,12 +164,10 @@ def _check_tails(workspace: Workspace, local: Floats) -> None:
     """Refuse chains whose last local scales were held back by the end of a table."""
     for (block, mixture), prior in zip(workspace.blocks, workspace.priors, strict=True):
         density, tables, *_ = local_density(mixture)
-        if len(tables) and reaches_the_end(
-            density, tables, local[:, prior["start"] : prior["stop"]]
-        ):
+        own = local[:, prior["start"] : prior["stop"]]
+        if len(tables) and reaches_the_end(density, tables, own):
             nuts = option("sampler='nuts'", "--sampler nuts")
             raise InputError(
                 f"The data hold a coefficient further into the tail of {block.prior.name} than "
-                f"the Gibbs engine follows it. Use {nuts}, or a "
-                "wider prior."
+                f"the Gibbs engine follows it. Use {nuts}, or a wider prior."
             )

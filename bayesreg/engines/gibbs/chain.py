@@ -20,7 +20,7 @@ from bayesreg.engines.gibbs.kernels.subproblem import STEP, Subproblem
 from bayesreg.engines.gibbs.kernels.subset import empty_subset
 from bayesreg.engines.gibbs.kernels.sweep import Trace, advance
 from bayesreg.engines.gibbs.ridges import ridges_of
-from bayesreg.engines.gibbs.steps import Schedule, linked
+from bayesreg.engines.gibbs.steps import Schedule, steps_of
 from bayesreg.engines.gibbs.workspace import Workspace
 from bayesreg.families.base import Noise
 from bayesreg.priors.mixture import Beta, Spike
@@ -34,11 +34,8 @@ class Chain:
         self.use(workspace)
         self.rng = np.random.default_rng(seed)
         self.state = _start(workspace, self.rng)
-        groups, ages = (
-            len(workspace.neighbours.starts) - 1,
-            np.full(len(workspace.blocks), 1 * workspace.is_wide),
-        )
-        self.visits = Visits(np.ones(groups), ages)
+        ages = np.full(len(workspace.blocks), int(workspace.is_wide))
+        self.visits = Visits(np.ones(len(workspace.neighbours.starts) - 1), ages)
         self.thin, self.sweeps = 1, 0
         # A pilot's draws hold no local scales, and a corrected chain adapts through them.
         self.is_pilot = True
@@ -46,7 +43,7 @@ class Chain:
         self.tuning, self.widths = np.ones(1, TUNING)[0], np.ones(len(turns_of(workspace)))
         if (random := workspace.effects) is not None:
             scales, partials, densities, shapes = random.covariance
-            scales = np.reshape([dispersed(d, self.rng) for d in densities.flat], scales.shape)
+            scales = np.reshape([_dispersed(d, self.rng) for d in densities.flat], scales.shape)
             partials = np.where(shapes > 0, self.rng.uniform(-0.7, 0.7, shapes.shape), partials)
             self.u, self.covariance = 0 * random.u, Covariance(scales, partials, densities, shapes)
 
@@ -66,21 +63,18 @@ class Chain:
         sigma, parameters = hierarchy.sigma, hierarchy.parameters.copy()
         for name, value in noise.items():
             if (at := workspace.parameters.get(name)) is None:
-                sigma, state.noise["sigma"] = capped(sigma, np.log(value) + 0.1)
+                sigma, state.noise["sigma"] = _capped(sigma, np.log(value) + 0.1)
             else:
                 density = parameters["density"]
-                density[at], state.parameters[at] = capped(density[at], np.log(value) + 0.1)
+                density[at], state.parameters[at] = _capped(density[at], np.log(value) + 0.1)
         _place(workspace, state, theta)
-        for (_, mixture), prior, scales in zip(
-            workspace.blocks, hierarchy.priors, state.scales, strict=True
-        ):
+        by_block = zip(workspace.blocks, hierarchy.priors, state.scales, strict=True)
+        for (_, mixture), prior, scales in by_block:
             if prior["local"]["kind"] not in (FIXED, SPIKE) and not mixture.shares:
                 # About where a Laplace's local scales are, given w.
                 at = slice(prior["start"], prior["stop"])
-                unit = state.noise["sigma"] ** prior["relative"]
-                sizes = np.abs(state.w[at] / hierarchy.multipliers[at] ** 0.5) / (
-                    scales["scale"] * unit
-                )
+                scale = scales["scale"] * state.noise["sigma"] ** prior["relative"]
+                sizes = np.abs(state.w[at] / hierarchy.multipliers[at] ** 0.5) / scale
                 largest = sizes.reshape(-1, prior["width"]).max(axis=1).repeat(prior["width"])
                 state.local[at] = np.maximum(state.local[at], largest**0.5)
         held = hierarchy._replace(sigma=sigma, parameters=parameters)
@@ -88,7 +82,7 @@ class Chain:
         for left in range(_CAPPED_SWEEPS, 0, -1):
             if workspace.effects is not None:
                 free = workspace.effects.covariance.densities
-                densities, scales = capped(free, free["centre"] - left)
+                densities, scales = _capped(free, free["centre"] - left)
                 scales = scales if left == _CAPPED_SWEEPS else self.covariance.scales
                 self.covariance = self.covariance._replace(scales=scales, densities=densities)
             self.warm_up(1)
@@ -109,9 +103,8 @@ class Chain:
         draws["theta"] = trace.w[:, np.argsort(workspace.order)].reshape(count, *shape)
         likelihood, indices = workspace.regression.likelihood, workspace.parameters
         for name in [*likelihood.learned, *likelihood.nuisance]:
-            draws[name] = (
-                trace.parameters[:, indices[name]] if name in indices else trace.noise[name]
-            )
+            at = indices.get(name)
+            draws[name] = trace.noise[name] if at is None else trace.parameters[:, at]
         for b, (block, mixture) in enumerate(workspace.blocks):
             prior, scales = workspace.priors[b], trace.scales[:, b]
             sites = {k: scales[k] for k in ("scale", "slab_scale") if prior[k]["kind"] != FIXED}
@@ -123,14 +116,13 @@ class Chain:
             # As under NUTS, the draws hold a local scale for each term or none.
             if recorded and mixture.sparse and (mixture.by_term or shape[1] == 1):
                 terms = np.argsort(workspace.order[prior["start"] : prior["stop"]])[:: shape[1]]
-                local, sd = (
-                    each[:, prior["start"] + terms] for each in (trace.local, trace.prior_sd)
-                )
+                columns = prior["start"] + terms
+                local = trace.local[:, columns]
                 is_spike = isinstance(mixture.local, Spike)
                 sites |= {"included": local.astype(np.int8)} if is_spike else {"local_scale": local}
-                sites["prior_sd"] = sd
+                sites["prior_sd"] = trace.prior_sd[:, columns]
                 if mixture.group_scale is not None:
-                    sites["group_scale"] = trace.group_scale[:, prior["start"] + terms]
+                    sites["group_scale"] = trace.group_scale[:, columns]
             if recorded and mixture.sparse and mixture.sites:
                 sites = mixture.sites(self.rng, sites)
             draws |= {block.site(name): values for name, values in sites.items()}
@@ -184,11 +176,11 @@ class Chain:
         hierarchy = workspace.hierarchy._replace(sigma=workspace.hierarchy.sigma.copy())
         if self.state.grouped.size:
             hierarchy = hierarchy._replace(multipliers=self.state.grouped[1])
-        parts = data, hierarchy, workspace.neighbours, system._replace(residual=residual, **written)
-        own = Subproblem(
-            *parts, self.state, self.visits, subset, spare, np.empty(0, STEP), reversible
-        )
-        return own._replace(steps=linked(workspace, self.schedule, own))
+        system = system._replace(residual=residual, **written)
+        model = data, hierarchy, workspace.neighbours, system
+        chain = self.state, self.visits, subset, spare
+        own = Subproblem(*model, *chain, steps=np.empty(0, STEP), reversible=reversible)
+        return own._replace(steps=steps_of(workspace, self.schedule, own))
 
 
 def _copied(columns: Floats) -> Floats:
@@ -211,44 +203,34 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
     With more rows than terms, a global scale may start much higher. Terms that matter only
     together are found at once from there, and slowly from below.
     """
-    dense, hierarchy = workspace.regression, workspace.hierarchy
+    dense, hierarchy, priors = workspace.regression, workspace.hierarchy, workspace.priors
     noise, scales = np.ones(1, NOISE)[0], np.ones(len(workspace.blocks), SCALES)
-    noise["sigma"], densities = dispersed(hierarchy.sigma, rng), hierarchy.parameters["density"]
+    noise["sigma"], densities = _dispersed(hierarchy.sigma, rng), hierarchy.parameters["density"]
     # A small dispersion would throw the chain out of a mode at w = 0.
     is_dispersion = (hierarchy.parameters["share"] == 0) & (hierarchy.parameters["stretches"] == 0)
-    parameters = capped(densities, densities["centre"] + 3 * is_dispersion)[1]
+    parameters = _capped(densities, densities["centre"] + 3 * is_dispersion)[1]
     local = np.ones(workspace.terms)
-    grouped = (
-        np.array([local, hierarchy.multipliers])
-        if len(hierarchy.scaled_groups[0])
-        else np.ones((2, 0))
-    )
+    has_group_scales = len(hierarchy.scaled_groups[0]) > 0
+    grouped = np.array([local, hierarchy.multipliers]) if has_group_scales else np.ones((2, 0))
     state = State(np.empty(len(workspace.order)), local, noise, scales, parameters, grouped)
     theta = np.zeros(dense.shape)
     if workspace.correction is not None:
         level = np.eye(1, len(theta))[0]
         if not dense.recipe.intercept:
-            level = lsqr(
-                getattr(dense.X, "matrix", dense.X), dense.likelihood.ones[:, 0], iter_lim=20
-            )[0]
+            X = getattr(dense.X, "matrix", dense.X)
+            level = lsqr(X, dense.likelihood.ones[:, 0], iter_lim=20)[0]
         theta = np.outer(level, dense.likelihood.null_intercept())
     _place(workspace, state, theta)
     tall = workspace.terms < workspace.system.dof and not workspace.has_sparse_columns
-    for (block, mixture), prior, start in zip(
-        workspace.blocks, workspace.priors, scales, strict=True
-    ):
-        start["scale"] = dispersed(prior["scale"], rng, 6.0 if tall else 2.0)
-        start["slab_scale"] = dispersed(prior["slab_scale"], rng)
+    for (block, mixture), prior, start in zip(workspace.blocks, priors, scales, strict=True):
+        start["scale"] = _dispersed(prior["scale"], rng, 6.0 if tall else 2.0)
+        start["slab_scale"] = _dispersed(prior["slab_scale"], rng)
         if a := prior["l1_ratio"]:
-            net = start["net"] = (
-                dispersed(prior["net"], rng) * noise["sigma"] ** prior["net_relative"]
-            )
-            start["scale"], start["slab_scale"] = net / a, math.sqrt(net / (1 - a))
-        start["node"] = (
-            rng.integers(prior["nodes"] // 3, 2 * prior["nodes"] // 3 + 1)
-            if prior["nodes"] > 1
-            else 0
-        )
+            net = _dispersed(prior["net"], rng) * noise["sigma"] ** prior["net_relative"]
+            start["net"], start["scale"] = net, net / a
+            start["slab_scale"] = math.sqrt(net / (1 - a))
+        nodes = prior["nodes"]
+        start["node"] = rng.integers(nodes // 3, 2 * nodes // 3 + 1) if nodes > 1 else 0
         groups = np.sort(mixture.group_of_each(block.size, dense.shape[1]))
         if isinstance(mixture.local, Spike):
             share = mixture.local.inclusion
@@ -257,15 +239,14 @@ def _start(workspace: Workspace, rng: np.random.Generator) -> State:
             start["inclusion"] = 0.5 if np.ndim(share) else share
             by_group = rng.random(len(groups)) < np.mean(share)
         else:
-            by_group = np.broadcast_to(
-                dispersed(prior["local"], rng, size=len(groups)), len(groups)
-            )
+            drawn = _dispersed(prior["local"], rng, size=len(groups))
+            by_group = np.broadcast_to(drawn, len(groups))
         state.local[prior["start"] : prior["stop"]] = by_group[groups]
     state.w[: workspace.terms] *= state.local > 0
     return state
 
 
-def capped(density: Any, log_cap: Any) -> tuple[Any, Any]:
+def _capped(density: Any, log_cap: Any) -> tuple[Any, Any]:
     """Return densities cut off there, or as near as their bounds allow, and values under that."""
     cut, is_fixed = density.copy(), density["kind"] == FIXED
     room = np.minimum(0.1, (density["upper"] - density["lower"]) / 2)
@@ -274,9 +255,10 @@ def capped(density: Any, log_cap: Any) -> tuple[Any, Any]:
     return cut, np.exp(np.where(is_fixed, density["centre"], upper - room / 2))
 
 
-def dispersed(
+def _dispersed(
     density: Record, rng: np.random.Generator, above: float = 2.0, size: int | None = None
 ) -> Any:
+    """Return a scale whose logarithm is uniform from 2 below its centre to so far `above` it."""
     centre = density["centre"]
     if density["kind"] == FIXED:
         return math.exp(centre)

@@ -43,7 +43,7 @@ def is_corrected(dense: Regression) -> bool:
 
 
 def first_curvature(dense: Regression, fit: tuple[Floats, Noise] | None = None) -> Floats:
-    """Return that at a theta and parameters, or else of the fit with no terms."""
+    """Return the curvature at a theta and parameters, or else at the fit with no terms."""
     likelihood = dense.likelihood
     if fit is not None:
         return _curvature(dense, [(dense.eta(fit[0]), fit[1])])
@@ -52,7 +52,7 @@ def first_curvature(dense: Regression, fit: tuple[Floats, Noise] | None = None) 
 
 
 def mean_curvature(dense: Regression, pilot: dict[str, Floats]) -> Floats:
-    """Return the mean over evenly spaced draws."""
+    """Return the curvature, averaged over evenly spaced draws."""
     likelihood, (chains, draws) = dense.likelihood, pilot["theta"].shape[:2]
     cells = likelihood.y.size * (dense.shape[0] if takes_hessian(dense) else 1)
     count = min(max(int(_MOST_CELLS / cells), _LEAST_DRAWS), chains * draws, 200)
@@ -65,12 +65,8 @@ def mean_curvature(dense: Regression, pilot: dict[str, Floats]) -> Floats:
 def takes_hessian(dense: Regression) -> bool:
     """Return whether the curvature is the Hessian in theta, and not a number for each eta."""
     is_small = math.prod(dense.shape) <= _LARGEST_HESSIAN
-    return (
-        dense.likelihood.ties_columns
-        and is_reduced(dense)
-        and is_small
-        and not _shares_scales(dense)
-    )
+    is_tied = dense.likelihood.ties_columns
+    return is_tied and is_reduced(dense) and is_small and not _shares_scales(dense)
 
 
 def _shares_scales(dense: Regression) -> bool:
@@ -104,7 +100,7 @@ def turns_of(workspace: Workspace) -> list[int]:
     """Return the `turns` of an `Exact`. Where the terms can fit any y, its size is slow to move."""
     dense = workspace.regression
     learned = np.flatnonzero(workspace.hierarchy.parameters["density"]["kind"] != FIXED)
-    return [*learned, *[-1] * (fits_any_y(dense) and not dense.random)]
+    return [*learned, -1] if fits_any_y(dense) and not dense.random else [*learned]
 
 
 @contextmanager

@@ -42,9 +42,8 @@ def _bounded(low: Any, high: Any, power: float) -> ScaleDensity:
 
 @lru_cache(8)
 def _curve(law: LocalScale) -> ScaleDensity:
-    density = _density(
-        kinds.CURVE, np.median(law.draw(np.random.default_rng(0), 99)), math.asinh(REACH)
-    )
+    median = np.median(law.draw(np.random.default_rng(0), 99))
+    density = _density(kinds.CURVE, median, math.asinh(REACH))
     logs = density.centre + np.sinh(np.linspace(-1, 1, kinds.CURVE_POINTS) * density.shape)
     return density._replace(curve=np.maximum(law.log_density(np.exp(logs)) + logs, -1e100))
 
@@ -177,7 +176,8 @@ def _has_own_draws(local: Any) -> bool:
     if _form(local) is None or isinstance(local, LocalScale):
         return False
     density = density_of(local)
-    return density[:1] + density[2:4] in ((kinds.HALF_T, 1, 0), (kinds.GAMMA_POWER, 1, 2))
+    form = density.kind, density.shape, density.power
+    return form in ((kinds.HALF_T, 1, 0), (kinds.GAMMA_POWER, 1, 2))
 
 
 @lru_cache(8)

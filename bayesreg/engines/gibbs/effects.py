@@ -25,7 +25,7 @@ from bayesreg.regression.random_block import RandomBlock
 from bayesreg.regression.structures import Autoregression, Known
 
 
-def pose_effects(
+def kernel_effects(
     dense: Regression, data: Observations, curvature: Floats | None, span: Any, columns: int
 ) -> RandomEffects:
     """So many `columns` have a proper prior. Each chain copies what it writes."""
@@ -75,14 +75,10 @@ def _structures(blocks: Sequence[RandomBlock], turns: Records, columns: Floats) 
         if isinstance(block.structure, Autoregression):
             turn["kind"], by_level[own] = CHAIN, block.structure.gaps.repeat(block.classes)
         elif block.structure:
-            Z = csr_array(
-                (block.values[:, 0], (block.level, np.arange(len(block.level)))),
-                (size, len(block.level)),
-            )
-            lengths, L = (
-                np.sqrt(Z.power(2).sum(axis=1)),
-                np.kron(block.structure.matrix, np.eye(block.classes)),
-            )
+            rows = np.arange(len(block.level))
+            Z = csr_array((block.values[:, 0], (block.level, rows)), (size, len(rows)))
+            lengths = np.sqrt(Z.power(2).sum(axis=1))
+            L = np.kron(block.structure.matrix, np.eye(block.classes))
             seen, (Ut, G) = np.flatnonzero(lengths), np.zeros((2, size, size))
             U, singular, Vt = np.linalg.svd((lengths[:, None] * L)[seen])
             Ut[np.ix_(seen, seen)], by_level[own][seen] = U.T, singular**2
@@ -115,10 +111,8 @@ def empty_room(random: RandomEffects, columns: int, rows: int, is_sparse: bool) 
     by_level = np.zeros((terms + 2, terms, levels))
     (K, L, work), child = np.zeros((2, 3, terms, terms))
     sums = LevelSums(by_level[0], by_level[1], by_level[2:], K, L, work, np.zeros(terms))
-    A, cross = (
-        np.zeros((2, terms, *random.u.shape)),
-        np.zeros((columns * (not is_sparse), *random.u.shape)),
-    )
+    A = np.zeros((2, terms, *random.u.shape))
+    cross = np.zeros((0 if is_sparse else columns, *random.u.shape))
     residual, roots, ones, spare = padded(4, rows)
     roots[: len(random.offset)] = ones[:] = 1
     return Room(sums, A, cross, residual, roots, ones, spare, np.empty(columns), child)
@@ -137,9 +131,8 @@ def _covariance(blocks: Sequence[RandomBlock], terms: int) -> Covariance:
 def _nested(blocks: Sequence[RandomBlock]) -> list[tuple[int, int, Ints]]:
     """Return each factor with one that is nested in it, and the parent of each of its levels."""
     pairs = []
-    by_size = sorted(
-        (f for f, x in enumerate(blocks) if not x.structure), key=lambda f: blocks[f].shape[0]
-    )
+    independent = [f for f, block in enumerate(blocks) if not block.structure]
+    by_size = sorted(independent, key=lambda f: blocks[f].shape[0])
     for outer, inner in combinations(by_size, 2):
         parent = np.full(blocks[inner].shape[0], -1)
         rows = blocks[inner].values.any(axis=1) | blocks[outer].values.any(axis=1)

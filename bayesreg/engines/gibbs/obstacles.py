@@ -23,27 +23,26 @@ _MOST_DENSE = 3e7
 
 def obstacle(dense: Regression) -> str | None:
     """Return why the engine cannot sample this regression and what would work, or None."""
-    if is_g_prior(pairs := [pair for pair in mixtures(dense) if pair[1]]) and not (
-        dense.likelihood.augmentation == "none"
-        and len(pairs) == dense.shape[1] == 1
-        and not dense.random
-    ):
+    blocks = mixtures(dense)
+    proper = [pair for pair in blocks if pair[1]]
+    is_plain = dense.likelihood.augmentation == "none" and not dense.random
+    if is_g_prior(proper) and not (is_plain and len(proper) == dense.shape[1] == 1):
         return (
             "The g-prior is for one response in the Gaussian family, beside flat terms only, and "
             "with no random effects or smooths. The normal slab of SpikeSlab() has no such limits."
         )
-    rough = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
-    reasons = [_in_prior(*pair, "sigma" in dense.likelihood.learned) for pair in mixtures(dense)]
+    needs_gibbs = [block.prior.name for block in dense.blocks if not block.prior.has_nuts]
+    reasons = [_in_prior(*pair, "sigma" in dense.likelihood.learned) for pair in blocks]
     reasons += [_in_setting(*pair) for pair in dense.likelihood.hyperpriors().items()]
     reasons += [_in_setting("an sd", x) for block in dense.random for x in block.scales.values()]
     if (reason := next(filter(None, reasons), None)) is None:
         return None
-    if not rough:
+    if not needs_gibbs:
         instead = option("sampler='nuts'", "--sampler nuts")
         return f"The Gibbs engine {reason}. Use {instead}."
     instead = option("RegularizedHorseshoe()", "--prior regularized-horseshoe")
     return (
-        f"{rough[0]} needs the Gibbs engine, which {reason}. "
+        f"{needs_gibbs[0]} needs the Gibbs engine, which {reason}. "
         f"A continuous prior such as {instead} would work, through NUTS."
     )
 
@@ -95,17 +94,13 @@ def keeps_sparse(regression: Regression) -> bool:
     if sandwich.is_asked(regression) or obstacle(regression):
         return False
     proper = [(block.size, m) for block, m in mixtures(regression) if m is not None]
-    groups = [
-        np.bincount(mixture.group_of_each(1, regression.shape[1])).max() for _, mixture in proper
-    ] or [np.inf]
-    flat = X.shape[1] - sum(size for size, _ in proper)
-    large = (
-        min(X.shape) > _LEAST_SPARSE
-        and X.matrix.nnz - X.shape[0] < _MOST_FILLED * X.shape[0] * X.shape[1]
-    )
+    (rows, columns), k = X.shape, regression.shape[1]
+    widest = max((np.bincount(m.group_of_each(1, k)).max() for _, m in proper), default=np.inf)
+    flat = columns - sum(size for size, _ in proper)
+    large = min(X.shape) > _LEAST_SPARSE and X.matrix.nnz - rows < _MOST_FILLED * rows * columns
     if regression.random or regression.likelihood.augmentation != "none":
-        large &= X.shape[0] * X.shape[1] > _MOST_DENSE
-    return large and max(groups) <= MOST_SPARSE and flat <= _MOST_FLAT and not needs_dense(proper)
+        large &= rows * columns > _MOST_DENSE
+    return large and widest <= MOST_SPARSE and flat <= _MOST_FLAT and not needs_dense(proper)
 
 
 def _in_setting(name: str, setting: hyper.Setting) -> str | None:

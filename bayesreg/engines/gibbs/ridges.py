@@ -26,14 +26,11 @@ def ridges_of(workspace: Workspace, pilot: dict[str, Any] | None = None) -> Ridg
     at = [workspace.parameters[name] for name in names]
     first = 0 if len(workspace.order) <= _MOST_COLUMNS else workspace.terms
     columns = np.arange(first, len(workspace.order))[-_MOST_COLUMNS:]
-    parts = (
+    parts = [
         np.stack([linked(name, pilot[name]) for name in names], axis=-1),
         pilot["theta"][..., workspace.order[columns], 0],
-        *(
-            pilot[block.site][..., :1].mean(axis=2) * (not block.structure)
-            for block in dense.random
-        ),
-    )
+    ]
+    parts += [pilot[x.site][..., :1].mean(axis=2) * (not x.structure) for x in dense.random]
     draws = np.concatenate(np.concatenate(parts, axis=-1))
     centred = draws - draws.mean(axis=0)
     ridges.odds[at] = [name == "zero" for name in names]
@@ -45,8 +42,6 @@ def ridges_of(workspace: Workspace, pilot: dict[str, Any] | None = None) -> Ridg
         if 1 - missed @ missed / (own @ own) > _LEAST_SHARE + others.shape[1] / len(own):
             slopes = np.split(own @ centred / (own @ own), np.cumsum([len(at), len(columns)]))
             ridges.parameters[k, at], ridges.w[k, columns], ridges.effects[k] = slopes
-            ridges.marginals[k], ridges.parameters[k, k] = (
-                (draws[:, j].mean(), _SCALE * own.std()),
-                1,
-            )
+            ridges.parameters[k, k] = 1
+            ridges.marginals[k] = draws[:, j].mean(), _SCALE * own.std()
     return ridges

@@ -37,10 +37,10 @@ def is_reduced(dense: Regression) -> bool:
     return is_plain and dense.X.shape[0] > spans.TALL * (dense.X.shape[1] + 2)
 
 
-def pose_rows(
+def kernel_rows(
     dense: Regression, order: Ints, terms: int, curvature: Floats | None, sparse: bool
 ) -> tuple[Observations, System, Correction | None]:
-    """With a `curvature`, they are a working Gaussian whose response is yet to come."""
+    """With a `curvature`, the rows are a working Gaussian whose response is yet to come."""
     likelihood, k = dense.likelihood, dense.shape[1]
     X: Any = dense.X.matrix if isinstance(dense.X, SparseColumns) else dense.X
     y, factors, reduced = likelihood.y[:, 0], [X], curvature is not None and is_reduced(dense)
@@ -133,14 +133,13 @@ def _sparse_system(matrix: csc_array, y: Floats, terms: int, n: float) -> System
     squares = (matrix.power(2).sum(axis=0) - np.sum(loadings[:, :-1] ** 2, axis=0))[:terms].clip(0)
     response = np.append(y - basis @ loadings[:, -1], np.zeros(len(loadings)))
     arrays = matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64)
-    columns = Sparse(
-        *arrays, loadings, np.pad(basis, [(0, len(loadings)), (0, 0)]).T.copy(), matrix.data
-    )
+    padded_basis = np.pad(basis, [(0, len(loadings)), (0, 0)]).T.copy()
+    columns = Sparse(*arrays, loadings, padded_basis, matrix.data)
     return System(columns, loadings, squares, response, 0 * response, float(n - len(loadings)))
 
 
 def uncentred(regression: Regression) -> tuple[Regression, Floats]:
-    """Return it without weights, and with sparse columns that keep their means.
+    """Return the regression without weights, and with sparse columns that keep their means.
 
     Also return what its theta is multiplied by, to give the change in the intercept.
     """

@@ -45,7 +45,7 @@ def coordinates(span: Span, X: Floats) -> Floats:
 
 
 def on_coordinates(span: Span, block: RandomBlock) -> RandomBlock:
-    """Return the same for a block. It has no part in the rows of the `columns`."""
+    """Return a block on the reduced rows. It has no part in the rows of the `columns`."""
     level, size = np.zeros(len(span.sums), int), len(span.sums) * span.values.shape[1]
     level[span.level[0]], values = block.level, coordinates(span, block.values)
     values[size:] = 0

@@ -56,7 +56,7 @@ class Schedule(NamedTuple):
     partial: int = 0
 
 
-def linked(workspace: Workspace, schedule: Schedule, own: Subproblem) -> Records:
+def steps_of(workspace: Workspace, schedule: Schedule, own: Subproblem) -> Records:
     """Return a sweep's steps. With latent precisions, the first two draw and apply those."""
     if schedule in workspace.steps:
         return workspace.steps[schedule]
@@ -107,6 +107,9 @@ def _by_term(workspace: Workspace, schedule: Schedule) -> Iterator[Step]:
             spikes = schedule.spikes and kind == SPIKE and turn == 0 and len(own)
             locals_ = schedule.locals and kind not in (FIXED, SPIKE) and not is_partial
             some = is_partial and prior["shrunk"] and workspace.blocks[b][1].sparse
+            has_groups = prior["scaled_start"] < prior["scaled_stop"]
+            has_pairs = prior["pair_start"] < prior["pair_stop"]
+            learns_scale = prior["scale"]["kind"] != FIXED
             moves = {
                 spike.find_masked: spikes,
                 spike.update_spikes: spikes,
@@ -114,15 +117,10 @@ def _by_term(workspace: Workspace, schedule: Schedule) -> Iterator[Step]:
                 local.update_locals: locals_ and (own == prior["width"]).any(),
                 local.update_shared_locals: locals_ and (own > prior["width"]).any(),
                 local.update_some_locals: some,
-                group_scales.update_group_scales: locals_
-                and prior["scaled_start"] < prior["scaled_stop"],
+                group_scales.update_group_scales: locals_ and has_groups,
                 shapes.update_shape: locals_ and prior["nodes"] > 1,
-                swaps.move_neighbours: schedule.swaps
-                and (turn == 0 or some)
-                and prior["pair_start"] < prior["pair_stop"],
-                scales.interweave: schedule.interweave
-                and prior["shrunk"]
-                and prior["scale"]["kind"] != FIXED,
+                swaps.move_neighbours: schedule.swaps and (turn == 0 or some) and has_pairs,
+                scales.interweave: schedule.interweave and prior["shrunk"] and learns_scale,
             }
             # Among several classes the coefficients are slower than a shape, whose move is dear.
             period = {shapes.update_shape: workspace.regression.shape[1]}

@@ -67,16 +67,16 @@ def schedule(workspace: Workspace, chances: Floats | None = None) -> Schedule:
 
 def first_thin(workspace: Workspace) -> int:
     is_quick = not workspace.sparse or schedule(workspace).partial
-    return 1 if is_quick else min(4, most_thin(workspace))
+    return 1 if is_quick else min(4, _most_thin(workspace))
 
 
-def most_thin(workspace: Workspace) -> int:
+def _most_thin(workspace: Workspace) -> int:
     least = 8 if workspace.sparse else 2
-    return int(np.clip(_DRAW_BUDGET / sweep_cost(workspace), least, _MOST_SWEEPS))
+    return int(np.clip(_DRAW_BUDGET / _sweep_cost(workspace), least, _MOST_SWEEPS))
 
 
 def stride(workspace: Workspace, thin: int) -> int:
-    return max(1, int(_STRIDE_BUDGET / (thin * sweep_cost(workspace))))
+    return max(1, int(_STRIDE_BUDGET / (thin * _sweep_cost(workspace))))
 
 
 def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
@@ -87,16 +87,13 @@ def next_thin(workspace: Workspace, thin: int, pilot: dict[str, Floats]) -> int:
         theta = theta.take(np.append(0, np.flatnonzero(theta.counts > _AIM)))
     theta = theta.reshape(*theta.shape[:2], -1)
     slowest = _autocorrelation_time(np.concatenate([theta, *logs], axis=-1))
-    least = (
-        min(_ROAMING_THIN, most_thin(workspace))
-        if _slab_mixes_slowly(workspace)
-        else max(thin // 2, 1)
-    )
+    most = _most_thin(workspace)
+    least = min(_ROAMING_THIN, most) if _slab_mixes_slowly(workspace) else max(thin // 2, 1)
     # A short pilot sees little of an sd's long tails, or of the spells in which proposals are
     # rejected. Where a sweep is so cheap, the rest of a fit takes the time.
     unsure = workspace.effects or workspace.correction
-    aim = _AIM / 2 if unsure and sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
-    return int(np.clip(round(thin * slowest / aim), least, most_thin(workspace)))
+    aim = _AIM / 2 if unsure and _sweep_cost(workspace) < _CHEAP_SWEEP else _AIM
+    return int(np.clip(round(thin * slowest / aim), least, most))
 
 
 def _draws_whole_often(workspace: Workspace) -> bool:
@@ -138,17 +135,13 @@ def _autocorrelation_time(draws: Floats) -> float:
 
 
 def _pass_cost(workspace: Workspace) -> float:
-    """Return that of a sweep's correction, if it has one."""
+    """Return the cost of a sweep's correction, if it has one."""
     if workspace.correction is None:
         return 0.0
-    (rows, columns), likelihood = workspace.regression.X.shape, workspace.regression.likelihood
-    cells = math.prod(likelihood.shape)
-    each = (
-        20 * cells
-        if likelihood.tables
-        else (3e4 + 60 * cells) * (1 + 2 * len(likelihood.predictors))
-    )
-    X = workspace.regression.X
+    X, likelihood = workspace.regression.X, workspace.regression.likelihood
+    (rows, columns), cells = X.shape, math.prod(likelihood.shape)
+    in_numpy = (3e4 + 60 * cells) * (1 + 2 * len(likelihood.predictors))
+    each = 20 * cells if likelihood.tables else in_numpy
     entries = 0.5 * rows * columns if isinstance(X, np.ndarray) else 2 * X.matrix.nnz
     fits = entries * workspace.regression.shape[1]
     return fits + each * (4 if len(workspace.parameters) else 1)
@@ -172,7 +165,7 @@ def _whole_cost(workspace: Workspace, terms: int) -> float:
     return 5000 + small * large * (1 + small / 20) + small**3 / 8
 
 
-def sweep_cost(workspace: Workspace) -> float:
+def _sweep_cost(workspace: Workspace) -> float:
     cells = len(workspace.data.weights) * (len(workspace.order) + 4)
     if workspace.has_sparse_columns:
         rows = len(workspace.data.weights) * len(workspace.regression.random)

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logit
 
-from bayesreg.arrays import Floats, Ints, Record, Records
+from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.engines.gibbs.densities import Local, density_of, local_density, parameters_of
-from bayesreg.engines.gibbs.effects import pose_effects
-from bayesreg.engines.gibbs.kernels.density import DENSITY, FIXED, SPIKE, ScaleDensity
+from bayesreg.engines.gibbs.effects import kernel_effects
+from bayesreg.engines.gibbs.kernels.density import DENSITY, FIXED, SPIKE
 from bayesreg.engines.gibbs.kernels.mixed import RandomEffects
 from bayesreg.engines.gibbs.kernels.state import PRIOR, Hierarchy, Neighbours, Observations, System
 from bayesreg.engines.gibbs.kernels.subset import MOST_SPARSE
 from bayesreg.engines.gibbs.neighbours import correlated_pairs
-from bayesreg.engines.gibbs.rows import Correction, pose_rows
+from bayesreg.engines.gibbs.rows import Correction, kernel_rows
 from bayesreg.engines.gibbs.tables import POINTS, guides
 from bayesreg.priors import Block, Uniform
 from bayesreg.priors.mixture import Beta, Chi, Mixture, Net, Spike
@@ -85,12 +85,12 @@ class Workspace:
         return self.has_sparse_columns or bool(np.isfinite(self.hierarchy.bounds).any())
 
     def at_curvature(self, curvature: Floats) -> "Workspace":
-        """Return it with the working Gaussian whose rows have these precisions."""
+        """Return the workspace with the working Gaussian whose rows have these precisions."""
         given = self.regression, self.order, self.terms
         return replace(self, **_rows(*given, curvature, self.has_sparse_columns))
 
     def paired(self, seeds: Ints) -> "Workspace":
-        """Return it with the neighbours of these columns, each within its own block."""
+        """Return the workspace with the neighbours of these columns, each within its own block."""
         X: Any = self.system.columns if self.has_sparse_columns else self.data.columns
         if self.has_sparse_columns:
             X = csr_array((X.values, X.rows.astype(np.int64), X.starts))
@@ -143,9 +143,8 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
     blocks, k = [(b, m) for b, m in mixtures(dense) if m is not None], dense.shape[1]
     parts: list[Any] = [(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, 2)), [0], [])]
     parts += [_by_column(block, mixture, k) for block, mixture in blocks]
-    columns, multipliers, log_odds, bounds, sizes, lone = map(
-        np.concatenate, zip(*parts, strict=True)
-    )
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    columns, multipliers, log_odds, bounds, sizes, lone = joined
     order = np.append(columns, np.delete(np.arange(dense.shape[0] * k), columns))
     sparse = isinstance(dense.X, SparseColumns)
     is_by_class = curvature is not None and curvature.ndim == 2 and k > 1
@@ -155,12 +154,11 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
         sparse &= not needs_dense(blocks)
     locals_ = [local_density(mixture) for _, mixture in blocks]
     priors = _priors(blocks, locals_, k, sparse or np.isfinite(bounds).any())
-    tables = np.concatenate(
-        [*(x.tables for x in locals_ if len(x.tables)), np.zeros((1, 2, POINTS))]
-    )
+    each = [x.tables for x in locals_ if len(x.tables)]
+    tables = np.concatenate([*each, np.zeros((1, 2, POINTS))])
     log_masses = np.concatenate([np.empty(0), *(x.log_masses for x in locals_)])
     sigma, parameters, named = parameters_of(dense.likelihood, curvature is not None)
-    laws = tables, guides(tables), log_masses, as_record(sigma), parameters
+    laws = tables, guides(tables), log_masses, np.array([tuple(sigma)], DENSITY)[0], parameters
     scaled = _scaled_groups(blocks, priors, k)
     hierarchy = Hierarchy(priors, multipliers, log_odds, bounds, scaled, *laws)
     rows = _rows(dense, order, len(columns), curvature, sparse)
@@ -168,8 +166,8 @@ def pose(dense: Regression, curvature: Floats | None = None) -> Workspace:
     for end in "start", "stop":
         priors[f"group_{end}"] = np.searchsorted(neighbours.starts, priors[end])
     shapes = [local.edges for local in locals_]
-    posed = Workspace(dense, blocks, hierarchy, named, neighbours, order, alone, shapes, **rows)
-    return posed if posed.is_wide else posed.paired(alone)
+    workspace = Workspace(dense, blocks, hierarchy, named, neighbours, order, alone, shapes, **rows)
+    return workspace if workspace.is_wide else workspace.paired(alone)
 
 
 def _by_column(block: Block, mixture: Mixture, k: int) -> tuple[Any, ...]:
@@ -177,8 +175,8 @@ def _by_column(block: Block, mixture: Mixture, k: int) -> tuple[Any, ...]:
     groups = mixture.group_of_each(block.size, k)
     by_group, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
     (term, c), width = np.divmod(by_group, k), width_of(mixture, k)
-    by_term = isinstance(mixture.local, Spike) and isinstance(mixture.local[0], np.ndarray)
-    log_odds = logit(mixture.local[0]) if by_term else np.zeros(block.size)
+    by_term = isinstance(mixture.local, Spike) and isinstance(mixture.local.inclusion, np.ndarray)
+    log_odds = logit(mixture.local.inclusion) if by_term else np.zeros(block.size)
     lone = (sizes[groups[by_group]] == width) & (c % width == 0)
     multipliers = np.broadcast_to(mixture.divisors, block.size) ** -2.0
     entries = multipliers[term], log_odds[term], bounds_of(block)[term]
@@ -189,16 +187,16 @@ def _by_column(block: Block, mixture: Mixture, k: int) -> tuple[Any, ...]:
 def _rows(
     dense: Regression, order: Ints, terms: int, curvature: Floats | None, sparse: bool
 ) -> dict[str, Any]:
-    data, system, correction = pose_rows(dense, order, terms, curvature, sparse)
+    data, system, correction = kernel_rows(dense, order, terms, curvature, sparse)
     given = data, curvature, correction and correction.span, terms
-    effects = pose_effects(dense, *given) if dense.random else None
+    effects = kernel_effects(dense, *given) if dense.random else None
     return {"data": data, "system": system, "correction": correction, "effects": effects}
 
 
 def _scaled_groups(
     blocks: list[tuple[Block, Mixture]], priors: Records, k: int
 ) -> tuple[Ints, Ints]:
-    """Return the hierarchy's, and note each block's range of them."""
+    """Return the hierarchy's `scaled_groups`, and note each block's range of them in `priors`."""
     members, sizes = np.empty(0, int), [0]
     for (_, mixture), prior in zip(blocks, priors, strict=True):
         prior["scaled_start"] = len(sizes) - 1
@@ -209,10 +207,6 @@ def _scaled_groups(
             sizes += np.bincount(labels).tolist()
         prior["scaled_stop"] = len(sizes) - 1
     return members, np.cumsum(sizes)
-
-
-def as_record(density: ScaleDensity) -> Record:
-    return np.array([tuple(density)], DENSITY)[0]
 
 
 def _priors(

@@ -16,7 +16,7 @@ from bayesreg.engines.model import prior_of, probe, sample_covariances, sample_n
 from bayesreg.engines.nuts.coordinates import choose_coordinates, near_mode
 from bayesreg.engines.nuts.kernel import Inputs, Kernel, Program, numbers, together, whitened_sites
 from bayesreg.engines.nuts.kinks import is_kinked
-from bayesreg.engines.nuts.starts import centres, settled
+from bayesreg.engines.nuts.starts import centres, tuned_start
 from bayesreg.engines.run import Draws, Run
 from bayesreg.errors import InputError
 from bayesreg.priors import Prior
@@ -59,15 +59,13 @@ class Nuts:
                 ]
             latent = {name: site for sites, _ in self.probes for name, site in sites.items()}
             sites = latent | whitened_sites(dense)
-            few = [
-                k for k, site in sites.items() if site.ndim == 0 or k in dense.likelihood.nuisance
-            ]
+            nuisance = dense.likelihood.nuisance
+            few = [name for name, site in sites.items() if site.ndim == 0 or name in nuisance]
             sites = {name: sites[name] for name in few} | sites
             size = sum(site.size for site in sites.values())
             whitening = choose_coordinates(dense, near, self.probes[2:])
-            inputs = Inputs(
-                *numbers(dense), whitening, np.zeros(size), np.ones(size), float(accept)
-            )
+            origin, width = np.zeros(size), np.ones(size)
+            inputs = Inputs(*numbers(dense), whitening, origin, width, float(accept))
             inputs = jax.device_put(inputs)
             with tracing():
                 starts = centres(dense, near, self.probes[2:], sites)
@@ -77,7 +75,7 @@ class Nuts:
                     kernel = Kernel(dense, sites, kinked, self.warmup, self.depth, stride, batch)
                     self.programs[form] = kernel.compiled(inputs)
             program, scalars = self.programs[form], sum(sites[name].size for name in few)
-            placed = [settled(program, inputs, scalars, x) for x in starts[: run.chains]]
+            placed = [tuned_start(program, inputs, scalars, x) for x in starts[: run.chains]]
             each = list(islice(cycle(jax.device_put(placed)), run.chains))
             states = [_first_state(program, *x) for x in zip(each, run.seeds(), strict=True)]
             pairs = [together(each, states)] if batch else zip(each, states, strict=True)

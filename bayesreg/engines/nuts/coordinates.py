@@ -131,13 +131,11 @@ def near_mode(dense: Regression) -> Near:
     if not dense.random:
         theta = np.linalg.lstsq(np.asarray(dense.X), marginal.fit(point))[0]
         return Near(theta, theta, noise, dense.normal_approximation(theta, noise))
-    effects, rows = EffectsMap.of(
-        dense, marginal.fit(point), noise, [x.root() for x in point.random]
-    )
+    roots = [block.root() for block in point.random]
+    effects, rows = EffectsMap.of(dense, marginal.fit(point), noise, roots)
     plain = replace(likelihood, y=rows[:, -1:], offset=None, weights=None, precisions=None)
-    plain = replace(
-        plain, family=Gaussian(), predictors=(), settings={"sigma": noise.get("sigma", 1.0)}
-    )
+    settings = {"sigma": noise.get("sigma", 1.0)}
+    plain = replace(plain, family=Gaussian(), predictors=(), settings=settings)
     theta, unshrunk, _ = _first_mode(replace(dense, X=rows[:, :-1], likelihood=plain, random=()))
     return Near(theta, unshrunk, noise, [(rows[:, :-1], rows[:, -1])], effects, fitted.random)
 
@@ -193,7 +191,8 @@ def choose_coordinates(dense: Regression, near: Near, probed: list[Probed]) -> C
         local = local._replace(variance=local.variance * stretch, R=local.R * (not follows))
         spectral, local = Spectral.of(local, size) if size else (None, local)
         kind = Triangular if len(local.center) <= MOST_TO_FACTOR else Diagonal
-        rest = kind.of(local, bool(bounded.any())) if len(local.center) else None
+        bounds = (local.lower, local.upper) if bounded.any() else None
+        rest = kind.of(local, bounds) if len(local.center) else None
         return Free.of(R[:first]), spectral, rest, np.append(np.ones(first), stretch)
 
     parts = [one(column, *pair) for column, pair in enumerate(pairs)]
@@ -220,7 +219,7 @@ def _in_basis(A: Floats, columns: Ints, basis: Floats) -> Floats:
 
 
 def _variances(prior: Distribution, block: Block) -> Traced:
-    """Return them with shape (k, terms). Where a proper prior has none, its scale stands in."""
+    """Return the variances, as (k, terms). If a proper one has none, its scale stands in."""
     while hasattr(prior, "base_dist") and not _has_variance(prior):
         prior = prior.base_dist
     variance = getattr(prior, "scale", block.unit) ** 2

@@ -48,7 +48,7 @@ _BY_CHAIN = Inputs(*(0 if x in ("origin", "width") else None for x in Inputs._fi
 
 
 def together(inputs: list[Inputs], states: list[Any]) -> tuple[Inputs, Any]:
-    """Return those of several chains as one batch. They share their data."""
+    """Return the inputs and states of several chains as one batch. They share their data."""
     own = {name: jnp.stack([getattr(x, name) for x in inputs]) for name in ("origin", "width")}
     return inputs[0]._replace(**own), jax.tree.map(lambda *leaves: jnp.stack(leaves), *states)
 
@@ -138,14 +138,11 @@ class Kernel:
             u, *z = map(standard, whitened_sites(dense))
             theta, effects, total = inputs.coordinates(u, z, dense, scales)
             curvature = inputs.coordinates.curvature / jnp.mean(scales.noise.get("sigma", 1.0)) ** 2
-            for block, prior, is_kinked in zip(
-                dense.blocks, scales.priors, self.kinked, strict=True
-            ):
+            for block, prior, kinked in zip(dense.blocks, scales.priors, self.kinked, strict=True):
                 total += prior.log_prob(w := theta[block.columns].reshape(block.shape)).sum()
-                if is_kinked:
-                    total += kinks.rounding(
-                        prior, w, curvature[:, block.columns], inputs.target_accept
-                    )
+                if kinked:
+                    own = curvature[:, block.columns]
+                    total += kinks.rounding(prior, w, own, inputs.target_accept)
             numpyro.factor("prior", total)
             for each, values in zip(random, effects, strict=True):
                 numpyro.deterministic(each.site, values)

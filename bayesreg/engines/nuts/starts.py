@@ -17,7 +17,7 @@ from bayesreg.regression import Regression
 _SCORES = np.sinh(np.arange(0, 10, 0.05))
 
 
-def settled(program: Program, inputs: Inputs, scalars: int, centre: Floats) -> Inputs:
+def tuned_start(program: Program, inputs: Inputs, scalars: int, centre: Floats) -> Inputs:
     """Put the origin at this centre, but each scalar's at its nearest mode, with that one's width.
 
     With u = 0 the potential is the Laplace approximation to the scales' marginal posterior. So
@@ -54,7 +54,7 @@ def centres(
     A prior that is too narrow for an effect can give it a second mode at zero, where the noise
     absorbs it or a non-convex prior has its spike. NUTS cannot cross between the two, but R-hat
     shows them. The points differ only in the noise, and in the local scales of a prior whose scale
-    is fixed. `settled` takes the noise from there to its nearest mode.
+    is fixed. `tuned_start` takes the noise from there to its nearest mode.
     """
     fitted, high = _noise_levels(dense, near)
     may_absorb = high and any(block.prior.may_be_too_narrow for block in dense.blocks)

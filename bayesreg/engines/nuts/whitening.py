@@ -21,6 +21,8 @@ from jax.scipy.linalg import solve_triangular
 from bayesreg.arrays import Floats, Traced
 
 _FAR = 1e100
+# The lower and the upper end of each coefficient's range, unless all are infinite.
+Bounds = tuple[Floats, Floats] | None
 
 
 class Local(NamedTuple):
@@ -84,11 +86,10 @@ class Triangular(NamedTuple):
 
     hessian: Floats
     pull: Floats
-    bounds: tuple[Floats, Floats] | None
+    bounds: Bounds
 
     @classmethod
-    def of(cls, local: Local, bounded: bool) -> "Triangular":
-        bounds = (local.lower, local.upper) if bounded else None
+    def of(cls, local: Local, bounds: Bounds) -> "Triangular":
         return cls(local.R.T @ local.R, local.R.T @ local.t, bounds)
 
     def __call__(
@@ -118,11 +119,10 @@ class Diagonal(NamedTuple):
 
     curvature: Floats
     center: Floats
-    bounds: tuple[Floats, Floats] | None
+    bounds: Bounds
 
     @classmethod
-    def of(cls, local: Local, bounded: bool) -> "Diagonal":
-        bounds = (local.lower, local.upper) if bounded else None
+    def of(cls, local: Local, bounds: Bounds) -> "Diagonal":
         return cls(np.sum(local.R**2, axis=0), local.center, bounds)
 
     def __call__(

@@ -51,9 +51,8 @@ class ActiveCholesky:
         if (l2[factored] != self.l2[factored]).any():
             self.size = 0
         if self.size == 0 and np.count_nonzero(w) > 100:
-            self._factorise(
-                np.flatnonzero((w != 0) & (penalty.lower < w) & (w < penalty.upper)), l2
-            )
+            moving = (w != 0) & (penalty.lower < w) & (w < penalty.upper)
+            self._factorise(np.flatnonzero(moving), l2)
         terms = lam * penalty.l1, l2, penalty.lower, penalty.upper
         self.size, self.l2 = pivot(self.G, self.L, self.active, self.size, w, g, *terms, slack), l2
 

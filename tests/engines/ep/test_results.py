@@ -81,7 +81,7 @@ def test_a_summary_of_wide_data_needs_no_draws_and_no_square_of_the_terms():
     model = br.Model.from_arrays(*correlated(20, 6000), prior=br.Laplace(0.01), sigma=1.0)
     model.sample(**EP).summary()  # for the imports
     tracemalloc.start()
-    with patch("bayesreg.engines.ep.Fit.draws", side_effect=AssertionError):
+    with patch("bayesreg.engines.ep.EPFit.draws", side_effect=AssertionError):
         posterior = model.sample(**EP)
         assert "40 of 6,000 terms" in repr(posterior)
         assert posterior.loo().elpd < 0

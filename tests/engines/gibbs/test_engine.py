@@ -10,8 +10,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.engines import gibbs
-from bayesreg.engines.choice import for_sampling
+from bayesreg.engines.choice import choose, for_sampling
 from bayesreg.engines.gibbs import densities, neighbours, tables, tuning
 from bayesreg.engines.gibbs.chain import Chain
 from bayesreg.engines.gibbs.kernels import density as kernels
@@ -29,7 +28,8 @@ SPARSE = [br.Horseshoe(), br.RegularizedHorseshoe(), br.SpikeSlab()]
 
 def sample(X, y, run=None, **options):
     dense = for_sampling(br.Model.from_arrays(X, y, **options)._regression)
-    draws = gibbs.sample(dense, run or Run(seed=0))
+    run = run or Run(seed=0)
+    draws = choose(dense, run, "gibbs")[1](dense, run.seed)
     return replace(draws, theta=draws.theta[..., 0])
 
 

@@ -34,7 +34,7 @@ class Places(NamedTuple):
         return self.log_normal if name == "u" else np.full(len(self.u), -10.0)
 
 
-class Surrogate:
+class GaussianProcess:
     """Its kernel is the one that best predicts the values, whose largest is about 0.
 
     A point that is far below the peak is fitted only loosely.
