@@ -60,12 +60,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--test", metavar="TABLE", type=values.path, help="other rows on which to measure the fit")
     add("--save-rows", action="store_true", help="keep the fitted rows in posterior.nc")
-    add(
-        "--out",
-        metavar="DIR",
-        type=values.path,
-        help="write summary.csv, posterior.png, posterior.nc, report.html",
-    )
+    files = "summary.csv, posterior.png, posterior.nc, report.html"
+    add("--out", metavar="DIR", type=values.path, help=f"write {files}")
 
 
 def _add_sampling(add: Any) -> None:
@@ -156,12 +152,11 @@ def _hand_over(
         out.put("random_effects.csv", lambda: as_csv(_random_effects(posterior, factors)))
     if "inclusion" in posterior.summary():
         out.put("credible_sets.csv", lambda: as_csv(_sets(posterior)))
-    found = measured = None
+    found = selection = measured = None
     if args.fdr is not None:
         found = out.attempt("No discoveries were listed", lambda: _discover(posterior, args.fdr))
         if found is not None:
             out.put("discoveries.csv", lambda: as_csv(found))
-    selection = None
     if args.select:
         selection = out.attempt("No terms were selected", lambda: _select(model, posterior))
     if selection is not None:
@@ -180,8 +175,7 @@ def _measure(posterior: "Posterior", test: Any) -> Any:
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         measured = performance(posterior, test)
-    console.show("")
-    console.show(measured)
+    console.show(f"\n{measured}")
     return measured
 
 
@@ -199,12 +193,9 @@ def _random_effects(posterior: "Posterior", factors: list[str]) -> Any:
 def _discover(posterior: "Posterior", fdr: float) -> Any:
     found = posterior.discoveries(fdr)
     shown = found[["mean", "lower", "upper", "probability", "fdr"]].round({"fdr": 3})
-    console.show(
-        f"\nThe longest list of terms with an expected share of false discoveries up to {fdr:g}:"
-    )
-    console.show(
-        shown.to_string(float_format="{:.4g}".format, max_rows=40) if len(found) else "none"
-    )
+    text = shown.to_string(float_format="{:.4g}".format, max_rows=40) if len(found) else "none"
+    title = f"The longest list of terms with an expected share of false discoveries up to {fdr:g}:"
+    console.show(f"\n{title}\n{text}")
     return found
 
 
@@ -212,6 +203,5 @@ def _select(model: "Model", posterior: "Posterior") -> Any:
     from bayesreg.workflow import select
 
     selection = select(model, posterior)
-    console.show("")
-    console.show(selection)
+    console.show(f"\n{selection}")
     return selection

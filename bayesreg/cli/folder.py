@@ -51,9 +51,8 @@ class Folder:
     def close(self) -> int:
         """Say what is in the folder, and give the exit status."""
         if self.place is not None and self.written:
-            console.say(
-                f"Wrote {', '.join(sorted(self.written, key=self.names.index))} in {self.place}."
-            )
+            written = ", ".join(sorted(self.written, key=self.names.index))
+            console.say(f"Wrote {written} in {self.place}.")
             others = (name for name in self.names if name not in self.written)
             if stale := [name for name in others if (self.place / name).exists()]:
                 console.say(f"warning: Left from an earlier run: {', '.join(stale)}.")
@@ -62,9 +61,7 @@ class Folder:
 
 def _check(place: Path, names: Iterable[str], table: str) -> None:
     """Nothing is made, so a command that is refused later leaves no empty folder behind."""
-    nearest = next(
-        folder for folder in (place, *place.absolute().parents) if os.path.lexists(folder)
-    )
+    nearest = next(filter(os.path.lexists, (place, *place.absolute().parents)))
     if not nearest.is_dir():
         raise InputError(f"--out needs a folder, and {nearest} is a file.")
     try:

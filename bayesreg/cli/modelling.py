@@ -109,11 +109,8 @@ def model(args: Namespace, **settings: Any) -> "Model":
 def priors_of(args: Namespace, columns: Collection[str]) -> dict[Any, Any]:
     prior: dict[Any, Any] = {}
     for stated in (stated for stated in args.prior if stated.terms != "."):
-        key = (
-            stated.terms
-            if stated.terms.endswith("~.")
-            else tuple(table.names([stated.terms], columns))
-        )
+        is_rest = stated.terms.endswith("~.")
+        key = stated.terms if is_rest else tuple(table.names([stated.terms], columns))
         if prior.setdefault(key, given := _prior(stated)) is not given:
             raise InputError(f"{stated.terms!r} is given two priors. Name it in one of them.")
     if any(stated.terms == "." for stated in args.prior):

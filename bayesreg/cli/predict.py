@@ -94,14 +94,13 @@ def run(args: Namespace) -> None:
 def _legend(posterior: "Posterior", args: Namespace, batch: "pd.DataFrame") -> str:
     from bayesreg.internal import info, wording
 
-    what = "count of successes" if info(posterior).recipe.trials else "observation"
-    new = f" pred_lower and pred_upper bound a new {what}."
     scale = wording.scale_of_predictions(info(posterior), args.times, args.effects, args.part)
     scale += " with its logarithm undone" if args.back_transform else ""
-    return (
-        f"mean is {scale}, and lower and upper bound "
-        f"its {100 * args.prob:g}% interval.{new * batch.columns[-1].endswith('pred_upper')}"
-    )
+    legend = f"mean is {scale}, and lower and upper bound its {100 * args.prob:g}% interval."
+    if batch.columns[-1].endswith("pred_upper"):
+        what = "count of successes" if info(posterior).recipe.trials else "observation"
+        legend += f" pred_lower and pred_upper bound a new {what}."
+    return legend
 
 
 def _from_file(
@@ -131,9 +130,8 @@ def _from_folder(
 
     partitions, recipe = internal.partitions(folder), internal.recipe(posterior, options["effects"])
     # Each worker is sent the draws, but not the log-likelihood, which can be far larger.
-    draws = replace(
-        posterior, idata={"posterior": posterior.idata["posterior"].copy()}, _approximation=None
-    )
+    idata = {"posterior": posterior.idata["posterior"].copy()}
+    draws = replace(posterior, idata=idata, _approximation=None)
     work = partial(_predicted, draws, keep, options)
     labelled = not isinstance(partitions.header.index, pd.RangeIndex)
     yield work(internal.Table(partitions.header, labelled=labelled))
@@ -166,9 +164,8 @@ def _predicted(
     predictions = posterior.predict(new, **options)
     predictions.columns = display.labels(predictions.columns)
     both = pd.concat([kept, predictions], axis="columns")
-    return both.rename_axis(
-        [(name or "row") if new.labelled else None for name in both.index.names]
-    )
+    names = [(name or "row") if new.labelled else None for name in both.index.names]
+    return both.rename_axis(names)
 
 
 def _labelled(batch: "pd.DataFrame", before: int) -> "pd.DataFrame":

@@ -25,9 +25,8 @@ def add_arguments(parser: ArgumentParser) -> Any:
     target = group.add_mutually_exclusive_group(required=True)
     names: dict[str, Any] = {"metavar": "COLS", "action": "append", "default": []}
     target.add_argument("--response", **names, help="the column to explain by all the others")
-    target.add_argument(
-        "--formula", metavar="F", help="such as 'log(y) ~ a + b' or 'Surv(t, d) ~ .'"
-    )
+    examples = "'log(y) ~ a + b' or 'Surv(t, d) ~ .'"
+    target.add_argument("--formula", metavar="F", help=f"such as {examples}")
     group.add_argument("--exclude", **names, help="columns to leave out, such as ids")
     group.add_argument("--factor", **names, help="columns whose values are labels, not amounts")
     group.add_argument(
@@ -57,31 +56,31 @@ def add_arguments(parser: ArgumentParser) -> Any:
 
 
 def add_reading_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("reading the table")
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: detected)")
-    group.add_argument("--sep", metavar="CHAR", help=r"such as ';' or '\t' (default: detected)")
-    group.add_argument("--decimal", metavar="CHAR", help="'.' or ',' (default: detected)")
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
-    group.add_argument(
+    add = parser.add_argument_group("reading the table").add_argument
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: detected)")
+    add("--sep", metavar="CHAR", help=r"such as ';' or '\t' (default: detected)")
+    add("--decimal", metavar="CHAR", help="'.' or ',' (default: detected)")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add(
         "--header",
         metavar="LINE",
         type=values.whole(1),
         help="the line that names the columns, from 1 (default: detected)",
     )
-    group.add_argument(
+    add(
         "--skip",
         metavar="LINES",
         type=_lines,
         action="extend",
         help="the numbers of lines to leave out, such as 2,3",
     )
-    group.add_argument(
+    add(
         "--na",
         metavar="MARK",
         action="append",
         help="a mark for a missing value, such as ':' or -99; give it once for each",
     )
-    group.add_argument(
+    add(
         "--scheduler",
         metavar="ADDRESS",
         help="the Dask cluster that reads a folder of Parquet files (default: local threads)",

@@ -34,9 +34,9 @@ def check(args: Namespace) -> None:
             raise InputError("--ld, --n and --panel go with --z, the column of z-scores.")
     elif not (args.ld and args.n):
         raise InputError("--z needs --ld, the file of correlations, and --n, the number of rows.")
-    elif given := [x for x in _FOR_ROWS if getattr(args, x)] + ["family"] * (
-        args.family != "gaussian"
-    ):
+    elif args.family != "gaussian":
+        raise InputError("--family needs the rows, and --z has none.")
+    elif given := [name for name in _FOR_ROWS if getattr(args, name)]:
         raise InputError(f"--{given[0].replace('_', '-')} needs the rows, and --z has none.")
 
 
@@ -51,9 +51,8 @@ def model(args: Namespace) -> "Model":
     R = _correlations(args.ld, z.index)
     z = z.set_axis(R.columns) if z.index.dtype.kind == "i" and len(z) == R.shape[1] else z
     internal.require(excluded := table.names(args.exclude, z.index), z.index, "the terms")
-    if args.drop_missing and (
-        blank := [*z.index[z.isna()], *R.columns[R.count() < min(2, len(R))]]
-    ):
+    blank = [*z.index[z.isna()], *R.columns[R.count() < min(2, len(R))]]
+    if args.drop_missing and blank:
         console.note(f"Left out, as z or the correlations are missing: {listing(blank)}.")
         excluded += blank
     given = {"panel": args.panel, "prior": modelling.priors_of(args, z.index), "sigma": args.sigma}
@@ -72,9 +71,8 @@ def _correlations(path: str, names: Any) -> Any:
         return _labelled(internal.read_table(path))
     try:
         square = np.loadtxt(path, ndmin=2)
-        names = (
-            np.loadtxt(f"{path}.vars", str, ndmin=1) if os.path.exists(f"{path}.vars") else names
-        )
+        if os.path.exists(f"{path}.vars"):
+            names = np.loadtxt(f"{path}.vars", str, ndmin=1)
         if square.shape != (len(names),) * 2:
             raise ValueError(f"it has the shape {square.shape}, for {len(names):,} terms")
     except (OSError, ValueError) as error:

@@ -46,13 +46,18 @@ def floats(values: pd.DataFrame | pd.Series) -> Floats:
     return values.astype(np.float64).to_numpy()
 
 
+def densified(X: Any) -> Any:
+    """Return a sparse matrix as an array, and anything else as it is."""
+    return X.toarray() if hasattr(X, "toarray") else X
+
+
 def typed_numbers(values: Iterable[object]) -> Floats:
     """Return the numbers among objects of any type, with NaN for the others."""
     numbers = (x if is_float(x) or is_integer(x) or type(x) is Decimal else np.nan for x in values)
     return np.fromiter(numbers, np.float64)
 
 
-def settle(table: Table, factors: Collection[str] = (), undated: Collection[str] = ()) -> Table:
+def with_types(table: Table, factors: Collection[str] = (), undated: Collection[str] = ()) -> Table:
     """Give each column the type of what it holds, for a fit: numbers, datetime64 or labels.
 
     Text in `factors` stays as it is written, and text in `undated` is never read as dates.
@@ -66,7 +71,7 @@ def settle(table: Table, factors: Collection[str] = (), undated: Collection[str]
                 "have merged some. Read them from their source as text, or as pandas's 'Int64'."
             )
     changed = {
-        name: _settled(table, table.frame[name], name in factors, name not in undated)
+        name: _with_inferred_type(table, table.frame[name], name in factors, name not in undated)
         for name, dtype in table.frame.dtypes.items()
         if not is_numeric(dtype) and not isinstance(dtype, pd.CategoricalDtype)
     }
@@ -135,20 +140,23 @@ def interpreted(table: Table, column: pd.Series, may_be_dates: bool = True) -> t
     spelling = spelling_of(column)
     if spelling.missing.all() and column.notna().any():
         return np.full(len(column), np.nan), ""
-    # Whole numbers that someone has turned into text, as `astype(str)` does, are labels.
-    if (spelling.is_mostly_numbers() or spelling.without_unit()) and not all(
-        value.isascii() and value.isdecimal() for value in _text(column).dropna().unique()
-    ):
+    if (spelling.is_mostly_numbers() or spelling.without_unit()) and not _are_codes(column):
         advice = f" If it is a factor, name it in {option('factors=', '--factor')}."
-        return _parsed(table, str(column.name), spelling, advice * offers("--factor")), ""
+        return _parsed(table, str(column.name), spelling, advice if offers("--factor") else ""), ""
     dates, doubt = read_dates(spelling) if may_be_dates else (None, "")
     return None if dates is None else dates.array, doubt
 
 
-def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: bool) -> Any:
-    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
-        column.dtype.pyarrow_dtype
-    ):
+def _are_codes(column: pd.Series) -> bool:
+    """Whole numbers that someone has turned into text, as `astype(str)` does, are labels."""
+    return all(value.isascii() and value.isdecimal() for value in _text(column).dropna().unique())
+
+
+def _with_inferred_type(
+    table: Table, column: pd.Series, is_factor: bool, may_be_dates: bool
+) -> Any:
+    dtype = column.dtype
+    if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
         return pa.array(column).to_pandas().array
     name, kind = str(column.name), infer_dtype(column, skipna=True)
     if kind == "boolean":
@@ -163,7 +171,7 @@ def _settled(table: Table, column: pd.Series, is_factor: bool, may_be_dates: boo
         as_factor = f", or give each value a term with {option('factors=', '--factor')}"
         raise InputError(
             f"Column {name!r} holds {_UNUSABLE[kind]}. Turn it into real numbers, or leave "
-            f"{exclusion('it')}{as_factor * offers('--factor')}."
+            f"{exclusion('it')}{as_factor if offers('--factor') else ''}."
         )
     values, doubt = (None, "") if is_factor else interpreted(table, column, may_be_dates)
     if doubt:
@@ -182,9 +190,8 @@ def _dates(column: pd.Series) -> pd.Series:
 
 
 def _numbers(table: Table, column: pd.Series) -> Floats:
-    if infer_dtype(column, skipna=True) in {*_NUMBER_OBJECTS, "boolean"} or holds_twins(
-        table, column
-    ):
+    kind = infer_dtype(column, skipna=True)
+    if kind in {*_NUMBER_OBJECTS, "boolean"} or holds_twins(table, column):
         return _floats_of_objects(column)
     text = _text(column)
     if {value.lower() for value in text.dropna().unique()} <= _TRUTH.keys():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesreg.data.columns import densified
 from bayesreg.data.sources import is_dask
 from bayesreg.data.table import count
 from bayesreg.errors import InputError, listing
@@ -99,6 +100,6 @@ def _numbered(stem: str, width: int) -> list[str]:
 
 def _frame(blocks: Any, columns: list[list[str]], start: int) -> pd.DataFrame:
     index = pd.RangeIndex(start, start + blocks[0].shape[0])
-    dense = (block.toarray() if hasattr(block, "toarray") else block for block in blocks)
-    parts = [pd.DataFrame(b, index, c, copy=False) for b, c in zip(dense, columns, strict=True)]
+    pairs = zip(blocks, columns, strict=True)
+    parts = [pd.DataFrame(densified(block), index, names, copy=False) for block, names in pairs]
     return pd.concat(parts, axis="columns")

@@ -77,22 +77,14 @@ def read_table(
     return frame
 
 
-def open_table(
-    path: str | os.PathLike[str],
-    *,
-    encoding: str | None = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    sheet: str | int | None = None,
-    header: int | None = None,
-    skip: int | Iterable[int] | None = None,
-    na: str | float | Iterable[str | float] | None = None,
-    text: Collection[str] = (),
-) -> Table:
+def open_table(path: str | os.PathLike[str], *, text: Collection[str] = (), **given: Any) -> Table:
     """Do as `read_table`, but keep each row's line, and let a column's faults wait until used.
 
-    The columns named in `text` stay as they were written, until a model needs them as numbers.
+    Any of its options may be `given`. The columns named in `text` stay as they were written, until
+    a model needs them as numbers.
     """
+    encoding, sep, decimal = given.get("encoding"), given.get("sep"), given.get("decimal")
+    sheet, header, skip = given.get("sheet"), given.get("header"), given.get("skip")
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A table is read from a file's path, not from {type(path).__name__}.")
     if decimal not in (None, ".", ","):
@@ -101,7 +93,7 @@ def open_table(
     lines = skipped if header is None else [header, *skipped]
     if wrong := [line for line in lines if not is_integer(line) or line < 1]:
         raise InputError(f"header and skip take numbers of lines, from 1 up, not {wrong[0]!r}.")
-    marks = _marks(na)
+    marks = _marks(given.get("na"))
     file = Path(os.path.expanduser(path))
     suffix = ".parquet" if os.path.isdir(file) else file.suffix.lower()
     if suffix in (".numbers", ".zip"):

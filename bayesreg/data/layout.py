@@ -56,9 +56,8 @@ def find_table(grid: Grid, header_line: int | None, skip: list[int], na: Collect
         raise InputError(_which_header(grid, [header, *extra]))
     body, notes = _without_footer(grid, filled, below[len(extra) :])
     if at:
-        notes.insert(
-            0, f"Skipped {count(at, 'line')} above the header (line {grid.lines[header]})."
-        )
+        above = f"Skipped {count(at, 'line')} above the header (line {grid.lines[header]})."
+        notes.insert(0, above)
     if skipped := sorted({*skip, *grid.lines[[*remarks, *extra]].tolist()}):
         notes.append(f"Skipped line{'s' * (len(skipped) > 1)} {listing(skipped)}.")
     if len(body) and (blank := int(is_blank[header : body[-1]].sum())):
@@ -132,12 +131,10 @@ def _is_remark(grid: Grid, filled: Bools, row: int, header: int) -> bool:
     first = str(grid.row(row)[0])
     if not first.startswith("#") or is_missing_mark(first):
         return False
-    is_ragged = (
-        grid.lengths[row] < grid.lengths[header] or filled[row, grid.lengths[header] :].any()
-    )
-    return bool(
-        is_ragged or first.startswith("# ") or filled[row].sum() == 1 < filled[header].sum()
-    )
+    length = grid.lengths[header]
+    is_ragged = grid.lengths[row] < length or filled[row, length:].any()
+    is_alone = filled[row].sum() == 1 < filled[header].sum()
+    return bool(is_ragged or is_alone or first.startswith("# "))
 
 
 def _heads_numbers(grid: Grid, row: int, below: Ints) -> bool:

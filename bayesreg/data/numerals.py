@@ -5,14 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bayesreg.data.columns import (
-    are_long,
-    floats,
-    holds_twins,
-    is_numeric,
-    label,
-    with_columns,
-)
+from bayesreg.data.columns import are_long, floats, holds_twins, is_numeric, label, with_columns
 from bayesreg.data.spelling import Numerals, by_size
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing
@@ -67,9 +60,9 @@ def clash_in(table: Table, name: str) -> tuple[str, ...]:
 def oddly_spelt(table: Table, names: Collection[str]) -> list[str]:
     """Return those of the columns that have more to their spelling than a program gives numbers."""
     chosen = ((name, x) for name, x in (table.numerals or {}).items() if name in names)
-    return [name for name, x in chosen if x.twins or not are_plain(x.cells.to_pylist())]
+    return [name for name, x in chosen if x.twins or not all(map(_is_plain, x.cells.to_pylist()))]
 
 
-def are_plain(numerals: Iterable[str]) -> bool:
-    """Return whether each is the label of its number. A blank makes programs write 2 as 2.0."""
-    return all(text.removesuffix(".0") == label(float(text)) for text in numerals)
+def _is_plain(numeral: str) -> bool:
+    """Return whether it is the label of its number. A blank makes programs write 2 as 2.0."""
+    return numeral.removesuffix(".0") == label(float(numeral))

@@ -34,9 +34,8 @@ class Subsample:
 
     @classmethod
     def of(cls, table: Table, sizes: Floats, rng: np.random.Generator, most: int) -> "Subsample":
-        return cls(table.frame, sizes, sizes / (1 - rng.random(len(sizes))), 0 * sizes)._thinned(
-            most
-        )
+        priorities = sizes / (1 - rng.random(len(sizes)))
+        return cls(table.frame, sizes, priorities, np.zeros(len(sizes)))._thinned(most)
 
     @classmethod
     def joined(cls, parts: Sequence["Subsample"], most: int) -> "Subsample":
@@ -69,20 +68,31 @@ def quota(partitions: Partitions, most: int) -> int:
 
 
 def drawn(
-    partitions: Partitions, columns: list[str], sizes: Callable[[Table], Floats], most: int
+    partitions: Partitions,
+    columns: list[str],
+    sizes: Callable[[Any], Floats],
+    most: int,
+    pieces: Callable[[Iterator[Table]], Iterator[Any]] = iter,
 ) -> Subsample:
-    """Return at most so many rows, in one pass. A row of size 0 is never among them."""
+    """Return at most so many rows, in one pass. A row of size 0 is never among them.
+
+    `sizes` is given each chunk, or else each of the `pieces`, whose rows are its `source`.
+    """
     each = quota(partitions, most)
     within, between = (partial(Subsample.joined, most=count) for count in (each, most))
-    found = partitions.reduce(partial(_of_chunks, sizes, each), columns, between, within)
+    found = partitions.reduce(partial(_of_chunks, pieces, sizes, each), columns, between, within)
     if found is None:
         raise InputError("The data have no rows.")
     return found
 
 
-def _of_chunks(sizes: Any, most: int, chunks: Iterator[Table], number: int) -> Iterator[Subsample]:
-    rng = np.random.default_rng(number)
-    return (Subsample.of(chunk, sizes(chunk), rng, most) for chunk in chunks)
+def _of_chunks(
+    pieces: Any, sizes: Any, most: int, chunks: Iterator[Table], number: int
+) -> Iterator[Subsample]:
+    rng = np.random.default_rng([2, number])
+    for piece in pieces(chunks):
+        rows = piece if isinstance(piece, Table) else piece.source
+        yield Subsample.of(rows, sizes(piece), rng, most)
 
 
 def balanced(columns: pd.DataFrame) -> Floats:

@@ -107,9 +107,8 @@ def arrow_table(arrow: pa.Table) -> Table:
         return Table(text_names(frame), labelled=bool(index))
     except _CONVERSION_ERRORS:
         frame, faults = _by_column(arrow.column_names, arrow.columns)
-        return Table(
-            frame.set_index(index) if index else frame, labelled=bool(index), faults=faults
-        )
+        frame = frame.set_index(index) if index else frame
+        return Table(frame, labelled=bool(index), faults=faults)
 
 
 def polars_table(data: Any) -> Table:

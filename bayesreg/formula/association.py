@@ -75,15 +75,9 @@ class Associations:
         for _ in range(_ROUNDS):
             found = self._search(ridge, np.arange(0), True)
             if len(wrong := np.flatnonzero(found.errors)):
-                plain, flips = (
-                    self._search(ridge, wrong, False),
-                    is_flip(self.z, self.z - found.errors),
-                )
-                found = (
-                    found
-                    if found.cost + _UNLESS_FLIPPED * (not flips.any()) < plain.cost
-                    else plain
-                )
+                plain = self._search(ridge, wrong, False)
+                margin = 0.0 if is_flip(self.z, self.z - found.errors).any() else _UNLESS_FLIPPED
+                found = found if found.cost + margin < plain.cost else plain
             ridges = np.geomspace(self.least_ridge, 1 if self.panel else self.least_ridge, 30)
             variances = found.inflation * (values.clip(0) + ridges[:, None])
             squares = ((self.z - found.fit - found.errors) @ vectors) ** 2
@@ -106,11 +100,8 @@ class Associations:
                 break
             if left[j] > 1e-8 * lengths[j]:
                 new = (atoms[:, j] - basis @ (atoms[:, j] @ basis)) / left[j] ** 0.5
-                chosen, basis, along = (
-                    np.append(chosen, j),
-                    np.column_stack([basis, new]),
-                    new @ atoms,
-                )
+                chosen, basis = np.append(chosen, j), np.column_stack([basis, new])
+                along = new @ atoms
                 scores, left = scores - (new @ y) * along, left - along**2
         found = []
         while True:

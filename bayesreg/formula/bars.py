@@ -26,7 +26,7 @@ def split(formula: str) -> tuple[str, list[Bar]]:
         before, after = tokens[max(first - 1, 0)], tokens[last + 1 : last + 2]
         if before.token not in ("+", "~") or any(x.token[0] not in "+-" for x in after):
             raise InputError("A random-effect term can only be added, as in y ~ x + (1 | g).")
-        fixed += formula[done : before.source_start] + "~ 1" * (before.token == "~")
+        fixed += formula[done : before.source_start] + ("~ 1" if before.token == "~" else "")
         done = end + 1
 
     for i, token in enumerate(tokens):

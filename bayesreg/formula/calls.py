@@ -20,9 +20,9 @@ def resolve(expression: ast.expr) -> None:
     """Check every call, and write each `log(x, base)` in functions of one argument, in place."""
     for node in ast.walk(expression):
         match node:
-            case ast.Call(ast.Name("log"), [x, base], []) | ast.Call(
-                ast.Name("log"), [x], [ast.keyword("base", base)]
-            ):
+            case ast.Call(ast.Name("log"), [x, base], []):
+                node.func, node.args = _logarithm(x, base)
+            case ast.Call(ast.Name("log"), [x], [ast.keyword("base", base)]):
                 node.func, node.args, node.keywords = *_logarithm(x, base), []
             case ast.Call(ast.Name(name)) if name not in _OWN and not hasattr(builtins, name):
                 raise InputError(_why_unknown(name))

@@ -40,9 +40,8 @@ class Clock:
 
     def steps(self, times: pd.Series) -> Ints:
         """A missing time has step 0."""
-        exact = np.nan_to_num(
-            (_in_unit(times, self.unit) - self.origin) / self.step, posinf=0, neginf=0
-        )
+        exact = (_in_unit(times, self.unit) - self.origin) / self.step
+        exact = np.nan_to_num(exact, posinf=0, neginf=0)
         if (off := np.abs(exact - exact.round()) > _SLACK).any():
             raise InputError(
                 f"ar1 needs times at whole steps, and {times.name} = {times[off].iloc[0]} is "

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.data.columns import is_numeric, label, settle, with_columns
+from bayesreg.data.columns import is_numeric, label, with_columns, with_types
 from bayesreg.data.spelling import is_missing_mark
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError
@@ -49,7 +49,7 @@ def zone_of(dates: pd.Series) -> str | None:
 
 def as_dates(table: Table, zones: Zones) -> Table:
     """Return the table with these columns as dates, because the model has them so."""
-    columns = settle(table.select(zones)).frame.items() if zones else ()
+    columns = with_types(table.select(zones)).frame.items() if zones else ()
     return with_columns(table, {name: in_zone(values, zones[name]) for name, values in columns})
 
 

@@ -17,18 +17,8 @@ from bayesreg.formula.weights import WeightSums
 from bayesreg.memory import check_memory
 
 # A design's arrays with an entry for each row, beside X.
-BY_ROW = (
-    "y",
-    "weights",
-    "offset",
-    "Z",
-    "trials",
-    "strata",
-    "follow_up",
-    "limits",
-    "clusters",
-    "dates",
-)
+BY_ROW: tuple[str, ...] = ("y", "weights", "offset", "Z", "trials", "strata", "follow_up", "limits")
+BY_ROW += ("clusters", "dates")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -232,5 +232,5 @@ def _ranks(side: Any, factor: pd.Series) -> Ints | int:
 def _labels(column: pd.Series) -> np.ndarray:
     """Return the values as text. Dates that a file's reader has parsed are spelt as they were."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    midnight = " 00:00:00" * are_dates(column)
+    midnight = " 00:00:00" if are_dates(column) else ""
     return np.array([label(x).removesuffix(midnight) for x in distinct], dtype=object)[codes]

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Bools, Floats, Ints, Records
-from bayesreg.data.columns import label
+from bayesreg.arrays import Bools, Ints, Records
+from bayesreg.data.columns import densified, label
 from bayesreg.data.spelling import is_missing_mark
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import levels
 from bayesreg.formula.clock import Clock, labels
-from bayesreg.formula.levels import near_duplicates
 from bayesreg.formula.names import prefixed, site, without_slash
 from bayesreg.formula.parts import Matrix, Part
 from bayesreg.formula.variables import Variable
@@ -53,9 +52,10 @@ class Grouping:
             raise InputError(f"The times of ar1 are numbers or dates, which {time.name!r} is not.")
         clock = Clock.of(times)
         each = [*(_positions(factor, table)[0] for factor in factors), clock.steps(times)]
-        levels, first = np.unique(each, axis=1, return_index=True)
-        *cells, steps = map(tuple, levels.tolist())
-        own = cls("ar1", tuple(factors), tuple(cells), True, (), (0,), "", 1.0, time, clock, steps)
+        distinct, first = np.unique(each, axis=1, return_index=True)
+        *cells, steps = map(tuple, distinct.tolist())
+        own = cls("ar1", tuple(factors), tuple(cells), intercept=True, parts=(), sets=(0,))
+        own = replace(own, time=time, clock=clock, steps=steps)
         if max(np.bincount(own.series)) < 2:
             raise InputError("No series of ar1 has two times, so nothing tells its rho.")
         return replace(own, times=tuple(labels(times.iloc[first])))
@@ -131,9 +131,8 @@ class Grouping:
     def statistics(self) -> list[str]:
         """The names of the sds and then the correlations, such as `sd 1|g` and `cor 1,x|g`."""
         sds = [f"sd {self.label(j)}" for j in range(len(self.sets))]
-        others = (
-            [f"rho {self.name}"] if self.steps else [f"cor {self.label(*x)}" for x in self.pairs]
-        )
+        correlations = [f"cor {self.label(*pair)}" for pair in self.pairs]
+        others = [f"rho {self.name}"] if self.steps else correlations
         return list(map(without_slash, sds + others))
 
     def places(self, table: Table) -> dict[str, Ints]:
@@ -179,7 +178,7 @@ class Grouping:
             twins = levels.twins(every)
             numbers = {float(x) for x in twins if x in new}
             of_new = [x for x in twins if float(x) in numbers]
-            alike = list(dict.fromkeys(near_duplicates(every) + of_new))
+            alike = list(dict.fromkeys(levels.near_duplicates(every) + of_new))
             if new.intersection(alike) and not new.issuperset(alike):
                 warn(
                     f"Of the levels {listing(alike)} of {factor.name!r}, only some were fitted. "
@@ -207,7 +206,7 @@ def memberships(
         for name, values in own.items():
             Z[grouping.name][name] = values
         if grouping.parts:
-            Z[grouping.name]["values"][:, int(grouping.intercept) :] = _dense(
+            Z[grouping.name]["values"][:, int(grouping.intercept) :] = densified(
                 matrix(grouping.parts)
             )
     return Z
@@ -216,16 +215,10 @@ def memberships(
 def _positions(factor: Variable, table: Table) -> tuple[Ints, pd.Index]:
     """Return each row's position among the factor's levels, -1 if it has none, and its value."""
     codes, distinct = pd.factorize(pd.Series(factor.values(table)), use_na_sentinel=False)
-    found = levels.positions(
-        distinct.tolist(), factor.levels or (), factor.source in table.verbatim
-    )
-    at = np.array(found, dtype=np.int64)
+    is_verbatim = factor.source in table.verbatim
+    at = np.array(levels.positions(distinct.tolist(), factor.levels or (), is_verbatim), np.int64)
     return at[codes], distinct[codes]
 
 
 def _times(time: Variable, table: Table) -> pd.Series:
     return pd.Series(time.values(table), name=time.name)
-
-
-def _dense(X: Matrix) -> Floats:
-    return X if isinstance(X, np.ndarray) else X.toarray()

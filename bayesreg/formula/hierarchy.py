@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from bayesreg.arrays import Ints
-from bayesreg.formula.expressions import columns_of
+from bayesreg.formula.expressions import columns_in
 from bayesreg.formula.parts import Columns, Product, spans
 from bayesreg.formula.recipe import Recipe
 
@@ -34,4 +34,4 @@ def with_lower_terms(recipe: Recipe) -> Iterator[tuple[Product, Ints, Ints]]:
 
 
 def _columns(product: Product) -> frozenset[str]:
-    return frozenset(name for x in product.variables for name in columns_of(x.source))
+    return frozenset(columns_in(product.variables))

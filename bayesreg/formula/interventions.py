@@ -9,13 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Floats
-from bayesreg.data.columns import as_numbers, floats, with_columns
+from bayesreg.data.columns import as_numbers, densified, floats, with_columns
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import levels, syntax
 from bayesreg.formula.dates import as_dates
 from bayesreg.formula.design import Design
-from bayesreg.formula.expressions import Expression, columns_of, numbers
+from bayesreg.formula.expressions import Expression, columns_in, columns_of, numbers
 from bayesreg.formula.grouping import Grouping
 from bayesreg.formula.new_rows import NewRows
 from bayesreg.formula.recipe import Recipe
@@ -131,8 +131,8 @@ class Column:
         if matrix is not None and name in recipe.columns:
             matrix = _with_column(matrix, recipe.columns.index(name), floats(table.frame[name]))
         table, groupings = self._in_own_groups(table)
-        by_row: Any = {"matrix": matrix, "offset": np.broadcast_to(offset, len(rows))}
-        return replace(rows, table=table, groupings=groupings, **by_row)
+        offsets = np.broadcast_to(offset, len(rows))
+        return replace(rows, table=table, groupings=groupings, matrix=matrix, offset=offsets)
 
     @property
     def _is_in_terms(self) -> bool:
@@ -178,9 +178,8 @@ class Column:
         if recipe.offset == name:
             summands.append(Variable(name, name))
         if recipe.exposure == name:
-            summands.append(
-                Variable(log := f"log({syntax.quoted(name)})", Expression(log, (name,)))
-            )
+            log = f"log({syntax.quoted(name)})"
+            summands.append(Variable(log, Expression(log, (name,))))
         return [x for x in summands if name in columns_of(x.source)]
 
 
@@ -192,12 +191,11 @@ def _with_column(X: Any, at: int, values: Floats) -> Any:
 def weights_in(table: Table, recipe: Recipe, given: Any = None) -> Floats:
     """Return those `given`, or weight times trials from such of the fit's columns as are there."""
     weights, present = np.ones(len(table)), set(table.columns)
-    for each in (
-        [x for x in (recipe.weights, recipe.trials) if x in present] if given is None else [given]
-    ):
+    fitted = [name for name in (recipe.weights, recipe.trials) if name in present]
+    for each in fitted if given is None else [given]:
         weights *= vector(table, each, "weights")
-    names = {name for x in recipe.counts for name in columns_of(x.source)}
-    if given is None and names and names <= present:
+    names = columns_in(recipe.counts)
+    if given is None and names and present.issuperset(names):
         counted = as_numbers(table.select(names), names)
         weights *= sum(numbers(x.values(counted)) for x in recipe.counts)
     if (weights < 0).any():
@@ -210,9 +208,8 @@ def weights_in(table: Table, recipe: Recipe, given: Any = None) -> Floats:
 def column_of(rows: NewRows, recipe: Recipe, name: str) -> pd.Series:
     """Return a column of the rows, which need not be one that the model uses."""
     if rows.matrix is not None and name in recipe.columns:
-        values = rows.matrix[:, [recipe.columns.index(name)]]
         return pd.Series(
-            np.ravel(values.toarray() if sparse.issparse(values) else values), rows.index
+            densified(rows.matrix[:, [recipe.columns.index(name)]]).ravel(), rows.index
         )
     table = rows.table if name in rows.table.columns else rows.source
     if name not in table.columns:

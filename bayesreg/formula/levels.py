@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -24,9 +24,8 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 def levels_of(values: pd.Series) -> tuple[str, ...]:
     """Return the values that occur, in the order of their categories, or else sorted."""
-    return tuple(
-        dict.fromkeys(map(label, values.dropna().drop_duplicates().sort_values().tolist()))
-    )
+    distinct = values.dropna().drop_duplicates().sort_values().tolist()
+    return tuple(dict.fromkeys(map(label, distinct)))
 
 
 def codes(name: str, values: pd.Series, levels: Sequence[str], table: Table) -> Ints:
@@ -61,7 +60,7 @@ def positions(values: Iterable[object], levels: Sequence[str], verbatim: bool = 
     If the levels are `verbatim`, the text '1.10' is not the level '1.1'.
     """
     by_text = {level: i for i, level in enumerate(levels)}
-    by_meaning = cache(lambda: _by_meaning(levels))
+    by_meaning = cache(lambda: _grouped(levels, _meaning))
     are_rounded = cache(lambda: all(label(key) in by_text for key in by_meaning()))
 
     def find(value: object) -> int:
@@ -93,14 +92,14 @@ def positions(values: Iterable[object], levels: Sequence[str], verbatim: bool = 
 
 def twins(levels: Iterable[str]) -> list[str]:
     """Return the levels that spell the same number as another, as 1.1 and 1.10 do."""
-    numerals = _by_meaning(filter(_is_numeral, levels))
+    numerals = _grouped(filter(_is_numeral, levels), _meaning)
     return [x for key, group in numerals.items() if group[1:] and abs(key) < LONG for x in group]
 
 
-def _by_meaning(levels: Iterable[str]) -> dict[Any, list[str]]:
+def _grouped(levels: Iterable[str], key: Callable[[str], object]) -> dict[Any, list[str]]:
     groups = defaultdict(list)
     for level in levels:
-        groups[_meaning(level)].append(level)
+        groups[key(level)].append(level)
     return groups
 
 
@@ -117,10 +116,8 @@ def _meaning(text: str) -> object:
 
 def near_duplicates(levels: Iterable[str]) -> list[str]:
     """Return the levels that differ from another only in case, spacing, width or punctuation."""
-    groups = defaultdict(list)
-    for level in levels:
-        groups[_plain(level)].append(level)
-    return [level for group in groups.values() if len(group) > 1 for level in group]
+    groups = _grouped(levels, _plain).values()
+    return [level for group in groups if len(group) > 1 for level in group]
 
 
 def _plain(level: str) -> str:

@@ -8,7 +8,7 @@ from bayesreg.arrays import Floats
 from bayesreg.data.columns import as_numbers
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError
-from bayesreg.formula.expressions import columns_of, numbers
+from bayesreg.formula.expressions import columns_in, numbers
 from bayesreg.formula.recipe import Recipe
 
 
@@ -20,10 +20,10 @@ def limits_of(names: Sequence[str], values: Floats) -> Floats:
 
 
 def limits_in(table: Table, recipe: Recipe) -> Floats:
-    """Return those of new rows."""
+    """Return the limits of new rows, of shape (n, 2)."""
     if not recipe.limits:
         raise InputError("The formula of the limits could not be saved. Make them columns.")
-    names = list(dict.fromkeys(name for x in recipe.limits for name in columns_of(x.source)))
+    names = columns_in(recipe.limits)
     table = as_numbers(table.select(names, "the new rows"), names)
     values = np.column_stack([numbers(x.values(table)) for x in recipe.limits])
     limits = limits_of([x.name for x in recipe.limits], values)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesreg.data.columns import is_numeric
+from bayesreg.data.columns import densified, is_numeric
 from bayesreg.data.sources import as_table, is_table, is_unnamed
 from bayesreg.data.table import Table, count
 from bayesreg.errors import InputError
@@ -36,7 +36,7 @@ def from_arrays(X: Any, y: Any, intercept: bool, options: Options) -> Design:
     baselines = bool(options.reference) and not options.reference.keys().isdisjoint(names)
     names_columns = options.named or options.factors or options.exclude or baselines
     if options.like_mean:  # each column is then two terms, which are dense in any case
-        X, names_columns = sparse.csc_array(X).toarray() if sparse.issparse(X) else X, True
+        X, names_columns = densified(X), True
     if not (is_table(X) or names_columns) and is_numeric(X.dtype):
         table = Table(pd.DataFrame(index=pd.RangeIndex(X.shape[0])), labelled=False)
         return _design(table, y, intercept, options, (Columns(names), _as_floats(X)))

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesreg.arrays import Bools, Floats, Records
-from bayesreg.data.columns import gaps, is_numeric
+from bayesreg.data.columns import densified, gaps, is_numeric
 from bayesreg.data.sources import as_table, is_partitioned, is_table, is_unnamed
 from bayesreg.data.table import Table, count
 from bayesreg.errors import InputError, listing, option, warn
@@ -61,10 +61,8 @@ class NewRows:
 
     def precisions(self, fitted: str | bool) -> Floats:
         """Return each row's, from the column of weights that the fit named."""
-        if (
-            fitted not in self.source.columns
-            or not ((values := vector(self.source, fitted, "weights")) > 0).all()
-        ):
+        values = vector(self.source, fitted, "weights") if fitted in self.source.columns else None
+        if values is None or not (values > 0).all():
             raise InputError(
                 "In the units of y, a row's mean depends on its precision weight. Each row needs a "
                 "positive one, in the column that the fit named as its weights."
@@ -104,7 +102,9 @@ class NewRows:
                 terms = _assembled(self.offset_terms, table, lost).sum(axis=1)
                 offset = terms if offset is None else offset + terms
             X = X if isinstance(X, np.ndarray) else X.tocsr()
-            lost |= _blanked(X) if offset is None else _blanked(X) | _blanked(offset[:, None])
+            lost |= _blanked(X)
+            if offset is not None:
+                lost |= _blanked(offset[:, None])
             Z = memberships(self.groupings, table, partial(_assembled, table=table, lost=lost))
             for grouping in self.groupings:
                 lost |= _blanked(Z[grouping.name]["values"]) | grouping.unlabelled(table)
@@ -145,8 +145,7 @@ def read(
 
 
 def as_columns(X: Any, names: list[str]) -> Table:
-    frame = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
-    return Table(frame.set_axis(names, axis="columns"), labelled=is_table(X))
+    return Table(pd.DataFrame(densified(X)).set_axis(names, axis="columns"), labelled=is_table(X))
 
 
 def offset(table: Table, fitted: Mapping[str, str | bool], given: dict[str, Any]) -> Floats | None:
@@ -177,9 +176,9 @@ def offset(table: Table, fitted: Mapping[str, str | bool], given: dict[str, Any]
 def _assembled(parts: Sequence[Part], table: Table, lost: Bools) -> Matrix:
     if lost.all():
         return np.zeros((len(table), sum(part.width for part in parts)))
-    return (
-        spread(assemble(parts, table.take(~lost)), ~lost) if lost.any() else assemble(parts, table)
-    )
+    if lost.any():
+        return spread(assemble(parts, table.take(~lost)), ~lost)
+    return assemble(parts, table)
 
 
 def _blanked(X: Floats | sparse.csr_array) -> Bools:

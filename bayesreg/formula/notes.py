@@ -7,6 +7,7 @@ from bayesreg.data.numerals import clash_in
 from bayesreg.data.spelling import is_missing_mark
 from bayesreg.data.table import Table, count
 from bayesreg.errors import listing, offers, option, quoted
+from bayesreg.formula.grouping import Grouping
 from bayesreg.formula.options import Options
 from bayesreg.formula.recipe import Recipe
 from bayesreg.formula.roles import columns_named
@@ -16,20 +17,15 @@ FEW_VALUES = 10
 
 
 def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
-    """Rows, response, numeric terms and factors."""
+    """Return sentences on the rows, the response, the terms and the other columns in use."""
     terms = len(recipe.terms) - sum(len(smooth.curved) for smooth in recipe.smooths)
     notes = [f"{count(n, 'row')} and {count(terms, 'term')}."]
     for name, labels in zip(recipe.responses, recipe.labels or (), strict=False):
         if labels is not None and len(labels) == 2 and not recipe.joined_by:
             zero, one = map(quoted, labels)
             notes.append(f"Response {quoted(name)}: {one} counts as 1 and {zero} as 0.")
-    others = [
-        variable.name
-        for variable in recipe.variables
-        if variable.levels is None and not variable.is_smooth
-    ]
-    plain = recipe.plain_columns
-    if numeric := list(dict.fromkeys([*plain, *others])) if others else plain:
+    others = [x.name for x in recipe.variables if x.levels is None and not x.is_smooth]
+    if numeric := list(dict.fromkeys([*recipe.plain_columns, *others])):
         notes.append(f"Numeric: {listing(numeric, most=12)}.")
     if recipe.dates:
         notes.append(f"Dates, which as numbers are days since 1970: {listing(recipe.dates)}.")
@@ -37,17 +33,7 @@ def describe(recipe: Recipe, n: int, options: Options) -> list[str]:
     if recipe.smooths:
         knots = (f"{smooth.group} with {smooth.size} knots" for smooth in recipe.smooths)
         notes.append(f"Smooths: {', '.join(dict.fromkeys(knots))}.")
-    for grouping in recipe.groupings:
-        levels, varying = count(len(grouping.levels), "level"), " + ".join(grouping.varying)
-        if grouping.time:
-            series = f"{grouping.series[-1] + 1:,} series, in steps of {grouping.clock}"
-            notes.append(
-                f"Autoregression along {quoted(grouping.time.name)}: {levels} in {series}."
-            )
-            continue
-        notes.append(
-            f"Grouping factor {quoted(grouping.name)}: {levels}, in ({varying} | {grouping.name})."
-        )
+    notes += map(_grouping_note, recipe.groupings)
     for role, given in options.vectors.items():
         if names := columns_named(given):
             notes.append(f"{role.capitalize()}: column{'s' * (len(names) > 1)} {listing(names)}.")
@@ -67,21 +53,26 @@ def integer_hints(recipe: Recipe, table: Table) -> list[str]:
     codes = [names[j] for j in whole[few & (values == np.round(values)).all(axis=0)]]
     if not codes:
         return []
-    advice = f" If those are codes, name the column in {option('factors=', '--factor')}."
-    return [
-        f"Read as numbers, though with only a few whole values: {listing(codes)}."
-        + advice * offers("--factor")
-    ]
+    hint = f"Read as numbers, though with only a few whole values: {listing(codes)}."
+    if offers("--factor"):
+        hint += f" If those are codes, name the column in {option('factors=', '--factor')}."
+    return [hint]
 
 
 def twin_hints(recipe: Recipe, table: Table) -> list[str]:
     """Point out plain columns in which one number is spelt in two ways, as codes may be."""
     if not (names := [name for name in recipe.plain_columns if clash_in(table, name)]):
         return []
-    return [
-        f"Read as numbers, so that {listing(clash_in(table, names[0]))} are equal: "
-        f"{listing(names)}."
-    ]
+    twins = listing(clash_in(table, names[0]))
+    return [f"Read as numbers, so that {twins} are equal: {listing(names)}."]
+
+
+def _grouping_note(grouping: Grouping) -> str:
+    levels, varying = count(len(grouping.levels), "level"), " + ".join(grouping.varying)
+    if grouping.time:
+        series = f"{grouping.series[-1] + 1:,} series, in steps of {grouping.clock}"
+        return f"Autoregression along {quoted(grouping.time.name)}: {levels} in {series}."
+    return f"Grouping factor {quoted(grouping.name)}: {levels}, in ({varying} | {grouping.name})."
 
 
 def _factor_notes(recipe: Recipe) -> list[str]:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Bools
-from bayesreg.data.columns import as_numbers, gaps, settle
+from bayesreg.data.columns import as_numbers, gaps, with_types
 from bayesreg.data.numerals import as_labels
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import roles
 from bayesreg.formula.design import Design
-from bayesreg.formula.expressions import columns_of
+from bayesreg.formula.expressions import columns_in
 from bayesreg.formula.new_rows import NewRows
 from bayesreg.formula.parts import Product, assemble
 from bayesreg.formula.recipe import Recipe
@@ -81,7 +81,7 @@ def _responses(recipe: Recipe) -> tuple[Variable, ...]:
 
 
 def _columns(source: Table, recipe: Recipe, variables: tuple[Variable, ...], y: Any) -> Table:
-    names = list(dict.fromkeys(name for x in variables for name in columns_of(x.source)))
+    names = columns_in(variables)
     if y is not None:
         source = beside(source, y, "y")
         if len(source.columns) != len(names):
@@ -93,7 +93,7 @@ def _columns(source: Table, recipe: Recipe, variables: tuple[Variable, ...], y: 
     plain = {x.source: x.levels for x in variables if isinstance(x.source, str)}
     labels = [name for name, levels in plain.items() if levels]
     table = as_labels(source.select(names, "the test data"), labels)
-    return settle(as_numbers(table, plain.keys() - labels), labels)
+    return with_types(as_numbers(table, plain.keys() - labels), labels)
 
 
 def _strata(rows: NewRows, recipe: Recipe, given: Any) -> Any:

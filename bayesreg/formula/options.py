@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,7 @@ from bayesreg.formula.weights import checked_type
 
 @dataclass(frozen=True)
 class Options:
-    """`vectors` has those of the `ROLES` that were given.
-
-    Each is a column's name or an array.
-    """
+    """`vectors` has those of the `ROLES` that were given, each a column's name or an array."""
 
     vectors: dict[str, Any]
     factors: tuple[str, ...]
@@ -55,8 +53,9 @@ class Options:
             )
         if missing not in ("raise", "drop"):
             raise InputError(f"missing must be 'raise' or 'drop', not {missing!r}.")
-        pairs = (predictors or {}).items() if isinstance(predictors, Mapping | None) else [(0, 0)]
-        if not all(isinstance(name, str) and isinstance(text, str) for name, text in pairs):
+        predictors = {} if predictors is None else predictors
+        is_mapping = isinstance(predictors, Mapping)
+        if not (is_mapping and all(isinstance(x, str) for x in chain(*predictors.items()))):
             raise InputError(
                 "predictors must map a parameter to the right side of a formula, as in "
                 "{'sigma': 'x + z'}."
@@ -68,8 +67,8 @@ class Options:
             missing,
             _names(exclude),
             checked_type(weight_type, vectors.get("weights") is not None),
-            dict(predictors or {}),
-            tuple(name for name in like_mean if name not in (predictors or ())),
+            dict(predictors),
+            tuple(name for name in like_mean if name not in predictors),
             bool(robust) or vectors.get("cluster") is not None,
             takes_trials,
             quadratic,

@@ -12,7 +12,7 @@ from bayesreg.data.table import require
 from bayesreg.errors import InputError
 from bayesreg.formula import bars, calls, dialects, leakage, syntax
 from bayesreg.formula.algebra import distinct, expand
-from bayesreg.formula.expressions import Expression, Source, columns_in, columns_of
+from bayesreg.formula.expressions import Expression, Source, columns_in
 
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
 _JOINED = ("Surv", "cbind", "censored")  # the calls that make one response of several columns
@@ -45,6 +45,10 @@ class RandomTerm(NamedTuple):
     @property
     def labels(self) -> Interaction:
         return (*self.factors, self.time) if self.time else self.factors
+
+    @property
+    def mentions(self) -> list[Mention]:
+        return list(chain(self.labels, *self.slopes))
 
 
 @dataclass(frozen=True)
@@ -85,11 +89,9 @@ def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str
     with _reading(formula):
         fixed, terms = bars.split(text)
     random = tuple(term for bar in terms for term in _random_terms(bar, columns))
-    groups = {name for term in random for x in term.labels for name in columns_of(x.source)}
+    groups = columns_in(x for term in random for x in term.labels)
     parsed = _parse(syntax.with_quotes(fixed) if terms else formula, columns, {*reserved, *groups})
-    _check_sides(
-        parsed.responses, [x for t in random for term in (t.labels, *t.slopes) for x in term]
-    )
+    _check_sides(parsed.responses, [x for term in random for x in term.mentions])
     return replace(parsed, text=formula, random=random)
 
 
@@ -107,8 +109,7 @@ def parse_predictor(
             f"The formula of {name}, {text!r}, must keep its intercept, and takes no offset() or "
             "strata(). Rows whose relative variances are known take precision weights."
         )
-    terms = [*own.interactions, *(x for term in own.random for x in (term.labels, *term.slopes))]
-    _check_sides(mean.responses, list(chain.from_iterable(terms)))
+    _check_sides(mean.responses, list(chain(*own.interactions, *(x.mentions for x in own.random))))
     return replace(own, text=text)
 
 
@@ -119,9 +120,8 @@ def _check_sides(responses: Sequence[Mention], others: Collection[Mention]) -> N
             "Surv(), cbind() or censored() must stand alone before the ~ of a formula."
         )
     responses = responses[:1] if "censored" in wrappers else responses  # limits are known before
-    leakage.check_sides(
-        [x.source for x in responses], "".join(wrappers), [x.source for x in others]
-    )
+    [joined_by] = wrappers or [""]
+    leakage.check_sides([x.source for x in responses], joined_by, [x.source for x in others])
 
 
 def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
@@ -131,10 +131,8 @@ def _random_terms(bar: bars.Bar, columns: list[str]) -> Iterator[RandomTerm]:
         yield _series(texts, columns)
         return
     sides = [_parse(f"I(0) ~ {text}", columns, columns) for text in texts]
-    mentions = [x for side in sides for term in side.interactions for x in term]
-    special = any(side.offsets or side.strata for side in sides) or any(
-        x.wrapper == "s" for x in mentions
-    )
+    has_smooth = any(x.wrapper == "s" for side in sides for x in chain(*side.interactions))
+    special = has_smooth or any(side.offsets or side.strata for side in sides)
     if special or "." in texts or not (all(texts) and sides[1].interactions):
         raise InputError(
             f"({' | '.join(texts)}) needs 1 or some terms before the bar, and a column after it, "
@@ -156,7 +154,7 @@ def _series(texts: list[str], columns: list[str]) -> RandomTerm:
 
 def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
     def others(used: Collection[Mention]) -> dict[str, Interaction]:
-        taken = {*reserved, *(name for mention in used for name in columns_of(mention.source))}
+        taken = {*reserved, *columns_in(used)}
         return {name: (Mention(name, name),) for name in columns if name not in taken}
 
     if isinstance(formula, AllOthers):
@@ -257,16 +255,12 @@ def _terms_of(kind: str, text: str, known: Container[str]) -> list[Interaction]:
             cycle = [f"period={syntax.unparse(x.value)}" for x in keywords if x.arg == "period"]
             name = f"s({', '.join([*map(syntax.unparse, xs), *cycle])})"
             smooth = _mention(name, node, known)._replace(wrapper="s")
-            others = tuple(
-                _mention(syntax.column(g, known) or syntax.unparse(g), g, known) for g in by
-            )
+            others = tuple(_argument(g, known) for g in by)
             return [others, (smooth, *others)] if others else [(smooth,)]
         case ast.Call(ast.Name("Surv" | "cbind" | "strata" as wrapper), arguments, keywords):
             by_name = {key.arg: key.value for key in keywords if wrapper == "Surv"}
             nodes = [*arguments, *(by_name[name] for name in _SURV_ARGUMENTS if name in by_name)]
-            parts = [
-                _mention(syntax.column(x, known) or syntax.unparse(x), x, known) for x in nodes
-            ]
+            parts = [_argument(x, known) for x in nodes]
             computed = wrapper == "strata" and any(x.name != x.source for x in parts)
             if computed or len(set(parts)) < max(1, len(arguments) + len(keywords)):
                 raise InputError(
@@ -294,8 +288,7 @@ def _censored(
             f"{syntax.with_quotes(text)} cannot be read. Write censored(y, lower=0, upper=u), with "
             "either limit or both."
         )
-    [y] = arguments
-    parts = [_mention(syntax.column(y, known) or syntax.unparse(y), y, known)]
+    parts = [_argument(arguments[0], known)]
     for key in keywords:
         limit = _mention(f"{key.arg}={syntax.unparse(key.value)}", key.value, known)
         if isinstance(limit.source, Expression):
@@ -304,12 +297,17 @@ def _censored(
     return [(mention._replace(wrapper="censored"),) for mention in parts]
 
 
+def _argument(node: ast.expr, known: Container[str]) -> Mention:
+    """Return a call's argument, under the name of its column if it is one."""
+    return _mention(syntax.column(node, known) or syntax.unparse(node), node, known)
+
+
 def _mention(name: str, node: ast.expr, known: Container[str]) -> Mention:
     wrapper = ""
     match node:
-        case ast.Call(ast.Name("C" as wrapper), [inner, *_]) | ast.Call(
-            ast.Name("offset" as wrapper), [inner], []
-        ):
+        case ast.Call(ast.Name("C" as wrapper), [inner, *_]):
+            node = inner
+        case ast.Call(ast.Name("offset" as wrapper), [inner], []):
             node = inner
     if (source := syntax.column(node, known)) is not None:
         return Mention(name, source, wrapper)

@@ -100,10 +100,9 @@ def spans(parts: Sequence[Part]) -> Iterator[tuple[Part, slice]]:
 
 def check_size(n: int, p: int, numbers_per_row: int) -> None:
     what = f"a design of {count(n, 'row')} and {count(p, 'term')}"
+    size = 8 * n * numbers_per_row
     if numbers_per_row > 1:  # one column is no more than the table holds already
-        check_memory(
-            8 * n * numbers_per_row, what, "the rows, the columns or the levels of factors"
-        )
+        check_memory(size, what, "the rows, the columns or the levels of factors")
 
 
 def spread(X: Matrix, rows: Bools) -> Matrix:

@@ -61,9 +61,9 @@ def _factors(node: ast.AST) -> list[ast.expr]:
             return []
         case ast.BinOp(left, ast.Mult(), right):
             return [left, right]
-        case ast.BinOp(base, ast.Pow(), _) | ast.Call(
-            ast.Attribute(_, "power" | "square"), [base, *_]
-        ):
+        case ast.BinOp(base, ast.Pow(), _):
+            return [base]
+        case ast.Call(ast.Attribute(_, "power" | "square"), [base, *_]):
             return [base]
         case ast.Call(ast.Name("poly"), [base, *_], keywords):
             raw = any(key.arg == "raw" and getattr(key.value, "value", 0) for key in keywords)

@@ -7,14 +7,14 @@ from functools import cached_property
 from itertools import chain
 
 from bayesreg.arrays import Floats
-from bayesreg.data.columns import is_numeric, settle, with_columns
+from bayesreg.data.columns import is_numeric, with_columns, with_types
 from bayesreg.data.single_precision import as_decimals
 from bayesreg.data.table import Table, require
 from bayesreg.errors import InputError, exclusion, listing, offers, option, warn
 from bayesreg.formula import roles, syntax, variables
 from bayesreg.formula.coding import parts_of
 from bayesreg.formula.dates import zone_of
-from bayesreg.formula.expressions import columns_of
+from bayesreg.formula.expressions import columns_in
 from bayesreg.formula.grouping import Grouping
 from bayesreg.formula.levels import near_duplicates
 from bayesreg.formula.names import prefixed
@@ -66,7 +66,7 @@ class Plan:
     @cached_property
     def predictors(self) -> list[Mention]:
         each = self.formula, *self.others.values()
-        random = (term for f in each for x in f.random for term in (x.labels, *x.slopes))
+        random = (term.mentions for formula in each for term in formula.random)
         terms = chain(*(formula.interactions for formula in each), random)
         return list(dict.fromkeys(chain.from_iterable(terms)))
 
@@ -80,7 +80,7 @@ class Plan:
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for x in self.mentions for name in columns_of(x.source)))
+        return columns_in(self.mentions)
 
     @cached_property
     def factors(self) -> set[Mention]:
@@ -92,7 +92,7 @@ class Plan:
     def factor_columns(self) -> set[str]:
         return {x.source for x in self.factors if isinstance(x.source, str)}
 
-    def settled(self, table: Table) -> Table:
+    def typed(self, table: Table) -> Table:
         """Return the table with each column as numbers, dates or labels.
 
         Text stays text, though it may spell dates, if only `.` takes it or if `.str` is used on it.
@@ -100,10 +100,9 @@ class Plan:
         expressions = [x.source for x in self.mentions if not isinstance(x.source, str)]
         computed = {name for source in expressions for name in source.columns}
         spelt = {name for source in expressions if ".str" in source.text for name in source.columns}
-        times = {x.source for x in self.formula.responses if x.wrapper == "Surv"}
-        decimals = {x: as_decimals(table.frame[x]) for x in table.columns if x in times}
-        table = with_columns(table, decimals)
-        return settle(table, self.factor_columns, self.implied - computed | spelt)
+        times = table.frame.columns.intersection(self._survival_columns)
+        table = with_columns(table, {name: as_decimals(table.frame[name]) for name in times})
+        return with_types(table, self.factor_columns, self.implied - computed | spelt)
 
     def learn(self, table: Table, weights: Floats | None) -> tuple[Recipe, list[Product]]:
         """Return the recipe, and a part for each response. The rows are complete, of weight > 0."""
@@ -125,12 +124,7 @@ class Plan:
             variables.response(x, table, weights, x in self.factors, self._baseline(x))
             for x in formula.responses
         ]
-        if any(
-            x.wrapper == "Surv"
-            and isinstance(x.source, str)
-            and table.frame[x.source].dtype.kind == "M"
-            for x in formula.responses
-        ):
+        if any(table.frame[name].dtype.kind == "M" for name in self._survival_columns):
             raise InputError(
                 "The times in Surv() are numbers, counted from each subject's own start, and not "
                 "dates. Write them as in Surv((end - entry).dt.days, event)."
@@ -151,13 +145,14 @@ class Plan:
             offset=self.options.recalled("offset"),
             exposure=self.options.recalled("exposure"),
             offset_terms=tuple(Product(x.name, (learned[x],)) for x in formula.offsets),
-            dates={
-                name: zone_of(table.frame[name])
-                for x in learned
-                for name in dated.intersection(columns_of(x.source))
-            },
-            groupings=tuple(x for k in each for x in _groupings(k, each[k], learned, table)),
-            joined_by=wrapper if (wrapper := formula.responses[0].wrapper) != "C" else "",
+            weights=self.options.recalled("weights"),
+            dates={x: zone_of(table.frame[x]) for x in columns_in(learned) if x in dated},
+            groupings=tuple(
+                replace(grouping, name=prefixed(name, grouping.name), predictor=name)
+                for name, x in each.items()
+                for grouping in _groupings(x, learned, table)
+            ),
+            joined_by=first.wrapper if first.wrapper != "C" else "",
             ordered=variables.is_ordered(first, table) and self._baseline(first) is None,
             trials=self.options.recalled("trials"),
             robust=self.options.robust,
@@ -178,12 +173,12 @@ class Plan:
         most = max(min(n / 2, 10 * n**0.5), 2)
         for name in self.implied.intersection(factors) - set(self.options.factors):
             if len(levels := factors[name].levels or ()) > most:
-                insist = f", or insist with {option('factors=', '--factor')}" * offers("--factor")
+                insist = f", or insist with {option('factors=', '--factor')}"
                 raise InputError(
                     f"Column {name!r} has {len(levels):,} different values in {n:,.0f} rows "
                     f"({listing(levels, most=3)}), so it looks like names, ids or dates. "
                     f"Leave {exclusion('it')}, or give each value a random intercept with "
-                    f"(1 | {syntax.quoted(name)}){insist}."
+                    f"(1 | {syntax.quoted(name)}){insist if offers('--factor') else ''}."
                 )
         if single := [name for name, factor in factors.items() if not factor.suffixes]:
             warn(f"A factor with one level gives no term: {listing(single)}.")
@@ -193,6 +188,11 @@ class Plan:
                     f"Levels of {name!r} differ only in punctuation or width, or only in case or "
                     f"spacing: {listing(alike)}."
                 )
+
+    @property
+    def _survival_columns(self) -> list[str]:
+        sources = (x.source for x in self.formula.responses if x.wrapper == "Surv")
+        return [source for source in sources if isinstance(source, str)]
 
     def _baseline(self, mention: Mention) -> object:
         reference = self.options.reference
@@ -210,19 +210,16 @@ class Plan:
 
 
 def _groupings(
-    predictor: str, formula: Formula, learned: Mapping[Mention, Variable], table: Table
+    formula: Formula, learned: Mapping[Mention, Variable], table: Table
 ) -> Iterator[Grouping]:
     """Yield one for each grouping factor, however many of the formula's terms name it."""
+    if len(series := [term for term in formula.random if term.time]) > 1:
+        raise InputError("A formula takes one ar1(). For a second trend, use s(t).")
+    for *labels, time in (term.labels for term in series):
+        factors = [learned[x].with_every_level() for x in labels]
+        variable = learned.get(time, Variable(time.name, time.source))
+        yield Grouping.of_series(factors, variable, table)
     by_factor: dict[frozenset[Mention], list[RandomTerm]] = {}
-    if series := [term for term in formula.random if term.time]:
-        if len(series) > 1:
-            raise InputError("A formula takes one ar1(). For a second trend, use s(t).")
-        [x], factors = (
-            series[0].labels[-1:],
-            [learned[x].with_every_level() for x in series[0].factors],
-        )
-        grouping = Grouping.of_series(factors, learned.get(x) or Variable(x.name, x.source), table)
-        yield replace(grouping, name=prefixed(predictor, grouping.name), predictor=predictor)
     for term in (term for term in formula.random if not term.time):
         by_factor.setdefault(frozenset(term.factors), []).append(term)
     if wide := [x.name for key in by_factor for x in key if learned[x].levels is None]:
@@ -232,8 +229,7 @@ def _groupings(
         each = [
             (x.intercept, parts_of(x.slopes, learned, x.intercept), x.correlated) for x in terms
         ]
-        grouping = Grouping.of(factors, each, table)
-        yield replace(grouping, name=prefixed(predictor, grouping.name), predictor=predictor)
+        yield Grouping.of(factors, each, table)
 
 
 def _offsets_as_options(formula: Formula, options: Options) -> tuple[Formula, Options]:

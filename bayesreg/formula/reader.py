@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.linalg
 
 from bayesreg.arrays import Floats, Ints
-from bayesreg.data.columns import as_numbers, settle
+from bayesreg.data.columns import as_numbers, densified, with_types
 from bayesreg.data.subsample import RARITY, balanced
 from bayesreg.data.table import Table
 from bayesreg.formula.dates import as_dates
@@ -64,14 +64,15 @@ class Reader:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(self.plan.columns + self.plan.options.named))
 
-    def pieces(self, chunks: Iterator[Table], lost: Counter[str]) -> Iterator[Piece]:
+    def pieces(self, chunks: Iterator[Table], lost: Counter[str] | None = None) -> Iterator[Piece]:
         """Yield them, and count the rows that are `lost`: by column, and under "" all."""
         size = max(_DESIGN_CELLS // (len(self.recipe.terms) + 1), 2 * len(self.recipe.terms))
         for chunk in chunks:
             for start in range(0, len(chunk), size):
                 rows = self._complete(some := chunk.take(slice(start, start + size)))
-                lost.update({k: v.sum() for k, v in rows.gaps.items()})
-                lost[""] += len(some) - len(rows.table)
+                if lost is not None:
+                    lost.update({k: v.sum() for k, v in rows.gaps.items()})
+                    lost[""] += len(some) - len(rows.table)
                 if len(rows.with_weight) and len((piece := self._piece(some, rows)).source):
                     yield piece
 
@@ -83,7 +84,7 @@ class Reader:
         plan, recipe = self.plan, self.recipe
         used = as_numbers(chunk.select(plan.columns), recipe.numeric_columns)
         factors = {*recipe.text_columns, *plan.factor_columns}.difference(recipe.dates)
-        used = settle(as_dates(used, recipe.dates), factors)
+        used = with_types(as_dates(used, recipe.dates), factors)
         return CompleteRows.of(chunk, used, plan.options, {}, whole=False)
 
     def _piece(self, source: Table, rows: CompleteRows) -> Piece:
@@ -99,7 +100,7 @@ class Reader:
         if weights is not None and not (counted := weights > 0).all():
             source, design, weights = source.take(counted), design.take(counted), weights[counted]
             table = table.take(counted)
-        if recipe.variables or recipe.predictors:
+        if not recipe.is_plain:
             design = replace(design, table=table)
         if self.code and len(source):
             design = self.code(design)
@@ -113,7 +114,7 @@ def importance(design: Design, reduced: QRStatistics) -> Floats:
 
     It is the more for a high leverage, a rare outcome, or an outcome that is rare in its level.
     """
-    X = design.X if isinstance(design.X, np.ndarray) else design.X.toarray()
+    X = densified(design.X)
     n, p = X.shape
     y = design.y[:, -1:] if design.recipe.joined_by == "Surv" else design.y
     sizes = balanced(pd.DataFrame(y))

@@ -14,7 +14,7 @@ from bayesreg.data.numerals import as_labels
 from bayesreg.errors import InputError, listing, option
 from bayesreg.formula import levels, new_rows, recipe_json
 from bayesreg.formula.dates import as_dates
-from bayesreg.formula.expressions import Expression, columns_in, columns_of
+from bayesreg.formula.expressions import Expression, columns_in
 from bayesreg.formula.grouping import Grouping
 from bayesreg.formula.names import prefixed, unique_names
 from bayesreg.formula.new_rows import NewRows
@@ -179,23 +179,23 @@ class Recipe:
                 for at in np.arange(span.start, span.stop).reshape(-1, x.width):
                     name = self.terms[at[0]].replace(x.terms[0], x.name, 1)
                     group, learned = self.groups[at[0]], x.source.learned[-1]
-                    curves.append(
-                        Smooth(name, group, x.name[2:-1].partition(", period=")[0], at, learned)
-                    )
+                    variable = x.name[2:-1].partition(", period=")[0]
+                    curves.append(Smooth(name, group, variable, at, learned))
         return curves
 
     @cached_property
     def indicators(self) -> Bools:
         """Which terms are 0 or 1: levels, columns that were so in the fit, and their products."""
         binary, marks = set(self.binary or ()), []
+
+        def indicates(x: Variable) -> bool:
+            return x.contrasts is None if x.levels else x.source in binary
+
         for part in self.parts:
             if isinstance(part, Columns):
                 marks += [name in binary for name in part.terms]
             else:
-                each = (
-                    x.contrasts is None if x.levels else x.source in binary for x in part.variables
-                )
-                marks += [all(each)] * part.width
+                marks += [all(map(indicates, part.variables))] * part.width
         return np.array(marks, dtype=bool)
 
     @property
@@ -209,8 +209,12 @@ class Recipe:
     @property
     def columns(self) -> list[str]:
         """The columns that the terms are made from."""
-        others = (name for variable in self.variables for name in columns_of(variable.source))
-        return list(dict.fromkeys([*self.plain_columns, *others]))
+        return list(dict.fromkeys([*self.plain_columns, *columns_in(self.variables)]))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the terms are simply the `columns`."""
+        return not (self.variables or self.predictors)
 
     @property
     def has_offset(self) -> bool:
@@ -241,18 +245,17 @@ class Recipe:
 
     def for_arrays(self, columns: list[str]) -> "Recipe":
         """Return the same recipe, for which an array of new rows has these columns."""
-        are_terms = not (self.variables or self.predictors) and self.columns == columns
+        are_terms = self.is_plain and self.columns == columns
         return self if are_terms else replace(self, array_columns=tuple(columns))
 
     def without_levels(self) -> "Recipe":
         """Return the recipe for rows that need not say which groups they are in."""
-        return replace(
-            self, groupings=tuple(replace(x, factors=(), time=None) for x in self.groupings)
-        )
+        groupings = tuple(replace(x, factors=(), time=None) for x in self.groupings)
+        return replace(self, groupings=groupings)
 
     def array_names(self) -> list[str]:
         """Return what the columns of an array of new rows stand for."""
-        if self.array_columns is None and (self.variables or self.predictors):
+        if self.array_columns is None and not self.is_plain:
             raise InputError(
                 f"The new rows must be a frame or a file with the columns {listing(self.columns)}, "
                 "because the formula makes its terms from them."
@@ -272,9 +275,8 @@ class Recipe:
         if matrix is not None and self.array_columns is not None:
             table, matrix = new_rows.as_columns(matrix, self.array_names()), None
         if matrix is None:
-            table = with_columns(
-                table, {k: absent[k] for k in {*(absent or ())} - {*table.columns}}
-            )
+            filled = {name: x for name, x in (absent or {}).items() if name not in table.frame}
+            table = with_columns(table, filled)
             self.check_levels_are_given(table.columns)
         table = replace(as_labels(table, self._spelt_columns), verbatim=self.verbatim)
         table = adopt_index(table, given := {"offset": offset, "exposure": exposure})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.data.columns import densified
 from bayesreg.formula.weights import WeightSums
 from bayesreg.proximal.columns import root_of_gram
 from bayesreg.threads import in_threads
@@ -77,9 +78,8 @@ def merge(parts: Sequence[QRStatistics]) -> QRStatistics:
     gaps = np.array([part.mean - filled[0].mean + part.rounding for part in filled])
     gap = sizes @ gaps / sums.total
     between = np.sqrt(sizes)[:, None] * (gaps - gap)
-    return QRStatistics.about(
-        sums, filled[0].mean, gap, _factor([*(part.R for part in filled), between])
-    )
+    R = _factor([*(part.R for part in filled), between])
+    return QRStatistics.about(sums, filled[0].mean, gap, R)
 
 
 def typical_row(X: Any, weights: Floats | None) -> Floats:
@@ -90,7 +90,7 @@ def typical_row(X: Any, weights: Floats | None) -> Floats:
     """
     rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
     some = X[rows[np.linspace(0, len(rows) - 1, 5).astype(int)]]
-    return np.sort(some.toarray() if hasattr(some, "toarray") else some, axis=0)[2]
+    return np.sort(densified(some), axis=0)[2]
 
 
 def _chunks(X: Any, y: Floats, weights: Floats | None, shift: Floats) -> Iterator[Floats]:
@@ -104,9 +104,7 @@ def _chunks(X: Any, y: Floats, weights: Floats | None, shift: Floats) -> Iterato
         part = X[rows]
         chunk = buffer[: part.shape[0]]
         chunk[:, 0] = 1
-        np.subtract(
-            part.toarray() if hasattr(part, "toarray") else part, shift[:p], chunk[:, 1 : p + 1]
-        )
+        np.subtract(densified(part), shift[:p], chunk[:, 1 : p + 1])
         np.subtract(y[rows], shift[p:], chunk[:, p + 1 :])
         if weights is not None:
             chunk *= np.sqrt(weights[rows])[:, None]

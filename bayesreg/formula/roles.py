@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.data.columns import label, settle
+from bayesreg.data.columns import label, with_types
 from bayesreg.data.numerals import as_labels, oddly_spelt
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError
@@ -35,7 +35,7 @@ def strata_labels(table: Table, given: Any, known: Sequence[str] | None = None) 
         columns = beside(table, [given] * len(table) if np.isscalar(given) else given, "strata")
     every = columns.columns
     spelt = as_labels(columns, every if known else oddly_spelt(columns, every))
-    frame = settle(spelt, every).frame
+    frame = with_types(spelt, every).frame
     if frame.shape[1] == 1:
         return frame.iloc[:, 0]
     cells = [cell for text in known or () if len(cell := text.split(", ")) == len(every)]

@@ -11,13 +11,14 @@ from bayesreg.arrays import Bools, Floats
 from bayesreg.data.columns import gaps, matrix_gaps
 from bayesreg.data.table import Table, count
 from bayesreg.errors import InputError, exclusion, listing, option, warn
-from bayesreg.formula import roles
 from bayesreg.formula.options import Options
 from bayesreg.formula.parts import Matrix, Part, Product, assemble, gaps_in, spread
+from bayesreg.formula.roles import ROLES
 from bayesreg.formula.vectors import total_offset
 
 # For each column that has any, the rows in which it is missing or infinite.
 Gaps = Mapping[str, Bools]
+_MOST_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,13 @@ class CompleteRows:
 
         A table that is not `whole` is one chunk of many, which may well have no complete row.
         """
-        vectors = {
-            role: roles.ROLES[role](source, given) for role, given in options.vectors.items()
-        }
+        vectors = {role: ROLES[role](source, given) for role, given in options.vectors.items()}
         missing = {**others, **gaps(used.frame)}
         for role, given in options.vectors.items():
             name = given if isinstance(given, str) else f"the {role}"
             missing |= matrix_gaps(vectors[role][:, None], [name])
         lost = any_gap(missing, len(used))
-        notes = _judge(missing, lost, used, options.missing == "drop", whole)
+        notes = _check_gaps(missing, lost, used, options.missing == "drop", whole)
         kept = ~lost if missing else slice(None)
         table = used.take(kept) if missing else used
         vectors = {role: values[kept] for role, values in vectors.items()}
@@ -91,7 +90,9 @@ def any_gap(missing: Gaps, n: int) -> Bools:
     return reduce(np.logical_or, missing.values(), np.zeros(n, dtype=bool))
 
 
-def _judge(missing: Gaps, lost: Bools, table: Table, drop: bool, whole: bool) -> tuple[str, ...]:
+def _check_gaps(
+    missing: Gaps, lost: Bools, table: Table, drop: bool, whole: bool
+) -> tuple[str, ...]:
     """Refuse the gaps, or return a note on the rows that are dropped, which is also a warning."""
     if whole and len(table) == 0:
         raise InputError("The data have no rows.")
@@ -130,10 +131,10 @@ def _finite_matrix(parts: Sequence[Part], table: Table) -> Matrix:
     return X
 
 
-def _describe(missing: Gaps, table: Table, most: int = 4) -> str:
+def _describe(missing: Gaps, table: Table) -> str:
     """Return `'bmi' in rows 3 and 8; 'age' in row 5`, the column with most gaps first."""
     names = sorted(missing, key=lambda name: -missing[name].sum())
-    shown = [f"{name!r} in {table.where(missing[name])}" for name in names[:most]]
-    if len(names) > most:
-        shown.append(f"and {count(len(names) - most, 'more column')}")
+    shown = [f"{name!r} in {table.where(missing[name])}" for name in names[:_MOST_SHOWN]]
+    if len(names) > _MOST_SHOWN:
+        shown.append(f"and {count(len(names) - _MOST_SHOWN, 'more column')}")
     return "; ".join(shown)

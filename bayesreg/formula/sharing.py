@@ -15,13 +15,15 @@ from bayesreg.formula.expressions import Expression
 from bayesreg.formula.interventions import fitted_rows
 from bayesreg.formula.parts import Part, Product
 from bayesreg.formula.variables import Variable
+from bayesreg.formula.weights import as_counts
 
 
 def with_shared_terms(designs: Sequence[Design]) -> list[Design]:
     """Return each with its transforms learned from all the tables, which together count as one."""
     rows = [fitted_rows(design, design.recipe).table.frame for design in designs]
     stacked, recipe = Table(pd.concat(rows, ignore_index=True)), designs[0].recipe
-    weights = np.concatenate([_counts(design) for design in designs]) / len(designs)
+    counts = [as_counts(design.weights_or_ones, design.weight_type) for design in designs]
+    weights = np.concatenate(counts) / len(designs)
     sources = {
         x.name: x.source.learn(stacked, weights)
         for x in recipe.variables
@@ -49,8 +51,3 @@ def with_shared_terms(designs: Sequence[Design]) -> list[Design]:
         return replace(design.with_weight(), X=X, Z=Z, recipe=own, table=rows.table)
 
     return list(map(rebuilt, designs))
-
-
-def _counts(design: Design) -> Any:
-    weights = design.with_weight().weights_or_ones
-    return weights / weights.mean() if design.weight_type in ("precision", "sampling") else weights

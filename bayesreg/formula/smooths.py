@@ -79,11 +79,11 @@ def learn_smooth(
     line = np.column_stack([np.ones(k), knots - np.average(x, weights=w)])
     # A spline is given by its values at the knots, which the cardinal splines carry to the rows.
     R: Any = np.linalg.qr(root * smooth(x, knots.tolist(), None), mode="r")
-    mixing = np.column_stack([line[:, 1], _about(line, _unit_curvature(knots), R, k - 2)])
+    mixing = np.column_stack([line[:, 1], _orthogonalised(line, _unit_curvature(knots), R, k - 2)])
     return {"kind": "smooth", "knots": knots.tolist(), "mixing": mixing.tolist()}
 
 
-def _about(plain: Floats, curves: Floats, R: Floats, count: int) -> Floats:
+def _orthogonalised(plain: Floats, curves: Floats, R: Floats, count: int) -> Floats:
     """Return so many curves, orthogonal to the `plain` ones and each other in the rows with this R.
 
     Their variances add up to 1, so a coefficient's sd is the curve's, about its trend.
@@ -99,7 +99,7 @@ def _mixing(raw: Floats, w: Floats, curves: Floats, k: int, units: Any = 1.0) ->
     """`raw` has a constant, two plain columns, and those that `curves` combine to unit penalty."""
     R: Any = np.linalg.qr(np.sqrt(w / w.sum())[:, None] * raw, mode="r")
     plain = np.eye(raw.shape[1], 3)
-    curves = _about(plain, np.pad(curves, [(3, 0), (0, 0)]), R, k - 3)
+    curves = _orthogonalised(plain, np.pad(curves, [(3, 0), (0, 0)]), R, k - 3)
     plain[0, 1:] = -np.average(raw[:, 1:3], 0, w)
     return {"mixing": np.column_stack([plain[:, 1:] * units, curves]).tolist()}
 
@@ -132,11 +132,8 @@ def _learn_surface(x: Floats, w: Floats, distinct: Floats, k: int) -> Learned:
     energies, V = np.linalg.eigh(free.T @ _radial(at, at) @ free)
     learned: Any = {"knots": at.tolist(), "centre": centre.tolist(), "scale": scale.tolist()}
     curves = free @ V / np.sqrt(energies.clip(1e-14))
-    return (
-        {"kind": "surface"}
-        | learned
-        | _mixing(surface(x, **learned, mixing=None), w, curves, k, scale)
-    )
+    raw = surface(x, **learned, mixing=None)
+    return {"kind": "surface"} | learned | _mixing(raw, w, curves, k, scale)
 
 
 def surface(

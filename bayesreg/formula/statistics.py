@@ -128,9 +128,9 @@ def _own_root(given: Associations, exact: Floats | None, n: int, fault: str | No
         return np.vstack([rows, np.append(0 * y, max(1 - rows[:, -1] @ rows[:, -1], 0) ** 0.5)])
     remedy = option("panel=", "--panel")
     if fault is None:
-        remedy = "Model.from_z_scores(z, R, n, panel=)" + ". If not, give x_mean" * (
-            exact is not None
-        )
+        remedy = "Model.from_z_scores(z, R, n, panel=)"
+        if exact is not None:
+            remedy += ". If not, give x_mean"
     raise InputError(
         f"These numbers are not all from the same {n:,} rows, centred: {cause}. If the "
         f"correlations are from a reference panel, give its number of rows to {remedy}."
@@ -167,11 +167,12 @@ def _fault(table: pd.DataFrame) -> str:
     if wrong.empty:
         return ""
     z, expected = wrong[["z", "expected"]].iloc[0]
-    flipped = ", as if its allele were flipped" * bool(is_flip(z, expected))
+    flipped = ", as if its allele were flipped" if is_flip(z, expected) else ""
+    where = " consistency() lists them." if offers("consistency") else ""
     return (
         f"The z of {listing(wrong.index)} is at odds with R, which would give false effects. For "
         f"{wrong.index[0]!r} it is {z:.3g} where the others predict {expected:.3g}{flipped}. Mend "
-        "each such z, or leave its term out." + " consistency() lists them." * offers("consistency")
+        f"each such z, or leave its term out.{where}"
     )
 
 
@@ -215,10 +216,8 @@ def _aligned(
 
 
 def _labels(XtX: Any, Xty: Any) -> pd.Index | None:
-    for labels in (
-        getattr(XtX, "columns", None),
-        Xty.index if isinstance(Xty, pd.Series) else None,
-    ):
+    of_vector = Xty.index if isinstance(Xty, pd.Series) else None
+    for labels in getattr(XtX, "columns", None), of_vector:
         if labels is not None and not isinstance(labels := pd.Index(labels), pd.RangeIndex):
             if not labels.is_unique:
                 raise InputError(f"The terms {listing(labels[labels.duplicated()])} are repeated.")

@@ -8,7 +8,7 @@ true means and variances (Deville and Särndal, 1992).
 import ast
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,12 @@ from bayesreg.data.subsample import Subsample, quota, stacked
 from bayesreg.data.table import Table
 from bayesreg.errors import InputError, exclusion
 from bayesreg.formula import allowed, syntax
-from bayesreg.formula.expressions import Expression, columns_of
+from bayesreg.formula.expressions import Expression, columns_in
 from bayesreg.formula.parsing import Mention
 from bayesreg.formula.plan import Plan
 from bayesreg.formula.reduce import QRStatistics, merge, triangle
 from bayesreg.formula.rows import CompleteRows
-from bayesreg.formula.variables import as_numeric
+from bayesreg.formula.variables import evaluated
 
 MOST_LEVELS, MOST_LEARNED_FROM = 2000, 100_000
 _NEGLIGIBLE, _WEIGHT = 1e-12, "(weight)"
@@ -34,6 +34,14 @@ class _Seen(NamedTuple):
     first: pd.DataFrame
     subsample: Subsample
     moments: QRStatistics  # of the columns that are learned from
+
+
+class _Sought(NamedTuple):
+    """The variables whose levels are to be found, and the columns that transforms learn from."""
+
+    plan: Plan
+    variables: list[Mention]
+    amounts: list[str]
 
 
 def survey(plan: Plan, partitions: Partitions) -> tuple[Table, Floats | None]:
@@ -46,27 +54,24 @@ def survey(plan: Plan, partitions: Partitions) -> tuple[Table, Floats | None]:
     if not unsure:
         return header, None
     learners = [x for x in unsure if isinstance(x.source, Expression) and _learns(x.source)]
-    amounts = [name for name in _columns(learners) if kinds[name] in "fiu"]
+    amounts = [name for name in columns_in(learners) if kinds[name] in "fiu"]
     # A level counts only if a complete row has it, and that takes every column to tell.
-    columns = plan.columns if plan.options.missing == "drop" else _columns(unsure)
-    looks = plan, [x for x in unsure if x not in learners], amounts
+    columns = plan.columns if plan.options.missing == "drop" else columns_in(unsure)
+    sought = _Sought(plan, [x for x in unsure if x not in learners], amounts)
     most = MOST_LEARNED_FROM if learners else 0
-    work = partial(_seen, looks, columns, each := quota(partitions, most))
-    merges = (partial(_merge, looks, count) for count in (most, each))
+    work = partial(_seen, sought, columns, each := quota(partitions, most))
+    merges = (partial(_merge, sought, count) for count in (most, each))
     seen = partitions.reduce(work, list(dict.fromkeys(columns + plan.options.named)), *merges)
     if seen is None:
         raise InputError("The data have no complete rows with any weight.")
     rows, weights = seen.first, None
     if learners:
-        rows = rows[: len(rows) * (len(seen.subsample.frame) < seen.moments.sums.rows)]
+        if len(seen.subsample.frame) >= seen.moments.sums.rows:  # it has every row already
+            rows = rows[:0]
         weights = np.append(np.full(len(rows), _NEGLIGIBLE), _calibrated(plan, seen, amounts))
-        rows = plan.settled(Table(stacked([rows, seen.subsample.frame[rows.columns]]))).frame
+        rows = plan.typed(Table(stacked([rows, seen.subsample.frame[rows.columns]]))).frame
     filler = {name: np.zeros(len(rows), bool if kinds[name] == "b" else float) for name in kinds}
     return Table(pd.DataFrame(filler | dict(rows.items()))), weights
-
-
-def _columns(mentions: list[Mention]) -> list[str]:
-    return list(dict.fromkeys(name for x in mentions for name in columns_of(x.source)))
 
 
 def _learns(expression: Expression) -> bool:
@@ -80,11 +85,11 @@ def _learns(expression: Expression) -> bool:
 
 
 def _seen(
-    looks: Any, columns: list[str], most: int, chunks: Iterator[Table], number: int
+    sought: _Sought, columns: list[str], most: int, chunks: Iterator[Table], number: int
 ) -> Iterator[_Seen]:
-    (plan, unsure, amounts), rng = looks, np.random.default_rng([0, number])
+    (plan, _, amounts), rng = sought, np.random.default_rng([0, number])
     for chunk in chunks:
-        used = plan.settled(chunk.select(columns))
+        used = plan.typed(chunk.select(columns))
         rows = CompleteRows.of(chunk, used, plan.options, {}, whole=False)
         if not len(table := rows.with_weight):
             continue
@@ -92,15 +97,12 @@ def _seen(
         x = table.frame[amounts].to_numpy(float)
         sizes = weights * (1 + np.sum((x - x.mean(0)) ** 2 / x.var(0).clip(1e-300), axis=1))
         subsample = Subsample.of(Table(table.frame.assign(**{_WEIGHT: weights})), sizes, rng, most)
-        yield _Seen(
-            _distinct(plan, unsure, amounts, table), subsample, triangle(x, x[:, :0], weights)
-        )
+        yield _Seen(_distinct(sought, table), subsample, triangle(x, x[:, :0], weights))
 
 
-def _merge(looks: Any, most: int, parts: list[_Seen]) -> _Seen:
+def _merge(sought: _Sought, most: int, parts: list[_Seen]) -> _Seen:
     first, subsamples, moments = zip(*parts, strict=True)
-    plan, unsure, amounts = looks
-    rows = _distinct(plan, unsure, amounts, plan.settled(Table(stacked(first))))
+    rows = _distinct(sought, sought.plan.typed(Table(stacked(first))))
     return _Seen(rows, Subsample.joined(subsamples, most), merge(moments))
 
 
@@ -112,20 +114,20 @@ def _calibrated(plan: Plan, seen: _Seen, amounts: list[str]) -> Floats:
     weights = frame[_WEIGHT].to_numpy() * seen.subsample.weights
     if len(frame) < whole.sums.rows:
         missed = whole.n * np.eye(Z.shape[1])[0] - weights @ Z
-        weights = weights * (1 + Z @ np.linalg.lstsq(Z.T * weights @ Z, missed)[0]).clip(
-            _NEGLIGIBLE
-        )
+        factors = 1 + Z @ np.linalg.lstsq(Z.T * weights @ Z, missed)[0]
+        weights = weights * factors.clip(_NEGLIGIBLE)
     are_counts = plan.options.weight_type in (None, "frequency")
     return weights if are_counts else weights * whole.sums.rows / whole.n
 
 
-def _distinct(plan: Plan, unsure: list[Mention], amounts: list[str], table: Table) -> pd.DataFrame:
+def _distinct(sought: _Sought, table: Table) -> pd.DataFrame:
     """Return the first row, each that is the first to show a level, and the amounts' extremes."""
-    keep, x = np.arange(len(table)) == 0, table.frame[amounts].to_numpy(float)
+    keep, x = np.arange(len(table)) == 0, table.frame[sought.amounts].to_numpy(float)
     keep[x.argmin(axis=0)] = keep[x.argmax(axis=0)] = True
-    for mention in unsure:
-        values = as_numeric(mention, table, None)[1]
-        if values.ndim == 1 and (mention in plan.factors or values.dtype.kind not in "fiubM"):
+    for mention in sought.variables:
+        values = evaluated(mention, table, None)[1]
+        is_factor = mention in sought.plan.factors
+        if values.ndim == 1 and (is_factor or values.dtype.kind not in "fiubM"):
             if (is_new := ~values.duplicated().to_numpy()).sum() > MOST_LEVELS:
                 raise InputError(
                     f"{mention.name!r} has more than {MOST_LEVELS:,} different values, too many "

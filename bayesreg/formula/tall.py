@@ -20,7 +20,7 @@ from bayesreg.arrays import Floats, Ints
 from bayesreg.data.dask_arrays import side_by_side
 from bayesreg.data.partitions import Partitions
 from bayesreg.data.sources import is_dask
-from bayesreg.data.subsample import Subsample, quota
+from bayesreg.data.subsample import Subsample, drawn, quota
 from bayesreg.data.table import Table, count
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.formula import notes
@@ -33,7 +33,7 @@ from bayesreg.formula.reader import Dealer, Piece, Reader, importance
 from bayesreg.formula.reduce import QRStatistics, merge, triangle
 from bayesreg.formula.survey import survey
 from bayesreg.formula.verbatim import verbatim_columns
-from bayesreg.formula.weights import FRACTIONAL, WeightSums, is_untyped, settled_type
+from bayesreg.formula.weights import FRACTIONAL, WeightSums, is_untyped, type_in_force
 from bayesreg.memory import check_memory
 from bayesreg.threads import cores
 
@@ -95,15 +95,10 @@ class TallTable(ReducedTable):
     ) -> Any:
         """Merge the `work` of every piece, which is also told each row's random fold."""
         job = partial(_worked, self.reader, work, folds, np.random.SeedSequence(seed).entropy)
-        merged = partial(_counted, merge)
-        rows, total, found = self.partitions.reduce(job, self.reader.columns, merged) or (
-            0,
-            0,
-            None,
-        )
-        if rows != self.sums.rows or not isclose(
-            total * self.reader.weight_factor, self.sums.total
-        ):
+        whole = self.partitions.reduce(job, self.reader.columns, partial(_counted, merge))
+        rows, total, found = whole or (0, 0.0, None)
+        is_same_weight = isclose(total * self.reader.weight_factor, self.sums.total)
+        if rows != self.sums.rows or not is_same_weight:
             raise InputError("The data have changed since the model was made. Make it again.")
         return found
 
@@ -111,10 +106,7 @@ class TallTable(ReducedTable):
         """Return another subsample, in one more pass."""
         terms = len(self.recipe.terms)
         most = min(most, 10 * _most_rows(terms)) if most else _most_rows(terms)
-        each = quota(self.partitions, most)
-        within, between = (partial(Subsample.joined, most=count) for count in (each, most))
-        job = partial(_subsampled, self.reader, sizes, each)
-        return self.partitions.reduce(job, self.reader.columns, between, within)
+        return drawn(self.partitions, self.reader.columns, sizes, most, self.reader.pieces)
 
     def folds(self, count: int, seed: int | None) -> list[QRStatistics]:
         """Return the triangles of the rows dealt at random into folds, in one more pass."""
@@ -177,7 +169,6 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
     first, counts = survey(plan, partitions)
     recipe, responses = replace(plan, options=given).learn(first, counts)
     recipe = replace(recipe, verbatim=verbatim_columns(recipe, first, first))
-    recipe = replace(recipe, weights=given.recalled("weights"))
     reader, most = Reader(plan, recipe, responses), _most_rows(len(recipe.terms))
     _check_memory(reader, partitions, 1)
     job = partial(_reduced, reader, each := quota(partitions, most))
@@ -193,7 +184,7 @@ def _tall(plan: Plan, partitions: Partitions, given: Options) -> TallTable:
         )
         warn(said[-1])
     said += notes.describe(recipe, whole.sums.rows, given)
-    weight_type = settled_type(given.weight_type, whole.sums)
+    weight_type = type_in_force(given.weight_type, whole.sums)
     recipe = replace(recipe, binary=binary_columns(reader.design(whole.subsample.frame)))
     parts = replace(reader, recipe=recipe, weight_type=weight_type), partitions, whole.subsample
     untyped = is_untyped(given.weight_type, whole.sums)
@@ -235,7 +226,7 @@ def _worked(
     reader: Reader, work: Any, folds: int, entropy: Any, chunks: Iterator[Table], number: int
 ) -> Iterator[_Worked]:
     dealer = Dealer(folds, np.random.default_rng([entropy, number]))
-    for piece in reader.pieces(chunks, Counter()):
+    for piece in reader.pieces(chunks):
         rows = len(piece.source)
         total = rows if piece.weights is None else piece.weights.sum()
         yield rows, total, work(piece, dealer.deal(rows))
@@ -244,14 +235,6 @@ def _worked(
 def _counted(merge: Any, parts: list[_Worked]) -> _Worked:
     rows, totals, found = zip(*parts, strict=True)
     return sum(rows), sum(totals), merge(list(found))
-
-
-def _subsampled(
-    reader: Reader, sizes: Any, most: int, chunks: Iterator[Table], number: int
-) -> Iterator[Subsample]:
-    rng = np.random.default_rng([2, number])
-    for piece in reader.pieces(chunks, Counter()):
-        yield Subsample.of(piece.source, sizes(piece), rng, most)
 
 
 def _by_fold(count: int, piece: Piece, fold: Ints) -> list[QRStatistics]:

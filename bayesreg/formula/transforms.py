@@ -27,6 +27,12 @@ def learn_scale(
     return {"kind": "affine", "center": float(center), "scale": float(scale is False or scale)}
 
 
+def learn_standardize(
+    x: Floats, w: Floats, center: bool | float = True, rescale: bool | float = True, ddof: float = 0
+) -> Learned:
+    return learn_scale(x, w, center, rescale, ddof)
+
+
 def learn_poly(x: Floats, w: Floats, degree: int = 1, raw: bool = False) -> Learned:
     """Return the three-term recurrence of `polynomials`, by Stieltjes's procedure."""
     if degree < 1 or degree != int(degree):
@@ -61,9 +67,7 @@ def polynomials(x: Floats, a: list[float], b: list[float]) -> Floats:
 LEARNERS: dict[str, Callable[..., Learned]] = {
     "center": lambda x, w: learn_scale(x, w, scale=False),
     "scale": learn_scale,
-    "standardize": lambda x, w, center=True, rescale=True, ddof=0: learn_scale(
-        x, w, center, rescale, ddof
-    ),
+    "standardize": learn_standardize,
     "poly": learn_poly,
     "bs": splines.learn_bs,
     "ns": splines.learn_ns,

@@ -50,9 +50,8 @@ class Variable:
 
     @property
     def is_smooth(self) -> bool:
-        return self.levels is None and any(
-            (self.suffixes or ())[: len(x)] == x for x in PLAIN.values()
-        )
+        suffixes = self.suffixes or ()
+        return self.levels is None and any(suffixes[: len(x)] == x for x in PLAIN.values())
 
     def part_across_rows(self) -> str | None:
         return None if isinstance(self.source, str) else self.source.part_across_rows()
@@ -94,7 +93,7 @@ def predictor(
     mention: Mention, table: Table, weights: Floats | None, is_factor: bool, baseline: object
 ) -> Variable:
     """Return the variable as these rows show it. Only a factor takes the `baseline`."""
-    variable, values = as_numeric(mention, table, weights)
+    variable, values = evaluated(mention, table, weights)
     if np.ndim(values) == 2 or (values.dtype.kind in "fiubM" and not is_factor):
         return variable
     contrasts, names = _settings_of_c(mention.name) if mention.wrapper == "C" else (None, None)
@@ -116,7 +115,7 @@ def response(
     mention: Mention, table: Table, weights: Floats | None, is_factor: bool, baseline: object
 ) -> Variable:
     """Return a response. If it has labels, or a `baseline`, its numbers are their positions."""
-    variable, values = as_numeric(mention, table, weights)
+    variable, values = evaluated(mention, table, weights)
     if np.ndim(values) != 1:
         raise InputError(f"The response {mention.name} must be a single column.")
     if values.dtype.kind in "fiuM" and not is_factor and baseline is None:
@@ -136,12 +135,12 @@ def is_ordered(mention: Mention, table: Table) -> bool:
     """Return whether a response's values have an order other than that of the alphabet."""
     if mention.wrapper == "C" and _settings_of_c(mention.name)[1]:
         return True
-    dtype = as_numeric(mention, table, None)[1].dtype
+    dtype = evaluated(mention, table, None)[1].dtype
     return dtype.kind in "fiub" or bool(getattr(dtype, "ordered", False))
 
 
-def as_numeric(mention: Mention, table: Table, weights: Floats | None) -> tuple[Variable, Any]:
-    """Return the variable as numbers, and its values: a Series, or an array of shape (n, k)."""
+def evaluated(mention: Mention, table: Table, weights: Floats | None) -> tuple[Variable, Any]:
+    """Return the variable without any levels, and its values: a Series, or of shape (n, k)."""
     if isinstance(mention.source, str):
         return Variable(mention.name, mention.source), table.frame[mention.source]
     source, values = mention.source.learn(table, weights)

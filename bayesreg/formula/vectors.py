@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bayesreg.arrays import Floats
-from bayesreg.data.columns import as_numbers, floats, is_numeric
+from bayesreg.data.columns import as_numbers, densified, floats, is_numeric
 from bayesreg.data.sources import as_table, is_table, is_unnamed
 from bayesreg.data.table import Table, count
 from bayesreg.errors import InputError
@@ -26,7 +25,7 @@ def adopt_index(table: Table, given: Mapping[str, Any]) -> Table:
 
 
 def beside(table: Table, values: Any, name: str) -> Table:
-    """An array, Series or frame as columns for the table's rows, matched by position."""
+    """Return an array, Series or frame as columns for the table's rows, matched by position."""
     if isinstance(values, pd.Series) or is_table(values):
         frame = values.to_frame() if isinstance(values, pd.Series) else as_table(values).frame
     else:
@@ -53,7 +52,7 @@ def beside(table: Table, values: Any, name: str) -> Table:
 
 
 def vector(table: Table, given: Any, name: str) -> Floats:
-    """A number for each row, from a column's name, an array or one number. NaN where missing."""
+    """Return each row's number or NaN, from a column's name, an array or one number."""
     if isinstance(given, str):
         column = table.select([given])
     elif np.isscalar(given):
@@ -66,7 +65,7 @@ def vector(table: Table, given: Any, name: str) -> Floats:
 
 
 def total_offset(offset: Floats | None, exposure: Floats | None, table: Table) -> Floats | None:
-    """offset + log(exposure)."""
+    """Return offset + log(exposure)."""
     if exposure is None:
         return offset
     if (exposure <= 0).any():
@@ -82,14 +81,14 @@ def _frame_of_array(values: Any, name: str) -> pd.DataFrame:
         return pd.DataFrame({0: values})
     if type(values).__module__.startswith("polars."):
         return as_table(values.to_frame()).frame.set_axis([0], axis="columns")
-    array = plain_array(values.toarray() if sparse.issparse(values) else values, name)
+    array = plain_array(densified(values), name)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise InputError(f"{name} must have a value for each row, and has shape {array.shape}.")
     return pd.DataFrame(array)
 
 
 def plain_array(values: Any, name: str) -> Any:
-    """An ndarray, with NaN for masked values. A list that mixes text and numbers keeps both."""
+    """Return an ndarray, with NaN for masked values. A list of text and numbers keeps both."""
     if isinstance(values, np.ma.MaskedArray):
         return np.ma.filled(values.astype(float if is_numeric(values.dtype) else object), np.nan)
     try:

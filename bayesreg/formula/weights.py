@@ -26,8 +26,8 @@ class WeightSums:
     def of(cls, weights: Floats | None, rows: int) -> "WeightSums":
         if weights is None:
             return cls(rows, float(rows), float(rows), 0)
-        counts = (int(np.count_nonzero(values)) for values in (weights, weights % 1))
-        return cls(next(counts), float(weights.sum()), float(np.sum(weights**2)), next(counts))
+        rows, fractional = int(np.count_nonzero(weights)), int(np.count_nonzero(weights % 1))
+        return cls(rows, float(weights.sum()), float(np.sum(weights**2)), fractional)
 
     def __add__(self, other: "WeightSums") -> "WeightSums":
         return WeightSums(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -39,6 +39,12 @@ class WeightSums:
         return float(self.rows) if weight_type == "precision" else self.total
 
 
+def as_counts(weights: Floats, weight_type: str | None) -> Floats:
+    """Return the positive weights, scaled to a mean of 1 unless they count rows."""
+    positive = weights[weights > 0]
+    return positive / positive.mean() if weight_type in ("precision", "sampling") else positive
+
+
 def checked_type(given: str | None, weighted: bool) -> str | None:
     name = option("weight_type", "--weight-type")
     if given is not None and given not in TYPES:
@@ -48,7 +54,7 @@ def checked_type(given: str | None, weighted: bool) -> str | None:
     return given
 
 
-def settled_type(given: str | None, sums: WeightSums) -> str:
+def type_in_force(given: str | None, sums: WeightSums) -> str:
     """Return the type in force. Modes take weights of no stated type as frequencies."""
     if given in (None, "frequency"):
         return FRACTIONAL if sums.fractional else "frequency"

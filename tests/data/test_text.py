@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bayesreg.data import open_table, read_table
-from bayesreg.data.columns import as_numbers, settle
+from bayesreg.data.columns import as_numbers, with_types
 from bayesreg.errors import DataWarning, InputError
 from bayesreg.formula import from_formula
 from bayesreg.formula.levels import near_duplicates
@@ -115,7 +115,7 @@ def test_a_mark_among_bare_levels_warns_where_it_is_used(mark, save):
 def test_a_column_wholly_of_amounts_is_numbers(cells, values, save):
     path = save("y,x\n" + "".join(f'{i},"{cell}"\n' for i, cell in enumerate(cells)))
     table = open_table(path)
-    for frame in read_table(path), settle(table).frame, as_numbers(table, ["x"]).frame:
+    for frame in read_table(path), with_types(table).frame, as_numbers(table, ["x"]).frame:
         assert_array_equal(frame.x, values)
     assert "without the currency or percent sign: 'x'" in table.notes[-1]
 
