@@ -17,6 +17,7 @@ from bayesreg.formula.expressions import Expression, Source, columns_in
 _VARIABLES = ("name", "python")  # the kinds of token that are variables
 _JOINED = ("Surv", "cbind", "censored")  # the calls that make one response of several columns
 _SURV_ARGUMENTS = ("time", "time2", "event")
+_SPANNING = ("center", "scale", "standardize", "poly", "ns", "bs", "cr", "cs")
 
 
 class Mention(NamedTuple):
@@ -82,7 +83,7 @@ def formula_for(response: str | Sequence[str]) -> AllOthers:
 
 
 def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
-    """`.` stands for the columns that are not `reserved` or a response, offset, smooth or group."""
+    """`.` stands for the columns that are not `reserved`, and that the formula does not cover."""
     if isinstance(formula, AllOthers):
         return _parse(formula, columns, reserved)
     dialects.check_spelling(text := syntax.aliased(formula, known := set(columns)), known)
@@ -176,10 +177,12 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     _check_sides(responses, named)
     offsets = {mention for mention in named if mention.wrapper in ("offset", "strata")}
     smooths = {mention for mention in named if mention.wrapper == "s"}
-    dot = others([*responses, *offsets, *smooths]) if ("operator", ".") in tokens else {}
-    terms = side(right, list(dot.values()))
     spelt = {frozenset(term) for term in side(right, []) if term and term[0] not in offsets}
-    terms = _without_copies(terms, spelt, named)
+    dot = {}
+    if ("operator", ".") in tokens:
+        spanning = (x for x in named if frozenset([x]) in spelt and _spans_its_column(x))
+        dot = others([*responses, *offsets, *smooths, *spanning])
+    terms = _without_copies(side(right, list(dot.values())), spelt, named)
     terms = list(map(_smooth_first, terms)) if smooths else terms
     if len({mention.name for mention in smooths}) < len(smooths):
         raise InputError("Two smooths of one variable must have the same k.")
@@ -199,6 +202,15 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
         strata=tuple(mention.name for mention in apart if mention.wrapper == "strata"),
         named=tuple(":".join(x.name for x in term) for term in terms if frozenset(term) in spelt),
     )
+
+
+def _spans_its_column(mention: Mention) -> bool:
+    """Return whether it is a change of a column's units, or a basis that holds its straight line."""
+    if isinstance(source := mention.source, Expression) and not mention.wrapper:
+        match syntax.parse(source.text):
+            case ast.Call(ast.Name(name), [x, *_]) if name in _SPANNING:
+                return source.columns == (syntax.column(x, source.columns),)
+    return False
 
 
 def _without_copies(

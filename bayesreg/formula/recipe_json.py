@@ -1,4 +1,4 @@
-"""A recipe as JSON, with an object for each dataclass. docs/data.md describes the format."""
+"""A recipe as JSON, with an object for each dataclass. docs/format.md describes it."""
 
 import json
 from contextlib import suppress
