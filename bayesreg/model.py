@@ -203,7 +203,7 @@ class Model:
         predictions are those of the centred data.
         """
         table = from_statistics(XtX, Xty, yty, n, x_mean, y_mean)
-        noise = {"sigma": sigma, "df": None, "dispersion": None}
+        noise = {"sigma": sigma}
         return cls._of(build(table, prior, "gaussian", noise, penalty_factors, signs, standardize))
 
     @classmethod
@@ -230,7 +230,7 @@ class Model:
                 "Beside a panel sigma cannot be learned. Leave it out, or give a number."
             )
         table = from_z_scores(z, R, n, panel)
-        noise = {"sigma": 1.0 if panel and sigma is None else sigma, "df": None, "dispersion": None}
+        noise = {"sigma": 1.0 if panel and sigma is None else sigma}
         return cls._of(build(table, prior, "gaussian", noise, penalty_factors, signs, None))
 
     @classmethod
@@ -250,12 +250,11 @@ class Model:
         The sds and correlations that `at` fixes are not in it, but in `map().hyperparameters`.
         """
         arguments = self._regression.arguments
-        stated = {
-            k: p
-            for k, p in arguments.priors.items()
-            if not ((isinstance(p, Curvature) and p.scale is None) or k in arguments.unstated)
-        }
-        priors = arguments.random | stated
+        priors = dict(arguments.random)
+        for key, prior in arguments.priors.items():
+            is_default_smooth = isinstance(prior, Curvature) and prior.scale is None
+            if not (is_default_smooth or key in arguments.unstated):
+                priors[key] = prior
         if arguments.named is not None:
             return {key: prior for key, prior in priors.items() if key != REST} or None
         return priors if len(priors) > 1 else priors[REST]

@@ -4,6 +4,7 @@ import ast
 import re
 from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import get_type_hints
 
 import bayesreg
 from bayesreg.families.base import Family
@@ -37,7 +38,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 def test_few_lines_outside_the_families_read_their_traits():
     """Other code calls a method, so that a new family is one file."""
-    traits = re.compile(rf"family\.({'|'.join(Family.__annotations__.keys() - WORDS)})\b")
+    traits = re.compile(rf"family\.({'|'.join(get_type_hints(Family).keys() - WORDS)})\b")
     sources = (path for path in ROOT.rglob("*.*") if path.suffix in (".py", ".html"))
     lines = [
         f"{path.name}: {line.strip()}"

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bayesreg.errors import InputError, listing
+from bayesreg.errors import InputError, listing, option
 
 if TYPE_CHECKING:
     from bayesreg.families.base import Family
@@ -33,3 +33,8 @@ def named(name: str) -> "Family":
 def owners(parameter: str) -> list[str]:
     """Return the families that have this parameter."""
     return [name for name in NAMES if parameter in named(name).parameters]
+
+
+def as_option(name: str) -> str:
+    """Return how the user asks for this family, in Python or on the command line."""
+    return option(f"family={name!r}", f"--family {name}")

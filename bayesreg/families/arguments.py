@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from bayesreg import families, hyper
+from bayesreg.arrays import Bools
 from bayesreg.errors import InputError, listing, offers, option, warn
 from bayesreg.families.base import Family
 from bayesreg.formula import Design, Recipe, ReducedTable, TallTable
@@ -31,7 +31,7 @@ def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTabl
     for name in (name for name in given if given[name] and name not in family.takes):
         takers = (other for other in families.NAMES if name in families.named(other).takes)
         owner = next(takers, "gaussian")
-        remedy = f"Use the {owner} family ({option(f'family={owner!r}', f'--family {owner}')})."
+        remedy = f"Use the {owner} family ({families.as_option(owner)})."
         raise InputError(
             f"The {family.name} family takes no {name}. "
             + (remedy if offers("--family") else "Leave that out of the formula.")
@@ -42,9 +42,8 @@ def coded(design: Design | ReducedTable, family: Family) -> Design | ReducedTabl
     for predictor in recipe.predictors:
         _check_predictor(predictor.name, family, responses)
     if isinstance(design, Design):
-        return _with_one_axis(
-            family.code(design.with_response(design.y.reshape(len(design.y), -1)))
-        )
+        with_two_axes = design.with_response(design.y.reshape(len(design.y), -1))
+        return _with_one_axis(family.code(with_two_axes))
     if not isinstance(design, TallTable):
         return design
     if not family.pointwise:
@@ -117,10 +116,15 @@ def check_events(design: Design) -> None:
         )
 
 
-def refuse_values(family: str, needs: str, wrong: Any, design: Design) -> None:
+def refuse_values(family: str, needs: str, wrong: Bools, design: Design) -> None:
     if wrong.any():
         response = design.recipe.responses[np.argwhere(wrong)[0, 1]]
         raise InputError(
             f"The {family} family needs {needs}, but {response!r} holds "
             f"{listing(np.unique(design.y[wrong]).tolist(), 4)}."
         )
+
+
+def refuse_rows(fault: str, wrong: Bools, design: Design) -> None:
+    if wrong.any():
+        raise InputError(f"{fault}: see the rows labelled {listing(design.rows[wrong], 4)}.")

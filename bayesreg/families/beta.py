@@ -11,7 +11,6 @@ from bayesreg.families.arguments import refuse_values
 from bayesreg.families.base import NO_TABLES, Family, Noise
 from bayesreg.families.special import namespace
 from bayesreg.formula import Design, Recipe
-from bayesreg.hyper import HalfT, Setting
 
 _TYPICAL = 0.2  # a dispersion, for the default scales of the priors
 
@@ -58,12 +57,6 @@ class Beta(Family):
     def can_follow(self, y: Floats, given: Noise) -> bool:
         return bool(y.min() > 1e-300 and y.max() < 1 - 1e-13)
 
-    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return 2 * self.loss(y, eta, noise)[:, 0]
-
-    def measures(self) -> list[str]:
-        return ["rmse", "r2", "calibration_slope"]
-
     def mean(self, eta: Floats) -> Floats:
         return expit(eta)
 
@@ -72,9 +65,6 @@ class Beta(Family):
 
     def mean_slope(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
-
-    def defaults(self, unit: float) -> dict[str, Setting]:
-        return {"dispersion": HalfT(3.0, unit)}
 
     def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
         return {"dispersion": _TYPICAL * unit}

@@ -7,15 +7,9 @@ from scipy.special import betainc, expit, log_expit, logit
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, option, quoted
-from bayesreg.families.arguments import refuse_values
-from bayesreg.families.base import (
-    LOGISTIC_VARIANCE,
-    NO_TABLES,
-    Family,
-    Noise,
-    even_shares,
-)
-from bayesreg.families.negative_binomial import log_ways
+from bayesreg.families.arguments import refuse_rows, refuse_values
+from bayesreg.families.base import LOGISTIC_VARIANCE, NO_TABLES, Family, Noise, even_shares
+from bayesreg.families.special import log_ways, logistic_density
 from bayesreg.formula import Design, Recipe
 from bayesreg.formula.weights import counts_trials
 from bayesreg.hyper import Distribution
@@ -59,8 +53,7 @@ class Binomial(Family):
             return y - 1 / (1 + np.exp(-eta))
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        smaller = expit(-np.abs(eta))
-        return smaller * (1 - smaller)
+        return logistic_density(eta)
 
     def augmentation(self, y: Floats, weights: Floats) -> str | None:
         is_rare = abs(np.average(y[:, 0], weights=weights) - 0.5) > 0.5 - _RARE
@@ -119,10 +112,8 @@ class Binomial(Family):
     def predicts(self, recipe: Recipe) -> str:
         if recipe.trials is not False:
             return f"the probability that a trial counts towards {quoted(recipe.responses[0])}"
-        events = (
-            f"{listing([a])} is {listing([b])}"
-            for a, b in zip(recipe.responses, recipe.events, strict=True)
-        )
+        pairs = zip(recipe.responses, recipe.events, strict=True)
+        events = (f"{listing([name])} is {listing([event])}" for name, event in pairs)
         return f"the probability that {', '.join(events)}"
 
     def code(self, design: Design) -> Design:
@@ -160,17 +151,14 @@ def _of_trials(design: Design) -> Design:
     needs = "whole numbers of successes and failures, from 0 up (for a share, multiply by n)"
     refuse_values("binomial", needs, (y < 0) | (y != y.round()), design)
     trials, successes = y.sum(axis=1) if design.trials is None else design.trials, y[:, 0]
-    faults = {
-        "The trials must be 0, 1, 2, ...": (trials < 0) | (trials != trials.round()),
-        f"{recipe.responses[0]!r} counts more successes than there are trials": successes > trials,
-    }
-    for fault, wrong in faults.items():
-        if wrong.any():
-            raise InputError(f"{fault}: see the rows labelled {listing(design.rows[wrong], 4)}.")
-    if not (trials if design.weights is None else trials * design.weights).any():
+    refuse_rows(
+        "The trials must be 0, 1, 2, ...", (trials < 0) | (trials != trials.round()), design
+    )
+    too_many = f"{recipe.responses[0]!r} counts more successes than there are trials"
+    refuse_rows(too_many, successes > trials, design)
+    if not (trials * design.weights_or_ones).any():
         raise InputError("No row has a trial, so there is nothing to fit.")
     if not trials.all():  # such a row is no observation
-        weights = 1.0 if design.weights is None else design.weights
-        design = replace(design, weights=weights * (trials > 0))
+        design = replace(design, weights=design.weights_or_ones * (trials > 0))
     named = {"responses": recipe.responses[:1], "trials": recipe.trials or True}
     return replace(design.with_response(y[:, :1], **named), trials=trials)

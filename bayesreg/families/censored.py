@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.data.table import Table
-from bayesreg.errors import InputError, listing, quoted, warn
+from bayesreg.errors import InputError, quoted, warn
+from bayesreg.families.arguments import refuse_rows
 from bayesreg.families.base import NO_TABLES, Family, Noise, Part
 from bayesreg.families.special import namespace
 from bayesreg.formula import Design, Recipe
@@ -90,20 +91,14 @@ class Censored(Family):
     def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         return super().moved(recipe, k, predictor).replace("expected", "expected latent", 1)
 
-    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return 2 * self.loss(y, eta, noise)[:, 0]
-
-    def measures(self) -> list[str]:
-        return self.base.measures()
-
     def log_base(self, of_response: float | None) -> float | None:
         return None if of_response else of_response
 
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        return self.base.defaults(y_sd)
+    def defaults(self, unit: float) -> dict[str, Setting]:
+        return self.base.defaults(unit)
 
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
-        return self.base.first_guess(y_sd, columns)
+    def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
+        return self.base.first_guess(unit, columns)
 
     def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
         return _side(y, given) * (not predictor)
@@ -118,9 +113,7 @@ class Censored(Family):
         recipe, y = super().code(design).recipe, design.y[:, :1]
         limits = limits_of(recipe.responses[1:], design.y[:, 1:])
         counted = design.weights_or_ones > 0
-        if (wrong := (limits[:, 0] >= limits[:, 1]) & counted).any():
-            rows = listing(design.rows[wrong], 4)
-            raise InputError(f"lower must be below upper: see the rows labelled {rows}.")
+        refuse_rows("lower must be below upper", (limits[:, 0] >= limits[:, 1]) & counted, design)
         for limit in limits.T[..., None]:
             y = np.where(np.isclose(y, limit, _ROUNDING, 0), limit, y)
         y = y.clip(limits[:, :1], limits[:, 1:])

@@ -35,7 +35,7 @@ def classes_of(design: Design, family: str) -> tuple[Ints, tuple[str, ...]]:
         )
     seen = np.bincount(classes, design.copies)
     if once := [labels[k] for k in np.flatnonzero(seen == 1)]:
-        amounts = " If it holds amounts, use the gaussian or gamma family." * (named is None)
+        amounts = " If it holds amounts, use the gaussian or gamma family." if named is None else ""
         raise InputError(
             f"{response!r} has a class that is seen only once: {listing(once)}. That is too few to "
             f"fit or to hold out. Merge it with another class, or leave its row out.{amounts}"

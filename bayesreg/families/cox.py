@@ -16,7 +16,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing
-from bayesreg.families.arguments import check_events
+from bayesreg.families.arguments import check_events, refuse_rows
 from bayesreg.families.base import Family, Noise
 from bayesreg.families.poisson import Poisson
 from bayesreg.families.risk_sets import RiskSets, merge_ties
@@ -61,11 +61,11 @@ class Cox(Family):
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """Each row's expected events."""
-        risk, (hazards, sums, level) = noise["risk"], _at(eta, noise)
+        risk, (hazards, sums, level) = noise["risk"], _hazards(eta, noise)
         return (level * hazards * risk.accrued(risk.size / sums))[:, None]
 
     def hessian(self, y: Floats, eta: Floats, noise: Noise, weights: Floats) -> Hessian:
-        hazards, sums, level = _at(eta, noise)
+        hazards, sums, level = _hazards(eta, noise)
         factor = level * weights.flat[0] / noise["risk"].weights[0]
         return _RiskCovariance(noise["risk"], hazards, sums, factor)
 
@@ -87,10 +87,9 @@ class Cox(Family):
 
     def row_terms(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         """Their derivatives are the score residuals of Lin and Wei (1989)."""
-        risk, (_, sums, level) = noise["risk"], _at(eta, noise)
-        logs = np.bincount(risk.at, risk.size * np.log(sums / level)) / np.bincount(
-            risk.at, risk.size
-        )
+        risk, (_, sums, level) = noise["risk"], _hazards(eta, noise)
+        tied = np.bincount(risk.at, risk.size)
+        logs = np.bincount(risk.at, risk.size * np.log(sums / level)) / tied
         own = eta - eta.max() - logs[risk.last.clip(max=len(logs) - 1), None]
         return y * own - self.curvature(y, eta, noise)
 
@@ -111,7 +110,7 @@ class Cox(Family):
 
         See Kalbfleisch (1978). Without `rng` it is that law's mean, the usual estimate.
         """
-        risk, sums = noise["risk"], _at(eta, noise)[1]
+        risk, sums = noise["risk"], _hazards(eta, noise)[1]
         events = risk.size if rng is None else rng.gamma(risk.size)
         cumulative = risk.cumulative(events / sums)[noise["kept"]]
         return np.log(np.maximum(cumulative, np.finfo(float).tiny)) - eta.max() + shift
@@ -168,29 +167,19 @@ class Cox(Family):
                 "Surv(time, event) ~ ... or Surv(start, stop, event) ~ ..., or give y the columns."
             )
         check_events(design)
-        weighted = np.ones(n, dtype=bool) if design.weights is None else design.weights > 0
-
-        def refuse(wrong: Any, needs: str) -> None:
-            if (wrong := wrong & weighted).any():
-                raise InputError(
-                    f"{needs}: see the rows labelled {listing(design.rows[wrong], 4)}."
-                )
-
-        refuse((y[:, :-1] < 0).any(axis=1), f"No time in {listing(times)} can be negative")
+        weighted, is_negative = design.weights_or_ones > 0, (y[:, :-1] < 0).any(axis=1)
+        refuse_rows(f"No time in {listing(times)} can be negative", is_negative & weighted, design)
         follow_up = np.full((n, 2), -np.inf)
         follow_up[:, -len(times) :] = merge_ties(y[:, :-1])
-        refuse(
-            follow_up[:, 0] >= follow_up[:, 1],
-            f"{times[0]!r} must be before {times[-1]!r}, by more than rounding",
-        )
+        backwards = f"{times[0]!r} must be before {times[-1]!r}, by more than rounding"
+        refuse_rows(backwards, (follow_up[:, 0] >= follow_up[:, 1]) & weighted, design)
         outcome = f"Surv({', '.join(names)})"
         coded = design.with_response(
             y[:, -1:], responses=(outcome,), labels=None, outcome=outcome, intercept=True
         )
         strata = np.zeros(n, dtype=int) if design.strata is None else design.strata
         note = f"{y[weighted, -1].sum():,.0f} of {weighted.sum():,} rows end in an event."
-        coded = replace(coded, notes=(*design.notes, note))
-        return replace(coded, follow_up=follow_up, strata=strata)
+        return replace(coded, notes=(*design.notes, note), follow_up=follow_up, strata=strata)
 
     def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         return "the hazard of the event"
@@ -233,7 +222,7 @@ def _mean_log_sum(risk: RiskSets, eta: Traced, xp: Any) -> Traced:
     return eta.max() + risk.size @ logs / risk.size.sum()
 
 
-def _at(eta: Floats, noise: Noise) -> tuple[Floats, Floats, float]:
+def _hazards(eta: Floats, noise: Noise) -> tuple[Floats, Floats, float]:
     """Return the rows' hazards over the largest, their sums by step, and exp(a)."""
     risk, top = noise["risk"], eta.max()
     sums = np.maximum(risk.sums(hazards := np.exp(eta[:, 0] - top)), 1e-300)

@@ -24,9 +24,9 @@ class Derived(dist.Distribution):
 
     @dist.constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> Any:
-        return (
-            dist.constraints.nonnegative_integer if self.family.discrete else dist.constraints.real
-        )
+        if self.family.discrete:
+            return dist.constraints.nonnegative_integer
+        return dist.constraints.real
 
     def log_prob(self, value: Traced) -> Traced:
         return self.family.log_likelihood(value, self.eta, self.noise)
@@ -37,10 +37,8 @@ class Derived(dist.Distribution):
             y = self.family.simulate(np.random.default_rng(int(seed)), eta, noise)
             return y.astype(given[1].dtype)
 
-        eta, seed = (
-            jnp.broadcast_to(self.eta, self.shape(sample_shape)),
-            jax.random.bits(key, (), "uint32"),
-        )
+        eta = jnp.broadcast_to(self.eta, self.shape(sample_shape))
+        seed = jax.random.bits(key, (), "uint32")
         like = jax.ShapeDtypeStruct(eta.shape, eta.dtype)
         return jax.pure_callback(simulate, like, seed, eta, self.noise, vmap_method="sequential")
 

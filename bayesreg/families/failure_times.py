@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg import families
 from bayesreg.arrays import Floats
-from bayesreg.errors import InputError, listing, option, warn
+from bayesreg.errors import InputError, listing, warn
 from bayesreg.families.arguments import check_events
 from bayesreg.families.base import Family, Noise, Part
 from bayesreg.families.binomial import Binomial
@@ -61,7 +62,7 @@ class FailureTimes(Censored):
         if len(recipe.responses) != 2:
             raise InputError(
                 f"The {self.name} family takes Surv(time, event), not {listing(recipe.responses)}. "
-                f"For late entry, use {_cox()}."
+                f"For late entry, use {families.as_option('cox')}."
             )
         check_events(design)
         time, event = design.y.T
@@ -78,7 +79,7 @@ class FailureTimes(Censored):
             warn(
                 f"This is a linear regression of {time!r} as it stands. Unless that is a logarithm "
                 f"already, write Surv(log({time}), ...) for a model of failure times, or use "
-                f"{_cox()} for one of hazards."
+                f"{families.as_option('cox')} for one of hazards."
             )
         return design
 
@@ -87,7 +88,3 @@ def censored(base: Family, recipe: Recipe) -> Family:
     """Return the `base` family as the formula's left side censors it, if it does."""
     kinds = {"censored": Censored, "Surv": FailureTimes}
     return kinds[recipe.joined_by](base) if recipe.joined_by in kinds else base
-
-
-def _cox() -> str:
-    return option("family='cox'", "--family cox")

@@ -1,24 +1,18 @@
 """Positive amounts whose sd is in proportion to their mean."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import gammainc, gammaincinv, polygamma
 
+from bayesreg import families
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.errors import option
 from bayesreg.families.arguments import check_log_offset, refuse_values
-from bayesreg.families.base import (
-    NO_TABLES,
-    Family,
-    Noise,
-    even_shares,
-)
+from bayesreg.families.base import NO_TABLES, Family, Noise, even_shares
+from bayesreg.families.observation import TYPICAL_DISPERSION
 from bayesreg.families.special import half_deviance, stirling_remainder
 from bayesreg.formula import Design
-from bayesreg.hyper import Distribution, HalfT, Setting
-
-_PRIOR_MEDIAN = 0.765  # of the dispersion
+from bayesreg.hyper import Distribution
 
 
 class Gamma(Family):
@@ -77,23 +71,16 @@ class Gamma(Family):
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 
-    def defaults(self, unit: float) -> dict[str, Setting]:
-        return {"dispersion": HalfT(3.0, unit)}
-
-    def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
-        return {"dispersion": _PRIOR_MEDIAN * unit}
-
     def row_variance(self, mean: float) -> float:
-        return _PRIOR_MEDIAN
+        return TYPICAL_DISPERSION
 
     def residual_variance(self, mean: float, noise: Noise) -> float:
         return polygamma(1, 1 / noise["dispersion"])[()]
 
     def code(self, design: Design) -> Design:
         design = super().code(design)
-        hurdle = option("family='hurdle_gamma'", "--family hurdle_gamma")
-        needs = f"positive amounts (zeros too under {hurdle})"
-        weighted = True if design.weights is None else design.weights[:, None] > 0
+        needs = f"positive amounts (zeros too under {families.as_option('hurdle_gamma')})"
+        weighted = design.weights_or_ones[:, None] > 0
         refuse_values(self.name, needs, (design.y <= 0) & weighted, design)
         check_log_offset(design)
         return design.with_response(np.where(weighted, design.y, 1.0))

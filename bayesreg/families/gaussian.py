@@ -1,7 +1,5 @@
 """Normal errors."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -10,7 +8,7 @@ from bayesreg.families.base import NO_TABLES, Family, Noise, even_shares
 from bayesreg.families.failure_times import censored
 from bayesreg.families.special import namespace
 from bayesreg.formula import Recipe
-from bayesreg.hyper import Distribution, HalfT, Setting
+from bayesreg.hyper import Distribution
 
 
 class Gaussian(Family):
@@ -71,9 +69,3 @@ class Gaussian(Family):
 
     def replicate(self, eta: Floats, noise: Noise) -> Floats:
         return eta + noise["sigma"] * ndtri(even_shares(eta.shape[-1]))
-
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        return {"sigma": HalfT(3.0, y_sd)}
-
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
-        return {"sigma": y_sd}

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.special import expit
 
+from bayesreg import families
 from bayesreg.arrays import Floats, Ints, Traced
-from bayesreg.errors import InputError, option, quoted, warn
+from bayesreg.errors import InputError, quoted, warn
 from bayesreg.families.base import NO_TABLES, Noise, Part
 from bayesreg.families.binomial import Binomial
 from bayesreg.families.gamma import Gamma
 from bayesreg.families.parameters import with_zero_logits, zero_logits
-from bayesreg.families.special import namespace
+from bayesreg.families.special import logistic_density, namespace
 from bayesreg.families.two_part import TwoPart
 from bayesreg.formula import Design, Recipe
 
@@ -36,7 +37,7 @@ class Hurdle(TwoPart):
     def curvature_in(self, name: str, y: Floats, eta: Floats, noise: Noise) -> Floats:
         if name != "zero":
             return super().curvature_in(name, y, eta, noise)
-        return Binomial().curvature(y, zero_logits(noise) + 0 * eta, {})
+        return logistic_density(zero_logits(noise) + 0 * eta)
 
     def recession_signs(self, y: Floats, given: Noise, predictor: str) -> Floats:
         if predictor == "zero":
@@ -69,7 +70,7 @@ class Hurdle(TwoPart):
 
     def code(self, design: Design) -> Design:
         if (design := super().code(design)).with_weight().y.all():
-            plain = option(f"family={self.base.name!r}", f"--family {self.base.name}")
+            plain = families.as_option(self.base.name)
             raise InputError(f"{quoted(design.recipe.responses[0])} has no zeros. Use {plain}.")
         return design
 

@@ -106,14 +106,12 @@ class Likelihood:
     @property
     def multipliers(self) -> Floats | None:
         """The weights or the precisions, by row of eta. In each predictor they sum to `total`."""
-        own = self.weights if self.precisions is None else self.precisions / self.weight_unit
-        if self.precisions is not None and self.weights is not None:  # in a subsample
-            own = self.precisions / self.weight_unit * self.weights
-        return (
-            np.tile(own, (1 + len(self.predictors), 1))
-            if self.predictors and own is not None
-            else own
-        )
+        own = self.weights
+        if self.precisions is not None:  # only a subsample has weights as well
+            own = self.precisions / self.weight_unit * (1.0 if own is None else own)
+        if own is None or not self.predictors:
+            return own
+        return np.tile(own, (1 + len(self.predictors), 1))
 
     @property
     def noise_unit(self) -> float:
@@ -167,7 +165,7 @@ class Likelihood:
     def hyperpriors(self) -> dict[str, Setting]:
         """Return the settings, with the family's defaults for those that were left None."""
         if not self.y_sd and self.settings.get("sigma", 0) is None:
-            given = f", or give {option('sigma=', '--sigma')}" * offers("--sigma")
+            given = f", or give {option('sigma=', '--sigma')}" if offers("--sigma") else ""
             raise NoNoiseError(
                 "Every value of the response is the same, so there is no noise to learn sigma "
                 f"from. Check the response{given}."
@@ -313,7 +311,7 @@ class Likelihood:
         weights = None if self.multipliers is None else self.multipliers[:, 0]
         if self.spreads is not None:
             weights = np.outer(1.0 if weights is None else weights, self.sigma_ratios(noise) ** -2)
-        return Squares(_squeezed(self.y), self.total, weights)
+        return Squares(self.y[:, 0] if self.y.shape[1] == 1 else self.y, self.total, weights)
 
 
 class _NegativeLogLikelihood(Loss):
@@ -341,7 +339,3 @@ class _NegativeLogLikelihood(Loss):
     def _each(self, function: Callable[..., Floats], eta: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return self.share * function(eta.reshape(len(eta), -1), self.noise)
-
-
-def _squeezed(y: Floats) -> Floats:
-    return y[:, 0] if y.shape[1] == 1 else y

@@ -42,6 +42,5 @@ class MixedHessian(Hessian):
     def gram(self, X: Floats, left: Ints, right: Ints) -> Floats:
         units = np.eye(k := self.mixing.centre.shape[1])
         pushed = (self @ np.outer(X[:, j // k], units[j % k]) for j in right)
-        return np.reshape(
-            [(X.T @ each).ravel()[left] for each in pushed], (len(right), len(left))
-        ).T
+        columns = [(X.T @ each).ravel()[left] for each in pushed]
+        return np.reshape(columns, (len(right), len(left))).T

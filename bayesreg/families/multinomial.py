@@ -61,9 +61,9 @@ class Multinomial(Family):
 
     def without_shift(self, values: Floats, reference: int | None = None) -> Floats:
         """They are against the `reference` class, or else against the mean of the classes."""
-        return values - (
-            values.mean(-1, keepdims=True) if reference is None else values[..., [reference]]
-        )
+        if reference is None:
+            return values - values.mean(-1, keepdims=True)
+        return values - values[..., [reference]]
 
     def positions(self, y: Floats) -> Floats:
         return 1.0 * y.argmax(axis=1, keepdims=True)
@@ -90,9 +90,6 @@ class Multinomial(Family):
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
-
-    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return 2 * self.loss(y, eta, noise).sum(axis=1)
 
     def smoothed(self, y: Floats, n: float) -> Floats:
         return (y * n + 1 / y.shape[-1]) / (n + 1)

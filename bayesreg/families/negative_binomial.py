@@ -1,7 +1,5 @@
 """Counts that vary more than a Poisson's."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import betainc, expit
 
@@ -9,7 +7,7 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.families.base import NO_TABLES, Noise
 from bayesreg.families.poisson import Poisson, counts
 from bayesreg.families.special import log_ways
-from bayesreg.hyper import Distribution, HalfT, Setting
+from bayesreg.hyper import Distribution
 
 # Above this mean, a count's Polya-Gamma precision is far above its information, and pins its eta.
 _LARGE = 30
@@ -64,9 +62,3 @@ class NegativeBinomial(Poisson):
     def simulate(self, rng: np.random.Generator, eta: Floats, noise: Noise) -> Floats:
         dispersion = noise["dispersion"]
         return counts(rng, self.mean(eta) * rng.gamma(1 / dispersion, dispersion, eta.shape))
-
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        return {"dispersion": HalfT(3.0, 1.0)}
-
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
-        return {"dispersion": 0.765}  # the median of its default prior

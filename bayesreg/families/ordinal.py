@@ -16,6 +16,7 @@ from bayesreg.arrays import Floats, Ints, Traced
 from bayesreg.errors import InputError, listing, option, quoted
 from bayesreg.families.base import LOGISTIC_VARIANCE, NO_TABLES, Family, Noise
 from bayesreg.families.classes import classes_like, classes_of, shares_of
+from bayesreg.families.special import logistic_density
 from bayesreg.formula import Design, Recipe
 from bayesreg.hyper import Distribution
 from bayesreg.proximal import Hessian
@@ -51,7 +52,7 @@ class Ordinal(Family):
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
         lower, upper = _ends(y, noise["cutpoints"])
-        return _density(lower - eta) + _density(upper - eta)
+        return logistic_density(lower - eta) + logistic_density(upper - eta)
 
     def hessian(self, y: Floats, eta: Floats, noise: Noise, weights: Floats) -> Hessian:
         """With the gaps minimised out, it is a diagonal less a matrix of low rank."""
@@ -62,9 +63,10 @@ class Ordinal(Family):
     def completed(self, y: Floats, eta: Traced, noise: Noise, weights: Floats | None) -> Noise:
         if "cutpoints" in noise:
             return noise
-        if (gaps := noise.get("gaps", None if len(noise["null gaps"]) else np.empty(0))) is None:
+        gaps = noise.get("gaps", noise["null gaps"])
+        if "gaps" not in noise and len(gaps):  # two classes have none
             weights = np.ones(y.shape) if weights is None else weights
-            gaps = _Profile(y, eta, weights, noise["spacing"]).best(noise["null gaps"])
+            gaps = _Profile(y, eta, weights, noise["spacing"]).best(gaps)
         return {**noise, "gaps": gaps, "cutpoints": noise["spacing"] @ gaps}
 
     def nuisance(self, given: Noise) -> dict[str, Floats]:
@@ -112,9 +114,6 @@ class Ordinal(Family):
 
     def link(self, mean: Floats) -> Floats:
         return 0 * mean
-
-    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return 2 * self.loss(y, eta, noise)[:, 0]
 
     def row_variance(self, mean: float) -> float:
         """It is 4 with two even classes, and falls to 3 with many."""
@@ -195,7 +194,7 @@ class _Profile:
         lower, upper = (end - self.eta for end in _ends(self.y, self.spacing @ gaps))
         slope = self._by_class(expit(lower))[1:] - self._by_class(expit(-upper))[:-1]
         n, cuts, odds = len(self.y), len(self.spacing), np.exp(-gaps) / -np.expm1(-gaps)
-        values = (self.weights * _density(np.hstack([lower, upper]))).ravel()
+        values = (self.weights * logistic_density(np.hstack([lower, upper]))).ravel()
         at = (self.classes[:, None] + [-1, 0]).clip(0, cuts - 1).ravel()
         cross = sparse.csr_array((values, at, 2 * np.arange(n + 1)), (n, cuts))
         curvature = self.spacing.T * np.bincount(at, values, cuts) @ self.spacing
@@ -228,8 +227,3 @@ def _ends(y: Floats, cutpoints: Floats) -> tuple[Floats, Floats]:
     far = np.full((1, *cutpoints.shape[1:]), np.inf)
     ends, at = np.concatenate([-far, cutpoints, far]), y.reshape(len(y), 1).astype(int)
     return ends[at], ends[at + 1]
-
-
-def _density(x: Floats) -> Floats:
-    smaller = expit(-np.abs(x))
-    return smaller * (1 - smaller)

@@ -17,7 +17,6 @@ from bayesreg.errors import quoted
 from bayesreg.families.base import NO_TABLES, Family, Noise
 from bayesreg.families.special import namespace
 from bayesreg.formula import Design, Recipe
-from bayesreg.hyper import HalfT, Setting
 
 # h is this share of the noise's scale times sqrt((p + log n) / n). Its bias, about h^2, is then far
 # below a standard error. The density at the quantile needs a kernel that is several times as wide.
@@ -103,11 +102,8 @@ class Quantile(Family):
     def back_transform_bias(self, log_base: Floats, noise: Noise) -> Floats:
         return 0 * log_base
 
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        return {"sigma": HalfT(3.0, y_sd)}
-
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
-        return {"sigma": y_sd, "bandwidth": y_sd / 10}
+    def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
+        return {"sigma": unit, "bandwidth": unit / 10}
 
     def moved(self, recipe: Recipe, k: int, predictor: str = "") -> str:
         return self.predicts(recipe)

@@ -90,10 +90,8 @@ class RiskSets(NamedTuple):
         rows = np.flatnonzero(final >= self.first)
         low, high = (np.searchsorted(breaks, end[rows]) for end in (self.first, final))
         check_memory(32 * (high - low).sum(), "The check of the flat terms", "the rows")
-        spanning = np.repeat(rows, high - low)
-        within = breaks[
-            np.arange(len(spanning)) - np.repeat((high - low).cumsum() - high, high - low)
-        ]
+        spanning, starts = np.repeat(rows, high - low), (high - low).cumsum() - high
+        within = breaks[np.arange(len(spanning)) - np.repeat(starts, high - low)]
         higher = chosen[final[rows]], chosen[within], chosen[:-1][linked], events
         lower = rows, spanning, chosen[1:][linked], chosen[self.last[events]]
         return np.concatenate(higher), np.concatenate(lower)
@@ -116,9 +114,8 @@ class RiskSets(NamedTuple):
             parts[-1:] = [coarse := xp.floor(parts[-1] * grid) / grid, parts[-1] - coarse]
         sums = self.share * bins.at[self.last].add(values * self.event)[self.at]
         for part in parts:
-            change = (
-                bins.at[self.last].add(part).at[self.first[self.leaving]].add(-part[self.leaving])
-            )
+            change = bins.at[self.last].add(part)
+            change = change.at[self.first[self.leaving]].add(-part[self.leaving])
             sums += xp.cumsum(change[::-1])[::-1][self.at + 1]
         return xp.where(sums > _LEAST_SUM * bool(len(self.leaving)), sums, 0.0)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.special
-from scipy.special import gammaln
+from scipy.special import expit, gammaln
 
-from bayesreg.arrays import Traced
+from bayesreg.arrays import Floats, Traced
 
 
 def namespace(x: Traced) -> tuple[Any, Any]:
@@ -39,3 +39,9 @@ def half_deviance(y: Traced, eta: Traced, xp: Any = np) -> Traced:
     """Return y / mu - 1 - log(y / mu), which keeps its digits near 0."""
     gap = xp.log(y) - eta
     return xp.expm1(gap) - gap
+
+
+def logistic_density(x: Floats) -> Floats:
+    """Return p (1 - p) at the log-odds x, from the smaller of the two."""
+    smaller = expit(-np.abs(x))
+    return smaller * (1 - smaller)

@@ -10,7 +10,7 @@ from bayesreg.families.base import Family, Noise, even_shares
 from bayesreg.families.failure_times import censored
 from bayesreg.families.special import namespace
 from bayesreg.formula import Recipe
-from bayesreg.hyper import Distribution, Gamma, HalfT, Setting
+from bayesreg.hyper import Distribution, Gamma, Setting
 
 _LEAST_DF = 1.1
 
@@ -77,8 +77,8 @@ class StudentT(Family):
     def replicate(self, eta: Floats, noise: Noise) -> Floats:
         return eta + noise["sigma"] * stdtrit(noise["df"], even_shares(eta.shape[-1]))
 
-    def defaults(self, y_sd: float) -> dict[str, Setting]:
-        return {"sigma": HalfT(3.0, y_sd), "df": Gamma(2.0, 0.1)}
+    def defaults(self, unit: float) -> dict[str, Setting]:
+        return super().defaults(unit) | {"df": Gamma(2.0, 0.1)}
 
-    def first_guess(self, y_sd: float, columns: int) -> dict[str, Any]:
-        return {"sigma": y_sd, "df": 4.0}
+    def first_guess(self, unit: float, columns: int) -> dict[str, Any]:
+        return {"sigma": unit, "df": 4.0}

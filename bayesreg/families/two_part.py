@@ -39,12 +39,6 @@ class TwoPart(Family):
         is_drawn = rng.logistic(size=eta.shape) > zero_logits(noise)
         return is_drawn * self.base.simulate(rng, eta, noise)
 
-    def deviance(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        return 2 * self.loss(y, eta, noise)[:, 0]
-
-    def measures(self) -> list[str]:
-        return ["rmse", "r2", "calibration_slope"]
-
     def mean(self, eta: Floats) -> Floats:
         return self.base.mean(eta)
 

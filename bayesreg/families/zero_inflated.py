@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from bayesreg import families
 from bayesreg.arrays import Floats, Traced
-from bayesreg.errors import option, quoted
+from bayesreg.errors import quoted
 from bayesreg.families.base import Noise, Part
 from bayesreg.families.negative_binomial import NegativeBinomial
 from bayesreg.families.parameters import zero_logits
@@ -36,10 +36,8 @@ class ZeroInflated(TwoPart):
         return self.base.score(y, eta, noise) * (1 - (y == 0) * self._structural(eta, noise))
 
     def curvature(self, y: Floats, eta: Floats, noise: Noise) -> Floats:
-        structural, own = (
-            (y == 0) * self._structural(eta, noise),
-            self.base.curvature(y, eta, noise),
-        )
+        structural = (y == 0) * self._structural(eta, noise)
+        own = self.base.curvature(y, eta, noise)
         observed = own - structural * self.base.score(y, eta, noise) ** 2
         return (1 - structural) * np.maximum(observed, _LEAST_SHARE * own)
 
@@ -76,7 +74,7 @@ class ZeroInflated(TwoPart):
         share = np.ravel(expit(zero_logits(noise)).reshape(-1, len(noise["zero"])).mean(axis=0))
         if share.mean() > _LEAST_CLEAR * share.std():
             return []
-        plain = option(f"family={self.base.name!r}", f"--family {self.base.name}")
+        plain = families.as_option(self.base.name)
         return [
             "No excess zeros were found: the share of structural zeros may be anything from 0 to "
             f"{np.quantile(share, 0.95):.2g}. The simpler {plain} would serve."
