@@ -1,6 +1,7 @@
 """Write a page on which a slider moves lambda, for the built-in example or two terms of a table."""
 
 import argparse
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", nargs="?", metavar="TABLE", help="a data file (default: the built-in example)")
     add("--response", metavar="COL", help="the column to explain")
-    add("--terms", nargs=2, metavar=("A", "B"), help="the two columns that explain it")
+    add(
+        "--terms",
+        nargs="+",
+        action="extend",
+        metavar="COLS",
+        help="the two columns that explain it, as A,B or A B",
+    )
     add("--formula", metavar="F", help="instead, a formula of two terms, such as 'y ~ a + log(b)'")
     add("--drop-missing", action="store_true", help="leave out incomplete rows")
     add(
@@ -34,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    # --terms takes every word after it, and so a table that comes last.
+    if args.table is None and len(args.terms or ()) > 1 and os.path.exists(args.terms[-1]):
+        args.table = args.terms.pop()
     _check(args)
     from bayesreg.report import explore
 
@@ -60,8 +70,6 @@ def _check(args: argparse.Namespace) -> None:
             raise InputError("Give --formula, or --response with --terms, but not both.")
     elif args.response is None:
         raise InputError("Say what to fit: --response Y --terms A B, or --formula 'y ~ a + b'.")
-    elif args.terms is not None and len({args.response, *args.terms}) < 3:
-        raise InputError("--response and --terms must name three different columns.")
 
 
 def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
@@ -74,14 +82,25 @@ def _models(args: argparse.Namespace) -> Callable[..., "Model"]:
     if args.formula is None:
         if isinstance(data, str):
             raise InputError("For a folder, give the two terms as --formula 'y ~ a + b'.")
-        columns = data.columns
-        internal.require([args.response, *(args.terms or ())], columns)
-        others = [name for name in columns if name != args.response]
-        if args.terms is None and len(others) > 2:
-            raise InputError(f"Choose two columns with --terms A B, from {listing(others, 12)}.")
-        data = data.select([args.response, *(args.terms or others)])
+        data = data.select([args.response, *_terms(args, data.columns)])
     missing = "drop" if args.drop_missing else "raise"
     under = partial(Model, formula, data, missing=missing)
     for note in internal.regression(under()).design.notes:
         console.note(note)
     return under
+
+
+def _terms(args: argparse.Namespace, columns: list[str]) -> list[str]:
+    from bayesreg import internal
+
+    terms = table.names(args.terms or (), columns)
+    internal.require([args.response, *terms], columns)
+    if not terms:
+        terms = [name for name in columns if name != args.response]
+        if len(terms) > 2:
+            raise InputError(f"Choose two columns with --terms A B, from {listing(terms, 12)}.")
+    elif len(terms) != 2:
+        raise InputError(f"--terms needs two columns, and has {len(terms)}: {listing(terms)}.")
+    elif len({args.response, *terms}) < 3:
+        raise InputError("--response and --terms must name three different columns.")
+    return terms
