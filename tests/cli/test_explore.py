@@ -15,7 +15,7 @@ def table(tmp_path, monkeypatch):
     data = br.datasets.diabetes().head(30)
     data = data.assign(arm=["a", "b", "c"] * 10, one=1.0, gaps=data["bp"].where(data.index != 4))
     data = data.assign(twice=2 * data["bmi"], id=[f"p{i}" for i in range(30)], code=[1, 2, 3] * 10)
-    data = data.assign(empty=None, typo=[*data["s1"][1:], "3o"])
+    data = data.assign(empty=None, typo=[*data["s1"][1:], "3o"], old=1 * (data["age"] > 50))
     data.to_csv("table.csv", index=False)
 
 
@@ -35,6 +35,45 @@ def test_terms_keep_the_order_given(few_stops):
     found, data = data_in("explore.html"), br.datasets.diabetes().head(30)
     assert found["terms"] == ["bmi", "sex"]
     assert found["column_sd"] == pytest.approx(data[["bmi", "sex"]].std(ddof=0).tolist())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "terms"),
+    [
+        ("commas.csv --terms bp,bmi", ["bp", "bmi"]),
+        ("commas.csv --terms bp --terms bmi", ["bp", "bmi"]),
+        ("commas.csv --terms bmi,bp age", ["bmi,bp", "age"]),
+        ("commas.csv --terms dose(mg,kg),age", ["dose(mg,kg)", "age"]),
+        ("--terms bp bmi commas.csv", ["bp", "bmi"]),
+        ("--terms bp,bmi commas.csv", ["bp", "bmi"]),
+    ],
+)
+def test_terms_are_listed_as_for_the_other_commands(few_stops, arguments, terms):
+    data = br.datasets.diabetes().head(30)
+    data.rename(columns={"s1": "bmi,bp", "s2": "dose(mg,kg)"}).to_csv("commas.csv", index=False)
+    assert main(["explore", "--response", "y", *arguments.split()]) == 0
+    assert data_in("explore.html")["terms"] == terms
+
+
+@pytest.mark.parametrize(
+    ("formula", "units", "baselines"),
+    [
+        ("y ~ bmi + C(sex)", ["per unit", "for 2 against 1"], ["1"]),
+        ("y ~ arm", ["for b against a", "for c against a"], ["a"]),
+        ("y ~ old + sex", ["for 1 against 0", "per unit"], []),
+    ],
+)
+def test_a_level_is_set_against_its_baseline(few_stops, formula, units, baselines):
+    assert main(["explore", "table.csv", "--formula", formula]) == 0
+    found = data_in("explore.html")
+    assert (found["units"], [*found["baselines"].values()]) == (units, baselines)
+
+
+def test_without_an_intercept_the_page_says_what_an_sd_is(few_stops):
+    assert main(["explore", "table.csv", "--formula", "y ~ bmi + bp - 1"]) == 0
+    squares = br.datasets.diabetes().head(30)[["bmi", "bp"]] ** 2
+    assert data_in("explore.html")["column_sd"] == pytest.approx([*squares.mean() ** 0.5])
+    assert "root mean square" in Path("explore.html").read_text("utf-8")
 
 
 def test_the_example_needs_no_arguments(few_stops, capsys):
@@ -58,6 +97,9 @@ def test_a_formula_with_incomplete_rows_goes_into_a_folder(few_stops):
         ("table.csv --response y", "--terms A B, from 'age'"),
         ("table.csv --response y --formula y~bmi+bp", "not both"),
         ("table.csv --response y --terms bmi y", "three different"),
+        ("table.csv --response y --terms bmi,y", "three different"),
+        ("table.csv --response y --terms bmi", "has 1: 'bmi'"),
+        ("table.csv --response y --terms bmi,bp age", "has 3: 'bmi'"),
         ("table.csv --response y --terms bmi bpp", "'bpp'"),
         ("table.csv --response y --terms bmi arm", "has 3"),
         ("table.csv --response y --terms bmi one", "'one' does not"),

@@ -11,7 +11,8 @@ from bayesreg.report.templates import TEMPLATES
 
 def example(prior: Prior) -> Model:
     """Few rows, so that the posterior is wide enough to see beside the mode."""
-    return Model("y ~ bmi + bp", datasets.diabetes().head(40), prior=prior)
+    patients = datasets.diabetes().head(40).rename(columns={"y": "progression"})
+    return Model("progression ~ bmi + bp", patients, prior=prior)
 
 
 def page(under: Callable[..., Model], source: str) -> str:

@@ -52,9 +52,8 @@ class Marginal:
         lower, upper = np.interp([(1 - prob) / 2, (1 + prob) / 2], below / below[-1], w)
         return {"mean": float(np.average(w, weights=height)), "lower": lower, "upper": upper}
 
-    def likelihood_peak(self) -> float:
-        """It is at least squares under a flat prior, and at the fit of w alone once v is 0."""
-        w, height = self.tabulate(self.log_likelihood, depth=1e-3, count=400)
+    def peak(self, log_density: LogDensity) -> float:
+        w, height = self.tabulate(log_density, depth=1e-3, count=400)
         return float(w[height.argmax()])
 
     def tabulate(self, log_density: LogDensity, depth: float, count: int) -> tuple[Floats, Floats]:

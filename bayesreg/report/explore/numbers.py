@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg import internal
+from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing
 from bayesreg.model import Model
 from bayesreg.priors import ElasticNet, Gaussian, Laplace
@@ -18,6 +19,8 @@ from bayesreg.teaching.plane import Plane
 PROB = 0.95
 # The range of estimate over standard error in which the page shows the data and not rounding.
 _LEAST_Z, _MOST_Z = 1e-9, 1e6
+# Where the logs are tabulated beyond the curves' ends, in units of the distance between those.
+_BEYOND = np.geomspace(0.03, 30, 12)
 
 
 def numbers(under: Callable[..., Model]) -> dict[str, Any]:
@@ -42,6 +45,9 @@ def numbers(under: Callable[..., Model]) -> dict[str, Any]:
     return {
         "response": regression.recipe.responses[0],
         "terms": model.terms,
+        "units": _units(regression),
+        "baselines": regression.recipe.baselines,
+        "centred": regression.recipe.intercept,
         "column_sd": plane.column_scale.tolist(),
         "correlation": columns[:, 0] @ columns[:, 1],
         "n": n,
@@ -81,6 +87,20 @@ def _check_signal(regression: internal.Regression, plane: Plane) -> None:
         )
 
 
+def _units(regression: internal.Regression) -> list[str]:
+    """Return what a step of 1 in each term's column means."""
+    recipe, steps = regression.recipe, {}
+    for name, baseline in recipe.baselines.items():
+        factor = recipe.factors[name]
+        others = (level for level in factor.levels or () if level != baseline)
+        for term, level in zip(factor.terms, others, strict=True):
+            steps[term] = f"for {level} against {baseline}"
+    return [
+        steps.get(term, "for 1 against 0" if is_indicator else "per unit")
+        for term, is_indicator in zip(recipe.terms, recipe.indicators, strict=True)
+    ]
+
+
 def _balanced_ratio(size: float) -> float:
     """The elastic net depends on y's units. This l1_ratio makes its parts equal at w = size."""
     a = size / (size + 2)
@@ -113,14 +133,41 @@ def _stops(model: Model, l1_ratio: float, n: float, sigma: float) -> list[dict[s
 
 
 def _term(marginal: Marginal, mode: float) -> dict[str, Any]:
+    likelihood, posterior = (
+        _curve(marginal, log_density) | {"peak": marginal.peak(log_density)}
+        for log_density in (marginal.log_likelihood, marginal.log_posterior)
+    )
     return {
         "mode": mode + 0.0,
         **marginal.summary(PROB),
-        "peak": marginal.likelihood_peak(),
-        "prior": _curve(marginal, marginal.log_prior),
-        "likelihood": _curve(marginal, marginal.log_likelihood),
-        "posterior": _curve(marginal, marginal.log_posterior),
+        "prior": _curve(marginal, marginal.log_prior) | {"peak": 0.0},
+        "likelihood": likelihood,
+        "posterior": posterior,
+        "logs": _logs(marginal, likelihood, posterior),
     }
+
+
+def _logs(
+    marginal: Marginal, likelihood: dict[str, Any], posterior: dict[str, Any]
+) -> dict[str, Any]:
+    """The log prior and log likelihood, each less its greatest value, in thousandths of `depth`.
+
+    That depth holds the top of their sum. The `span` holds the peaks of all three.
+    """
+
+    def below_peaks(w: Floats) -> Floats:
+        top = marginal.log_likelihood(np.array(likelihood["peak"]))
+        return np.array([marginal.log_prior(w), marginal.log_likelihood(w) - top])
+
+    ends = np.array([[curve["start"], curve["end"]] for curve in (likelihood, posterior)])
+    low, high = min(0, ends.min()), max(0, ends.max())
+    within = [np.linspace(*pair, 21) for pair in (*ends, (low, high))]
+    w = np.concatenate([[0], *within, low - (high - low) * _BEYOND, high + (high - low) * _BEYOND])
+    w = np.unique(w.round(3 - int(np.log10(np.ptp(ends, axis=1).min()))))
+    depth = 6 - 1.5 * below_peaks(np.array(posterior["peak"])).sum()
+    # A browser gives up on a dashed line that runs far beyond the frame.
+    logs = np.rint(1000 * below_peaks(w) / depth).clip(-99_999).astype(int)
+    return {"span": [low, high], "depth": depth, "w": w.tolist(), "values": logs.tolist()}
 
 
 def _curve(marginal: Marginal, log_density: LogDensity) -> dict[str, Any]:

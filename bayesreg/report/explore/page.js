@@ -7,35 +7,97 @@ const terms = [...document.getElementsByName("term")];
 const currentPrior = () => data.priors[priors.selectedIndex];
 const currentStop = () => currentPrior().stops[slider.valueAsNumber];
 const formatLam = (stop) => format(stop.lam, 7);
+const plane = planeAxis(data);
+// Found once, so that the unseen copies that reserveRoom makes are not among them.
+const fields = [...document.querySelectorAll("[data-show], [data-if]")];
 // The stop that the user last chose, and the one that is on show. A change of prior parts them.
 let chosen, shown;
+// The zoom is automatic until the user sets it.
+let zoomIsSet = false;
 
-// Fills each element whose data-show is one of these names.
-function show(texts) {
-  for (const [name, text] of Object.entries(texts)) {
-    for (const element of document.querySelectorAll(`[data-show=${name}]`)) element.textContent = text;
+// Fills each element whose data-show is one of these names, and shows or hides each whose data-if is.
+function show(values) {
+  for (const field of fields) {
+    if (field.dataset.show in values) field.textContent = values[field.dataset.show];
+    if (field.dataset.if in values) field.hidden = !values[field.dataset.if];
   }
 }
 
 function writeWords(prior, stop, term) {
-  const { mode, mean, peak } = stop.terms[term];
-  const perUnit = (w) => `(${format(w / data.column_sd[term])} per unit).`;
+  const { mode, mean, likelihood, posterior } = stop.terms[term];
   const snap = prior.stops.find((each) => each.terms[term].mode === 0);
-  slider.setAttribute("aria-valuetext", `lambda ${formatLam(stop)}`);
   show({
     lam: formatLam(stop),
     term: data.terms[term],
-    mode: mode === 0 ? "exactly 0." : `${format(mode)} per sd`,
-    modePerUnit: mode === 0 ? "" : perUnit(mode),
-    mean: `${format(mean)} per sd`,
-    meanPerUnit: perUnit(mean),
-    peak: format(peak, 3),
+    unit: data.units[term],
+    corners: prior.l1_ratio > 0,
+    round: prior.l1_ratio === 0,
+    zero: mode === 0,
+    nonzero: mode !== 0,
+    mode: format(mode),
+    modePerUnit: format(mode / data.column_sd[term]),
+    mean: format(mean),
+    meanPerUnit: format(mean / data.column_sd[term]),
+    likelihoodPeak: format(likelihood.peak, 3),
+    posteriorPeak: format(posterior.peak, 3),
+    roughMode: format(mode, 3),
     leastSquares: format(data.least_squares[term], 3),
     snap: snap ? "is first exactly 0 at" : "is never exactly 0.",
     snapLam: snap ? `λ = ${formatLam(snap)}.` : "",
     penalty: prior.penalty,
     budget: format(stop.budget),
+    closeUp: closeUpPower(plane, stop) > 0,
+    point: stop.budget === 0,
   });
+}
+
+// One λ cannot serve all three: the lasso's is in the response's units, and ridge's has none.
+// So the length of the posterior mean is what carries over, as far as the slider reaches.
+const meanLength = (stop) => Math.hypot(...stop.terms.map((term) => term.mean));
+const mismatch = (one, other) => Math.abs(Math.log(meanLength(one) / meanLength(other)));
+
+function nearest(prior, stop) {
+  const gaps = prior.stops.map((each) => mismatch(each, stop));
+  return gaps.indexOf(Math.min(...gaps));
+}
+
+function writeSwitch(from, to) {
+  const alike = mismatch(from, to) < Math.log(1.2), ratio = meanLength(to) / meanLength(from);
+  show({
+    unswitched: false,
+    switched: true,
+    from: formatLam(from),
+    to: formatLam(to),
+    shrinks: alike ? "about as much" : ratio > 1 ? "less" : "more",
+    unlike: !alike,
+    ratio: format(ratio, 2),
+  });
+}
+
+// Beneath each text that changes lies an unseen copy of every shape that it can take. So at any
+// width it has the room of the largest, and nothing below it moves.
+function reserveRoom() {
+  const slots = [...document.querySelectorAll(".slot")].map((slot) => [slot, new Set()]);
+  const copy = () => {
+    for (const [slot, shapes] of slots) {
+      const shape = slot.firstElementChild.innerHTML.replace(/\d/g, "0");
+      if (!shapes.has(shape)) slot.append(slot.firstElementChild.cloneNode(true));
+      shapes.add(shape);
+    }
+  };
+  show({ unswitched: true, switched: false });
+  for (const prior of data.priors) for (const stop of prior.stops) for (const term of [0, 1]) {
+    writeWords(prior, stop, term);
+    copy();
+  }
+  for (const prior of data.priors) for (const stop of prior.stops) for (const other of data.priors) {
+    if (other === prior) continue;
+    const match = other.stops[nearest(other, stop)];
+    for (const pair of [[stop, match], [match, stop]]) {
+      writeSwitch(...pair);
+      copy();
+    }
+  }
 }
 
 function writeTables(stop) {
@@ -53,10 +115,12 @@ function draw() {
   const prior = currentPrior(), term = terms.findIndex((radio) => radio.checked);
   shown = currentStop();
   document.documentElement.style.setProperty("--prior", prior.colour);
-  const magnified = drawGeometry(byId("geometry"), data, shown);
-  const whole = shown.budget === 0 ? "The ball has shrunk to a point." : "";
-  show({ closeUp: magnified ? "The box is a close-up of the mode." : whole });
-  drawDensity(byId("density"), data, prior.stops, shown, term, zoom.checked);
+  slider.setAttribute("aria-valuetext", `lambda ${formatLam(shown)}`);
+  const own = shown.terms[term], whole = densityAxis(data, prior.stops, term);
+  if (!zoomIsSet) zoom.checked = needsZoom(whole, own);
+  drawGeometry(byId("geometry"), plane, data, shown);
+  drawDensity(byId("density"), whole, own, data.least_squares[term], zoom.checked);
+  drawLogs(byId("logs"), whole, own, zoom.checked);
   drawPath(byId("path"), prior.stops, shown, term);
   writeWords(prior, shown, term);
   writeTables(shown);
@@ -64,21 +128,21 @@ function draw() {
 
 function slide() {
   chosen = currentStop();
-  byId("switched").textContent = "";
+  show({ unswitched: true, switched: false });
   draw();
 }
 
-// One λ cannot serve all three: the lasso's is in the response's units, and ridge's has none.
-// So the length of the posterior mean is what carries over.
 function switchPrior() {
-  const length = (stop) => Math.hypot(...stop.terms.map((term) => term.mean));
-  const gaps = currentPrior().stops.map((stop) => Math.abs(length(stop) - length(chosen)));
-  slider.value = gaps.indexOf(Math.min(...gaps));
-  const note = byId("switched"), lam = (stop) => add(note, "span", { class: "number" }, formatLam(stop));
-  note.textContent = "Each prior has its own scale of λ. To shrink about as much, λ went from ";
-  note.append(lam(shown), " to ");
-  note.append(lam(currentStop()), ".");
+  slider.value = nearest(currentPrior(), chosen);
+  writeSwitch(shown, currentStop());
   draw();
+}
+
+// A browser takes a control that is under the sticky bar to be in view.
+function uncover({ target }) {
+  const bar = document.querySelector(".controls"), box = target.getBoundingClientRect();
+  const covered = bar.getBoundingClientRect().bottom + box.height - box.top;
+  if (covered > 0 && !bar.contains(target) && target.matches(":focus-visible")) scrollBy(0, -covered);
 }
 
 show({
@@ -93,5 +157,8 @@ slider.max = data.priors[0].stops.length - 1;
 slider.value = data.opening.stop;
 slider.addEventListener("input", slide);
 priors.addEventListener("input", switchPrior);
+document.addEventListener("focusin", uncover);
+zoom.addEventListener("input", () => (zoomIsSet = true));
 for (const control of [zoom, ...terms]) control.addEventListener("input", draw);
+reserveRoom();
 slide();

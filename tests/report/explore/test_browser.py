@@ -14,6 +14,7 @@ from sklearn.linear_model import Lasso, LinearRegression, Ridge, lars_path
 
 import bayesreg as br
 from bayesreg.cli import main
+from bayesreg.report.explore import slider
 
 # Two hostile names that share a long beginning, and end in their units.
 START = "</script><img src=x onerror=alert(1)><!--$data `체중` ${x}" + "w" * 40
@@ -45,6 +46,20 @@ def page(browser, file):
     assert browser.surprises() == []
 
 
+@pytest.fixture(scope="module")
+def twins_file(tmp_path_factory):
+    """Two columns whose correlation is 0.999."""
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
+    X = np.c_[a, 0.999 * a + 0.0447 * b]
+    return written(tmp_path_factory.mktemp("twins"), X, X.sum(axis=1) + noise)
+
+
+@pytest.fixture
+def twins(browser, twins_file):
+    yield browser.open(twins_file)
+    assert browser.surprises() == []
+
+
 def each(page, selector, expression):
     """Evaluate an expression in `e` for each element."""
     return page.evaluate(
@@ -53,7 +68,8 @@ def each(page, selector, expression):
 
 
 def texts(page, selector):
-    return [" ".join(text.split()) for text in each(page, selector, "e.textContent")]
+    """Only what can be seen."""
+    return [" ".join(x.split()) for x in each(page, selector, "e.innerText ?? e.textContent")]
 
 
 def numbers_in(text):
@@ -82,11 +98,24 @@ def shown(page):
     return float(texts(page, "#lam")[0]), cells.reshape(2, 4, 2)
 
 
-def marked(page, view, mark, axis):
-    """The value at which a mark is drawn, read off the axis's ticks as a person would."""
+def scale(page, view, axis):
+    """From the screen to values, read off the axis's ticks as a person would."""
     ticks = f"#{view} > text.left" if axis else f"#{view} > text:not(.left)"
-    line = np.polyfit(boxes(page, ticks).mean(1)[:, axis], np.float64(texts(page, ticks)), 1)
-    return np.polyval(line, boxes(page, f"#{view} .area {mark}").mean(1)[0, axis])
+    at = boxes(page, ticks).mean(1)[:, axis]
+    return np.poly1d(np.polyfit(at, np.float64(texts(page, ticks)), 1))
+
+
+def marked(page, view, mark, axis):
+    """The value at which a mark is drawn."""
+    return scale(page, view, axis)(boxes(page, f"#{view} .area {mark}").mean(1)[0, axis])
+
+
+def traced(page, view, curve):
+    """The values through which a curve is drawn: (x or y, point)."""
+    points = """e.getAttribute('d').replace(/[MZ]/g, '').split('L').map(p => new DOMPoint(
+        ...p.split(' ').map(Number)).matrixTransform(e.getScreenCTM())).map(p => [p.x, p.y])"""
+    x, y = np.transpose(each(page, f"#{view} {curve}", points)[0])
+    return scale(page, view, 0)(x), scale(page, view, 1)(y)
 
 
 def lasso(lam, Z=Z, y=Y):
@@ -125,6 +154,7 @@ def test_switching_prior_says_what_became_of_lambda(page):
     press(page, "Tab", "Tab", "ArrowDown")
     ridge_lam, ridge_values = shown(page)
     assert numbers_in(texts(page, "#switched")[0]) == [lam, ridge_lam]
+    assert "about as much" in texts(page, "#switched")[0]
     ridge = Ridge(len(Y) * ridge_lam).fit(Z, Y).coef_
     assert_allclose(ridge_values[:, :2, 0].T, [ridge, ridge], rtol=1e-3)
     assert np.hypot(*ridge) == pytest.approx(np.hypot(*values[:, 1, 0]), rel=0.05)
@@ -134,9 +164,72 @@ def test_switching_prior_says_what_became_of_lambda(page):
     # On to the other coefficient, and the zoom.
     press(page, "Tab", "ArrowUp", "Tab", "Space")
     assert marked(page, "density", ".mark.mode", 0) == pytest.approx(values[0, 0, 0], abs=0.2)
-    assert texts(page, "#density .remark")[0].endswith("→")
+    assert texts(page, "#density .remark")[:2] == ["← prior", "likelihood →"]
     slide(page, 0)
-    assert texts(page, "#switched") == [""]
+    assert numbers_in(texts(page, "#switched")[0]) == []
+
+
+def test_a_switch_that_cannot_match_says_how_the_mean_changed(twins):
+    press(twins, "Tab", "End", "Tab")
+    for key, shrinks in ("ArrowDown", "less"), ("ArrowUp", "more"):
+        lam, before = shown(twins)
+        press(twins, key)
+        (new_lam, after), (said,) = shown(twins), texts(twins, "#switched")
+        ratio = np.hypot(*after[:, 1, 0]) / np.hypot(*before[:, 1, 0])
+        assert numbers_in(said) == pytest.approx([lam, new_lam, ratio, 0], rel=0.05)
+        assert f"pair {shrinks}" in said
+
+
+def test_only_a_ball_with_corners_promises_a_snap(page):
+    press(page, "Tab", "Tab")
+    for has_corners in True, False, True:
+        assert ("snap" in texts(page, "#lead")[0]) == has_corners
+        assert ("far apart" in texts(page, "#peaks")[0]) == has_corners
+        press(page, "ArrowDown")
+
+
+def test_the_logs_show_why_the_posterior_lies_between_two_needles(twins):
+    slide(twins, 48)
+    lower, upper = shown(twins)[1][0, 2:, 0]
+    middle, between = (lower + upper) / 2, np.linspace(lower, upper, 9)
+    for needle in ".prior", ".likelihood":
+        assert np.interp(middle, *traced(twins, "density", needle)) < 0.05
+    prior, likelihood, total = (
+        np.interp(between, *traced(twins, "logs", curve))
+        for curve in (".prior", ".likelihood", ".sum")
+    )
+    (floor,) = scale(twins, "logs", 1)(boxes(twins, "#logs > .axis:first-child")[:, 1, 1])
+    assert total.min() > floor
+    assert np.ptp(total) < 0.05 * min(np.ptp(prior), np.ptp(likelihood))
+    assert_allclose(total, prior + likelihood, atol=0.02 * abs(floor))
+
+
+def test_the_mode_is_told_from_the_peak_of_the_marginal(twins):
+    gaps = "data.priors[0].stops.map(x => Math.abs(x.terms[1].mode - x.terms[1].posterior.peak))"
+    press(twins, "Tab", "Tab", "Tab", "ArrowDown")
+    slide(twins, np.argmax(twins.evaluate(gaps)))
+    mode, _, lower, upper = shown(twins)[1][1, :, 0]
+    x, y = traced(twins, "density", ".posterior")
+    peak, said_mode = numbers_in(texts(twins, "#peaks")[0])
+    assert said_mode == pytest.approx(mode, rel=0.01)
+    assert np.interp(peak, x, y) == pytest.approx(y.max(), abs=0.005)
+    assert abs(peak - mode) > (upper - lower) / 10
+
+
+def test_the_view_zooms_by_itself_until_the_user_chooses(twins):
+    def share():
+        (posterior,) = boxes(twins, "#density .posterior")
+        (frame,) = boxes(twins, "#density > .axis:first-child")
+        return np.ptp(posterior[:, 0]) / np.ptp(frame[:, 0])
+
+    for stop, is_zoomed in (60, True), (0, False), (45, True):
+        slide(twins, stop)
+        assert each(twins, "#zoom", "e.checked") == [is_zoomed]
+        assert any("zoom" in text for text in texts(twins, "#density .remark")) == is_zoomed
+        assert share() > 0.5
+    press(twins, "Tab", "Tab", "Tab", "Tab", "Space")
+    slide(twins, 60)
+    assert share() < 0.05
 
 
 def test_lambda_falls_to_the_right_and_each_prior_has_its_own_colour(page):
@@ -161,14 +254,15 @@ def check_corner(page):
 
 
 def check_peak(page):
-    """At every stop, of each prior and term, the likelihood's highest point is in the frame."""
+    """At every stop, of each prior and term, the likelihood peaks within the unzoomed frame."""
     shares = page.evaluate("""[0, 1, 2].flatMap(prior => [0, 1].flatMap(term =>
         Array.from({length: 61}, (_, stop) => {
             const get = (selector) => document.querySelector(selector);
             get('#prior').selectedIndex = prior;
             document.getElementsByName('term')[term].checked = true;
             get('#slider').value = stop;
-            get('#slider').dispatchEvent(new Event('input'));
+            get('#zoom').checked = false;
+            get('#zoom').dispatchEvent(new Event('input'));
             const points = get('#density .likelihood').getAttribute('d').slice(1).split('L');
             const [x] = points.map(p => p.split(' ').map(Number)).sort((p, q) => p[1] - q[1])[0];
             return x / get('#density .area').getAttribute('width');
@@ -197,6 +291,49 @@ def test_names_are_whole_and_are_text(page):
     assert texts(page, ".x-title")[0] == f"{NAMES[0]}, per sd →"
     assert "The response is <b>y, from a&b.csv" in texts(page, "#source")[0]
     assert texts(page, "img") == []
+
+
+def test_the_first_screen_names_the_response_and_a_baseline(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr(slider, "through_snap", lambda *_: [1.0, 2.0])
+    monkeypatch.setattr(slider, "over_path", lambda *_: [1.0, 2.0])
+    arm = np.where(DATA["bmi"] > 26, "<img src=x>", "<b>placebo")
+    page = browser.open(written(tmp_path, np.array([X[:, 1], arm], object).T, Y), 320, 568)
+    assert re.search("response is <b>y.*baseline of b is “<b>placebo”", texts(page, "#source")[0])
+    assert each(page, "#source", "e.getBoundingClientRect().bottom")[0] < 568
+    each(page, ".terms label:last-child input", "e.click()")
+    unit = "for <img src=x> against <b>placebo"
+    assert unit in texts(page, "#verdict")[0]
+    assert texts(page, "thead th:last-child") == ["per unit", unit]
+    assert texts(page, "img") == browser.surprises() == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+@pytest.mark.parametrize("width", [320, 1280])
+def test_nothing_moves_as_the_words_change(page, width):
+    page.set_viewport_size({"width": width, "height": 720})
+    layouts = page.evaluate("""[0, 25, 47, 60].flatMap(stop => [1, 0, 2].map(prior => {
+        const set = (selector, values) => Object.assign(document.querySelector(selector), values)
+            .dispatchEvent(new Event('input'));
+        const layout = () => [...document.querySelectorAll('#slider, svg[role], table')]
+            .map(e => e.getBoundingClientRect()).map(box => [box.x, box.y]).join();
+        set('#slider', {value: stop});
+        const before = layout();
+        set('#prior', {selectedIndex: prior});
+        set(`.terms label:nth-of-type(${1 + prior % 2}) input`, {checked: true});
+        return [before, layout()];
+    })).flat()""")
+    assert len(set(layouts)) == 1
+
+
+@pytest.mark.parametrize("width", [320, 1280])
+def test_the_sticky_bar_does_not_hide_the_focus(page, width):
+    page.set_viewport_size({"width": width, "height": 400})
+    press(page, "Tab", "Tab")
+    for control in ".terms :checked", "#zoom":
+        each(page, control, "scrollBy(0, e.getBoundingClientRect().top - 10)")
+        press(page, "Tab")
+        on_top = "(b => document.elementFromPoint(b.x + 5, b.y + 2))(e.getBoundingClientRect())"
+        assert each(page, control, f"e === document.activeElement && e === {on_top}") == [True]
 
 
 # The numbers of which a part is on another line, among all the page's text.

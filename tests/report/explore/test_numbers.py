@@ -41,15 +41,20 @@ def test_summaries_and_curves_match_a_sum_over_the_plane(page, prior, position):
         ends = np.interp([0.025, 0.975], mass.cumsum() - mass / 2, axis)
         assert term["mode"] == pytest.approx(peak[j], abs=0.1)
         assert term["mean"] == pytest.approx(mass @ axis, abs=0.002)
-        assert term["peak"] == pytest.approx(axis[np.argmax(log_mass - log_prior)], abs=0.1)
         assert_allclose([term["lower"], term["upper"]], ends, atol=0.005)
         logs = {"prior": log_prior, "posterior": log_mass, "likelihood": log_mass - log_prior}
         for name, log in logs.items():
             curve = term[name]
+            assert curve["peak"] == pytest.approx(axis[log.argmax()], abs=0.1)
             w = np.linspace(curve["start"], curve["end"], len(curve["heights"]))
             seen = (axis[0] < w) & (w < axis[-1])
             expected = 1000 * np.exp(np.interp(w[seen], axis, log - log.max()))
             assert_allclose(np.array(curve["heights"])[seen], expected, atol=5)
+        w, depth = np.array(term["logs"]["w"]), term["logs"]["depth"]
+        seen = (axis[0] < w) & (w < axis[-1])
+        for name, values in zip(["prior", "likelihood"], term["logs"]["values"], strict=True):
+            expected = np.interp(w[seen], axis, logs[name] - logs[name].max()) / depth
+            assert_allclose(np.array(values)[seen] / 1000, expected.clip(-100), atol=0.002)
 
 
 def test_the_posterior_is_the_one_that_the_sampler_draws_from(page):
@@ -87,8 +92,8 @@ def test_the_likelihoods_peak_goes_from_least_squares_to_the_fit_of_one_term(dia
     both, alone = LinearRegression().fit(Z, y).coef_, LinearRegression().fit(Z[:, :1], y).coef_
     covariance = 75**2 * np.linalg.inv(Z.T @ Z)
     for rate, expected in (0, both[0]), (1e4, alone[0]):
-        peak = Marginal(both, covariance, rate, 0.0).likelihood_peak()
-        assert peak == pytest.approx(expected, abs=0.005)
+        marginal = Marginal(both, covariance, rate, 0.0)
+        assert marginal.peak(marginal.log_likelihood) == pytest.approx(expected, abs=0.005)
 
 
 @pytest.mark.parametrize("prior", range(3))
