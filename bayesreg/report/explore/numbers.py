@@ -161,7 +161,7 @@ def _logs(
 
     ends = np.array([[curve["start"], curve["end"]] for curve in (likelihood, posterior)])
     low, high = min(0, ends.min()), max(0, ends.max())
-    within = [np.linspace(*pair, 21) for pair in (*ends, (low, high))]
+    within = [np.linspace(start, end, 21) for start, end in (*ends, (low, high))]
     w = np.concatenate([[0], *within, low - (high - low) * _BEYOND, high + (high - low) * _BEYOND])
     w = np.unique(w.round(3 - int(np.log10(np.ptp(ends, axis=1).min()))))
     depth = 6 - 1.5 * below_peaks(np.array(posterior["peak"])).sum()
