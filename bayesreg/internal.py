@@ -25,7 +25,6 @@ from bayesreg.results import (
     checks,
     classes,
     display,
-    posterior_tables,
     sentences,
     smooths,
     survival,
@@ -34,6 +33,7 @@ from bayesreg.results import (
 )
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters, in_pieces
+from bayesreg.results.posterior_tables import run_summary
 from bayesreg.results.smooths import sd_of
 from bayesreg.results.target import Request, Target
 from bayesreg.workflow.predictive import for_report as performance
@@ -59,6 +59,7 @@ __all__ = [
     "performance",
     "read_table",
     "require",
+    "run_summary",
     "sd_of",
     "wording",
 ]
@@ -104,10 +105,6 @@ def recipe(posterior: Posterior, effects: str) -> Recipe:
     return Request(effects=effects).recipe(posterior._info)
 
 
-def run_summary(posterior: Posterior) -> str:
-    return posterior_tables.verdict(posterior)[0]
-
-
 def faults(posterior: Posterior) -> list[str]:
     return checks.failures(posterior._info, posterior._replicas)
 
@@ -131,8 +128,8 @@ def smooth(posterior: Posterior, name: str, response: str, against: Any, ax: Any
 
 
 def typical_survival(posterior: Posterior, ax: Any) -> Any:
-    designs = (fit.regression.design for fit in posterior._fits[:1])
-    return survival.plot_typical(posterior._parameters, next(designs, None), ax)
+    design = posterior._fits[0].regression.design if posterior._fits else None
+    return survival.plot_typical(posterior._parameters, design, ax)
 
 
 def forest(posterior: Posterior, rows: pd.DataFrame, among: int, exp: bool, ax: Any) -> Any:

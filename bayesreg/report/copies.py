@@ -33,7 +33,7 @@ def near_copies(regression: Regression, posterior: Posterior) -> tuple[pd.DataFr
     for i in np.argsort(-joint.max(axis=1), kind="stable")[:MOST_PAIRS]:
         a, b, k = first[i], second[i], joint[i].argmax()
         name = f"{info.recipe.terms[a]} and {info.recipe.terms[b]}"
-        name += f": {info.recipe.responses[k]}" * info.several
+        name += f": {info.recipe.responses[k]}" if info.several else ""
         rows[name] = _row(w[:, a, k] * sd[a], w[:, b, k] * sd[b], r[i])
     return pd.DataFrame.from_dict(rows, orient="index"), len(r)
 

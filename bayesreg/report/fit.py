@@ -44,9 +44,9 @@ def render(
         measured, no_performance = tested or internal.performance(posterior, _MOST_SCORED), ""
     except InputError as error:
         measured, no_performance = None, str(error)
-    for name in checked if measured and info.predictive_check in ("values", "bands") else ():
-        assert measured
-        images["calibration", name] = figures.svg(partial(measured.plot, response=name), 3.8)
+    if measured and info.predictive_check in ("values", "bands"):
+        for name in checked:
+            images["calibration", name] = figures.svg(partial(measured.plot, response=name), 3.8)
     if selection is not None:
         images["selection"] = figures.svg(selection.plot)
     try:
@@ -56,7 +56,9 @@ def render(
             images["path"], no_path = _path(model, mode.lam if mode and not info.default else 0), ""
     except (InputError, DataWarning) as error:
         no_path = str(error)
-    doubts = internal.faults(posterior) + info.warnings + [info.separation] * bool(info.separation)
+    doubts = (
+        internal.faults(posterior) + info.warnings + ([info.separation] if info.separation else [])
+    )
     said = {*doubts, *posterior.problems}
     return TEMPLATES.get_template("page.html").render(
         info=info,
@@ -111,11 +113,9 @@ def _images(posterior: Posterior, ranking: Ranking, checked: Sequence[str]) -> d
         for term in grouping.varying[:_MOST_CHECKS]:
             draw = partial(posterior.plot_random_effects, grouping.name, term=term)
             images["effects", grouping.name, term] = figures.svg(draw)
-    responses = (
-        [x for x in info.recipe.responses if x != ranking.reference]
-        if info.several
-        else checked[:1]
-    )
+    responses = checked[:1]
+    if info.several:
+        responses = [x for x in info.recipe.responses if x != ranking.reference]
     curves = product(dict.fromkeys(x.group for x in info.recipe.smooths), responses[:_MOST_CHECKS])
     for curve in dict.fromkeys([*curves, *(lead.curve for lead in ranking.leads if lead.curve)]):
         draw = partial(internal.smooth, posterior, *curve, ranking.reference)

@@ -66,9 +66,8 @@ class Ranking:
             curve = (curves[term], response) if term in curves else None
             is_clear = not row["lower"] <= 0 <= row["upper"]
             words += " It may well be flat." if curve and not is_clear else ""
-            leads.append(
-                Lead(words, is_clear, term in suggested, row.get("inclusion", np.nan), curve)
-            )
+            inclusion = row.get("inclusion", np.nan)
+            leads.append(Lead(words, is_clear, term in suggested, inclusion, curve))
         estimated = terms[internal.sd_of(info, terms.index) > 0]
         return cls(estimated, leading, others, effects, slopes, ratios, leads, reference, suggested)
 

@@ -22,9 +22,8 @@ def reference_class(info: ModelInfo, given: Any = None) -> str | None:
 
 def without_shift(info: ModelInfo, values: Floats, reference: str | None) -> Floats:
     """Return values whose last axis is the class, less the reference's or less their mean."""
-    return info.family.without_shift(
-        values, None if reference is None else info.column_of(reference)
-    )
+    column = None if reference is None else info.column_of(reference)
+    return info.family.without_shift(values, column)
 
 
 def for_ratios(info: ModelInfo) -> str | None:

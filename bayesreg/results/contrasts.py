@@ -8,15 +8,14 @@ import pandas as pd
 from bayesreg.arrays import Floats
 from bayesreg.errors import InputError, listing, warn
 from bayesreg.results import display, summary
-from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 
 
-def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp: bool) -> Any:
+def contrast(draws: Parameters, weights: Any, prob: float, exp: bool) -> Any:
     """Return a row for a combination of coefficients, or one for each response if it names none."""
     if not (isinstance(weights, dict | pd.Series) and len(weights := dict(weights))):
         raise InputError("A contrast is a dict of weights by term, such as {'a': 1, 'b': -1}.")
-    terms = [*info.recipe.terms, *["(intercept)"] * info.has_intercept]
+    info, terms = draws.info, draws.info.coefficients
     by_response = {isinstance(key, tuple) for key in weights}
     if by_response == {True, False} or (info.has_shift and by_response == {False}):
         example = {(terms[0], info.predicted[-1]): 1, (terms[0], info.predicted[0]): -1}
@@ -25,9 +24,8 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
     moved: Any = 0.0
     words = ""
     for key, weight in weights.items():
-        term, k = (
-            (key[0], [info.column_of(key[1])]) if isinstance(key, tuple) else (key, slice(None))
-        )
+        term = key[0] if isinstance(key, tuple) else key
+        k = [info.column_of(key[1])] if isinstance(key, tuple) else slice(None)
         if term not in terms or term in info.not_estimated:
             raise InputError(f"{term!r} is not among the estimated terms, {listing(terms, 12)}.")
         if not (isinstance(weight, int | float | np.number) and np.isfinite(weight)):
@@ -36,14 +34,13 @@ def contrast(info: ModelInfo, draws: Parameters, weights: Any, prob: float, exp:
         total = total + weight * values[:, k]
         if info.moves is not None and term != "(intercept)":
             moved = moved + weight * info.moves[terms.index(term), k]
-        size, name = f"{abs(weight):g} " * int(abs(weight) != 1), display.labels(pd.Index([key]))[0]
-        words += f" {'-' if weight < 0 else '+'} {size}{name}"
+        size = "" if abs(weight) == 1 else f"{abs(weight):g} "
+        words += f" {'-' if weight < 0 else '+'} {size}{display.labels(pd.Index([key]))[0]}"
     index = info.index((words.removeprefix(" +").strip(),))
     index = index if by_response == {False} else index.get_level_values(0)[:1]
     check_moves(total.T, moved, index)
-    return summary.by_row(total.T, prob, exp).set_axis(
-        index.set_names("contrast", level=0 if index.nlevels > 1 else None)
-    )
+    index = index.set_names("contrast", level=0 if index.nlevels > 1 else None)
+    return summary.by_row(total.T, prob, exp).set_axis(index)
 
 
 def check_moves(draws: Floats, moves: Any, index: pd.Index) -> None:

@@ -149,9 +149,7 @@ def problems(
     if ERROR in checks:
         return _of_approximation(checks[ERROR])
     more, warmup, thin = (option(name, f"--{name}") for name in ("draws", "warmup", "thin"))
-    longer = (
-        f"more {more} and {warmup}" if sampler == "nuts" else f"more {more}, or a larger {thin}"
-    )
+    longer = f"more {more}" + (f" and {warmup}" if sampler == "nuts" else f", or a larger {thin}")
     gibbs = option("sampler='gibbs'", "--sampler gibbs")
     texts = []
     if divergences:
@@ -176,7 +174,7 @@ def problems(
         texts.append(
             f"The {'chains' if chains > 1 else 'halves of the chain'} disagree: R-hat is "
             f"{r_hat.max():.3f}{_where(r_hat, high)}, and should be at most {MOST_R_HAT}. "
-            f"Sample again with {longer}." + _TWO_MODES * bool(r_hat.max() > _APART)
+            f"Sample again with {longer}." + (_TWO_MODES if r_hat.max() > _APART else "")
         )
     if (low := ess < LEAST_ESS_PER_CHAIN * chains).any():
         texts.append(
@@ -207,4 +205,4 @@ def _where(badness: pd.Series, failing: pd.Series) -> str:
     if len(badness) == 1:
         return ""
     name = labels(badness.index[[np.nanargmax(badness)]])[0].removesuffix(": ")
-    return f" for {name!r}" + f" (the worst of {failing.sum():,})" * int(failing.sum() > 1)
+    return f" for {name!r}" + (f" (the worst of {failing.sum():,})" if failing.sum() > 1 else "")

@@ -35,8 +35,8 @@ def discoveries(info: ModelInfo, draws: Any, table: pd.DataFrame, fdr: Any) -> p
     sizes = [len(labels[i]) for i in chosen]
     table = smooths.as_wholes(info, table, draws)
     rows = table.loc[[label for i in chosen for label in labels[i]], summary.COLUMNS]
-    by_row = (np.repeat(values, sizes) for values in (right[chosen], rates[: len(chosen)]))
-    return rows.assign(**dict(zip(("probability", "fdr"), by_row, strict=True)))
+    probability, rate = (np.repeat(x, sizes) for x in (right[chosen], rates[: len(chosen)]))
+    return rows.assign(probability=probability, fdr=rate)
 
 
 def _probabilities(info: ModelInfo, draws: Any) -> tuple[pd.Index, Floats]:

@@ -96,8 +96,9 @@ def leading(size: Floats, most: int = MOST_ROWS) -> Ints:
     return np.sort(np.argsort(-np.nan_to_num(size), kind="stable")[:most])
 
 
-def cut_note(shown: int, total: int, by: str = "standardised coefficient") -> list[str]:
-    return [f"Showing the {shown} of {total:,} terms with the largest {by}."] * (shown < total)
+def cut_note(shown: int, total: int) -> list[str]:
+    note = f"Showing the {shown} of {total:,} terms with the largest standardised coefficient."
+    return [note] if shown < total else []
 
 
 def labels(index: pd.Index) -> list[str]:

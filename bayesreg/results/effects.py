@@ -23,6 +23,7 @@ from bayesreg.results import display, summary
 from bayesreg.results.contrasts import check_moves
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.population import Population, Setting
+from bayesreg.results.posterior_draws import PosteriorDraws
 from bayesreg.results.tall_population import TallPopulation, is_tall
 
 if TYPE_CHECKING:
@@ -46,12 +47,14 @@ class Averages:
     @classmethod
     def of(
         cls,
-        rows: Sequence[tuple[Parameters, Any]],
+        posterior: PosteriorDraws,
+        data: Any,
         at: Any,
         options: dict[str, Any],
         varied: Sequence[tuple[str, Any]],
     ) -> "Averages":
         """`varied` has the column of an effect, with any values that were given for it."""
+        rows = _rows_by_fit(posterior, data)
         if not all(isinstance(name, str) for name, _ in varied):
             raise InputError("An effect is of one column: give its name.")
         if not (isinstance(at, Mapping | None) and all(isinstance(x, str) for x in at or ())):
@@ -61,10 +64,11 @@ class Averages:
             raise InputError(f"at= makes {count:,} settings, and the most is {_MOST_SETTINGS:,}.")
         every = at | {name: _listed(name, x) for name, x in varied if x is not None}
         absent = {name: values[0] for name, values in every.items()}
-        tall = TallPopulation.of(*rows[0], absent, options) if is_tall(rows[0][1]) else None
-        populations = (
-            [tall.subsample] if tall else [Population.of(*x, absent, options) for x in rows]
-        )
+        if is_tall(rows[0][1]):
+            tall = TallPopulation.of(*rows[0], absent, options)
+            populations = [tall.subsample]
+        else:
+            tall, populations = None, [Population.of(*x, absent, options) for x in rows]
         if twice := [name for name in at if name in dict(varied) or name in populations[0].labels]:
             raise InputError(f"{twice[0]!r} is in at=, so it cannot also be the effect or in by=.")
         if any(each.labels != populations[0].labels for each in populations):
@@ -101,11 +105,8 @@ class Averages:
         changes = partial(_changes, name, levels, self._settings, is_log if ratio else None)
         shift = self.tall.shift(changes) if self.tall else 0.0
         base, change = np.concatenate([changes(x, 1) for x in self.populations], -1) + shift
-        if (
-            ratio
-            and not is_log
-            and (np.minimum(base, base + change * (levels is not None)) <= 0).any()
-        ):
+        least = base if levels is None else np.minimum(base, base + change)
+        if ratio and not is_log and (least <= 0).any():
             raise InputError(
                 "A ratio needs an expected response that is positive in every draw. Use "
                 "scale='difference', or a family with a log link."
@@ -192,6 +193,16 @@ class Averages:
             return pd.Index(["average"])
         index = pd.MultiIndex.from_tuples(keys, names=names)
         return index if len(names) > 1 else index.get_level_values(0)
+
+
+def _rows_by_fit(posterior: PosteriorDraws, data: Any) -> list[tuple[Parameters, Any]]:
+    """Return draws with their rows. Without `data`, each of several pooled fits takes its own."""
+    data = posterior._tall_table if data is None else data
+    rows = posterior._rows("An average", "Give it the data.") if data is None else [data]
+    draws = posterior._draws
+    chains = draws.sizes["chain"] // len(rows)
+    each = (draws.isel(chain=slice(i * chains, (i + 1) * chains)) for i in range(len(rows)))
+    return [(Parameters(posterior._info, own), x) for own, x in zip(each, rows, strict=True)]
 
 
 def _means(settings: list[Any], rows: Population, stride: int) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.arrays import Floats
-from bayesreg.formula import Design
+from bayesreg.errors import InputError, listing
+from bayesreg.formula import Design, Recipe
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
 from bayesreg.version import VERSION
@@ -33,15 +34,17 @@ def inference_data(
     recipe = info.recipe
     chains, draws = variables["w"].shape[:2]
     coords = {"chain": np.arange(chains), "draw": np.arange(draws)}
-    by_response = ("response",) * info.several
+    by_response = ("response",) if info.several else ()
     names = {"term": recipe.terms, "response": recipe.responses} | dict(terms_of.values())
     effects = {grouping.site: (*grouping.axes, *by_response) for grouping in recipe.groupings}
     names |= {dim: labels for x in recipe.groupings for dim, labels in x.axes.items()}
     names |= {"cut": info.baseline.get("cut", ())}
 
     def dims(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
-        if name in ("w", "intercept") or (name == "sigma" and shape):
-            return ("term",) * (name == "w") + by_response
+        if name == "w":
+            return ("term", *by_response)
+        if name == "intercept" or (name == "sigma" and shape):
+            return by_response
         if name in info.family.variables and info.baseline.keys() & {"cut", "time"}:
             return ("cut",) if info.cuts else ("event_time",)
         if name in effects:
@@ -51,14 +54,11 @@ def inference_data(
             return (dim, *by_response)[: len(shape)]
         return tuple(f"{name}_dim_{i}" for i in range(len(shape)))
 
+    def variable(name: str, values: Any) -> tuple[tuple[str, ...], Any]:
+        return ("chain", "draw", *dims(name, values.shape[2:])), for_xarray(values)
+
     def dataset(arrays: Mapping[str, Any]) -> Any:
-        group = xr.Dataset(
-            {
-                k: (("chain", "draw", *dims(k, v.shape[2:])), for_xarray(v))
-                for k, v in arrays.items()
-            },
-            coords,
-        )
+        group = xr.Dataset({name: variable(name, v) for name, v in arrays.items()}, coords)
         group.attrs = {"inference_library": "bayesreg", **attrs}
         group.attrs["inference_library_version"] = VERSION
         labelled: dict[str, Any] = {
@@ -98,11 +98,8 @@ def log_likelihood(info: ModelInfo, posterior: Any, design: Design) -> dict[str,
         by_row = Parameters(info, posterior).log_likelihood(design)
         return (by_row if design.weights is None else by_row[rows]).T.reshape(shape)
 
-    coords = {
-        "chain": posterior["chain"],
-        "draw": posterior["draw"],
-        "obs": _labels(design.rows[rows]),
-    }
+    coords = {name: posterior[name] for name in ("chain", "draw")}
+    coords["obs"] = _labels(design.rows[rows])
     return {"log_likelihood": xr.Dataset({"y": (tuple(coords), lazy(values, shape))}, coords)}
 
 
@@ -126,6 +123,27 @@ def predictive_groups(
         f"{source}_predictive": xr.Dataset({"y": (tuple(by_draw), y)}, by_draw),
         "observed_data": xr.Dataset({"y": (tuple(coords), observed.astype(y.dtype))}, coords),
     }
+
+
+def in_model_order(group: Any, recipe: Recipe) -> Any:
+    """Return the Dataset with its axes, terms and responses in the model's order, by label."""
+    of_blocks = [dim for dim in group.dims if dim.partition("[")[0] == "penalised_term"]
+    labels: dict[str, Any] = {"term": recipe.terms, "response": recipe.responses}
+    labels |= {"cut": recipe.cuts}
+    of_effects = {dim: names for x in recipe.groupings for dim, names in x.axes.items()}
+    labels |= dict.fromkeys(of_blocks, recipe.terms) | of_effects
+    for dim in labels.keys() & group.indexes.keys():
+        present = group.indexes[dim]
+        wanted = [name for name in labels[dim] if dim not in of_blocks or name in present]
+        if len(present) != len(wanted) or set(present) != set(wanted):
+            raise InputError(
+                f"The draws' {dim} labels are not the model's, {listing(labels[dim])}. They may be "
+                "reordered, but not dropped or renamed: use the draws as they were sampled."
+            )
+        if list(present) != wanted:
+            group = group.sel({dim: wanted})
+    axes = "chain", "draw", "obs", "term", *of_blocks, *of_effects, "cut", "event_time", "response"
+    return group.transpose(*axes, "curve", "check_row", "replica", ..., missing_dims="ignore")
 
 
 def _labels(rows: pd.Index) -> Any:

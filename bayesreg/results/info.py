@@ -50,7 +50,9 @@ class BlockInfo:
     def subject(self, alone: bool) -> str:
         if self.name != REST:
             return self.name
-        return "all terms" if alone else "the other term" + "s" * (self.size > 1)
+        if alone:
+            return "all terms"
+        return "the other terms" if self.size > 1 else "the other term"
 
     @property
     def units(self) -> str:
@@ -112,6 +114,16 @@ class ModelInfo:
     @property
     def has_intercept(self) -> bool:
         return self.family.shows_intercept(self.recipe)
+
+    @property
+    def coefficients(self) -> tuple[str, ...]:
+        """The terms, and then any intercept."""
+        return (*self.recipe.terms, "(intercept)") if self.has_intercept else self.recipe.terms
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the intervals are the sandwich's, and so do not rest on the model's noise."""
+        return self.recipe.robust or self.weight_type == "sampling"
 
     @property
     def has_shift(self) -> bool:

@@ -8,10 +8,37 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesreg.arrays import Floats
-from bayesreg.errors import ConvergenceWarning, listing, warn
+from bayesreg.errors import ConvergenceWarning, InputError, listing, warn
+from bayesreg.memory import check_memory
+from bayesreg.results import inference_data, wording
+from bayesreg.results.posterior_draws import PosteriorDraws
 
 
-def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
+def estimate(posterior: PosteriorDraws) -> Any:
+    """Return ArviZ's `ELPDData`, and warn if it is unreliable."""
+    info, idata, design = posterior._info, posterior.idata, posterior._design
+    if posterior._approximation and (known := posterior._approximation.pointwise) is not None:
+        return _from_cavities(np.asarray(known), idata, posterior.problems)
+    info.check_loo(count := posterior._parameters.count)
+    if "log_likelihood" in idata.children:
+        pointwise = idata["log_likelihood"].to_dataset()
+    elif design is not None:
+        size = 8 * count * design.copies.sum()
+        check_memory(5 * size, "LOO's pointwise log-likelihood", "draws (or use kfold)")
+        pointwise = inference_data.log_likelihood(info, posterior._draws, design)["log_likelihood"]
+    else:
+        raise InputError(
+            "LOO needs each row's log-likelihood, which a posterior lacks if it was fitted in "
+            "partitions or from statistics, or was too large to save with it. Call loo() on a "
+            "fit to rows in memory, before saving it. For partitions use cross_validate(model)."
+        )
+    for problem in wording.loo_problems(info):
+        warn(problem, ConvergenceWarning)
+    relative_ess = min(1.0, np.mean(posterior._checks.get("ess_bulk", count)) / count)
+    return _by_psis(idata["posterior"].to_dataset(), pointwise, relative_ess)
+
+
+def _by_psis(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
     import arviz_stats
     import xarray as xr
 
@@ -21,20 +48,20 @@ def loo(posterior: Any, log_likelihood: Any, relative_ess: float) -> Any:
     tree = xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": log_likelihood})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter", UserWarning)
-        estimate = arviz_stats.loo(tree, pointwise=True, reff=relative_ess)
+        found = arviz_stats.loo(tree, pointwise=True, reff=relative_ess)
     # ArviZ 0.8 and 1 differ in the degrees of freedom.
-    estimate.se = float(np.sqrt(estimate.elpd_i.size * estimate.elpd_i.values.var(ddof=1)))
-    k = estimate.pareto_k.to_series()
-    if len(bad := k[~(k <= estimate.good_k)].sort_values(ascending=False)):
+    found.se = float(np.sqrt(found.elpd_i.size * found.elpd_i.values.var(ddof=1)))
+    k = found.pareto_k.to_series()
+    if len(bad := k[~(k <= found.good_k)].sort_values(ascending=False)):
         warn(
-            f"Pareto k is above {estimate.good_k:.2g} for {len(bad)} of {len(k)} observations "
+            f"Pareto k is above {found.good_k:.2g} for {len(bad)} of {len(k)} observations "
             f"({listing(bad.index, 4)}), so this LOO estimate is unreliable. Use kfold(model).",
             ConvergenceWarning,
         )
-    return estimate
+    return found
 
 
-def from_cavities(pointwise: Floats, idata: Any, problems: list[str]) -> Any:
+def _from_cavities(pointwise: Floats, idata: Any, problems: list[str]) -> Any:
     """Return the same from each observation's log density without its row, and with it."""
     import xarray as xr
     from arviz_stats import utils
@@ -66,9 +93,11 @@ def smoothed(log_likelihood: Floats) -> tuple[Floats, Floats]:
     return log_weights - logsumexp(log_weights, axis=1, keepdims=True), k
 
 
-def good_k(draws: int) -> float:
-    """Return the largest Pareto k at which so many draws can be trusted."""
-    return min(1 - 1 / np.log10(draws), 0.7)
+def high_k(k: Floats, draws: int) -> str:
+    """Return how many rows have a Pareto k that so many draws cannot be trusted at, if any do."""
+    good = min(1 - 1 / np.log10(draws), 0.7)
+    bad = np.sum(~(k <= good))
+    return f"Pareto k is above {good:.2g} for {bad} of {len(k)} rows" if bad else ""
 
 
 def without_tied_tails(log_likelihood: Floats) -> Floats:

@@ -62,11 +62,9 @@ class Mode(display.Shown):
 
     @property
     def hyperparameters(self) -> pd.Series:
-        held = (
-            self._hyperparameters
-            if self._info.statistics or not self._info.family.reduces(self._info.recipe)
-            else {}
-        )
+        info = self._info
+        is_least_squares = info.family.reduces(info.recipe) and not info.statistics
+        held = {} if is_least_squares else self._hyperparameters
         names = pd.Index(list(map(summary.label, held)), name="term", dtype=str)
         return pd.Series(held.values(), names, dtype=float)
 
@@ -129,9 +127,8 @@ class Mode(display.Shown):
         w, own = pd.DataFrame(self.coef).to_numpy()[None], self._hyperparameters | self._baseline
         effects = {k: classes.of_modes(self._info, u)[..., None] for k, u in self._effects.items()}
         noise = {name: np.asarray(value)[..., None] for name, value in own.items()}
-        return Parameters.of_modes(
-            self._info, w, np.reshape(self.intercept, (1, -1)), effects, noise
-        )
+        intercept = np.reshape(self.intercept, (1, -1))
+        return Parameters.of_modes(self._info, w, intercept, effects, noise)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         info, table = self._info, pd.DataFrame(self.coef)
@@ -149,8 +146,5 @@ class Mode(display.Shown):
             table = pd.concat([table, row]).rename_axis(index="term")
         for rows in filter(len, [self.cutpoints, self.hyperparameters]):
             table = pd.concat([table, rows.to_frame(table.columns[0])])
-        return (
-            f"Mode at lam {self.lam:.4g}: {wording.heading(info)}",
-            wording.marked(info, table),
-            notes,
-        )
+        title = f"Mode at lam {self.lam:.4g}: {wording.heading(info)}"
+        return title, wording.marked(info, table), notes

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesreg.arrays import Floats, Records
+from bayesreg.arrays import Floats, Ints, Records
 from bayesreg.families.base import Family, Noise, Part
 from bayesreg.families.parameters import at_precisions, varied
 from bayesreg.formula import Design
@@ -51,9 +51,8 @@ class Parameters:
         cls, info: ModelInfo, w: Floats, intercept: Any, effects: Noise, noise: Noise
     ) -> "Parameters":
         """w has the shape (modes, terms, k). The effects and noise have the mode last."""
-        named = {x.site: effects[x.name] for x in info.recipe.groupings} | {
-            name: np.broadcast_to(v, (*np.shape(v)[:-1], len(w))) for name, v in noise.items()
-        }
+        named = {x.site: effects[x.name] for x in info.recipe.groupings}
+        named |= {k: np.broadcast_to(v, (*np.shape(v)[:-1], len(w))) for k, v in noise.items()}
         arrays = {name: np.moveaxis(values, -1, 0) for name, values in named.items()}
         arrays |= {"w": w, "intercept": np.asarray(intercept)}
         return cls(info, {name: values[None] for name, values in arrays.items()}, True)
@@ -68,6 +67,10 @@ class Parameters:
         if isinstance(self._w, SparseDraws):
             return self._w.matrix[draws].toarray().reshape(-1, *self._shape)
         return self.w[draws]
+
+    def evenly(self, count: int) -> Ints:
+        """Return the positions of so many draws, at even steps."""
+        return np.linspace(0, self.count - 1, count).astype(int)
 
     def thinned(self, most: int) -> "Parameters":
         """Return at most so many of the draws, or all if they have random effects."""
@@ -101,13 +104,15 @@ class Parameters:
         return {name: variance**0.5 for name, variance in total.items()}
 
     def in_new_groups(self, X: Any, offset: Any, Z: Records, rng: Any) -> tuple[Floats, Noise]:
-        """Return eta and the parameters with the `unknown` effects drawn: without `rng`, alike."""
+        """Return eta and the parameters with the `unknown` effects drawn.
+
+        Without `rng`, the rows share their random numbers.
+        """
         eta, shared = self.eta(X, offset, Z), np.random.default_rng(1)
-        moves = {
-            name: sd
-            * (rng.standard_normal(eta.shape) if rng else shared.normal(size=eta.shape[1:]))
-            for name, sd in self.spreads(Z).items()
-        }
+        moves = {}
+        for name, sd in self.spreads(Z).items():
+            z = rng.standard_normal(eta.shape) if rng else shared.normal(size=eta.shape[1:])
+            moves[name] = sd * z
         return eta + moves.pop("", 0.0), varied(self.noise_at(X, offset, Z), moves)
 
     def eta(
@@ -158,12 +163,8 @@ class Parameters:
 
     def mean(self, design: Design, part: Part | None = None) -> Floats:
         """Return the posterior mean of each row's prediction, of shape (rows, outputs)."""
-        values, expected = (
-            np.empty((len(design.y), len(self.info.predicted))),
-            (part or self.family).expected,
-        )
-        self._fill(values, design, lambda rows: expected(*self.on(rows)).mean(axis=-1))
-        return values
+        expected, outputs = (part or self.family).expected, len(self.info.predicted)
+        return self._in_pieces(lambda rows: expected(*self.on(rows)).mean(axis=-1), design, outputs)
 
     def log_likelihood(self, design: Design, mean: bool = False) -> Floats:
         """Return that of one observation of each row, by draw, or the log of its `mean` density."""
@@ -172,14 +173,13 @@ class Parameters:
             each = pointwise(self.family, rows, *self.on(rows))
             return logsumexp(each, axis=1, keepdims=True) - np.log(self.count) if mean else each
 
-        values = np.empty((len(design.y), 1 if mean else self.count))
-        self._fill(values, design, work)
-        return values
+        return self._in_pieces(work, design, 1 if mean else self.count)
 
-    def _fill(self, values: Floats, design: Design, work: Callable[[Design], Floats]) -> None:
+    def _in_pieces(self, work: Callable[[Design], Floats], design: Design, width: int) -> Floats:
         rows = replace(design, X=design.X.tocsr()) if hasattr(design.X, "tocsr") else design
-        cost = self.count * len(self.info.predicted)
+        values, cost = np.empty((len(design.y), width)), self.count * len(self.info.predicted)
         in_pieces(lambda at: work(rows.take(at)), values, cost, np.arange(len(values)))
+        return values
 
 
 def pointwise(family: Family, rows: Design, eta: Floats, noise: Noise) -> Floats:

@@ -13,6 +13,7 @@ from bayesreg.data.sources import is_dask
 from bayesreg.data.table import Table, require
 from bayesreg.errors import InputError, listing
 from bayesreg.formula import Recipe
+from bayesreg.formula.expressions import columns_of
 from bayesreg.results.info import ModelInfo
 
 # Takes rows in memory and a `Request`. Gives a frame or a Series.
@@ -21,10 +22,8 @@ Predict = Callable[[Any, Any], Any]
 
 def predict(on_rows: Predict, info: ModelInfo, new: Any, request: Any) -> Any:
     """For a Dask frame or array, a lazy Dask frame. For a folder, the predictions themselves."""
-    recipe, given = (
-        request.recipe(info),
-        {k: v for k, v in request._asdict().items() if k != "times"},
-    )
+    recipe = request.recipe(info)
+    given = {k: v for k, v in request._asdict().items() if k != "times"}
     arrays = {f"the {k}": v for k, v in given.items() if not (v is None or np.isscalar(v))}
     if is_dask(new):
         new = _named(recipe, new, arrays)
@@ -35,15 +34,21 @@ def predict(on_rows: Predict, info: ModelInfo, new: Any, request: Any) -> Any:
     recipe.check_levels_are_given(partitions.columns)
     require(recipe.columns, partitions.columns, "the new rows")
     empty = on_rows(partitions.header, request)
-    names = (name for name in (*request, *recipe.vector_columns) if isinstance(name, str))
-    named = (name for name in names if name in partitions.columns)
-    columns = list(dict.fromkeys([*recipe.columns, *named]))
+    columns = columns_to_read(partitions, recipe, *request)
     work = partial(_predict_partition, on_rows, request, empty)
     if is_dask(new):
         return partitions.map_frame(work, columns, empty)
     tasks = partitions.map(work, columns)
     labelled = not isinstance(partitions.header.index, pd.RangeIndex)
     return pd.concat(partitions.compute(tasks), ignore_index=not labelled)
+
+
+def columns_to_read(partitions: Partitions, recipe: Recipe, *others: Any) -> list[str]:
+    """Return all that a prediction or its weight may use, and any that the `others` name."""
+    trials = (name for x in recipe.counts for name in columns_of(x.source))
+    used = *recipe.columns, *recipe.vector_columns, recipe.weights, *trials, *others
+    names = {name for name in used if isinstance(name, str)}
+    return [name for name in partitions.columns if name in names]
 
 
 def _named(recipe: Recipe, new: Any, arrays: dict[str, Any]) -> Any:

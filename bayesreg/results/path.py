@@ -75,9 +75,8 @@ class Path(display.Shown):
         notes.append(f"Largest optimality residual (kkt): {self.kkt.max():.0e}.")
         notes += classes.note(self._info) + self._notes
         notes += wording.local_note(self._info, self.lams.max())
-        notes += wording.zeros_note(self._info, self.coef, self.lams.max()) + wording.prior_notes(
-            self._info
-        )
+        notes += wording.zeros_note(self._info, self.coef, self.lams.max())
+        notes += wording.prior_notes(self._info)
         return f"Path: {wording.heading(self._info)}", table, notes
 
 
@@ -149,7 +148,7 @@ class PosteriorPath(display.Shown):
             table.insert(0, str(name), values.to_numpy()[rows], allow_duplicates=True)
         for name, values in self._scores.items():
             is_end = (best := values.idxmax()) in (self.lams.min(), self.lams.max())
-            end = ", an end of the path: try lambdas beyond it" * is_end
+            end = ", an end of the path: try lambdas beyond it" if is_end else ""
             notes.append(f"{name} is largest at lam {best:.4g}{end}.")
         checks, run = self.diagnostics, "An approximation, by expectation propagation"
         run = f"{checks['divergences'].sum()} divergences" if "divergences" in checks else run
@@ -184,7 +183,6 @@ def _excerpt(frame: pd.DataFrame, info: ModelInfo) -> tuple[pd.DataFrame, list[s
     rows, columns = _some_rows(len(frame)), display.leading(size, _TERMS_SHOWN)
     table = wording.marked(info, frame.iloc[rows, columns].T).T
     table = table.set_axis(display.labels(table.columns), axis=1)
-    notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] * (len(rows) < len(frame))
-    return table, notes + display.cut_note(len(columns), frame.shape[1]) + wording.set_aside_note(
-        info
-    )
+    notes = [f"Showing {len(rows)} of {len(frame)} lambdas."] if len(rows) < len(frame) else []
+    notes += display.cut_note(len(columns), frame.shape[1])
+    return table, notes + wording.set_aside_note(info)

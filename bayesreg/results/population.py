@@ -63,9 +63,8 @@ class Population:
     def sizes(self) -> Floats:
         """Return the weight of each group's complete rows."""
         ones = self.target.by_row(lambda piece: np.ones(len(piece.complete)), (), 1)
-        return (
-            1.0 * np.bincount(self.groups + 1, self.weights * (ones == 1), len(self.keys) + 1)[1:]
-        )
+        sizes = np.bincount(self.groups + 1, self.weights * (ones == 1), len(self.keys) + 1)
+        return 1.0 * sizes[1:]
 
     def column(self, name: str) -> Column:
         return Column(name, self.target.recipe, self.target.rows)
@@ -139,13 +138,9 @@ def by_names(options: Mapping[str, Any]) -> list[str]:
 
 
 def _request(given: dict[str, Any], with_data: bool) -> Request:
-    known = {
-        "times",
-        "part",
-        "effects",
-        "back_transform",
-        *["offset", "exposure", "strata"] * with_data,
-    }
+    known = {"times", "part", "effects", "back_transform"}
+    if with_data:
+        known |= {"offset", "exposure", "strata"}
     if unknown := given.keys() - known:
         raise InputError(
             f"An average takes times= and part=, and beside data also offset=, exposure= and "
@@ -191,9 +186,8 @@ def _own_rows(
 def _groups(columns: dict[str, pd.Series]) -> tuple[Ints, dict[str, list[Any]]]:
     if not columns:
         return np.zeros(1, dtype=int), {}
-    grouped = pd.DataFrame({k: v.array for k, v in columns.items()}).groupby(
-        list(columns), observed=True
-    )
+    frame = pd.DataFrame({name: values.array for name, values in columns.items()})
+    grouped = frame.groupby(list(columns), observed=True)
     if grouped.ngroups > _MOST_GROUPS:
         raise InputError(
             f"by={listing(columns)} makes {grouped.ngroups:,} groups, and the most is "

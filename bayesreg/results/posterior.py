@@ -1,27 +1,20 @@
-"""The whole posterior."""
+"""The questions that a posterior answers. Each is handed to the file that knows how."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from bayesreg import atomic, hooks
-from bayesreg.arrays import Floats
-from bayesreg.errors import ConvergenceWarning, InputError, warn
-from bayesreg.formula import Design, TallTable
-from bayesreg.memory import check_memory
+from bayesreg.errors import InputError
 from bayesreg.results import (
     checks,
     classes,
     contrasts,
-    diagnostics,
     discoveries,
-    display,
-    inference_data,
     loo,
     posterior_tables,
     prediction,
@@ -34,23 +27,17 @@ from bayesreg.results import (
     terms,
     wording,
 )
-from bayesreg.results.approximation import Approximation
-from bayesreg.results.checks.evidence import residuals
+from bayesreg.results.checks.residuals import residuals
 from bayesreg.results.effects import Averages
-from bayesreg.results.info import ModelInfo
-from bayesreg.results.mode import Mode
-from bayesreg.results.parameters import Parameters
-from bayesreg.results.replicas import Replicas
-from bayesreg.results.saved_rows import Sampled
+from bayesreg.results.posterior_draws import PosteriorDraws
 from bayesreg.results.target import Request
-from bayesreg.sparse_draws import SparseDraws, held
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(display.Shown):
+class Posterior(PosteriorDraws):
     """Draws from a model's posterior, in the user's units, with the evidence for trusting them.
 
     Attributes:
@@ -59,83 +46,6 @@ class Posterior(display.Shown):
         mode: The `Mode` of w, or None if the prior has none. Learned scales are held at their
             posterior medians.
     """
-
-    idata: Any
-    mode: Mode | None
-    _info: ModelInfo
-    _checks: pd.DataFrame  # for w and the rows after it, the priors' scalars, and random effects
-    _shrinkage: Floats | None  # of shape (terms, k)
-    _replicas: Replicas | None
-    _correlations: pd.DataFrame | None = None  # among the terms that a spike lets in
-    _design: Design | None = None  # kept only while the log-likelihood is not
-    _summaries: dict[Any, pd.DataFrame] = field(default_factory=dict)
-    # One, or one for each imputation. A pickle has none, and a file only if saved with its rows.
-    _fits: tuple[Sampled, ...] = ()
-    _approximation: Approximation | None = None
-
-    @classmethod
-    def of(
-        cls,
-        idata: Any,
-        info: ModelInfo,
-        latent: list[str],
-        mode: Mode | None = None,
-        shrinkage: Floats | None = None,
-        design: Design | None = None,
-        from_chains: bool = True,
-    ) -> Self:
-        """`latent` names the variables that were sampled, and so are stuck if they never move.
-
-        Draws that are not `from_chains` get checks with no columns.
-        """
-        reference = classes.reference_class(info)
-        draws = classes.draws_without_shift(info, idata["posterior"].dataset, reference)
-        (index, w), *others = summary.sections(info, draws, scales=True)
-        # A spike or a projection may hold a coefficient at exactly 0, and at no other value.
-        free = (
-            w[0, 0].ravel() != 0
-            if supports.has_spike(draws) or cls is not Posterior
-            else info.flat_sd > 0
-        )
-        learned = [f"({name})" for name in ("intercept", *latent)]
-        parts = [(index, w, free), *((i, v, i.isin(learned, level=0)) for i, v in others)]
-        parts = [(i, v, moves & ~i.isin([reference], level=-1)) for i, v, moves in parts]
-        if from_chains:
-            parts += [
-                (*random_effects.checked(info, x, draws), False) for x in info.recipe.groupings
-            ]
-            table = pd.concat(diagnostics.table(v, moves).set_axis(i) for i, v, moves in parts)
-        else:
-            table = pd.concat(pd.DataFrame(index=i) for i, _, _ in parts)
-        simulated = Replicas.of(Parameters(info, draws), design) if design else None
-        kept = None if "log_likelihood" in idata.children else design
-        return cls(idata, mode, info, table, shrinkage, simulated, _design=kept)
-
-    @property
-    def sampler(self) -> str:
-        """The engine that made the draws: `"nuts"`, `"gibbs"`, or `"ep"` for an approximation."""
-        return str(self._draws.attrs["sampler"])
-
-    @property
-    def log_evidence(self) -> float | None:
-        """The log marginal likelihood from `sampler="ep"`, and otherwise None.
-
-        It compares only fits to the same rows that have the same terms with a flat prior.
-        """
-        return self._approximation.log_evidence if self._approximation else None
-
-    @property
-    def divergences(self) -> int:
-        stats = self.idata["sample_stats"].dataset
-        return int(stats["diverging"].sum()) if "diverging" in stats else 0
-
-    @property
-    def problems(self) -> list[str]:
-        """Each way in which the run falls short, with a remedy. Empty if it converged."""
-        chains, draws = self._draws["w"].shape[:2]
-        return diagnostics.problems(
-            self._checks, self.sampler, chains // self._info.fits, draws, self.divergences
-        )
 
     def summary(
         self,
@@ -187,9 +97,8 @@ class Posterior(display.Shown):
         `by` make. `weights`, a column's name or an array, stand in place of the fit's own.
         `effects` and `given`, such as `times`, `part` or `back_transform`, are as in `predict`.
         """
-        return self._averages(data, at, [], by=by, weights=weights, effects=effects, **given).means(
-            prob
-        )
+        given |= {"by": by, "weights": weights, "effects": effects}
+        return Averages.of(self, data, at, given, []).means(prob)
 
     def effect(
         self,
@@ -214,7 +123,7 @@ class Posterior(display.Shown):
         as in `average`.
         """
         given |= {"by": by, "weights": weights, "effects": effects}
-        averages = self._averages(data, at, [(variable, values)], **given)
+        averages = Averages.of(self, data, at, given, [(variable, values)])
         return averages.effect(variable, values, scale, prob)
 
     def contrast(self, weights: Any, *, prob: float = 0.95, exp: bool = False) -> pd.DataFrame:
@@ -222,7 +131,7 @@ class Posterior(display.Shown):
 
         A key may be `"(intercept)"`, or a (term, response) pair.
         """
-        return contrasts.contrast(self._info, self._reported_parameters, weights, prob, exp)
+        return contrasts.contrast(self._reported_parameters, weights, prob, exp)
 
     def credible_sets(self, prob: float = 0.95, min_corr: float = 0.5) -> pd.DataFrame:
         """A row for each distinct effect under a spike-and-slab prior, among correlated terms.
@@ -323,27 +232,7 @@ class Posterior(display.Shown):
 
         Under `sampler="ep"` it comes from the cavities, and `pareto_k` is None.
         """
-        if self._approximation and (known := self._approximation.pointwise) is not None:
-            return loo.from_cavities(np.asarray(known), self.idata, self.problems)
-        self._info.check_loo(count := self._parameters.count)
-        if "log_likelihood" in self.idata.children:
-            pointwise = self.idata["log_likelihood"].to_dataset()
-        elif self._design is not None:
-            size = 8 * count * self._design.copies.sum()
-            check_memory(5 * size, "LOO's pointwise log-likelihood", "draws (or use kfold)")
-            pointwise = inference_data.log_likelihood(self._info, self._draws, self._design)[
-                "log_likelihood"
-            ]
-        else:
-            raise InputError(
-                "LOO needs each row's log-likelihood, which a posterior lacks if it was fitted in "
-                "partitions or from statistics, or was too large to save with it. Call loo() on a "
-                "fit to rows in memory, before saving it. For partitions use cross_validate(model)."
-            )
-        for problem in wording.loo_problems(self._info):
-            warn(problem, ConvergenceWarning)
-        relative_ess = min(1.0, np.mean(self._checks.get("ess_bulk", count)) / count)
-        return loo.loo(self.idata["posterior"].to_dataset(), pointwise, relative_ess)
+        return loo.estimate(self)
 
     def plot(
         self,
@@ -382,7 +271,8 @@ class Posterior(display.Shown):
 
         The arguments are as in `average`.
         """
-        return self._averages(data, at, [(variable, None)], by=by, **given).plot(variable, prob, ax)
+        averages = Averages.of(self, data, at, given | {"by": by}, [(variable, None)])
+        return averages.plot(variable, prob, ax)
 
     def plot_random_effects(
         self,
@@ -409,8 +299,8 @@ class Posterior(display.Shown):
         It averages 0 over the fitted rows. With `by=` there is a curve for each level.
         """
         info, reference = self._info, classes.reference_class(self._info)
-        # A reference class is the first, and its curve is 0.
-        k = 1 if response is None and reference is not None else info.column_of(response)
+        # By default it is the first curve, unless that is a reference class's, which is 0.
+        k = 1 if response is None and reference == info.predicted[0] else info.column_of(response)
         mode = None
         if self.mode is not None:
             mode = classes.without_shift(info, self.mode._w, reference)[:, k]
@@ -452,9 +342,8 @@ class Posterior(display.Shown):
         self._rows("to_arviz()", "Its idata serves ArviZ's other tools.")
         if self._info.fits > 1:
             raise InputError("Each imputed table has its own rows: call to_arviz() on each fit.")
-        return hooks.PROVIDED["arviz"](
-            self.idata, self._draws, self._parameters, self._fits[0], seed
-        )
+        with_groups = hooks.PROVIDED["arviz"]
+        return with_groups(self.idata, self._draws, self._parameters, self._fits[0], seed)
 
     def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
         """Write the report as one HTML file, whose measures are on any test `data`.
@@ -471,70 +360,16 @@ class Posterior(display.Shown):
         """
         if rows:
             self._rows("save(rows=True)", "Leave rows out.")
-        parts = self._info, self._checks, self._shrinkage, self._replicas, self._correlations
-        rest = self._fits * bool(rows), self._approximation
-        storage.write(path, storage.Saved(self.idata, self.mode, *parts, *rest))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out the model, which may be large or hold a prior of a local class."""
-        return vars(self) | {"_fits": ()}
-
-    def _rows(self, asked: str, remedy: str) -> list[Design]:
-        designs: list[Any] = [fit.regression.design for fit in self._fits]
-        if not (designs and isinstance(designs[0], Design)):
-            raise InputError(
-                f"{asked} needs the fitted rows, which a posterior lacks if it was saved without "
-                f"them, unpickled, projected, or fitted in partitions or from statistics. {remedy}"
-            )
-        return designs
-
-    @property
-    def _tall_table(self) -> TallTable | None:
-        designs = (fit.regression.design for fit in self._fits)
-        return next((design for design in designs if isinstance(design, TallTable)), None)
-
-    def _averages(self, data: Any, at: Any, varied: Any, **options: Any) -> Averages:
-        """Each of several pooled fits takes its own rows."""
-        data = self._tall_table if data is None else data
-        rows = self._rows("An average", "Give it the data.") if data is None else [data]
-        draws, chains = self._draws, self._draws.sizes["chain"] // len(rows)
-        each = (draws.isel(chain=slice(i * chains, (i + 1) * chains)) for i in range(len(rows)))
-        pairs = zip((Parameters(self._info, own) for own in each), rows, strict=True)
-        return Averages.of(list(pairs), at, options, varied)
-
-    @property
-    def _draws(self) -> Any:
-        return storage.in_model_order(self.idata["posterior"].dataset, self._info.recipe)
-
-    @property
-    def _reported(self) -> Any:
-        """The draws as the summary has them."""
-        reference = classes.reference_class(self._info)
-        return classes.draws_without_shift(self._info, self._draws, reference)
-
-    @property
-    def _reported_parameters(self) -> Parameters:
-        return Parameters(self._info, self._reported)
-
-    @property
-    def _parameters(self) -> Parameters:
-        return Parameters(self._info, self._draws)
-
-    @property
-    def _inclusion(self) -> Floats:
-        return (w := SparseDraws.of(held(self._draws["w"]))).counts / w.matrix.shape[0]
+        storage.write(path, self if rows else replace(self, _fits=()))
 
     @cached_property
     def _sets(self) -> pd.DataFrame | None:
         return None if self._correlations is None else self.credible_sets()
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
-        return posterior_tables.printed(self)
+        return posterior_tables.printed(self, self.summary(), self._sets)
 
 
 def load(path: str | os.PathLike[str]) -> Posterior:
     """The posterior that `Posterior.save` wrote. Nothing in the file is run as code."""
-    saved = storage.read(path)
-    needs_rows = len(saved.fits) == 1 and "log_likelihood" not in saved.idata.children
-    design: Any = saved.fits[0].regression.design if needs_rows else None
-    return Posterior(*saved[:-2], design, {}, *saved[-2:])
+    return Posterior(**vars(storage.read(path)))

@@ -39,9 +39,8 @@ def intervals(draws: Parameters, prob: float, new: Any, request: Request) -> pd.
 
     count = len(target.labels)
     values = target.by_row(summarise, (count, len(names)), count * draws.count)
-    return target.frame(
-        values, pd.MultiIndex.from_product([target.labels, names]) if target.several else names
-    )
+    columns = pd.MultiIndex.from_product([target.labels, names]) if target.several else names
+    return target.frame(values, columns)
 
 
 def _ends(draws: Floats, prob: float, discrete: bool) -> tuple[Floats, Floats]:
@@ -61,9 +60,8 @@ def draws(given: Parameters, posterior: Any, new: Any, request: Request, seed: i
 
     target, entropy = Target.of(given, new, request), np.random.default_rng(seed).integers(2**63)
     outputs, axis = len(target.labels), target.labels.name or "response"
-    check_memory(
-        8 * 4 * len(target.rows) * outputs * given.count, "The predictive draws", "the rows"
-    )
+    size = 8 * 4 * len(target.rows) * outputs * given.count
+    check_memory(size, "The predictive draws", "the rows")
 
     def simulated(piece: Piece) -> Floats:
         rng = np.random.default_rng([entropy, piece.at.start])

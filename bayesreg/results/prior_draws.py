@@ -54,10 +54,7 @@ class PriorDraws(display.Shown):
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         rows = {"R^2": self.r2, "effective terms": self.effective_terms}
-        table = pd.DataFrame(
-            [np.quantile(values, list(_SHARES.values())) for values in rows.values()],
-            list(rows),
-            list(_SHARES),
-        )
+        quantiles = np.quantile(list(rows.values()), list(_SHARES.values()), axis=1)
+        table = pd.DataFrame(quantiles.T, list(rows), list(_SHARES))
         notes = wording.prior_notes(self._info) + self.stand_ins
         return f"Prior, {len(self.r2):,} draws: {wording.heading(self._info)}", table, notes

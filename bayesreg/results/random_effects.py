@@ -34,16 +34,12 @@ class EffectDraws:
 
         A new level's effects come from the population, or in a mode are 0. Times are forecast.
         """
-        level, values = Z[self.grouping.name]["level"], Z[self.grouping.name]["values"]
+        own = Z[self.grouping.name]
+        level, values = own["level"], own["values"]
         u = self.u[draws][:, level.clip(0)]
         new, rows = np.unique(level[level < 0], return_inverse=True)
         if len(new) and self.grouping.clock:
-            given = (
-                Z[self.grouping.name][level < 0],
-                self.u[:, :, 0],
-                self._roots[:, 0, 0],
-                self.rho,
-            )
+            given = own[level < 0], self.u[:, :, 0], self._roots[:, 0, 0], self.rho
             u[:, level < 0, 0] = forecasts.effects_at(self.grouping, *given, self._is_mode)[draws]
         elif len(new):
             u[:, level < 0] = 0.0 if self._is_mode else self._of_new_levels(new)[draws][:, rows]
@@ -143,9 +139,8 @@ def plot(
         return _plot_series(grouping, rows, prob, ax)
     rows.index = display.labels(rows.index)
     what = "intercept" if term == "1" else f"coefficient of {term}"
-    return plots.caterpillar(
-        rows, prob, ax, label=f"{what} by {grouping.name}, less the population's"
-    )
+    label = f"{what} by {grouping.name}, less the population's"
+    return plots.caterpillar(rows, prob, ax, label=label)
 
 
 def _plot_series(grouping: Grouping, rows: pd.DataFrame, prob: float, ax: "Axes | None") -> "Axes":
@@ -153,16 +148,14 @@ def _plot_series(grouping: Grouping, rows: pd.DataFrame, prob: float, ax: "Axes 
     assert grouping.time and grouping.clock
     rows, series = rows[:: len(rows) // len(grouping.times)], np.array(grouping.series)
     times = pd.Index(grouping.times)
-    rows = rows.set_axis(
-        pd.to_datetime(times, utc=True) if grouping.clock.unit else times.astype(float)
-    )
+    times = pd.to_datetime(times, utc=True) if grouping.clock.unit else times.astype(float)
+    rows = rows.set_axis(times)
     firsts = np.flatnonzero(np.diff(series, prepend=-1))[:_MOST_SERIES]
     names = (grouping.levels[at].removesuffix(f":{grouping.times[at]}") for at in firsts)
     curves = {name: rows[series == s] for s, name in enumerate(names)}
     shown = f", in {len(curves)} of {series[-1] + 1} series" if len(curves) <= series[-1] else ""
-    return plots.smooths(
-        curves, prob, ax, x=grouping.time.name, y=f"the {grouping.name} term{shown}"
-    )
+    label = f"the {grouping.name} term{shown}"
+    return plots.smooths(curves, prob, ax, x=grouping.time.name, y=label)
 
 
 def checked(info: ModelInfo, grouping: Grouping, posterior: Any) -> tuple[pd.Index, Floats]:

@@ -30,8 +30,7 @@ class Replicas:
 
     @classmethod
     def of(cls, draws: Parameters, design: Design) -> "Replicas":
-        rng = np.random.default_rng(0)
-        some = np.linspace(0, draws.count - 1, _COUNT).astype(int)
+        rng, some = np.random.default_rng(0), draws.evenly(_COUNT)
         if draws.info.predictive_check == "hazards":
             rows = design.with_weight()
             eta = draws.eta(rows.X, rows.offset, rows.Z, some)
@@ -69,17 +68,16 @@ class Replicas:
         if info.is_survival:
             x = info.outcomes[0] if info.predictive_check == "times" else "time"
             return plots.survival_check(self.observed, self.simulated, self.expected, ax, x)
+        observed, simulated, mean = arrays = self.observed[k], self.simulated[k], self.expected[k]
         if info.predictive_check == "below":
-            arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label="rows at or below it", of="quantile")
         if info.predictive_check == "bands":
             # Any model with an intercept gets the share of ones right, so look within bands.
-            arrays = self.observed[k], self.simulated[k], self.expected[k]
             return plots.binned_check(*arrays, ax, label=wording.outcome(info, k))
-        observed, simulated, label = self.observed[k], self.simulated[k], info.predicted[k]
+        label = info.predicted[k]
         if info.has_counts and (info.recipe.trials or info.recipe.has_offset):
             # Counts over unlike exposures differ so widely that any model would seem to fit them.
-            mean, label = self.expected[k], f"Pearson residual of {label}"
+            label = f"Pearson residual of {label}"
             observed, simulated = pearson(observed, mean), pearson(simulated, mean[:, None])
         return plots.predictive_check(observed, simulated, ax, label=label)
 

@@ -98,10 +98,8 @@ def decoded(text: str, numbers: Any, table: Any, info: ModelInfo) -> Sampled:
 
 def _table(design: Design) -> Any:
     frame = pd.DataFrame(index=design.rows) if design.table is None else design.table.frame
-    frame, index = (
-        pd.DataFrame({k: _plain_labels(v).array for k, v in frame.items()}, frame.index),
-        frame.index,
-    )
+    index = frame.index
+    frame = pd.DataFrame({name: _plain_labels(v).array for name, v in frame.items()}, index)
     levels = [_plain_labels(index.get_level_values(j).to_series()) for j in range(index.nlevels)]
     frame.attrs, frame.index = {}, pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]
     try:
@@ -128,17 +126,9 @@ def _plain_labels(values: pd.Series) -> pd.Series:
 
 
 def _classes() -> dict[str, Any]:
-    own = (
-        hyper.HalfT,
-        hyper.Gamma,
-        hyper.LogUniform,
-        Beta,
-        GammaPower,
-        Curvature,
-        Covariance,
-        Unsaved,
-    )
-    return {kind.__name__: kind for kind in (*own, *(getattr(priors, x) for x in priors.NAMES))}
+    kinds: list[Any] = [hyper.HalfT, hyper.Gamma, hyper.LogUniform, Beta, GammaPower]
+    kinds += [Curvature, Covariance, Unsaved, *(getattr(priors, name) for name in priors.NAMES)]
+    return {kind.__name__: kind for kind in kinds}
 
 
 def _plain(value: Any) -> Any:

@@ -26,15 +26,13 @@ def of_term(info: ModelInfo, term: str, row: Any, k: int, against: str | None) -
         others = _joined(entwined) if entwined else f"the other terms of {recipe.groups[at]}"
         return f"The coefficient of {term}, which has no meaning apart from {others}, is {plain}."
     if not changes:
-        return (
-            f"The {info.family.predictor} is {plain} where {_joined(cells)} and other terms are 0."
-        )
+        where = f"{_joined(cells)} and other terms are 0"
+        return f"The {info.family.predictor} is {plain} where {where}."
     more = " a further" if len(changes) > 1 else ""
     size = f"{more or ' a'} change of {plain} in"
     if is_ratio:
-        size = "{} {} ({} to {}) times".format(
-            more, *display.ratios(row[["median", "lower", "upper"]])
-        )
+        median, lower, upper = display.ratios(row[["median", "lower", "upper"]])
+        size = f"{more} {median} ({lower} to {upper}) times"
     cause = ", together with ".join(changes) + ("," if more else "")
     ending = f", where {_joined(cells + held)}" if cells + held else ""
     return f"{cause[0].upper()}{cause[1:]} goes with{size} {subject}{ending}."
@@ -84,9 +82,8 @@ def _changes(recipe: Recipe, made_of: MadeOf) -> tuple[list[str] | None, list[st
         if x.levels is None and x.source in (recipe.binary or ()):
             changes.append(f"having {_name(x)} at 1 in place of 0")
         elif x.levels is None:
-            changes.append(
-                f"one {'day' if x.source in recipe.dates else 'unit'} more of {_name(x)}"
-            )
+            step = "day" if x.source in recipe.dates else "unit"
+            changes.append(f"one {step} more of {_name(x)}")
         elif x.baseline is None:
             cells.append(f"{_name(x)} is {quoted(_level(x, column))}")
         else:

@@ -7,7 +7,7 @@ import zlib
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,11 @@ from bayesreg.formula import Recipe
 from bayesreg.priors.block import REST
 from bayesreg.results import diagnostics, saved_rows, summary
 from bayesreg.results.approximation import Approximation, Marginals
+from bayesreg.results.inference_data import in_model_order
 from bayesreg.results.info import BlockInfo, Check, ModelInfo
 from bayesreg.results.mode import Mode
+from bayesreg.results.posterior_draws import PosteriorDraws
 from bayesreg.results.replicas import Replicas
-from bayesreg.results.saved_rows import Sampled
 
 FORMAT_VERSION = 3
 _GROUP = "bayesreg"
@@ -30,23 +31,11 @@ _GROUP = "bayesreg"
 _BY_TERM = ("column_sd", "standard_errors", "moves")
 
 
-class Saved(NamedTuple):
-    idata: Any
-    mode: Mode | None
-    info: ModelInfo
-    checks: pd.DataFrame
-    shrinkage: Floats | None
-    replicas: Replicas | None
-    correlations: pd.DataFrame | None
-    fits: tuple[Sampled, ...]
-    approximation: Approximation | None
-
-
-def write(path: str | os.PathLike[str], saved: Saved) -> None:
+def write(path: str | os.PathLike[str], saved: PosteriorDraws) -> None:
     """The file is built in memory, because HDF5 crashes the process if its own write fails."""
     tree = saved.idata.copy()
     tree[_GROUP] = _own_group(saved)
-    tree = tree.map_over_datasets(in_model_order, saved.info.recipe)
+    tree = tree.map_over_datasets(in_model_order, saved._info.recipe)
     tree[_GROUP].attrs["checksums"] = json.dumps(_checksums(tree))
     # Beside a Dask client, xarray would ask the cluster for a lock on that memory, and fail.
     dask = sys.modules.get("dask")
@@ -55,7 +44,7 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
     atomic.write(path, content)
 
 
-def read(path: str | os.PathLike[str]) -> Saved:
+def read(path: str | os.PathLike[str]) -> PosteriorDraws:
     import xarray as xr
 
     if not Path(path).is_file():
@@ -89,27 +78,6 @@ def read(path: str | os.PathLike[str]) -> Saved:
         raise InputError(f"{path} is damaged: part of it is missing or wrong ({error}).") from None
 
 
-def in_model_order(group: Any, recipe: Recipe) -> Any:
-    """Return the Dataset with its axes, terms and responses in the model's order, by label."""
-    of_blocks = [dim for dim in group.dims if dim.partition("[")[0] == "penalised_term"]
-    labels: dict[str, Any] = {"term": recipe.terms, "response": recipe.responses}
-    labels |= {"cut": recipe.cuts}
-    of_effects = {dim: names for x in recipe.groupings for dim, names in x.axes.items()}
-    labels |= dict.fromkeys(of_blocks, recipe.terms) | of_effects
-    for dim in labels.keys() & group.indexes.keys():
-        present = group.indexes[dim]
-        wanted = [name for name in labels[dim] if dim not in of_blocks or name in present]
-        if len(present) != len(wanted) or set(present) != set(wanted):
-            raise InputError(
-                f"The draws' {dim} labels are not the model's, {listing(labels[dim])}. They may be "
-                "reordered, but not dropped or renamed: use the draws as they were sampled."
-            )
-        if list(present) != wanted:
-            group = group.sel({dim: wanted})
-    axes = "chain", "draw", "obs", "term", *of_blocks, *of_effects, "cut", "event_time", "response"
-    return group.transpose(*axes, "curve", "check_row", "replica", ..., missing_dims="ignore")
-
-
 def _checksums(tree: Any) -> dict[str, int]:
     return {
         f"{group}/{name}": _crc(array.values)
@@ -133,19 +101,19 @@ def _changed(tree: Any, saved: dict[str, int]) -> list[str]:
     return [name for name, crc in saved.items() if actual.get(name) != crc]
 
 
-def _own_group(saved: Saved) -> Any:
+def _own_group(saved: PosteriorDraws) -> Any:
     import xarray as xr
 
-    info, mode = saved.info, saved.mode
+    info, mode = saved._info, saved.mode
     arrays: dict[str, Any] = {
-        name: ("checked", saved.checks[name].to_numpy()) for name in saved.checks
+        name: ("checked", saved._checks[name].to_numpy()) for name in saved._checks
     }
     model = asdict(replace(info, recipe=None))  # type: ignore[arg-type]
     del model["recipe"]
     for name in _BY_TERM:
         if (values := model.pop(name)) is not None:
             arrays[name] = (("term", "response")[: values.ndim], values)
-    model |= {"checked": saved.checks.index.to_list(), "mode": None}
+    model |= {"checked": saved._checks.index.to_list(), "mode": None}
     if mode is not None:
         arrays["mode_w"] = (("term", "response"), mode._w)
         arrays["mode_intercept"] = ("response", np.ravel(mode.intercept))
@@ -153,37 +121,29 @@ def _own_group(saved: Saved) -> Any:
         model["mode"] |= {"hyperparameters": mode._hyperparameters}
         for name, values in mode._baseline.items():
             arrays[f"mode_{name}"] = (saved.idata["posterior"][name].dims[-1], values)
+        by_response = ["response"] if info.several else []
         for x in info.recipe.groupings:
-            arrays[f"mode_{x.site}"] = (
-                (*x.axes, *["response"] * info.several),
-                mode._effects[x.name],
-            )
+            arrays[f"mode_{x.site}"] = ((*x.axes, *by_response), mode._effects[x.name])
         if mode._optimality is not None:
-            arrays["mode_optimality"] = (
-                ("term", "response", "band"),
-                np.moveaxis(mode._optimality, 0, -1),
-            )
-    if saved.correlations is not None:
-        arrays["correlations"] = (("correlated", "correlated_with"), saved.correlations.to_numpy())
-        model["correlated"] = saved.correlations.index.tolist()
-    if (known := saved.approximation) is not None:
+            bands = np.moveaxis(mode._optimality, 0, -1)
+            arrays["mode_optimality"] = (("term", "response", "band"), bands)
+    if saved._correlations is not None:
+        arrays["correlations"] = (("correlated", "correlated_with"), saved._correlations.to_numpy())
+        model["correlated"] = saved._correlations.index.tolist()
+    if (known := saved._approximation) is not None:
         for name, values in known.marginals._asdict().items():
             arrays[f"marginal_{name}"] = (("marginal", "knot")[: values.ndim], values)
         if known.pointwise is not None:
             arrays["pointwise"] = (("given", "observation"), np.asarray(known.pointwise))
         model["log_evidence"] = known.log_evidence
-    if saved.shrinkage is not None:
-        arrays["shrinkage"] = (("term", "response"), saved.shrinkage)
-    if saved.replicas is not None:
-        dims = (
-            "curve" if info.cuts or info.is_survival else "response",
-            "check_row",
-            "replica",
-        )
-        for name, values in vars(saved.replicas).items():
+    if saved._shrinkage is not None:
+        arrays["shrinkage"] = (("term", "response"), saved._shrinkage)
+    if saved._replicas is not None:
+        dims = "curve" if info.cuts or info.is_survival else "response", "check_row", "replica"
+        for name, values in vars(saved._replicas).items():
             arrays[f"check_{name}"] = (dims[: values.ndim], values)
     attrs = {"format_version": FORMAT_VERSION, "recipe": info.recipe.to_json()}
-    for j, (text, numbers, table) in enumerate(map(saved_rows.encoded, saved.fits)):
+    for j, (text, numbers, table) in enumerate(map(saved_rows.encoded, saved._fits)):
         attrs[f"rows_{j}"] = text
         arrays |= {f"numbers_{j}": (f"byte_{j}", numbers), f"table_{j}": (f"cell_{j}", table)}
     labels = {"term": list(info.recipe.terms), "response": list(info.recipe.responses)}
@@ -194,7 +154,7 @@ def _own_group(saved: Saved) -> Any:
     return xr.Dataset(arrays, coords, attrs | {"model": json.dumps(model)})
 
 
-def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> Saved:
+def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> PosteriorDraws:
     mode, checked = model.pop("mode"), model.pop("checked")
     correlations = approximation = None
     if "marginal_mean" in group:
@@ -209,16 +169,7 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
     for index, rows in summary.sections(info, tree["posterior"].dataset):
         if len(index) != rows.shape[-1]:
             raise ValueError("the draws do not match the terms")
-    if mode:
-        fixed = mode.pop("hyperparameters", {})
-        effects = {x.name: group[f"mode_{x.site}"].values for x in recipe.groupings}
-        mode = Mode.of(info, group["mode_w"].values, group["mode_intercept"].values, **mode)
-        baseline = {
-            x: group[f"mode_{x}"].values for x in info.family.variables if f"mode_{x}" in group
-        }
-        mode = replace(mode, _effects=effects, _hyperparameters=fixed, _baseline=baseline)
-        if "mode_optimality" in group:
-            mode = replace(mode, _optimality=np.moveaxis(group["mode_optimality"].values, -1, 0))
+    mode = _mode(info, group, mode) if mode else None
     labels = pd.Index([tuple(key) if info.several else key for key in checked])
     columns = [diagnostics.ERROR] if diagnostics.ERROR in group else diagnostics.COLUMNS
     checks = pd.DataFrame({name: group[name].values for name in columns}, labels)
@@ -231,7 +182,23 @@ def _restored(tree: Any, group: Any, recipe: Recipe, model: dict[str, Any]) -> S
         for j in range(info.fits)
         if (text := group.attrs.get(f"rows_{j}"))
     )
-    return Saved(tree, mode, info, checks, shrinkage, replicas, correlations, fits, approximation)
+    needs_rows = len(fits) == 1 and "log_likelihood" not in tree.children
+    design: Any = fits[0].regression.design if needs_rows else None
+    return PosteriorDraws(
+        tree, mode, info, checks, shrinkage, replicas, correlations, design, fits, approximation
+    )
+
+
+def _mode(info: ModelInfo, group: Any, numbers: dict[str, Any]) -> Mode:
+    arrays = {k.removeprefix("mode_"): v.values for k, v in group.items() if k.startswith("mode_")}
+    fixed, bands = numbers.pop("hyperparameters", {}), arrays.get("optimality")
+    return replace(
+        Mode.of(info, arrays["w"], arrays["intercept"], **numbers),
+        _effects={x.name: arrays[x.site] for x in info.recipe.groupings},
+        _hyperparameters=fixed,
+        _baseline={name: arrays[name] for name in info.family.variables if name in arrays},
+        _optimality=None if bands is None else np.moveaxis(bands, -1, 0),
+    )
 
 
 def _from_version_1(model: dict[str, Any], recipe: Recipe) -> dict[str, Any]:

@@ -86,9 +86,8 @@ def _of_sparse(draws: SparseDraws, prob: float, interval: str, exp: bool) -> pd.
     (count, size), at, values = draws.matrix.shape, draws.matrix.indices, draws.matrix.data
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = np.expm1(values) if exp else values
-        mean, square, positive = (
-            np.bincount(at, x, size) / count for x in (gaps, gaps**2, gaps > 0)
-        )
+        sums = [np.bincount(at, x, size) for x in (gaps, gaps**2, gaps > 0)]
+        mean, square, positive = np.divide(sums, count)
         sd = ((square - mean**2).clip(0) * count / (count - 1)) ** 0.5
     level = np.full(size, 1.0 * exp)
     table = np.column_stack([level + mean, level, sd, level, level, positive])

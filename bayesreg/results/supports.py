@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array
 
 from bayesreg.arrays import Bools, Floats, Ints
+from bayesreg.data.table import count
 from bayesreg.errors import InputError, option
 from bayesreg.results import smooths, summary
 from bayesreg.results.info import ModelInfo
@@ -17,6 +18,11 @@ from bayesreg.results.info import ModelInfo
 # A posterior keeps the correlations among this many of its most often included terms.
 MOST_CORRELATED = 1500
 SET_COLUMNS = ["terms", "probability", "min_corr"]
+_MOST_LISTED = 10
+
+
+def has_spike(draws: Any) -> bool:
+    return any(name.partition("[")[0] == "included" for name in draws)
 
 
 def spiked(draws: Any) -> list[str]:
@@ -91,9 +97,8 @@ class Supports:
     def _likeness(self, correlations: pd.DataFrame | None, min_corr: float) -> tuple[Ints, Floats]:
         """Return some groups, and for each two the largest absolute correlation of their terms."""
         inclusion = self.inclusion
-        at = np.argsort(-inclusion, kind="stable")[
-            : min(np.count_nonzero(inclusion), MOST_CORRELATED)
-        ]
+        most = min(np.count_nonzero(inclusion), MOST_CORRELATED)
+        at = np.argsort(-inclusion, kind="stable")[:most]
         if correlations is None:
             if min_corr > 0:
                 raise InputError(
@@ -139,21 +144,17 @@ def _grow(
     return members
 
 
-def in_words(sets: pd.DataFrame, most: int = 10) -> list[str]:
+def in_words(sets: pd.DataFrame) -> list[str]:
     """Return a sentence for each 95% credible set that has more to say than one inclusion does."""
     if sets.empty:
         return ["No term, or set of correlated terms, has a 95% probability of an effect."]
-    lines = [f"{len(sets)} credible set{'s' * (len(sets) > 1)}, each with at least one effect:"]
-    for terms, probability, least in sets[SET_COLUMNS].to_numpy()[:most]:
-        names = ", ".join(terms[:8]) + f" and {len(terms) - 8} more" * (len(terms) > 8)
-        alike = f", correlations of at least {least:.2f}" * bool(least < 1)
+    lines = [f"{count(len(sets), 'credible set')}, each with at least one effect:"]
+    for terms, probability, least in sets[SET_COLUMNS].to_numpy()[:_MOST_LISTED]:
+        names = ", ".join(terms[:8]) + (f" and {len(terms) - 8} more" if len(terms) > 8 else "")
+        alike = f", correlations of at least {least:.2f}" if least < 1 else ""
         lines.append(f"  {names} (probability {probability:.3f}{alike})")
-    return lines + ["  credible_sets() has the others."] * (len(sets) > most)
+    return [*lines, "  credible_sets() has the others."] if len(sets) > _MOST_LISTED else lines
 
 
 def _numbered(rows: list[Any], columns: list[str], name: str) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name=name), columns)
-
-
-def has_spike(draws: Any) -> bool:
-    return any(name.partition("[")[0] == "included" for name in draws)

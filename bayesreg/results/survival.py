@@ -78,23 +78,17 @@ def plot(predict: Callable[..., Any], info: ModelInfo, prob: float, ax: "Axes | 
             table = predict(times=np.unique([0, *info.baseline["time"], *info.baseline["end"]]))
         else:
             table = predict(times=np.linspace(0, info.baseline["end"][0], _POINTS))
-    return plots.survival(
-        {
-            name if isinstance(name, str) else f"row {name}": row.unstack()
-            for name, row in table.iterrows()
-        },
-        prob,
-        ax,
-    )
+    names = (name if isinstance(name, str) else f"row {name}" for name in table.index)
+    rows = (row.unstack() for _, row in table.iterrows())
+    return plots.survival(dict(zip(names, rows, strict=True)), prob, ax)
 
 
 def plot_typical(draws: Parameters, design: Any, ax: "Axes | None") -> "Axes":
     """Draw survival at the terms' means in each stratum, or else for rows of low to high risk."""
     info, etas = draws.info, {"the terms at their means": np.zeros(draws.count)}
     if design is not None and not info.recipe.strata:
-        risk = draws.eta(
-            design.X, design.offset, design.Z, slice(None, None, 1 + draws.count // 50)
-        )
+        some = slice(None, None, 1 + draws.count // 50)
+        risk = draws.eta(design.X, design.offset, design.Z, some)
         order = np.argsort(risk.mean(axis=(1, 2)))
         rows = design.take(order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)])
         names = [f"a row at the {percent}th percentile of risk" for percent in (10, 50, 90)]
@@ -141,11 +135,8 @@ def check(rows: Design, eta: Floats, rng: np.random.Generator) -> tuple[Floats, 
     simulated = np.stack([replica(column) for column in eta.T], axis=-1)
     # A group's curve ends with its follow-up.
     ended = np.where(np.cumsum(at_risk[:, ::-1], axis=1)[:, ::-1] > 1e-12, 0, np.nan)[:, some]
-    return (
-        observed[:, some] + ended,
-        pooled.time[some] + ended,
-        simulated[:, some] + ended[..., None],
-    )
+    observed, simulated = observed[:, some], simulated[:, some]
+    return observed + ended, pooled.time[some] + ended, simulated + ended[..., None]
 
 
 def check_times(rows: Design, eta: Floats, latent: Floats) -> tuple[Floats, Floats, Floats]:
@@ -155,12 +146,10 @@ def check_times(rows: Design, eta: Floats, latent: Floats) -> tuple[Floats, Floa
     at_risk = members[:, order][:, ::-1].cumsum(axis=1)[:, ::-1]
     curves = np.cumprod(1 - (members * rows.events)[:, order] / at_risk.clip(1), axis=1)
     ended = np.where(members @ (rows.y[:, None] >= times) > 0, 0, np.nan)
-    simulated = np.tensordot(members, latent[:, None] > times[:, None], 1)
-    return (
-        curves[:, np.searchsorted(rows.y[order], times, side="right") - 1] + ended,
-        times + ended,
-        simulated / members.sum(axis=1)[:, None, None] + ended[..., None],
-    )
+    observed = curves[:, np.searchsorted(rows.y[order], times, side="right") - 1]
+    survivors = np.tensordot(members, latent[:, None] > times[:, None], 1)
+    simulated = survivors / members.sum(axis=1)[:, None, None]
+    return observed + ended, times + ended, simulated + ended[..., None]
 
 
 def _thirds(risk: Floats) -> Floats:

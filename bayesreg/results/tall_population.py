@@ -21,6 +21,7 @@ from bayesreg.errors import InputError, listing
 from bayesreg.formula import TallTable
 from bayesreg.formula.reader import Piece
 from bayesreg.results.parameters import Parameters
+from bayesreg.results.partitioned import columns_to_read
 from bayesreg.results.population import Population, Setting, by_names
 
 _MOST_ROWS = 30_000
@@ -44,17 +45,18 @@ class TallPopulation:
         columns = (x for k, x in options.items() if k in ("weights", "offset", "exposure"))
         if not all(x is None or np.isscalar(x) for x in columns):
             raise InputError("In partitions, give weights, offset and exposure as columns' names.")
-        by, recipe = by_names(options), draws.info.recipe
+        by = by_names(options)
         of_rows = partial(Population.of, draws, absent=absent, options=options)
         found: Any
         if isinstance(rows, TallTable):
-            of_rows(rows.rows)  # which refuses an unknown column
-            some = rows.subsampled(partial(_of_groups, by)) if by else rows.subsample
+            some = rows.subsample
+            if by:
+                of_rows(rows.rows)  # which refuses an unknown column before the pass
+                some = rows.subsampled(partial(_of_groups, by))
             found, over = rows.reader.design(some.frame), partial(_over_own, rows)
         else:
             require(by, (partitions := Partitions.of(rows)).columns)
-            named = *recipe.columns, *recipe.vector_columns, recipe.weights, *options.values(), *by
-            used = [x for x in partitions.columns if x in (x for x in named if isinstance(x, str))]
+            used = columns_to_read(partitions, draws.info.recipe, *options.values(), *by)
             some = drawn(partitions, used, lambda chunk: balanced(chunk.frame[by]), _MOST_ROWS)
             found, over = Table(some.frame), partial(_over_new, partitions, used)
         own = of_rows(found)

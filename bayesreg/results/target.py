@@ -66,26 +66,23 @@ class Target:
         """`fitted` has the rows' precisions and limits, if they are the fit's own."""
         info, self.recipe = draws.info, request.recipe(draws.info)
         self.info, self.rows, self.draws = info, rows, draws.under(request.effects)
-        self.labels = pd.Index(info.predicted)
-        self.several = len(self.labels) > 1 or request.times is not None
+        self.labels, times = pd.Index(info.predicted), request.times
+        self.several = len(self.labels) > 1 or times is not None
         self.part = info.part(request.part)
-        self.scale = wording.scale_of_predictions(
-            info, request.times, request.effects, request.part
-        )
+        self.scale = wording.scale_of_predictions(info, times, request.effects, request.part)
         self.trials, self.entries = rows.trials(info.recipe.trials, request.trials), None
-        if request.times is not None:
-            self.labels = pd.Index(
-                times := survival.checked_times(info, request.times), name="time"
-            )
+        if times is not None:
+            times = survival.checked_times(info, times)
+            self.labels = pd.Index(times, name="time")
             self.part = info.family.survival(info.recipe, times) or self.part
-        if request.times is not None and info.baseline.get("time"):
+        if times is not None and info.baseline.get("time"):
             self.entries = survival.entries(info, rows, times, request.strata)
         elif request.strata is not None:
             raise InputError(f"Strata matter only to survival: give {option('times=', '--times')}.")
         self.family = self.part.family
         self.limits = self.family.limits(info.recipe, rows.source, fitted)
         has_trials = info.recipe.trials is False or self.trials is not None
-        self.simulates = self.family.generative and has_trials and request.times is None
+        self.simulates = self.family.generative and has_trials and times is None
         self.log_bases: Floats | None = None
         self.is_linear = self.family.additive  # whether what is predicted is eta
         self._fitted = fitted
@@ -166,20 +163,15 @@ class Target:
         eta = draws.eta(X, offset, Z, some) if eta is None else eta
         if self.is_linear:
             return eta
-        noise, spreads = (
-            self._known(draws.noise_at(X, offset, Z, some), piece),
-            draws.spreads(Z, some),
-        )
+        noise = self._known(draws.noise_at(X, offset, Z, some), piece)
+        spreads = draws.spreads(Z, some)
         nodes, weights = normal_nodes(eta.shape[1])
         if "zero" in spreads:  # in which every part is linear
             noise = with_mean_zero(noise, [spreads["zero"] * z for z in nodes], weights)
         averaged = self.info.family.moving_the_mean(spreads)
         total: Any = 0.0
         for at in product(range(len(weights)), repeat=len(averaged)):
-            moves = {
-                name: spreads[name] * nodes[i, :, None]
-                for name, i in zip(averaged, at, strict=True)
-            }
+            moves = {x: spreads[x] * nodes[i, :, None] for x, i in zip(averaged, at, strict=True)}
             given = eta + moves.pop("") if "" in moves else eta, varied(noise, moves)
             total = total + weights[list(at)].prod() * self._expected(piece.at, *given)
         return np.asarray(total)

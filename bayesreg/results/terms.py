@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_IN_SET = 20
-_SHRUNK = "shrinkage factor (0: kept whole, 1: removed)"
+_LABELS = {
+    "inclusion": "inclusion probability",
+    "shrinkage": "shrinkage factor (0: kept whole, 1: removed)",
+}
 
 
 def forest(
@@ -49,10 +52,9 @@ def forest_of(
     label = plots.coefficient_label(standardized)
     if exp:
         levels = info.recipe.indicators[pd.Index(info.recipe.terms).isin(table.index.unique(0))]
-        units = ["for a level"] * bool(levels.any()) + ["per sd of a number"] * (not levels.all())
-        label = (
-            f"{info.family.ratio}, {' or '.join(units)}" if standardized else str(info.family.ratio)
-        )
+        units = {"for a level": levels.any(), "per sd of a number": not levels.all()}
+        unit = " or ".join(words for words, applies in units.items() if applies)
+        label = f"{info.family.ratio}, {unit}" if standardized else str(info.family.ratio)
     return plots.forest(_labelled(info, table), prob, ax, label=label, notes=notes, exp=exp)
 
 
@@ -68,12 +70,10 @@ def bars(
 
     The terms of any credible `sets` come first, as many sets as there is room for.
     """
-    size, label = (
-        (values, "inclusion probability") if kind == "inclusion" else (1 - values, _SHRUNK)
-    )
+    size, series = 1 - values, pd.Series(values, info.index())
+    if kind == "inclusion":
+        size, series = values, series.rename(smooths.names(info), level=0)
     # A term in another block has no value. One that is not estimated is shown as such.
-    series = pd.Series(values, info.index())
-    series = series.rename(smooths.names(info), level=0) if kind == "inclusion" else series
     valued = np.flatnonzero((~np.isnan(values) | (info.flat_sd == 0)) & info.shown())
     shown = valued[display.leading(size[valued])]
     if rows is not None:
@@ -88,10 +88,10 @@ def bars(
     others = others[display.leading(size[others], max(len(shown) - len(first), 0))]
     shown = np.append(first, others).astype(int)
     series = _labelled(info, series.iloc[shown])
-    notes = [f"The leading {len(shown)} of {len(valued):,} terms."] * (len(shown) < len(valued))
-    return plots.shares(
-        series, ax, label=label, notes=notes + wording.set_aside_note(info), sets=runs
-    )
+    notes = wording.set_aside_note(info)
+    if len(shown) < len(valued):
+        notes.insert(0, f"The leading {len(shown)} of {len(valued):,} terms.")
+    return plots.shares(series, ax, label=_LABELS[kind], notes=notes, sets=runs)
 
 
 def optimality(info: ModelInfo, table: pd.DataFrame, lam: float, ax: "Axes | None") -> "Axes":
@@ -99,10 +99,10 @@ def optimality(info: ModelInfo, table: pd.DataFrame, lam: float, ax: "Axes | Non
     table = table.dropna()
     slack = np.minimum(table["upper"] - table["gradient"], table["gradient"] - table["lower"])
     shown = table.iloc[display.leading(-slack.to_numpy())]
-    notes = [f"The {len(shown)} of {len(table):,} terms nearest the edge."] * (
-        len(shown) < len(table)
-    )
-    return plot_optimality(_labelled(info, shown), lam, ax, notes + wording.set_aside_note(info))
+    notes = wording.set_aside_note(info)
+    if len(shown) < len(table):
+        notes.insert(0, f"The {len(shown)} of {len(table):,} terms nearest the edge.")
+    return plot_optimality(_labelled(info, shown), lam, ax, notes)
 
 
 def _labelled(info: ModelInfo, values: Any) -> Any:
@@ -110,5 +110,5 @@ def _labelled(info: ModelInfo, values: Any) -> Any:
     values, aside = values.copy(), values.index.isin(info.not_estimated, level=0)
     if aside.any():
         values.iloc[aside] = np.nan
-    names = zip(display.labels(values.index), aside.tolist(), strict=True)
-    return values.set_axis([name + " (not estimated)" * marked for name, marked in names])
+    names, marks = display.labels(values.index), np.where(aside, " (not estimated)", "").tolist()
+    return values.set_axis([name + mark for name, mark in zip(names, marks, strict=True)])

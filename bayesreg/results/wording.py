@@ -30,7 +30,7 @@ def marked(info: ModelInfo, table: pd.DataFrame) -> pd.DataFrame:
 def set_aside_note(info: ModelInfo) -> list[str]:
     """Name those terms, which a table or plot of the leading ones may not reach."""
     terms = info.not_estimated
-    return [f"Constant in the data, so not estimated: {listing(terms, 4)}."] * bool(terms)
+    return [f"Constant in the data, so not estimated: {listing(terms, 4)}."] if terms else []
 
 
 def zeros_note(info: ModelInfo, w: ArrayLike, lam: float) -> list[str]:
@@ -63,7 +63,7 @@ def prior_notes(info: ModelInfo) -> list[str]:
 
     notes = list(info.default)
     for block in info.blocks:
-        prior = [block.prior, block.units * bool(block.settings), stated(block.settings)]
+        prior = [block.prior, block.units if block.settings else "", stated(block.settings)]
         subject = block.subject(len(info.blocks) == 1)
         notes.append(f"Prior on {subject}: {'; '.join(filter(None, prior))}.")
     for block in info.random:
@@ -74,7 +74,7 @@ def prior_notes(info: ModelInfo) -> list[str]:
         notes.append(f"Prior on the {flat}: flat, in units of the linear predictor's spread.")
     for name in info.recipe.predictor_names[1:]:
         notes.append(f"The terms of {name} move its {scale_of(name)}. ({name}) is at their means.")
-    return notes + [f"Noise: {stated(info.noise)}."] * bool(info.noise)
+    return [*notes, f"Noise: {stated(info.noise)}."] if info.noise else notes
 
 
 def caveats(info: ModelInfo) -> list[str]:
@@ -95,29 +95,23 @@ def _sandwich(info: ModelInfo) -> str:
 
 def loo_problems(info: ModelInfo) -> list[str]:
     """Return the reason not to trust LOO, if its bias is half of a clear difference or more."""
-    cause = (
-        "these sampling weights" if info.weight_type == "sampling" else "the sandwich's intervals"
-    )
-    return [
-        f"Under {cause}, LOO's elpd is too "
-        f"{'high' if info.loo_bias > 0 else 'low'} by about {abs(info.loo_bias):.0f}. "
-        f"Use {option('kfold(model)')}."
-    ] * (abs(info.loo_bias) >= 2)
+    if not abs(bias := info.loo_bias) >= 2:
+        return []
+    is_sampled = info.weight_type == "sampling"
+    cause = "these sampling weights" if is_sampled else "the sandwich's intervals"
+    fault = f"too {'high' if bias > 0 else 'low'} by about {abs(bias):.0f}"
+    return [f"Under {cause}, LOO's elpd is {fault}. Use {option('kfold(model)')}."]
 
 
 def heading(info: ModelInfo) -> str:
     recipe = info.recipe
     what = recipe.formula or " + ".join(info.outcomes) + " ~ X"
-    what = ", ".join(
-        [
-            what,
-            *(f"{x.name} ~ {'the same' if x.like_mean else x.formula}" for x in recipe.predictors),
-        ]
-    )
+    for predictor in recipe.predictors:
+        what += f", {predictor.name} ~ {'the same' if predictor.like_mean else predictor.formula}"
     what = what if len(what) <= 70 else what[:67] + "..."
     terms = count(len(recipe.terms) - len(info.bases), "term")
     model = f"{info.family_name} family{info.family.event(recipe)}, {info.prior_name} prior"
-    n = f"{round(info.n, 4):,.10g}" + " trials" * bool(recipe.trials)
+    n = f"{round(info.n, 4):,.10g}" + (" trials" if recipe.trials else "")
     return f"{what}; {model}, n = {n}, {terms}"
 
 
@@ -139,4 +133,4 @@ def scale_of_predictions(
 
 
 def approximation_note(is_approximate: bool) -> list[str]:
-    return ["The posterior is approximate, by expectation propagation."] * is_approximate
+    return ["The posterior is approximate, by expectation propagation."] if is_approximate else []

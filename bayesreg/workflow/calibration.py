@@ -130,20 +130,19 @@ def calibrate(
     if (whole("draws", draws, 1) + 1) % ranks.BINS:
         raise InputError(f"draws must be 19, 39, 59, ..., so that ranks fill {ranks.BINS} bins.")
     run = Run(draws * _SPACING, 1, warmup, thin, target_accept, max_tree_depth, seed, False)
-    dense = simulation.generative(regression)
-    name = choose(dense, run, sampler)[0]
-    study = _Study(dense, replace(run, thin=thin or _THIN[name]), name)
+    generative = simulation.generative(regression)
+    name = choose(generative, run, sampler)[0]
+    study = _Study(generative, replace(run, thin=thin or _THIN[name]), name)
     seeds = np.random.SeedSequence(seed)
-    truths = simulation.from_prior(dense, count, np.random.default_rng(seeds.spawn(1)[0]))
+    truths = simulation.from_prior(generative, count, np.random.default_rng(seeds.spawn(1)[0]))
     streams = seeds.spawn(count)
     starts = range(0, count, _PER_JOB)
     jobs = ((study, truths[i : i + _PER_JOB], streams[i : i + _PER_JOB]) for i in starts)
     batches = run_jobs(
         _Study.batch, jobs, count=len(starts), n_jobs=n_jobs, label="Calibration", progress=progress
     )
-    return _gathered(
-        regression, [replicate for batch in batches for replicate in batch], count, name, draws
-    )
+    found = [replicate for batch in batches for replicate in batch]
+    return _gathered(regression, found, count, name, draws)
 
 
 class _Replicate(NamedTuple):
@@ -155,46 +154,46 @@ class _Replicate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Study:
-    dense: Regression
+    regression: Regression
     run: Run
     sampler: str
     engines: dict[int, Sampler] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code stays in its own process."""
-        return _Study, (self.dense, self.run, self.sampler)
+        return _Study, (self.regression, self.run, self.sampler)
 
     def batch(self, truths: list[Truth], streams: list[Any]) -> list[_Replicate]:
         replicates = map(self._replicate, truths, map(np.random.default_rng, streams))
         return [replicate for replicate in replicates if replicate is not None]
 
     def _replicate(self, truth: Truth, rng: np.random.Generator) -> _Replicate | None:
-        dense = simulation.with_data(self.dense, truth, rng)
+        drawn = simulation.with_data(self.regression, truth, rng)
         # A choice that looks only at the data leaves each posterior, and so the ranks, as they are.
-        if not dense.family.can_follow(dense.likelihood.y, dense.likelihood.given):
+        if not drawn.family.can_follow(drawn.likelihood.y, drawn.likelihood.given):
             return None
         for times in _LONGER:
-            draws = self._engine(times)(dense, int(rng.integers(2**32)))
+            draws = self._engine(times)(drawn, int(rng.integers(2**32)))
             scalars = sorted(set(truth) & set(draws.variables))
             values = {"theta": draws.theta[0]} | {k: draws.variables[k][0] for k in scalars}
-            chain = _quantities(dense, values)
+            chain = _quantities(drawn, values)
             if mixed := ranks.stickiness(chain, _SPACING, rng) <= _MOST_STICKINESS:
                 break
-        true = _quantities(dense, {name: np.array([truth[name]]) for name in values})
+        true = _quantities(drawn, {name: np.array([truth[name]]) for name in values})
         ranked = ranks.rank(true[0], chain[_SPACING - 1 :: _SPACING], rng)
-        names = [k + str(list(i)) * bool(i) for k in scalars for i in np.ndindex(truth[k].shape)]
+        names = [f"{k}{list(i) or ''}" for k in scalars for i in np.ndindex(truth[k].shape)]
         return _Replicate(ranked, names, mixed, bool(np.any(draws.stats.get("diverging", False))))
 
     def _engine(self, times: int) -> Sampler:
         if times not in self.engines:
             run = replace(self.run, thin=times * (self.run.thin or 1))
-            self.engines[times] = choose(self.dense, run, self.sampler)[1]
+            self.engines[times] = choose(self.regression, run, self.sampler)[1]
         return self.engines[times]
 
 
-def _quantities(dense: Regression, values: dict[str, Floats]) -> Floats:
-    by_term = values | {"theta": dense.by_term(values["theta"])}
-    columns = [*by_term.values(), simulation.log_likelihood(dense, values)]
+def _quantities(regression: Regression, values: dict[str, Floats]) -> Floats:
+    by_term = values | {"theta": regression.by_term(values["theta"])}
+    columns = [*by_term.values(), simulation.log_likelihood(regression, values)]
     return np.hstack([column.reshape(len(column), -1) for column in columns])
 
 
@@ -219,9 +218,8 @@ def _gathered(
             ConvergenceWarning,
         )
     divergent = sum(replicate.divergent for replicate in replicates)
-    return Calibration(
-        table, summary, name, draws, unmixed, divergent, asked - len(replicates), info
-    )
+    skipped = asked - len(replicates)
+    return Calibration(table, summary, name, draws, unmixed, divergent, skipped, info)
 
 
 def _bins(table: pd.DataFrame, draws: int) -> Ints:

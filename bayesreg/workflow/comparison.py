@@ -85,7 +85,7 @@ def _row(entry: _Entry, best: _Entry) -> dict[str, Any]:
 
 def _entry(name: Any, result: Any) -> _Entry:
     if isinstance(result, KFold):
-        problems = ["Some folds did not converge."] * bool(result.problems)
+        problems = ["Some folds did not converge."] if result.problems else []
         elpd_i = result.elpd_i.to_numpy()
         return _Entry(elpd_i, result._y, result._info, "kfold", problems, result._clusters)
     if not isinstance(result, Posterior):
@@ -96,11 +96,11 @@ def _entry(name: Any, result: Any) -> _Entry:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is given below, with the name
         loo = result.loo()
-    fault = (
-        "approximation failed its check" if result.sampler == "ep" else "chains did not converge"
-    )
-    problems = [f"Its {fault}."] * bool(result.problems)
-    problems += wording.loo_problems(result._info)
+    problems = wording.loo_problems(result._info)
+    if result.problems and result.sampler == "ep":
+        problems.insert(0, "Its approximation failed its check.")
+    elif result.problems:
+        problems.insert(0, "Its chains did not converge.")
     if loo.pareto_k is not None and (bad := int(np.sum(~(loo.pareto_k.values <= loo.good_k)))):
         problems.append(
             f"Pareto k is above {loo.good_k:.2g} for {bad} of {loo.pareto_k.size} observations. "

@@ -21,9 +21,9 @@ from bayesreg.regression.estimates import with_plugin_estimates
 from bayesreg.results import Path, display, wording
 from bayesreg.workflow import measures
 from bayesreg.workflow.concordance import FoldPairs
-from bayesreg.workflow.folds import split
+from bayesreg.workflow.folds import Folds, split
 from bayesreg.workflow.jobs import regression_of, rows_of, run_jobs
-from bayesreg.workflow.scores import Scorer, in_passes, null_errors, pooled, score
+from bayesreg.workflow.scores import Scorer, Split, in_passes, null_errors, pooled, score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,15 +114,10 @@ def cross_validate(
         path = modes.as_path(*(solved := modes.along(regression, lams)))
         scores = in_passes(solved[0], count, seed)
     else:
-        if measure is None:
-            count, pairs = _pairs(regression, folds, seed, groups)
-            scored: Iterator[Any] = ((*pair, None) for pair in pairs)
-        else:
-            count, scored = _measured(regression, folds, seed, groups, measure)
+        count, splits = _splits(regression, folds, seed, groups, measure)
         path, noise = modes.path(regression, lams), _noise(regression)
-        jobs = ((k, *pair, path.lams, noise, scorer) for k, (*pair, scorer) in enumerate(scored, 1))
+        jobs = ((k, each, path.lams, noise) for k, each in enumerate(splits, 1))
         scores = run_jobs(score, jobs, count=count, n_jobs=n_jobs, label="Folds", progress=progress)
-    quadratic = regression.likelihood.is_quadratic
     error, se = pooled(scores)
     if measure == "rmse":
         error, se = error**0.5, se / (2 * error**0.5)
@@ -135,12 +130,13 @@ def cross_validate(
         )
     lam_min = path.lams[loss == np.nanmin(loss)].max()
     within = loss <= np.nanmin(loss) + np.nan_to_num(se[path.lams == lam_min][0])
+    is_quadratic = regression.likelihood.is_quadratic
+    usual = "squared error" if is_quadratic else regression.family.deviance_name
     return CrossValidation(
         table=pd.DataFrame({"error": error, "se": se, **path._sizes}, path.coef.index),
         lam_min=float(lam_min),
         lam_1se=float(path.lams[within].max()),
-        measure=measure
-        or ("mean squared error" if quadratic else f"mean {regression.family.deviance_name}"),
+        measure=measure or f"mean {usual}",
         path=path,
         kkt=float(max(path.kkt.max(), *(fold.kkt for fold in scores))),
         _folds=count,
@@ -153,29 +149,15 @@ def _noise(regression: Regression) -> dict[str, Any]:
     return dict(with_plugin_estimates(regression).likelihood.settings) if is_needed else {}
 
 
-def _measured(
-    regression: Regression, folds: Any, seed: int | None, groups: Any, measure: str
-) -> tuple[int, Iterator[Any]]:
-    """Return what `_pairs` does, with a scorer for each fold."""
-    measures.check(family := regression.family, measure)
-    design = rows_of(regression, option("measure", "--measure"))
-    dealt = split(design, folds, seed, family, groups)
-    null = null_errors(measure, family, design, _noise(regression))
-    return len(dealt), (
-        (
-            on_rows(regression, train.taken(design)),
-            test.taken(design),
-            Scorer(measure, null, FoldPairs.of(design, dealt.groups, test.rows, 0 * test.rows)),
-        )
-        for train, test in dealt
-    )
-
-
-def _pairs(
-    regression: Regression, folds: Any, seed: int | None, groups: Any
-) -> tuple[int, Iterator[Any]]:
+def _splits(
+    regression: Regression, folds: Any, seed: int | None, groups: Any, measure: str | None
+) -> tuple[int, Iterator[Split]]:
     """Return the number of folds, and for each the regression on the rest and its own rows."""
+    family = regression.family
     design: Any = regression.design
+    if measure is not None:
+        measures.check(family, measure)
+        design = rows_of(regression, option("measure", "--measure"))
     if not isinstance(design, Design):
         if not hasattr(design, "folds"):
             raise InputError(
@@ -185,21 +167,29 @@ def _pairs(
         if not all(part.n for part in parts):
             raise InputError(f"{design.sums.rows} rows left one of {folds} folds empty. Use fewer.")
         return len(parts), _by_triangles(regression, parts)
-    dealt = split(design, folds, seed, regression.family, groups)
+    dealt = split(design, folds, seed, family, groups)
     # Merging a triangle for each fold beats reading the training rows again only if they are many.
     many = len(design.y) > 20 * len(dealt) * (design.X.shape[1] + 1)
-    reduces = regression.likelihood.is_quadratic and not regression.random
-    if not (reduces and isinstance(design.X, np.ndarray) and dealt.trains is None and many):
-        return len(dealt), (
-            (
-                on_rows(regression, a.taken(design)),
-                regression.family.scored_rows(a, b).taken(design),
-            )
-            for a, b in dealt
-        )
-    y = design.y_less_offset
-    parts = [triangle(design.X[rows], y[rows], weights) for rows, weights in dealt.tests]
-    return len(parts), _by_triangles(regression, parts)
+    reduces = regression.likelihood.is_quadratic and not regression.random and measure is None
+    if reduces and isinstance(design.X, np.ndarray) and dealt.trains is None and many:
+        y = design.y_less_offset
+        parts = [triangle(design.X[rows], y[rows], weights) for rows, weights in dealt.tests]
+        return len(parts), _by_triangles(regression, parts)
+    return len(dealt), _by_rows(regression, design, dealt, measure)
+
+
+def _by_rows(
+    regression: Regression, design: Design, dealt: Folds, measure: str | None
+) -> Iterator[Split]:
+    family = regression.family
+    null = null_errors(measure, family, design, _noise(regression)) if measure else np.empty(0)
+    for train, test in dealt:
+        fitted = on_rows(regression, train.taken(design))
+        if measure is None:
+            yield Split(fitted, family.scored_rows(train, test).taken(design))
+        else:
+            ranked = FoldPairs.of(design, dealt.groups, test.rows, 0 * test.rows)
+            yield Split(fitted, test.taken(design), Scorer(measure, null, ranked))
 
 
 def _at_random(regression: Regression, folds: Any, groups: Any) -> int:
@@ -211,15 +201,8 @@ def _at_random(regression: Regression, folds: Any, groups: Any) -> int:
     return int(folds)
 
 
-def _by_triangles(
-    regression: Regression, parts: list[QRStatistics]
-) -> Iterator[tuple[Regression, QRStatistics]]:
+def _by_triangles(regression: Regression, parts: list[QRStatistics]) -> Iterator[Split]:
     for k, part in enumerate(parts):
         others = merge(parts[:k] + parts[k + 1 :])
-        yield (
-            on_rows(
-                regression,
-                ReducedTable(regression.recipe, others, regression.design.weight_type, ()),
-            ),
-            part,
-        )
+        table = ReducedTable(regression.recipe, others, regression.design.weight_type, ())
+        yield Split(on_rows(regression, table), part)

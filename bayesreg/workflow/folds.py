@@ -69,10 +69,10 @@ def split(
     design: Design, folds: Any, seed: int | None, family: Family, groups: Any = None
 ) -> Folds:
     """Random folds keep any `groups` whole, or else the clusters, or may be stratified by y."""
-    weights, is_own = design.weights_or_ones, groups is None and isinstance(folds, int | np.integer)
-    if design.clusters is not None and (
-        is_own or (isinstance(groups, str) and groups == design.recipe.cluster)
-    ):
+    weights = design.weights_or_ones
+    is_default = groups is None and isinstance(folds, int | np.integer)
+    names_clusters = isinstance(groups, str) and groups == design.recipe.cluster
+    if design.clusters is not None and (is_default or names_clusters):
         groups = design.clusters
     if groups is not None:
         chosen = _by_groups(folds, groups, design, weights, seed)

@@ -47,6 +47,11 @@ class HeldOut(NamedTuple):
     pairs: Pairs
     noise: Noise  # typical values of the family's parameters
 
+    @classmethod
+    def of_one_fit(cls, design: Design, predicted: Floats, noise: Noise) -> "HeldOut":
+        """All the rows are predicted by the same draws, so any two can be ranked."""
+        return cls(design, predicted, None, predicted, predicted, None, noise)
+
 
 def tied_together(standing: Floats, scores: Floats) -> Floats:
     """Return the mean standing of the rows that have the same score, in each column."""

@@ -43,17 +43,13 @@ def left_out(draws: Parameters, design: Design, part: Part) -> tuple[HeldOut, Fl
             without_each = weights @ means[:, k].T
             signs = concordance.compared(without_each.diagonal()[:, None], without_each)
             standing[at, k] = signs.mean(axis=1)
-        for k, (seen, score, y) in enumerate(
-            measures.rankings(part.family, part.outcomes(rows), means)
-        ):
-            each = concordance.swaps(
-                score, weights, measures.order_of(seen, y), seen.rows, seen.weights
-            )
+        rankings = measures.rankings(part.family, part.outcomes(rows), means)
+        for k, (seen, score, y) in enumerate(rankings):
+            order = measures.order_of(seen, y)
+            each = concordance.swaps(score, weights, order, seen.rows, seen.weights)
             swaps[k][..., at] = each.reshape(2, -1, len(at))
 
     in_threads(work, batches)
     pairs = measures.LeftOutPairs(fitted, swaps.reshape(outputs, 2, -1))
-    tied = tied_together(standing, fitted)
-    return HeldOut(
-        part.outcomes(design), predicted, None, tied, fitted, pairs, draws.typical_noise
-    ), pareto_k
+    tied, noise = tied_together(standing, fitted), draws.typical_noise
+    return HeldOut(part.outcomes(design), predicted, None, tied, fitted, pairs, noise), pareto_k

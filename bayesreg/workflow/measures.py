@@ -115,19 +115,20 @@ def null_error(name: str, seen: Outcomes) -> Measure:
     if name == "deviance_explained":
         eta = offset + family.link(seen.weights @ seen.y / (seen.weights @ family.mean(offset)))
         for _ in range(30):
-            g, h = (
-                seen.weights @ f(seen.y, eta, seen.noise) for f in (family.score, family.curvature)
-            )
-            eta = eta + np.clip(g / h, -1, 1)
+            slope = seen.weights @ family.score(seen.y, eta, seen.noise)
+            curvature = seen.weights @ family.curvature(seen.y, eta, seen.noise)
+            eta = eta + np.clip(slope / curvature, -1, 1)
         null = errors(name, seen, family.mean(eta))
         return lambda W: _mean(W, null)
     y = seen.y - offset * family.has_identity_link
     direction = family.mean_slope(family.mean(offset - offset.max()))
     residuals = y - direction * (seen.weights @ y) / (seen.weights @ direction)
-    return lambda W: (
-        np.sum(W * (residuals - np.outer(W @ residuals / (W @ direction), direction)) ** 2, axis=1)
-        / W.sum(axis=1)
-    )
+
+    def mean_square(W: Floats) -> Floats:
+        refitted = residuals - np.outer(W @ residuals / (W @ direction), direction)
+        return np.sum(W * refitted**2, axis=1) / W.sum(axis=1)
+
+    return mean_square
 
 
 def rankings(
@@ -188,9 +189,8 @@ def _slope(seen: Outcomes, p: Floats) -> Measure:
             centred = x - (h @ x / h.sum(axis=1))[:, None]
             step = np.sum(r * centred, axis=1) / np.sum(h * centred**2, axis=1)
             change = (r.sum(axis=1) / h.sum(axis=1))[:, None] + step[:, None] * centred
-            share = 1 / np.maximum(
-                1, np.abs(change * (not family.has_identity_link)).max(axis=1) / 8
-            )
+            longest = 0.0 if family.has_identity_link else np.abs(change).max(axis=1)
+            share = 1 / np.maximum(1, longest / 8)
             eta, total = eta + change * np.reshape(share, (-1, 1)), total + share * step
             if not (np.abs(step) > 1e-8 * (1 + np.abs(total))).any():
                 break

@@ -49,9 +49,10 @@ def pool(posteriors: Iterable[Posterior] | Iterable[Model], **options: Any) -> P
         for name, sets in (("posterior", draws), ("sample_stats", stats))
     }
     groups["posterior"].attrs.pop("seed", None)
-    caveats = [text for fit in fits for text in fit._info.warnings]
-    few = f"With {len(fits)} imputations the intervals are rough: {_ADVISED} or more are advised."
-    caveats = list(dict.fromkeys(caveats)) + [few] * (len(fits) < _ADVISED)
+    caveats = list(dict.fromkeys(text for fit in fits for text in fit._info.warnings))
+    if (count := len(fits)) < _ADVISED:
+        advice = f"{_ADVISED} or more are advised"
+        caveats.append(f"With {count} imputations the intervals are rough: {advice}.")
     binary = set.intersection(*(set(fit._info.recipe.binary or ()) for fit in fits))
     recipe = first._info.recipe
     recipe = replace(recipe, binary=recipe.binary and tuple(sorted(binary)))
@@ -133,6 +134,8 @@ def _check_alike(first: Posterior, other: Posterior, number: int) -> None:
         info, draws = fit._info, fit._draws
         return {
             "family": info.family_name,
+            "quantile": info.held.get("quantile"),
+            "robust= or cluster=": (info.recipe.robust, bool(info.recipe.cluster)),
             "responses, or the order of their levels": responses(info.recipe),
             "terms": (info.recipe.terms, info.not_estimated, len(info.recipe.variables)),
             "rows or weights": round(info.n, 6),
@@ -150,12 +153,9 @@ def _check_alike(first: Posterior, other: Posterior, number: int) -> None:
     differ = next((name for name in ours if ours[name] != theirs[name]), None)
     if differ is None and first._fits and other._fits:
         # at(lam) fixes them at estimates, which move a little from one table to the next.
-        a, b = _fixed(first), _fixed(other)
-        differ = (
-            None
-            if np.allclose(np.log(a), np.log(b), 0, 0.5, True)
-            else "fixed scales or parameters"
-        )
+        a, b = np.log(_fixed(first)), np.log(_fixed(other))
+        if not np.allclose(a, b, rtol=0, atol=0.5, equal_nan=True):
+            differ = "fixed scales or parameters"
     if differ:
         raise InputError(
             f"Posteriors 1 and {number} differ in their {differ}. Fit one model, with the same "
@@ -188,9 +188,8 @@ def _from_origin(draws: Any, own: ModelInfo, common: ModelInfo) -> Any:
     for name in own.recipe.predictor_names:
         shift = (own.centring(w, name) - common.centring(w, name))[..., 0]
         if name:
-            moved[name] = draws[name].copy(
-                data=unlinked(name, linked(name, draws[name].values) + shift)
-            )
+            values = unlinked(name, linked(name, draws[name].values) + shift)
+            moved[name] = draws[name].copy(data=values)
         elif shift.any():
             hazard = own.family.variables[-1]
             moved[hazard] = draws[hazard] + shift[..., None]

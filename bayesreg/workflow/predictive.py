@@ -21,6 +21,7 @@ from bayesreg.plots import curves, survival_check
 from bayesreg.results import Mode, Posterior, display, loo, survival, wording
 from bayesreg.results.info import ModelInfo
 from bayesreg.results.parameters import Parameters
+from bayesreg.results.partitioned import columns_to_read
 from bayesreg.results.replicas import Replicas
 from bayesreg.results.target import Request, Target
 from bayesreg.workflow import concordance, measures
@@ -80,25 +81,21 @@ class Performance(display.Shown):
         k, rows = info.column_of(response, predicted=True), design.pooled()
         y = info.family.indicators(rows.y.reshape(len(predicted), -1), len(info.predicted))[:, k]
         weights = rows.weights_or_ones
-        is_whole = self._part.y is np.asarray
-        name = wording.outcome(info, k) if is_whole else self._part.words.removeprefix("the ")
+        part = self._part
+        name = wording.outcome(info, k) if part.is_whole else part.words.removeprefix("the ")
         arrays = y, predicted[:, k], standing[:, k], weights, design.copies
-        return curves.calibration(*arrays, ax, label=name, shares=self._part.family.classes)
+        return curves.calibration(*arrays, ax, label=name, shares=part.family.classes)
 
     def _parts(self) -> tuple[str, pd.DataFrame, list[str]]:
         notes = [_METHODS[self.method].format(len(self.predictions))]
         if self._info.family.parts(self._info.recipe):
             notes.append(f"What is scored is {self._part.words}.")
-        if self.method != "test" and self.table.index.isin(measures.OF_RANKS, level=0).any():
-            notes.append("Two rows are ranked only by a fit that saw neither.")
-        if (
-            self.method != "test"
-            and self._info.recipe.groupings
-            and self._held_out.clusters is None
-        ):
-            notes.append(
-                f"That is within known groups. For new ones, use {option('kfold(groups=)')}."
-            )
+        if self.method != "test":
+            if self.table.index.isin(measures.OF_RANKS, level=0).any():
+                notes.append("Two rows are ranked only by a fit that saw neither.")
+            if self._info.recipe.groupings and self._held_out.clusters is None:
+                by_groups = option("kfold(groups=)")
+                notes.append(f"That is within known groups. For new ones, use {by_groups}.")
         if self.table["estimate"].isna().any():
             notes.append("A measure is blank where the terms predict nothing, or y does not vary.")
             if self.method == "kfold":
@@ -112,9 +109,10 @@ def performance(
     """Measures that suit the family: on test `data`, or from a posterior by LOO, or from `kfold`.
 
     `data` has the response too, and may be a folder, or for a model of arrays is `(X, y)`.
-    Beside it, `given` may have
-    `weights`, and the `effects`, `offset`, `exposure`, `trials` and `strata` of `predict`.
-    They are of the whole response as it is observed, or of a `part` of it, as in `predict`.
+    Beside it, `given` may have `weights`, and the `effects`, `offset`, `exposure`, `trials` and
+    `strata` of `predict`.
+
+    The measures are of the whole response as it is observed, or of a `part`, as in `predict`.
     Standard errors come from the Bayesian bootstrap of the rows, or of `kfold`'s groups.
     """
     if isinstance(result, Posterior | Mode) and is_partitioned(data):
@@ -128,7 +126,7 @@ def performance(
     elif isinstance(result, KFold):
         if part is not None:
             raise InputError("kfold keeps only whole predictions. For a part, give a posterior.")
-        problems = ["Some folds did not converge."] * bool(result.problems)
+        problems = ["Some folds did not converge."] if result.problems else []
         found = _scored(result._info, result._held_out, "kfold", problems)
     elif isinstance(result, Posterior) and result._tall_table:
         found = _in_sample(result._parameters, result._tall_table, _MOST_ROWS, part)
@@ -157,11 +155,9 @@ def for_report(posterior: Posterior, most: int) -> Performance:
     if info.family.pointwise or info.fits > 1:
         info.check_loo(posterior._parameters.count)
         return _by_loo(posterior, rows)
-    flatters = (
-        f"That flatters the model. For rows left out, use {option('performance(kfold(model))')}."
-    )
-    fitted, noise = posterior._parameters.mean(rows), posterior._parameters.typical_noise
-    held_out = HeldOut(rows, fitted, None, fitted, fitted, None, noise)
+    draws, remedy = posterior._parameters, option("performance(kfold(model))")
+    flatters = f"That flatters the model. For rows left out, use {remedy}."
+    held_out = HeldOut.of_one_fit(rows, draws.mean(rows), draws.typical_noise)
     return _scored(info, held_out, "fitted", [flatters])
 
 
@@ -170,13 +166,11 @@ def _in_sample(draws: Parameters, table: TallTable, most: int | None, name: Any)
     info, part = draws.info, _seen_part(draws.info, name)
     some = table.subsampled(_by_outcome, most) if most else table.subsample
     rows, draws = table.reader.design(some.frame), draws.thinned(_TALL_DRAWS)
-    rows = rows.take(shown := ~np.isnan(part.outcomes(rows).y).reshape(len(rows.y), -1)[:, 0])
-    fitted = draws.mean(rows, part)
-    rows = _standing_for(part.outcomes(rows), some.weights[shown])
-    held_out = HeldOut(rows, fitted, None, fitted, fitted, None, draws.typical_noise)
-    flatters = (
-        f"With so few rows for each term, that flatters the model: {option('cross_validate')}."
-    )
+    rows = rows.take(shown := part.shown_by(rows))
+    weighted = _standing_for(part.outcomes(rows), some.weights[shown])
+    held_out = HeldOut.of_one_fit(weighted, draws.mean(rows, part), draws.typical_noise)
+    remedy = option("cross_validate")
+    flatters = f"With so few rows for each term, that flatters the model: {remedy}."
     problems = [flatters] if table.n < _MANY * len(info.recipe.terms) else []
     return _scored(info, held_out, "fitted", problems, part)
 
@@ -201,8 +195,7 @@ def _on_partitions(
         raise InputError(f"In partitions, give {listing(given)} as columns' names.")
     outcomes = [x for variable in recipe.observed for x in columns_of(variable.source)]
     require(outcomes, partitions.columns, "the test data")
-    named = {*recipe.columns, *recipe.vector_columns, recipe.weights, *outcomes, *given.values()}
-    columns = [x for x in partitions.columns if x in named]
+    columns = columns_to_read(partitions, recipe, *outcomes, *given.values())
     rare = outcomes[-1:] if recipe.joined_by == "Surv" else outcomes
     some = drawn(partitions, columns, lambda chunk: balanced(chunk.frame[rare]), _MOST_ROWS)
     return _on_test_rows(draws.thinned(_TALL_DRAWS), some.frame, given, name, some.weights)
@@ -211,12 +204,8 @@ def _on_partitions(
 def _on_test_rows(
     draws: Parameters, data: Any, given: dict[str, Any], name: str | None, stands_for: Any = 1.0
 ) -> Performance:
-    if unknown := given.keys() - {
-        "weights",
-        "trials",
-        "strata",
-        *(asked := ("offset", "exposure", "effects")),
-    }:
+    asked = "offset", "exposure", "effects"
+    if unknown := given.keys() - {"weights", "trials", "strata", *asked}:
         raise InputError(f"performance has no option {listing(sorted(unknown))}.")
     new, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
     info, part = draws.info, _seen_part(draws.info, name)
@@ -231,14 +220,9 @@ def _on_test_rows(
     design = _standing_for(design, np.broadcast_to(stands_for, len(kept))[kept])
     offset = target.by_row(lambda piece: piece.offset, (), 1)[kept]
     design = replace(design, y=design.y.squeeze(), offset=offset, recipe=info.recipe)
-    if not (
-        shown := ~np.isnan((design := part.outcomes(design)).y).reshape(len(offset), -1)[:, 0]
-    ).all():
-        design = design.take(shown)
-    predicted, noise = predicted[kept][shown], dict.fromkeys(info.family.parameters, np.nan)
-    held_out = HeldOut(
-        design, predicted, None, predicted, predicted, None, {**noise, **draws.typical_noise}
-    )
+    shown = part.shown_by(design)
+    noise = {**dict.fromkeys(info.family.parameters, np.nan), **draws.typical_noise}
+    held_out = HeldOut.of_one_fit(part.outcomes(design).take(shown), predicted[kept][shown], noise)
     return _scored(info, held_out, "test", [], part)
 
 
@@ -272,14 +256,12 @@ def _scored(
 def _by_loo(posterior: Posterior, design: Design, name: str | None = None) -> Performance:
     draws, info, part = posterior._parameters, posterior._info, _seen_part(posterior._info, name)
     if name is not None:
-        design = design.take(~np.isnan(part.outcomes(design).y))
+        design = design.take(part.shown_by(design))
     held_out, pareto_k = left_out(draws, design, part)
     problems = wording.loo_problems(info)
-    if bad := int(np.sum(~(pareto_k <= (good := loo.good_k(draws.count))))):
-        problems.append(
-            f"Pareto k is above {good:.2g} for {bad} of {len(pareto_k)} rows, so these figures may "
-            f"flatter the model. Use {option('performance(kfold(model))')}."
-        )
+    if high := loo.high_k(pareto_k, draws.count):
+        remedy = option("performance(kfold(model))")
+        problems.append(f"{high}, so these figures may flatter the model. Use {remedy}.")
     return _scored(info, held_out, "loo", problems, part)
 
 
@@ -313,9 +295,8 @@ def _table(family: Family, held_out: HeldOut, k: int | slice) -> pd.DataFrame:
 def _resampled(seen: measures.Outcomes, clusters: Ints | None, count: int, rng: Any) -> Floats:
     """The mean of c standard exponentials is gamma, so a count of rows needs no expanding."""
     if clusters is not None:
-        return (
-            rng.exponential(size=(count, clusters.max() + 1))[:, clusters[seen.rows]] * seen.weights
-        )
+        by_cluster = rng.exponential(size=(count, clusters.max() + 1))
+        return by_cluster[:, clusters[seen.rows]] * seen.weights
     copies = np.maximum(seen.design.copies, 1)
     return (rng.gamma(copies, size=(count, len(copies))) / copies)[:, seen.rows] * seen.weights
 

@@ -6,6 +6,7 @@ projection is least squares on eta in the working Gaussian (Catalina, Bürkner a
 Random effects stay in every submodel, and take up what their prior lets them of what it misses.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -34,14 +35,15 @@ class Reference(NamedTuple):
     effects: Any  # the random effects' part of that, or 0
     noise: Noise  # by draw, and by row where it has three axes
 
+    def mapped(self, change: Callable[[Any], Any]) -> "Reference":
+        noise = {name: change(values) for name, values in self.noise.items()}
+        return Reference(change(self.eta), change(self.effects), noise)
+
     def at(self, rows: slice) -> "Reference":
-        eta, effects, *noise = (
-            x[rows] if np.ndim(x) == 3 else x for x in (*self[:2], *self.noise.values())
-        )
-        return Reference(eta, effects, dict(zip(self.noise, noise, strict=True)))
+        return self.mapped(lambda x: x[rows] if np.ndim(x) == 3 else x)
 
 
-class Fit(NamedTuple):
+class ProjectedFit(NamedTuple):
     problem: Problem  # whose first column is any intercept's
     solution: Solution
     eta: Floats  # in the problem's shape, with a column for each response of each draw
@@ -53,9 +55,8 @@ class Projector:
 
     def __init__(self, regression: Regression, design: Design, draws: Parameters) -> None:
         # A term that is left out is 0, whatever the centre of its prior.
-        units = replace(
-            regression.units, loc=0 * regression.units.loc, level=0 * draws.intercept[0], roots=()
-        )
+        units = regression.units
+        units = replace(units, loc=0 * units.loc, level=0 * draws.intercept[0], roots=())
         self.regression = regression = with_rows(replace(regression, units=units))
         rows: Any = design.take(design.pooled().weights_or_ones > 0)
         self.rows = replace(rows, X=rows.X.tocsr()) if sparse.issparse(rows.X) else rows
@@ -64,9 +65,7 @@ class Projector:
         self.weights = rows.pooled().weights_or_ones
         self.signs, self.column_sd = map(regression.by_column, ("signs", "column_sd"))
         offset = np.zeros((n, 1, 1)) if rows.offset is None else rows.offset[:, None, None]
-        eta, noise = draws.on(
-            rows.pooled(), np.linspace(0, draws.count - 1, _SOME_DRAWS, dtype=int)
-        )
+        eta, noise = draws.on(rows.pooled(), draws.evenly(_SOME_DRAWS))
         self.family, more = regression.family.by_rows(regression.likelihood, eta.mean(axis=-1))
         self.offset, self.levels = offset + more, np.zeros(draws.count)
         if self.family is not regression.family:  # its stand-in has a level in each draw
@@ -106,16 +105,15 @@ class Projector:
 
     def average(self, given: Reference, weights: Floats, rows: slice = _ALL) -> Reference:
         """Return one draw, with the weighted mean of the expected responses, or else of eta."""
-        eta, effects, *noise = (
-            (x @ weights)[..., None] if np.ndim(x) else x
-            for x in (*given[:2], *given.noise.values())
-        )
-        if self.is_exact:
-            mean = (self.mean(given.eta, rows) @ weights)[..., None]
-            eta = self.family.link(self.family.inside(mean)) - self.offset[rows]
-        return Reference(eta, effects, dict(zip(given.noise, noise, strict=True)))
+        averaged = given.mapped(lambda x: (x @ weights)[..., None] if np.ndim(x) else x)
+        if not self.is_exact:
+            return averaged
+        mean = (self.mean(given.eta, rows) @ weights)[..., None]
+        return averaged._replace(eta=self.family.link(self.family.inside(mean)) - self.offset[rows])
 
-    def fit(self, reference: Reference, columns: Ints, start: Fit | None = None) -> Fit:
+    def fit(
+        self, reference: Reference, columns: Ints, start: ProjectedFit | None = None
+    ) -> ProjectedFit:
         """Each draw is one response of a single problem. `start` is a fit on the first columns."""
         X, likelihood = self.X[:, columns], self.regression.likelihood
         if self.is_exact:
@@ -129,9 +127,11 @@ class Projector:
         problem = Problem(X, loss, penalty)
         ridge = _RIDGE if self.is_exact else _LEAST_SQUARES_RIDGE
         solution = solve(problem, ridge / likelihood.total, start and _padded(start, X.shape[1]))
-        return Fit(problem, solution, X @ solution.w, y)
+        return ProjectedFit(problem, solution, X @ solution.w, y)
 
-    def predictions(self, reference: Reference, fit: Fit) -> tuple[Reference, dict[str, Floats]]:
+    def predictions(
+        self, reference: Reference, fit: ProjectedFit
+    ) -> tuple[Reference, dict[str, Floats]]:
         """Return the projection's, and the factor by which its noise covers what the terms miss."""
         fitted = fit.eta.reshape(fit.target.shape)
         if self.is_exact:
@@ -146,7 +146,7 @@ class Projector:
         noise = {name: v * factors.get(name, 1.0) for name, v in reference.noise.items()}
         return Reference(eta, reference.effects, noise), factors
 
-    def moved_effects(self, fit: Fit) -> list[Floats]:
+    def moved_effects(self, fit: ProjectedFit) -> list[Floats]:
         """Return how far each factor's effects move, flattened, by k times the draws."""
         moved = (fit.target - fit.eta.reshape(fit.target.shape))[len(self.roots) :]
         parts = np.split(moved, np.cumsum([Z.shape[1] for Z in self.Z]))
@@ -163,7 +163,7 @@ class Projector:
         return np.vstack([columns - Z @ effects, effects])
 
 
-def _padded(start: Fit, size: int) -> Solution:
+def _padded(start: ProjectedFit, size: int) -> Solution:
     old = start.solution
     w = np.concatenate([old.w, np.zeros((size - len(old.w), *old.w.shape[1:]))])
     return replace(old, w=w)

@@ -29,14 +29,16 @@ class Score(NamedTuple):
     level: float = 0.0  # the part of the error that says nothing of any fit
 
 
-def score(
-    number: int,
-    regression: Regression,
-    test: Design | QRStatistics,
-    lams: Floats,
-    noise: Noise,
-    scorer: "Scorer | None",
-) -> Score:
+class Split(NamedTuple):
+    """The regression on a fold's training rows, and what it is scored on: by default, deviance."""
+
+    regression: Regression
+    test: Design | QRStatistics
+    scorer: "Scorer | None" = None
+
+
+def score(number: int, split: Split, lams: Floats, noise: Noise) -> Score:
+    regression, test, scorer = split
     with in_fold(number):
         path = modes.path(regression, lams, whole=True)
     given, family = _parameters(path, noise), regression.family

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.priors.block import REST
-from bayesreg.workflow.projection import Fit, Projector, Reference
+from bayesreg.workflow.projection import ProjectedFit, Projector, Reference
 
 # A column with less of its sum of squares outside the chosen ones adds nothing new.
 _DEPENDENT = 1e-10
@@ -42,7 +42,7 @@ class Search:
     def columns(self, chosen: list[str]) -> Ints:
         return np.concatenate([self.always, *(self.groups[name] for name in chosen)])
 
-    def forward(self, reference: Reference, size: int) -> Iterator[tuple[list[str], Fit]]:
+    def forward(self, reference: Reference, size: int) -> Iterator[tuple[list[str], ProjectedFit]]:
         """The chosen groups and their projection, for each size from 0."""
         names, chosen = list(self.groups), list[int]()
         fit = self.projector.fit(reference, self.always)
@@ -53,18 +53,16 @@ class Search:
             fit = self.projector.fit(reference, self.columns(order), fit)
             yield order, fit
 
-    def _next(self, fit: Fit, chosen: set[int]) -> int:
+    def _next(self, fit: ProjectedFit, chosen: set[int]) -> int:
         """Return the group to add: the best, or else the best of its missing parents.
 
         A group is scored together with its missing parents, per group added, so that a strong
         interaction draws in parents that are weak on their own.
         """
-        missing = {
-            k: sorted(absent - chosen) for k, absent in self._parents.items() if absent - chosen
-        }
-        joint = {
-            k: [c for j in (*absent, k) for c in self._members[j]] for k, absent in missing.items()
-        }
+        missing, joint = {}, {}
+        for k, parents in self._parents.items():
+            if absent := sorted(parents - chosen):
+                missing[k], joint[k] = absent, [c for j in (*absent, k) for c in self._members[j]]
         gains = self._gains(fit, self._several | joint)
         gains[list(missing)] /= [1 + len(absent) for absent in missing.values()]
         gains[list(chosen)] = -np.inf
@@ -95,7 +93,7 @@ class Search:
     def _several(self) -> dict[int, list[int]]:
         return {k: columns for k, columns in enumerate(self._members) if len(columns) > 1}
 
-    def _gains(self, fit: Fit, several: dict[int, list[int]]) -> Floats:
+    def _gains(self, fit: ProjectedFit, several: dict[int, list[int]]) -> Floats:
         """Each group's score statistic: the fall in a quadratic model of the loss if it is added.
 
         For least squares that is the fall itself. `several` has the sets of two or more columns.

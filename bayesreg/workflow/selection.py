@@ -42,6 +42,8 @@ _NEGLIGIBLE = 1.0
 class Projection(Posterior):
     """A posterior projected onto some of its terms. The others are 0 in every draw."""
 
+    _is_projection = True
+
     def loo(self) -> Any:
         raise InputError(
             "Projected draws are not a posterior of their own, so LOO does not apply to them. "
@@ -89,12 +91,8 @@ class Selection(display.Shown):
         posterior = self._posterior
         info, attrs = replace(posterior._info, moves=None), posterior._draws.attrs
         shape = posterior._draws["w"].shape[:2]
-        named = {
-            name: values.reshape(*shape, *values.shape[1:])
-            for name, values in _projected(
-                self._submodels, posterior._draws, self.order[:size]
-            ).items()
-        }
+        projected = _projected(self._submodels, posterior._draws, self.order[:size])
+        named = {name: v.reshape(*shape, *v.shape[1:]) for name, v in projected.items()}
         stats = {k: v.values for k, v in posterior.idata["sample_stats"].data_vars.items()}
         idata = inference_data(info, named, stats, attrs, {}, None)
         return Projection.of(idata, info, [])
@@ -146,7 +144,7 @@ def select(
     """
     regression, design = check(model)
     _check_pair(regression, design, posterior)
-    check(model, posterior._parameters.count)
+    _check_draws(posterior._parameters.count)
     submodels = Submodels(Search(Projector(regression, design, posterior._parameters), heredity))
     copies = submodels.projector.rows.copies
     rows, groups = len(copies), len(submodels.search.groups)
@@ -177,10 +175,15 @@ def select(
 
 def check(model: Model, draws: int = _LEAST_DRAWS) -> tuple[Regression, Design]:
     """Refuse a model, or a number of draws, that cannot be selected from."""
-    regression, name = regression_of(model, "select"), option("select", "--select")
-    if draws < _LEAST_DRAWS:
-        raise InputError(f"{name} needs {_LEAST_DRAWS} draws in all, and there are {draws}.")
-    return regression, rows_of(regression, name)
+    regression = regression_of(model, "select")
+    _check_draws(draws)
+    return regression, rows_of(regression, option("select", "--select"))
+
+
+def _check_draws(count: int) -> None:
+    if count < _LEAST_DRAWS:
+        name = option("select", "--select")
+        raise InputError(f"{name} needs {_LEAST_DRAWS} draws in all, and there are {count}.")
 
 
 def _check_pair(regression: Regression, design: Design, posterior: Any) -> None:
@@ -190,10 +193,8 @@ def _check_pair(regression: Regression, design: Design, posterior: Any) -> None:
         )
     theirs, expected = posterior._info, describe(regression)
     form = attrgetter("recipe.terms", "recipe.offset", "recipe.exposure", "family_name")
-    same = form(theirs) == form(expected)
-    same = same and np.allclose(
-        [theirs.n, *theirs.column_sd], [expected.n, *expected.column_sd], 1e-6, 0
-    )
+    sizes = [theirs.n, *theirs.column_sd], [expected.n, *expected.column_sd]
+    same = form(theirs) == form(expected) and np.allclose(*sizes, rtol=1e-6, atol=0)
     if same and "observed_data" in posterior.idata.children:
         y = posterior.idata["observed_data"]["y"].values
         same = np.array_equal(y, design.y[design.observations()])
@@ -212,13 +213,12 @@ def _table(order: list[str], differences: Floats, elpd_i: Floats, copies: Ints) 
 
 
 def _problems(posterior: Posterior, k: Floats, suggested: int | None, cut: bool) -> list[str]:
-    texts = ["The posterior has not converged."] * bool(posterior.problems)
+    texts = ["The posterior has not converged."] if posterior.problems else []
     texts += wording.loo_problems(posterior._info)
-    good_k = loo.good_k(posterior._parameters.count)
-    if bad := int(np.sum(~(k <= good_k))):
+    if high := loo.high_k(k, posterior._parameters.count):
         texts.append(
-            f"Pareto k is above {good_k:.2g} for {bad} of {len(k)} rows, so elpd is optimistic "
-            "and the suggested size is rough. Check it on rows that the model has not seen."
+            f"{high}, so elpd is optimistic and the suggested size is rough. Check it on rows that "
+            "the model has not seen."
         )
     if suggested is None:
         remedy = f"Raise {option('select(max_size=)')}." if cut else "Keep the full model."
@@ -238,9 +238,8 @@ def _projected(submodels: Submodels, posterior: Any, chosen: list[str]) -> dict[
         fit = projector.fit(reference, columns)
         theta = np.zeros((regression.shape[0], reference.eta[0].size))
         theta[columns] = fit.solution.w.reshape(-1, theta.shape[1])
-        w, level = regression.units.to_user(
-            np.moveaxis(theta.reshape(*regression.shape, -1), -1, 0)
-        )
+        by_draw = np.moveaxis(theta.reshape(*regression.shape, -1), -1, 0)
+        w, level = regression.units.to_user(by_draw)
         w += draws.w[some] * ~info.recipe.terms_of("")[:, None]
         own = {name: np.concatenate(posterior[name].values)[some] for name in kept}
         level -= info.centring(w) + projector.levels[some, None]
@@ -251,9 +250,8 @@ def _projected(submodels: Submodels, posterior: Any, chosen: list[str]) -> dict[
             own[name] = own[name] * factor.T
             if name in info.recipe.predictor_names:
                 own[f"{name}~(intercept)"] = own[f"{name}~(intercept)"] + np.log(factor)
-        for grouping, moved in zip(
-            info.recipe.groupings, projector.moved_effects(fit), strict=True
-        ):
+        moves = projector.moved_effects(fit)
+        for grouping, moved in zip(info.recipe.groupings, moves, strict=True):
             moved = np.moveaxis(moved.reshape(len(moved), -1, len(w)), -1, 0)
             own[grouping.site] = own[grouping.site] + moved.reshape(own[grouping.site].shape)
         batches.append(own)

@@ -58,9 +58,7 @@ class Submodels:
     def along(self, order: list[str]) -> Floats:
         """The differences from the reference, as rows by sizes, for one order of the groups."""
         count = min(PROJECTED_DRAWS, self.draws.count)
-        reference = self.projector.reference(
-            np.linspace(0, self.draws.count - 1, count).astype(int)
-        )
+        reference = self.projector.reference(self.draws.evenly(count))
         each = self.projector.log_likelihood(reference)
         log_weights, by_size, fit = smoothed(each)[0], [], None
         for size in range(len(order) + 1):
@@ -87,9 +85,8 @@ class Submodels:
                 sigma = np.sqrt(mean.noise["sigma"] ** 2 + spread)
                 mean = mean._replace(noise={**mean.noise, "sigma": sigma})
             for k, (_, fit) in enumerate(self.search.forward(mean, size)):
-                out[k] = self._at(self.projector.predictions(mean, fit)[0], row) - self._at(
-                    mean, row
-                )
+                projected = self.projector.predictions(mean, fit)[0]
+                out[k] = self._at(projected, row) - self._at(mean, row)
         return by_size
 
     def _at(self, point: Reference, row: slice) -> float:

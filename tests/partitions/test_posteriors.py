@@ -130,6 +130,18 @@ def test_averages_and_effects_are_over_all_the_rows(posterior, passes):
         assert_frame_equal(ask(new), expected, rtol=1e-8)
 
 
+def test_new_partitions_keep_the_columns_that_weigh_a_row():
+    rows = table()[:300]
+    new, options = dd.from_pandas(rows, npartitions=2), {"prior": br.Gaussian(1.0)}
+    counts = br.Model("cbind(hits, count - hits) ~ a", rows, family="binomial", **options)
+    posterior = counts.sample(seed=0)
+    assert_frame_equal(posterior.average(new), posterior.average(rows), rtol=1e-8)
+    options |= {"weights": "years", "weight_type": "precision"}
+    posterior = br.Model("log(cost) ~ a", rows, **options).sample(seed=0)
+    found, expected = (posterior.predict(x, back_transform=True) for x in (new, rows))
+    assert_allclose(found.compute(), expected)
+
+
 def test_performance_takes_one_pass(posterior, passes, monkeypatch):
     before, expected = len(passes), br.performance(posterior, table()).table
     assert_allclose(br.performance(posterior).table["estimate"], expected["estimate"], 1e-3)
@@ -138,6 +150,11 @@ def test_performance_takes_one_pass(posterior, passes, monkeypatch):
     for data in None, dd.from_pandas(table(), npartitions=2):
         found = br.performance(posterior, data).table
         assert (np.abs(found - expected)["estimate"] < LIMIT * found["se"]).all()
+
+
+def test_pooled_fits_are_not_averaged_over_the_first_table_alone(posterior):
+    with pytest.raises(br.InputError, match="Give it the data"):
+        br.pool([posterior, posterior]).average()
 
 
 def test_it_is_saved_and_reported(posterior, tmp_path):

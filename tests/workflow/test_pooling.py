@@ -95,6 +95,19 @@ def test_fits_that_do_not_mean_the_same_are_refused(fits, tables):
             br.pool(given)
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ([{"family": "quantile", "quantile": x} for x in (0.5, 0.6)], "quantile"),
+        ([{}, {"robust": True}], "robust"),
+    ],
+)
+def test_fits_with_other_targets_are_refused(options, cause, diabetes):
+    models = [br.Model("y ~ bmi", diabetes[:100], prior=br.Uniform(), **x) for x in options]
+    with pytest.raises(br.InputError, match=f"differ in their {cause}"):
+        br.pool(models, seed=0, draws=20, chains=1)
+
+
 def test_fits_with_opposite_events_are_refused(diabetes):
     def fit(levels):
         high = pd.Categorical(np.where(diabetes["y"] > 140, "yes", "no"), levels, ordered=True)

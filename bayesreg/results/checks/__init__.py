@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesreg.formula import Design
 from bayesreg.results.checks import counts, errors, proportionality
-from bayesreg.results.checks.evidence import Evidence
+from bayesreg.results.checks.residuals import Residuals
 from bayesreg.results.info import Check, ModelInfo
 from bayesreg.results.parameters import Parameters
 from bayesreg.results.replicas import Replicas
@@ -31,9 +31,9 @@ def of_rows(draws: Parameters, design: Design) -> list[Check]:
     """Return those that need the rows. Of several responses, each check has its worst."""
     found: dict[str, Check] = {}
     with np.errstate(all="ignore"):  # a statistic that the rows do not define is NaN, and passes
-        for evidence in Evidence.of(draws, design):
+        for residuals in Residuals.of(draws, design):
             for name in draws.family.checks(draws.info.recipe):
-                check = _TESTS[name](evidence) if name in _TESTS else None
+                check = _TESTS[name](residuals) if name in _TESTS else None
                 if check and (name not in found or (found[name].passed and not check.passed)):
                     found[name] = check
     return list(found.values())

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import chdtr, chdtrc, ndtr
 
+from bayesreg import families
 from bayesreg.arrays import Floats, Ints
 from bayesreg.errors import option, quoted
 from bayesreg.formula import syntax
-from bayesreg.results.checks.evidence import LEVEL, Evidence
+from bayesreg.results.checks.residuals import LEVEL, Residuals
 from bayesreg.results.info import Check
 
 # The least faults that count. Each moves an interval by about a sixth of its width, or more.
@@ -14,13 +15,13 @@ _ERROR_RATIO, _SPREAD_RATIO, _CURVE, _GEARY, _RHO = 1.25, 2.0, 0.15, 0.73, 0.15
 _KNOTS = 0.1, 0.35, 0.65, 0.9
 
 
-def spread(seen: Evidence) -> Check | None:
+def spread(seen: Residuals) -> Check | None:
     """Compare each coefficient's sandwich error with its own, and the outer thirds' spreads."""
     recipe = seen.info.recipe
     name = "sigma" if "sigma" in seen.noise else "dispersion"
-    if seen.is_robust or name in recipe.predictor_names:
+    if seen.info.is_robust or name in recipe.predictor_names:
         return Check.allowed_for("spread")
-    squares = seen.residuals**2 / np.mean(seen.residuals**2, axis=0)
+    squares = seen.values**2 / np.mean(seen.values**2, axis=0)
     # Under heavy tails a sum of squares has fewer degrees of freedom.
     worth, faults = 2 / max(np.median(squares.var(axis=0)), 2), []
     for j, shares in enumerate((seen.apart**2 / np.sum(seen.apart**2, axis=0)).T):
@@ -42,10 +43,8 @@ def spread(seen: Evidence) -> Check | None:
     parts = dict.fromkeys(syntax.quoted(x) if x in recipe.columns else x for x in terms)
     remedy = f"Give {option('robust=True', '--robust')}"
     if (formula := " + ".join(parts)) and recipe.formula and not seen.info.several:
-        modelled = option(
-            f"predictors={{{name!r}: {formula!r}}}", f"--predictor '{name}={formula}'"
-        )
-        remedy += f", or for honest predictions too, {modelled}"
+        python, shell = f"predictors={{{name!r}: {formula!r}}}", f"--predictor '{name}={formula}'"
+        remedy += f", or for honest predictions too, {option(python, shell)}"
     finding = f"The spread of {quoted(seen.response)} is uneven: {text}."
     return Check("spread", False, finding, f"{remedy}.")
 
@@ -63,7 +62,7 @@ def _outer_thirds(x: Floats) -> tuple[Ints, Ints]:
     return np.flatnonzero(~above | above.all()), np.flatnonzero(above)
 
 
-def curve(seen: Evidence) -> Check | None:
+def curve(seen: Residuals) -> Check | None:
     """Test a broken line in each plain column, by a score whose variance is the residuals' own."""
     recipe, faults = seen.info.recipe, []
     bent = {name for x in recipe.variables for name in getattr(x.source, "columns", ())}
@@ -78,12 +77,10 @@ def curve(seen: Evidence) -> Check | None:
         bends = hinges @ V[:, squares > 1e-9] / np.sqrt(squares[squares > 1e-9])
         if not bends.size:
             continue
-        scores = seen.totals(bends[:, None] * seen.residuals[..., None]).swapaxes(0, 1)
+        scores = seen.totals(bends[:, None] * seen.values[..., None]).swapaxes(0, 1)
         total, variance = scores.sum(axis=1)[:, None], np.linalg.pinv(scores.mT @ scores)
         p = chdtrc(bends.shape[1], np.median(total @ variance @ total.mT))
-        along, whole = (
-            np.linalg.norm(r, axis=0) for r in (bends.T @ seen.residuals, seen.residuals)
-        )
+        along, whole = (np.linalg.norm(r, axis=0) for r in (bends.T @ seen.values, seen.values))
         faults.append((np.median(along / whole), p, name))
     if not faults:
         return None
@@ -95,12 +92,12 @@ def curve(seen: Evidence) -> Check | None:
     return Check("curve", False, f"{finding}, of {size:.2g} of their sd.", remedy)
 
 
-def tails(seen: Evidence) -> Check | None:
+def tails(seen: Residuals) -> Check | None:
     """Geary's ratio of the mean absolute residual to the sd, within fifths of the fitted mean."""
-    if seen.is_robust:
+    if seen.info.is_robust:
         return Check.allowed_for("tails")
-    n, order = len(seen.residuals), np.argsort(seen.eta.mean(axis=1), kind="stable")
-    runs = np.array_split(seen.residuals[order], np.clip(n // 40, 1, 5))
+    n, order = len(seen.values), np.argsort(seen.eta.mean(axis=1), kind="stable")
+    runs = np.array_split(seen.values[order], np.clip(n // 40, 1, 5))
     ratio = np.median(np.vstack([np.abs(r) / np.sqrt(np.mean(r**2, axis=0)) for r in runs]).mean(0))
     if not ratio < min(_GEARY, np.sqrt(2 / np.pi) - 3 * 0.2123 / n**0.5):
         return Check("tails", True, "The tails are not much heavier than a normal's.")
@@ -108,31 +105,27 @@ def tails(seen: Evidence) -> Check | None:
         f"The residuals of {quoted(seen.response)} have heavy tails: their mean size is "
         f"{ratio:.2f} of their sd, where a normal's is 0.80. A few rows then sway the fit."
     )
-    heavy = option("family='student_t'", "--family student_t")
-    return Check("tails", False, finding, f"Use {heavy}.")
+    return Check("tails", False, finding, f"Use {families.as_option('student_t')}.")
 
 
-def autocorrelation(seen: Evidence) -> Check | None:
+def autocorrelation(seen: Residuals) -> Check | None:
     """That of neighbours in time, among all the rows and within the levels of each factor."""
     recipe, rows, Z = seen.info.recipe, seen.rows, seen.rows.Z
-    has = next((x for x in recipe.groupings if x.time and not x.predictor), None)
+    ar1 = next((x for x in recipe.groupings if x.time and not x.predictor), None)
     series = {"": np.zeros(len(rows.y), dtype=int)}
     if Z is not None:
-        series |= {
-            x.name: Z[x.name]["level"]
-            for x in recipe.groupings
-            if len(x.factors) == 1 and not x.time
-        }
-    if has and has.time and Z is not None:
-        times, name = Z[has.name]["step"], has.time.name
-        series["its series"] = Z[has.name]["series"]
+        factors = (x.name for x in recipe.groupings if len(x.factors) == 1 and not x.time)
+        series |= {name: Z[name]["level"] for name in factors}
+    if ar1 and ar1.time and Z is not None:
+        times, name = Z[ar1.name]["step"], ar1.time.name
+        series["its series"] = Z[ar1.name]["series"]
     elif rows.dates is not None:
         times, name = rows.dates, str(recipe.date_column)
     else:
         return None
     if rows.clusters is not None:
         return Check.allowed_for("autocorrelation")
-    faults, r = [], seen.residuals - seen.residuals.mean(axis=0)
+    faults, r = [], seen.values - seen.values.mean(axis=0)
     for by, labels in series.items():
         order = np.lexsort((times, labels))
         pairs = (np.diff(labels[order]) == 0) & np.isfinite(np.diff(times[order]))
@@ -146,6 +139,6 @@ def autocorrelation(seen: Evidence) -> Check | None:
     (_, rho, by), column = max(faults), syntax.quoted(name)
     finding = f"Along {quoted(name)}, neighbouring residuals have a correlation of {rho:.2f}."
     remedy = f"Add ar1({column}{f' | {by}' if by else ''}) to the formula."
-    if has:
+    if ar1:
         remedy = f"Add s({column}) to the formula, or for a season, a smooth with period=."
     return Check("autocorrelation", False, finding, remedy)

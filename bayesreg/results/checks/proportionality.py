@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import chdtrc, expit
 
-from bayesreg.errors import option, quoted
+from bayesreg import families
+from bayesreg.errors import quoted
 from bayesreg.families.risk_sets import RiskSets
 from bayesreg.formula import syntax
-from bayesreg.results.checks.evidence import LEVEL, Evidence
+from bayesreg.results.checks.residuals import LEVEL, Residuals
 from bayesreg.results.info import Check
 
 # The least change in the log of a ratio, for one sd of a term, that counts.
@@ -14,7 +15,7 @@ _CHANGE = 0.4
 _MOST_CUTS, _LEAST_IN_A_CLASS = 6, 5
 
 
-def hazards(seen: Evidence) -> Check | None:
+def hazards(seen: Residuals) -> Check | None:
     """Regress Schoenfeld's residuals on the rank of time (Grambsch and Therneau, 1994)."""
     rows, X = seen.rows, seen.X
     if not X.size or rows.follow_up is None or rows.strata is None:
@@ -42,7 +43,7 @@ def hazards(seen: Evidence) -> Check | None:
     return Check("proportional hazards", False, finding, remedy)
 
 
-def odds(seen: Evidence) -> Check | None:
+def odds(seen: Residuals) -> Check | None:
     """Compare one Newton step in a term's coefficient at each cutpoint, as Brant (1990) does."""
     y, cuts = seen.rows.y, np.mean(seen.noise["cutpoints"], axis=-1)
     above = y[:, None] > np.arange(len(cuts))
@@ -58,13 +59,12 @@ def odds(seen: Evidence) -> Check | None:
         scores = pulls * (above[:, at] - chance)
         upper = np.triu((pulls * (1 - chance)).T @ (pulls * chance))
         covariance = upper + np.triu(upper, 1).T
-        if seen.is_robust:
+        if seen.info.is_robust:
             scores = seen.totals(scores)
             covariance = scores.T @ scores
         steps = contrasts @ scores.sum(axis=0)
-        statistic = (
-            steps @ np.linalg.pinv(np.nan_to_num(contrasts @ covariance @ contrasts.T)) @ steps
-        )
+        precision = np.linalg.pinv(np.nan_to_num(contrasts @ covariance @ contrasts.T))
+        statistic = steps @ precision @ steps
         faults.append((chdtrc(len(steps), statistic), np.ptp(scores.sum(axis=0)), name))
     if not (clear := [x for x in faults if x[0] < LEVEL / len(faults) and x[1] > _CHANGE]):
         return Check("proportional odds", True, "No term's odds ratio differs much by cutpoint.")
@@ -73,5 +73,4 @@ def odds(seen: Evidence) -> Check | None:
         f"The odds ratio for one sd of {quoted(name)} differs among the cutpoints by a factor of "
         f"about {np.exp(change):.2g}."
     )
-    free = option("family='multinomial'", "--family multinomial")
-    return Check("proportional odds", False, finding, f"Use {free}.")
+    return Check("proportional odds", False, finding, f"Use {families.as_option('multinomial')}.")

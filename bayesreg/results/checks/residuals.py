@@ -27,7 +27,7 @@ def residuals(draws: Parameters, design: Design, seed: int | None) -> Any:
     Its variance over the draws is the row's leverage, by which the mean's falls short of 1.
     """
     rows, rng = design.with_weight(), np.random.default_rng(seed)
-    some = np.linspace(0, draws.count - 1, min(draws.count, _AVERAGED_DRAWS)).astype(int)
+    some = draws.evenly(min(draws.count, _AVERAGED_DRAWS))
     chance, sums = rng.random((len(rows.y), len(draws.info.outcomes), 1)), np.zeros(())
     for batch in np.array_split(some, min(1 + len(rows.y) // 1000, len(some))):
         z = _randomised(*draws.family.shares(rows, *draws.on(rows, batch)), chance)
@@ -43,24 +43,24 @@ def _randomised(below: Floats, within: Floats, chance: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """One response's residuals and eta, each of shape (rows, draws). A row is one observation."""
+class Residuals:
+    """One response's `values` and eta, each of shape (rows, draws). A row is one observation."""
 
     draws: Parameters
     rows: Design
     response: str
-    residuals: Floats
+    values: Floats
     eta: Floats
     noise: Any
 
     @classmethod
-    def of(cls, draws: Parameters, design: Design) -> Iterator["Evidence"]:
+    def of(cls, draws: Parameters, design: Design) -> Iterator["Residuals"]:
         rows, rng = design.with_weight(), np.random.default_rng(0)
         if rows.copies.sum() > _MOST_ROWS and rows.dates is not None:
             rows = rows.take(np.argsort(rows.dates, kind="stable")[:_MOST_ROWS])
         if rows.weights is not None or len(rows.y) > _MOST_ROWS:
             rows = rows.spread_evenly(_MOST_ROWS)
-        eta, noise = draws.on(rows, np.linspace(0, draws.count - 1, _DRAWS).astype(int))
+        eta, noise = draws.on(rows, draws.evenly(_DRAWS))
         below, within = draws.family.shares(rows, eta, noise)
         values = _randomised(below, within, rng.random(below.shape))
         for k, name in enumerate(draws.info.outcomes[:_MOST_RESPONSES]):
@@ -69,11 +69,6 @@ class Evidence:
     @property
     def info(self) -> ModelInfo:
         return self.draws.info
-
-    @property
-    def is_robust(self) -> bool:
-        """Whether the intervals are the sandwich's, and so do not rest on the model's noise."""
-        return self.info.recipe.robust or self.info.weight_type == "sampling"
 
     @cached_property
     def terms(self) -> Ints:
