@@ -250,7 +250,7 @@ class Model:
         The sds and correlations that `at` fixes are not in it, but in `map().hyperparameters`.
         """
         arguments = self._regression.arguments
-        priors = dict(arguments.random)
+        priors: dict[Any, Prior] = {**arguments.random}
         for key, prior in arguments.priors.items():
             is_default_smooth = isinstance(prior, Curvature) and prior.scale is None
             if not (is_default_smooth or key in arguments.unstated):

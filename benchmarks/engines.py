@@ -94,6 +94,8 @@ def one_run(job, sampler, seed, table, draws):
     X, y = data(job, table)
     options = {"family": job.family, "prior": job.prior}
     br.Model.from_arrays(*simulate(40, 3, 2, 0)[:2]).sample(draws=10)  # loads the libraries
+    if sampler != "nuts":  # and this model's kernels
+        br.Model.from_arrays(X, y, **options).sample(draws=8, chains=1, warmup=8, thin=1)
     start = time.perf_counter()
     model = br.Model.from_arrays(X, y, **options)
     posterior = model.sample(sampler=sampler, draws=draws, seed=seed)

@@ -36,9 +36,6 @@ class MixedHessian(Hessian):
         pushed = self.inner @ moved if isinstance(self.inner, Hessian) else self.inner * moved
         return self.mixing.transposed(pushed)
 
-    def of_intercept(self, column: int, shape: tuple[int, ...]) -> Floats:
-        return self @ np.broadcast_to(np.eye(shape[1])[column], shape)
-
     def gram(self, X: Floats, left: Ints, right: Ints) -> Floats:
         units = np.eye(k := self.mixing.centre.shape[1])
         pushed = (self @ np.outer(X[:, j // k], units[j % k]) for j in right)

@@ -42,9 +42,6 @@ class _Dense(Hessian):
     def __matmul__(self, v: Floats) -> Floats:
         return (self.M @ v.ravel()).reshape(v.shape)
 
-    def of_intercept(self, column: int, shape: tuple[int, ...]) -> Floats:
-        return self @ np.broadcast_to(np.eye(shape[1])[column], shape)
-
     def gram(self, X: Floats, left: Ints, right: Ints) -> Floats:
         every = np.kron(X, np.eye(len(self.M) // len(X)))
         return every[:, left].T @ self.M @ every[:, right]

@@ -205,7 +205,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
 
 
 def _spans_its_column(mention: Mention) -> bool:
-    """Return whether it is a change of a column's units, or a basis that holds its straight line."""
+    """Return whether it is a column in other units, or a basis that holds its straight line."""
     if isinstance(source := mention.source, Expression) and not mention.wrapper:
         match syntax.parse(source.text):
             case ast.Call(ast.Name(name), [x, *_]) if name in _SPANNING:

@@ -10,7 +10,7 @@ from bayesreg.arrays import Floats, Ints
 class Hessian(ABC):
     """The second derivatives of a loss that ties entries of eta together.
 
-    The defaults serve an eta of one column, for which `@` must take several changes side by side.
+    The default `gram` serves an eta of one column, and gives `@` several changes side by side.
     """
 
     @abstractmethod
@@ -19,7 +19,7 @@ class Hessian(ABC):
 
     def of_intercept(self, column: int, shape: tuple[int, ...]) -> Floats:
         """Return the Hessian times a rise of 1 in one column of an eta of this shape."""
-        return self @ np.ones(shape)
+        return self @ np.tile(np.eye(shape[1])[column], (shape[0], 1))
 
     def gram(self, X: Floats, left: Ints, right: Ints) -> Floats:
         """Return X' H X between two lists of positions in w, of shape (terms, k), flattened."""

@@ -132,6 +132,10 @@ def _check_alike(entries: Mapping[Any, _Entry]) -> None:
                 f"{both} have different responses ({listing(responses)}), or different rows, so "
                 "their densities do not compare. Fit both to the same values in the same order."
             )
+        if one.info.held.get("quantile") != other.info.held.get("quantile"):
+            raise InputError(
+                f"{both} are not fits of the same quantile, so their losses do not compare."
+            )
         if one.info.family.discrete != other.info.family.discrete:
             warn(
                 f"Of {both}, one gives probabilities and the other densities. They compare only "

@@ -105,3 +105,11 @@ def test_intervals_cover_under_uneven_noise(level):
         covered.append((rows["lower"] < truth) & (truth < rows["upper"]))
     for count in np.sum(covered, axis=0):
         assert stats.binom.cdf(count, 300, 0.93) > LEVEL < stats.binom.sf(count - 1, 300, 0.96)
+
+
+def test_compare_ranks_fits_of_one_quantile_and_refuses_others():
+    data, run = table(), {"draws": 250, "seed": 0}
+    both, without_x = (model(data, formula=f).sample(**run) for f in ("y ~ x + z", "y ~ z"))
+    assert list(br.compare({"z": without_x, "both": both}).table.index) == ["both", "z"]
+    with pytest.raises(br.InputError, match="same quantile"):
+        br.compare({"upper": both, "median": model(data, 0.5).sample(**run)})
