@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Ints
 from bayesreg.plots import style
 from bayesreg.plots.fonts import with_fonts
 
@@ -49,7 +49,7 @@ def binned_check(
     # A matrix product may round equal rows differently.
     apart = ~np.isclose(expected[order[1:]], expected[order[:-1]], rtol=1e-9, atol=0)
     edges = np.flatnonzero(np.concatenate([[True], apart, [True]]))
-    band = count * (edges[:-1] + edges[1:]) // (2 * len(order))  # by each tie's middle rank
+    band = bands_of_ties(np.diff(edges), count)
     bands = np.split(order, edges[1:-1][np.diff(band) > 0])
     x, seen, made = (
         [v[rows].mean(axis=0) for rows in bands] for v in (expected, observed, simulated)
@@ -79,6 +79,12 @@ def survival_check(
     ax.set(ylabel="probability of surviving", ylim=(0, 1.02))
     style.legend(ax)
     return ax
+
+
+def bands_of_ties(sizes: Floats | Ints, count: int) -> Ints:
+    """Number up to `count` bands of like size, and give each run of ties that of its middle."""
+    band = count * (2 * sizes.cumsum() - sizes) // (2 * sizes.sum())
+    return np.unique(band, return_inverse=True)[1]
 
 
 def _legend(ax: "Axes", source: str) -> "Axes":

@@ -8,13 +8,13 @@ import pandas as pd
 
 from bayesreg.arrays import Floats, Ints
 from bayesreg.plots import style
+from bayesreg.plots.checks import bands_of_ties
 from bayesreg.plots.fonts import with_fonts
 from bayesreg.plots.paths import lambda_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LINES = 200
 _MOST_NAMED = 4
 
 
@@ -25,7 +25,7 @@ def error_curve(
     """`table` has `error`, `se`, `nonzero` and perhaps `terms` by lambda."""
     ax, table = style.axes(ax), table[~table.index.duplicated()].sort_index()
     lams, error, se = table.index.to_numpy(), table["error"].to_numpy(), table["se"].to_numpy()
-    ax.fill_between(lams, error - se, error + se, color=style.BLUE, alpha=0.15, lw=0)
+    style.band(ax, lams, error - se, error + se, style.BLUE)
     ax.plot(lams, error, color=style.BLUE, lw=1.8, marker="o" if len(lams) < 30 else "", ms=4)
     for (name, lam), colour in zip(chosen.items(), style.COLOURS[1:], strict=False):
         size = table.get("terms", table["nonzero"]).loc[lam]
@@ -61,9 +61,11 @@ def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") ->
     ax.axhline(0, color=style.GREY, lw=1, label="full posterior")
     sizes, differences = table.index.to_numpy(), table["elpd_diff"].to_numpy()
     ax.errorbar(sizes, differences, table["dse"].to_numpy(), color=style.BLUE, marker="o", ms=4)
+    notes = ["Bars are one standard error, and 0 is the full posterior."]
     if suggested is not None:
         label = f"suggested size: {suggested}"
         ax.axvline(suggested, color=style.VERMILION, ls="--", lw=1.2, label=label, zorder=0)
+        notes.append(f"The dashed line is the suggested size, {suggested}.")
     names = ["none", *(f"+ {name}" for name in table["added"].iloc[1:])]
     if len(names) <= 31 and max(map(len, names)) <= 24:  # or else the table names them
         slanted = style.plain(rotation=60, ha="right", rotation_mode="anchor", fontsize="small")
@@ -71,8 +73,7 @@ def size_curve(table: pd.DataFrame, suggested: int | None, ax: "Axes | None") ->
     else:
         ax.locator_params("x", integer=True)
     ax.set(xlabel="terms, in the order that they enter", ylabel="elpd less the full posterior's")
-    dashed = [f"The dashed line is the suggested size, {suggested}."] * (suggested is not None)
-    style.footnote(ax, ["Bars are one standard error, and 0 is the full posterior.", *dashed])
+    style.footnote(ax, notes)
     return ax
 
 
@@ -94,15 +95,13 @@ def calibration(
     of independent observations.
     """
     ax, ties = style.axes(ax), np.unique(standing, return_inverse=True)[1]
-    count, sizes = np.clip(copies.sum() // 15, 2, 10), np.bincount(ties, weights) / weights.sum()
-    band = np.unique((count * (sizes.cumsum() - sizes / 2)).astype(int), return_inverse=True)[1]
-    band, copies = band[ties], copies.clip(1)
+    band = bands_of_ties(np.bincount(ties, weights), np.clip(copies.sum() // 15, 2, 10))[ties]
     w = weights / np.bincount(band, weights)[band]
     x, seen = np.bincount(band, w * predicted), np.bincount(band, w * y)
     spread = (
         predicted * (1 - predicted) if shares and np.isin(y, (0, 1)).all() else (y - predicted) ** 2
     )
-    se = np.sqrt(np.bincount(band, w**2 * spread / copies))
+    se = np.sqrt(np.bincount(band, w**2 * spread / copies.clip(1)))
     ax.axline((x[0], x[0]), slope=1, color=style.GREY, lw=1, label="perfect calibration")
     ax.errorbar(
         *np.array([x, seen, 2 * se])[:, np.argsort(x)],
@@ -142,7 +141,7 @@ def differences(table: pd.DataFrame, ax: "Axes | None") -> "Axes":
     ax.scatter(centre, heights, s=50, c=faces, edgecolors=style.BLUE, zorder=3)
     style.name_rows(ax, table.index)
     ax.set(ylim=(len(table) - 0.5, -0.5), xlabel="elpd less the best model's")
-    hollow = ["A hollow point is unreliable."] * bool(doubted.any())
+    hollow = ["A hollow point is unreliable."] if doubted.any() else []
     style.footnote(ax, ["Bars are one and two standard errors.", *hollow])
     return ax
 
@@ -154,8 +153,8 @@ def rank_curves(
     """`shares` has each quantity's distribution function at even steps from 0 to 1."""
     ax, steps = style.axes(ax), np.linspace(0, 1, len(shares))
     gaps = shares.sub(steps, axis=0)
-    ax.fill_between(steps, *(band - steps), color=style.BLUE, alpha=0.15, lw=0)
-    widest = np.argsort(-gaps.abs().max().to_numpy(), kind="stable")[:_MOST_LINES]
+    style.band(ax, steps, band[0] - steps, band[1] - steps, style.BLUE)
+    widest = np.argsort(-gaps.abs().max().to_numpy(), kind="stable")[: style.MOST_LINES]
     ax.plot(steps, gaps.to_numpy()[:, widest], color=style.GREY, lw=0.8)
     named = failing[:_MOST_NAMED]
     lines = [

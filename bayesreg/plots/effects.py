@@ -46,16 +46,14 @@ def smooths(
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0)
     for name, table, colour in _named(curves):
         at = table.index.to_numpy()
-        ax.fill_between(at, table["lower"], table["upper"], color=colour, alpha=0.2, lw=0)
+        style.band(ax, at, table["lower"], table["upper"], colour)
         label = "posterior mean" if len(curves) == 1 else name
         ax.plot(at, table["mean"].to_numpy(), color=colour, lw=2, label=label)
         if len(curves) == 1 and "mode" in table:
             ax.plot(at, table["mode"].to_numpy(), "--", color=style.VERMILION, lw=1.2, label="mode")
     style.label_axis(ax.xaxis, x)
     style.label_axis(ax.yaxis, y)
-    style.legend(ax)
-    style.footnote(ax, [f"The posterior mean, in a pointwise {100 * prob:g}% band."])
-    return ax
+    return _explain_bands(ax, prob)
 
 
 @with_fonts
@@ -80,13 +78,11 @@ def survival(curves: Mapping[str, pd.DataFrame], prob: float, ax: "Axes | None")
     """Each step curve with its band, against the times in the index of its table."""
     ax = style.axes(ax)
     for name, table, colour in _named(curves):
-        at, ends = table.index.to_numpy(), (table["lower"], table["upper"])
-        ax.fill_between(at, *ends, step="post", color=colour, alpha=0.2, lw=0)
+        at = table.index.to_numpy()
+        style.band(ax, at, table["lower"], table["upper"], colour, step="post")
         ax.step(at, table["mean"], where="post", color=colour, lw=2, label=name)
     ax.set(xlabel="time", ylabel="probability of surviving", ylim=(0, 1.02))
-    style.legend(ax)
-    style.footnote(ax, [f"The posterior mean, in a pointwise {100 * prob:g}% band."])
-    return ax
+    return _explain_bands(ax, prob)
 
 
 @with_fonts
@@ -113,7 +109,7 @@ def effect(
             at = at + 0.5 * (number - (len(curves) - 1) / 2) / len(curves)
             ax.vlines(at, *ends, color=colour, lw=2)
         else:
-            ax.fill_between(at, *ends, color=colour, alpha=0.2, lw=0)
+            style.band(ax, at, *ends, colour)
         handles += ax.plot(
             at, table["mean"].to_numpy(), "o" if by_level else "-", color=colour, lw=2
         )
@@ -122,6 +118,12 @@ def effect(
     if len(curves) > 1:
         style.legend(ax, handles, list(curves), title)
     style.footnote(ax, [f"Averaged over the rows, with {100 * prob:g}% intervals."])
+    return ax
+
+
+def _explain_bands(ax: "Axes", prob: float) -> "Axes":
+    style.legend(ax)
+    style.footnote(ax, [f"The posterior mean, in a pointwise {100 * prob:g}% band."])
     return ax
 
 

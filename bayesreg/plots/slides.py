@@ -1,6 +1,7 @@
 """matplotlib's settings for figures that must read from the back of a room."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from bayesreg.plots import style
@@ -13,6 +14,7 @@ _SETTINGS: dict[Any, Any] = {
     "figure.titlesize": 18,
     "figure.titleweight": "bold",
     "savefig.dpi": 110,
+    "pdf.fonttype": 42,  # TrueType, whose text can be searched and edited
     "font.size": 14,
     "axes.titlesize": 15,
     "axes.formatter.min_exponent": 4,
@@ -24,12 +26,14 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
-def colour(prior: str) -> str:
-    return style.PRIORS.get(prior, style.GREY)
-
-
-def settings() -> AbstractContextManager[None]:
+@contextmanager
+def settings(terms: tuple[str, ...]) -> Iterator[None]:
     import matplotlib as mpl
     from matplotlib.rcsetup import cycler
 
-    return mpl.rc_context(_SETTINGS | {"axes.prop_cycle": cycler(color=style.COLOURS)})
+    token = style.FIXED_TERMS.set(terms)
+    try:
+        with mpl.rc_context(_SETTINGS | {"axes.prop_cycle": cycler(color=style.COLOURS)}):
+            yield
+    finally:
+        style.FIXED_TERMS.reset(token)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -26,10 +27,16 @@ PRIORS = {
     "Bridge": "#E7298A",
     "Horseshoe": "#CC79A7",
     "SpikeSlab": "#A3142E",
+    "GeneralizedDoublePareto": "#1F4FFF",
 }
+# Names that take the colours of `TERMS` in this order, whichever model they are in.
+FIXED_TERMS: ContextVar[tuple[str, ...]] = ContextVar("fixed_terms", default=())
+BAND_OPACITY = 0.15
 # The mark of a figure that was made for one plot, which may then set its height.
 OWN = "bayesreg"
-_MOST_LINES = 8
+# Lines past this many would hide one another, and only make the file larger.
+MOST_LINES = 200
+_MOST_LINES_OF_A_NAME = 8
 
 
 def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
@@ -40,6 +47,27 @@ def axes(ax: "Axes | None", height: float = 4.5) -> "Axes":
         ax = plt.subplots(figsize=(7, height), layout="constrained", gid=OWN)[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def term_colours(terms: Sequence[str], shown: Sequence[int]) -> list[str]:
+    """Return a colour for each of the `shown` positions among a model's `terms`.
+
+    A term has the colour of its place in `FIXED_TERMS`, or else in the model, and so the same one
+    in every plot. If two want one colour, a fixed term or else the earlier in `shown` gets it, and
+    the other takes one that no term wants.
+    """
+    fixed = FIXED_TERMS.get()
+    places = {j: fixed.index(terms[j]) if terms[j] in fixed else j for j in shown}
+    wanted = {j: TERMS[place % len(TERMS)] for j, place in places.items()}
+    spare = [colour for colour in TERMS if colour not in wanted.values()]
+    given: dict[int, str] = {}
+    for j in sorted(wanted, key=lambda j: terms[j] not in fixed):
+        given[j] = spare.pop(0) if spare and wanted[j] in given.values() else wanted[j]
+    return [given[j] for j in shown]
+
+
+def band(ax: "Axes", at: Any, lower: Any, upper: Any, colour: str, **others: Any) -> None:
+    ax.fill_between(at, lower, upper, color=colour, alpha=BAND_OPACITY, lw=0, **others)
 
 
 def plain(**others: Any) -> dict[str, Any]:
@@ -54,7 +82,7 @@ def wrapped(name: object, width: int = 32) -> str:
         if len((lines[-1] + word).rstrip()) > width:
             lines.append("")
         lines[-1] += word
-    half = _MOST_LINES // 2
+    half = _MOST_LINES_OF_A_NAME // 2
     return "\n".join(lines if len(lines) <= 2 * half else [*lines[: half - 1], "…", *lines[-half:]])
 
 

@@ -28,12 +28,12 @@ def forest(
 
     With `exp` it shows their exponentials on a log axis, and the median in place of the mean.
     """
-    ax, rows = by_term(table.index, ax, label, notes), np.arange(len(table))
+    ax, rows = _by_term(table.index, ax, label, notes), np.arange(len(table))
     centre = "median" if exp else "mean"
     if exp:
         table = np.exp(table.filter(["mode", "median", "lower", "upper"]).clip(-230, 230))
         _ratio_axis(ax, *np.nanquantile(np.append(table, 1), [0, 1]))
-    ax.axvline(1.0 * exp, color=style.GREY, lw=0.8, zorder=0)
+    ax.axvline(1 if exp else 0, color=style.GREY, lw=0.8, zorder=0)
     interval = f"{100 * prob:g}% interval"
     ax.hlines(rows, table["lower"], table["upper"], color=style.SKY, lw=3, label=interval)
     ax.plot(table[centre].to_numpy(), rows, "o", color=style.BLUE, label=f"posterior {centre}")
@@ -54,7 +54,7 @@ def shares(
     sets: Sequence[tuple[int, int, float]] = (),
 ) -> "Axes":
     """A bar between 0 and 1 for each term. Each of the `sets` is a run of rows, with its value."""
-    ax = by_term(values.index, ax, label, notes)
+    ax = _by_term(values.index, ax, label, notes)
     ax.barh(np.arange(len(values)), values.to_numpy(), height=0.6, color=style.BLUE)
     ax.axvline(0.5, color=style.GREY, lw=0.8, ls=":")
     ax.set_xlim(0, 1)
@@ -98,7 +98,7 @@ def _ratio_axis(ax: "Axes", low: float, high: float) -> None:
     ax.set_xticks([], minor=True)
 
 
-def by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]) -> "Axes":
+def _by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]) -> "Axes":
     style.name_rows(ax := style.axes(ax), names)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     style.label_axis(ax.xaxis, label)
@@ -109,7 +109,7 @@ def by_term(names: pd.Index, ax: "Axes | None", label: str, notes: Sequence[str]
 @with_fonts
 def optimality(table: pd.DataFrame, lam: float, ax: "Axes | None", notes: Sequence[str]) -> "Axes":
     """`table` has the columns `gradient`, `lower`, `upper` and `active`."""
-    ax = by_term(table.index, ax, "negative gradient of the loss", notes)
+    ax = _by_term(table.index, ax, "negative gradient of the loss", notes)
     rows, active = np.arange(len(table)), table["active"].to_numpy(bool)
     values = np.abs(table[["gradient", "lower", "upper"]].to_numpy())
     reach = 1.15 * (values[np.isfinite(values)].max(initial=0.0) or 1.0)

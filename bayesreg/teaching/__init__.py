@@ -1,5 +1,6 @@
 """What a lecture on regularisation needs beside the fits: a picture, a race and a look."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from bayesreg.engines import modes
 from bayesreg.errors import InputError
 from bayesreg.model import Model
 from bayesreg.plots import balls, slides
+from bayesreg.plots.style import GREY, PRIORS
 from bayesreg.priors.base import Prior
 from bayesreg.teaching.plane import Plane
 
@@ -69,17 +71,23 @@ def history(model: Model, lam: float | None = None, *, iterations: int = 200) ->
 def colour(prior: Prior) -> str:
     """Return the colour that stands for this kind of prior in every figure.
 
-    The Gaussian, Laplace, elastic-net, bridge, horseshoe and spike-and-slab priors each have one,
-    which the package's plots use for nothing else. Any other prior is grey.
+    The Gaussian, Laplace, elastic-net, bridge, horseshoe, spike-and-slab and double Pareto priors
+    each have one, which the package's plots use for nothing else. Any other prior is grey.
     """
     if not isinstance(prior, Prior):
         raise InputError(f"prior must be a prior, such as Laplace(), not {prior!r}.")
-    return slides.colour(type(prior).__name__)
+    return PRIORS.get(type(prior).__name__, GREY)
 
 
-def style() -> AbstractContextManager[None]:
+def style(*, terms: Iterable[str] = ()) -> AbstractContextManager[None]:
     """Within `with style():`, figures are slide-sized and their colours suit colour-blind readers.
 
     Save the figure inside the block. matplotlib's settings are put back when it ends.
+
+    In a plot of a path, a term has the colour of its place in the model. The `terms` have that of
+    their place in this list instead, and so keep it from one model to another.
     """
-    return slides.settings()
+    names = tuple(terms) if isinstance(terms, Iterable) else (terms,)
+    if isinstance(terms, str) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"terms must be a list of names, such as ['age', 'bmi'], not {terms!r}.")
+    return slides.settings(names)

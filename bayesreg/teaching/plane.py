@@ -55,9 +55,8 @@ class Plane:
         problem, y = modes.with_problem(regression)[1], regression.likelihood.y[:, 0]
         share = np.sqrt(problem.loss.curvature(y))
         Q, root = np.linalg.qr(X * share[:, None])
-        labels = tuple(
-            term + ", per sd" * regression.blocks[0].standardized for term in model.terms
-        )
+        unit = ", per sd" if regression.blocks[0].standardized else ""
+        labels = tuple(term + unit for term in model.terms)
         solution = np.linalg.solve(root, Q.T @ (y * share))
         return cls(solution, root, problem.penalty, regression.units.scale, labels)
 

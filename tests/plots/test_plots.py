@@ -56,6 +56,38 @@ def test_lambda_falls_from_left_to_right(diabetes, ax, fit, lams):
     assert (ax.get_xlabel(), ax.get_xlim()) == ("lambda", (10, min(lams)))
 
 
+def colours_of(ax):
+    """By name. The first lines in colour are the terms' own, in the order of the names."""
+    colours = {name.get_text(): name.get_color() for name in ax.texts}
+    drawn = dict.fromkeys(line.get_color() for line in ax.lines if line.get_color() in style.TERMS)
+    assert list(drawn) == list(colours.values())
+    return colours
+
+
+def test_a_term_keeps_its_colour_whichever_terms_are_shown(diabetes):
+    model = br.Model("y ~ .", diabetes)
+    every = colours_of(model.path([10, 1]).plot())
+    along = model.posterior_path([10, 1], sampler="ep")
+    for terms in None, ["s6", "bmi"], "bp":
+        assert colours_of(along.plot(terms=terms)).items() <= every.items()
+
+
+def test_the_styles_terms_keep_their_colours_from_model_to_model(diabetes):
+    def colours(formula):
+        return colours_of(br.Model(formula, diabetes).path([10, 1]).plot())
+
+    with br.teaching.style(terms=["s5", "bp"]):
+        for formula in "y ~ .", "y ~ bp + s5", "y ~ bmi + age + s5 + bp":
+            found = colours(formula)
+            assert (found["s5"], found["bp"]) == style.TERMS[:2]
+    assert colours("y ~ bp + s5")["bp"] == style.TERMS[0]
+
+
+def test_of_two_terms_that_want_one_colour_the_first_keeps_it():
+    colours = style.term_colours([f"x{j}" for j in range(30)], [20, 0, 1])
+    assert colours == [style.TERMS[j] for j in (0, 2, 1)]
+
+
 def test_no_other_colour_is_near_a_priors():
     def lab(colour):
         """CIE L*a*b*, in which a distance of about 2 can just be seen."""

@@ -135,3 +135,9 @@ def test_the_style_ends_with_its_block():
     with br.teaching.style():
         assert mpl.rcParams["font.size"] > before
     assert mpl.rcParams["font.size"] == before
+
+
+@pytest.mark.parametrize("terms", ["bmi", 3, None, ["bmi", 3]])
+def test_the_style_refuses_terms_that_are_not_a_list_of_names(terms):
+    with pytest.raises(br.InputError, match="terms must be"):
+        br.teaching.style(terms=terms)
