@@ -28,8 +28,10 @@ lowest:
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct .
 	$(LOWEST)/bin/python -I tests/lowest.py
 
+# For slides that scale: make figures FORMAT=pdf
+FORMAT = png
 figures: $(VENV)/has-package
-	for script in models/[a-z0-9]*.py; do $(BIN)/python $$script || exit; done
+	for script in models/[a-z0-9]*.py; do $(BIN)/python $$script --format $(FORMAT) || exit; done
 
 calibrate: $(VENV)/has-package
 	$(BIN)/python -m benchmarks.calibration

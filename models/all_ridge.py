@@ -7,8 +7,6 @@ is fitted twice: by its own formula, and as ridge on such columns, which are bui
 also has a few columns that are not penalised: a cycle's first wave, or a surface's plane.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -21,6 +19,7 @@ GAPS = np.abs(T[:, None] - T)
 
 
 def root(K):
+    """K has many square roots, and ridge gives the same fit on each."""
     values, vectors = np.linalg.eigh(K)
     return (vectors * np.sqrt(values.clip(0)))[:, values > 1e-9]
 
@@ -39,14 +38,21 @@ def fit(formula, data, **priors):
 
 
 def kinship(rng):
-    K = sum(T[:, None] // size == T // size for size in (16, 4, 2)) / 3
-    data = pd.DataFrame({"t": T, "y": rng.normal(rng.multivariate_normal(0 * T, K), NOISE)})
+    """Each has the effect of a family of 16, of a household of 4 and of a pair of twins.
+
+    They are drawn as such. NumPy's multivariate normal would use K's eigenvectors, and since its
+    eigenvalues repeat, the processor's rounding would choose those, and so the data.
+    """
+    shared = np.hstack([np.eye(N // size)[T // size] for size in (16, 4, 2)]) / np.sqrt(3)
+    K, f = shared @ shared.T, shared @ rng.standard_normal(shared.shape[1])
+    data = pd.DataFrame({"t": T, "y": rng.normal(f, NOISE)})
     mode = fit("y ~ (1 | t)", data, **{"1|t": br.Gaussian(covariance=pd.DataFrame(K))})
     return data.assign(formula=mode.predict(data), ridge=ridge(data["y"], K))
 
 
 def time(rng):
-    data = pd.DataFrame({"t": T, "y": rng.normal(rng.multivariate_normal(0 * T, 0.9**GAPS), NOISE)})
+    f = np.linalg.cholesky(0.9**GAPS) @ rng.standard_normal(N)
+    data = pd.DataFrame({"t": T, "y": rng.normal(f, NOISE)})
     rho = (mode := fit("y ~ ar1(t)", data)).hyperparameters["(rho ar1)"]
     return data.assign(formula=mode.predict(data), ridge=ridge(data["y"], rho**GAPS))
 
@@ -55,11 +61,8 @@ def season(rng):
     angle = 2 * np.pi * T / 21
     data = pd.DataFrame({"t": T, "y": rng.normal(np.exp(1.3 * np.sin(angle)), NOISE)})
     K = sum(np.cos(m * (angle[:, None] - angle)) / m**4 for m in range(2, 11))
-    wave, mode = (
-        np.column_stack([np.sin(angle), np.cos(angle)]),
-        fit("y ~ s(t, period=21, k=21)", data),
-    )
-    return data.assign(formula=mode.predict(data), ridge=ridge(data["y"], K, *wave.T))
+    wave, mode = (np.sin(angle), np.cos(angle)), fit("y ~ s(t, period=21, k=21)", data)
+    return data.assign(formula=mode.predict(data), ridge=ridge(data["y"], K, *wave))
 
 
 def space(rng):
@@ -74,10 +77,10 @@ def space(rng):
 
 
 CASES = {
-    "Relatives: Gaussian(covariance=K)": (kinship, "individual, in order of family"),
+    "Relatives: Gaussian(covariance=K)": (kinship, "individual, in four families"),
     "Time: ar1(t)": (time, "t"),
     "Seasons: s(t, period=21)": (season, "t"),
-    "A map: s(x, z)": (space, "place on an 8 x 8 grid, line by line"),
+    "A map: s(x, z)": (space, "place, in the eight rows of a grid"),
 }
 
 
@@ -91,16 +94,20 @@ def main(quick=False):
 def draw(numbers):
     figure, axes = plt.subplots(2, 2, figsize=(13, 7.3))
     for ax, (title, fits) in zip(axes.flat, numbers.items(), strict=True):
-        ax.plot(fits["y"], "o", color="0.7", ms=4, label="data")
+        ax.plot(fits["y"], "o", color="0.55", ms=4, label="data")
         ax.plot(fits["formula"], color="0.2", lw=1.5, label="the formula's fit")
         colour = br.teaching.colour(br.Gaussian())
         ax.plot(fits["ridge"], "o", color=colour, ms=5, label="ridge on a square root of K")
         ax.set(title=title, xlabel=CASES[title][1], ylabel="y")
+    for ax, size in (axes[0, 0], 16), (axes[1, 1], 8):
+        for start in T[:: 2 * size]:
+            ax.axvspan(start - 0.5, start + size - 0.5, color="0.94", zorder=0)
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    figure.suptitle("Relatives, time, seasons and maps are all ridge")
+    figure.suptitle("Relatives, time, seasons and maps are all ridge, each with its covariance K")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "all_ridge.png")
+    from _slides import run
+
+    run(globals())

@@ -9,7 +9,6 @@ estimate jumps as the data move, and the solver finds a local minimum that depen
 """
 
 from itertools import product
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -58,7 +57,8 @@ def main(quick=False):
     return numbers
 
 
-def draw_balls(axes):
+def draw(numbers):
+    figure, axes = plt.subplots(1, 4, figsize=(13, 4.4), sharey=True)
     angle = np.linspace(0, 2 * np.pi, 401)
     circle = np.array([np.cos(angle), np.sin(angle)])
     balls = {"Ridge": (br.Gaussian(), 2), **PRIORS}
@@ -70,36 +70,41 @@ def draw_balls(axes):
     axes[3].set_title("Best subset, q = 0")
     for ax in axes[2:]:
         ax.plot([1, 0, -1, 0, 1], [0, 1, 0, -1, 0], "--", color="0.5", lw=1.2)
-        ax.text(0.4, 0.7, "convex\nhull", color="0.4", fontsize="small")
-    plt.setp(axes, aspect=1, xlabel="w₁", ylabel="w₂", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+        ax.text(0.45, 0.7, "convex\nhull", color="0.4", fontsize="small")
+    plt.setp(axes, aspect=1, xlabel="w₁", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    axes[0].set_ylabel("w₂")
+    figure.suptitle(
+        "Of the balls Σ |w|$^q$ ≤ 1, the lasso's is the convex one nearest to best subset"
+    )
+    return figure
 
 
-def draw(numbers):
-    figure = plt.figure(figsize=(13, 8.4))
-    upper, lower = figure.subfigures(2, height_ratios=[3, 5])
-    draw_balls(upper.subplots(1, 4))
-    fit, gain, risk = lower.subplots(1, 3)
+def draw_nonconvex(numbers):
+    figure, (gain, fit, risk) = plt.subplots(1, 3, figsize=(13, 6.2))
     subsets, z, row = numbers["subsets"], numbers["Lasso"]["rule"].index, 0
     fit.plot("terms", "unexplained", "_", data=subsets, color="0.75", label="every subset")
     fit.plot(subsets.groupby("terms").min(), color="0.1", label="best subset")
     gain.plot(z, z * (z > 1), color="0.1")
-    for name, (prior, _) in PRIORS.items():
+    for (name, (prior, _)), marker, size in zip(PRIORS.items(), "so", [10, 7], strict=True):
         found, colour = numbers[name], br.teaching.colour(prior)
-        fit.plot(found["fit"], "o", color=colour, ms=8, label=name.lower())
+        fit.plot(found["fit"], marker, color=colour, ms=size, label=name.lower())
         gain.plot(found["rule"], color=colour, label=name.lower())
         for terms, share in found["minima"].items():
             risk.barh(row := row - 1, share, 0.35, color=colour, label=name.lower())
             risk.text(0.02, row + 0.25, f"{name}: {terms}", fontsize="small")
-    fit.set(title="Fit against size", xlabel="diabetes terms kept", ylabel="1 - R²")
+    gain.set(title="It shrinks large effects less", xlabel="observed effect", ylabel="estimate")
+    fit.set(
+        title="It fits better with as many terms", xlabel="diabetes terms kept", ylabel="1 - R²"
+    )
     fit.set_xticks(range(0, 11, 2))
-    gain.set(title="The gain: less shrinkage", xlabel="observed effect", ylabel="estimate")
-    risk.set(title="The risk: local minima", xlabel="share of starts that end there")
+    risk.set(title="Its terms depend on the start", xlabel="share of random starts that end there")
     risk.set(xlim=(0, 1), ylim=(row - 0.4, -0.4), yticks=[])
     figure.legend(*fit.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.suptitle("From the lasso towards best subset: less shrinkage, but more than one minimum")
+    figure.suptitle("The bridge comes nearer to best subset than the lasso, but has local minima")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "best_subset.png")
+    from _slides import run
+
+    run(globals())

@@ -9,8 +9,6 @@ From lam = 0 the variance falls at once and the squared bias starts flat, so som
 beats least squares (Hoerl and Kennard, 1970). Not every lam does: the bias goes on growing.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -50,7 +48,10 @@ def main(quick=False):
     print(exact.iloc[5::10].assign(total=total, simulated=simulated.mean()).round(2).to_string())
     print(f"Least squares has error {least_squares:.2f}.")
     print(f"Ridge has {total.min():.2f} at its best, lam {total.idxmin():.2g}.")
+    worse = total.index[total > least_squares].min()
+    print(f"It is worse than least squares above lam {worse:.2g}.")
     return {
+        "worse": worse,
         "X": X,
         "exact": exact,
         "simulated": simulated,
@@ -70,22 +71,23 @@ def draw(numbers):
     error.plot(total, color=ridge, label="ridge, exact")
     error.plot(numbers["simulated"].mean(), "o", color=ridge, ms=8, label="ridge, simulated")
     error.axhline(least_squares, color="0.2", ls="--", lw=1.5, label="least squares")
-    worse = total.index[total > least_squares].min()
-    for words, lam, x in [("worse above", worse, 10), ("best at", total.idxmin(), -70)]:
+    for words, lam, x in [("worse above", numbers["worse"], 10), ("best at", total.idxmin(), -70)]:
         look = {"textcoords": "offset points", "arrowprops": {"arrowstyle": "->"}}
         error.annotate(f"{words} lambda {lam:.2g}", (lam, total[lam]), (x, 60), **look)
     error.set(title="Three parts add up to the error", ylabel="expected squared error on a new row")
     error.tick_params("x", pad=8)
     error.legend(loc="upper right")
     condition.semilogy(numbers["condition"], color=ridge)
-    condition.set(title="Ridge conditions X'X", ylabel="condition number")
+    condition.set(title="The variance's source", ylabel="condition number of X'X / n + lambda I")
     for ax in (error, condition):
         ax.set(xscale="log", xlim=exact.index[[0, -1]], xlabel="lambda")
     condition.set_xticks([100, 1, 0.01])
+    condition.set_xticks([], minor=True)
     figure.suptitle("A little ridge beats least squares, and too much loses to it")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "bias_variance.png")
+    from _slides import run
+
+    run(globals())

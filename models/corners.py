@@ -8,8 +8,6 @@ the directions C⁻¹ (1, a) and C⁻¹ (1, -a). Ridge has a = 0, and so no wedg
 contours and turns the elastic net's wedge. With two terms it leaves the lasso's where it is.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -41,15 +39,17 @@ def main(quick=False):
 
 
 def draw(cases):
-    figure, axes = plt.subplots(len(CORRELATIONS), len(BALLS), figsize=(13, 8.2), squeeze=False)
+    shape = len(CORRELATIONS), len(BALLS)
+    figure, axes = plt.subplots(*shape, figsize=(13, 7.3), squeeze=False, sharex=True, sharey=True)
     for ax, ((correlation, name), found) in zip(axes.flat, cases.items(), strict=True):
         br.teaching.geometry(found["model"], budget=found["budget"], ax=ax)
         wedge = np.vstack([(0, 0), 9 * found["edges"]]) + np.array([1, 0])
         ax.fill(*wedge.T, fc="0.92", zorder=0, label="a + in here gives the corner (1, 0)")
         w1, w2 = found["mode"]
-        ax.set_title(f"{name}, correlation {correlation:g}\nmode ({w1:.2g}, {w2:.2g})")
-        ax.set(xlim=(-1.1, 2.6), ylim=(-1.15, 1.35), xlabel="w₁", ylabel="w₂")
-        ax.set(xticks=[-1, 0, 1, 2], yticks=[-1, 0, 1])
+        ax.set_title(f"{name}: mode ({w1:.2g}, {w2:.2g})")
+        ax.set(xlim=(-1.1, 2.6), ylim=(-1.15, 1.35), xticks=[-1, 0, 1, 2], yticks=[-1, 0, 1])
+        ax.set(xlabel="w₁", ylabel=f"Correlation {correlation:g}\nw₂")
+        ax.label_outer()
     handles, labels = ax.get_legend_handles_labels()
     figure.legend(handles[1:], labels[1:], loc="outside lower center", ncols=4)
     figure.suptitle("The mode has a zero where the loss touches the ball at a corner")
@@ -57,5 +57,6 @@ def draw(cases):
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "corners.png")
+    from _slides import run
+
+    run(globals())

@@ -9,8 +9,6 @@ most n. The squared part is least for an even split and makes the problem strict
 elastic net keeps the group, and has no such limit (Zou and Hastie, 2005).
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -18,7 +16,7 @@ import pandas as pd
 import bayesreg as br
 
 PRIORS = {"Lasso": br.Laplace(), "Elastic net": br.ElasticNet(l1_ratio=0.5)}
-BLUR, LAM = 0.01, 0.5
+BLUR, LAM, LAMS = 0.01, 0.5, np.geomspace(10, 0.05, 60)
 N, P = 20, 100  # the shape of the wide table
 
 
@@ -33,11 +31,13 @@ def main(quick=False):
     tables = [near_copies(rng) for _ in range(20 if quick else 200)]
     X = rng.standard_normal((N, P))
     y = rng.normal(X[:, :40].sum(axis=1))
+    # The figure's paths are those of a table on which the lasso does what it usually does.
+    shown = min(tables[:10], key=lambda table: br.Model("y ~ .", table).path(LAMS).coef.any().sum())
     for name, prior in PRIORS.items():
         models = [br.Model("y ~ .", table, prior=prior) for table in tables]
         coef = pd.DataFrame([model.map(LAM).coef for model in models])
         kept = (coef != 0).sum(axis=1).value_counts(normalize=True).reindex([1, 2, 3], fill_value=0)
-        path = models[0].path(np.geomspace(10, 0.05, 60))
+        path = br.Model("y ~ .", shown, prior=prior).path(LAMS)
         wide = br.Model.from_arrays(X, y, prior=prior, intercept=False, standardize=False)
         size = (wide.path(np.geomspace(20, 0.01, 60)).coef != 0).sum(axis=1)
         print(f"{name} keeps 1, 2 and 3 copies in {kept.round(2).tolist()} of the data sets.")
@@ -48,25 +48,31 @@ def main(quick=False):
 
 
 def draw(numbers):
-    figure, (paths, (bars, wide)) = plt.subplots(2, 2, figsize=(13, 8.4))
+    figure, (paths, (bars, wide)) = plt.subplots(2, 2, figsize=(13, 7.3))
     for ax, (name, found), shift in zip(paths, numbers.items(), [-0.2, 0.2], strict=True):
-        ax.set(title=f"{name}, on three near-copies of a column", ylim=(-0.3, 3.3))
+        kept = found["path"].coef.any().sum()
+        ax.set(title=f"The {name.lower()} keeps {kept} of 3 near-copies", ylim=(-0.5, 3.3))
         found["path"].plot(ax)
         look = {"color": br.teaching.colour(PRIORS[name]), "label": name}
         shares = bars.bar(found["kept"].index + shift, found["kept"], 0.4, **look)
-        bars.bar_label(shares, fmt="{:.0%}")
+        bars.bar_label(shares, fmt=lambda share: f"{share:.0%}" if share else "")
         wide.step(found["size"].index, found["size"], where="mid", **look)
-    bars.set(title=f"Over many such data sets, at lambda {LAM:g}", xlabel="copies kept")
-    bars.set(ylabel="share of data sets", xticks=[1, 2, 3], ylim=(0, 1.12))
+    bars.set(
+        title=f"The same over {len(found['coef'])} data sets, at lambda {LAM:g}",
+        xlabel="copies kept",
+    )
+    bars.set(ylabel="share of data sets", xticks=[1, 2, 3], ylim=(0, 1.15))
     bars.legend(loc="upper center")
-    wide.axhline(N, color="0.2", lw=1.2, ls="--", label=f"n = {N}")
-    wide.set(title=f"A wide table: {N} rows and {P} terms", xlabel="lambda", ylabel="terms kept")
+    wide.axhline(N, color="0.2", lw=1.2, ls="--", label=f"{N} rows")
+    wide.set_title("The lasso keeps no more terms than rows")
+    wide.set(xlabel="lambda", ylabel=f"terms kept, of {P}")
     wide.set(xscale="log", xlim=found["size"].index[[0, -1]])
-    wide.legend(loc="upper left")
-    figure.suptitle("The lasso picks among copies and stops at n terms. The elastic net does not.")
+    wide.legend(loc="lower right", handles=wide.lines[-1:])
+    figure.suptitle("Among redundant columns the lasso picks, and the elastic net shares")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "correlated_columns.png")
+    from _slides import run
+
+    run(globals())

@@ -7,8 +7,6 @@ The diabetes data are fitted under a flat, a Gaussian and a Laplace prior, with 
 mode has exact zeros. Its posterior mean has none.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -49,7 +47,6 @@ def draw(numbers):
 
 
 if __name__ == "__main__":
-    path = Path(__file__).resolve().parents[1] / "figures" / "demo.png"
-    with br.teaching.style():
-        draw(main()).savefig(path)
-    print(f"Drew {path}")
+    from _slides import run
+
+    run(globals())

@@ -8,8 +8,6 @@ they come from 500 other people, and their error would pass for further effects.
 for it. Each credible set then holds one of the three.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -18,7 +16,7 @@ import bayesreg as br
 
 PEOPLE, PANEL, VARIANTS = 50_000, 500, 300
 EFFECTS = {62: 0.13, 148: -0.05, 231: 0.035}  # in sds of the trait, for one sd of the variant
-COLOURS = ["#0072B2", "#D55E00", "#332288", "#8C5A2B", "#00666E"]
+SIGNIFICANT = 5.45  # the |z| at the genome-wide level, p = 5e-8
 
 
 def genotypes(rng, people):
@@ -41,29 +39,33 @@ def main(quick=False):
     R = np.corrcoef(genotypes(rng, PANEL).T).round(4)
     model = br.Model.from_z_scores(z, R, PEOPLE, panel=PANEL, prior=br.SpikeSlab())
     posterior = model.sample(seed=0)
+    print(f"{(z.abs() > SIGNIFICANT).sum()} of {VARIANTS} variants are significant.")
     print(sets := posterior.credible_sets())
     return {"z": z, "inclusion": posterior.summary()["inclusion"][z.index], "sets": sets}
 
 
 def draw(numbers):
     z, inclusion, sets = numbers.values()
-    figure, (above, below) = plt.subplots(2, figsize=(13, 7))
+    figure, (above, below) = plt.subplots(2, figsize=(13, 7), sharex=True)
     for ax, values in (above, z.abs()), (below, inclusion):
         ax.plot(values.to_numpy(), "o", color="0.75", ms=4)
-        for (number, terms), colour in zip(sets["terms"].items(), COLOURS, strict=False):
+        for number, terms in sets["terms"].items():
             at = z.index.get_indexer(terms)
-            label = f"set {number}: {len(at)} variant{'s' * (len(at) > 1)}"
-            ax.plot(at, values.iloc[at], "o", color=colour, label=label)
+            label = f"set {number}: {len(at)} {'variant' if len(at) == 1 else 'variants'}"
+            ax.plot(at, values.iloc[at], "o", ms=8, label=label)
         look = {"mfc": "none", "mec": "0.15", "ms": 15, "label": "has an effect"}
         ax.plot([*EFFECTS], values.iloc[[*EFFECTS]], "o", **look)
-    above.set(xlabel="position of the variant", ylabel="|z|")
+    above.axhline(SIGNIFICANT, color="0.3", ls=":", lw=1.2, label="genome-wide significance")
+    above.set(title="Each variant tested alone", ylabel="|z|")
+    below.set_title("All variants in one model, under a spike and slab")
     below.set(xlabel="position of the variant", ylabel="inclusion probability", ylim=(-0.08, 1.1))
     above.margins(y=0.1)
-    above.legend(loc="upper right")
+    above.legend(loc="upper right", ncols=2)
     figure.suptitle("Dozens of variants are significant, and each 95% set holds one true effect")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "fine_mapping.png")
+    from _slides import run
+
+    run(globals())

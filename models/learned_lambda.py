@@ -8,8 +8,6 @@ L = n lam, so small groups move most. That is partial pooling. In both models th
 a parameter like any other, and a mode holds it at its restricted maximum likelihood (REML) value.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -65,14 +63,14 @@ def draw(numbers):
     left.axhline(groups["overall"], color="0.2", ls="--", lw=1.5, label="the overall mean")
     moved = (means["own"] - means["ridge"]) / (means["own"] - groups["overall"])
     left.set_xticks(means.index, [f"{m}\n{s:.0%}" for m, s in zip(SIZES, moved, strict=True)])
-    left.set(title="Partial pooling", ylabel="the group's estimate")
+    left.set(title="Small groups are pooled most", ylabel="the group's estimate")
     left.set_xlabel("rows in the group, and share of the way moved")
     right.plot("x", "y", "o", data=smooth["data"], color="0.45", ms=5, label="_data")
     looks = [("0.2", "--", 1.5), (ridge, "-", 3), ("0.6", "-", 1.2)]
     for (name, curve), (colour, dashes, width) in zip(smooth["curves"].items(), looks, strict=True):
         label = f"{name}: {smooth['edf'][name]:.1f} degrees of freedom"
         right.plot(curve, color=colour, ls=dashes, lw=width, label=label)
-    right.set(title="Smoothing", xlabel="x", ylabel="y")
+    right.set(title="The data choose how smooth a curve is", xlabel="x", ylabel="y")
     for ax in (left, right):
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
     figure.suptitle("Partial pooling and smoothing are ridge with a learned lambda")
@@ -80,5 +78,6 @@ def draw(numbers):
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "learned_lambda.png")
+    from _slides import run
+
+    run(globals())

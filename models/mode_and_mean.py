@@ -10,8 +10,6 @@ single point w = 0 has probability 0, and most of its mass is on the side of z. 
 P(w = 0 | z) > 0, the prior must put mass on zero, as the spike does.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy import stats
@@ -70,5 +68,6 @@ def draw(numbers):
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "mode_and_mean.png")
+    from _slides import run
+
+    run(globals())

@@ -11,6 +11,7 @@ package checks the mixture against it.
 
 from dataclasses import dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -68,12 +69,13 @@ class DirichletLaplace(ScaledPrior):
 
 
 PRIORS = [HorseshoePlus(), NormalGamma(), DirichletLaplace()]
+EFFECTS = [2, -2, 1.5, -1, 1]
 
 
-def main():
-    """Five effects among 200 columns, from 100 rows."""
+def main(quick=False):
+    """Five effects among 200 columns, from 100 rows. The Laplace warns that it fits the noise."""
     rng = np.random.default_rng(0)
-    X, w = rng.standard_normal((100, 200)), np.r_[2, -2, 1.5, -1, 1, np.zeros(195)]
+    X, w = rng.standard_normal((100, 200)), np.r_[EFFECTS, np.zeros(195)]
     y, rows = X @ w + rng.standard_normal(100), {}
     for prior in [br.Laplace(), br.Horseshoe(), *PRIORS]:
         posterior = br.Model.from_arrays(X, y, prior=prior).sample(seed=0)
@@ -84,9 +86,40 @@ def main():
             "true discoveries": found.isin(table.index[:5]).sum(),
             "false ones": found.isin(table.index[5:]).sum(),
             "R-hat": table["r_hat"].max(),
+            "prior": prior,
+            "means": table["mean"].to_numpy(),
         }
-    return pd.DataFrame.from_dict(rows, orient="index")
+    fits = pd.DataFrame.from_dict(rows, orient="index")
+    print(fits.drop(columns=["prior", "means"]).round(3).to_string())
+    return fits
+
+
+def draw(fits):
+    figure, (real, zeros) = plt.subplots(1, 2, figsize=(13, 5.8), sharey=True)
+    for row, (name, fit) in enumerate(fits.iterrows()):
+        colour = "0.25" if fit["prior"] in PRIORS else br.teaching.colour(fit["prior"])
+        found, rest = np.split(fit["means"], [len(EFFECTS)])
+        for ax, x, size in (real, found / EFFECTS, 9), (zeros, rest, 4):
+            ax.plot(
+                x, row + np.linspace(-0.25, 0.25, len(x)), "o", color=colour, ms=size, label=name
+            )
+    for ax, truth in (real, 1), (zeros, 0):
+        ax.axvline(truth, color="0.3", lw=1.2, ls="--", zorder=0)
+    whose = ["written here" if prior in PRIORS else "built in" for prior in fits["prior"]]
+    real.set_yticks(
+        range(len(fits)), [f"{a}\n({b})" for a, b in zip(fits.index, whose, strict=True)]
+    )
+    real.set(title=f"The {len(found)} real effects", xlabel="posterior mean / true value")
+    zeros.set(title=f"The {len(rest)} true zeros", xlabel="posterior mean")
+    real.set(xlim=(0.6, 1.2), ylim=(len(fits) - 0.5, -0.5))
+    zeros.set_xlim(-0.28, 0.28)
+    figure.suptitle(
+        "A prior that you write in a few lines can do as well as the built-in horseshoe"
+    )
+    return figure
 
 
 if __name__ == "__main__":
-    print(main().round(3))
+    from _slides import run
+
+    run(globals())

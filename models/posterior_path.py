@@ -10,9 +10,6 @@ The table is simulated, unless you name one whose response is y. It has the shap
 R package flare (Scheetz et al., 2006), whose genes are as closely correlated.
 """
 
-import sys
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -30,9 +27,9 @@ def genes(n, p):
 
 
 def main(quick=False, table=None):
-    model = br.Model(
-        "y ~ .", genes(*((40, 60) if quick else (120, 200))) if table is None else table
-    )
+    if table is None:
+        table = genes(40, 60) if quick else genes(120, 200)
+    model = br.Model("y ~ .", table)
     path = model.posterior_path(sampler="ep")
     term = path.mode.abs().mean().idxmax()
     exact = {lam: model.at(lam).sample(seed=0).summary().loc[term] for lam in path.lams[CHECKED]}
@@ -42,32 +39,34 @@ def main(quick=False, table=None):
 
 def draw(numbers):
     path, term, exact = numbers.values()
-    figure, (left, right) = plt.subplots(1, 2, figsize=(13, 6.5), sharex=True)
+    figure, (left, right) = plt.subplots(1, 2, figsize=(13, 7), sharex=True)
     lams, colour = path.lams, br.teaching.colour(br.Laplace())
-    left.plot(lams, path.mode.drop(columns=term), color="0.85", lw=1)
+    others = left.plot(lams, path.mode.drop(columns=term), color="0.85", lw=1, zorder=0)
+    others[0].set_label("the other genes' modes")
     band = path.lower[term], path.upper[term]
     left.fill_between(lams, *band, color=colour, alpha=0.2, lw=0, label="Laplace: 95% band")
     left.plot(lams, path.mean[term], color=colour, label="Laplace: mean")
     left.plot(lams, path.mode[term], color=colour, ls="--", label="lasso: mode")
     ends = (exact[["lower", "upper"]].T - exact["mean"]).abs()
-    left.errorbar(exact.index, exact["mean"], ends, fmt="o", color="0.15", label="exact draws")
-    left.set(xscale="log", xlim=lams[[0, -1]], xlabel="lambda", ylabel="coefficient")
-    left.set_title(f"{term}, among the other modes")
-    scores = {"log evidence": path.log_evidence, "leave-one-out density": path.elpd_loo}
-    for (name, values), dashes in zip(scores.items(), "-:", strict=True):
-        right.plot(lams, values - values.max(), color="0.15", ls=dashes, label=name)
-        right.plot(values.idxmax(), 0, "o", color="0.15")
-    right.set(
-        xlabel="lambda", ylabel="less its largest", ylim=(-20, 4), title="Lambda, with no folds"
+    left.errorbar(
+        exact.index, exact["mean"], ends, fmt="o", color="0.15", label="sampled, as a check"
     )
-    left.legend(loc="lower left")
-    right.legend(loc="upper center", ncols=2)
+    left.set(xscale="log", xlim=lams[[0, -1]], xlabel="lambda", ylabel=f"coefficient of {term}")
+    left.set_title("At a large lambda, the mode is outside the band")
+    scores = {"evidence": path.log_evidence, "leave-one-out": path.elpd_loo}
+    for (name, values), dashes in zip(scores.items(), "-:", strict=True):
+        label = f"{name}: best at {values.idxmax():.2g}"
+        right.plot(lams, values - values.max(), color="0.15", ls=dashes, label=label)
+        right.plot(values.idxmax(), 0, "o", color="0.15")
+    right.set(xlabel="lambda", ylabel="log density, relative to its best", ylim=(-20, 1))
+    right.set_title("Two ways to choose lambda without folds")
+    for ax, columns in (left, 2), (right, 1):
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns)
     figure.suptitle("The lasso gives a few genes the credit, and its posterior is far less sure")
     return figure
 
 
 if __name__ == "__main__":
-    folder = Path() if sys.argv[1:] else Path(__file__).parents[1] / "figures"
-    with br.teaching.style():
-        found = main(table=br.read_table(sys.argv[1]) if sys.argv[1:] else None)
-        draw(found).savefig(folder / "posterior_path.png")
+    from _slides import run
+
+    run(globals())

@@ -7,8 +7,6 @@ Each lam spends some budget, and that budget gives the same fit back. Both trace
 loss against R, and its slope is d loss / d budget = -lam. Here loss = RSS / 2n.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -54,15 +52,16 @@ def draw(numbers):
         ax.plot("budget", "loss", "ko", data=fits["constrained"], ms=9, label="constrained")
         lam, budget, loss = fits["constrained"].loc[1, ["lam", "budget", "loss"]]
         step = np.array([-0.9, 1.1]) * budget
-        slope = f"slope = -lambda = {-lam:.2f}"
+        slope = f"tangent where lambda is {lam:.2f}"
         ax.plot(budget + step, loss - lam * step, "k--", lw=1.5, label=slope)
         ax.set(title=name, xlabel=f"budget, {PRIORS[name][1]}")
         ax.legend()
-    axes[0].set(ylabel="loss, RSS / 2n", ylim=(0, 8))
-    figure.suptitle("Penalty and constraint trace one curve, whose slope is -lambda")
+    axes[0].set(ylabel="loss, RSS / 2n", ylim=(-0.3, 8.2))
+    figure.suptitle("Penalty and constraint trace one curve, whose slope is minus lambda")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "price_of_complexity.png")
+    from _slides import run
+
+    run(globals())

@@ -10,8 +10,6 @@ The lasso is optimal when g = X'(y - Xw) / n has g = lam sign(w) where w is not 
 |g| <= lam elsewhere. So all of w is zero from lam_max = max |X'y| / n up.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy import stats
@@ -45,35 +43,43 @@ def main(quick=False):
 
 
 def draw(numbers):
-    figure = plt.figure(figsize=(13, 9))
-    upper, lower = figure.subfigures(2, height_ratios=[1, 2])
-    (density, penalty), w = upper.subplots(1, 2), np.linspace(-3, 3, 301)
-    for (name, (prior, law)), dashes in zip(PRIORS.items(), [":", "--", "-"], strict=True):
-        look = {"ls": dashes, "color": br.teaching.colour(prior), "label": name}
-        density.plot(w, law.pdf(w), **look)
-        penalty.plot(w, law.logpdf(0) - law.logpdf(w), **look)
-    density.set(title="The prior", xlabel="w", ylabel="density")
-    penalty.set(title="Minus its log: the penalty", xlabel="w", ylabel="R(w)")
+    figure, (density, penalty) = plt.subplots(1, 2, figsize=(13, 5.8))
+    w, fits = np.linspace(-3, 3, 301), ["0: least squares", "w² / 2: ridge", "|w|: the lasso"]
+    for (name, (prior, law)), fit, dashes in zip(
+        PRIORS.items(), fits, [":", "--", "-"], strict=True
+    ):
+        look = {"ls": dashes, "color": br.teaching.colour(prior), "lw": 3}
+        density.plot(w, law.pdf(w), label=name, **look)
+        penalty.plot(w, law.logpdf(0) - law.logpdf(w), label=fit, **look)
+    density.set(title="The prior", xlabel="coefficient, w", ylabel="density", ylim=(0, None))
+    penalty.set(title="The penalty", xlabel="coefficient, w", ylabel="R(w)")
+    density.legend(loc="upper left")
     penalty.legend(loc="upper center")
+    figure.suptitle("Minus the log of a prior is a penalty")
+    return figure
 
-    ridge, lasso, band = lower.subplots(1, 3, width_ratios=[4, 4, 3])
+
+def draw_modes(numbers):
+    figure, (ridge, lasso, band) = plt.subplots(1, 3, figsize=(13, 7), width_ratios=[4, 4, 3])
+    coef = numbers["flat"].coef
     for ax, path in [(ridge, numbers["ridge"]), (lasso, numbers["lasso"])]:
-        path.plot(ax).set(ylabel="coefficient, per sd", xticks=[100, 1, 0.01])
-        coef = numbers["flat"].coef
+        path.plot(ax).set(ylabel="diabetes coefficient, per sd", xticks=[100, 1, 0.01])
+        ax.set_xticks([], minor=True)
         ends = ax.plot([path.lams[-1]] * len(coef), coef, "s", color="0.5", ms=5, clip_on=False)
-    ridge.set_title("Gaussian: ridge")
-    lasso.set(title="Laplace: the lasso", ylabel="")
+    ridge.set_title("Ridge: no term stays at zero")
+    lasso.set(title="Lasso: terms enter one by one", ylabel="")
     lasso.axvline(LAM, color="0.4", lw=1, ls=":")
     lasso.text(1.2 * LAM, -35, f"lambda {LAM:g}", rotation=90, ha="right", color="0.4")
-    numbers["mode"].plot_optimality(band).set_title(f"The lasso at lambda {LAM:g}")
+    numbers["mode"].plot_optimality(band).set_title(f"Why, at lambda {LAM:g}")
     band.set_xlabel("negative gradient")
     band.get_legend().remove()
     keys, names = band.get_legend_handles_labels()
     figure.legend(ends + keys, ["least squares", *names], loc="outside lower center", ncols=4)
-    figure.suptitle("Three priors, their penalties and their modes on the diabetes data")
+    figure.suptitle("The lasso holds a term at zero until its gradient reaches lambda")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "priors_and_paths.png")
+    from _slides import run
+
+    run(globals())

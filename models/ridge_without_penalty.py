@@ -9,8 +9,6 @@
 The first is exact, the second is exact on average, and the third comes close.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -64,15 +62,17 @@ def main(quick=False):
 
 def draw(numbers):
     figure, axes = plt.subplots(1, 3, figsize=(13, 5.8), sharey=True)
-    for ax, (name, fits) in zip(axes, numbers["fits"].items(), strict=True):
-        numbers["path"].plot(ax).set(title=name, ylabel="")
+    verdicts = ["exact", "exact on average", "close"]
+    for ax, (name, fits), verdict in zip(axes, numbers["fits"].items(), verdicts, strict=True):
+        numbers["path"].plot(ax).set(title=f"{name}: {verdict}", ylabel="")
         for line, term in zip(list(ax.lines), np.transpose(fits), strict=False):
             ax.plot(LAMS, term, "o", color=line.get_color(), mec="white", ms=9)
-    axes[0].set_ylabel("coefficient, per sd")
+    axes[0].set_ylabel("diabetes coefficient, per sd")
     figure.suptitle("Three fits with no penalty (dots) follow the ridge path (lines)")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "ridge_without_penalty.png")
+    from _slides import run
+
+    run(globals())

@@ -10,8 +10,6 @@ lasso with positive signs on the columns X ŵ. It takes lam / |ŵ|, so large eff
 the columns are orthogonal, and all three methods drop an effect below THRESHOLD.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -54,33 +52,49 @@ def main(quick=False):
 
 
 def draw(numbers):
-    figure, (top, bottom) = plt.subplots(2, 3, figsize=(13, 8.6))
-    lasso, best, real = br.teaching.colour(br.Laplace()), numbers["best"], W_TRUE[W_TRUE != 0]
+    figure, axes = plt.subplots(1, 3, figsize=(13, 5.6))
+    best, real = numbers["best"], np.count_nonzero(W_TRUE)
     titles = [
-        "Least error at lambda {lam:.2g}",
-        "{value:.0f} terms there, for {real} real",
-        "Exact recovery there: {value:.0%}",
+        "Lambda {lam:.2g} predicts best",
+        "It keeps {value:.0f} terms, and {real} are real",
+        "It finds just those {real} in {value:.0%} of runs",
     ]
-    for ax, (name, mean), title in zip(top, numbers["means"].items(), titles, strict=True):
-        ax.semilogx(mean, color=lasso)
+    for ax, (name, mean), title in zip(axes, numbers["means"].items(), titles, strict=True):
+        ax.semilogx(mean, color=br.teaching.colour(br.Laplace()))
         ax.axvline(best, color="0.2", lw=1.2, ls="--")
         ax.set(xlim=LAMS[[0, -1]], xlabel="lambda", ylabel=name)
-        ax.set_title(title.format(lam=best, value=mean[best], real=len(real)))
-    top[0].set_yscale("log")
-    top[1].set_yticks([0, len(real), 10, len(W_TRUE)])
-    for ax, (name, errors) in zip(bottom, numbers["errors"].items(), strict=True):
-        colour = lasso if name == "Lasso" else "0.3"
+        ax.set_title(title.format(lam=best, value=mean[best], real=real))
+    axes[0].set_yscale("log")
+    axes[1].set_yticks([0, real, 10, len(W_TRUE)])
+    axes[1].axhline(real, color="0.6", lw=1, zorder=0)
+    figure.suptitle("The lasso that predicts best keeps too many terms")
+    return figure
+
+
+def draw_refit(numbers):
+    figure, axes = plt.subplots(1, 3, figsize=(13, 5.6), sharey=True)
+    real = W_TRUE[W_TRUE != 0]
+    titles = {
+        "Lasso": f"The lasso takes lambda, {THRESHOLD}",
+        "Garrote": "The garrote spares large effects",
+        "Refit": "The refit takes nothing",
+    }
+    for ax, (name, title) in zip(axes, titles.items(), strict=True):
+        errors = numbers["errors"][name]
+        colour = br.teaching.colour(br.Laplace()) if name == "Lasso" else "0.3"
         shapes = ax.violinplot(errors, real, widths=0.7, showextrema=False)
         plt.setp(shapes["bodies"], facecolor=colour)
         ax.plot(real, errors.mean(axis=0), "o-", color=colour, ms=9)
         ax.axhline(0, color="0.4", lw=1)
-        ax.set(title=f"{name}, at threshold {THRESHOLD}", xlabel="true coefficient", xticks=real)
-        ax.set_ylim(-0.8, 0.45)
-    bottom[0].set_ylabel("estimate - truth (dot: mean)")
-    figure.suptitle("The lasso shrinks what it keeps, so its best predictor keeps too many terms")
+        ax.set(title=title, xlabel="true coefficient", xticks=real)
+    axes[0].set_ylabel("estimate minus truth (dot: its mean)")
+    figure.suptitle(
+        "The lasso shrinks what it keeps, and least squares on its terms gives that back"
+    )
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "selection_bias.png")
+    from _slides import run
+
+    run(globals())

@@ -11,8 +11,6 @@ Beta(1/2, 1/2), whose shape gives it its name: it expects to keep an effect whol
 much as the spike and slab does. The Laplace has little mass near 0, so it shrinks every effect.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -49,30 +47,43 @@ def main(quick=False):
 
 
 def draw(numbers):
-    figure = plt.figure(figsize=(13, 8.6))
-    upper, lower = figure.subfigures(2, height_ratios=[5, 3])
-    colours = {name: br.teaching.colour(prior) for name, (prior, _) in PRIORS.items()}
-    axes = upper.subplots(1, 2, sharey=True)
+    figure, axes = plt.subplots(1, 2, figsize=(13, 6.4), sharey=True)
     for ax, table in zip(axes, [numbers["modes"], numbers["means"]], strict=True):
-        ax.axline((0, 0), slope=1, color="0.75", lw=1.2, label="least squares")
+        ax.axline((0, 0), slope=1, color="0.65", lw=1.2, label="no shrinkage")
         ax.axhline(0, color="0.75", lw=0.8)
         for name, dashes in zip(table, ["--", "-", "-.", ":"], strict=False):
-            ax.plot(table[name], ls=dashes, color=colours[name], label=name)
+            colour = br.teaching.colour(PRIORS[name][0])
+            ax.plot(table[name], ls=dashes, lw=3, color=colour, label=name)
         ax.set(xlabel="observed effect, z", xlim=(-2, 6), ylim=(-1.5, 6))
         ax.legend()
-    axes[0].set(title="The mode: ridge and the soft threshold", ylabel="estimate of w")
+    axes[0].set(title="The mode: ridge scales, the lasso subtracts", ylabel="estimate of w")
     axes[1].set(title="The posterior mean")
-    axes = lower.subplots(1, len(PRIORS))
-    for ax, (name, kappa) in zip(axes, numbers["kappa"].items(), strict=True):
+    figure.suptitle(
+        "Ridge and the lasso shrink even a large effect, and the horseshoe lets it through"
+    )
+    return figure
+
+
+def draw_factors(numbers):
+    figure, axes = plt.subplots(2, 2, figsize=(13, 7), sharex=True)
+    habits = [
+        "always the same share",
+        "always some shrinkage",
+        "favours both ends",
+        "only the two ends",
+    ]
+    for ax, (name, kappa), habit in zip(axes.flat, numbers["kappa"].items(), habits, strict=True):
         shares = np.full(len(kappa), 1 / len(kappa))
-        ax.hist(kappa, 25, range=(0, 1), weights=shares, color=colours[name])
-        ax.set(title=name, xlabel="shrinkage factor, κ")
-        ax.set_xticks([0, 0.5, 1], ["0\nkept", "0.5", "1\nremoved"])
-    axes[0].set_ylabel("prior probability")
-    figure.suptitle("How each prior shrinks one effect, and the shrinkage that it expects")
+        ax.hist(kappa, 25, range=(0, 1), weights=shares, color=br.teaching.colour(PRIORS[name][0]))
+        ax.set(title=f"{name}: {habit}", ylabel="prior probability")
+    for ax in axes[1]:
+        ax.set_xlabel("shrinkage factor κ, the share of the effect removed")
+        ax.set_xticks([0, 0.5, 1], ["0: kept", "0.5", "1: removed"])
+    figure.suptitle("A sparse prior expects to keep an effect whole, or to remove it")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "shrinkage_rules.png")
+    from _slides import run
+
+    run(globals())

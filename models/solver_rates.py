@@ -9,8 +9,6 @@ the worst case, and show when the eigenvalues spread evenly over many powers of 
 data both methods soon converge linearly: the gap falls by a constant factor every so many steps.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -49,7 +47,7 @@ def draw(numbers):
         hard.loglog(gaps, color=colour, label=name)
         guide = 2 * gaps[100] * (100 / k) ** power
         hard.plot(k, guide, ":", color=colour, lw=1.5)
-        hard.text(350, guide[1], f"slope \N{MINUS SIGN}{power}", color=colour)
+        hard.text(350, 1.2 * guide[1], f"slope \N{MINUS SIGN}{power}", color=colour)
         ordinary.semilogy(numbers["ordinary"][name], color=colour, label=name)
     hard.set(title="A hard problem: 1 / k and 1 / k²", xlabel="iteration k, on a log scale")
     ordinary.set(title="The diabetes data: linear convergence, in the end", xlabel="iteration k")
@@ -62,5 +60,6 @@ def draw(numbers):
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "solver_rates.png")
+    from _slides import run
+
+    run(globals())

@@ -9,8 +9,6 @@ with the lasso, the mode lands on a corner. The posterior leans that way, and no
 A lam that is large enough to give the structure also shrinks it, so intervals can miss the truth.
 """
 
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -27,6 +25,11 @@ COUNTS = {
     "groups": lambda w: len(set(GROUPS[w != 0])),
     "steps": lambda w: int(np.sum(np.diff(w) != 0)),
     "directions": lambda w: int(np.linalg.matrix_rank(w, tol=1e-9)),
+}
+TITLES = {
+    "groups": "Group lasso\nThe mode keeps {} groups,\nand every draw keeps {}",
+    "steps": "Total variation\nThe mode has {} steps,\nand every draw has {}",
+    "directions": "Nuclear norm\nThe mode has rank {},\nand every draw has rank {}",
 }
 
 
@@ -50,35 +53,35 @@ def main(quick=False):
 
 
 def draw(numbers):
-    figure, axes = plt.subplots(1, 3, figsize=(13, 6.6))
+    figure, axes = plt.subplots(1, 3, figsize=(13, 7.2))
     for ax, (name, found) in zip(axes, numbers.items(), strict=True):
         truth, mode, draws, counts = (found[key] for key in ["truth", "mode", "draws", "counts"])
         ax.set(xlabel="term", ylabel="coefficient", xticks=[1, 5, 10, 15, 20])
         if truth.ndim == 2:
             truth, mode, draws = (np.linalg.svdvals(w) for w in (truth, mode, draws))
-            ax.set(xlabel="direction", ylabel="singular value of W", xticks=[1, 2, 3, 4])
+            ax.set(
+                xlabel="direction", ylabel="singular value of the coefficients", xticks=[1, 2, 3, 4]
+            )
             ax.set_xlim(0.5, 4.5)
-            ax.text(1.3, 2.1, "The prior takes about\nlambda away, so this\ninterval is too low.")
+            ax.text(1.3, 1.6, "The prior shrinks real\neffects too, so this\ninterval is too low.")
             ax.text(1.7, 0.5, "Every draw has full\nrank, so these miss 0.")
         x, interval = 1 + np.arange(len(truth)), np.quantile(draws, [0.025, 0.975], axis=0)
         ax.vlines(x, *interval, color="C3", lw=5, label="95% interval")
         ax.plot(x, draws.mean(axis=0), "o", color="C0", ms=5, label="posterior mean")
         ax.plot(x, mode, "_", color="C1", ms=12, mew=3, label="mode")
         ax.plot(x, truth, "x", color="0.1", ms=6, mew=1.4, label="truth")
-        used = f"{name}: mode {counts['mode']}, each draw {counts['fewest in a draw']}"
-        ax.set_title(f"{CASES[name][0].name} at lambda {CASES[name][1]}\n{used}")
+        ax.set_title(TITLES[name].format(counts["mode"], counts["fewest in a draw"]))
     names = np.unique(GROUPS)
     for start in range(0, len(GROUPS), 8):
         axes[0].axvspan(start + 0.5, start + 4.5, color="0.93", zorder=0)
     axes[0].set_xticks(2.5 + 4 * np.arange(len(names)), names)
     axes[0].set(xlabel="group of four terms", xlim=(0.5, len(GROUPS) + 0.5))
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.suptitle(
-        "The mode is exactly structured, the posterior only nearly, and both are shrunk"
-    )
+    figure.suptitle("The mode has few groups, few steps or low rank, and no posterior draw does")
     return figure
 
 
 if __name__ == "__main__":
-    with br.teaching.style():
-        draw(main()).savefig(Path(__file__).parents[1] / "figures" / "structure.png")
+    from _slides import run
+
+    run(globals())

@@ -2,19 +2,20 @@ from importlib import import_module
 
 import pytest
 
-import bayesreg as br
+from models import _slides
 from tests.models.slides import faults
 
 
 @pytest.fixture
 def worked():
-    """Run a script's quick mode and give its numbers. Its figure must keep the slides' rules."""
+    """Run a script's quick mode and give its numbers. Its figures must keep the slides' rules."""
 
     def run(name):
         script = import_module(f"models.{name}")
         numbers = script.main(quick=True)
-        with br.teaching.style():
-            assert faults(script.draw(numbers)) == []
+        with _slides.style():
+            for draw in _slides.slides(vars(script)).values():
+                assert faults(draw(numbers)) == []
         return numbers
 
     return run

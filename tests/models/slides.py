@@ -8,7 +8,8 @@ from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from bayesreg.plots.style import PRIORS
+from bayesreg.plots.style import PRIORS, TERMS
+from models import _slides
 
 WORDS = {
     "Gaussian": "gaussian|ridge",
@@ -17,6 +18,7 @@ WORDS = {
     "Bridge": "bridge",
     "Horseshoe": "horseshoe",
     "SpikeSlab": "spike and slab",
+    "GeneralizedDoublePareto": "learned tail",
 }
 
 
@@ -50,6 +52,15 @@ def wrong_colours(figure):
                 yield f"{text.get_text()!r} has the colour of {priors_painted(text)}"
 
 
+def changed_terms(figure):
+    """A diabetes term that names a line has the one colour that it has in every figure."""
+    colours = dict(zip(_slides.TERMS, TERMS, strict=True))
+    for ax in figure.axes:
+        for text in ax.texts:
+            if colours.get(text.get_text(), text.get_color()) != text.get_color():
+                yield f"{text.get_text()!r} is not in its own colour"
+
+
 def rising_lambdas(figure):
     for ax in figure.axes:
         if ax.get_xlabel().startswith("lambda") and not ax.xaxis_inverted():
@@ -60,7 +71,7 @@ def missing_labels(figure):
     if not figure.get_suptitle():
         yield "the figure has no title"
     for ax in figure.axes:
-        if not ax.get_xlabel():
+        if not any(other.get_xlabel() for other in ax.get_shared_x_axes().get_siblings(ax)):
             yield f"{ax.get_title()!r} has no x label"
 
 
@@ -95,5 +106,5 @@ def _drawn_texts(figure):
 
 
 def faults(figure):
-    rules = [wrong_colours, rising_lambdas, missing_labels, collisions]
+    rules = [wrong_colours, changed_terms, rising_lambdas, missing_labels, collisions]
     return [fault for rule in rules for fault in rule(figure)]

@@ -1,6 +1,11 @@
 """The claims of the worked models that need only modes."""
 
+import io
+import os
+import subprocess
+import sys
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import interpolate, optimize, stats
 
 from models import (
+    all_ridge,
     best_subset,
     bias_variance,
     corners,
@@ -177,6 +183,7 @@ def test_the_lasso_picks_among_copies_and_stops_at_n_terms(worked):
     lasso, net = found["Lasso"], found["Elastic net"]
     assert lasso["kept"][1] > 0.5
     assert net["kept"][3] == 1
+    assert [fit["path"].coef.any().sum() for fit in (lasso, net)] == [1, 3]
     assert net["coef"]["copy 1"].std() < lasso["coef"]["copy 1"].std() / 10
     # As lambda falls, the lasso tends to the interpolant of least norm: a linear programme.
     X, y = lasso["wide"]
@@ -220,3 +227,17 @@ def test_every_structure_is_ridge_on_a_root_of_its_covariance(worked):
     for fits in worked("all_ridge").values():
         assert_allclose(fits["formula"], fits["ridge"], atol=2e-3)
         assert 0.05 < np.std(fits["formula"] - fits["y"]) < 0.8 * np.std(fits["y"])
+
+
+@pytest.mark.long
+def test_the_structures_do_not_depend_on_the_processor():
+    """OpenBLAS's kernels for an older processor give other vectors for a repeated eigenvalue."""
+    script = (
+        "import sys, numpy; from models.all_ridge import CASES\n"
+        "fits = [case(numpy.random.default_rng(1)) for case, _ in CASES.values()]\n"
+        "numpy.savetxt(sys.stdout, numpy.vstack([x[['y', 'formula', 'ridge']] for x in fits]))"
+    )
+    older, root = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}, Path(__file__).parents[2]
+    there = subprocess.check_output([sys.executable, "-c", script], env=older, cwd=root, text=True)
+    here = np.vstack([fits[["y", "formula", "ridge"]] for fits in all_ridge.main().values()])
+    assert_allclose(np.loadtxt(io.StringIO(there)), here, atol=2e-3)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from models import fine_mapping, sparsity_study
 from tests.monte_carlo import LIMIT, assert_mean
 
 
@@ -73,7 +74,7 @@ def test_the_mode_has_exact_structure_and_no_draw_does(worked):
 
 @pytest.mark.long
 def test_sparse_priors_win_only_when_the_truth_is_sparse(worked):
-    scores = worked("sparsity_study").set_index(["k", "prior", "repeat"]).sort_index()
+    scores = worked("sparsity_study")["tall"].set_index(["k", "prior", "repeat"]).sort_index()
 
     def exceeds(k, first, second, score):
         """On the same data sets, by two standard errors of the difference."""
@@ -88,6 +89,16 @@ def test_sparse_priors_win_only_when_the_truth_is_sparse(worked):
     assert scores.loc[2].groupby("prior")["false selections"].mean().max() < 0.05
 
 
+@pytest.mark.long
+def test_on_wide_data_the_laplace_fits_the_noise_and_a_learned_tail_does_not():
+    table = sparsity_study.wide_study([200], 6).set_index(["prior", "repeat"]).sort_index()
+    laplace, tail = table.loc["Laplace"], table.loc["Learned tail"]
+    assert laplace["noise fitted"].mean() > 0.5 > 1.5 * tail["noise fitted"].mean()
+    assert (laplace["noise fitted"] > tail["noise fitted"]).all()
+    assert (laplace["error"] > 3 * tail["error"]).all()
+    assert tail["coverage"].mean() - laplace["coverage"].mean() > 0.3
+
+
 def test_exact_draws_lie_on_the_band_of_the_posterior_path(worked):
     path, term, exact = worked("posterior_path").values()
     for name, allowed, error in ("mean", 0.05, 1), ("lower", 0.15, 4.5), ("upper", 0.15, 4.5):
@@ -96,9 +107,7 @@ def test_exact_draws_lie_on_the_band_of_the_posterior_path(worked):
 
 
 def test_each_set_of_the_fine_mapped_locus_holds_one_effect(worked):
-    from models.fine_mapping import EFFECTS
-
     z, inclusion, _ = worked("fine_mapping").values()
-    assert (z.abs() > 5.45).sum() > 24
-    for at in EFFECTS:  # the variants between two hotspots
+    assert (z.abs() > fine_mapping.SIGNIFICANT).sum() > 24
+    for at in fine_mapping.EFFECTS:  # the variants between two hotspots
         assert 0.5 < inclusion.iloc[at // 43 * 43 :][:43].sum() < 2
