@@ -83,7 +83,7 @@ def formula_for(response: str | Sequence[str]) -> AllOthers:
 
 
 def parse(formula: str | AllOthers, columns: list[str], reserved: Collection[str]) -> Formula:
-    """`.` stands for the columns that are not `reserved`, and that the formula does not cover."""
+    """`.` stands for the columns that are not `reserved` or a response, offset, smooth or group."""
     if isinstance(formula, AllOthers):
         return _parse(formula, columns, reserved)
     dialects.check_spelling(text := syntax.aliased(formula, known := set(columns)), known)
@@ -178,10 +178,7 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     offsets = {mention for mention in named if mention.wrapper in ("offset", "strata")}
     smooths = {mention for mention in named if mention.wrapper == "s"}
     spelt = {frozenset(term) for term in side(right, []) if term and term[0] not in offsets}
-    dot = {}
-    if ("operator", ".") in tokens:
-        spanning = (x for x in named if frozenset([x]) in spelt and _spans_its_column(x))
-        dot = others([*responses, *offsets, *smooths, *spanning])
+    dot = others([*responses, *offsets, *smooths]) if ("operator", ".") in tokens else {}
     terms = _without_copies(side(right, list(dot.values())), spelt, named)
     terms = list(map(_smooth_first, terms)) if smooths else terms
     if len({mention.name for mention in smooths}) < len(smooths):
@@ -204,26 +201,27 @@ def _parse(formula: str | AllOthers, columns: list[str], reserved: Collection[st
     )
 
 
-def _spans_its_column(mention: Mention) -> bool:
-    """Return whether it is a column in other units, or a basis that holds its straight line."""
-    if isinstance(source := mention.source, Expression) and not mention.wrapper:
-        match syntax.parse(source.text):
-            case ast.Call(ast.Name(name), [x, *_]) if name in _SPANNING:
-                return source.columns == (syntax.column(x, source.columns),)
-    return False
+def _column_spanned(mention: Mention) -> str | None:
+    """Return the column that it recodes, rescales, or expands in a basis with a straight line."""
+    if isinstance(source := mention.source, str):
+        return source if source != mention.name and mention.wrapper in ("", "C") else None
+    match syntax.parse(source.text):
+        case ast.Call(ast.Name(name), [x, *_]) if name in _SPANNING and not mention.wrapper:
+            return syntax.column(x, source.columns)
+    return None
 
 
 def _without_copies(
     terms: list[Interaction], spelt: Container[frozenset[Mention]], named: Container[Mention]
 ) -> list[Interaction]:
-    """Where C(g) or Q("g") is a term of its own, make the g that `.` brings in that same variable.
+    """Where C(g) or center(g) is a term of its own, make the g that `.` brings that same variable.
 
     The terms that are `spelt` out stay as they are, and so does a g that is `named` in a product.
     """
     recoded = {
-        Mention(x.source, x.source): x
-        for x in (term[0] for term in terms if len(term) == 1)
-        if isinstance(x.source, str) and x.source != x.name and x.wrapper in ("", "C")
+        Mention(column, column): term[0]
+        for term in terms
+        if len(term) == 1 and (column := _column_spanned(term[0])) is not None
     }
 
     def with_recoded(term: Interaction) -> Interaction:
