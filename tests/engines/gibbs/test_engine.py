@@ -199,7 +199,10 @@ class Cauchy(br.Laplace):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "multinomial", "prior": OwnLaplace()}, "OwnLaplace to set by_term.*nuts"),
+        (
+            {"family": "multinomial", "prior": OwnLaplace()},
+            "OwnLaplace to set by_term.*Regularized",
+        ),
         (
             {"sigma": dist.Weibull(1.0, 2.0), "prior": br.SpikeSlab()},
             "SpikeSlab needs.*Regularized",
