@@ -10,7 +10,7 @@ from bayesreg.proximal.newton import KKTResidual, Newton, Point
 from bayesreg.proximal.penalties.base import FreeDirections, Screenable, as_matrix
 from bayesreg.proximal.penalties.separable import Box
 from bayesreg.proximal.penalties.sum import Sum
-from bayesreg.proximal.problem import Problem
+from bayesreg.proximal.problem import Problem, Solution
 from bayesreg.proximal.quadratic import Quadratic, largest_eigenvalue
 from bayesreg.proximal.reweighting import Reweighting, minimiser
 
@@ -20,9 +20,10 @@ class NullModel:
 
     `scale` is the largest gradient at w = 0, and `t` the step at which prox residuals are taken.
     If the null model is the `whole` model, nothing is penalised and it holds at lam 0 too.
+    Only then is it sought from the `start`.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, start: Solution | None = None) -> None:
         self._problem, penalty = problem, problem.penalty
         self._move(_fit_intercept(problem))
         self.scale = float(np.abs(self.g).max(initial=0.0)) or 1.0
@@ -37,7 +38,7 @@ class NullModel:
             self.lam = self._search()
             return
         if len(flat.terms) or flat.level is not None:
-            self._fit_flat(flat)
+            self._fit_flat(flat, start if self.whole else None)
         self.lam = penalty.dual(self.g)
         moved = [part.penalty for part in penalty.joint] if isinstance(penalty, Sum) else [penalty]
         if not all(part.convex for part in moved) and 0 < self.lam < np.inf:
@@ -54,7 +55,7 @@ class NullModel:
     def _move(self, point: Point) -> None:
         self.point, self.g = point, self._problem.X.T @ point.r
 
-    def _fit_flat(self, flat: FreeDirections) -> None:
+    def _fit_flat(self, flat: FreeDirections, start: Solution | None) -> None:
         problem, count = self._problem, len(flat.terms)
         X, terms, penalty = take(problem.X, flat.terms), flat.terms, problem.penalty
         if flat.level is not None:
@@ -63,8 +64,11 @@ class NullModel:
             X, terms = problem.X @ basis, np.append(terms, flat.level[:1])
         penalty = penalty.restrict(terms) if isinstance(penalty, Screenable | Sum) else Box()
         part = replace(problem, X=X, penalty=penalty)
-        start = Point.at(part, penalty.prox(np.zeros(part.shape), 0.0), self.point.intercept)
-        point, evidence = minimiser(part).minimise(start, 0.0, 0.0)
+        if start is None:
+            first = Point.at(part, penalty.prox(np.zeros(part.shape), 0.0), self.point.intercept)
+        else:
+            first = Point.at(part, penalty.prox(start.w[terms], 0.0), start.intercept)
+        point, evidence = minimiser(part).minimise(first, 0.0, 0.0)
         w: Floats = np.zeros(problem.shape)
         floor = evidence.floor
         w[flat.terms], self._floor[flat.terms] = point.w[:count], floor[:count]

@@ -25,7 +25,7 @@ class Solver:
     """Solves one problem at any lam, each time from the last solution."""
 
     def __init__(self, problem: Problem, start: Solution | None = None) -> None:
-        self.problem, self.null = problem, NullModel(problem)
+        self.problem, self.null = problem, NullModel(problem, start)
         self._point, self._lam = self.null.point, self.null.lam
         if start is not None and start.lam < self.null.lam:
             self._point, self._lam = Point.at(problem, start.w, start.intercept), start.lam

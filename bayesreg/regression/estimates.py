@@ -26,7 +26,7 @@ EXACT_FIT_SIGMA = 1e-3
 _MOST_UNPENALISED, _MOST_FILLED_IN, _WEAK_SD = 2000, 3e7, 3.0
 # A thinned table keeps so many rows for each column.
 _THINNED_ROWS = 300
-_MOST_ROUNDS, _PATIENCE, _STEP = 30, 4, 1e-5
+_MOST_ROUNDS, _ROUGH_ROUNDS, _PATIENCE, _STEP = 30, 2, 4, 1e-5
 
 _found: WeakKeyDictionary[Regression, dict[str, Any]] = WeakKeyDictionary()
 
@@ -123,20 +123,21 @@ def marginal_likelihood(regression: Regression) -> MarginalLikelihood:
     return MarginalLikelihood(dense, np.hstack(flat), blocks)
 
 
-def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
+def first_fit(regression: Regression, rough: bool = False) -> tuple[Floats, dict[str, Any]]:
     """Return theta, and a value for each of the family's parameters: its own, if it is fixed.
 
     With rows to spare this is joint maximum likelihood without a penalty. Otherwise it is the
     scaled lasso (Sun and Zhang, 2012), whose lambda is sqrt(2 log(p) / n) times the root mean
     square of the rows' scores. It leaves out any random effects, and any other predictors.
+    A `rough` fit stops after a few rounds, which will do for a chain's start.
     """
     regression = replace(regression, random=())
     if regression.likelihood.predictors:
         theta, (mean, own) = np.zeros(regression.shape), _of_the_mean(regression)
-        theta[own], noise = first_fit(mean)
+        theta[own], noise = first_fit(mean, rough)
         return theta, noise
     if has_room(regression):
-        return maximum_likelihood(regression)
+        return maximum_likelihood(regression, rounds=_ROUGH_ROUNDS if rough else _MOST_ROUNDS)
     noise = regression.likelihood.first_guess()
     terms = np.arange(regression.units.first, regression.shape[0])
     penalty = regression.add_up([Summand(terms, L1(regression.by_column("column_sd")[terms]))])
@@ -150,7 +151,7 @@ def first_fit(regression: Regression) -> tuple[Floats, dict[str, Any]]:
 
 
 def maximum_likelihood(
-    regression: Regression, penalty: Penalty | None = None
+    regression: Regression, penalty: Penalty | None = None, rounds: int = _MOST_ROUNDS
 ) -> tuple[Floats, dict[str, Any]]:
     """Return the `first_fit` of a regression that has room, with its other predictors too.
 
@@ -160,7 +161,7 @@ def maximum_likelihood(
     regression = replace(regression, random=())
     noise, flat = regression.likelihood.first_guess(), penalty or regression.add_up([])
     fit: Any = None
-    for done in range(1, _MOST_ROUNDS):
+    for done in range(1, 1 + rounds):
         fit = solve(regression.problem(flat, noise), 0.0, fit)
         before, noise = noise, _noise_estimates(regression, regression.theta(fit), noise)
         if regression.likelihood.is_quadratic or _are_close(noise, before):

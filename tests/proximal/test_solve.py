@@ -11,6 +11,8 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import lsq_linear
 
+import bayesreg as br
+from bayesreg import internal
 from bayesreg import proximal as px
 from bayesreg.errors import ConvergenceWarning
 from tests.proximal import cases
@@ -231,3 +233,15 @@ def test_falling_short_gives_only_the_advice_that_applies(monkeypatch, advice, l
 def test_a_tiny_lam_gives_least_squares_without_a_warning(name):
     problem = make(name)
     assert_allclose(px.solve(problem, 1e-15).w, px.solve(problem, 0).w, atol=1e-9)
+
+
+@pytest.mark.parametrize("slope", [-2.0, 2.0])
+def test_a_start_picks_among_local_minima_where_nothing_is_penalised(slope):
+    """Half of the rows lie on each of two lines, and heavy tails discount the other half."""
+    x = np.tile(np.linspace(-1, 1, 10), 2)
+    y, family = x * np.repeat([-2, 2], 10), {"family": "student_t", "sigma": 1e-3, "df": 1.0}
+    model = br.Model.from_arrays(x[:, None], y, standardize=False, **family)
+    regression = internal.regression(model)
+    problem = regression.problem(regression.add_up([]))
+    start = px.Solution(np.array([0.9 * slope]), 0.0, 0.0, np.inf)
+    assert_allclose(px.solve(problem, 0.0, start).w, slope, atol=1e-4)

@@ -72,7 +72,7 @@ def sample(dense: Regression, run: Run, advice: str = "") -> Draws:
 
     if _may_take_effects_for_noise(workspace):
         with serial_blas():
-            fit, there = estimates.first_fit(dense), workspace
+            fit, there = estimates.first_fit(dense, rough=True), workspace
             if is_corrected:
                 there = workspace.at_curvature(corrected.first_curvature(dense, fit))
             for chain in chains[::2]:
