@@ -164,7 +164,7 @@ def main(argv: list[str] | None = None) -> int:
     for name in Row._fields:
         choices = list(dict.fromkeys(getattr(row, name) for row in ROWS))
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
-    parser.add_argument("--replicates", type=int, default=500)
+    parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--jobs", type=int, help="threads to use")
     parser.add_argument("--resume", type=Path, help="a file that keeps finished rows between runs")
     args = parser.parse_args(argv)
