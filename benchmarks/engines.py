@@ -9,7 +9,6 @@ Carlo standard errors. A run that is unfinished after `--patience` seconds is st
 
 import argparse
 import json
-import resource
 import subprocess
 import time
 import warnings
@@ -21,7 +20,7 @@ from arviz_stats.base import array_stats
 from scipy.special import expit
 
 import bayesreg as br
-from benchmarks.process import measured, show
+from benchmarks.process import measured, peak_bytes, show
 from benchmarks.simulate import simulate, simulate_sparse
 
 
@@ -99,13 +98,13 @@ def one_run(job, sampler, seed, table, draws):
     start = time.perf_counter()
     model = br.Model.from_arrays(X, y, **options)
     posterior = model.sample(sampler=sampler, draws=draws, seed=seed)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds, peak = time.perf_counter() - start, peak_bytes()
     w = posterior.idata.posterior["w"].values
     w = w - w.mean(axis=-1, keepdims=True) if job.family == "multinomial" else w
     w = np.moveaxis(w.reshape(*w.shape[:2], -1), -1, 0)
     by_term = {"ess": array_stats.ess(w), "r_hat": array_stats.rhat(w)}
     by_term |= {"mean": w.mean(axis=(1, 2)), "error": array_stats.mcse(w)}
-    return {"seconds": seconds, "peak": peak / 1e6} | {k: v.tolist() for k, v in by_term.items()}
+    return {"seconds": seconds, "peak": peak / 1e9} | {k: v.tolist() for k, v in by_term.items()}
 
 
 def run(names=QUICK, samplers=("auto",), seeds=1, table="", patience=150, draws=1000):

@@ -1,7 +1,6 @@
 """Time and memory to build a model from a large formula, or to refuse one past the limits."""
 
 import json
-import resource
 import sys
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from benchmarks.process import measured, show
+from benchmarks.process import measured, peak_bytes, show
 
 # The right side of the formula, and how many columns the frame of 200 rows has.
 FORMULAS = {
@@ -52,7 +51,7 @@ def measure(job):
     with suppress(*[InputError] * job.endswith("refused")):
         build(*arguments)
     seconds = time.perf_counter() - start
-    return {"seconds": seconds, "GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
+    return {"seconds": seconds, "GB": peak_bytes() / 1e9}
 
 
 if __name__ == "__main__":

@@ -6,9 +6,8 @@ import time
 import warnings
 
 import bayesreg as br
-from benchmarks.process import measured, show
+from benchmarks.process import measured, peak_bytes, show
 from benchmarks.simulate import simulate
-from benchmarks.tall import peak_bytes
 
 
 def path(X, y, seed):

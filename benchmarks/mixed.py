@@ -21,8 +21,7 @@ import numpy as np
 import pandas as pd
 
 import bayesreg as br
-from benchmarks.process import PYMC_PYTHON, has_pymc, measured, show
-from benchmarks.tall import peak_bytes
+from benchmarks.process import PYMC_PYTHON, has_pymc, measured, peak_bytes, show
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 JOBS = {

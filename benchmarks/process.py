@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,13 @@ def local(name):
     """The path of a table that is not in the repository, if the folder TABLES has it."""
     path = Path(os.environ.get("TABLES", ".")) / name
     return path if path.exists() else None
+
+
+def peak_bytes():
+    status = Path("/proc/self/status")
+    if status.exists():  # On Linux, getrusage would count the parent's peak too.
+        return 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def has_pymc():

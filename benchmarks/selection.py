@@ -9,7 +9,6 @@ used, and MILLIPEDE_PYTHON names a Python with `millipede-regression`. Both run 
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,7 @@ import numpy as np
 
 import bayesreg as br
 from benchmarks.mixed import RSCRIPT
-from benchmarks.process import measured, show
+from benchmarks.process import measured, peak_bytes, show
 from benchmarks.simulate import simulate
 
 PEERS = Path(__file__).parent / "peers"
@@ -100,10 +99,10 @@ def largest():
 
 def in_own_process(family):
     fitted(*simulate(30, 600, 10, 0.9, family)[:2], family=family, **SPIKE)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_bytes()
     X, y, _ = simulate(1000, 50_000, 10, 0.9, family)
     row = fitted(X, y, family=family, **SPIKE)[1]
-    row["peak"] = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / X.nbytes
+    row["peak"] = (peak_bytes() - before) / X.nbytes
     br.Model.from_arrays(X[:, :600], y, family=family).path()
     return row | {"path": timed(lambda: br.Model.from_arrays(X, y, family=family).path())[1]}
 

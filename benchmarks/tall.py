@@ -9,7 +9,6 @@ temporary folder.
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -88,13 +87,6 @@ JOBS = {
 }
 
 
-def peak_bytes():
-    status = Path("/proc/self/status")
-    if status.exists():  # On Linux, getrusage would count the parent's peak too.
-        return 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
 def measure(job, folder):
     command = [sys.executable, "-m", "benchmarks.tall", "--job", job, "--folder", str(folder)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
@@ -123,6 +115,8 @@ def main():
     args = parser.parse_args()
     if args.job:
         from dask.callbacks import Callback
+
+        from benchmarks.process import peak_bytes
 
         start, passes = time.perf_counter(), []
         with Callback(start=passes.append):

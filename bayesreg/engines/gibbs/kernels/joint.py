@@ -2,7 +2,7 @@
 
 With w integrated out, the likelihood depends on sigma and on each block's ratio: its prior sd over
 sigma. A new ratio needs a new factorisation, and a new sigma at the same ratios needs none.
-docs/architecture.md derives the moves.
+docs/methods.md derives the moves.
 """
 
 import math

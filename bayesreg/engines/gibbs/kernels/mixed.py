@@ -3,7 +3,7 @@
 Each factor in turn is integrated out of the rows, the ordinary moves are made on what is left, and
 its effects are drawn again. So the factor moves jointly with the intercept and every other
 coefficient (Papaspiliopoulos, Roberts and Zanella, 2020), under any prior, at a cost in proportion
-to the rows. docs/architecture.md derives the move for nested factors.
+to the rows. docs/methods.md derives the move for nested factors.
 
 That would fill in sparse columns. They move given the effects, all but the intercept.
 """
