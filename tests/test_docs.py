@@ -38,7 +38,8 @@ def test_examples_run_without_errors_or_warnings(name, tmp_path, monkeypatch):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
-    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+    plain = (re.sub(r"\]\(.*?\)|[^\w -]", "", heading) for heading in headings)
+    return [text.lower().replace(" ", "-") for text in plain]
 
 
 @pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda x: x.name)
