@@ -20,7 +20,9 @@ from tests.monte_carlo import assert_mean, standard_error
     "family", ["binomial", pytest.param("multinomial", marks=pytest.mark.long)]
 )
 def test_a_batch_of_chains_has_the_draws_of_single_ones(family, monkeypatch):
-    model = br.Model.from_arrays(*simulated(family, n=60, p=3), family=family, prior=br.Laplace())
+    X, y = simulated("poisson" if family == "multinomial" else family, n=60, p=3)
+    y = y % 3 if family == "multinomial" else y
+    model = br.Model.from_arrays(X, y, family=family, prior=br.Laplace())
     monkeypatch.setattr(nuts, "has_accelerator", lambda: True)
     batched = model.sample(sampler="nuts", chains=3, draws=1530, seed=0)
     monkeypatch.undo()
