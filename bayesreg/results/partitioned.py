@@ -46,7 +46,7 @@ def predict(on_rows: Predict, info: ModelInfo, new: Any, request: Any) -> Any:
 def columns_to_read(partitions: Partitions, recipe: Recipe, *others: Any) -> list[str]:
     """Return all that a prediction or its weight may use, and any that the `others` name."""
     trials = (name for x in recipe.counts for name in columns_of(x.source))
-    used = *recipe.columns, *recipe.vector_columns, recipe.weights, *trials, *others
+    used = *recipe.columns, *recipe.vector_columns, *trials, *others
     names = {name for name in used if isinstance(name, str)}
     return [name for name in partitions.columns if name in names]
 
